@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.21)
+project(podsim VERSION 0.1.0 DESCRIPTION "A discrete-event simulator of TPU pods" LANGUAGES C CXX)
+
+option(PODSIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(PODSIM_BENCHMARKS "Build the benchmarks, which need SimGrid" OFF)
+option(PODSIM_WERROR "Treat compiler warnings as errors" OFF)
+set(PODSIM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Libraries.cmake)
+
+# Each folder may include only those above it.
+add_subdirectory(engine)
+add_subdirectory(topology)
+add_subdirectory(models)
+add_subdirectory(analysis)
+add_subdirectory(scenarios)
+
+if(PODSIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,2 @@
+podsim_library(engine)
+target_link_libraries(podsim_engine PUBLIC fmt::fmt protobuf::libprotobuf)

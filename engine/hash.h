@@ -1,0 +1,22 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace podsim {
+
+// Stirs `value` into `seed`, with the SplitMix64 finaliser. It is the same on every platform, unlike std::hash.
+inline std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
+  std::uint64_t x = std::rotl(seed, 23) * 0x9e3779b97f4a7c15U + value + 0x632be59bd9b4e019U;
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
+  return x ^ (x >> 31);
+}
+
+// Rounds to 11 digits first, so that sums which differ only in their order of addition hash alike.
+inline std::uint64_t mix_real(std::uint64_t seed, double value) {
+  constexpr int kDroppedBits = 16;
+  return mix(seed, (std::bit_cast<std::uint64_t>(value) + (1U << (kDroppedBits - 1))) >> kDroppedBits);
+}
+
+}  // namespace podsim

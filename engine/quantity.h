@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace podsim {
+
+// Quantities as people type them. Each parser throws an InputError that its caller places.
+inline constexpr std::int64_t kLargestSize = std::int64_t{1} << 60;
+
+double parse_number(std::string_view text);
+std::int64_t parse_integer(std::string_view text);
+std::int64_t parse_bytes(std::string_view text);  // A bare number is bytes.
+double parse_seconds(std::string_view text);
+double parse_bytes_per_second(std::string_view text);
+
+// A number with an optional SI prefix and unit, such as "1.5 GHz" for the unit "Hz".
+double parse_metric(std::string_view text, std::string_view unit);
+
+// Three significant digits, for people.
+std::string format_bytes(double bytes);
+std::string format_seconds(double seconds);
+std::string format_metric(double value, std::string_view unit);
+
+// A whole number with thousands separators.
+std::string format_count(std::int64_t count);
+
+// The shortest text that parses back to exactly this value.
+std::string exact_number(double value);
+std::string exact_bytes(std::int64_t bytes);
+std::string exact_seconds(double seconds);
+std::string exact_metric(double value, std::string_view unit);
+
+}  // namespace podsim

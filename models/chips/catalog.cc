@@ -1,0 +1,137 @@
+#include "models/chips/catalog.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+
+#include "engine/errors.h"
+#include "engine/quantity.h"
+#include "engine/text.h"
+#include "topology/slice_rules.h"
+
+namespace podsim {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+
+constexpr const char* kChipTexts[] = {
+#include "models/chips/data.inc"
+};
+
+std::vector<Chip> read_chips() {
+  std::vector<Chip> chips;
+  for (const char* text : kChipTexts) {
+    if (!google::protobuf::TextFormat::ParseFromString(text, &chips.emplace_back())) {
+      throw std::logic_error("a built-in chip's data does not parse");
+    }
+  }
+  std::sort(chips.begin(), chips.end(), [](const Chip& a, const Chip& b) { return a.listed_at() < b.listed_at(); });
+  return chips;
+}
+
+// Lists replace the chip's own, where a merge would add to them.
+void note_changes(Message& target, const Message& changes, Chip::Source& source) {
+  std::vector<const FieldDescriptor*> fields;
+  changes.GetReflection()->ListFields(changes, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->options().GetExtension(field::inlined)) {
+      note_changes(*target.GetReflection()->MutableMessage(&target, field),
+                   changes.GetReflection()->GetMessage(changes, field), source);
+    } else if (field->message_type() != Chip::Source::descriptor()) {
+      target.GetReflection()->ClearField(&target, field);
+      source.add_figures(std::string(field->name()));
+    }
+  }
+}
+
+}  // namespace
+
+const std::vector<Chip>& all_chips() {
+  static const std::vector<Chip> chips = read_chips();
+  return chips;
+}
+
+const Chip& find_chip(std::string_view name) {
+  const std::string key = spelling_key(name);
+  std::vector<std::string> names;
+  for (const Chip& chip : all_chips()) {
+    const auto matches = [&](const std::string& known) { return key == known || key == "tpu" + known; };
+    if (matches(chip.name()) || std::any_of(chip.aliases().begin(), chip.aliases().end(), matches)) return chip;
+    names.push_back(chip.name());
+    names.insert(names.end(), chip.aliases().begin(), chip.aliases().end());
+  }
+  throw InputError("", fmt::format("there is no chip {}", in_quotes(name)), suggest(name, names));
+}
+
+std::string slice_name(const Chip& chip, int chips) {
+  return fmt::format("{}-{}", chip.name(), chips * chip.fabric().name_count_per_chip());
+}
+
+NamedSlice find_slice(std::string_view name) {
+  const std::size_t hyphen = name.rfind('-');
+  const auto count = hyphen == std::string_view::npos ? std::nullopt : to_integer(trim(name.substr(hyphen + 1)));
+  if (!count || *count < 1) {
+    throw InputError("", fmt::format("{} is not the name of a slice", in_quotes(name)),
+                     "write one such as v5p-512 or v5e-16, or give `chip` and `shape`");
+  }
+  const Chip& chip = find_chip(name.substr(0, hyphen));
+  const std::vector<Shape> shapes = offered_shapes(chip.fabric());
+  if (shapes.empty()) return {&chip, Shape::parse(std::to_string(*count))};
+
+  const std::int64_t per_chip = chip.fabric().name_count_per_chip();
+  const auto next = std::find_if(shapes.begin(), shapes.end(), [&](const Shape& s) { return s.count() * per_chip >= *count; });
+  if (next != shapes.end() && next->count() * per_chip == *count) return {&chip, *next};
+  std::vector<std::string> nearest;
+  if (next != shapes.begin()) nearest.push_back(slice_name(chip, std::prev(next)->count()));
+  if (next != shapes.end()) nearest.push_back(slice_name(chip, next->count()));
+  throw InputError("", fmt::format("there is no slice {}", in_quotes(name)),
+                   fmt::format("the nearest: {}{}; for any other size, give `chip` and `shape`", join(nearest, " and "),
+                               per_chip > 1 ? " (the number counts cores, two to a chip)" : ""));
+}
+
+const Chip::Source* source_of(const Chip& chip, std::string_view figure) {
+  const Chip::Source* last = nullptr;
+  for (const Chip::Source& source : chip.sources()) {
+    if (std::find(source.figures().begin(), source.figures().end(), figure) != source.figures().end()) last = &source;
+  }
+  return last;
+}
+
+bool is_estimated(const Chip& chip, std::string_view figure) {
+  const Chip::Source* source = source_of(chip, figure);
+  return source != nullptr && source->status() == Chip::Source::ESTIMATED;
+}
+
+void change_figures(Chip& chip, const Chip& changes, const std::string& source) {
+  Chip::Source credit;
+  credit.set_status(Chip::Source::GIVEN);
+  credit.set_from(source);
+  note_changes(chip, changes, credit);
+  *chip.add_sources() = credit;
+  chip.MergeFrom(changes);
+}
+
+void check_complete(const Chip& chip) {
+  const FabricSpec& fabric = chip.fabric();
+  const std::pair<const char*, bool> needs[] = {
+      {"peak_bf16", chip.has_peak_bf16() || chip.has_peak_f16() || chip.has_peak_int8()},
+      {"peak_vector", chip.has_peak_vector()},
+      {"on_chip_memory", chip.has_on_chip_memory()},
+      {"hbm_capacity", chip.has_hbm_capacity()},
+      {"hbm_bandwidth", chip.has_hbm_bandwidth()},
+      {"pcie_bandwidth", fabric.has_pcie_bandwidth()},
+      {"dcn_bandwidth", fabric.has_dcn_bandwidth()},
+      {"ici_bandwidth", fabric.has_ici_bandwidth() || (fabric.torus_dimensions() == 0 && fabric.ici_links() == 0)},
+      {"die_to_die_bandwidth", fabric.has_die_to_die_bandwidth() || fabric.devices_per_chip() == 1}};
+  std::vector<std::string> missing;
+  for (const auto& [figure, is_given] : needs) {
+    if (!is_given) missing.emplace_back(figure);
+  }
+  if (missing.empty()) return;
+  throw InputError("", fmt::format("the chip lacks {}", join(missing)),
+                   "give each, or start a chip file from a built-in chip with `base: v5p`");
+}
+
+}  // namespace podsim

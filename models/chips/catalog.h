@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/chips/chip.pb.h"
+#include "topology/shape.h"
+
+namespace podsim {
+
+// The built-in chips: TPUs from oldest to newest, then GPUs.
+const std::vector<Chip>& all_chips();
+
+// By name or alias, in any letter case. Throws an InputError that its caller places.
+const Chip& find_chip(std::string_view name);
+
+struct NamedSlice {
+  const Chip* chip;
+  Shape shape;
+};
+
+// Reads a Cloud name such as "v5p-512". Throws an InputError that its caller places.
+NamedSlice find_slice(std::string_view name);
+std::string slice_name(const Chip& chip, int chips);
+
+// The last source that lists the figure, if any does.
+const Chip::Source* source_of(const Chip& chip, std::string_view figure);
+bool is_estimated(const Chip& chip, std::string_view figure);
+
+// Puts the figures of `changes` in place of the chip's, and credits them to `source` unless they name their own.
+void change_figures(Chip& chip, const Chip& changes, const std::string& source);
+
+// Throws an InputError if a figure that every run needs is missing.
+void check_complete(const Chip& chip);
+
+}  // namespace podsim

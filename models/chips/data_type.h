@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "engine/text.h"
+#include "models/chips/chip.pb.h"
+
+namespace podsim {
+
+inline double bytes_per_element(DataType type) {
+  switch (type) {
+    case F32:
+    case INT32: return 4;
+    case BF16:
+    case F16: return 2;
+    case FP8:
+    case INT8: return 1;
+    case INT4: break;
+  }
+  return 0.5;
+}
+
+inline std::string name_of(DataType type) { return lower_case(DataType_Name(type)); }
+
+}  // namespace podsim

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "models/pod/folded_run.h"
+#include "models/pod/observer.h"
+#include "models/pod/outcome.h"
+
+namespace podsim {
+
+// Called now and then with the share of ops that have ended. It may throw, to stop the run.
+using Progress = std::function<void(double)>;
+
+// Runs a program to its end. Throws a StuckError, naming who waits for what, if it has none.
+Outcome execute(const FoldedRun& run, RunObserver* observer = nullptr, const Progress& progress = {});
+
+}  // namespace podsim

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "engine/errors.h"
+#include "models/chips/device_model.h"
+#include "topology/fabric.h"
+#include "topology/faults.h"
+
+namespace podsim {
+
+// The hardware that a program runs on.
+struct Pod {
+  // Errors name fields of `layout`.
+  Pod(const Chip& chip, bool ideal, Layout layout)
+      : device(chip, ideal), layout(std::move(layout)), fabric(chip.fabric(), this->layout), faults(fabric, this->layout) {}
+
+  // The share of a link's nominal rate that is sustained.
+  double efficiency(const Link& link) const {
+    const Calibration& calibration = device.calibration();
+    if (link.is_ici() || link.kind == LinkKind::kDieToDie) return calibration.ici_efficiency();
+    return link.kind == LinkKind::kPcie ? calibration.pcie_efficiency() : calibration.dcn_efficiency();
+  }
+
+  DeviceModel device;
+  Layout layout;
+  Fabric fabric;
+  Faults faults;
+};
+
+}  // namespace podsim
