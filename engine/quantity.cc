@@ -79,6 +79,14 @@ bool strip(std::string_view& text, std::initializer_list<std::string_view> suffi
   return false;
 }
 
+// For whole numbers: "1.000" is one in some countries, and a thousand in others.
+void refuse_if_grouped(std::string_view text) {
+  const std::string_view body = trim(text);
+  const std::size_t point = body.find('.');
+  if (point < 1 || point > 3 || body.size() != point + 4 || body[0] == '0' || !to_integer(body.substr(point + 1))) return;
+  refuse(text, "could have decimals or a thousands separator", "write the whole number with digits alone");
+}
+
 std::optional<long double> size_prefix(std::string_view prefix) {
   const auto metric = factor_of(prefix, kMetric);
   return metric ? metric : factor_of(prefix, kBinary);
@@ -121,6 +129,7 @@ double parse_number(std::string_view text) {
 
 std::int64_t parse_integer(std::string_view text) {
   if (const auto plain = to_integer(text)) return *plain;
+  refuse_if_grouped(text);
   const auto [number, unit] = split_number(text);
   if (!unit.empty() || number != std::floor(number)) refuse(text, "is not a whole number", "write one such as 4096");
   if (std::abs(number) > kLargestSize) refuse(text, "is past the limit of 2^60", "check its exponent");
@@ -129,6 +138,7 @@ std::int64_t parse_integer(std::string_view text) {
 
 std::int64_t parse_bytes(std::string_view text) {
   if (const auto plain = to_integer(text); plain && *plain <= kLargestSize) return *plain;
+  refuse_if_grouped(text);
   auto [number, unit] = split_number(text);
   if (unit.size() > 1 && unit.ends_with('b') && unit[0] >= 'A' && unit[0] <= 'Z') {
     refuse(text, "could mean bits or bytes", "write bytes with a capital B, as in \"1 GB\" or \"1 GiB\"");

@@ -1,0 +1,7 @@
+podsim_library(scenarios)
+target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE yaml-cpp::yaml-cpp ZLIB::ZLIB)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(podsim ${cli_sources})
+target_link_libraries(podsim PRIVATE podsim_scenarios CLI11::CLI11)
+set_target_properties(podsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

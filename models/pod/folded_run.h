@@ -74,6 +74,7 @@ class FoldedRun {
   int arrivals_awaited(int party) const { return arrivals_[party]; }
   const Party& party(int party) const { return exchanges_.parties()[symmetry_.parties.first[party]]; }
   const Route& route(const Step& step, int party) const;
+  const Route& first_route(const Step& step) const { return route(step, seats_[first_seat_[step.family]].party); }
   const std::string& algorithm_name(const Route& route) const { return exchanges_.algorithm_name(route.algorithm); }
 
   int leg_index(const Route& route, int outage, int phase) const { return route.first_leg + outage * route.legs + phase; }

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace podsim {
+
+// Builds an HDF5 file in memory that netCDF tools open too: plain compressed arrays with a dimension scale on every axis,
+// creation order tracked, and no timestamps. Paths are those of datasets, such as "usage/mxu".
+class Hdf5Writer {
+ public:
+  struct Notes {
+    std::string units;
+    std::string meaning;
+    std::vector<std::string> codes;  // The meanings of 0, 1, 2, ...
+  };
+
+  // Sets the root's attributes `format`, `format_version` and `podsim_version`.
+  Hdf5Writer(const std::string& format, int format_version);
+  ~Hdf5Writer();
+
+  void add_group(const std::string& path);
+  void set_attribute(const std::string& path, const std::string& name, const std::string& value);
+  void set_attribute(const std::string& path, const std::string& name, double value);
+  void set_attribute(const std::string& path, const std::string& name, std::int64_t value);
+  void add_text(const std::string& path, const std::string& text);
+
+  // A dimension whose values are 0, 1, 2, ..., or the given multiples of a step.
+  void add_dimension(const std::string& path, std::size_t length);
+  void add_time_dimension(const std::string& path, std::size_t length, double first, double step);
+
+  // An array over one or two dimensions. `value` is asked for each element once, in chunks.
+  // T is int8, int32, int64, float, double or std::string.
+  template <typename T>
+  void add_column(const std::string& path, const std::string& dimension, const Notes& notes,
+                  const std::function<T(std::size_t)>& value);
+  template <typename T>
+  void add_matrix(const std::string& path, const std::string& rows, const std::string& columns, const Notes& notes,
+                  const std::function<T(std::size_t, std::size_t)>& value);
+
+  // The file's bytes.
+  std::string finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace podsim

@@ -1,0 +1,79 @@
+#include "analysis/output_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "engine/errors.h"
+
+namespace podsim {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Holds back the signals that would end the process, so that they find no temporary file.
+class SignalPause {
+ public:
+  SignalPause() {
+    sigset_t held;
+    sigemptyset(&held);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&held, signal);
+    pthread_sigmask(SIG_BLOCK, &held, &before_);
+  }
+  SignalPause(const SignalPause&) = delete;
+  SignalPause& operator=(const SignalPause&) = delete;
+  ~SignalPause() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+// Returns 0, or the errno of the first failure.
+int write_to(const fs::path& path, int flags, std::string_view content) {
+  const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
+  if (file < 0) return errno;
+  int error = 0;
+  while (!content.empty() && error == 0) {
+    const ssize_t written = write(file, content.data(), content.size());
+    if (written >= 0) content.remove_prefix(written);
+    if (written < 0 && errno != EINTR) error = errno;
+  }
+  if (close(file) != 0 && error == 0) error = errno;
+  return error;
+}
+
+[[noreturn]] void fail(const fs::path& path, int error) {
+  throw MachineError(fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(error)));
+}
+
+}  // namespace
+
+void check_output_path(const fs::path& path) {
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const SourceLocation place{path.string(), 0};
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) throw InputError(place, fmt::format("there is no folder {}", folder.string()), "create it first");
+  if (path.empty() || fs::is_directory(path, ignored)) throw InputError(place, "this is a folder", "give the name of a file");
+  if (!fs::is_other(path, ignored) && access(folder.c_str(), W_OK) != 0) fail(path, errno);
+}
+
+void write_whole_file(const fs::path& path, std::string_view content) {
+  std::error_code ignored;
+  if (fs::is_other(path, ignored)) {  // A device or a pipe, which a rename would replace.
+    if (const int error = write_to(path, 0, content); error != 0) fail(path, error);
+    return;
+  }
+  const fs::path target = fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path) : path;
+  const fs::path temporary = target.parent_path() / fmt::format(".podsim-{}-{:x}.tmp", getpid(), std::random_device()());
+  const SignalPause pause;
+  int error = write_to(temporary, O_CREAT | O_EXCL, content);
+  if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
+  if (error == 0) return;
+  unlink(temporary.c_str());
+  fail(path, error);
+}
+
+}  // namespace podsim

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace podsim {
+
+// Throws an InputError if no file could be written there, so that a long run fails before it begins.
+void check_output_path(const std::filesystem::path& path);
+
+// Writes under a temporary name and renames: the file is whole or as it was. Throws a MachineError.
+void write_whole_file(const std::filesystem::path& path, std::string_view content);
+
+}  // namespace podsim

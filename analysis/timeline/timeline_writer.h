@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/summary.pb.h"
+#include "analysis/timeline/timeline_recorder.h"
+#include "models/pod/outcome.h"
+
+namespace podsim {
+
+inline constexpr const char* kTimelineFormat = "podsim-timeline";
+inline constexpr int kTimelineVersion = 1;
+
+// The bytes of a finished run's HDF5 file. docs/timeline.md describes the format.
+std::string build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
+                           const Summary& summary, const std::string& scenario);
+
+}  // namespace podsim

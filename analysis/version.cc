@@ -1,0 +1,7 @@
+#include "analysis/version.h"
+
+namespace podsim {
+
+const char* version() { return PODSIM_VERSION; }
+
+}  // namespace podsim

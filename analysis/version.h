@@ -1,0 +1,7 @@
+#pragma once
+
+namespace podsim {
+
+const char* version();
+
+}  // namespace podsim

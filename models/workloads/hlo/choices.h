@@ -1,0 +1,40 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+
+#include "models/workloads/hlo/hlo.pb.h"
+#include "models/workloads/hlo/module.h"
+
+namespace podsim::hlo {
+
+// What a module leaves open: the scenario's word where it gives one, and otherwise an assumption with a warning.
+class Choices {
+ public:
+  Choices(const Module& module, const HloWorkload& workload, Warnings& warnings)
+      : module_(module), workload_(workload), warnings_(warnings) {}
+
+  std::int64_t trips(const Instruction& loop, std::optional<std::int64_t> derived);
+
+  // The index of one of `branches`.
+  std::size_t branch(const Instruction& conditional, const std::vector<const Computation*>& branches);
+
+  // From the scenario, or from a Pallas kernel's cost_estimate.
+  std::optional<Compute> given_cost(const Instruction& instruction);
+  void note_unknown_cost(const Instruction& instruction);
+
+  // Throws if the scenario names something that the module lacks.
+  void check_all_used() const;
+
+ private:
+  double weight(const Computation& computation, int depth);
+
+  const Module& module_;
+  const HloWorkload& workload_;
+  Warnings& warnings_;
+  std::set<std::string> used_;  // Fields of the workload.
+  std::unordered_map<const Computation*, double> weights_;
+};
+
+}  // namespace podsim::hlo

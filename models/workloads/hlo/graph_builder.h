@@ -1,0 +1,10 @@
+#pragma once
+
+#include "models/workloads/hlo/graph.h"
+
+namespace podsim::hlo {
+
+// Errors are placed in the module's text, or name fields of `workload`.
+Graph build_graph(const Module& module, const HloWorkload& workload, Warnings& warnings);
+
+}  // namespace podsim::hlo

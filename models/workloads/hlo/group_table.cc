@@ -1,0 +1,125 @@
+#include "models/workloads/hlo/group_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/text.h"
+
+namespace podsim::hlo {
+namespace {
+
+// Collectives with less than this share of all bytes do not shape the mesh.
+constexpr double kStrayShare = 0.002;
+
+// The strides at which axes must begin and end for device 0's group to lie along whole axes. None if it cannot.
+std::set<int> axis_bounds(std::vector<int> group) {
+  std::sort(group.begin(), group.end());
+  std::set<int> bounds;
+  for (std::size_t block = 1; block < group.size();) {
+    const int stride = group[block] - group[0];
+    std::size_t size = 2;
+    while (size * block < group.size() && group[size * block] - group[0] == static_cast<std::int64_t>(size) * stride) ++size;
+    if (stride == 0) return {};
+    bounds.insert({stride, stride * static_cast<int>(size)});
+    block *= size;
+  }
+  return bounds;
+}
+
+// The chain of devices that a shift leads along from its lowest one.
+std::vector<int> chain_of(const Groups& pairs) {
+  std::multimap<int, int> neighbours;
+  for (const auto& pair : pairs) neighbours.insert({{pair.front(), pair.back()}, {pair.back(), pair.front()}});
+  std::vector<int> chain = {neighbours.begin()->first};
+  std::set<int> seen = {chain.front()};
+  for (std::size_t i = 0; i < chain.size(); ++i) {
+    for (auto [next, end] = neighbours.equal_range(chain[i]); next != end; ++next) {
+      if (seen.insert(next->second).second) chain.push_back(next->second);
+    }
+  }
+  return chain;
+}
+
+}  // namespace
+
+bool is_shift(const Groups& pairs) {
+  std::set<int> steps;
+  for (const auto& pair : pairs) steps.insert(pair.back() - pair.front());
+  return steps.size() <= 2;
+}
+
+GroupTable::GroupTable(const Module& module, const Graph& graph, int devices, Warnings& warnings)
+    : devices_(devices), index_of_exchange_(graph.exchanges.size()) {
+  std::unordered_map<std::string_view, int> by_text;
+  std::map<Groups, int> by_content;
+  for (const Node& node : graph.nodes) {
+    if (node.kind != Node::Kind::kCollective) continue;
+    const auto [known, is_new] = by_text.try_emplace(groups_text(*node.instruction));
+    if (is_new) {
+      const auto [entry, is_distinct] = by_content.try_emplace(read_groups(module, *node.instruction), all_.size());
+      if (is_distinct) all_.push_back(entry->first);
+      known->second = entry->second;
+    }
+    index_of_exchange_[node.detail] = known->second;
+  }
+  check_device_count(module, warnings);
+}
+
+void GroupTable::check_device_count(const Module& module, Warnings& warnings) const {
+  const auto partitions = to_integer(module.attributes["num_partitions"]);
+  const auto replicas = to_integer(module.attributes["replica_count"]);
+  if (partitions > 1 && replicas > 1) {
+    throw module.error(module.attributes["replica_count"], "this module has both replicas and partitions", "use jit with a mesh, in place of jit within pmap");
+  }
+  std::int64_t count = std::max(partitions.value_or(0), replicas.value_or(0));
+  for (const Groups& groups : all_) {
+    for (const auto& group : groups) count = std::max<std::int64_t>(count, *std::max_element(group.begin(), group.end()) + 1);
+  }
+  if (count == 0 && devices_ > 1) warnings.add(fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices_));
+  if (count == 0 || count == devices_) return;
+  throw InputError("path", fmt::format("the module is partitioned for {} devices, but the system has {}", count, devices_),
+                   fmt::format("choose a slice of {} devices, or compile the program again for {}; see docs/hlo.md", count, devices_));
+}
+
+int GroupTable::group_size(const Node& collective) const {
+  const Groups& own = groups(index_of(collective));
+  return own.empty() ? devices_ : static_cast<int>(own.front().size());
+}
+
+std::string GroupTable::infer_mesh(const Graph& graph, int slices) const {
+  struct Traffic {
+    double bytes = 0;
+    int index = 0;
+    bool is_pairs = false;
+  };
+  std::vector<Traffic> traffic(all_.size());
+  double total = 0;
+  for (const Node& node : graph.nodes) {
+    if (node.kind != Node::Kind::kCollective) continue;
+    const Graph::Exchange& exchange = graph.exchanges[node.detail];
+    const double bytes = exchange.size * graph.executions(node.region);
+    Traffic& own = traffic[index_of(node)];
+    own = {own.bytes + bytes, index_of(node), exchange.kind == Collective::PERMUTE};
+    total += bytes;
+  }
+  std::stable_sort(traffic.begin(), traffic.end(), [](const Traffic& a, const Traffic& b) { return a.bytes > b.bytes; });
+
+  const int per_slice = devices_ / slices;
+  std::set<int> bounds = {1, per_slice};
+  for (const auto& [bytes, index, is_pairs] : traffic) {
+    if (bytes < kStrayShare * total || all_[index].empty() || (is_pairs && !is_shift(all_[index]))) continue;
+    for (const int bound : axis_bounds(is_pairs ? chain_of(all_[index]) : all_[index].front())) {
+      const auto nests = [&](int other) { return std::max(bound, other) % std::min(bound, other) == 0; };
+      if (bound < per_slice && std::all_of(bounds.begin(), bounds.end(), nests)) bounds.insert(bound);
+    }
+  }
+  std::vector<std::string> axes;
+  for (auto outer = bounds.rbegin(); std::next(outer) != bounds.rend(); ++outer) {
+    axes.push_back(fmt::format("axis{}={}", axes.size(), *outer / *std::next(outer)));
+  }
+  return axes.empty() ? "axis0=1" : join(axes, ",");
+}
+
+}  // namespace podsim::hlo

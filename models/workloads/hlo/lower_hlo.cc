@@ -1,0 +1,51 @@
+#include "models/workloads/hlo/lower_hlo.h"
+
+#include <algorithm>
+
+#include "engine/text.h"
+#include "models/workloads/hlo/emitter.h"
+#include "models/workloads/hlo/graph_builder.h"
+#include "models/workloads/hlo/parser.h"
+#include "models/workloads/hlo/reduce_scatter.h"
+
+namespace podsim {
+namespace {
+
+// A partitioned module keeps its shardings as notes, so they tell only where the partitioner has left no mark.
+void check_partitioned(const hlo::Module& module) {
+  const hlo::Computation& entry = module.computations[module.entry];
+  if (module.attributes["is_scheduled"] == "true" || entry.name.find("_spmd") != std::string_view::npos) return;
+  const auto mesh_sizes = hlo::integers_in(module.attributes["frontend_attributes"]);
+  const bool has_mesh = module.attributes["frontend_attributes"].find("sdy.mesh") != std::string_view::npos &&
+                        std::any_of(mesh_sizes.begin(), mesh_sizes.end(), [](std::int64_t size) { return size > 1; });
+  const bool is_sharded = module.text.find("sharding={devices=") != std::string_view::npos;
+  const bool has_collectives = module.text.find("replica_groups=") != std::string_view::npos ||
+                               module.text.find("source_target_pairs=") != std::string_view::npos;
+  if (has_mesh || is_sharded || (to_integer(module.attributes["num_partitions"]) > 1 && !has_collectives)) {
+    throw module.error(entry.name, "this module is not yet partitioned: its shapes are global, and it lacks its collectives", hlo::kRecipe);
+  }
+}
+
+}  // namespace
+
+Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload, const DeviceModel& device,
+                  const Fabric& fabric) {
+  Warnings warnings;
+  const hlo::Module module = hlo::parse_module(text, file);
+  check_partitioned(module);
+  hlo::Graph graph = hlo::build_graph(module, workload, warnings);
+  if (graph.is_compiled && !module.has_tiles) {
+    warnings.add("this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
+                 "bytes are inflated. A dump from right after the partitioner is the better input");
+  }
+  const hlo::GroupTable groups(module, graph, fabric.devices(), warnings);
+  hlo::recognise_reduce_scatters(graph, groups, warnings);
+
+  Program program = hlo::emit_program(module, graph, groups, device);
+  program.set_mesh(groups.infer_mesh(graph, fabric.slices()));
+  if (workload.has_tokens()) program.mutable_yield()->set_tokens(workload.tokens());
+  for (const std::string& warning : warnings.all()) program.add_assumptions(warning);
+  return program;
+}
+
+}  // namespace podsim

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "models/chips/device_model.h"
+#include "models/workloads/hlo/hlo.pb.h"
+#include "topology/fabric.h"
+
+namespace podsim {
+
+// The program that a partitioned HLO module stands for. Errors are placed in `file`, or name fields of `workload`.
+Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload, const DeviceModel& device,
+                  const Fabric& fabric);
+
+}  // namespace podsim

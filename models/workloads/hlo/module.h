@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/errors.h"
+
+// An HLO module as its text has it. All views point into that text.
+namespace podsim::hlo {
+
+enum class MemorySpace : std::uint8_t { kHbm, kOnChip, kHost };
+
+struct ValueShape {
+  std::string_view type;  // Empty for a tuple.
+  std::vector<std::int64_t> dimensions;
+  std::vector<ValueShape> elements;
+  double count = 0;         // Of numbers, through all elements.
+  double bytes = 0;
+  double padded_bytes = 0;  // With the layout's tiles.
+  MemorySpace space = MemorySpace::kHbm;
+
+  bool is_tuple() const { return type.empty(); }
+};
+
+struct Attributes {
+  std::vector<std::pair<std::string_view, std::string_view>> all;
+
+  // Empty if absent.
+  std::string_view operator[](std::string_view key) const {
+    for (const auto& [name, value] : all) {
+      if (name == key) return value;
+    }
+    return {};
+  }
+};
+
+struct Instruction {
+  std::string_view name;
+  std::string_view opcode;
+  std::string_view literal;  // A constant's value, or a parameter's number.
+  ValueShape shape;
+  std::vector<int> operands;  // Indices of earlier instructions.
+  Attributes attributes;
+};
+
+struct Computation {
+  std::string_view name;
+  std::vector<Instruction> instructions;
+  int root = -1;
+};
+
+struct Module {
+  std::string file;
+  std::string_view text;
+  Attributes attributes;
+  std::vector<Computation> computations;
+  std::unordered_map<std::string_view, int> computation_ids;
+  int entry = -1;
+  bool has_tiles = false;
+  std::unordered_map<std::int64_t, std::string> frames;  // "file:line" by stack frame id.
+
+  // An error at a place within the text.
+  InputError error(std::string_view at, const std::string& problem, std::string hint) const;
+
+  // The computation that a name within the text means.
+  const Computation& computation(std::string_view name) const;
+
+  // The user's file and line; empty if the module does not say.
+  std::string source_of(const Instruction& instruction) const;
+};
+
+// All integers in a piece of text, as in "{0,2}" or "2_2x1_1".
+std::vector<std::int64_t> integers_in(std::string_view text);
+
+// The value that follows a key in a nested attribute, as in `key="value"`, `key=3` or `"key":"3"`. Empty if absent.
+std::string_view nested_value(std::string_view text, std::string_view key);
+
+}  // namespace podsim::hlo

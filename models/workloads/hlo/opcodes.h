@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "models/workloads/hlo/graph.h"
+
+namespace podsim::hlo {
+
+struct OpcodeTraits {
+  Node::Kind kind;
+  double ops_per_element = 0;
+};
+
+// Nothing for an opcode that is unknown, or that has a rule of its own.
+std::optional<OpcodeTraits> traits_of(std::string_view opcode);
+
+// With or without "-start".
+std::optional<Collective::Kind> collective_kind(std::string_view opcode);
+
+// Whether the result is the first operand under another name. A compiled module's copies and reshapes move data.
+bool is_view(const Instruction& instruction, bool is_compiled);
+
+}  // namespace podsim::hlo

@@ -1,0 +1,128 @@
+#include "models/workloads/hlo/parser.h"
+
+#include <fmt/core.h>
+
+#include "engine/text.h"
+#include "models/workloads/hlo/scanner.h"
+
+namespace podsim::hlo {
+namespace {
+
+class Parser {
+ public:
+  explicit Parser(Module& module) : module_(module), scanner_(module) {}
+
+  void run() {
+    header();
+    for (scanner_.skip_space(); !scanner_.at_end(); scanner_.skip_space()) {
+      std::string_view name = scanner_.name();
+      if (name == "FileNames" || name == "FunctionNames" || name == "FileLocations" || name == "StackFrames") {
+        table(name);
+        continue;
+      }
+      const bool is_entry = name == "ENTRY";
+      computation(is_entry ? scanner_.name() : name);
+      if (is_entry) module_.entry = static_cast<int>(module_.computations.size()) - 1;
+    }
+    if (module_.entry < 0) scanner_.fail("an ENTRY computation");
+    module_.has_tiles = scanner_.saw_tiles();
+  }
+
+ private:
+  void header() {
+    scanner_.skip_space();
+    if (scanner_.rest().starts_with("module ") || scanner_.rest().starts_with("#loc") || scanner_.rest().starts_with("ML\xefR")) {
+      throw module_.error(scanner_.rest(), "this is StableHLO, which is not yet partitioned", kRecipe);
+    }
+    if (!scanner_.accept("HloModule")) throw module_.error(scanner_.rest(), "this is not HLO text, which begins with \"HloModule\"", kRecipe);
+    scanner_.balanced(",\n");
+    module_.attributes = attributes();
+  }
+
+  // Rows such as `3 {file_name_id=1 line=138}`. Each table refers only to those before it.
+  void table(std::string_view name) {
+    for (scanner_.skip_space(); scanner_.peek() >= '0' && scanner_.peek() <= '9'; scanner_.skip_space()) {
+      const std::int64_t id = to_integer(scanner_.name()).value_or(0);
+      const std::string_view row = trim(scanner_.rest_of_line());
+      const auto reference = [&](std::string_view key) { return to_integer(nested_value(row, key)).value_or(0); };
+      if (name == "FileNames" && row.size() >= 2) files_[id] = row.substr(1, row.size() - 2);
+      if (name == "FileLocations") locations_[id] = fmt::format("{}:{}", files_[reference("file_name_id")], reference("line"));
+      if (name == "StackFrames") module_.frames[id] = locations_[reference("file_location_id")];
+    }
+  }
+
+  void computation(std::string_view name) {
+    scanner_.skip_space();
+    if (scanner_.accept("(")) {
+      scanner_.balanced("");
+      scanner_.expect(")");
+      scanner_.expect("->");
+      scanner_.shape();
+    }
+    scanner_.expect("{");
+    Computation computation{name};
+    std::unordered_map<std::string_view, int> ids;
+    for (scanner_.skip_space(); !scanner_.accept("}"); scanner_.skip_space()) {
+      const int id = static_cast<int>(computation.instructions.size());
+      if (scanner_.accept("ROOT ")) computation.root = id;
+      ids[computation.instructions.emplace_back(instruction(ids)).name] = id;
+    }
+    if (computation.instructions.empty()) throw module_.error(name, "this computation is empty", "dump the module again");
+    if (computation.root < 0) computation.root = static_cast<int>(computation.instructions.size()) - 1;
+    attributes();
+    computation.instructions.shrink_to_fit();
+    module_.computation_ids[name] = static_cast<int>(module_.computations.size());
+    module_.computations.push_back(std::move(computation));
+  }
+
+  Instruction instruction(const std::unordered_map<std::string_view, int>& ids) {
+    Instruction instruction{.name = scanner_.name()};
+    scanner_.expect("=");
+    instruction.shape = scanner_.shape();
+    instruction.opcode = scanner_.name();
+    scanner_.expect("(");
+    if (instruction.opcode == "constant" || instruction.opcode == "parameter") instruction.literal = trim(scanner_.balanced(""));
+    for (scanner_.skip_space(); !scanner_.accept(")"); scanner_.skip_space()) {
+      if (!instruction.operands.empty()) scanner_.expect(",");
+      instruction.operands.push_back(operand(ids));
+    }
+    instruction.attributes = attributes();
+    return instruction;
+  }
+
+  // A name, perhaps after its shape.
+  int operand(const std::unordered_map<std::string_view, int>& ids) {
+    const std::string_view text = trim(scanner_.balanced(","));
+    if (scanner_.at_end()) scanner_.fail("\")\"");
+    const std::string_view name = text.substr(text.find_last_of(" %/\n") + 1);
+    const auto found = ids.find(name);
+    if (found != ids.end()) return found->second;
+    throw module_.error(name, fmt::format("operand {} is not defined before this line", in_quotes(name)), "dump the module again; part of it is missing");
+  }
+
+  Attributes attributes() {
+    scratch_.clear();
+    for (scanner_.skip_blanks(); scanner_.accept(","); scanner_.skip_blanks()) {
+      const std::string_view key = scanner_.name();
+      scanner_.expect("=");
+      scratch_.emplace_back(key, trim(scanner_.balanced(",\n")));
+    }
+    return {scratch_};
+  }
+
+  Module& module_;
+  Scanner scanner_;
+  std::unordered_map<std::int64_t, std::string_view> files_;
+  std::unordered_map<std::int64_t, std::string> locations_;
+  std::vector<std::pair<std::string_view, std::string_view>> scratch_;
+};
+
+}  // namespace
+
+Module parse_module(std::string_view text, std::string file) {
+  Module module{.file = std::move(file), .text = text};
+  Parser(module).run();
+  return module;
+}
+
+}  // namespace podsim::hlo

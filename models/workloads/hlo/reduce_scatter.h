@@ -1,0 +1,10 @@
+#pragma once
+
+#include "models/workloads/hlo/group_table.h"
+
+namespace podsim::hlo {
+
+// Turns each all-reduce of which every device keeps only its own slice into the reduce-scatter that a TPU would run.
+void recognise_reduce_scatters(Graph& graph, const GroupTable& groups, Warnings& warnings);
+
+}  // namespace podsim::hlo

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "models/program/program.pb.h"
+
+namespace podsim {
+
+struct TrafficFlow {
+  int from;
+  int to;
+  std::int64_t bytes;
+  double start;
+  int line;  // In its file.
+};
+
+// Independent transfers, each of which starts at its own time.
+Program lower_traffic(std::span<const TrafficFlow> flows, const std::string& file);
+
+}  // namespace podsim

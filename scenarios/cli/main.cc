@@ -1,0 +1,87 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "analysis/version.h"
+#include "engine/errors.h"
+#include "engine/text.h"
+#include "scenarios/cli/commands.h"
+#include "scenarios/cli/terminal.h"
+
+namespace podsim {
+namespace {
+
+enum ExitCode : std::uint8_t { kDone, kMachineFailed, kBadInput, kCannotFinish };
+
+void define_commands(CLI::App& app, Arguments& arguments) {
+  const auto command = [&](const char* name, const char* about, void (*action)(const Arguments&)) {
+    return app.add_subcommand(name, about)->callback([&arguments, action] { action(arguments); });
+  };
+  const auto takes_scenario = [&](CLI::App* sub, const char* name = "scenario", const char* about = "A scenario file") {
+    sub->add_option(name, arguments.subject, about)->required();
+    sub->add_option("--set", arguments.settings, "Change a field: path=value")->allow_extra_args(false);
+    return sub;
+  };
+  const auto json_flag = [&](CLI::App* sub) { return sub->add_flag("--json", arguments.json, "Print JSON"); };
+
+  CLI::App* run = takes_scenario(command("run", "Simulate a scenario", run_command));
+  run->add_flag("--no-timeline", arguments.no_timeline, "Write no timeline")
+      ->excludes(run->add_option("-o,--output", arguments.output, "The timeline's file; default: the scenario's name with .h5"));
+  json_flag(run);
+
+  takes_scenario(command("check", "Validate a scenario, and print it with every default filled in", check_command));
+
+  takes_scenario(command("convert", "Write a scenario's workload as a native program", convert_command))
+      ->add_option("-o,--output", arguments.output, "A .yaml or .pb file")
+      ->required();
+
+  CLI::App* chips = command("chips", "Show each chip's figures and their sources", chips_command);
+  chips->add_option("chip", arguments.subject, "Only this chip");
+  json_flag(chips);
+
+  CLI::App* topology = takes_scenario(command("topology", "Describe a slice", topology_command), "slice",
+                                      "A name such as v5p-512, a chip with --shape, or a scenario file");
+  topology->add_option("--shape", arguments.shape, "Sides, as in 4x4x16");
+  topology->add_flag("--twisted", arguments.twisted, "Twist the torus");
+  topology->add_option("--mesh", arguments.mesh, "Show where these axes land, as in fsdp=-1,tensor=4");
+  topology->add_flag("--graphviz", arguments.graphviz, "Print a graph in the DOT language")->excludes(json_flag(topology));
+}
+
+int dispatch(int argc, char** argv) {
+  CLI::App app("A discrete-event simulator of TPU pods", "podsim");
+  app.set_version_flag("--version", std::string("podsim ") + version());
+  app.require_subcommand(1);
+  Arguments arguments;
+  define_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    if (!app.get_subcommands().empty()) throw InputError("", error.what(), "see podsim " + app.get_subcommands()[0]->get_name() + " --help");
+    std::vector<std::string> names;
+    for (const CLI::App* sub : app.get_subcommands([](const CLI::App*) { return true; })) names.push_back(sub->get_name());
+    throw InputError("", argc > 1 ? "there is no command " + in_quotes(argv[1]) : "a command is needed", suggest(argc > 1 ? argv[1] : "", names));
+  }
+  return kDone;
+}
+
+}  // namespace
+}  // namespace podsim
+
+int main(int argc, char** argv) {
+  using namespace podsim;
+  std::signal(SIGXFSZ, SIG_IGN);  // So that a file-size quota is reported like a full disk.
+  try {
+    return dispatch(argc, argv);
+  } catch (const InputError& error) {
+    print_note(error.report());
+    return kBadInput;
+  } catch (const StuckError& error) {
+    print_note(std::string("podsim: error: ") + error.what());
+    return kCannotFinish;
+  } catch (const std::bad_alloc&) {
+    print_note("podsim: error: out of memory");
+  } catch (const std::exception& error) {
+    print_note(std::string("podsim: error: ") + error.what());
+  }
+  return kMachineFailed;
+}

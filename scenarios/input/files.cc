@@ -1,0 +1,97 @@
+#include "scenarios/input/files.h"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <memory>
+
+#include "analysis/json.h"
+#include "engine/errors.h"
+#include "engine/quantity.h"
+
+namespace podsim {
+namespace {
+
+void append_utf8(std::string& text, char32_t code) {
+  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text += static_cast<char>(tail == 0 ? code : (0xff80 >> tail) | (code >> (6 * tail)));
+  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+}
+
+std::string from_utf16(std::string_view bytes, bool big_endian) {
+  const auto unit = [&](std::size_t at) -> char32_t {
+    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8 | static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
+  };
+  std::string text;
+  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    char32_t code = unit(at);
+    if (code >> 10 == 0xd800 >> 10 && at + 3 < bytes.size()) code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at += 2) & 0x3ff);
+    append_utf8(text, code);
+  }
+  return text;
+}
+
+bool is_utf8(std::string_view bytes) {
+  int awaited = 0;
+  for (const unsigned char c : bytes) {
+    if (c < 0x80 && awaited == 0) continue;
+    if ((awaited > 0) != (c >> 6 == 2) || c > 0xf4) return false;
+    awaited = awaited > 0 ? awaited - 1 : c >= 0xf0 ? 3 : c >= 0xe0 ? 2 : 1;
+  }
+  return awaited == 0;
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, std::size_t limit) {
+  constexpr unsigned kBlock = 1 << 16;
+  const auto refuse = [&](const std::string& reason, const char* hint) {
+    return InputError("", fmt::format("cannot read {}: {}", path.string(), reason), hint);
+  };
+  const std::string too_large = fmt::format("it is past the limit of {}", format_bytes(static_cast<double>(limit)));
+  std::error_code unknown;
+  const std::uintmax_t size = std::filesystem::file_size(path, unknown);
+  if (!unknown && size > limit) throw refuse(too_large, "use a smaller file");
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), &gzclose);
+  if (!file) throw refuse(std::generic_category().message(errno), "check the path; within a scenario, paths are relative to its file");
+
+  std::string content;
+  content.reserve(unknown ? 0 : size + kBlock);
+  for (int got = kBlock; got == kBlock;) {
+    const std::size_t before = content.size();
+    content.resize(before + kBlock);
+    got = gzread(file.get(), content.data() + before, kBlock);
+    content.resize(before + std::max(got, 0));
+    if (content.size() > limit) throw refuse(too_large, "use a smaller file");
+  }
+  int status = Z_OK;
+  gzerror(file.get(), &status);
+  if (status == Z_ERRNO) throw refuse(std::generic_category().message(errno), "give the path of a readable file");
+  if (status != Z_OK) throw refuse("its gzip data is damaged or cut off", "copy the file again");
+  return content;
+}
+
+std::string decode_text(std::string bytes) {
+  const bool is_wide = bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0');
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || is_wide) {
+    bytes = from_utf16(bytes, bytes[0] == '\xfe' || bytes[0] == '\0');
+  } else if (!is_utf8(bytes)) {
+    std::string text;
+    for (const unsigned char c : bytes) append_utf8(text, c);
+    bytes = std::move(text);
+  }
+  if (bytes.starts_with("\ufeff")) bytes.erase(0, 3);
+  for (std::size_t at = bytes.find('\r'); at != std::string::npos; at = bytes.find('\r', at + 1)) {
+    if (bytes[at + 1] != '\n') bytes[at] = '\n';
+  }
+  return bytes;
+}
+
+std::string InputFiles::read(const std::string& name, std::size_t limit) {
+  std::string content = read_file(locate(name), limit);
+  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size());
+  fingerprints_.push_back(fmt::format("{}: {} bytes, crc32 {:08x}", json_string(name), content.size(), checksum));
+  return content;
+}
+
+}  // namespace podsim

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <google/protobuf/message.h>
+
+#include "scenarios/input/document.h"
+
+namespace podsim {
+
+// Fills a message from YAML, by reflection and the annotations of engine/field.proto. Keys and enum values may be
+// spelt in any letter case; one item may stand for a list of one. Everything unknown, doubled, missing or out of range
+// is an error with its place.
+void read_message(const Document& document, google::protobuf::Message& message);
+
+// Holds a message that was not read from YAML to the same rules. Errors name its fields.
+void check_message(const google::protobuf::Message& message);
+
+}  // namespace podsim

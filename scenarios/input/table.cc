@@ -1,0 +1,116 @@
+#include "scenarios/input/table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "engine/quantity.h"
+#include "engine/text.h"
+
+namespace podsim {
+namespace {
+
+constexpr int kMostTitleRows = 50;
+
+// Takes one row off `text`, and counts the lines that it spans.
+template <typename Cell>
+int take_row(std::string_view& text, char separator, std::vector<Cell>& cells) {
+  cells.assign(1, {});
+  int lines = 1;
+  bool is_quoted = false;
+  std::size_t at = 0;
+  for (; at < text.size() && (is_quoted || text[at] != '\n'); ++at) {
+    const char c = text[at];
+    if (c == '"' && is_quoted && text.substr(at + 1).starts_with('"')) {
+      cells.back().text += text[++at];
+    } else if (c == '"' && (is_quoted || trim(cells.back().text).empty())) {
+      is_quoted = !is_quoted;
+    } else if (c == separator && !is_quoted) {
+      cells.push_back({"", static_cast<int>(at) + 2});
+    } else {
+      cells.back().text += c;
+      lines += c == '\n' ? 1 : 0;
+    }
+  }
+  text.remove_prefix(std::min(at + 1, text.size()));
+  return is_quoted ? 0 : lines;
+}
+
+}  // namespace
+
+InputError TableRow::error(std::size_t column, const std::string& problem, std::string hint) const {
+  const std::size_t at = std::min(positions_[column], cells_.size() - 1);
+  return {SourceLocation{*file_, line_, cells_[at].column}, problem, std::move(hint)};
+}
+
+template <typename Parse>
+auto TableRow::number(std::size_t column, Parse parse) const {
+  const std::string& name = (*names_)[column];
+  std::string text(positions_[column] < cells_.size() ? trim(cells_[positions_[column]].text) : "");
+  if (text.empty()) throw error(column, fmt::format("`{}` is empty", name), "fill it in, or remove the row");
+  if (has_decimal_commas_ && std::count(text.begin(), text.end(), ',') == 1) std::replace(text.begin(), text.end(), ',', '.');
+  try {
+    const auto value = parse(text);
+    if (value < 0) throw InputError("", fmt::format("{} is negative", in_quotes(text)), "give zero or more");
+    return value;
+  } catch (const InputError& problem) {
+    throw error(column, fmt::format("in `{}`, {}", name, problem.what()), problem.hint());
+  }
+}
+
+std::int64_t TableRow::count(std::size_t column, std::int64_t most) const {
+  const std::int64_t value = number(column, parse_integer);
+  if (value <= most) return value;
+  throw error(column, fmt::format("`{}` is {}, which is out of range", (*names_)[column], value), fmt::format("give 0 to {}", most));
+}
+
+std::int64_t TableRow::bytes(std::size_t column) const { return number(column, parse_bytes); }
+
+double TableRow::seconds(std::size_t column) const {
+  return number(column, [](const std::string& text) { return std::isalpha(static_cast<unsigned char>(text.back())) != 0 ? parse_seconds(text) : parse_number(text); });
+}
+
+void read_table(std::string_view text, const std::string& file, const std::vector<std::string>& columns,
+                const std::function<void(const TableRow&)>& visit) {
+  TableRow row;
+  row.file_ = &file;
+  row.names_ = &columns;
+  const auto is_header = [&] {
+    row.positions_.clear();
+    for (const std::string& name : columns) {
+      const auto matches = [&](const TableRow::Cell& cell) { return spelling_key(cell.text) == spelling_key(name); };
+      if (std::count_if(row.cells_.begin(), row.cells_.end(), matches) != 1) return false;
+      row.positions_.push_back(std::find_if(row.cells_.begin(), row.cells_.end(), matches) - row.cells_.begin());
+    }
+    return true;
+  };
+  char separator = '\0';
+  int line = 1;
+  for (; separator == '\0' && !text.empty() && line <= kMostTitleRows; ++line) {
+    const std::string_view whole = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(whole.size() + 1, text.size()));
+    for (const char candidate : {',', ';', '\t', '|'}) {
+      std::string_view copy = whole;
+      if (separator == '\0' && take_row(copy, candidate, row.cells_) > 0 && is_header()) separator = candidate;
+    }
+  }
+  if (separator == '\0') throw InputError(SourceLocation{file}, "found no header row", "it must name each of these columns once: " + join(columns));
+  const std::size_t width = row.cells_.size();
+  row.has_decimal_commas_ = separator != ',';
+
+  const auto is_blank = [](const TableRow::Cell& cell) { return trim(cell.text).empty(); };
+  while (!text.empty()) {
+    row.line_ = line;
+    const int lines = take_row(text, separator, row.cells_);
+    if (lines == 0) throw InputError(SourceLocation{file, line}, "a quote is never closed", "close it, or remove it");
+    line += lines;
+    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) || row.cells_.front().text.starts_with('#')) continue;
+    if (row.cells_.size() > width && !std::all_of(row.cells_.begin() + static_cast<std::ptrdiff_t>(width), row.cells_.end(), is_blank)) {
+      throw InputError(SourceLocation{file, row.line_, row.cells_[width].column}, "this row has more cells than the header",
+                       "write numbers without thousands separators, and with a decimal point");
+    }
+    visit(row);
+  }
+}
+
+}  // namespace podsim

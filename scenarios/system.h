@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "models/pod/pod.h"
+#include "scenarios/input/files.h"
+#include "scenarios/scenario.pb.h"
+
+namespace podsim {
+
+// Whether a chip or a model is named by the path of a file.
+bool is_file_name(std::string_view name);
+
+// Builds the hardware, and fills in the chip, shape and wraparound that `system` left to defaults.
+// Errors name fields of `system`.
+std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings);
+
+}  // namespace podsim
