@@ -100,18 +100,13 @@ class Fuser {
         if (i == 0 && (own.kind == Kind::kSlice || own.kind == Kind::kCopy)) {
           next.slices += use.share() * own.count / count;
         } else if (i == 0 && own.kind == Kind::kUpdate) {
-          next.slices += own.instruction->opcode == "scatter" ? own.count / count : 0;
+          next.slices += own.instruction->opcode == "scatter" ? own.written_share : 0;
         } else {
           next.whole = std::max(next.whole, use.share());
         }
       }
     }
     return passed;
-  }
-
-  double written_bytes(const Node& output) const {
-    if (output.kind != Kind::kUpdate) return output.hbm_bytes();
-    return output.hbm_bytes() * std::min(1.0, output.count / std::max(1.0, output.instruction->shape.count));
   }
 
   void form_all() {
@@ -130,7 +125,7 @@ class Fuser {
     for (auto region = std::ssize(kernels_) - 1; region >= 0; --region) {
       for (Kernel& kernel : kernels_[region]) {
         trace(kernel);
-        for (const NodeId id : kernel.outputs) kernel.other_bytes += written_bytes(node(id));
+        for (const NodeId id : kernel.outputs) kernel.other_bytes += node(id).hbm_bytes() * node(id).written_share;
         if (node(kernel.root).kind == Kind::kLoop) add_outer_reads(kernel, node(kernel.root).detail);
       }
     }

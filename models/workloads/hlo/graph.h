@@ -43,6 +43,7 @@ struct Node {
   double bytes = 0;
   MemorySpace space = MemorySpace::kHbm;
   double vector_ops = 0;
+  double written_share = 1;  // Of an update.
   int detail = -1;  // By kind: index of its matmul, given cost, collective or body.
 
   // In a compiled module, nodes of one fusion have one number.

@@ -184,7 +184,7 @@ class Builder {
                           instruction.shape, std::move(inputs));
     Node& node = graph_.nodes[id];
     node.vector_ops = elements * traits.ops_per_element;
-    if (node.kind == Kind::kUpdate) node.count = elements;  // What it writes.
+    if (node.kind == Kind::kUpdate) node.written_share = std::min(1.0, elements / std::max(1.0, node.count));
     if (node.kind == Kind::kMatmul) {
       node.detail = static_cast<int>(graph_.matmuls.size());
       graph_.matmuls.push_back(matmul_of(module_, site.computation, instruction, warnings_));

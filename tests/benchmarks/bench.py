@@ -1,0 +1,124 @@
+"""Times whole processes of podsim and SimGrid by their CPU seconds. Usage: bench.py BUILD_FOLDER [WORD]"""
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+sys.dont_write_bytecode = True
+import workloads as w  # noqa: E402
+
+POD, CUBE_4096, CUBE_512, SLICE_128, ODD = (16, 24, 24), (16, 16, 16), (8, 8, 8), (4, 4, 8), (7, 7, 7)
+MAX_MIN = ["--cfg=network/model:CM02", "--cfg=network/crosstraffic:0", "--cfg=network/TCP-gamma:1e30",
+           "--cfg=contexts/stack-size:64", "--cfg=contexts/guard-size:0", "--log=root.thres:error"]
+EXACT = ("--cfg=surf/precision:1e-15", "--cfg=maxmin/precision:1e-9")
+
+
+@dataclass(frozen=True)
+class Measure:
+    cpu_s: float
+    peak_mib: float
+    output: str
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    scenario: w.Json
+    baseline: tuple[str, w.Shape] | None = None
+    least_ratio: float = 1
+    most_mib: float = float("inf")
+    timeline: bool = False
+
+
+def measure_once(command: list[str]) -> Measure:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(command, stdout=output, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        output.seek(0)
+        errors.seek(0)
+        if status != 0:
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        return Measure(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+
+
+def measure(command: list[str]) -> Measure:
+    """The fastest of up to five runs, as many as fit in three seconds."""
+    runs = [measure_once(command)]
+    while len(runs) < 5 and sum(run.cpu_s for run in runs) < 3:
+        runs.append(measure_once(command))
+    return min(runs, key=lambda run: run.cpu_s)
+
+
+@functools.cache
+def simgrid(build: Path, workload: str, shape: w.Shape, settings: tuple[str, ...] = ()) -> Measure:
+    """With whichever of its two update modes is faster."""
+    command = [str(build / "tests/benchmarks/simgrid_baseline"), workload, *map(str, shape), *MAX_MIN, *settings]
+    runs = [measure([*command, f"--cfg=network/optim:{mode}"]) for mode in ("Lazy", "Full")]
+    return min(runs, key=lambda run: run.cpu_s)
+
+
+def podsim(build: Path, folder: Path, case: Case) -> Measure:
+    (folder / "s.yaml").write_text(json.dumps(case.scenario))
+    target = ["-o", str(folder / "s.h5")] if case.timeline else ["--no-timeline"]
+    return measure([str(build / "podsim"), "run", str(folder / "s.yaml"), "--json", *target])
+
+
+def cases(folder: Path) -> list[Case]:
+    on_pod, all_to_all = ("all-reduce", POD), w.collective("all_to_all", 1 << 26)
+    light, medium, heavy = (folder / f"{name}.csv" for name in ("light", "medium", "heavy"))
+    return [
+        Case("all-reduce, 9,216 chips", w.scenario(POD, w.collective("all_reduce", 1 << 30)), on_pod, 100),
+        Case("step, 9,216 chips", w.scenario(POD, w.step()), on_pod, 30, 200, timeline=True),
+        Case("step with a straggler", w.scenario(POD, w.step(), w.STRAGGLER), on_pod, 1, 2048, timeline=True),
+        Case("step with a dead link", w.scenario(POD, w.step(), w.DEAD_LINK), on_pod, 1, 2048, timeline=True),
+        Case("Llama 3.1 405B, 9,216 chips", w.llama_405b(), on_pod, 30, timeline=True),
+        Case("Llama HLO, 4,096 chips", w.llama_hlo(), ("all-reduce", CUBE_4096), timeline=True),
+        Case("all-to-all, 9,216 chips", w.scenario(POD, all_to_all), ("all-to-all", SLICE_128), 10),
+        Case("all-to-all, 512, dead link", w.scenario(CUBE_512, all_to_all, w.DEAD_LINK), ("all-to-all", SLICE_128)),
+        Case("random, light", w.random_traffic(light, CUBE_512, 0.010), (str(light), CUBE_512), 10),
+        Case("random, medium", w.random_traffic(medium, CUBE_512, 0.004), (str(medium), CUBE_512), 50),
+        Case("random, heavy", w.random_traffic(heavy, CUBE_512, 0.001)),
+    ]
+
+
+def report(build: Path, folder: Path, case: Case) -> bool:
+    own = podsim(build, folder, case)
+    line = f"{case.name:30}{own.cpu_s:9.3f}{own.peak_mib:6.0f}"
+    holds = own.peak_mib <= case.most_mib
+    if case.baseline:
+        workload, shape = case.baseline
+        theirs = simgrid(build, workload, shape)
+        ratio = theirs.cpu_s / own.cpu_s
+        holds = holds and ratio >= case.least_ratio
+        what = f"{Path(workload).stem} on {shape[0] * shape[1] * shape[2]:,}"
+        line += f"   {what:22}{theirs.cpu_s:7.2f}{ratio:8.0f}{case.least_ratio:6.0f}"
+    print(line + ("" if holds else "  SHORT"), flush=True)
+    return holds
+
+
+def agrees(build: Path, folder: Path) -> bool:
+    """Odd sides have no half-way ties, so both simulators take the same routes."""
+    flows = folder / "odd.csv"
+    own = json.loads(podsim(build, folder, Case("", w.random_traffic(flows, ODD, 0.0005, 2000))).output)["time_s"]
+    theirs = float(simgrid(build, str(flows), ODD, EXACT).output)
+    difference: float = abs(own / theirs - 1)
+    print(f"\n2,000 random transfers on 7x7x7 end at {own:.12g} s; in SimGrid at {theirs:.12g} s: {difference:.1e} apart")
+    return difference <= 1e-6
+
+
+def main() -> int:
+    build, word = Path(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else ""
+    print(f"{'podsim':30}{'CPU s':>9}{'MiB':>6}   {'SimGrid':22}{'CPU s':>7}{'ratio':>8}{'goal':>6}")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        results = [report(build, folder, case) for case in cases(folder) if word in case.name]
+        return 0 if agrees(build, folder) and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
