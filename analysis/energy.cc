@@ -14,10 +14,13 @@ double device_energy(const Chip& chip, double elapsed, double mxu, double vpu, d
 }
 
 std::optional<double> chip_price(const Chip& chip, Billing::Pricing pricing, Warnings& warnings) {
-  const char* figure = pricing == Billing::ON_DEMAND ? "price" : pricing == Billing::ONE_YEAR ? "price_1_year" : "price_3_years";
+  const char* figure = pricing == Billing::ON_DEMAND  ? "price"
+                       : pricing == Billing::ONE_YEAR ? "price_1_year"
+                                                      : "price_3_years";
   const auto* field = Chip::descriptor()->FindFieldByName(figure);
   if (!Chip::GetReflection()->HasField(chip, field)) {
-    warnings.add(fmt::format("{} has no known {}, so its cost is given as 0; set system.override.{}", chip.name(), figure, figure));
+    warnings.add(fmt::format("{} has no known {}, so its cost is given as 0; set system.override.{}", chip.name(),
+                             figure, figure));
     return std::nullopt;
   }
   if (is_estimated(chip, figure)) warnings.add(fmt::format("cost rests on an estimate of {}'s price", chip.name()));

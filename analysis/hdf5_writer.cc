@@ -32,7 +32,8 @@ Handle create_in_memory() {
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
   checked(H5Pset_fapl_core(access, 1 << 20, false));
   checked(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110));
-  return Handle(H5Fcreate("/dev/null/podsim", H5F_ACC_TRUNC, creation_list(H5P_FILE_CREATE), access));  // Names no file.
+  return Handle(
+      H5Fcreate("/dev/null/podsim", H5F_ACC_TRUNC, creation_list(H5P_FILE_CREATE), access));  // Names no file.
 }
 
 void write_attribute(hid_t object, const std::string& name, hid_t type, hid_t space, const void* data) {
@@ -41,7 +42,8 @@ void write_attribute(hid_t object, const std::string& name, hid_t type, hid_t sp
 
 void write_text_attribute(hid_t object, const std::string& name, const std::string& text) {
   const char* data = text.c_str();
-  write_attribute(object, name, hdf5::type_of<std::string>(), Handle(H5Screate(H5S_SCALAR)), static_cast<const void*>(&data));
+  write_attribute(object, name, hdf5::type_of<std::string>(), Handle(H5Screate(H5S_SCALAR)),
+                  static_cast<const void*>(&data));
 }
 
 template <typename T>
@@ -52,7 +54,8 @@ void write_block(hid_t dataset, const hsize_t* start, const hsize_t* count, int 
   if constexpr (std::is_same_v<T, std::string>) {
     std::vector<const char*> texts(values.size());
     std::transform(values.begin(), values.end(), texts.begin(), [](const std::string& text) { return text.c_str(); });
-    checked(H5Dwrite(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, static_cast<const void*>(texts.data())));
+    checked(
+        H5Dwrite(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, static_cast<const void*>(texts.data())));
   } else {
     checked(H5Dwrite(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, values.data()));
   }
@@ -71,7 +74,8 @@ Handle write_array(hid_t file, const std::string& path, const std::vector<hsize_
     checked(H5Pset_shuffle(list));
     checked(H5Pset_deflate(list, 1));
   }
-  Handle dataset(H5Dcreate2(file, path.c_str(), hdf5::type_of<T>(), Handle(H5Screate_simple(rank, sides.data(), nullptr)), H5P_DEFAULT, list, H5P_DEFAULT));
+  Handle dataset(H5Dcreate2(file, path.c_str(), hdf5::type_of<T>(),
+                            Handle(H5Screate_simple(rank, sides.data(), nullptr)), H5P_DEFAULT, list, H5P_DEFAULT));
   std::vector<T> block;
   for (hsize_t top = 0; top < rows; top += chunk[0]) {
     for (hsize_t left = 0; left < columns; left += chunk[1]) {
@@ -113,7 +117,8 @@ struct Hdf5Writer::State {
   }
 
   template <typename T, typename Value>
-  void add_array(const std::string& path, const std::vector<std::string>& over, const Notes& notes, const Value& value) {
+  void add_array(const std::string& path, const std::vector<std::string>& over, const Notes& notes,
+                 const Value& value) {
     std::vector<hsize_t> sides(over.size());
     for (std::size_t i = 0; i < over.size(); ++i) sides[i] = dimensions.at(over[i]).second;
     const Handle dataset = write_array<T>(file, path, sides, value);
@@ -148,7 +153,8 @@ void Hdf5Writer::set_attribute(const std::string& path, const std::string& name,
 
 void Hdf5Writer::add_text(const std::string& path, const std::string& text) {
   const Handle type = hdf5::type_of<std::string>();
-  const Handle dataset(H5Dcreate2(state_->file, path.c_str(), type, Handle(H5Screate(H5S_SCALAR)), H5P_DEFAULT, creation_list(H5P_DATASET_CREATE), H5P_DEFAULT));
+  const Handle dataset(H5Dcreate2(state_->file, path.c_str(), type, Handle(H5Screate(H5S_SCALAR)), H5P_DEFAULT,
+                                  creation_list(H5P_DATASET_CREATE), H5P_DEFAULT));
   const char* data = text.c_str();
   checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, static_cast<const void*>(&data)));
 }

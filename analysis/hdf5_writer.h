@@ -9,8 +9,8 @@
 
 namespace podsim {
 
-// Builds an HDF5 file in memory that netCDF tools open too: plain compressed arrays with a dimension scale on every axis,
-// creation order tracked, and no timestamps. Paths are those of datasets, such as "usage/mxu".
+// Builds an HDF5 file in memory that netCDF tools open too: plain compressed arrays with a dimension scale on every
+// axis, creation order tracked, and no timestamps. Paths are those of datasets, such as "usage/mxu".
 class Hdf5Writer {
  public:
   struct Notes {

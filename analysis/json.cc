@@ -18,10 +18,13 @@ std::string object_json(const Message& message, const std::string& margin);
 std::string value_json(const Message& message, const FieldDescriptor& field, int index, const std::string& margin) {
   const auto& reflection = *message.GetReflection();
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
-    return object_json(index < 0 ? reflection.GetMessage(message, &field) : reflection.GetRepeatedMessage(message, &field, index), margin);
+    return object_json(
+        index < 0 ? reflection.GetMessage(message, &field) : reflection.GetRepeatedMessage(message, &field, index),
+        margin);
   }
   const std::string text = scalar_text(message, field, index);
-  if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING || field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM) return json_string(text);
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_STRING || field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM)
+    return json_string(text);
   return text.ends_with("inf") || text.ends_with("nan") ? "null" : text;
 }
 
@@ -40,7 +43,8 @@ std::string object_json(const Message& message, const std::string& margin) {
     const std::string key = json_string(field.name()) + ": ";
     if (field.is_repeated()) {
       std::vector<std::string> items(reflection.FieldSize(message, &field));
-      for (int index = 0; index < std::ssize(items); ++index) items[index] = value_json(message, field, index, inner + "  ");
+      for (int index = 0; index < std::ssize(items); ++index)
+        items[index] = value_json(message, field, index, inner + "  ");
       members.push_back(key + enclose('[', items, ']', inner));
     } else if (reflection.HasField(message, &field)) {
       members.push_back(key + value_json(message, field, -1, inner));
@@ -55,12 +59,18 @@ std::string scalar_text(const Message& message, const FieldDescriptor& field, in
   const auto& get = *message.GetReflection();
   const bool one = index < 0;
   switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_INT32: return std::to_string(one ? get.GetInt32(message, &field) : get.GetRepeatedInt32(message, &field, index));
-    case FieldDescriptor::CPPTYPE_INT64: return std::to_string(one ? get.GetInt64(message, &field) : get.GetRepeatedInt64(message, &field, index));
-    case FieldDescriptor::CPPTYPE_DOUBLE: return exact_number(one ? get.GetDouble(message, &field) : get.GetRepeatedDouble(message, &field, index));
-    case FieldDescriptor::CPPTYPE_BOOL: return (one ? get.GetBool(message, &field) : get.GetRepeatedBool(message, &field, index)) ? "true" : "false";
-    case FieldDescriptor::CPPTYPE_ENUM: return lower_case((one ? get.GetEnum(message, &field) : get.GetRepeatedEnum(message, &field, index))->name());
-    case FieldDescriptor::CPPTYPE_STRING: return one ? get.GetString(message, &field) : get.GetRepeatedString(message, &field, index);
+    case FieldDescriptor::CPPTYPE_INT32:
+      return std::to_string(one ? get.GetInt32(message, &field) : get.GetRepeatedInt32(message, &field, index));
+    case FieldDescriptor::CPPTYPE_INT64:
+      return std::to_string(one ? get.GetInt64(message, &field) : get.GetRepeatedInt64(message, &field, index));
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return exact_number(one ? get.GetDouble(message, &field) : get.GetRepeatedDouble(message, &field, index));
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return (one ? get.GetBool(message, &field) : get.GetRepeatedBool(message, &field, index)) ? "true" : "false";
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return lower_case((one ? get.GetEnum(message, &field) : get.GetRepeatedEnum(message, &field, index))->name());
+    case FieldDescriptor::CPPTYPE_STRING:
+      return one ? get.GetString(message, &field) : get.GetRepeatedString(message, &field, index);
     default: throw std::logic_error("no schema of podsim's has a scalar field of this type");
   }
 }

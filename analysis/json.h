@@ -14,6 +14,7 @@ std::string to_json(const google::protobuf::Message& message);
 std::string json_string(std::string_view text);
 
 // A number, boolean, enum or string field as plain text. `index` is -1 unless the field is repeated.
-std::string scalar_text(const google::protobuf::Message& message, const google::protobuf::FieldDescriptor& field, int index = -1);
+std::string scalar_text(const google::protobuf::Message& message, const google::protobuf::FieldDescriptor& field,
+                        int index = -1);
 
 }  // namespace podsim

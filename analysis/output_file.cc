@@ -55,8 +55,10 @@ void check_output_path(const fs::path& path) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   const SourceLocation place{path.string(), 0};
   std::error_code ignored;
-  if (!fs::is_directory(folder, ignored)) throw InputError(place, fmt::format("there is no folder {}", folder.string()), "create it first");
-  if (path.empty() || fs::is_directory(path, ignored)) throw InputError(place, "this is a folder", "give the name of a file");
+  if (!fs::is_directory(folder, ignored))
+    throw InputError(place, fmt::format("there is no folder {}", folder.string()), "create it first");
+  if (path.empty() || fs::is_directory(path, ignored))
+    throw InputError(place, "this is a folder", "give the name of a file");
   if (!fs::is_other(path, ignored) && access(folder.c_str(), W_OK) != 0) fail(path, errno);
 }
 
@@ -67,7 +69,8 @@ void write_whole_file(const fs::path& path, std::string_view content) {
     return;
   }
   const fs::path target = fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path) : path;
-  const fs::path temporary = target.parent_path() / fmt::format(".podsim-{}-{:x}.tmp", getpid(), std::random_device()());
+  const fs::path temporary =
+      target.parent_path() / fmt::format(".podsim-{}-{:x}.tmp", getpid(), std::random_device()());
   const SignalPause pause;
   int error = write_to(temporary, O_CREAT | O_EXCL, content);
   if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;

@@ -8,7 +8,7 @@
 
 #include "analysis/energy.h"
 #include "engine/quantity.h"
-#include "engine/text.h"
+#include "models/pod/executor.h"
 
 namespace podsim {
 namespace {
@@ -22,7 +22,8 @@ int busiest_row(const FoldedRun& run, double& its_flops) {
     for (const int id : run.script(row)) {
       const Step& step = run.steps().all[id];
       if (step.cost != kNone) work.first += step.executions * run.steps().costs[step.cost].matmul_flops;
-      if (step.op->has_collective() && run.seat(step, row) != nullptr) work.second += step.executions * static_cast<double>(step.bytes);
+      if (step.op->has_collective() && run.seat(step, row) != nullptr)
+        work.second += step.executions * static_cast<double>(step.bytes);
     }
     if (work <= most) continue;
     most = work;
@@ -38,7 +39,8 @@ void list_collectives(const FoldedRun& run, int row, Summary& summary) {
     const Step& step = run.steps().all[id];
     const FoldedRun::Seat* seat = step.op->has_collective() && step.executions > 0 ? run.seat(step, row) : nullptr;
     if (seat == nullptr) continue;
-    auto& [count, bytes] = totals[{kind_of(*step.op), run.party(seat->party).size(), run.algorithm_name(run.route(step, seat->party))}];
+    auto& [count, bytes] =
+        totals[{kind_of(*step.op), run.party(seat->party).size(), run.algorithm_name(run.route(step, seat->party))}];
     count += step.executions;
     bytes += step.executions * static_cast<double>(step.bytes);
   }
@@ -55,7 +57,8 @@ void list_collectives(const FoldedRun& run, int row, Summary& summary) {
 }
 
 void split_time(const FoldedRun& run, const Outcome& outcome, Summary& summary) {
-  static constexpr std::array<const char*, kStates> kNames = {"matrix", "vector", "memory", "delay", "ici", "dcn", "host", "peers"};
+  static constexpr std::array<const char*, kStates> kNames = {"matrix", "vector", "memory", "delay",
+                                                              "ici",    "dcn",    "host",   "peers"};
   std::array<double, kStates> mean{};
   double idle = 0;
   for (int row = 0; row < run.rows(); ++row) {
@@ -71,19 +74,15 @@ void split_time(const FoldedRun& run, const Outcome& outcome, Summary& summary) 
   }
   breakdown.set_idle_s(idle);
   summary.set_exposed_comm_s(std::accumulate(mean.begin() + static_cast<int>(State::kIci), mean.end(), 0.0));
-  summary.set_bound_by(outcome.time == Duration::zero() ? "nothing" : kNames[std::max_element(mean.begin(), mean.end()) - mean.begin()]);
+  summary.set_bound_by(
+      outcome.time == Duration::zero() ? "nothing" : kNames[std::max_element(mean.begin(), mean.end()) - mean.begin()]);
 }
 
 void sum_usage(const FoldedRun& run, const Outcome& outcome, Summary& summary) {
   const auto share = [&](double seconds) { return summary.time_s() > 0 ? seconds / summary.time_s() : 0; };
-  const auto mean_busy = [&](Unit unit) {
-    double seconds = 0;
-    for (int row = 0; row < run.rows(); ++row) seconds += run.devices_in_row(row) * outcome.busy_seconds[FoldedRun::resource(row, unit)];
-    return seconds / summary.devices();
-  };
-  const double mxu = mean_busy(Unit::kMxu);
-  const double vpu = mean_busy(Unit::kVpu);
-  const double hbm = mean_busy(Unit::kHbm);
+  const double mxu = mean_busy_seconds(run, outcome, Unit::kMxu);
+  const double vpu = mean_busy_seconds(run, outcome, Unit::kVpu);
+  const double hbm = mean_busy_seconds(run, outcome, Unit::kHbm);
   summary.mutable_utilization()->set_mxu(share(mxu));
   summary.mutable_utilization()->set_vpu(share(vpu));
   summary.mutable_utilization()->set_hbm_bandwidth(share(hbm));
@@ -116,28 +115,28 @@ std::string_view remedy(const MemoryByContent& held) {
   }
 }
 
-void check_memory(const FoldedRun& run, const Outcome& outcome, Summary& summary, Warnings& warnings) {
-  const Outcome::Row& fullest = *std::max_element(outcome.rows.begin(), outcome.rows.end(), [](const auto& a, const auto& b) { return a.hbm_peak < b.hbm_peak; });
-  const std::int64_t capacity = run.pod().device.hbm_capacity();
-  summary.set_hbm_peak_bytes(fullest.hbm_peak);
+}  // namespace
+
+void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& summary, Warnings& warnings) {
+  const std::int64_t peak = std::accumulate(at_peak.begin(), at_peak.end(), std::int64_t{0});
+  const std::int64_t capacity = pod.device.hbm_capacity();
+  summary.set_hbm_peak_bytes(peak);
   summary.set_hbm_capacity_bytes(capacity);
-  summary.set_fits(fullest.hbm_peak <= capacity);
-  if (fullest.at_peak[Op::OTHER] < fullest.hbm_peak) {
+  summary.set_fits(peak <= capacity);
+  if (at_peak[Op::OTHER] < peak) {
     Summary::MemorySplit& split = *summary.mutable_hbm_peak_split();
-    split.set_weights(fullest.at_peak[Op::WEIGHTS]);
-    split.set_optimizer(fullest.at_peak[Op::OPTIMIZER]);
-    split.set_gradients(fullest.at_peak[Op::GRADIENTS]);
-    split.set_activations(fullest.at_peak[Op::ACTIVATIONS]);
-    split.set_cache(fullest.at_peak[Op::CACHE]);
-    split.set_other(fullest.at_peak[Op::OTHER]);
+    split.set_weights(at_peak[Op::WEIGHTS]);
+    split.set_optimizer(at_peak[Op::OPTIMIZER]);
+    split.set_gradients(at_peak[Op::GRADIENTS]);
+    split.set_activations(at_peak[Op::ACTIVATIONS]);
+    split.set_cache(at_peak[Op::CACHE]);
+    split.set_other(at_peak[Op::OTHER]);
   }
   if (summary.fits()) return;
   const auto text = [](std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
-  warnings.add(fmt::format("DOES NOT FIT: a device needs {} of HBM, {} more than its {}; {}", text(fullest.hbm_peak),
-                           text(fullest.hbm_peak - capacity), text(capacity), remedy(fullest.at_peak)));
+  warnings.add(fmt::format("DOES NOT FIT: a device needs {} of HBM, {} more than its {}; {}", text(peak),
+                           text(peak - capacity), text(capacity), remedy(at_peak)));
 }
-
-}  // namespace
 
 void describe_system(const Pod& pod, Summary& summary) {
   summary.set_chip(pod.device.chip().name());
@@ -149,11 +148,14 @@ void describe_system(const Pod& pod, Summary& summary) {
 
 void account(const Pod& pod, const Billing& billing, const Yield& yield, Summary& summary, Warnings& warnings) {
   const double seconds = summary.time_s();
-  warn_of_estimated_power(pod.device.chip(), warnings);
-  summary.set_cost_usd(chip_price(pod.device.chip(), billing.pricing(), warnings).value_or(0) * summary.chips() * seconds / 3600);
+  if (summary.has_energy_j()) warn_of_estimated_power(pod.device.chip(), warnings);
+  summary.set_cost_usd(chip_price(pod.device.chip(), billing.pricing(), warnings).value_or(0) * summary.chips() *
+                       seconds / 3600);
+  for (const std::string& warning : warnings.all()) summary.add_warnings(warning);
   if (yield.has_parameters()) summary.set_parameters(yield.parameters());
   if (seconds == 0) return;
-  if (yield.has_model_flops()) summary.set_mfu(yield.model_flops() / seconds / (summary.devices() * pod.device.reference_peak()));
+  if (yield.has_model_flops())
+    summary.set_mfu(yield.model_flops() / seconds / (summary.devices() * pod.device.reference_peak()));
   if (yield.examples() > 0) summary.set_examples_per_s(yield.examples() / seconds);
   if (yield.images() > 0) {
     summary.set_images_per_s(yield.images() / seconds);
@@ -175,22 +177,19 @@ Summary summarize(const FoldedRun& run, const Outcome& outcome, const Billing& b
   Summary summary;
   summary.set_time_s(to_seconds(outcome.time));
   describe_system(run.pod(), summary);
-  std::vector<std::string> axes;
-  for (const MeshAxis& axis : run.placement().axes()) {
-    if (axis.size() > 1) axes.push_back(fmt::format("{}={}", axis.name, axis.size()));
-  }
-  summary.set_mesh(join(axes, ","));
+  summary.set_mesh(run.placement().text());
   double flops = 0;
   list_collectives(run, busiest_row(run, flops), summary);
   summary.set_matmul_flops(flops);
-  check_memory(run, outcome, summary, warnings);
+  const auto is_emptier = [](const Outcome::Row& a, const Outcome::Row& b) { return a.hbm_peak < b.hbm_peak; };
+  describe_memory(run.pod(), std::max_element(outcome.rows.begin(), outcome.rows.end(), is_emptier)->at_peak, summary,
+                  warnings);
   split_time(run, outcome, summary);
   sum_usage(run, outcome, summary);
   account(run.pod(), billing, run.program().yield(), summary, warnings);
   summary.mutable_engine()->set_events(outcome.events);
   summary.mutable_engine()->set_rows(run.rows());
   summary.mutable_engine()->set_link_rows(run.link_rows());
-  for (const std::string& warning : warnings.all()) summary.add_warnings(warning);
   return summary;
 }
 

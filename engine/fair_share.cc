@@ -39,7 +39,8 @@ void FairShare::add(FlowId flow, std::span<const Demand> demands) {
     std::vector<User>& users = users_[id];
     users.push_back({flow, static_cast<int>(edges.size()), load});
     edges.push_back({id, static_cast<int>(users.size()) - 1, load});
-    const double room = std::max(resource.capacity - resource.load, resource.capacity / static_cast<double>(users.size()));
+    const double room =
+        std::max(resource.capacity - resource.load, resource.capacity / static_cast<double>(users.size()));
     if (room / load < tightest) {
       tightest = room / load;
       owner = id;

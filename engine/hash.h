@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <string_view>
 
 namespace podsim {
 
@@ -11,6 +12,11 @@ inline std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
   x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
   return x ^ (x >> 31);
+}
+
+inline std::uint64_t mix_text(std::uint64_t seed, std::string_view text) {
+  for (const char c : text) seed = mix(seed, static_cast<unsigned char>(c));
+  return mix(seed, text.size());
 }
 
 // Rounds to 11 digits first, so that sums which differ only in their order of addition hash alike.

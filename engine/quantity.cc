@@ -24,9 +24,9 @@ constexpr Scale kBinary[] = {{"", 1},         {"Ki", 0x1p10L}, {"Mi", 0x1p20L}, 
 constexpr Scale kTimes[] = {{"ps", 1e-12L}, {"ns", 1e-9L}, {"us", 1e-6L}, {"ms", 1e-3L},
                             {"s", 1},       {"min", 60},   {"h", 3600},   {"days", 86400}};
 constexpr Scale kTimeSpellings[] = {
-    {"\u00b5s", 1e-6L}, {"\u03bcs", 1e-6L}, {"nanosecond", 1e-9L}, {"usec", 1e-6L}, {"microsecond", 1e-6L},
-    {"msec", 1e-3L},    {"sec", 1},         {"millisecond", 1e-3L}, {"second", 1},  {"minute", 60},
-    {"hr", 3600},       {"hour", 3600},     {"d", 86400},          {"day", 86400},  {"week", 7 * 86400}};
+    {"\u00b5s", 1e-6L}, {"\u03bcs", 1e-6L}, {"nanosecond", 1e-9L},  {"usec", 1e-6L}, {"microsecond", 1e-6L},
+    {"msec", 1e-3L},    {"sec", 1},         {"millisecond", 1e-3L}, {"second", 1},   {"minute", 60},
+    {"hr", 3600},       {"hour", 3600},     {"d", 86400},           {"day", 86400},  {"week", 7 * 86400}};
 
 struct Parts {
   long double number;
@@ -45,14 +45,15 @@ Parts split_number(std::string_view text) {
   std::size_t i = 0;
   for (; i < body.size(); ++i) {
     const char c = body[i];
-    const bool exponent = (c == 'e' || c == 'E') && i + 1 < body.size() &&
-                          (is_digit(i + 1) || body[i + 1] == '+' || body[i + 1] == '-');
+    const bool exponent =
+        (c == 'e' || c == 'E') && i + 1 < body.size() && (is_digit(i + 1) || body[i + 1] == '+' || body[i + 1] == '-');
     if (c == '_' && i > 0 && is_digit(i + 1)) continue;
     if (!is_digit(i) && !exponent && c != '.' && c != '+' && c != '-') break;
     if (c != '+' || i > 0) digits += c;
   }
   if (i < body.size() && body[i] == ',') {
-    refuse(text, "has a comma, which could mean decimals or thousands", "write 1.5 for decimals and 1_500 for thousands");
+    refuse(text, "has a comma, which could mean decimals or thousands",
+           "write 1.5 for decimals and 1_500 for thousands");
   }
   long double number = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
@@ -83,7 +84,8 @@ bool strip(std::string_view& text, std::initializer_list<std::string_view> suffi
 void refuse_if_grouped(std::string_view text) {
   const std::string_view body = trim(text);
   const std::size_t point = body.find('.');
-  if (point < 1 || point > 3 || body.size() != point + 4 || body[0] == '0' || !to_integer(body.substr(point + 1))) return;
+  if (point < 1 || point > 3 || body.size() != point + 4 || body[0] == '0' || !to_integer(body.substr(point + 1)))
+    return;
   refuse(text, "could have decimals or a thousands separator", "write the whole number with digits alone");
 }
 
@@ -148,7 +150,8 @@ std::int64_t parse_bytes(std::string_view text) {
   if (!named || !factor) refuse(text, "is not a size", "write one such as \"512 MiB\", \"4 GB\" or a number of bytes");
   const long double bytes = number * *factor;
   if (std::abs(bytes) > kLargestSize) refuse(text, "is past the limit of 1 EiB", "check its exponent and unit");
-  if (*factor == 1 && bytes != std::floor(bytes)) refuse(text, "is not a whole number of bytes", "add its unit, as in GiB");
+  if (*factor == 1 && bytes != std::floor(bytes))
+    refuse(text, "is not a whole number of bytes", "add its unit, as in GiB");
   return std::llround(bytes);
 }
 
@@ -165,10 +168,11 @@ double parse_seconds(std::string_view text) {
 
 double parse_bytes_per_second(std::string_view text) {
   auto [number, unit] = split_number(text);
-  const std::string hint = fmt::format("write \"{0} GB/s\" for bytes or \"{0} Gb/s\" for bits",
-                                       exact_number(static_cast<double>(number)));
+  const std::string hint =
+      fmt::format("write \"{0} GB/s\" for bytes or \"{0} Gb/s\" for bits", exact_number(static_cast<double>(number)));
   if (unit.empty()) refuse(text, "has no unit", hint);
-  if (unit.size() == 4 && unit.ends_with("b/s") && unit == lower_case(unit)) refuse(text, "could mean bits or bytes", hint);
+  if (unit.size() == 4 && unit.ends_with("b/s") && unit == lower_case(unit))
+    refuse(text, "could mean bits or bytes", hint);
   if (!strip(unit, {"/sec", "/s", "ps"})) refuse(text, "is not a rate", hint);
   const bool bits = strip(unit, {"bits", "bit"}) || (unit.ends_with('b') && strip(unit, {"b"}));
   const bool named = bits || strip(unit, {"bytes", "byte", "b"});
@@ -182,7 +186,8 @@ double parse_metric(std::string_view text, std::string_view unit) {
   const bool named = typed.empty() || (unit == "op/s" ? strip(typed, {"flop/s", "flops", "op/s", "ops"})
                                                       : strip(typed, {lower_case(unit)}));
   const auto factor = typed == "m" ? std::nullopt : factor_of(typed, kMetric);
-  if (!named || !factor) refuse(text, fmt::format("is not in {}", unit), fmt::format("write one such as \"2 k{}\"", unit));
+  if (!named || !factor)
+    refuse(text, fmt::format("is not in {}", unit), fmt::format("write one such as \"2 k{}\"", unit));
   return static_cast<double>(number * *factor);
 }
 
@@ -197,7 +202,8 @@ std::string format_count(std::int64_t count) {
 }
 
 std::string exact_number(double value) {
-  return value == std::floor(value) && std::abs(value) < 0x1p63 ? fmt::format("{:.0f}", value) : fmt::format("{}", value);
+  return value == std::floor(value) && std::abs(value) < 0x1p63 ? fmt::format("{:.0f}", value)
+                                                                : fmt::format("{}", value);
 }
 
 std::string exact_bytes(std::int64_t bytes) {

@@ -1,3 +1,5 @@
 podsim_library(models)
 podsim_embed(chips/data)
-target_link_libraries(podsim_models PUBLIC podsim_topology)
+podsim_embed(workloads/diffusion/data)
+podsim_embed(workloads/transformer/data)
+target_link_libraries(podsim_models PUBLIC podsim_topology PRIVATE Boost::headers)

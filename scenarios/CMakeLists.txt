@@ -1,5 +1,6 @@
 podsim_library(scenarios)
-target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE yaml-cpp::yaml-cpp ZLIB::ZLIB)
+find_package(Threads REQUIRED)
+target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(podsim ${cli_sources})

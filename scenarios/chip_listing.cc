@@ -20,7 +20,8 @@ void add_figures(const Chip& chip, const google::protobuf::Message& part, ChipLi
   std::vector<const FieldDescriptor*> fields;
   part.GetReflection()->ListFields(part, &fields);
   for (const FieldDescriptor* field : fields) {
-    if (field->options().GetExtension(field::inlined)) add_figures(chip, part.GetReflection()->GetMessage(part, field), entry);
+    if (field->options().GetExtension(field::inlined))
+      add_figures(chip, part.GetReflection()->GetMessage(part, field), entry);
     const Chip::Source* source = source_of(chip, field->name());
     if (source == nullptr) continue;
     ChipList::Figure& figure = *entry.add_figures();
@@ -29,7 +30,8 @@ void add_figures(const Chip& chip, const google::protobuf::Message& part, ChipLi
       figure.set_text(fmt::format("a list of {}", part.GetReflection()->FieldSize(part, field)));
     } else {
       figure.set_text(quantity_text(part, *field));
-      const bool is_number = field->cpp_type() != FieldDescriptor::CPPTYPE_STRING && field->cpp_type() != FieldDescriptor::CPPTYPE_BOOL;
+      const bool is_number =
+          field->cpp_type() != FieldDescriptor::CPPTYPE_STRING && field->cpp_type() != FieldDescriptor::CPPTYPE_BOOL;
       if (is_number) figure.set_value(parse_number(scalar_text(part, *field)));
     }
     figure.set_status(lower_case(Chip::Source::Status_Name(source->status())));
@@ -56,23 +58,27 @@ std::string format_figures(const ChipList& list) {
   std::vector<std::string> blocks;
   for (const ChipList::Entry& chip : list.chips()) {
     std::vector<std::vector<std::string>> rows;
-    for (const ChipList::Figure& figure : chip.figures()) rows.push_back({figure.name(), figure.text(), figure.status(), figure.source()});
+    for (const ChipList::Figure& figure : chip.figures())
+      rows.push_back({figure.name(), figure.text(), figure.status(), figure.source()});
     blocks.push_back(fmt::format("{}: {}\n{}", chip.name(), chip.title(), format_table(rows, "lr", 2)));
   }
   return join(blocks, "\n");
 }
 
 std::string format_overview(const ChipList& list) {
-  std::vector<std::vector<std::string>> rows = {{"chip", "peak_bf16", "peak_int8", "hbm_capacity", "hbm_bandwidth", "ici_bandwidth", "pod_chips", "tdp", "price"}};
+  std::vector<std::vector<std::string>> rows = {{"chip", "peak_bf16", "peak_int8", "hbm_capacity", "hbm_bandwidth",
+                                                 "ici_bandwidth", "pod_chips", "tdp", "price"}};
   for (const ChipList::Entry& chip : list.chips()) {
     std::vector<std::string> row = {chip.name()};
     for (std::size_t column = 1; column < rows[0].size(); ++column) {
-      const auto figure = std::find_if(chip.figures().begin(), chip.figures().end(), [&](const auto& one) { return one.name() == rows[0][column]; });
+      const auto figure = std::find_if(chip.figures().begin(), chip.figures().end(),
+                                       [&](const auto& one) { return one.name() == rows[0][column]; });
       row.push_back(figure == chip.figures().end() ? "-" : (figure->estimated() ? "~" : "") + figure->text());
     }
     rows.push_back(row);
   }
-  return format_table(rows, "lrrrrrrrr") + "\n~ is an estimate. Prices are USD a chip-hour. `podsim chips NAME` shows one chip's figures alone.\n";
+  return format_table(rows, "lrrrrrrrr") +
+         "\n~ is an estimate. Prices are USD a chip-hour. `podsim chips NAME` shows one chip's figures alone.\n";
 }
 
 }  // namespace podsim

@@ -3,9 +3,15 @@
 #include <fmt/core.h>
 
 #include "engine/text.h"
+#include "models/workloads/chakra/lower_chakra.h"
+#include "models/workloads/diffusion/lower_diffusion.h"
 #include "models/workloads/hlo/lower_hlo.h"
+#include "models/workloads/network/lower_network.h"
 #include "models/workloads/traffic/lower_traffic.h"
+#include "models/workloads/transformer/lower_transformer.h"
+#include "scenarios/input/message_reader.h"
 #include "scenarios/input/table.h"
+#include "scenarios/model_choice.h"
 
 namespace podsim {
 namespace {
@@ -21,8 +27,8 @@ Program of_traffic(const TrafficWorkload& traffic, const Pod& pod, InputFiles& f
   const int last = pod.fabric.devices() - 1;
   std::vector<TrafficFlow> flows;
   read_table(text, files.locate(traffic.path()).string(), {"src", "dst", "bytes", "start_s"}, [&](const TableRow& row) {
-    flows.push_back({static_cast<int>(row.count(0, last)), static_cast<int>(row.count(1, last)), row.bytes(2), row.seconds(3), row.line()});
-    if (flows.back().start > to_seconds(kTimeLimit)) throw row.error(3, "the start is past the limit of 100 days", "count seconds from the start of the run");
+    flows.push_back({static_cast<int>(row.count(0, last)), static_cast<int>(row.count(1, last)), row.bytes(2),
+                     to_seconds(row.instant(3)), row.line()});
   });
   return lower_traffic(flows, traffic.path());
 }
@@ -48,22 +54,80 @@ Program of_hlo(const HloWorkload& hlo, const Pod& pod, InputFiles& files) {
   return lower_hlo(text, files.locate(name).string(), hlo, pod.device, pod.fabric);
 }
 
-}  // namespace
+ChakraGroups read_chakra_groups(const std::string& name, InputFiles& files) {
+  const Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  if (document.kind != Document::Kind::kMap)
+    throw document.error("this is no map of groups", R"(write {"1": [0, 1], "2": [2, 3]})");
+  ChakraGroups groups;
+  for (const Document& item : document.items) {
+    DeviceGroup group;
+    read_message(item, group);
+    groups[item.key].assign(group.devices().begin(), group.devices().end());
+  }
+  return groups;
+}
+
+Program of_chakra(const ChakraWorkload& chakra, const Pod& pod, InputFiles& files) {
+  const auto name_of = [&](int rank) {
+    const std::string plain = fmt::format("{}.{}.et", chakra.path(), rank);
+    return !files.has(plain) && files.has(plain + ".gz") ? plain + ".gz" : plain;
+  };
+  const int devices = pod.fabric.devices();
+  if (files.has(name_of(devices))) {
+    throw InputError("path",
+                     fmt::format("there is a trace {}, but the system has only {} devices", name_of(devices), devices),
+                     "choose a system with a device for each rank");
+  }
+  const auto read_rank = [&](int rank) {
+    const std::string name = name_of(rank);
+    return RankFile{files.locate(name).string(), within("path", [&] { return files.read(name, kLargestTrace - 1); })};
+  };
+  const ChakraGroups groups = chakra.has_groups()
+                                  ? within("groups", [&] { return read_chakra_groups(chakra.groups(), files); })
+                                  : ChakraGroups();
+  return lower_chakra(read_rank, groups, chakra.costs(), pod.fabric);
+}
+
+Program of_transformer(const Setting& setting, const std::string& field) {
+  TransformerWorkload& work = *setting.scenario.mutable_workload()->mutable_transformer();
+  const PlacedModel placed =
+      place_model(work, field, *setting.scenario.mutable_mesh_spec(), setting.pod, setting.files, setting.warnings);
+  return within(
+      field, [&] { return lower_transformer(resolve_step(work, placed.model, placed.placement, setting.pod.device)); });
+}
+
+template <typename Work>
+const Work& with_precision(Work& work, const Pod& pod) {
+  if (!work.has_precision()) work.set_precision(usual_type(pod.device.chip()));
+  return work;
+}
 
 std::string workload_field(const Workload& workload) {
   return fmt::format("workload.{}", Workload::descriptor()->FindFieldByNumber(workload.kind_case())->name());
 }
 
-SourcedProgram lower_workload(Scenario& scenario, const Document& document, const Pod& pod, InputFiles& files) {
-  const Workload& workload = scenario.workload();
+}  // namespace
+
+SourcedProgram lower_workload(const Setting& setting) {
+  Workload& workload = *setting.scenario.mutable_workload();
+  const Pod& pod = setting.pod;
   const std::string field = workload_field(workload);
+  if (workload.has_transformer()) return {of_transformer(setting, field)};
+  if ((workload.has_diffusion() || workload.has_network()) && setting.scenario.mesh_spec().has_mesh()) {
+    setting.warnings.add("`mesh` has no effect on this workload, whose batch is split over all devices");
+  }
   return within(field, [&]() -> SourcedProgram {
     switch (workload.kind_case()) {
       case Workload::kCollective: return {of_collective(workload.collective())};
-      case Workload::kTraffic: return {of_traffic(workload.traffic(), pod, files)};
-      case Workload::kProgram: return of_program(workload.program(), document.nearest(field), files);
-      case Workload::kHlo: return {of_hlo(workload.hlo(), pod, files)};
-      default: throw InputError("", "this workload is no single program", "only `podsim run` and `podsim sweep` take it");
+      case Workload::kTraffic: return {of_traffic(workload.traffic(), pod, setting.files)};
+      case Workload::kHlo: return {of_hlo(workload.hlo(), pod, setting.files)};
+      case Workload::kChakra: return {of_chakra(workload.chakra(), pod, setting.files)};
+      case Workload::kDiffusion:
+        return {lower_diffusion(with_precision(*workload.mutable_diffusion(), pod), pod.fabric.devices())};
+      case Workload::kNetwork:
+        return {
+            lower_network(with_precision(*workload.mutable_network(), pod), pod.device.chip(), pod.fabric.devices())};
+      default: return of_program(workload.program(), setting.document.nearest(field), setting.files);
     }
   });
 }

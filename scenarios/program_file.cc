@@ -23,7 +23,8 @@ void note_sources(const Document& owner, google::protobuf::RepeatedPtrField<Op>&
   for (int i = 0; list != nullptr && i < ops.size(); ++i) {
     const Document& op = list->kind == Document::Kind::kList ? list->items[i] : *list;
     const SourceLocation place = op.place.location();
-    if (!ops[i].has_source() && place.line > 0) ops[i].set_source(fmt::format("{}:{}", std::filesystem::path(place.file).filename().string(), place.line));
+    if (!ops[i].has_source() && place.line > 0)
+      ops[i].set_source(fmt::format("{}:{}", std::filesystem::path(place.file).filename().string(), place.line));
     if (ops[i].has_repeat()) note_sources(*op.find("repeat"), *ops[i].mutable_repeat()->mutable_ops());
   }
 }
@@ -34,7 +35,9 @@ void note_sources(const Document& document, Program& program) { note_sources(doc
 
 void check_format_version(const Program& program) {
   if (program.format_version() <= kProgramVersion) return;
-  throw InputError("format_version", fmt::format("this program has format version {}, and podsim reads up to {}", program.format_version(), kProgramVersion),
+  throw InputError("format_version",
+                   fmt::format("this program has format version {}, and podsim reads up to {}",
+                               program.format_version(), kProgramVersion),
                    "use a newer podsim");
 }
 
@@ -48,16 +51,20 @@ SourcedProgram read_program_file(const std::string& name, InputFiles& files) {
     note_sources(document, read.program);
   } else {
     if (!read.program.ParseFromString(files.read(name, kLargestTrace - 1))) {
-      throw InputError(SourceLocation{shown, 0}, "this is not a binary podsim program, or it is cut off", "a program in YAML needs a name that ends in .yaml");
+      throw InputError(SourceLocation{shown, 0}, "this is not a binary podsim program, or it is cut off",
+                       "a program in YAML needs a name that ends in .yaml");
     }
     try {
       check_format_version(read.program);
       check_message(read.program);
     } catch (const InputError& error) {
-      throw InputError(SourceLocation{shown, 0}, fmt::format("{}{}{}", error.field(), error.field().empty() ? "" : ": ", error.what()), error.hint());
+      throw InputError(SourceLocation{shown, 0},
+                       fmt::format("{}{}{}", error.field(), error.field().empty() ? "" : ": ", error.what()),
+                       error.hint());
     }
   }
-  if (read.program.has_path()) throw InputError(SourceLocation{shown, 0}, "a program's file may not point to another", "list its `ops`");
+  if (read.program.has_path())
+    throw InputError(SourceLocation{shown, 0}, "a program's file may not point to another", "list its `ops`");
   return read;
 }
 

@@ -16,6 +16,9 @@ class ScenarioFile {
   // Paths in the text are relative to the folder of `path`, which need not exist.
   ScenarioFile(const std::string& text, const std::filesystem::path& path);
 
+  ScenarioFile(Document document, std::filesystem::path folder)
+      : document_(std::move(document)), folder_(std::move(folder)) {}
+
   // Takes "path=value", where the value is YAML; an empty one removes the field.
   void set(const std::string& assignment);
   void set(std::string_view field, Document value) { document_.set(field, std::move(value)); }

@@ -2,11 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "analysis/summarize.h"
-#include "analysis/timeline/timeline_writer.h"
-#include "engine/quantity.h"
 #include "engine/text.h"
-#include "scenarios/front_ends.h"
+#include "models/chips/catalog.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/system.h"
 
@@ -16,7 +13,8 @@ namespace {
 using google::protobuf::Message;
 
 Message& kind_of(Workload& workload) {
-  return *Workload::GetReflection()->MutableMessage(&workload, Workload::descriptor()->FindFieldByNumber(workload.kind_case()));
+  return *Workload::GetReflection()->MutableMessage(&workload,
+                                                    Workload::descriptor()->FindFieldByNumber(workload.kind_case()));
 }
 
 void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
@@ -33,18 +31,9 @@ void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
 
 }  // namespace
 
-Simulation::Simulation(const ScenarioFile& file) : document_(file.document()), scenario_(file.read()), files_(file.folder()) {
+Simulation::Simulation(const ScenarioFile& file)
+    : document_(file.document()), scenario_(file.read()), files_(file.folder()) {
   placed_in(document_, [&] { prepare(); });
-}
-
-template <typename Body>
-auto Simulation::blaming_workload(Body body) const {
-  try {
-    return body();
-  } catch (InputError& error) {
-    blame_workload(error, scenario_.workload(), lowered_);
-    throw;
-  }
 }
 
 void Simulation::prepare() {
@@ -58,47 +47,38 @@ void Simulation::prepare() {
   if (!scenario_.workload().has_program()) fill_defaults(kind_of(*scenario_.mutable_workload()));
   pod_ = within("system", [&] { return build_pod(*scenario_.mutable_system(), files_, warnings_); });
 
-  lowered_ = lower_workload(scenario_, document_, *pod_, files_);
-  const Program& program = lowered_.program;
-  if (program.ops().empty()) warnings_.add("the workload has nothing to do");
-  for (const std::string& assumption : program.assumptions()) warnings_.add(assumption);
-  if (!scenario_.mesh_spec().has_mesh() && program.has_mesh()) {
-    scenario_.mutable_mesh_spec()->set_mesh(program.mesh());
-    if (scenario_.workload().has_hlo() && program.mesh().find(',') != std::string::npos) {
-      warnings_.add(fmt::format("mesh {} is inferred from the module's groups; give `mesh` if yours differs", program.mesh()));
-    }
+  const Chip::Source* fit = source_of(pod_->device.chip(), "mxu_efficiency");
+  if (!pod_->device.ideal() && !scenario_.workload().has_fleet() &&
+      (fit == nullptr || fit->status() == Chip::Source::ESTIMATED)) {
+    warnings_.add(fmt::format("no measurement stands behind {}'s sustained rates; see docs/accuracy.md",
+                              pod_->device.chip().name()));
   }
-  placement_ = std::make_unique<Placement>(pod_->fabric, scenario_.mesh_spec(), warnings_);
-  folded_ = blaming_workload([&] { return std::make_unique<FoldedRun>(*pod_, *placement_, program, scenario_.options().run(), warnings_); });
+
+  const Setting setting{scenario_, document_, *pod_, files_, warnings_};
+  const Workload& workload = scenario_.workload();
+  experiment_ = workload.has_serving() ? prepare_serving(setting)
+                : workload.has_fleet() ? prepare_fleet(setting)
+                                       : prepare_program(setting);
 }
 
-Simulation::Result Simulation::run(bool with_timeline, const Progress& progress) const {
-  return placed_in(document_, [&] {
-    std::optional<TimelineRecorder> recorder;
-    if (with_timeline) within("options", [&] { recorder.emplace(*folded_, scenario_.options().timeline()); });
-    const Outcome outcome = blaming_workload([&] { return execute(*folded_, recorder ? &*recorder : nullptr, progress); });
-    Warnings warnings = warnings_;
-    if (recorder) recorder->finish(outcome.time);
-    if (recorder && recorder->spans().left_out() > 0) {
-      warnings.add(fmt::format("the timeline leaves out {} spans past options.max_spans; its usage and critical path are whole",
-                               format_count(recorder->spans().left_out())));
-    }
-    Result result{summarize(*folded_, outcome, scenario_.system().billing(), warnings)};
-    if (recorder) result.timeline = build_timeline(*folded_, outcome, *recorder, result.summary, resolved_yaml(false));
-    return result;
-  });
+RunResult Simulation::run(bool with_file, const Progress& progress) const {
+  const std::string text = with_file ? resolved_yaml(false) : "";
+  return placed_in(document_, [&] { return experiment_->run(with_file ? &text : nullptr, progress); });
 }
 
 std::string Simulation::resolved_yaml(bool absolute_paths) const {
   Scenario shown = scenario_;
   if (absolute_paths) make_paths_absolute(shown, files_);
   std::string text = to_yaml(shown);
-  for (const std::string& fingerprint : files_.fingerprints()) text += fmt::format("# input {}\n", fingerprint);
+  for (const auto& [name, fingerprint] : inputs())
+    text += fmt::format("# input {}: {}\n", yaml_scalar(name), fingerprint);
   return text;
 }
 
 Program Simulation::program() const {
-  Program program = lowered_.program;
+  if (experiment_->program() == nullptr)
+    throw document_.nearest("workload").error("this workload is no single program", "run it with `podsim run`");
+  Program program = *experiment_->program();
   if (scenario_.mesh_spec().has_mesh()) program.set_mesh(scenario_.mesh_spec().mesh());
   return program;
 }

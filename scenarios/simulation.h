@@ -1,12 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
-#include "analysis/summary.pb.h"
-#include "models/pod/executor.h"
-#include "scenarios/program_file.h"
+#include "scenarios/experiment.h"
 #include "scenarios/scenario_file.h"
 
 namespace podsim {
@@ -14,15 +11,12 @@ namespace podsim {
 // One scenario, from its file to its results. Every InputError that it throws has its place.
 class Simulation {
  public:
-  struct Result {
-    Summary summary;
-    std::string timeline;  // The bytes of an HDF5 file, if one was asked for.
-  };
-
   // Reads the scenario's files, and checks all that can be checked without running it.
   explicit Simulation(const ScenarioFile& file);
+  Simulation(const Simulation&) = delete;
+  Simulation& operator=(const Simulation&) = delete;
 
-  Result run(bool with_timeline, const Progress& progress = {}) const;
+  RunResult run(bool with_file, const Progress& progress = {}) const;
 
   // With every default filled in.
   const Scenario& scenario() const { return scenario_; }
@@ -31,7 +25,7 @@ class Simulation {
   std::string resolved_yaml(bool absolute_paths) const;
 
   const Pod& pod() const { return *pod_; }
-  const Placement& placement() const { return *placement_; }
+  const InputFiles::Fingerprints& inputs() const { return files_.fingerprints(); }
   const Warnings& warnings() const { return warnings_; }
 
   // The workload as a program that runs to the same result on the same system.
@@ -39,17 +33,13 @@ class Simulation {
 
  private:
   void prepare();
-  template <typename Body>
-  auto blaming_workload(Body body) const;
 
   Document document_;
   Scenario scenario_;
   InputFiles files_;
   Warnings warnings_;
   std::unique_ptr<Pod> pod_;
-  SourcedProgram lowered_;
-  std::unique_ptr<Placement> placement_;
-  std::unique_ptr<FoldedRun> folded_;
+  std::unique_ptr<Experiment> experiment_;
 };
 
 }  // namespace podsim

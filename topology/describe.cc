@@ -63,7 +63,8 @@ std::string where_axis_lands(const Fabric& fabric, const Placement& placement, i
     if (count == fabric.shape()[i]) {
       parts.push_back(fmt::format("all of {}{}", kAxisNames[i], fabric.wrap()[i] ? " (wraps)" : ""));
     } else {
-      parts.push_back(fmt::format("{} of {}{}", count, kAxisNames[i], stride > 1 ? fmt::format(" ({} apart)", stride) : ""));
+      parts.push_back(
+          fmt::format("{} of {}{}", count, kAxisNames[i], stride > 1 ? fmt::format(" ({} apart)", stride) : ""));
     }
   }
   if (cores.size() > 1) parts.emplace_back("both devices of a chip");
@@ -118,8 +119,9 @@ std::string to_graphviz(const Fabric& fabric, const Placement& placement) {
   for (int id = 0; id < fabric.first_link(fabric.nodes()); ++id) {
     const Link& link = fabric.link(id);
     if (link.reverse < id) continue;
-    dot += fmt::format("  {} -- {} [color=\"{}\"{}];\n", link.from, link.to, link.axis < 0 ? "black" : kColours[link.axis],
-                       link.optical_switch < 0 ? "" : fmt::format(", style=dashed, tooltip=\"switch {}\"", link.optical_switch));
+    dot += fmt::format(
+        "  {} -- {} [color=\"{}\"{}];\n", link.from, link.to, link.axis < 0 ? "black" : kColours[link.axis],
+        link.optical_switch < 0 ? "" : fmt::format(", style=dashed, tooltip=\"switch {}\"", link.optical_switch));
   }
   return dot + "}\n";
 }

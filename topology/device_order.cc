@@ -84,7 +84,8 @@ Assignment pinned_by_user(const Factors& sides, const std::vector<MeshAxis>& axe
   for (const MeshAxis& axis : axes) names.push_back(axis.name);
   for (const auto& [name, unused] : choice.axes()) {
     if (std::find(names.begin(), names.end(), name) != names.end()) continue;
-    throw InputError("placement.axes." + name, fmt::format("the mesh has no axis {}", in_quotes(name)), suggest(name, names));
+    throw InputError("placement.axes." + name, fmt::format("the mesh has no axis {}", in_quotes(name)),
+                     suggest(name, names));
   }
   Assignment assignment(axes.size());
   for (auto axis = std::ssize(axes) - 1; axis >= 0; --axis) {
@@ -96,14 +97,16 @@ Assignment pinned_by_user(const Factors& sides, const std::vector<MeshAxis>& axe
     int rest = axes[axis].in_slice;
     for (const std::string& name : pinned->second.on()) {
       const auto i = std::find(physical.begin(), physical.end(), lower_case(name)) - physical.begin();
-      if (i == kPhysicalAxes) throw InputError(field, fmt::format("{} is no physical axis", in_quotes(name)), suggest(name, physical));
+      if (i == kPhysicalAxes)
+        throw InputError(field, fmt::format("{} is no physical axis", in_quotes(name)), suggest(name, physical));
       const int factor = std::gcd(rest, available[i] / taken[i]);
       taken[i] *= factor;
       rest /= factor;
     }
     if (rest > 1) {
       throw InputError(field, fmt::format("{}={} does not fit on these axes", names[axis], axes[axis].in_slice),
-                       fmt::format("x, y, z and core have {}, {}, {} and {} left", available[0], available[1], available[2], available[3]));
+                       fmt::format("x, y, z and core have {}, {}, {} and {} left", available[0], available[1],
+                                   available[2], available[3]));
     }
     assignment[axis] = taken;
   }
@@ -140,7 +143,8 @@ std::vector<DeviceId> in_blocks(int devices, std::span<const int> block) {
 bool is_permutation(const google::protobuf::RepeatedField<int>& order) {
   std::vector<int> sorted(order.begin(), order.end());
   std::sort(sorted.begin(), sorted.end());
-  return !sorted.empty() && sorted.back() == order.size() - 1 && std::adjacent_find(sorted.begin(), sorted.end()) == sorted.end();
+  return !sorted.empty() && sorted.back() == order.size() - 1 &&
+         std::adjacent_find(sorted.begin(), sorted.end()) == sorted.end();
 }
 
 bool applies(const FabricSpec::MeshOrder& fixed, const Fabric& fabric, const std::vector<MeshAxis>& axes) {
@@ -148,8 +152,8 @@ bool applies(const FabricSpec::MeshOrder& fixed, const Fabric& fabric, const std
   const auto spans_all = [&](const MeshAxis& axis) { return axis.in_slice == fabric.devices_per_slice(); };
   return (fixed.shapes().empty() || std::any_of(fixed.shapes().begin(), fixed.shapes().end(), is_ours)) &&
          (!fixed.has_last_axis() || fixed.last_axis() == axes.back().in_slice) &&
-         (!fixed.one_axis_only() || std::any_of(axes.begin(), axes.end(), spans_all)) && is_permutation(fixed.order()) &&
-         fabric.devices_per_slice() % fixed.order_size() == 0;
+         (!fixed.one_axis_only() || std::any_of(axes.begin(), axes.end(), spans_all)) &&
+         is_permutation(fixed.order()) && fabric.devices_per_slice() % fixed.order_size() == 0;
 }
 
 }  // namespace
@@ -169,14 +173,17 @@ std::vector<DeviceId> order_devices(const Fabric& fabric, const std::vector<Mesh
   if (choice.axes().empty()) {
     if (!spec.has_mesh() || fabric.style() != Fabric::Style::kTorus) return in_blocks(devices, std::array{0});
     for (const auto& fixed : fabric.spec().mesh_orders()) {
-      if (applies(fixed, fabric, axes)) return in_blocks(devices, {fixed.order().data(), fixed.order().data() + fixed.order_size()});
+      if (applies(fixed, fabric, axes))
+        return in_blocks(devices, {fixed.order().data(), fixed.order().data() + fixed.order_size()});
     }
   }
   const Factors sides = sides_of(fabric);
   const Assignment pinned = pinned_by_user(sides, axes, choice);
   if (const auto whole = assign(sides, axes, pinned, false)) return expand(sides, *whole);
-  warnings.add(fmt::format("mesh {} does not fit on whole axes of {}, so physical axes are split, as JAX does with "
-                           "allow_split_physical_axes", spec.mesh(), fabric.shape().text(fabric.spec().torus_dimensions())));
+  warnings.add(
+      fmt::format("mesh {} does not fit on whole axes of {}, so physical axes are split, as JAX does with "
+                  "allow_split_physical_axes",
+                  spec.mesh(), fabric.shape().text(fabric.spec().torus_dimensions())));
   return expand(sides, *assign(sides, axes, pinned, true));
 }
 

@@ -131,7 +131,8 @@ void Fabric::add_host_links(double oversubscription) {
   first_die_to_die_ = links_per_slice();
   for (DeviceId device = 0; devices_per_chip_ > 1 && device < devices_per_slice(); ++device) {
     const Node chip = chip_of(device);
-    links_.push_back({.from = chip, .to = chip, .kind = LinkKind::kDieToDie, .bandwidth = spec_.die_to_die_bandwidth()});
+    links_.push_back(
+        {.from = chip, .to = chip, .kind = LinkKind::kDieToDie, .bandwidth = spec_.die_to_die_bandwidth()});
   }
   first_pcie_ = links_per_slice();
   for (Node chip = 0; chip < chips; ++chip) {

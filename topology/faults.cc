@@ -20,8 +20,9 @@ Node chip_at(const Fabric& fabric, const google::protobuf::RepeatedField<int>& g
   Position at{};
   for (int axis = 0; axis < given.size(); ++axis) {
     if (axis >= kAxes || given[axis] >= shape[axis]) {
-      throw InputError(field, fmt::format("this position is outside the {} slice", shape.text()),
-                       fmt::format("give [x, y, z], from [0, 0, 0] to [{}, {}, {}]", shape[0] - 1, shape[1] - 1, shape[2] - 1));
+      throw InputError(
+          field, fmt::format("this position is outside the {} slice", shape.text()),
+          fmt::format("give [x, y, z], from [0, 0, 0] to [{}, {}, {}]", shape[0] - 1, shape[1] - 1, shape[2] - 1));
     }
     at[axis] = given[axis];
   }
@@ -64,7 +65,8 @@ void Faults::add(const Fabric& fabric, const Fault& fault) {
   }
   const Spell spell{fault.factor(), to_duration(fault.at()),
                     fault.has_until() ? to_duration(fault.until()) : Duration::max()};
-  if (spell.until <= spell.from) throw InputError("until", "the fault ends before it begins", "make `until` later than `at`");
+  if (spell.until <= spell.from)
+    throw InputError("until", "the fault ends before it begins", "make `until` later than `at`");
 
   if (fault.has_link()) return add_cable(fabric, fault.slice(), cable_between(fabric, fault.link()), spell);
   if (!fault.chip().empty()) {
@@ -88,7 +90,8 @@ void Faults::add(const Fabric& fabric, const Fault& fault) {
 }
 
 void Faults::add_cable(const Fabric& fabric, int slice, int link, const Spell& spell) {
-  for (const int half : {link, fabric.link(link).reverse}) links_[slice * fabric.links_per_slice() + half].push_back(spell);
+  for (const int half : {link, fabric.link(link).reverse})
+    links_[slice * fabric.links_per_slice() + half].push_back(spell);
 }
 
 void Faults::add_chip(const Fabric& fabric, ChipId chip, const Spell& spell) {
@@ -115,7 +118,8 @@ void Faults::find_changes(const Layout& layout) {
     }
     const auto outage = std::find(outages_.begin(), outages_.end(), dead) - outages_.begin();
     if (outage == kMostOutages) {
-      throw InputError("faults", fmt::format("these faults pass the limit of {} different sets of dead links", kMostOutages),
+      throw InputError("faults",
+                       fmt::format("these faults pass the limit of {} different sets of dead links", kMostOutages),
                        "let links die at fewer different times");
     }
     if (outage == std::ssize(outages_)) outages_.push_back(std::move(dead));
@@ -131,7 +135,8 @@ double Faults::factor_at(const History& history, Duration time) {
 
 std::uint64_t Faults::fingerprint(const History& history) {
   std::uint64_t sum = 0;
-  for (const Spell& spell : history) sum += mix_real(mix(mix(0, spell.from.count()), spell.until.count()), spell.factor);
+  for (const Spell& spell : history)
+    sum += mix_real(mix(mix(0, spell.from.count()), spell.until.count()), spell.factor);
   return sum;
 }
 

@@ -35,7 +35,8 @@ std::vector<int> SliceGraph::hops_from(Node source, std::span<const char> dead) 
   std::vector<int> hops(num_vertices(boost_->graph), kUnreachable);
   hops[source] = 0;
   const auto recorder = boost::make_bfs_visitor(boost::record_distances(hops.data(), boost::on_tree_edge()));
-  boost::breadth_first_search(boost::make_filtered_graph(boost_->graph, IsAlive{dead}), source, boost::visitor(recorder));
+  boost::breadth_first_search(boost::make_filtered_graph(boost_->graph, IsAlive{dead}), source,
+                              boost::visitor(recorder));
   return hops;
 }
 

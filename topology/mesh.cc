@@ -31,20 +31,24 @@ std::vector<MeshAxis> parse_axes(std::string_view text, int total, std::string_v
                        "write name=size for each, as in fsdp=-1,tensor=4, where -1 takes the rest");
     }
     for (const MeshAxis& earlier : axes) {
-      if (earlier.name == name) throw InputError(field, fmt::format("axis {} is given twice", in_quotes(name)), "keep one");
+      if (earlier.name == name)
+        throw InputError(field, fmt::format("axis {} is given twice", in_quotes(name)), "keep one");
       if (earlier.in_slice == kRest && size == kRest) throw InputError(field, "two axes are -1", "give one its size");
     }
     if (std::ssize(axes) == kMostAxes) {
-      throw InputError(field, fmt::format("the mesh passes the limit of {} axes", kMostAxes), "leave out those of size 1");
+      throw InputError(field, fmt::format("the mesh passes the limit of {} axes", kMostAxes),
+                       "leave out those of size 1");
     }
     product *= size == kRest ? 1 : static_cast<double>(size);
     axes.push_back({name, static_cast<int>(std::min<std::int64_t>(size, total))});
   }
   const auto rest = std::find_if(axes.begin(), axes.end(), [](const MeshAxis& axis) { return axis.in_slice == kRest; });
   if (product > total || (rest == axes.end() ? product != total : total % static_cast<int>(product) != 0)) {
-    throw InputError(field, fmt::format("the sizes in {} multiply to {:.0f}, but there are {} {}", in_quotes(text), product, total, things),
-                     rest == axes.end() ? fmt::format("make them multiply to {}, or let one be -1 to take the rest", total)
-                                        : fmt::format("choose sizes that divide {}", total));
+    throw InputError(
+        field,
+        fmt::format("the sizes in {} multiply to {:.0f}, but there are {} {}", in_quotes(text), product, total, things),
+        rest == axes.end() ? fmt::format("make them multiply to {}, or let one be -1 to take the rest", total)
+                           : fmt::format("choose sizes that divide {}", total));
   }
   if (rest != axes.end()) rest->in_slice = total / static_cast<int>(product);
   return axes;
@@ -54,7 +58,11 @@ std::vector<MeshAxis> parse_axes(std::string_view text, int total, std::string_v
 
 std::vector<MeshAxis> physical_axes(const Fabric& fabric) {
   const Shape& shape = fabric.shape();
-  return {{"slice", 1, fabric.slices()}, {"z", shape[2]}, {"y", shape[1]}, {"x", shape[0]}, {"core", fabric.devices_per_chip()}};
+  return {{"slice", 1, fabric.slices()},
+          {"z", shape[2]},
+          {"y", shape[1]},
+          {"x", shape[0]},
+          {"core", fabric.devices_per_chip()}};
 }
 
 std::vector<MeshAxis> resolve_mesh(const MeshSpec& spec, const Fabric& fabric) {

@@ -3,7 +3,9 @@
 namespace podsim {
 
 OpticalPod::OpticalPod(int cubes, int cube_side)
-    : cube_side_(cube_side), cubes_(cubes), circuits_(switch_count(cube_side), std::vector<std::optional<int>>(cubes)) {}
+    : cube_side_(cube_side),
+      cubes_(cubes),
+      circuits_(switch_count(cube_side), std::vector<std::optional<int>>(cubes)) {}
 
 int OpticalPod::switch_at(int axis, const Position& chip) const {
   const int across = chip[axis == 0 ? 1 : 0] % cube_side_;

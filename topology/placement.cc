@@ -12,7 +12,8 @@ Placement::Placement(const Fabric& fabric, const MeshSpec& spec, Warnings& warni
       place_(order_.size()) {
   for (auto axis = std::ssize(axes_) - 1; axis > 0; --axis) {
     strides_[axis - 1] = {strides_[axis].in_slice * axes_[axis].in_slice,
-                          strides_[axis].across_slices * axes_[axis].across_slices, strides_[axis].rank * axes_[axis].size()};
+                          strides_[axis].across_slices * axes_[axis].across_slices,
+                          strides_[axis].rank * axes_[axis].size()};
   }
   for (int place = 0; place < std::ssize(order_); ++place) place_[order_[place]] = place;
 }
@@ -22,6 +23,14 @@ std::vector<std::string> Placement::axis_names() const {
   names.reserve(axes_.size());
   for (const MeshAxis& axis : axes_) names.push_back(axis.name);
   return names;
+}
+
+std::string Placement::text() const {
+  std::vector<std::string> parts;
+  for (const MeshAxis& axis : axes_) {
+    if (axis.size() > 1) parts.push_back(axis.name + "=" + std::to_string(axis.size()));
+  }
+  return join(parts, ",");
 }
 
 std::optional<int> Placement::find_axis(std::string_view name) const {

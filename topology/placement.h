@@ -18,6 +18,7 @@ class Placement {
 
   const std::vector<MeshAxis>& axes() const { return axes_; }
   std::vector<std::string> axis_names() const;
+  std::string text() const;  // As in "fsdp=64,tensor=4", without axes of size 1.
   std::optional<int> find_axis(std::string_view name) const;
 
   // 1 if there is no such axis.

@@ -22,10 +22,11 @@ std::vector<char> flags_of(std::span<const LinkId> dead, int links) {
 
 void check_effort(double visits_of_one_source, std::size_t sources, std::size_t devices) {
   if (visits_of_one_source * static_cast<double>(sources) <= kMostLinkVisits) return;
-  throw InputError("",
-                   fmt::format("routing an all-to-all of {} devices without symmetry passes the limit of {:g} link visits",
-                               format_count(static_cast<std::int64_t>(devices)), kMostLinkVisits),
-                   "use smaller groups, or a healthy torus that wraps");
+  throw InputError(
+      "",
+      fmt::format("routing an all-to-all of {} devices without symmetry passes the limit of {:g} link visits",
+                  format_count(static_cast<std::int64_t>(devices)), kMostLinkVisits),
+      "use smaller groups, or a healthy torus that wraps");
 }
 
 }  // namespace
@@ -57,7 +58,8 @@ double Router::send_to_each(DeviceId from, std::span<const DeviceId> targets, do
     if (chip == source) {
       if (to != from) cross(fabric_.die_to_die_link(from), bytes, {source, chip});
     } else if (fabric_.island_of(chip) != island) {
-      latency = std::max(latency, send_over_dcn(source, chip, bytes, fabric_.slice_of(source) != fabric_.slice_of(chip)));
+      latency =
+          std::max(latency, send_over_dcn(source, chip, bytes, fabric_.slice_of(source) != fabric_.slice_of(chip)));
     } else if (is_graph) {
       targets_.push_back({fabric_.node_of(chip), bytes});
     } else {
@@ -130,7 +132,8 @@ double Router::send_between_all(std::span<const DeviceId> devices, double bytes)
   for (const DeviceId from : devices) {
     latency = std::max(latency, send_to_each(from, devices, bytes));
     if (from != devices.front()) continue;
-    check_effort(static_cast<double>(paths_.visits() - visits_before + std::ssize(devices)), devices.size(), devices.size());
+    check_effort(static_cast<double>(paths_.visits() - visits_before + std::ssize(devices)), devices.size(),
+                 devices.size());
   }
   return latency;
 }
@@ -156,7 +159,8 @@ std::vector<int> Router::axes_of_symmetry(std::span<const DeviceId> devices) con
 
 // Routes only from sources at coordinate 0 of the given axes. What those put on all translations of a link, together,
 // is what all sources put on each one.
-double Router::send_between_all_by_symmetry(std::span<const DeviceId> devices, const std::vector<int>& axes, double bytes) {
+double Router::send_between_all_by_symmetry(std::span<const DeviceId> devices, const std::vector<int>& axes,
+                                            double bytes) {
   const auto base_of = [&](Node chip) {
     Position at = fabric_.position(chip);
     for (const int axis : axes) at[axis] = 0;

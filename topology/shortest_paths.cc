@@ -110,7 +110,8 @@ ShortestPaths::Outcome ShortestPaths::send(int slice, Node source, std::span<con
   }
   Outcome all;
   for (const Target& target : targets) {
-    const Outcome one = attempt(target.chip, [&](auto distance) { return walk(slice, source, target, distance, loads); });
+    const Outcome one =
+        attempt(target.chip, [&](auto distance) { return walk(slice, source, target, distance, loads); });
     if (one.unreachable) return one;
     all.latency = std::max(all.latency, one.latency);
   }

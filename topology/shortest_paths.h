@@ -44,7 +44,9 @@ class ShortestPaths {
   template <typename Distance>
   Outcome walk(int slice, Node source, const Target& target, Distance to_target, LoadSum& loads);
 
-  bool is_dead(int slice, int link) const { return !dead_.empty() && dead_[slice * fabric_.links_per_slice() + link] != 0; }
+  bool is_dead(int slice, int link) const {
+    return !dead_.empty() && dead_[slice * fabric_.links_per_slice() + link] != 0;
+  }
   const std::vector<int>& searched_hops(int slice, Node from);
 
   const Fabric& fabric_;

@@ -23,7 +23,8 @@ bool is_whole_cubes(const FabricSpec& spec, const Shape& shape) {
 
 Wrap default_wrap(const FabricSpec& spec, const Shape& shape) {
   Wrap wrap{};
-  for (int axis = 0; axis < kAxes; ++axis) wrap[axis] = is_whole_cubes(spec, shape) || shape[axis] == spec.wrap_length();
+  for (int axis = 0; axis < kAxes; ++axis)
+    wrap[axis] = is_whole_cubes(spec, shape) || shape[axis] == spec.wrap_length();
   return wrap;
 }
 

@@ -25,7 +25,8 @@ bool all_apart(const Classes& classes) { return classes.first.size() == classes.
 void split_devices(const SymmetryProblem& problem, Symmetry& symmetry) {
   if (all_apart(symmetry.devices)) return;
   Colours colours = colours_of(symmetry.devices);
-  for (const auto& seat : problem.seats) colours[seat.device] += mix(mix(1, seat.role), symmetry.parties.of[seat.party]);
+  for (const auto& seat : problem.seats)
+    colours[seat.device] += mix(mix(1, seat.role), symmetry.parties.of[seat.party]);
   symmetry.devices = Classes::by_colour(colours);
 }
 
@@ -59,7 +60,8 @@ void split_parties(const SymmetryProblem& problem, Symmetry& symmetry) {
     if (sitters.empty() || sitters.back() != sitter) sitters.push_back(sitter);
     if (i + 1 < problem.seats.size() && problem.seats[i + 1].party == seat.party) continue;
     std::sort(sitters.begin(), sitters.end());
-    colours[seat.party] = std::accumulate(sitters.begin(), std::unique(sitters.begin(), sitters.end()), colours[seat.party]);
+    colours[seat.party] =
+        std::accumulate(sitters.begin(), std::unique(sitters.begin(), sitters.end()), colours[seat.party]);
     sitters.clear();
   }
   std::vector<const SymmetryProblem::Use*> last_touched_by(symmetry.links.count());
@@ -86,7 +88,8 @@ Classes Classes::by_colour(std::span<const std::uint64_t> colours) {
   std::vector<int> table(std::bit_ceil(2 * colours.size() + 1), kFree);
   for (std::size_t i = 0; i < colours.size(); ++i) {
     std::size_t slot = mix(0, colours[i]) & (table.size() - 1);
-    while (table[slot] != kFree && colours[classes.first[table[slot]]] != colours[i]) slot = (slot + 1) & (table.size() - 1);
+    while (table[slot] != kFree && colours[classes.first[table[slot]]] != colours[i])
+      slot = (slot + 1) & (table.size() - 1);
     if (table[slot] == kFree) {
       table[slot] = classes.count();
       classes.first.push_back(static_cast<int>(i));

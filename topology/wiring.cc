@@ -99,7 +99,8 @@ Wiring wire_custom(const FabricSpec& spec, const Layout& layout, int chips) {
                      .to = node(given.to()),
                      .bandwidth = given.has_bandwidth() ? given.bandwidth() : spec.ici_bandwidth(),
                      .latency = given.has_latency() ? given.latency() : spec.ici_latency()};
-    if (cable.from == cable.to) throw InputError(field, "a link leads back to where it starts", "give two different ends");
+    if (cable.from == cable.to)
+      throw InputError(field, "a link leads back to where it starts", "give two different ends");
     if (cable.bandwidth == 0) throw InputError(field, "this chip has no ICI rate to default to", "give `bandwidth`");
     wiring.cables.push_back(cable);
   }

@@ -25,7 +25,9 @@ SpanId SpanLog::open(Duration now, int row, int step, SpanId cause) {
 
 std::size_t SpanLog::index_of(SpanId id) const {
   if (static_cast<std::size_t>(id) < cap_) return id;
-  return std::partition_point(spans_.begin() + static_cast<std::ptrdiff_t>(cap_), spans_.end(), [&](const Span& span) { return span.id < id; }) - spans_.begin();
+  return std::partition_point(spans_.begin() + static_cast<std::ptrdiff_t>(cap_), spans_.end(),
+                              [&](const Span& span) { return span.id < id; }) -
+         spans_.begin();
 }
 
 // A span's cause ends just as it starts, so one that ended before now and caused nothing so far never will.
@@ -43,8 +45,9 @@ void SpanLog::prune(Duration now) {
   spans_.resize(kept);
   prune_at_ = kept + std::max(kSpansBetweenPrunings, kept - cap_);
   if (kept - cap_ <= kLongestCriticalPath) return;
-  throw InputError("", fmt::format("the timeline's critical paths pass the limit of {} ops", format_count(kLongestCriticalPath)),
-                   "run with --no-timeline, or repeat fewer times");
+  throw InputError(
+      "", fmt::format("the timeline's critical paths pass the limit of {} ops", format_count(kLongestCriticalPath)),
+      "run with --no-timeline, or repeat fewer times");
 }
 
 }  // namespace podsim

@@ -11,11 +11,16 @@ constexpr double kMostCells = 1e9;  // Of four bytes each.
 }  // namespace
 
 TimelineRecorder::TimelineRecorder(const FoldedRun& run, const TimelineOptions& options)
-    : usage_(run.cut_resource() + 1, run.rows(), options.bins()), spans_(options.max_spans()), later_at_peak_(run.rows()) {
+    : usage_(run.cut_resource() + 1, run.rows(), options.bins()),
+      spans_(options.max_spans()),
+      later_at_peak_(run.rows()) {
   const double columns = run.cut_resource() + 2.0 * run.rows();
   if (columns * options.bins() <= kMostCells) return;
-  throw InputError("bins", fmt::format("{} bins of {:.0f} series pass the timeline's limit of {:g} values", options.bins(), columns, kMostCells),
-                   fmt::format("set options.bins to {:.0f} or fewer, or run with --no-timeline", std::floor(kMostCells / columns)));
+  throw InputError(
+      "bins",
+      fmt::format("{} bins of {:.0f} series pass the timeline's limit of {:g} values", options.bins(), columns,
+                  kMostCells),
+      fmt::format("set options.bins to {:.0f} or fewer, or run with --no-timeline", std::floor(kMostCells / columns)));
 }
 
 void TimelineRecorder::add_buffer(const Buffer& buffer) {
@@ -30,7 +35,8 @@ void TimelineRecorder::add_buffer(const Buffer& buffer) {
 void TimelineRecorder::finish(Duration end) {
   usage_.finish(end);
   spans_.finish(end);
-  for (const std::vector<Buffer>& at_peak : later_at_peak_) buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());
+  for (const std::vector<Buffer>& at_peak : later_at_peak_)
+    buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());
 }
 
 }  // namespace podsim

@@ -15,7 +15,9 @@ class TimelineRecorder final : public RunObserver {
 
   void set_load(Duration now, ResourceId resource, double load) override { usage_.set_load(now, resource, load); }
   void set_memory(Duration now, int row, std::int64_t bytes) override { usage_.set_level(now, row, bytes); }
-  SpanId open_span(Duration now, int row, int step, SpanId cause) override { return spans_.open(now, row, step, cause); }
+  SpanId open_span(Duration now, int row, int step, SpanId cause) override {
+    return spans_.open(now, row, step, cause);
+  }
   void close_span(Duration now, SpanId span) override { spans_.close(now, span); }
   void add_buffer(const Buffer& buffer) override;
 

@@ -36,7 +36,12 @@ std::string shown_name(const Op& op) { return op.has_label() ? op.label() : op.h
 class TimelineWriter {
  public:
   TimelineWriter(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder)
-      : run_(run), fabric_(run.pod().fabric), steps_(run.steps().all), outcome_(outcome), recorder_(recorder), op_of_step_(steps_.size(), kNone) {
+      : run_(run),
+        fabric_(run.pod().fabric),
+        steps_(run.steps().all),
+        outcome_(outcome),
+        recorder_(recorder),
+        op_of_step_(steps_.size(), kNone) {
     for (int id = 0; id < std::ssize(steps_); ++id) {
       const Op& op = *steps_[id].op;
       if (op.has_repeat() || op.has_allocate() || op.has_free()) continue;
@@ -80,11 +85,13 @@ class TimelineWriter {
     column<int>("chip", {.meaning = "chip id: x fastest, then y, z and slice"}, chip);
     column<int>("slice", {}, [&](Index i) { return fabric_.slice_of(chip(i)); });
     for (int axis = 0; axis < kAxes; ++axis) {
-      column<int>(std::string(kAxisNames[axis]), {}, [&](Index i) { return fabric_.position(fabric_.node_of(chip(i)))[axis]; });
+      column<int>(std::string(kAxisNames[axis]), {},
+                  [&](Index i) { return fabric_.position(fabric_.node_of(chip(i)))[axis]; });
     }
     column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return run_.row_of_device(by_rank[i]); });
     for (int axis = 0; axis < std::ssize(placement.axes()); ++axis) {
-      column<int>("mesh_" + placement.axes()[axis].name, {}, [&](Index i) { return placement.coordinate(by_rank[i], axis); });
+      column<int>("mesh_" + placement.axes()[axis].name, {},
+                  [&](Index i) { return placement.coordinate(by_rank[i], axis); });
     }
   }
 
@@ -96,19 +103,26 @@ class TimelineWriter {
       return node == kNoNode || node >= chips ? -1 : static_cast<int>(i) / fabric_.links_per_slice() * chips + node;
     };
     begin_table("links", "link_id", static_cast<Index>(fabric_.slices()) * fabric_.links_per_slice());
-    column<int>("src", {.meaning = "chip id; -1 for a switch or a host"}, [&](Index i) { return chip(i, link(i).from); });
+    column<int>("src", {.meaning = "chip id; -1 for a switch or a host"},
+                [&](Index i) { return chip(i, link(i).from); });
     column<int>("dst", {.meaning = "chip id; -1 for a switch or a host"}, [&](Index i) { return chip(i, link(i).to); });
-    column<std::int8_t>("kind", {.codes = {"copper_ici", "optical_ici", "dcn", "pcie", "other"}}, [&](Index i) { return kind_code(link(i).kind); });
-    column<std::int8_t>("axis", {.meaning = "0, 1 and 2 for x, y and z; -1 off a torus"}, [&](Index i) { return link(i).axis; });
-    column<std::int8_t>("direction", {.meaning = "+1 or -1 along the axis; 0 off a torus"}, [&](Index i) { return link(i).direction; });
+    column<std::int8_t>("kind", {.codes = {"copper_ici", "optical_ici", "dcn", "pcie", "other"}},
+                        [&](Index i) { return kind_code(link(i).kind); });
+    column<std::int8_t>("axis", {.meaning = "0, 1 and 2 for x, y and z; -1 off a torus"},
+                        [&](Index i) { return link(i).axis; });
+    column<std::int8_t>("direction", {.meaning = "+1 or -1 along the axis; 0 off a torus"},
+                        [&](Index i) { return link(i).direction; });
     column<double>("bandwidth", {"B/s", "nominal rate"}, [&](Index i) { return link(i).bandwidth; });
-    column<double>("bytes", {"B", "carried in the whole run"},
-                   [&](Index i) { return tidy(outcome_.busy_seconds[run_.link_resource(row(i))] * link(i).bandwidth); });
+    column<double>("bytes", {"B", "carried in the whole run"}, [&](Index i) {
+      return tidy(outcome_.busy_seconds[run_.link_resource(row(i))] * link(i).bandwidth);
+    });
     column<int>("row", {.meaning = "its link_row"}, row);
   }
 
   // Takes the rounding of bytes / rate x rate off a whole number of bytes.
-  static double tidy(double bytes) { return std::abs(bytes - std::round(bytes)) < 1e-12 * bytes ? std::round(bytes) : bytes; }
+  static double tidy(double bytes) {
+    return std::abs(bytes - std::round(bytes)) < 1e-12 * bytes ? std::round(bytes) : bytes;
+  }
 
   void usage() {
     const UsageBins& bins = recorder_.usage();
@@ -121,21 +135,30 @@ class TimelineWriter {
     file_.add_time_dimension(time, bins.count(), 0, width);
     file_.add_dimension(device_row, run_.rows());
     file_.add_dimension(link_row, run_.link_rows());
-    file_.add_column<int>("usage/device_count", device_row, {"1", "devices that the row stands for"}, [&](Index i) { return run_.devices_in_row(static_cast<int>(i)); });
-    file_.add_column<int>("usage/link_count", link_row, {"1", "links that the row stands for"}, [&](Index i) { return run_.links_in_row(static_cast<int>(i)); });
+    file_.add_column<int>("usage/device_count", device_row, {"1", "devices that the row stands for"},
+                          [&](Index i) { return run_.devices_in_row(static_cast<int>(i)); });
+    file_.add_column<int>("usage/link_count", link_row, {"1", "links that the row stands for"},
+                          [&](Index i) { return run_.links_in_row(static_cast<int>(i)); });
 
-    const auto busy = [&](Index bin, Index row, Unit unit) { return bins.mean_load(bin, FoldedRun::resource(static_cast<int>(row), unit)); };
-    for (const auto& series : {std::pair("usage/mxu", Unit::kMxu), {"usage/vpu", Unit::kVpu}, {"usage/hbm_bandwidth", Unit::kHbm}}) {
-      file_.add_matrix<float>(series.first, time, device_row, {"1", "mean busy fraction"}, [&](Index bin, Index row) { return busy(bin, row, series.second); });
+    const auto busy = [&](Index bin, Index row, Unit unit) {
+      return bins.mean_load(bin, FoldedRun::resource(static_cast<int>(row), unit));
+    };
+    for (const auto& series :
+         {std::pair("usage/mxu", Unit::kMxu), {"usage/vpu", Unit::kVpu}, {"usage/hbm_bandwidth", Unit::kHbm}}) {
+      file_.add_matrix<float>(series.first, time, device_row, {"1", "mean busy fraction"},
+                              [&](Index bin, Index row) { return busy(bin, row, series.second); });
     }
-    file_.add_matrix<std::int64_t>("usage/hbm_bytes", time, device_row, {"B", "most held in the bin"},
-                                   [&](Index bin, Index row) { return bins.highest_level(bin, static_cast<int>(row)); });
+    file_.add_matrix<std::int64_t>(
+        "usage/hbm_bytes", time, device_row, {"B", "most held in the bin"},
+        [&](Index bin, Index row) { return bins.highest_level(bin, static_cast<int>(row)); });
     file_.add_matrix<float>("usage/power", time, device_row, {"W", "mean power"}, [&](Index bin, Index row) {
       const double covered = std::clamp(to_seconds(outcome_.time) / width - static_cast<double>(bin), 0.0, 1.0);
-      return static_cast<float>(device_energy(run_.pod().device.chip(), covered, busy(bin, row, Unit::kMxu), busy(bin, row, Unit::kVpu), busy(bin, row, Unit::kHbm)));
+      return static_cast<float>(device_energy(run_.pod().device.chip(), covered, busy(bin, row, Unit::kMxu),
+                                              busy(bin, row, Unit::kVpu), busy(bin, row, Unit::kHbm)));
     });
-    file_.add_matrix<float>("usage/link", time, link_row, {"1", "mean fraction of nominal bandwidth"},
-                            [&](Index bin, Index row) { return bins.mean_load(bin, run_.link_resource(static_cast<int>(row))); });
+    file_.add_matrix<float>(
+        "usage/link", time, link_row, {"1", "mean fraction of nominal bandwidth"},
+        [&](Index bin, Index row) { return bins.mean_load(bin, run_.link_resource(static_cast<int>(row))); });
   }
 
   void spans() {
@@ -149,8 +172,9 @@ class TimelineWriter {
     column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[spans[i].step]; });
     column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return spans[i].start.count(); });
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return spans[i].end.count(); });
-    column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none"},
-                [&](Index i) { return spans[i].cause == kNoSpan ? -1 : static_cast<int>(log.index_of(spans[i].cause)); });
+    column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none"}, [&](Index i) {
+      return spans[i].cause == kNoSpan ? -1 : static_cast<int>(log.index_of(spans[i].cause));
+    });
   }
 
   void buffers() {
@@ -164,7 +188,8 @@ class TimelineWriter {
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return buffers[i].end.count(); });
     std::vector<std::int64_t> peak(run_.rows(), 1);
     for (const auto& buffer : buffers) peak[buffer.row] = std::max(peak[buffer.row], buffer.peak);
-    column<std::int8_t>("at_peak", {.codes = {"no", "yes"}}, [&](Index i) { return buffers[i].peak == peak[buffers[i].row] ? 1 : 0; });
+    column<std::int8_t>("at_peak", {.codes = {"no", "yes"}},
+                        [&](Index i) { return buffers[i].peak == peak[buffers[i].row] ? 1 : 0; });
   }
 
   void traffic() {
@@ -179,7 +204,8 @@ class TimelineWriter {
     for (Index i = 0; i < efforts.size(); ++i) {
       for (const auto& [resource, load] : run_.leg(efforts[i].leg).demands) {
         const int row = resource - run_.link_resource(0);
-        if (row >= 0 && row < run_.link_rows()) sum.add(row, load * efforts[i].seconds * run_.link_of_row(row).bandwidth);
+        if (row >= 0 && row < run_.link_rows())
+          sum.add(row, load * efforts[i].seconds * run_.link_of_row(row).bandwidth);
       }
       if (i + 1 < efforts.size() && efforts[i + 1].step == efforts[i].step) continue;
       sum.drain([&](int row, double bytes) { entries.push_back({op_of_step_[efforts[i].step], row, tidy(bytes)}); });
@@ -187,7 +213,8 @@ class TimelineWriter {
     begin_table("traffic", "traffic_id", entries.size());
     column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return entries[i].op; });
     column<int>("link_row", {}, [&](Index i) { return entries[i].link_row; });
-    column<double>("bytes", {"B", "on each link of the row, in the whole run"}, [&](Index i) { return entries[i].bytes; });
+    column<double>("bytes", {"B", "on each link of the row, in the whole run"},
+                   [&](Index i) { return entries[i].bytes; });
   }
 
   void ops() {
@@ -203,8 +230,10 @@ class TimelineWriter {
     column<double>("flops", {"1", "matmul FLOPs of one execution"}, [&](Index i) { return cost(i).matmul_flops; });
     column<double>("bytes", {"B", "HBM traffic of one execution, or an exchange's size"},
                    [&](Index i) { return cost(i).hbm_bytes + static_cast<double>(step(i).bytes); });
-    column<std::string>("algorithm", {}, [&](Index i) { return routes[i] == nullptr ? "" : run_.algorithm_name(*routes[i]); });
-    column<int>("group_size", {"1"}, [&](Index i) { return routes[i] == nullptr ? 1 : run_.party(routes[i]->party).size(); });
+    column<std::string>("algorithm", {},
+                        [&](Index i) { return routes[i] == nullptr ? "" : run_.algorithm_name(*routes[i]); });
+    column<int>("group_size", {"1"},
+                [&](Index i) { return routes[i] == nullptr ? 1 : run_.party(routes[i]->party).size(); });
     column<std::string>("source", {}, [&](Index i) { return step(i).op->source(); });
   }
 

@@ -36,7 +36,8 @@ void UsageBins::close_bin(Duration at) {
   Bin& bin = bins_.emplace_back(Bin{std::vector<float>(loads_.size()), open_peaks_});
   for (std::size_t i = 0; i < loads_.size(); ++i) {
     Load& load = loads_[i];
-    bin.means[i] = static_cast<float>((load.area + load.value * static_cast<double>((at - load.since).count())) / static_cast<double>(width_.count()));
+    bin.means[i] = static_cast<float>((load.area + load.value * static_cast<double>((at - load.since).count())) /
+                                      static_cast<double>(width_.count()));
     load.area = 0;
     load.since = at;
   }
@@ -48,7 +49,8 @@ void UsageBins::merge_pairs() {
     for (std::size_t i = 0; i < into.size(); ++i) into[i] = std::max(into[i], other[i]);
   };
   if (bins_.size() % 2 == 1) {  // The last one pairs with the open bin.
-    for (std::size_t i = 0; i < loads_.size(); ++i) loads_[i].area += bins_.back().means[i] * static_cast<double>(width_.count());
+    for (std::size_t i = 0; i < loads_.size(); ++i)
+      loads_[i].area += bins_.back().means[i] * static_cast<double>(width_.count());
     take_highest(open_peaks_, bins_.back().peaks);
   }
   for (std::size_t pair = 0; pair < bins_.size() / 2; ++pair) {

@@ -1,10 +1,10 @@
 #include "models/chips/catalog.h"
 
 #include <fmt/core.h>
-#include <google/protobuf/text_format.h>
 
 #include <algorithm>
 
+#include "engine/embedded.h"
 #include "engine/errors.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
@@ -16,17 +16,10 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-constexpr const char* kChipTexts[] = {
-#include "models/chips/data.inc"
-};
-
 std::vector<Chip> read_chips() {
-  std::vector<Chip> chips;
-  for (const char* text : kChipTexts) {
-    if (!google::protobuf::TextFormat::ParseFromString(text, &chips.emplace_back())) {
-      throw std::logic_error("a built-in chip's data does not parse");
-    }
-  }
+  std::vector<Chip> chips = parse_embedded<Chip>({
+#include "models/chips/data.inc"
+  });
   std::sort(chips.begin(), chips.end(), [](const Chip& a, const Chip& b) { return a.listed_at() < b.listed_at(); });
   return chips;
 }
@@ -81,7 +74,8 @@ NamedSlice find_slice(std::string_view name) {
   if (shapes.empty()) return {&chip, Shape::parse(std::to_string(*count))};
 
   const std::int64_t per_chip = chip.fabric().name_count_per_chip();
-  const auto next = std::find_if(shapes.begin(), shapes.end(), [&](const Shape& s) { return s.count() * per_chip >= *count; });
+  const auto next =
+      std::find_if(shapes.begin(), shapes.end(), [&](const Shape& s) { return s.count() * per_chip >= *count; });
   if (next != shapes.end() && next->count() * per_chip == *count) return {&chip, *next};
   std::vector<std::string> nearest;
   if (next != shapes.begin()) nearest.push_back(slice_name(chip, std::prev(next)->count()));

@@ -20,6 +20,9 @@ inline double bytes_per_element(DataType type) {
   return 0.5;
 }
 
+// The type that programs use on this chip unless told otherwise.
+inline DataType usual_type(const Chip& chip) { return chip.has_peak_bf16() ? BF16 : chip.has_peak_f16() ? F16 : INT8; }
+
 inline std::string name_of(DataType type) { return lower_case(DataType_Name(type)); }
 
 }  // namespace podsim

@@ -33,7 +33,10 @@ DeviceModel::DeviceModel(Chip chip, bool ideal)
 }
 
 double DeviceModel::reference_peak() const {
-  return (chip_.has_peak_bf16() ? chip_.peak_bf16() : chip_.has_peak_f16() ? chip_.peak_f16() : chip_.peak_int8()) / devices_;
+  return (chip_.has_peak_bf16()  ? chip_.peak_bf16()
+          : chip_.has_peak_f16() ? chip_.peak_f16()
+                                 : chip_.peak_int8()) /
+         devices_;
 }
 
 DeviceModel::MatrixRate DeviceModel::matrix_rate(DataType type, Precision precision, Warnings& warnings) const {
@@ -69,7 +72,8 @@ double DeviceModel::traffic(const Matmul& matmul, double weights_kept) const {
   const double width = bytes_per_element(matmul.dtype());
   const double out_width = matmul.has_out_dtype() ? bytes_per_element(matmul.out_dtype()) : width;
   const double lhs = matmul.has_lhs_bytes() ? static_cast<double>(matmul.lhs_bytes()) : batch * m * k * width;
-  const double rhs = matmul.has_rhs_bytes() ? static_cast<double>(matmul.rhs_bytes()) : batch * k * n * width * weights_kept;
+  const double rhs =
+      matmul.has_rhs_bytes() ? static_cast<double>(matmul.rhs_bytes()) : batch * k * n * width * weights_kept;
   const double out = matmul.has_out_bytes() ? static_cast<double>(matmul.out_bytes()) : batch * m * n * out_width;
 
   const double on_chip = static_cast<double>(chip_.on_chip_memory()) / devices_;
@@ -96,8 +100,10 @@ OpCost DeviceModel::cost(const Matmul& matmul, Warnings& warnings) const {
   const double side = chip_.mxu_side();
   const double kept = tiles_kept(matmul, side);
   if (kept > 1.01 * matmul.density()) {
-    warnings.add(fmt::format("sparse blocks of side {} are smaller than the MXU's tiles of {}, and are taken to lie at "
-                             "random: only tiles that are all zero are skipped", matmul.block(), side));
+    warnings.add(
+        fmt::format("sparse blocks of side {} are smaller than the MXU's tiles of {}, and are taken to lie at "
+                    "random: only tiles that are all zero are skipped",
+                    matmul.block(), side));
   }
   const auto padded = [&](double streamed, double held) {
     const double rows = std::max<double>(round_up(streamed, kSublanes), chip_.mxu_load_rows());
@@ -116,7 +122,8 @@ OpCost DeviceModel::cost(const Matmul& matmul, Warnings& warnings) const {
               .vpu_seconds = matmul.vector_ops() / vector_peak,
               .matmul_flops = matmul.has_flops() ? matmul.flops() : products * matmul.density()};
   // Products that would fill little of a tile, as in a depthwise convolution, go to the vector unit.
-  if (rate.on_vector_unit || (!chip_.activations_on_chip() && std::max(k, std::min(m, n)) < side && products / vector_peak < cost.mxu_seconds)) {
+  if (rate.on_vector_unit || (!chip_.activations_on_chip() && std::max(k, std::min(m, n)) < side &&
+                              products / vector_peak < cost.mxu_seconds)) {
     cost.mxu_seconds = 0;
     cost.vpu_seconds += products / vector_peak;
   }
@@ -127,7 +134,8 @@ OpCost DeviceModel::cost(const Matmul& matmul, Warnings& warnings) const {
 }
 
 OpCost DeviceModel::cost(const Compute& compute, Warnings& warnings) const {
-  if (compute.has_time()) return {.mxu_seconds = compute.time() * calibration().mxu_efficiency(), .matmul_flops = compute.flops()};
+  if (compute.has_time())
+    return {.mxu_seconds = compute.time() * calibration().mxu_efficiency(), .matmul_flops = compute.flops()};
   OpCost cost{.vpu_seconds = compute.vector_ops() / (chip_.peak_vector() / devices_), .matmul_flops = compute.flops()};
   if (compute.flops() > 0) {
     const MatrixRate rate = matrix_rate(compute.dtype(), DEFAULT, warnings);
@@ -144,9 +152,9 @@ OpCost DeviceModel::cost(const Lookup& lookup) const {
 }
 
 double DeviceModel::seconds_alone(const OpCost& cost) const {
-  return cost.latency + std::max({cost.mxu_seconds / calibration().mxu_efficiency(),
-                                  cost.vpu_seconds / calibration().vpu_efficiency(),
-                                  cost.hbm_seconds / calibration().hbm_efficiency(), cost.lookup_seconds});
+  return cost.latency +
+         std::max({cost.mxu_seconds / calibration().mxu_efficiency(), cost.vpu_seconds / calibration().vpu_efficiency(),
+                   cost.hbm_seconds / calibration().hbm_efficiency(), cost.lookup_seconds});
 }
 
 }  // namespace podsim

@@ -30,7 +30,8 @@ std::vector<std::vector<DeviceId>> split_by_island(const Fabric& fabric, std::ve
 
 }  // namespace
 
-CollectiveGroup::CollectiveGroup(const Fabric& fabric, std::vector<DeviceId> members, int slice_copies, bool interleaved)
+CollectiveGroup::CollectiveGroup(const Fabric& fabric, std::vector<DeviceId> members, int slice_copies,
+                                 bool interleaved)
     : fabric_(fabric), members_(std::move(members)), slice_copies_(slice_copies), interleaved_(interleaved) {
   auto islands = split_by_island(fabric, members_);
   const auto is_as_large = [&](const std::vector<DeviceId>& island) { return island.size() == islands.front().size(); };
@@ -70,13 +71,15 @@ std::string CollectiveGroup::algorithm_name(Collective::Algorithm algorithm) con
 Grid CollectiveGroup::grid_for(const Grid& natural, Collective::Algorithm algorithm) const {
   const auto dimensions = natural.chip_dimensions();
   const bool is_on_axes = !dimensions.empty() && dimensions.front().kind == Dimension::Kind::kAxis;
-  if (realised(algorithm) == Collective::EMBEDDED_RING && is_on_axes) return Grid::single_ring(fabric_, natural.members());
+  if (realised(algorithm) == Collective::EMBEDDED_RING && is_on_axes)
+    return Grid::single_ring(fabric_, natural.members());
   Grid grid = natural;
   if (algorithm == Collective::LINE) grid.open_rings();
   return grid;
 }
 
-std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Algorithm algorithm, Router& router) const {
+std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Algorithm algorithm,
+                                           Router& router) const {
   if (size() == 1) return {};
   if (kind == Collective::ALL_TO_ALL) return {all_to_all(router)};
   if (kind == Collective::BROADCAST) return broadcast(algorithm, router);
@@ -96,7 +99,8 @@ std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Al
   std::vector<Phase> phases;
   if (has_inner && kind != Collective::ALL_GATHER) phases.push_back(within_islands(Flow::kScatter, algorithm, router));
   if (islands() > 1) phases.push_back(between_islands(kind == Collective::ALL_REDUCE ? 2 : 1, is_straight, router));
-  if (has_inner && kind != Collective::REDUCE_SCATTER) phases.push_back(within_islands(Flow::kGather, algorithm, router));
+  if (has_inner && kind != Collective::REDUCE_SCATTER)
+    phases.push_back(within_islands(Flow::kGather, algorithm, router));
   return phases;
 }
 
@@ -105,7 +109,8 @@ Phase CollectiveGroup::within_islands(Flow flow, Collective::Algorithm algorithm
   for (int island = 0; island < std::ssize(islands_); ++island) {
     if (island == skipped) continue;
     const Grid grid = grid_for(islands_[island], algorithm);
-    const Pass pass = algorithm == Collective::DIRECT        ? Pass{router.send_between_all(grid.members(), 1.0 / grid.size()), 1}
+    const Pass pass = algorithm == Collective::DIRECT
+                          ? Pass{router.send_between_all(grid.members(), 1.0 / grid.size()), 1}
                       : algorithm == Collective::LOW_LATENCY ? straight_pass(grid, false, router)
                                                              : neighbour_pass(grid, flow, interleaved_, router);
     slowest = {std::max(slowest.latency, pass.latency), std::max(slowest.steps, pass.steps)};
@@ -132,8 +137,11 @@ double CollectiveGroup::send_to_counterparts(double bytes, bool to_all, Router& 
   for (std::size_t island = 0; island < islands_.size(); ++island) {
     const Grid& here = islands_[island];
     const Grid& next = islands_[(island + 1) % islands_.size()];
-    const bool next_is_elsewhere = slice_of(here) != slice_of(next) || (slice_copies_ > 1 && island + 1 == islands_.size());
-    const double elsewhere = to_all ? (islands() - islands_in_slice[slice_of(here)]) / (islands() - 1.0) : next_is_elsewhere ? 1 : 0;
+    const bool next_is_elsewhere =
+        slice_of(here) != slice_of(next) || (slice_copies_ > 1 && island + 1 == islands_.size());
+    const double elsewhere = to_all              ? (islands() - islands_in_slice[slice_of(here)]) / (islands() - 1.0)
+                             : next_is_elsewhere ? 1
+                                                 : 0;
     for (int i = 0; i < here.size(); ++i) {
       const ChipId from = fabric_.chip_of(here.members()[i]);
       const ChipId to = fabric_.chip_of(next.members()[i]);
@@ -156,7 +164,9 @@ Phase CollectiveGroup::all_to_all(Router& router) const {
 // The root's island gets the array; its members pass a shard each down the chain of islands; the others gather.
 std::vector<Phase> CollectiveGroup::broadcast(Collective::Algorithm algorithm, Router& router) const {
   const DeviceId root = members_.front();
-  const auto holds_root = [&](const Grid& grid) { return std::count(grid.members().begin(), grid.members().end(), root) > 0; };
+  const auto holds_root = [&](const Grid& grid) {
+    return std::count(grid.members().begin(), grid.members().end(), root) > 0;
+  };
   const auto home = static_cast<int>(std::find_if(islands_.begin(), islands_.end(), holds_root) - islands_.begin());
   const Grid grid = grid_for(islands_[home], algorithm);
   Pass pass;

@@ -23,16 +23,19 @@ bool wraps_into_group(const Fabric& fabric, const std::vector<DeviceId>& members
     const Node chip = fabric.node_of(fabric.chip_of(device));
     Position twin = across_face(fabric.shape(), true, fabric.position(chip), axis);
     twin[axis] = fabric.position(chip)[axis];
-    return std::binary_search(members.begin(), members.end(), device + (fabric.shape().index(twin) - chip) * fabric.devices_per_chip());
+    return std::binary_search(members.begin(), members.end(),
+                              device + (fabric.shape().index(twin) - chip) * fabric.devices_per_chip());
   });
 }
 
 // A ring where the way round is no longer than the other steps; else a line.
 Dimension along_axis(const Fabric& fabric, const std::vector<DeviceId>& members, int axis, const std::vector<int>& at) {
-  Dimension dimension{.kind = Dimension::Kind::kAxis, .size = static_cast<int>(at.size()), .closed = false, .axis = axis};
+  Dimension dimension{
+      .kind = Dimension::Kind::kAxis, .size = static_cast<int>(at.size()), .closed = false, .axis = axis};
   for (std::size_t i = 1; i < at.size(); ++i) dimension.hops.push_back(at[i] - at[i - 1]);
   const int way_round = fabric.shape()[axis] - at.back() + at.front();
-  dimension.closed = fabric.wrap()[axis] && way_round <= *std::max_element(dimension.hops.begin(), dimension.hops.end()) &&
+  dimension.closed = fabric.wrap()[axis] &&
+                     way_round <= *std::max_element(dimension.hops.begin(), dimension.hops.end()) &&
                      wraps_into_group(fabric, members, axis);
   if (dimension.closed) dimension.hops.push_back(way_round);
   return dimension;
@@ -82,7 +85,8 @@ Grid Grid::single_ring(const Fabric& fabric, std::vector<DeviceId> members) {
   const int cores = cores_taken(fabric, members);
   if (cores > 1) grid.dimensions_.push_back({Dimension::Kind::kCore, cores, false});
   if (grid.size() > cores) {
-    grid.dimensions_.push_back({is_graph ? Dimension::Kind::kRouted : Dimension::Kind::kSwitched, grid.size() / cores, true});
+    grid.dimensions_.push_back(
+        {is_graph ? Dimension::Kind::kRouted : Dimension::Kind::kSwitched, grid.size() / cores, true});
   }
   return grid;
 }

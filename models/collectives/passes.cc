@@ -52,7 +52,8 @@ std::vector<double> held_in_all_parts(std::span<const Dimension> dimensions, boo
     for (int part = 0; part < count; ++part) next[part] = parts[part] / (held[part] * seconds_per_byte[part]);
     const double total = std::accumulate(next.begin(), next.end(), 0.0);
     for (double& part : next) part /= total;
-    if (std::equal(next.begin(), next.end(), parts.begin(), [](double a, double b) { return std::abs(a - b) < 1e-13; })) break;
+    if (std::equal(next.begin(), next.end(), parts.begin(), [](double a, double b) { return std::abs(a - b) < 1e-13; }))
+      break;
     parts = next;
   }
   return held;
@@ -94,7 +95,8 @@ Pass straight_pass(const Grid& grid, bool whole_arrays, Router& router) {
 }
 
 Pass broadcast_pass(const Grid& grid, DeviceId root, bool shortest, Router& router) {
-  const auto root_index = static_cast<int>(std::find(grid.members().begin(), grid.members().end(), root) - grid.members().begin());
+  const auto root_index =
+      static_cast<int>(std::find(grid.members().begin(), grid.members().end(), root) - grid.members().begin());
   Pass pass;
   for (int d = 0; d < std::ssize(grid.dimensions()); ++d) {
     const Dimension& dimension = grid.dimensions()[d];

@@ -21,8 +21,8 @@ struct Pass {
 
 enum class Flow : std::uint8_t { kScatter, kGather };
 
-// A reduce-scatter or an all-gather, from neighbour to neighbour. With several axes the array is cut into as many parts,
-// each of which takes the axes in another order; the parts are sized so that all axes finish together. With
+// A reduce-scatter or an all-gather, from neighbour to neighbour. With several axes the array is cut into as many
+// parts, each of which takes the axes in another order; the parts are sized so that all axes finish together. With
 // `interleaved`, groups alternate along axes with a stride, and share the links between.
 Pass neighbour_pass(const Grid& grid, Flow flow, bool interleaved, Router& router);
 

@@ -9,8 +9,8 @@ namespace podsim {
 
 // One activity of an exchange, for each byte of its size. It waits its latency, then loads all its links at once.
 struct Phase {
-  double latency = 0;  // On the wires.
-  int steps = 0;       // Each costs the chip's collective_step.
+  double latency = 0;    // On the wires.
+  int steps = 0;         // Each costs the chip's collective_step.
   double hbm_bytes = 0;  // On each member.
   std::vector<LinkLoad> loads;
   std::optional<Cut> cut;

@@ -11,11 +11,15 @@ std::vector<ChipId> snake(const Fabric& fabric, std::vector<ChipId> chips) {
   const auto at = [&](ChipId chip) { return fabric.position(fabric.node_of(chip)); };
   std::sort(chips.begin(), chips.end());
   for (int axis = 1; axis >= 0; --axis) {
-    const auto same_run = [&](ChipId a, ChipId b) { return at(a)[2] == at(b)[2] && (axis == 1 || at(a)[1] == at(b)[1]); };
+    const auto same_run = [&](ChipId a, ChipId b) {
+      return at(a)[2] == at(b)[2] && (axis == 1 || at(a)[1] == at(b)[1]);
+    };
     bool backward = false;
     for (auto begin = chips.begin(); begin != chips.end(); backward = !backward) {
       const auto end = std::find_if(begin, chips.end(), [&](ChipId chip) { return !same_run(*begin, chip); });
-      std::stable_sort(begin, end, [&](ChipId a, ChipId b) { return backward ? at(a)[axis] > at(b)[axis] : at(a)[axis] < at(b)[axis]; });
+      std::stable_sort(begin, end, [&](ChipId a, ChipId b) {
+        return backward ? at(a)[axis] > at(b)[axis] : at(a)[axis] < at(b)[axis];
+      });
       begin = end;
     }
   }
@@ -53,7 +57,8 @@ std::optional<std::vector<ChipId>> cycle_of_box(const Fabric& fabric, const std:
 // A search, of bounded effort, for a cycle over direct links.
 class CycleSearch {
  public:
-  CycleSearch(const Fabric& fabric, const std::vector<ChipId>& sorted) : neighbours_(sorted.size()), visited_(sorted.size()) {
+  CycleSearch(const Fabric& fabric, const std::vector<ChipId>& sorted)
+      : neighbours_(sorted.size()), visited_(sorted.size()) {
     for (std::size_t i = 0; i < sorted.size(); ++i) {
       const Node node = fabric.node_of(sorted[i]);
       for (int link = fabric.first_link(node); link < fabric.first_link(node + 1); ++link) {
@@ -78,7 +83,8 @@ class CycleSearch {
     if (path_.size() == neighbours_.size() && std::find(next.begin(), next.end(), 0) != next.end()) return true;
     // Chips with the fewest ways left go first, before they are cut off.
     const auto ways = [&](int chip) {
-      return std::count_if(neighbours_[chip].begin(), neighbours_[chip].end(), [&](int other) { return !visited_[other]; });
+      return std::count_if(neighbours_[chip].begin(), neighbours_[chip].end(),
+                           [&](int other) { return !visited_[other]; });
     };
     std::stable_sort(next.begin(), next.end(), [&](int a, int b) { return ways(a) < ways(b); });
     for (const int chip : next) {

@@ -14,11 +14,6 @@ namespace {
 // Keeps apart the keys of different things that are remembered.
 enum Topic : std::uint8_t { kAudience, kAxesGroups, kListedGroups, kGroupSet, kAlone, kChannels, kOneSided };
 
-std::uint64_t mix_text(std::uint64_t seed, std::string_view text) {
-  for (const char c : text) seed = mix(seed, static_cast<unsigned char>(c));
-  return mix(seed, text.size());
-}
-
 bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, const Placement& placement) {
   const auto spans_slices = [&](const std::string& name) {
     const auto axis = placement.find_axis(name);
@@ -43,7 +38,8 @@ bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, cons
 
 }  // namespace
 
-Addressing::Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices, Exchanges& exchanges)
+Addressing::Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices,
+                       Exchanges& exchanges)
     : pod_(pod),
       placement_(placement),
       program_(program),
@@ -63,7 +59,8 @@ int Addressing::remembered(std::uint64_t key, Make make) {
 
 DeviceId Addressing::device(int rank, const std::string& field) const {
   if (rank < pod_.fabric.devices()) return placement_.device_of(rank);
-  throw InputError(field, fmt::format("there is no device {}", rank), fmt::format("devices are 0 to {}", pod_.fabric.devices() - 1));
+  throw InputError(field, fmt::format("there is no device {}", rank),
+                   fmt::format("devices are 0 to {}", pod_.fabric.devices() - 1));
 }
 
 // Beside a mesh's own axes, the physical ones can be named.
@@ -90,7 +87,8 @@ int Addressing::audience(const Op& op, int enclosing) {
     std::vector<DeviceId> devices;
     for (const int rank : op.devices()) devices.push_back(device(rank, "devices"));
     if (op.has_transfer()) {
-      if (!devices.empty()) throw InputError("devices", "a transfer is an op of the device in `from`", "leave `devices` out");
+      if (!devices.empty())
+        throw InputError("devices", "a transfer is an op of the device in `from`", "leave `devices` out");
       devices = {device(op.transfer().from(), "transfer.from")};
     }
     std::sort(devices.begin(), devices.end());
@@ -111,7 +109,8 @@ int Addressing::audience(const Op& op, int enclosing) {
       const int at = (given + size) % size;
       std::erase_if(devices, [&](DeviceId id) { return placement.coordinate(id, axis) != at; });
     }
-    if (devices.empty()) throw InputError("", "no device runs this op", "check its `devices` and `where`, and those of its repeat");
+    if (devices.empty())
+      throw InputError("", "no device runs this op", "check its `devices` and `where`, and those of its repeat");
     audiences_.push_back(std::move(devices));
     return static_cast<int>(audiences_.size()) - 1;
   });
@@ -121,7 +120,8 @@ int Addressing::groups(const Collective& collective) {
   const std::array given = {!collective.axes().empty(), !collective.groups().empty(), collective.has_group_set(),
                             !collective.pairs().empty()};
   if (std::count(given.begin(), given.end(), true) > 1) {
-    throw InputError("", "the collective's devices are given twice", "keep one of `axes`, `groups`, `group_set` and `pairs`");
+    throw InputError("", "the collective's devices are given twice",
+                     "keep one of `axes`, `groups`, `group_set` and `pairs`");
   }
   if (!collective.groups().empty()) return listed(collective.groups(), "groups");
   if (!collective.has_group_set()) return along_axes(collective);
@@ -146,7 +146,8 @@ int Addressing::along_axes(const Collective& collective) {
     placement_with(name, "axes");
     const auto axis = placement.find_axis(name);
     if (!axis) throw InputError("axes", "mesh axes and physical axes are mixed", "name axes of one sort");
-    if (std::count(axes.begin(), axes.end(), *axis) > 0) throw InputError("axes", fmt::format("axis {} is named twice", name), "keep one");
+    if (std::count(axes.begin(), axes.end(), *axis) > 0)
+      throw InputError("axes", fmt::format("axis {} is named twice", name), "keep one");
     axes.push_back(*axis);
   }
   std::erase_if(axes, [&](int axis) { return placement.axes()[axis].size() == 1; });
@@ -180,7 +181,8 @@ int Addressing::listed(const GroupsField& groups, const std::string& field) {
       std::vector<DeviceId>& members = list.groups.emplace_back();
       for (const int rank : group.devices()) {
         members.push_back(device(rank, field));
-        if (seen[rank]) throw InputError(field, fmt::format("device {} is listed twice", rank), "groups may not overlap");
+        if (seen[rank])
+          throw InputError(field, fmt::format("device {} is listed twice", rank), "groups may not overlap");
         seen[rank] = true;
       }
     }
@@ -212,15 +214,17 @@ int Addressing::senders(const Send& send, int audience) {
 }
 
 int Addressing::receivers(const Recv& recv, int audience) {
-  return channels({recv.has_from() ? std::optional(recv.from()) : std::nullopt, &recv.from_next(), &recv.from_previous()},
-                  recv.tag(), audience, true);
+  return channels(
+      {recv.has_from() ? std::optional(recv.from()) : std::nullopt, &recv.from_next(), &recv.from_previous()},
+      recv.tag(), audience, true);
 }
 
 int Addressing::channels(const Peer& peer, std::int64_t tag, int audience, bool receives) {
   const std::string way = receives ? "from" : "to";
   const std::array given = {peer.rank.has_value(), !peer.next->empty(), !peer.previous->empty()};
   if (std::count(given.begin(), given.end(), true) != 1) {
-    throw InputError("", "the other device must be named once", fmt::format("give one of `{0}`, `{0}_next` and `{0}_previous`", way));
+    throw InputError("", "the other device must be named once",
+                     fmt::format("give one of `{0}`, `{0}_next` and `{0}_previous`", way));
   }
   const std::uint64_t key = mix(mix(mix(mix(kChannels, tag), audience), receives ? 1 : 0), peer.rank.value_or(kNone));
   return remembered(mix_text(mix_text(key, *peer.next), *peer.previous), [&] {
@@ -229,7 +233,8 @@ int Addressing::channels(const Peer& peer, std::int64_t tag, int audience, bool 
     const Placement& placement = peer.rank ? placement_ : placement_with(axis, way + (is_next ? "_next" : "_previous"));
     std::vector<Exchanges::Channel> list;
     for (const DeviceId self : members_of(audience)) {
-      const DeviceId other = peer.rank ? device(*peer.rank, way) : placement.shifted(self, *placement.find_axis(axis), is_next ? 1 : -1);
+      const DeviceId other =
+          peer.rank ? device(*peer.rank, way) : placement.shifted(self, *placement.find_axis(axis), is_next ? 1 : -1);
       list.push_back(receives ? Exchanges::Channel{other, self} : Exchanges::Channel{self, other});
     }
     return exchanges_.add_channels(list, Party::Kind::kChannel, tag, receives);

@@ -29,7 +29,8 @@ void apply_faults(const FoldedRun& run, Engine& engine) {
     for (int core = 0; core < pod.fabric.devices_per_chip(); ++core) {
       const int row = run.row_of_device(chip * pod.fabric.devices_per_chip() + core);
       for (int unit = 0; unit < kUnits; ++unit) {
-        engine.set_capacity(FoldedRun::resource(row, static_cast<Unit>(unit)), efficiencies[unit] * Faults::factor_at(history, engine.now()));
+        engine.set_capacity(FoldedRun::resource(row, static_cast<Unit>(unit)),
+                            efficiencies[unit] * Faults::factor_at(history, engine.now()));
       }
     }
   }

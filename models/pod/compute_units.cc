@@ -1,6 +1,7 @@
 #include "models/pod/compute_units.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/random.h"
 #include "models/pod/event_tag.h"
@@ -26,10 +27,26 @@ State what_bounds(const OpCost& cost, const Calibration& calibration) {
   return vector >= memory ? State::kVector : State::kMemory;
 }
 
+// Of this many draws from a standard normal.
+double expected_maximum(int count) {
+  constexpr int kStepsPerUnit = 16;
+  double mean = 0;
+  for (int i = -8 * kStepsPerUnit; count > 1 && i <= 8 * kStepsPerUnit; ++i) {
+    const double x = static_cast<double>(i) / kStepsPerUnit;
+    const double density = std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi);
+    mean += x * count * density * std::pow(std::erfc(-x / std::numbers::sqrt2) / 2, count - 1) / kStepsPerUnit;
+  }
+  return mean;
+}
+
 }  // namespace
 
 ComputeUnits::ComputeUnits(const FoldedRun& run, Engine& engine, TimeLedger& times)
-    : run_(run), engine_(engine), times_(times), cores_(static_cast<std::size_t>(kCoresInRow) * run.rows()) {}
+    : run_(run),
+      engine_(engine),
+      times_(times),
+      lag_(run.pod().device.calibration().slice_spread() * expected_maximum(run.slices_in_step())),
+      cores_(static_cast<std::size_t>(kCoresInRow) * run.rows()) {}
 
 int ComputeUnits::core_of(int row, const Step& step) const {
   if (step.op->has_lookup() && run_.pod().device.chip().sparse_cores() > 0) return row * kCoresInRow + kSparseCores;
@@ -73,16 +90,20 @@ void ComputeUnits::start(int id, const Job& job) {
   Core& core = cores_[id];
   std::size_t count = 0;
   for (int unit = 0; unit < kUnits; ++unit) {
-    if (seconds[unit] > 0) core.demands[count++] = {FoldedRun::resource(row, static_cast<Unit>(unit)), seconds[unit] / longest};
+    if (seconds[unit] > 0)
+      core.demands[count++] = {FoldedRun::resource(row, static_cast<Unit>(unit)), seconds[unit] / longest};
   }
-  double latency = cost.latency;
+  double latency = cost.latency + (lag_ > 0 ? lag_ * device.seconds_alone(cost) : 0);
+  if (!std::exchange(core.has_begun, true) && !run_.steps().all[job.step].op->compute().has_time())
+    latency += device.calibration().program_launch();
   if (const double jitter = run_.options().jitter(); jitter > 0) {
     Random draws(run_.options().seed(), mix(run_.device_of_row(row), job.number));
     latency += jitter * std::abs(draws.normal()) * device.seconds_alone(cost);
   }
   core.doing = what_bounds(cost, device.calibration());
   times_.enter(row, *core.doing, engine_.now());
-  engine_.start(to_duration(latency), {longest, std::span(core.demands).first(count)}, EventTag{EventTag::kOpEnds, job.instance}.pack());
+  engine_.start(to_duration(latency), {longest, std::span(core.demands).first(count)},
+                EventTag{EventTag::kOpEnds, job.instance}.pack());
 }
 
 void ComputeUnits::add_busy_seconds(std::vector<double>& by_resource) const {

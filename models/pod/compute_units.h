@@ -45,6 +45,7 @@ class ComputeUnits {
     std::vector<Job> waiting;  // A heap.
     std::array<Demand, kUnits> demands{};
     std::optional<State> doing;
+    bool has_begun = false;
   };
 
   void start(int id, const Job& job);
@@ -52,6 +53,7 @@ class ComputeUnits {
   const FoldedRun& run_;
   Engine& engine_;
   TimeLedger& times_;
+  double lag_;  // Of the slowest slice, as a share of an op's time.
   std::vector<Core> cores_;
   std::vector<int> touched_;
 };

@@ -77,8 +77,10 @@ void Exchanges::add_entry(int pattern, int party, const std::string& algorithm, 
   if (name == std::ssize(algorithm_names_)) algorithm_names_.push_back(algorithm);
   auto& phases = patterns_[pattern].phases;
   const auto first = static_cast<int>(phases.front().size());
-  for (std::size_t outage = 0; outage < phases.size(); ++outage) plan(*wirings_[wiring_].routers[outage], phases[outage]);
-  patterns_[pattern].entries.push_back({party, first, static_cast<int>(phases.front().size()) - first, static_cast<int>(name)});
+  for (std::size_t outage = 0; outage < phases.size(); ++outage)
+    plan(*wirings_[wiring_].routers[outage], phases[outage]);
+  patterns_[pattern].entries.push_back(
+      {party, first, static_cast<int>(phases.front().size()) - first, static_cast<int>(name)});
 }
 
 const std::vector<CollectiveGroup>& Exchanges::groups_of(int family) {
@@ -114,7 +116,8 @@ const Exchanges::Candidate& Exchanges::candidate(int family, Collective::Kind ki
       if (index >= entry.phase_count) continue;
       const Phase& phase = pattern.phases.front()[entry.first_phase + index];
       seconds = std::max(seconds.value_or(0), phase.latency + phase.steps * calibration.collective_step());
-      if (!pod_.device.ideal()) per_byte = std::max(per_byte, phase.hbm_bytes / pod_.device.hbm_bandwidth() / calibration.hbm_efficiency());
+      if (!pod_.device.ideal())
+        per_byte = std::max(per_byte, phase.hbm_bytes / pod_.device.hbm_bandwidth() / calibration.hbm_efficiency());
       for (const auto& [link, bytes] : phase.loads) sum.add(link, bytes);
     }
     if (!seconds) return candidate;
@@ -138,16 +141,20 @@ int Exchanges::use(int pattern, int family, bool is_fence) {
 int Exchanges::collective(int family, const Collective& collective, bool is_fence) {
   const std::vector<CollectiveGroup>& groups = groups_of(family);
   const auto is_smaller = [](const CollectiveGroup& a, const CollectiveGroup& b) { return a.size() < b.size(); };
-  std::vector<Collective::Algorithm> algorithms = std::max_element(groups.begin(), groups.end(), is_smaller)->candidates(collective.kind());
+  std::vector<Collective::Algorithm> algorithms =
+      std::max_element(groups.begin(), groups.end(), is_smaller)->candidates(collective.kind());
   if (collective.algorithm() != Collective::AUTO) {
     if (algorithms.front() == Collective::DIRECT && collective.algorithm() != Collective::DIRECT) {
-      throw InputError("algorithm", fmt::format("{} is always direct", lower_case(Collective::Kind_Name(collective.kind()))),
+      throw InputError("algorithm",
+                       fmt::format("{} is always direct", lower_case(Collective::Kind_Name(collective.kind()))),
                        "leave `algorithm` out; options.routing chooses its paths");
     }
     algorithms = {collective.algorithm()};
   }
   const Candidate* best = nullptr;
-  const auto seconds = [&](const Candidate& one) { return one.seconds + one.seconds_per_byte * static_cast<double>(collective.size()); };
+  const auto seconds = [&](const Candidate& one) {
+    return one.seconds + one.seconds_per_byte * static_cast<double>(collective.size());
+  };
   for (const Collective::Algorithm algorithm : algorithms) {
     const Candidate& next = candidate(family, collective.kind(), algorithm);
     if (best == nullptr || seconds(next) < seconds(*best) * (1 - 1e-9)) best = &next;
@@ -201,7 +208,8 @@ int Exchanges::host_copy(int family, Way way) {
 
 int Exchanges::reconfigure(int family, bool twisted) {
   if (!pod_.fabric.is_optical()) {
-    throw InputError("", "this slice has no optical switches to reconfigure", "only slices of whole cubes do, such as v5p-256");
+    throw InputError("", "this slice has no optical switches to reconfigure",
+                     "only slices of whole cubes do, such as v5p-256");
   }
   wiring_ = twisted == pod_.fabric.twisted() ? 0 : 1;
   if (wiring_ == std::ssize(wirings_)) {

@@ -153,7 +153,8 @@ class Executor {
     const FoldedRun::Seat* seat = step.is_exchange() ? run_.seat(step, cursor.row) : nullptr;
     if (step.is_exchange() && seat == nullptr) return false;
     if (instances_.in_use() == kMostInFlight) {
-      throw InputError(run_.steps().field_of(step_id), fmt::format("the run passes the limit of {} ops under way at once", format_count(kMostInFlight)),
+      throw InputError(run_.steps().field_of(step_id),
+                       fmt::format("the run passes the limit of {} ops under way at once", format_count(kMostInFlight)),
                        "let each trip of a repeat wait for the one before");
     }
     const int id = instances_.acquire();
@@ -263,7 +264,8 @@ class Executor {
     for (const int waiter : instance.waiters) clear_obstacle(waiter, instance.span);
     instance.waiters.clear();
     // All that may remain is the fence itself and the repeats that it stands in.
-    if (--row.in_flight == row.fence_depth + 1 && row.fence != kNone) clear_obstacle(std::exchange(row.fence, kNone), instance.span);
+    if (--row.in_flight == row.fence_depth + 1 && row.fence != kNone)
+      clear_obstacle(std::exchange(row.fence, kNone), instance.span);
     if (instance.blocks != kNone) {
       cursors_[instance.blocks].cause = instance.span;
       awake_.push_back(instance.blocks);
@@ -285,14 +287,17 @@ class Executor {
     constexpr std::size_t kMostLines = 12;
     std::vector<std::string> lines = dead_chips(run_.pod(), now());
     const std::vector<std::string> cuts = network_.cuts();
-    const char* reason = !lines.empty() ? "a dead chip stops the run" : !cuts.empty() ? "the network is cut" : "deadlock";
+    const char* reason = !lines.empty()  ? "a dead chip stops the run"
+                         : !cuts.empty() ? "the network is cut"
+                                         : "deadlock";
     for (const std::string& line : cuts.empty() ? network_.waits() : cuts) lines.push_back(line);
     if (lines.empty()) lines.emplace_back("an op's `after` names a repeat that it stands in");
     if (lines.size() > kMostLines) {
       lines[kMostLines] = fmt::format("and {} more", lines.size() - kMostLines);
       lines.resize(kMostLines + 1);
     }
-    return fmt::format("{}: nothing can go on at {}\n  {}", reason, format_seconds(to_seconds(now())), join(lines, "\n  "));
+    return fmt::format("{}: nothing can go on at {}\n  {}", reason, format_seconds(to_seconds(now())),
+                       join(lines, "\n  "));
   }
 
   Outcome close() {
@@ -303,7 +308,8 @@ class Executor {
     outcome_.busy_seconds.resize(run_.cut_resource() + 1);
     units_.add_busy_seconds(outcome_.busy_seconds);
     for (const Outcome::Effort& effort : outcome_.efforts) {
-      for (const auto& [resource, load] : run_.leg(effort.leg).demands) outcome_.busy_seconds[resource] += load * effort.seconds;
+      for (const auto& [resource, load] : run_.leg(effort.leg).demands)
+        outcome_.busy_seconds[resource] += load * effort.seconds;
     }
     return std::move(outcome_);
   }
@@ -331,6 +337,13 @@ class Executor {
 
 Outcome execute(const FoldedRun& run, RunObserver* observer, const Progress& progress) {
   return Executor(run, observer, progress).run();
+}
+
+double mean_busy_seconds(const FoldedRun& run, const Outcome& outcome, Unit unit) {
+  double seconds = 0;
+  for (int row = 0; row < run.rows(); ++row)
+    seconds += run.devices_in_row(row) * outcome.busy_seconds[FoldedRun::resource(row, unit)];
+  return seconds / run.pod().fabric.devices();
 }
 
 }  // namespace podsim

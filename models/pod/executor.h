@@ -14,4 +14,7 @@ using Progress = std::function<void(double)>;
 // Runs a program to its end. Throws a StuckError, naming who waits for what, if it has none.
 Outcome execute(const FoldedRun& run, RunObserver* observer = nullptr, const Progress& progress = {});
 
+// How long a unit of the mean device was busy, at its nominal rate.
+double mean_busy_seconds(const FoldedRun& run, const Outcome& outcome, Unit unit);
+
 }  // namespace podsim

@@ -79,7 +79,9 @@ void FoldedRun::count_ops() {
     for (const int step : scripts_[role]) total_ops_ += rows_in_role[role] * steps_.all[step].executions;
   }
   if (total_ops_ <= kMostOps) return;
-  throw InputError("", fmt::format("the run would execute {:.3g} ops on {} distinct devices, past the limit of {:g}", total_ops_, rows(), kMostOps),
+  throw InputError("",
+                   fmt::format("the run would execute {:.3g} ops on {} distinct devices, past the limit of {:g}",
+                               total_ops_, rows(), kMostOps),
                    "repeat fewer times; jitter, faults and `fold: false` make more devices distinct");
 }
 
@@ -87,9 +89,15 @@ void FoldedRun::fold_families() {
   for (int id = 0; id < symmetry_.parties.count(); ++id) {
     std::set<int> member_rows;
     if (party(id).kind == Party::Kind::kGroup) {
-      for (const DeviceId device : party(id).members) member_rows.insert(row_of_device(device));
+      std::set<int> slices;
+      for (const DeviceId device : party(id).members) {
+        member_rows.insert(row_of_device(device));
+        slices.insert(device / pod_.fabric.devices_per_slice());
+      }
+      slices_in_step_ = std::max(slices_in_step_, static_cast<int>(slices.size()) * party(id).slice_copies);
     }
-    arrivals_.push_back(party(id).kind == Party::Kind::kChannel ? 2 : std::max(1, static_cast<int>(member_rows.size())));
+    arrivals_.push_back(party(id).kind == Party::Kind::kChannel ? 2
+                                                                : std::max(1, static_cast<int>(member_rows.size())));
   }
   std::map<std::tuple<int, int, bool>, int> tickets;
   for (const Family& family : exchanges_.families()) {
@@ -97,10 +105,12 @@ void FoldedRun::fold_families() {
     for (const auto& [device, id] : family.seats) {
       Seat seat{row_of_device(device), symmetry_.parties.of[id], kNone};
       if (device_of_row(seat.row) != device) continue;
-      if (arrivals_[seat.party] > 1) seat.ticket = tickets.try_emplace({seat.party, seat.row, family.receives}, tickets.size()).first->second;
+      if (arrivals_[seat.party] > 1)
+        seat.ticket = tickets.try_emplace({seat.party, seat.row, family.receives}, tickets.size()).first->second;
       seats_.push_back(seat);
     }
-    std::sort(seats_.begin() + first_seat_.back(), seats_.end(), [](const Seat& a, const Seat& b) { return a.row < b.row; });
+    std::sort(seats_.begin() + first_seat_.back(), seats_.end(),
+              [](const Seat& a, const Seat& b) { return a.row < b.row; });
   }
   first_seat_.push_back(static_cast<int>(seats_.size()));
   tickets_ = static_cast<int>(tickets.size());
@@ -113,12 +123,15 @@ void FoldedRun::fold_patterns() {
     if (!pattern.used) continue;
     const auto class_of = [&](const Pattern::Entry& entry) { return symmetry_.parties.of[entry.party]; };
     std::vector<Pattern::Entry> entries = pattern.entries;
-    std::stable_sort(entries.begin(), entries.end(), [&](const auto& a, const auto& b) { return class_of(a) < class_of(b); });
+    std::stable_sort(entries.begin(), entries.end(),
+                     [&](const auto& a, const auto& b) { return class_of(a) < class_of(b); });
     for (auto begin = entries.begin(); begin != entries.end();) {
-      const auto end = std::find_if(begin, entries.end(), [&](const auto& entry) { return class_of(entry) != class_of(*begin); });
+      const auto end =
+          std::find_if(begin, entries.end(), [&](const auto& entry) { return class_of(entry) != class_of(*begin); });
       routes.push_back({class_of(*begin), static_cast<int>(legs_.size()), begin->phase_count, begin->algorithm});
       for (int outage = 0; outage < std::ssize(pattern.phases); ++outage) {
-        for (int index = 0; index < begin->phase_count; ++index) legs_.push_back(fold_phase(pattern, {begin, end}, outage, index, sum));
+        for (int index = 0; index < begin->phase_count; ++index)
+          legs_.push_back(fold_phase(pattern, {begin, end}, outage, index, sum));
       }
       begin = end;
     }
@@ -158,7 +171,8 @@ Leg FoldedRun::fold_phase(const Pattern& pattern, std::span<const Pattern::Entry
 
 const FoldedRun::Seat* FoldedRun::seat(const Step& step, int row) const {
   const Seat* end = seats_.data() + first_seat_[step.family + 1];
-  const Seat* found = std::partition_point(seats_.data() + first_seat_[step.family], end, [&](const Seat& seat) { return seat.row < row; });
+  const Seat* found = std::partition_point(seats_.data() + first_seat_[step.family], end,
+                                           [&](const Seat& seat) { return seat.row < row; });
   return found != end && found->row == row ? found : nullptr;
 }
 

@@ -43,7 +43,8 @@ class FoldedRun {
   };
 
   // Errors name fields of the program, which must outlive this, as must the pod and the placement.
-  FoldedRun(const Pod& pod, const Placement& placement, const Program& program, const RunOptions& options, Warnings& warnings);
+  FoldedRun(const Pod& pod, const Placement& placement, const Program& program, const RunOptions& options,
+            Warnings& warnings);
 
   const Pod& pod() const { return pod_; }
   const Placement& placement() const { return placement_; }
@@ -70,6 +71,7 @@ class FoldedRun {
 
   // Null if the row takes no part in the step's exchange.
   const Seat* seat(const Step& step, int row) const;
+  int slices_in_step() const { return slices_in_step_; }  // The most that any one group spans.
   int tickets() const { return tickets_; }
   int arrivals_awaited(int party) const { return arrivals_[party]; }
   const Party& party(int party) const { return exchanges_.parties()[symmetry_.parties.first[party]]; }
@@ -77,7 +79,9 @@ class FoldedRun {
   const Route& first_route(const Step& step) const { return route(step, seats_[first_seat_[step.family]].party); }
   const std::string& algorithm_name(const Route& route) const { return exchanges_.algorithm_name(route.algorithm); }
 
-  int leg_index(const Route& route, int outage, int phase) const { return route.first_leg + outage * route.legs + phase; }
+  int leg_index(const Route& route, int outage, int phase) const {
+    return route.first_leg + outage * route.legs + phase;
+  }
   const Leg& leg(int index) const { return legs_[index]; }
 
  private:
@@ -86,7 +90,8 @@ class FoldedRun {
   void count_ops();
   void fold_families();
   void fold_patterns();
-  Leg fold_phase(const Pattern& pattern, std::span<const Pattern::Entry> entries, int outage, int index, LoadSum& sum) const;
+  Leg fold_phase(const Pattern& pattern, std::span<const Pattern::Entry> entries, int outage, int index,
+                 LoadSum& sum) const;
 
   const Pod& pod_;
   const Placement& placement_;
@@ -103,6 +108,7 @@ class FoldedRun {
   std::vector<Seat> seats_;
   std::vector<int> first_seat_;  // Of each family.
   int tickets_ = 0;
+  int slices_in_step_ = 1;
   std::vector<int> arrivals_;
   std::vector<std::vector<Route>> routes_;  // Of each pattern.
   std::vector<Leg> legs_;

@@ -35,11 +35,13 @@ void seat_devices(const Exchanges& exchanges, SymmetryProblem& problem) {
     }
   }
   for (std::size_t family = 0; family < exchanges.families().size(); ++family) {
-    for (const auto& [device, party] : exchanges.families()[family].seats) problem.seats.push_back({party, device, kEnds + family});
+    for (const auto& [device, party] : exchanges.families()[family].seats)
+      problem.seats.push_back({party, device, kEnds + family});
   }
 }
 
-void add_stages(const Fabric& fabric, const Pattern& pattern, const std::vector<Phase>& phases, SymmetryProblem& problem) {
+void add_stages(const Fabric& fabric, const Pattern& pattern, const std::vector<Phase>& phases,
+                SymmetryProblem& problem) {
   const std::size_t first_stage = problem.stages.size();
   for (const Pattern::Entry& entry : pattern.entries) {
     for (int index = 0; index < entry.phase_count; ++index) {

@@ -20,14 +20,15 @@ MemoryLedger::MemoryLedger(const Steps& steps, std::vector<Outcome::Row>& totals
 
 int MemoryLedger::reserve(int row, int step) {
   if (buffers_.in_use() == kMostBuffers) {
-    throw InputError(steps_.field_of(step), fmt::format("the run passes the limit of {} buffers at once", format_count(kMostBuffers)),
+    throw InputError(steps_.field_of(step),
+                     fmt::format("the run passes the limit of {} buffers at once", format_count(kMostBuffers)),
                      "free what a repeat allocates");
   }
   const int buffer = buffers_.acquire();
   buffers_[buffer] = {row, step};
   if (const int name = steps_.all[step].name; name != kNone) {
     rows_[row].latest.resize(steps_.names, kNone);
-    rows_[row].latest[name] = buffer;
+    buffers_[buffer].earlier = std::exchange(rows_[row].latest[name], buffer);
   }
   return buffer;
 }
@@ -41,7 +42,8 @@ void MemoryLedger::allocate(int id, Duration now) {
   row.held += step.bytes;
   row.by_content[step.op->holds()] += step.bytes;
   if (row.held > kLargestSize) {
-    throw InputError(steps_.field_of(buffer.step), "a device's memory passes the limit of 1 EiB", "free what a repeat allocates");
+    throw InputError(steps_.field_of(buffer.step), "a device's memory passes the limit of 1 EiB",
+                     "free what a repeat allocates");
   }
   if (Outcome::Row& total = totals_[buffer.row]; row.held > total.hbm_peak) {
     total.hbm_peak = row.held;
@@ -55,10 +57,12 @@ int MemoryLedger::claim(int row, int step) {
   if (rows_[row].latest.empty()) return kNone;
   int& latest = rows_[row].latest[steps_.all[step].freed];
   if (latest == kFreed) {
-    throw InputError(steps_.field_of(step) + ".free", fmt::format("{} is freed twice", in_quotes(steps_.all[step].op->free())),
-                     "`free` means the latest allocation of that name; give each its own name");
+    throw InputError(steps_.field_of(step) + ".free",
+                     fmt::format("{} is freed twice", in_quotes(steps_.all[step].op->free())),
+                     "free each allocation once");
   }
-  return latest == kNone ? kNone : std::exchange(latest, kFreed);
+  if (latest == kNone) return kNone;
+  return std::exchange(latest, buffers_[latest].earlier == kNone ? kFreed : buffers_[latest].earlier);
 }
 
 void MemoryLedger::free(int id, Duration now) {
@@ -83,7 +87,8 @@ void MemoryLedger::close(Duration now) {
 void MemoryLedger::report(const Buffer& buffer, Duration now) {
   if (observer_ == nullptr) return;
   const std::int64_t peak = rows_[buffer.row].peak_number;
-  observer_->add_buffer({buffer.row, buffer.step, steps_.all[buffer.step].bytes, buffer.start, now, buffer.number <= peak ? peak : 0});
+  observer_->add_buffer(
+      {buffer.row, buffer.step, steps_.all[buffer.step].bytes, buffer.start, now, buffer.number <= peak ? peak : 0});
 }
 
 }  // namespace podsim

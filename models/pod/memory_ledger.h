@@ -15,7 +15,8 @@ class MemoryLedger {
   int reserve(int row, int step);
   void allocate(int buffer, Duration now);
 
-  // The latest buffer that a free step names; kNone on a repeat's first trip, if it has not been issued yet.
+  // The latest buffer of a free step's name that is not yet freed; kNone on a repeat's first trip, if it has not been
+  // issued yet.
   int claim(int row, int step);
   void free(int buffer, Duration now);
 
@@ -26,6 +27,7 @@ class MemoryLedger {
   struct Buffer {
     int row;
     int step;
+    int earlier = kNone;  // The one of the same name before it.
     Duration start{};
     std::int64_t number = 0;  // Among the row's allocations, from 1; 0 unless it holds space.
   };

@@ -19,9 +19,15 @@ std::int64_t pair_key(std::int64_t high, std::int64_t low) { return high << 32 |
 }  // namespace
 
 Network::Network(const FoldedRun& run, Engine& engine, TimeLedger& times)
-    : run_(run), engine_(engine), times_(times), outage_(run.pod().faults.changes().front().outage), turns_(run.tickets()) {}
+    : run_(run),
+      engine_(engine),
+      times_(times),
+      outage_(run.pod().faults.changes().front().outage),
+      turns_(run.tickets()) {}
 
-std::int64_t Network::take_turn(const FoldedRun::Seat& seat) { return seat.ticket == kNone ? 0 : turns_[seat.ticket]++; }
+std::int64_t Network::take_turn(const FoldedRun::Seat& seat) {
+  return seat.ticket == kNone ? 0 : turns_[seat.ticket]++;
+}
 
 std::optional<int> Network::arrive(const FoldedRun::Seat& seat, std::int64_t turn, const Arrival& arrival) {
   const int awaited = run_.arrivals_awaited(seat.party);
@@ -47,11 +53,13 @@ std::optional<int> Network::arrive(const FoldedRun::Seat& seat, std::int64_t tur
 void Network::check_agreement(const Arrival& first, const Arrival& next) const {
   const Step& a = run_.steps().all[first.step];
   const Step& b = run_.steps().all[next.step];
-  const bool same_kind = a.op->has_collective() == b.op->has_collective() && a.op->collective().kind() == b.op->collective().kind();
+  const bool same_kind =
+      a.op->has_collective() == b.op->has_collective() && a.op->collective().kind() == b.op->collective().kind();
   if (same_kind && a.bytes == b.bytes) return;
-  throw StuckError(fmt::format("devices disagree: {} issues {} of {} bytes, but at the same turn {} issues {} of {} bytes",
-                               describe_row(first.row), run_.steps().describe(first.step), a.bytes,
-                               describe_row(next.row), run_.steps().describe(next.step), b.bytes));
+  throw StuckError(
+      fmt::format("devices disagree: {} issues {} of {} bytes, but at the same turn {} issues {} of {} bytes",
+                  describe_row(first.row), run_.steps().describe(first.step), a.bytes, describe_row(next.row),
+                  run_.steps().describe(next.step), b.bytes));
 }
 
 bool Network::proceed(int id) {
@@ -106,8 +114,10 @@ void Network::set_outage(int outage) {
 std::vector<Outcome::Effort> Network::efforts() const {
   std::vector<Outcome::Effort> efforts;
   efforts.reserve(efforts_.size());
-  for (const auto& [key, seconds] : efforts_) efforts.push_back({static_cast<int>(key >> 32), static_cast<int>(key & 0xffffffff), seconds});
-  std::sort(efforts.begin(), efforts.end(), [](const auto& a, const auto& b) { return std::tie(a.step, a.leg) < std::tie(b.step, b.leg); });
+  for (const auto& [key, seconds] : efforts_)
+    efforts.push_back({static_cast<int>(key >> 32), static_cast<int>(key & 0xffffffff), seconds});
+  std::sort(efforts.begin(), efforts.end(),
+            [](const auto& a, const auto& b) { return std::tie(a.step, a.leg) < std::tie(b.step, b.leg); });
   return efforts;
 }
 
@@ -124,7 +134,8 @@ std::vector<std::string> Network::cuts() const {
     if (meeting.leg == kNone || !run_.leg(meeting.leg).cut) continue;
     const auto [from, to] = *run_.leg(meeting.leg).cut;
     lines.push_back(fmt::format("{} finds no path from {} to {}", run_.steps().describe(meeting.step),
-                                run_.pod().fabric.describe(from), from == to ? "itself or its host" : run_.pod().fabric.describe(to)));
+                                run_.pod().fabric.describe(from),
+                                from == to ? "itself or its host" : run_.pod().fabric.describe(to)));
   }
   return lines;
 }
@@ -140,14 +151,17 @@ std::vector<std::string> Network::waits() const {
     std::string awaited;
     if (party.kind == Party::Kind::kChannel) {
       const bool sends = run_.steps().all[first.step].op->has_send();
-      awaited = fmt::format("a {} with tag {} on device {}", sends ? "recv" : "send", party.tag, rank(party.members[sends ? 1 : 0]));
+      awaited = fmt::format("a {} with tag {} on device {}", sends ? "recv" : "send", party.tag,
+                            rank(party.members[sends ? 1 : 0]));
     } else {
       std::vector<bool> has_come(run_.rows());
       for (const Arrival& arrival : meeting.arrivals) has_come[arrival.row] = true;
-      const auto absent = std::find_if(party.members.begin(), party.members.end(), [&](DeviceId device) { return !has_come[run_.row_of_device(device)]; });
+      const auto absent = std::find_if(party.members.begin(), party.members.end(),
+                                       [&](DeviceId device) { return !has_come[run_.row_of_device(device)]; });
       awaited = fmt::format("device {} to join", rank(*absent));
     }
-    lines.push_back(fmt::format("{} waits in {} for {}", describe_row(first.row), run_.steps().describe(first.step), awaited));
+    lines.push_back(
+        fmt::format("{} waits in {} for {}", describe_row(first.row), run_.steps().describe(first.step), awaited));
   }
   return lines;
 }

@@ -32,7 +32,7 @@ struct Outcome {
   Duration time{};
   std::int64_t events = 0;
   std::vector<Row> rows;
-  std::vector<Effort> efforts;  // By step, then leg.
+  std::vector<Effort> efforts;       // By step, then leg.
   std::vector<double> busy_seconds;  // Of each resource, at its nominal rate.
 };
 

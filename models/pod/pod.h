@@ -11,7 +11,10 @@ namespace podsim {
 struct Pod {
   // Errors name fields of `layout`.
   Pod(const Chip& chip, bool ideal, Layout layout)
-      : device(chip, ideal), layout(std::move(layout)), fabric(chip.fabric(), this->layout), faults(fabric, this->layout) {}
+      : device(chip, ideal),
+        layout(std::move(layout)),
+        fabric(chip.fabric(), this->layout),
+        faults(fabric, this->layout) {}
 
   // The share of a link's nominal rate that is sustained.
   double efficiency(const Link& link) const {

@@ -34,7 +34,11 @@ class Resolver {
     for (int position = 0; position < ops.size(); ++position) {
       const int id = static_cast<int>(steps_.all.size());
       const Op& op = ops[position];
-      steps_.all.push_back({.op = &op, .parent = parent, .position = position, .async = op.async(), .fence = op.fence() || op.has_reconfigure()});
+      steps_.all.push_back({.op = &op,
+                            .parent = parent,
+                            .position = position,
+                            .async = op.async(),
+                            .fence = op.fence() || op.has_reconfigure()});
       const bool twisted_before = exchanges_.twisted();
       at_step(id, [&] { resolve(steps_.all.back(), in_async_repeat); });
       if (!op.name().empty()) names_.try_emplace(op.name(), Name{id}).first->second.is_allocated |= op.has_allocate();
@@ -61,7 +65,8 @@ class Resolver {
   void resolve(Step& step, bool in_async_repeat) {
     const Op& op = *step.op;
     if (op.action_case() == Op::ACTION_NOT_SET) {
-      throw InputError("", "this op does nothing", "give it one of matmul, compute, collective, send, recv, allocate, free, delay or repeat");
+      throw InputError("", "this op does nothing",
+                       "give it one of matmul, compute, collective, send, recv, allocate, free, delay or repeat");
     }
     if (step.fence && (step.async || in_async_repeat)) {
       throw InputError("", "a fence or a reconfigure cannot be async, nor within an async repeat", "leave `async` out");
@@ -95,7 +100,8 @@ class Resolver {
       case Op::kToHost: return set_host_copy(step, Way::kOut, op.to_host());
       case Op::kFromHost: return set_host_copy(step, Way::kIn, op.from_host());
       case Op::kReconfigure:
-        if (step.audience != kNone) throw InputError("", "all devices take part in a reconfigure", "leave out `devices` and `where`");
+        if (step.audience != kNone)
+          throw InputError("", "all devices take part in a reconfigure", "leave out `devices` and `where`");
         step.family = addressing_.everyone();
         step.pattern = exchanges_.reconfigure(step.family, op.reconfigure().twisted());
         break;
@@ -114,8 +120,9 @@ class Resolver {
   void set_collective(Step& step, const Collective& collective) {
     step.bytes = collective.size();
     step.family = addressing_.groups(collective);
-    step.pattern = collective.pairs().empty() ? exchanges_.collective(step.family, collective, step.fence)
-                                              : exchanges_.permute(step.family, addressing_.pairs(collective), step.fence);
+    step.pattern = collective.pairs().empty()
+                       ? exchanges_.collective(step.family, collective, step.fence)
+                       : exchanges_.permute(step.family, addressing_.pairs(collective), step.fence);
   }
 
   void set_channels(Step& step, int family, std::int64_t bytes) {
@@ -143,7 +150,8 @@ class Resolver {
     int outermost = user;
     while (steps_.all[outermost].parent != kNone) outermost = steps_.all[outermost].parent;
     if (found->second.first_step >= (outermost == user ? user : steps_.all[outermost].body_end)) {
-      throw InputError(field, fmt::format("{} is issued only after this op", in_quotes(text)), "move it before this op, and make it async");
+      throw InputError(field, fmt::format("{} is issued only after this op", in_quotes(text)),
+                       "move it before this op, and make it async");
     }
     if (found->second.slot == kNone) found->second.slot = steps_.names++;
     return found->second.slot;
@@ -158,7 +166,8 @@ class Resolver {
         step.freed = slot_of(step.op->free(), id, "free");
         step.after.push_back(step.freed);
         if (!names_.at(step.op->free()).is_allocated) {
-          throw InputError("free", fmt::format("{} is not an allocation", in_quotes(step.op->free())), "name an `allocate` op");
+          throw InputError("free", fmt::format("{} is not an allocation", in_quotes(step.op->free())),
+                           "name an `allocate` op");
         }
       });
     }
@@ -189,7 +198,8 @@ std::string Steps::field_of(int step) const {
 
 std::string Steps::describe(int step) const {
   const Op& op = *all[step].op;
-  return fmt::format("{}{} ({})", kind_of(op), op.name().empty() ? "" : " " + in_quotes(op.name()),
+  return fmt::format("{}{} ({})", kind_of(op),
+                     op.name().empty() ? "" : " " + in_quotes(op.has_label() ? op.label() : op.name()),
                      op.has_source() ? op.source() : field_of(step));
 }
 

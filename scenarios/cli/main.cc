@@ -25,7 +25,8 @@ void define_commands(CLI::App& app, Arguments& arguments) {
 
   CLI::App* run = takes_scenario(command("run", "Simulate a scenario", run_command));
   run->add_flag("--no-timeline", arguments.no_timeline, "Write no timeline")
-      ->excludes(run->add_option("-o,--output", arguments.output, "The timeline's file; default: the scenario's name with .h5"));
+      ->excludes(run->add_option("-o,--output", arguments.output,
+                                 "The timeline's file; default: the scenario's name with .h5"));
   json_flag(run);
 
   takes_scenario(command("check", "Validate a scenario, and print it with every default filled in", check_command));
@@ -34,16 +35,33 @@ void define_commands(CLI::App& app, Arguments& arguments) {
       ->add_option("-o,--output", arguments.output, "A .yaml or .pb file")
       ->required();
 
+  CLI::App* sweep =
+      takes_scenario(command("sweep", "Run a scenario at many points; run again, it resumes", sweep_command));
+  sweep->add_option("--vary", arguments.variations, "path=a,b,c, or path=[a, b, c]")->allow_extra_args(false);
+  sweep->add_option("-j,--threads", arguments.threads, "Default: all cores")->check(CLI::Range(1, 1024));
+  sweep->add_option("--shard", arguments.shard, "K/N, from 0; or auto, under Slurm or mpirun");
+  sweep->add_flag("--timelines", arguments.timelines, "Write each point's timeline");
+  sweep->add_option("-o,--output", arguments.output, "The folder for results")->required();
+
+  CLI::App* calibrate = command("calibrate", "Fit a chip's constants to measured times", calibrate_command);
+  calibrate->add_option("measurements", arguments.subject, "A file that lists scenarios and their times")->required();
+  calibrate->add_option("-o,--output", arguments.output, "The chip file to write")->required();
+  calibrate->add_flag("--cross-validate", arguments.cross_validate, "Also predict each group from the others");
+  json_flag(calibrate);
+
   CLI::App* chips = command("chips", "Show each chip's figures and their sources", chips_command);
   chips->add_option("chip", arguments.subject, "Only this chip");
   json_flag(chips);
+
+  json_flag(command("models", "List the built-in models", models_command));
 
   CLI::App* topology = takes_scenario(command("topology", "Describe a slice", topology_command), "slice",
                                       "A name such as v5p-512, a chip with --shape, or a scenario file");
   topology->add_option("--shape", arguments.shape, "Sides, as in 4x4x16");
   topology->add_flag("--twisted", arguments.twisted, "Twist the torus");
   topology->add_option("--mesh", arguments.mesh, "Show where these axes land, as in fsdp=-1,tensor=4");
-  topology->add_flag("--graphviz", arguments.graphviz, "Print a graph in the DOT language")->excludes(json_flag(topology));
+  topology->add_flag("--graphviz", arguments.graphviz, "Print a graph in the DOT language")
+      ->excludes(json_flag(topology));
 }
 
 int dispatch(int argc, char** argv) {
@@ -56,10 +74,13 @@ int dispatch(int argc, char** argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    if (!app.get_subcommands().empty()) throw InputError("", error.what(), "see podsim " + app.get_subcommands()[0]->get_name() + " --help");
+    if (!app.get_subcommands().empty())
+      throw InputError("", error.what(), "see podsim " + app.get_subcommands()[0]->get_name() + " --help");
     std::vector<std::string> names;
-    for (const CLI::App* sub : app.get_subcommands([](const CLI::App*) { return true; })) names.push_back(sub->get_name());
-    throw InputError("", argc > 1 ? "there is no command " + in_quotes(argv[1]) : "a command is needed", suggest(argc > 1 ? argv[1] : "", names));
+    for (const CLI::App* sub : app.get_subcommands([](const CLI::App*) { return true; }))
+      names.push_back(sub->get_name());
+    throw InputError("", argc > 1 ? "there is no command " + in_quotes(argv[1]) : "a command is needed",
+                     suggest(argc > 1 ? argv[1] : "", names));
   }
   return kDone;
 }

@@ -33,7 +33,10 @@ void ProgressBar::show(double share_done) {
   const double share = std::min(share_done, 1.0);
   const double left = std::chrono::duration<double>(Clock::now() - began_).count() * (1 - share) / share;
   const std::string filled(static_cast<std::size_t>(share * kWidth), '#');
-  std::fputs(fmt::format("\r[{:.<{}}] {:3.0f}%  {} left\x1b[K", filled, kWidth, 100 * share, format_seconds(std::ceil(left))).c_str(), stderr);
+  std::fputs(
+      fmt::format("\r[{:.<{}}] {:3.0f}%  {} left\x1b[K", filled, kWidth, 100 * share, format_seconds(std::ceil(left)))
+          .c_str(),
+      stderr);
   is_drawn_ = true;
 }
 

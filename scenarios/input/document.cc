@@ -24,26 +24,33 @@ constexpr std::int64_t kMostAliasedValues = 1'000'000;
 
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(const std::string& file, bool has_lines) : file_(std::make_shared<const std::string>(file)), has_lines_(has_lines) {
+  TreeBuilder(const std::string& file, bool has_lines)
+      : file_(std::make_shared<const std::string>(file)), has_lines_(has_lines) {
     root_.place = place(YAML::Mark());
   }
 
   Document take() { return std::move(root_); }
-  Document::Place place(const YAML::Mark& mark) const { return {file_, has_lines_ ? std::max(mark.line, 0) + 1 : 0, std::max(mark.column, 0) + 1}; }
+  Document::Place place(const YAML::Mark& mark) const {
+    return {file_, has_lines_ ? std::max(mark.line, 0) + 1 : 0, std::max(mark.column, 0) + 1};
+  }
   InputError too_deep(const YAML::Mark& mark) const {
-    return {place(mark).location(), fmt::format("values nest past the limit of {} levels", kDeepestNesting), "check the brackets"};
+    return {place(mark).location(), fmt::format("values nest past the limit of {} levels", kDeepestNesting),
+            "check the brackets"};
   }
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({{.place = place(mark)}, anchor}); }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor, const std::string& value) override {
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& value) override {
     add({{.kind = Kind::kScalar, .text = value, .place = place(mark)}, anchor, 1 + std::ssize(value) / 64});
   }
-  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor, YAML::EmitterStyle::value /*style*/) override {
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
     open(Kind::kList, mark, anchor);
   }
-  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor, YAML::EmitterStyle::value /*style*/) override {
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
     open(Kind::kMap, mark, anchor);
   }
   void OnSequenceEnd() override { close(); }
@@ -51,10 +58,12 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto target = anchored_.find(anchor);
-    if (target == anchored_.end()) throw InputError(place(mark).location(), "an alias stands inside its own anchor", "write the value out");
+    if (target == anchored_.end())
+      throw InputError(place(mark).location(), "an alias stands inside its own anchor", "write the value out");
     if (std::ssize(open_) + target->second.depth > kDeepestNesting) throw too_deep(mark);
     if ((aliased_ += target->second.values) > kMostAliasedValues) {
-      throw InputError(place(mark).location(), fmt::format("aliases expand past the limit of {} values", format_count(kMostAliasedValues)),
+      throw InputError(place(mark).location(),
+                       fmt::format("aliases expand past the limit of {} values", format_count(kMostAliasedValues)),
                        "use `repeat` in place of nested aliases");
     }
     Built copy = target->second;
@@ -85,12 +94,14 @@ class TreeBuilder final : public YAML::EventHandler {
 
   // "<<: *defaults" brings in the keys that the map lacks.
   static void merge_keys(Document& map) {
-    const auto merge = std::find_if(map.items.begin(), map.items.end(), [](const Document& item) { return item.key == "<<"; });
+    const auto merge =
+        std::find_if(map.items.begin(), map.items.end(), [](const Document& item) { return item.key == "<<"; });
     if (merge == map.items.end()) return;
     const std::vector<Document> sources = merge->kind == Kind::kList ? merge->items : std::vector<Document>{*merge};
     map.items.erase(merge);
     for (const Document& source : sources) {
-      if (source.kind != Kind::kMap) throw source.error("only maps can be merged", "write <<: *name, for the anchor of a map");
+      if (source.kind != Kind::kMap)
+        throw source.error("only maps can be merged", "write <<: *name, for the anchor of a map");
       for (const Document& item : source.items) {
         if (map.find(item.key) == nullptr) map.items.push_back(item);
       }
@@ -100,7 +111,8 @@ class TreeBuilder final : public YAML::EventHandler {
   void add(Built built) {
     if (built.anchor != YAML::NullAnchor) anchored_[built.anchor] = built;
     if (open_.empty()) {
-      if (root_.kind != Kind::kNull && built.document.kind != Kind::kNull) throw built.document.error("a second document begins here", "keep one to a file");
+      if (root_.kind != Kind::kNull && built.document.kind != Kind::kNull)
+        throw built.document.error("a second document begins here", "keep one to a file");
       if (built.document.kind != Kind::kNull) root_ = std::move(built.document);
       return;
     }
@@ -117,7 +129,8 @@ class TreeBuilder final : public YAML::EventHandler {
     } else if (built.document.kind == Kind::kScalar) {
       items.push_back({.key = built.document.text, .key_place = built.document.place});
     } else {
-      throw built.document.error("a key must be plain text", "put quotes round a value that holds braces, as in \"step-{devices}.hlo\"");
+      throw built.document.error("a key must be plain text",
+                                 "put quotes round a value that holds braces, as in \"step-{devices}.hlo\"");
     }
     parent.awaits_value = !parent.awaits_value;
   }
@@ -143,7 +156,8 @@ Document parse(const std::string& text, const std::string& file, bool has_lines)
     throw builder.too_deep(error.mark);
   } catch (const YAML::Exception& error) {
     throw InputError(builder.place(error.mark).location(), "this is not valid YAML: " + error.msg,
-                     text.find('\t') != std::string::npos ? "indent with spaces, not tabs" : "check the indentation, brackets and quotes near here");
+                     text.find('\t') != std::string::npos ? "indent with spaces, not tabs"
+                                                          : "check the indentation, brackets and quotes near here");
   }
   return builder.take();
 }
@@ -169,7 +183,8 @@ Document parse_argument(const std::string& text, const std::string& origin) { re
 const Document* Document::find(std::string_view name) const {
   if (kind != Kind::kMap) return nullptr;
   const std::string wanted = spelling_key(name);
-  const auto found = std::find_if(items.begin(), items.end(), [&](const Document& item) { return spelling_key(item.key) == wanted; });
+  const auto found =
+      std::find_if(items.begin(), items.end(), [&](const Document& item) { return spelling_key(item.key) == wanted; });
   return found == items.end() ? nullptr : &*found;
 }
 
@@ -185,20 +200,24 @@ const Document& Document::nearest(std::string_view field) const {
 }
 
 void Document::set(std::string_view field, Document value) {
-  if (std::count(field.begin(), field.end(), '.') > kDeepestNesting) throw value.error("the path is past the limit of nesting", "check it");
+  if (std::count(field.begin(), field.end(), '.') > kDeepestNesting)
+    throw value.error("the path is past the limit of nesting", "check it");
   const std::string_view part = take_part(field);
   Document* item = nullptr;
   if (kind == Kind::kList) {
     const auto index = index_in(part);
     if (!index || *index >= items.size()) {
-      throw value.error(fmt::format("{} is no index into `{}`", in_quotes(part), key), fmt::format("that list has {} items, from [0]", items.size()));
+      throw value.error(fmt::format("{} is no index into `{}`", in_quotes(part), key),
+                        fmt::format("that list has {} items, from [0]", items.size()));
     }
     item = &items[*index];
   } else {
-    if (kind == Kind::kScalar) throw value.error(fmt::format("`{}` is one value, and has no {}", key, in_quotes(part)), "set it as a whole");
+    if (kind == Kind::kScalar)
+      throw value.error(fmt::format("`{}` is one value, and has no {}", key, in_quotes(part)), "set it as a whole");
     kind = Kind::kMap;
     const Document* known = find(part);
-    if (known == nullptr) known = &items.emplace_back(Document{.key = std::string(part), .place = value.place, .key_place = value.place});
+    if (known == nullptr)
+      known = &items.emplace_back(Document{.key = std::string(part), .place = value.place, .key_place = value.place});
     item = &items[known - items.data()];
   }
   if (!field.empty()) return item->set(field, std::move(value));
@@ -209,9 +228,12 @@ void Document::set(std::string_view field, Document value) {
 }
 
 std::string yaml_scalar(const std::string& text) {
-  const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("_-+./= ").find(static_cast<char>(c)) != std::string_view::npos; };
-  const bool needs_quotes = text.empty() || text != trim(text) || text == "-" || text.starts_with("- ") || text.starts_with("--") ||
-                            lower_case(text) == "null" || !std::all_of(text.begin(), text.end(), is_plain);
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-+./= ").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  const bool needs_quotes = text.empty() || text != trim(text) || text == "-" || text.starts_with("- ") ||
+                            text.starts_with("--") || lower_case(text) == "null" ||
+                            !std::all_of(text.begin(), text.end(), is_plain);
   return needs_quotes ? json_string(text) : text;
 }
 
@@ -220,7 +242,8 @@ std::string Document::to_yaml() const {
   if (kind == Kind::kScalar) return yaml_scalar(text);
   std::vector<std::string> parts;
   parts.reserve(items.size());
-  for (const Document& item : items) parts.push_back((kind == Kind::kMap ? yaml_scalar(item.key) + ": " : "") + item.to_yaml());
+  for (const Document& item : items)
+    parts.push_back((kind == Kind::kMap ? yaml_scalar(item.key) + ": " : "") + item.to_yaml());
   return kind == Kind::kMap ? "{" + join(parts) + "}" : "[" + join(parts) + "]";
 }
 

@@ -38,7 +38,9 @@ struct Document {
   // In flow style, on one line.
   std::string to_yaml() const;
 
-  InputError error(const std::string& problem, std::string hint) const { return {place.location(), problem, std::move(hint)}; }
+  InputError error(const std::string& problem, std::string hint) const {
+    return {place.location(), problem, std::move(hint)};
+  }
 };
 
 // Aliases are expanded. Text without a value is a null document.

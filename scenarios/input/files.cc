@@ -5,7 +5,6 @@
 
 #include <memory>
 
-#include "analysis/json.h"
 #include "engine/errors.h"
 #include "engine/quantity.h"
 
@@ -20,12 +19,14 @@ void append_utf8(std::string& text, char32_t code) {
 
 std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8 | static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
+    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
+           static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
   };
   std::string text;
   for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
     char32_t code = unit(at);
-    if (code >> 10 == 0xd800 >> 10 && at + 3 < bytes.size()) code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at += 2) & 0x3ff);
+    if (code >> 10 == 0xd800 >> 10 && at + 3 < bytes.size())
+      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at += 2) & 0x3ff);
     append_utf8(text, code);
   }
   return text;
@@ -53,7 +54,9 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   const std::uintmax_t size = std::filesystem::file_size(path, unknown);
   if (!unknown && size > limit) throw refuse(too_large, "use a smaller file");
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), &gzclose);
-  if (!file) throw refuse(std::generic_category().message(errno), "check the path; within a scenario, paths are relative to its file");
+  if (!file)
+    throw refuse(std::generic_category().message(errno),
+                 "check the path; within a scenario, paths are relative to its file");
 
   std::string content;
   content.reserve(unknown ? 0 : size + kBlock);
@@ -90,7 +93,7 @@ std::string decode_text(std::string bytes) {
 std::string InputFiles::read(const std::string& name, std::size_t limit) {
   std::string content = read_file(locate(name), limit);
   const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size());
-  fingerprints_.push_back(fmt::format("{}: {} bytes, crc32 {:08x}", json_string(name), content.size(), checksum));
+  fingerprints_.emplace_back(name, fmt::format("{} bytes, crc32 {:08x}", content.size(), checksum));
   return content;
 }
 

@@ -21,15 +21,20 @@ class InputFiles {
   explicit InputFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   std::filesystem::path locate(const std::string& name) const { return (folder_ / name).lexically_normal(); }
+  bool has(const std::string& name) const {
+    std::error_code ignored;
+    return std::filesystem::exists(locate(name), ignored);
+  }
   std::string read(const std::string& name, std::size_t limit);
   std::string read_text(const std::string& name, std::size_t limit) { return decode_text(read(name, limit)); }
 
-  // The name, size and CRC-32 of each file read so far.
-  const std::vector<std::string>& fingerprints() const { return fingerprints_; }
+  // The name of each file read so far, with its size and CRC-32.
+  using Fingerprints = std::vector<std::pair<std::string, std::string>>;
+  const Fingerprints& fingerprints() const { return fingerprints_; }
 
  private:
   std::filesystem::path folder_;
-  std::vector<std::string> fingerprints_;
+  Fingerprints fingerprints_;
 };
 
 }  // namespace podsim

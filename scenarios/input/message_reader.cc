@@ -52,6 +52,12 @@ std::string keys_of(const Descriptor& type) {
   return join(keys);
 }
 
+InputError unknown_key(const Descriptor& type, std::string_view key) {
+  std::vector<std::string> keys;
+  list_keys(type, keys);
+  return {"", fmt::format("there is no field {} here", in_quotes(key)), suggest(key, keys)};
+}
+
 // The limits of a map's values stand on the map.
 void check_range(const FieldDescriptor& field, const FieldDescriptor& rules, double value) {
   const auto& options = rules.options();
@@ -62,10 +68,15 @@ void check_range(const FieldDescriptor& field, const FieldDescriptor& rules, dou
                                                                            : 1e100;
   if (options.GetExtension(field::positive) && value <= 0) {
     throw InputError("", fmt::format("`{}` must be more than zero", rules.name()),
-                     options.GetExtension(field::unit) == field::BYTES_PER_SECOND ? "give a rate; for a dead link, use system.faults" : "give a positive value");
+                     options.GetExtension(field::unit) == field::BYTES_PER_SECOND
+                         ? "give a rate; for a dead link, use system.faults"
+                         : "give a positive value");
   }
-  if (!(value >= least)) throw InputError("", fmt::format("`{}` is too small", rules.name()), fmt::format("give {:g} or more", least));
-  if (value > most) throw InputError("", fmt::format("`{}` is past its limit", rules.name()), fmt::format("give at most {}", most < 1e15 ? exact_number(most) : fmt::format("{:g}", most)));
+  if (!(value >= least))
+    throw InputError("", fmt::format("`{}` is too small", rules.name()), fmt::format("give {:g} or more", least));
+  if (value > most)
+    throw InputError("", fmt::format("`{}` is past its limit", rules.name()),
+                     fmt::format("give at most {}", most < 1e15 ? exact_number(most) : fmt::format("{:g}", most)));
 }
 
 void check_needed(const Message& message) {
@@ -73,7 +84,9 @@ void check_needed(const Message& message) {
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor* field = type.field(i);
     if (!field->options().GetExtension(field::needed)) continue;
-    if (field->is_repeated() ? message.GetReflection()->FieldSize(message, field) > 0 : message.GetReflection()->HasField(message, field)) continue;
+    if (field->is_repeated() ? message.GetReflection()->FieldSize(message, field) > 0
+                             : message.GetReflection()->HasField(message, field))
+      continue;
     throw InputError("", fmt::format("`{}` is missing", field->name()), "the fields here are " + keys_of(type));
   }
 }
@@ -114,10 +127,13 @@ void store(const std::string& text, Message& message, const FieldDescriptor& fie
   const bool many = field.is_repeated();
   const field::Unit unit = field.options().GetExtension(field::unit);
   switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_STRING: return many ? to.AddString(&message, &field, text) : to.SetString(&message, &field, text);
-    case FieldDescriptor::CPPTYPE_BOOL: return many ? to.AddBool(&message, &field, read_bool(text)) : to.SetBool(&message, &field, read_bool(text));
+    case FieldDescriptor::CPPTYPE_STRING:
+      return many ? to.AddString(&message, &field, text) : to.SetString(&message, &field, text);
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return many ? to.AddBool(&message, &field, read_bool(text)) : to.SetBool(&message, &field, read_bool(text));
     case FieldDescriptor::CPPTYPE_ENUM:
-      return many ? to.AddEnumValue(&message, &field, read_enum(field, text)) : to.SetEnumValue(&message, &field, read_enum(field, text));
+      return many ? to.AddEnumValue(&message, &field, read_enum(field, text))
+                  : to.SetEnumValue(&message, &field, read_enum(field, text));
     case FieldDescriptor::CPPTYPE_DOUBLE: {
       const double value = read_real(unit, text);
       check_range(field, rules, value);
@@ -127,29 +143,35 @@ void store(const std::string& text, Message& message, const FieldDescriptor& fie
   }
   const std::int64_t value = unit == field::BYTES ? parse_bytes(text) : parse_integer(text);
   check_range(field, rules, static_cast<double>(value));
-  if (field.cpp_type() == FieldDescriptor::CPPTYPE_INT64) return many ? to.AddInt64(&message, &field, value) : to.SetInt64(&message, &field, value);
-  many ? to.AddInt32(&message, &field, static_cast<int>(value)) : to.SetInt32(&message, &field, static_cast<int>(value));
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_INT64)
+    return many ? to.AddInt64(&message, &field, value) : to.SetInt64(&message, &field, value);
+  many ? to.AddInt32(&message, &field, static_cast<int>(value))
+       : to.SetInt32(&message, &field, static_cast<int>(value));
 }
 
 std::string text_of(const Document& value, const FieldDescriptor& field) {
   if (value.kind == Kind::kScalar) return value.text;
   const field::Form form = field.options().GetExtension(field::form);
   if (form == field::VERBATIM) return value.to_yaml();
-  if (value.kind == Kind::kNull) throw value.error(fmt::format("`{}` has no value", field.name()), "give one, or leave the field out");
+  if (value.kind == Kind::kNull)
+    throw value.error(fmt::format("`{}` has no value", field.name()), "give one, or leave the field out");
   if (form == field::TEXT) {
-    throw value.error(fmt::format("`{}` takes one value, not a {}", field.name(), value.kind == Kind::kList ? "list" : "map"),
-                      "to try several values, use a sweep; put quotes round text with braces");
+    throw value.error(
+        fmt::format("`{}` takes one value, not a {}", field.name(), value.kind == Kind::kList ? "list" : "map"),
+        "to try several values, use a sweep; put quotes round text with braces");
   }
   std::vector<std::string> parts;
   parts.reserve(value.items.size());
-  for (const Document& item : value.items) parts.push_back((item.key.empty() ? "" : item.key + "=") + text_of(item, field));
+  for (const Document& item : value.items)
+    parts.push_back((item.key.empty() ? "" : item.key + "=") + text_of(item, field));
   return join(parts, form == field::SIDES ? "x" : ",");
 }
 
 void read_one(const Document& value, Message& message, const FieldDescriptor& field, const FieldDescriptor& rules) {
   const auto& reflection = *message.GetReflection();
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
-    return read_message(value, field.is_repeated() ? *reflection.AddMessage(&message, &field) : *reflection.MutableMessage(&message, &field));
+    return read_message(value, field.is_repeated() ? *reflection.AddMessage(&message, &field)
+                                                   : *reflection.MutableMessage(&message, &field));
   }
   const bool is_verbatim = field.options().GetExtension(field::form) == field::VERBATIM;
   placed_in(value, [&] { store(is_verbatim ? value.to_yaml() : text_of(value, field), message, field, rules); });
@@ -157,10 +179,12 @@ void read_one(const Document& value, Message& message, const FieldDescriptor& fi
 
 void read_field(const Document& value, Message& message, const FieldDescriptor& field) {
   if (field.is_map()) {
-    if (value.kind != Kind::kMap) throw value.error(fmt::format("`{}` takes a map", field.name()), "write {name: value}");
+    if (value.kind != Kind::kMap)
+      throw value.error(fmt::format("`{}` takes a map", field.name()), "write {name: value}");
     std::set<std::string> seen;
     for (const Document& item : value.items) {
-      if (!seen.insert(item.key).second) throw item.error(fmt::format("{} is given twice", in_quotes(item.key)), "keep one");
+      if (!seen.insert(item.key).second)
+        throw item.error(fmt::format("{} is given twice", in_quotes(item.key)), "keep one");
       Message& entry = *message.GetReflection()->AddMessage(&message, &field);
       store(item.key, entry, *field.message_type()->map_key(), field);
       read_one(item, entry, *field.message_type()->map_value(), field);
@@ -193,17 +217,22 @@ void read_message(const Document& document, Message& message) {
     const SourceLocation place = item.key_place.location();
     const auto path = path_to(type, item.key);
     if (path.empty()) {
-      std::vector<std::string> keys;
-      list_keys(type, keys);
-      throw InputError(place, fmt::format("there is no field {} here", in_quotes(item.key)), suggest(item.key, keys));
+      InputError error = unknown_key(type, item.key);
+      error.locate(place);
+      throw InputError(error);
     }
     const FieldDescriptor& field = *path.back();
-    if (!seen.insert(&field).second) throw InputError(place, fmt::format("`{}` is given twice", field.name()), "keep one");
+    if (!seen.insert(&field).second)
+      throw InputError(place, fmt::format("`{}` is given twice", field.name()), "keep one");
     Message* owner = &message;
     for (std::size_t i = 0; i + 1 < path.size(); ++i) owner = owner->GetReflection()->MutableMessage(owner, path[i]);
-    if (const auto* choice = field.containing_oneof(); choice != nullptr && owner->GetReflection()->HasOneof(*owner, choice)) {
-      throw InputError(place, fmt::format("`{}` and `{}` cannot stand together", owner->GetReflection()->GetOneofFieldDescriptor(*owner, choice)->name(), field.name()),
-                       "keep one; in a list of ops, begin each op with a dash");
+    if (const auto* choice = field.containing_oneof();
+        choice != nullptr && owner->GetReflection()->HasOneof(*owner, choice)) {
+      throw InputError(
+          place,
+          fmt::format("`{}` and `{}` cannot stand together",
+                      owner->GetReflection()->GetOneofFieldDescriptor(*owner, choice)->name(), field.name()),
+          "keep one; in a list of ops, begin each op with a dash");
     }
     const bool is_empty_list = item.kind == Kind::kNull && field.is_repeated();
     if (!is_empty_list) read_field(item, *owner, field);
@@ -211,23 +240,38 @@ void read_message(const Document& document, Message& message) {
   placed_in(document, [&] { check_needed(message); });
 }
 
+void check_field_path(const Descriptor& type, std::string_view path) {
+  const Descriptor* within = &type;
+  for (const std::string_view part : split(path, '.')) {
+    if (within == nullptr || to_integer(part)) continue;
+    const std::string key(part.substr(0, part.find('[')));
+    const auto fields = path_to(*within, key);
+    if (fields.empty()) throw unknown_key(*within, key);
+    within = fields.back()->is_map() ? nullptr : fields.back()->message_type();
+  }
+}
+
 void check_message(const Message& message) {
   const auto& reflection = *message.GetReflection();
   if (!reflection.GetUnknownFields(message).empty()) {
-    throw InputError("", "the file has fields that this podsim does not know", "it is damaged, is something else, or needs a newer podsim");
+    throw InputError("", "the file has fields that this podsim does not know",
+                     "it is damaged, is something else, or needs a newer podsim");
   }
   check_needed(message);
   std::vector<const FieldDescriptor*> fields;
   reflection.ListFields(message, &fields);
   for (const FieldDescriptor* field : fields) {
     const auto type = field->cpp_type();
-    const bool is_number = type == FieldDescriptor::CPPTYPE_INT32 || type == FieldDescriptor::CPPTYPE_INT64 || type == FieldDescriptor::CPPTYPE_DOUBLE;
+    const bool is_number = type == FieldDescriptor::CPPTYPE_INT32 || type == FieldDescriptor::CPPTYPE_INT64 ||
+                           type == FieldDescriptor::CPPTYPE_DOUBLE;
     const int count = field->is_map() ? 0 : field->is_repeated() ? reflection.FieldSize(message, field) : 1;
     for (int i = 0; i < count; ++i) {
       try {
-        if (is_number) check_range(*field, *field, parse_number(scalar_text(message, *field, field->is_repeated() ? i : -1)));
+        if (is_number)
+          check_range(*field, *field, parse_number(scalar_text(message, *field, field->is_repeated() ? i : -1)));
         if (type != FieldDescriptor::CPPTYPE_MESSAGE) continue;
-        check_message(field->is_repeated() ? reflection.GetRepeatedMessage(message, field, i) : reflection.GetMessage(message, field));
+        check_message(field->is_repeated() ? reflection.GetRepeatedMessage(message, field, i)
+                                           : reflection.GetMessage(message, field));
       } catch (InputError& error) {
         error.nest_in(field->is_repeated() ? fmt::format("{}[{}]", field->name(), i) : std::string(field->name()));
         throw;

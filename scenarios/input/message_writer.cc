@@ -21,12 +21,16 @@ constexpr std::size_t kLongestLine = 120;
 void add_fields(const Message& message, Document& map);
 
 Document value_of(const Message& message, const FieldDescriptor& field, int index) {
-  if (field.options().GetExtension(field::form) == field::VERBATIM) return parse_argument(scalar_text(message, field, index), "");
-  if (field.cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) return {.kind = Kind::kScalar, .text = quantity_text(message, field, index)};
+  if (field.options().GetExtension(field::form) == field::VERBATIM)
+    return parse_argument(scalar_text(message, field, index), "");
+  if (field.cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE)
+    return {.kind = Kind::kScalar, .text = quantity_text(message, field, index)};
   const auto& reflection = *message.GetReflection();
   Document map{.kind = Kind::kMap};
-  add_fields(index < 0 ? reflection.GetMessage(message, &field) : reflection.GetRepeatedMessage(message, &field, index), map);
-  const bool is_only_a_list = field.message_type()->field_count() == 1 && map.items.size() == 1 && map.items[0].kind == Kind::kList;
+  add_fields(index < 0 ? reflection.GetMessage(message, &field) : reflection.GetRepeatedMessage(message, &field, index),
+             map);
+  const bool is_only_a_list =
+      field.message_type()->field_count() == 1 && map.items.size() == 1 && map.items[0].kind == Kind::kList;
   return is_only_a_list ? std::move(map.items[0]) : std::move(map);
 }
 
@@ -41,7 +45,8 @@ Document list_of(const Message& message, const FieldDescriptor& field) {
     list.items.push_back(value_of(entry, *field.message_type()->map_value(), -1));
     list.items.back().key = scalar_text(entry, *field.message_type()->map_key());
   }
-  if (field.is_map()) std::sort(list.items.begin(), list.items.end(), [](const Document& a, const Document& b) { return a.key < b.key; });
+  if (field.is_map())
+    std::sort(list.items.begin(), list.items.end(), [](const Document& a, const Document& b) { return a.key < b.key; });
   return list;
 }
 
@@ -59,9 +64,11 @@ void add_fields(const Message& message, Document& map) {
 }
 
 // Block style for the top levels, and for whatever is too long for a line.
-void write_block(const Document& document, const std::string& first_margin, const std::string& margin, int depth, std::string& text) {
+void write_block(const Document& document, const std::string& first_margin, const std::string& margin, int depth,
+                 std::string& text) {
   for (const Document& item : document.items) {
-    const std::string lead = (&item == document.items.data() ? first_margin : margin) + (document.kind == Kind::kMap ? yaml_scalar(item.key) + ":" : "-");
+    const std::string lead = (&item == document.items.data() ? first_margin : margin) +
+                             (document.kind == Kind::kMap ? yaml_scalar(item.key) + ":" : "-");
     const bool is_flat_list = item.kind == Kind::kList && (item.items.empty() || item.items[0].items.empty());
     const std::string flow = item.to_yaml();
     const bool is_short = lead.size() + flow.size() < kLongestLine && (depth > 1 || item.kind == Kind::kList);

@@ -10,7 +10,8 @@ namespace podsim {
 std::string to_yaml(const google::protobuf::Message& message);
 
 // A scalar field with its unit, exactly. `index` is -1 unless the field is repeated.
-std::string quantity_text(const google::protobuf::Message& message, const google::protobuf::FieldDescriptor& field, int index = -1);
+std::string quantity_text(const google::protobuf::Message& message, const google::protobuf::FieldDescriptor& field,
+                          int index = -1);
 
 // Sets each of the message's own and inlined fields that has a declared default and no value.
 void fill_defaults(google::protobuf::Message& message);

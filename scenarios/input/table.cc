@@ -48,7 +48,8 @@ auto TableRow::number(std::size_t column, Parse parse) const {
   const std::string& name = (*names_)[column];
   std::string text(positions_[column] < cells_.size() ? trim(cells_[positions_[column]].text) : "");
   if (text.empty()) throw error(column, fmt::format("`{}` is empty", name), "fill it in, or remove the row");
-  if (has_decimal_commas_ && std::count(text.begin(), text.end(), ',') == 1) std::replace(text.begin(), text.end(), ',', '.');
+  if (has_decimal_commas_ && std::count(text.begin(), text.end(), ',') == 1)
+    std::replace(text.begin(), text.end(), ',', '.');
   try {
     const auto value = parse(text);
     if (value < 0) throw InputError("", fmt::format("{} is negative", in_quotes(text)), "give zero or more");
@@ -61,13 +62,19 @@ auto TableRow::number(std::size_t column, Parse parse) const {
 std::int64_t TableRow::count(std::size_t column, std::int64_t most) const {
   const std::int64_t value = number(column, parse_integer);
   if (value <= most) return value;
-  throw error(column, fmt::format("`{}` is {}, which is out of range", (*names_)[column], value), fmt::format("give 0 to {}", most));
+  throw error(column, fmt::format("`{}` is {}, which is out of range", (*names_)[column], value),
+              fmt::format("give 0 to {}", most));
 }
 
 std::int64_t TableRow::bytes(std::size_t column) const { return number(column, parse_bytes); }
 
-double TableRow::seconds(std::size_t column) const {
-  return number(column, [](const std::string& text) { return std::isalpha(static_cast<unsigned char>(text.back())) != 0 ? parse_seconds(text) : parse_number(text); });
+Duration TableRow::instant(std::size_t column) const {
+  const double seconds = number(column, [](const std::string& text) {
+    return std::isalpha(static_cast<unsigned char>(text.back())) != 0 ? parse_seconds(text) : parse_number(text);
+  });
+  if (seconds > to_seconds(kTimeLimit))
+    throw error(column, "this time is past the limit of 100 days", "count seconds from the start of the run");
+  return to_duration(seconds);
 }
 
 void read_table(std::string_view text, const std::string& file, const std::vector<std::string>& columns,
@@ -94,7 +101,9 @@ void read_table(std::string_view text, const std::string& file, const std::vecto
       if (separator == '\0' && take_row(copy, candidate, row.cells_) > 0 && is_header()) separator = candidate;
     }
   }
-  if (separator == '\0') throw InputError(SourceLocation{file}, "found no header row", "it must name each of these columns once: " + join(columns));
+  if (separator == '\0')
+    throw InputError(SourceLocation{file}, "found no header row",
+                     "it must name each of these columns once: " + join(columns));
   const std::size_t width = row.cells_.size();
   row.has_decimal_commas_ = separator != ',';
 
@@ -104,9 +113,12 @@ void read_table(std::string_view text, const std::string& file, const std::vecto
     const int lines = take_row(text, separator, row.cells_);
     if (lines == 0) throw InputError(SourceLocation{file, line}, "a quote is never closed", "close it, or remove it");
     line += lines;
-    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) || row.cells_.front().text.starts_with('#')) continue;
-    if (row.cells_.size() > width && !std::all_of(row.cells_.begin() + static_cast<std::ptrdiff_t>(width), row.cells_.end(), is_blank)) {
-      throw InputError(SourceLocation{file, row.line_, row.cells_[width].column}, "this row has more cells than the header",
+    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) || row.cells_.front().text.starts_with('#'))
+      continue;
+    if (row.cells_.size() > width &&
+        !std::all_of(row.cells_.begin() + static_cast<std::ptrdiff_t>(width), row.cells_.end(), is_blank)) {
+      throw InputError(SourceLocation{file, row.line_, row.cells_[width].column},
+                       "this row has more cells than the header",
                        "write numbers without thousands separators, and with a decimal point");
     }
     visit(row);

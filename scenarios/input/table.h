@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/errors.h"
+#include "engine/time.h"
 
 namespace podsim {
 
@@ -16,12 +17,13 @@ class TableRow {
   // Each refuses an empty or negative cell, at its place.
   std::int64_t count(std::size_t column, std::int64_t most) const;
   std::int64_t bytes(std::size_t column) const;
-  double seconds(std::size_t column) const;  // The unit may be left out.
+  Duration instant(std::size_t column) const;  // In seconds; the unit may be left out.
 
   InputError error(std::size_t column, const std::string& problem, std::string hint) const;
 
  private:
-  friend void read_table(std::string_view, const std::string&, const std::vector<std::string>&, const std::function<void(const TableRow&)>&);
+  friend void read_table(std::string_view, const std::string&, const std::vector<std::string>&,
+                         const std::function<void(const TableRow&)>&);
 
   struct Cell {
     std::string text;
@@ -39,8 +41,8 @@ class TableRow {
   bool has_decimal_commas_ = false;
 };
 
-// Reads CSV as spreadsheets save it: commas, semicolons, tabs or bars; quotes; any order and letter case of the columns,
-// and others beside them; a title above the header; blank rows and # comments.
+// Reads CSV as spreadsheets save it: commas, semicolons, tabs or bars; quotes; any order and letter case of the
+// columns, and others beside them; a title above the header; blank rows and # comments.
 void read_table(std::string_view text, const std::string& file, const std::vector<std::string>& columns,
                 const std::function<void(const TableRow&)>& visit);
 

@@ -22,11 +22,15 @@ constexpr double kHopLatency = 1e-6;
 // Links have no latency, because SimGrid would weight each flow by its route's. It is added as a delay instead.
 Hosts build_torus(const Sides& sides) {
   Hosts hosts(sides[0] * sides[1] * sides[2]);
-  const s4u::ClusterCallbacks callbacks([&](s4u::NetZone* zone, const std::vector<unsigned long>& /*at*/, unsigned long id) {
-    hosts[id] = zone->create_host(std::to_string(id), 1e9)->seal();
-    return std::pair<simgrid::kernel::routing::NetPoint*, simgrid::kernel::routing::NetPoint*>(hosts[id]->get_netpoint(), nullptr);
-  });
-  s4u::create_torus_zone("torus", nullptr, {sides.begin(), sides.end()}, callbacks, kBandwidth, 0, s4u::Link::SharingPolicy::SPLITDUPLEX)->seal();
+  const s4u::ClusterCallbacks callbacks(
+      [&](s4u::NetZone* zone, const std::vector<unsigned long>& /*at*/, unsigned long id) {
+        hosts[id] = zone->create_host(std::to_string(id), 1e9)->seal();
+        return std::pair<simgrid::kernel::routing::NetPoint*, simgrid::kernel::routing::NetPoint*>(
+            hosts[id]->get_netpoint(), nullptr);
+      });
+  s4u::create_torus_zone("torus", nullptr, {sides.begin(), sides.end()}, callbacks, kBandwidth, 0,
+                         s4u::Link::SharingPolicy::SPLITDUPLEX)
+      ->seal();
   return hosts;
 }
 
@@ -97,9 +101,12 @@ int main(int argc, char** argv) {
   const Sides sides = {std::stoul(argv[2]), std::stoul(argv[3]), std::stoul(argv[4])};
   const Hosts hosts = build_torus(sides);
   if (workload == "all-reduce") {
-    for (unsigned long id = 0; id < hosts.size(); ++id) s4u::Actor::create("chip", hosts[id], [&sides, id] { all_reduce(sides, id); });
+    for (unsigned long id = 0; id < hosts.size(); ++id)
+      s4u::Actor::create("chip", hosts[id], [&sides, id] { all_reduce(sides, id); });
   } else {
-    s4u::Actor::create("sender", hosts[0], [&] { send_all(hosts, workload == "all-to-all" ? all_pairs(hosts.size()) : read_flows(workload, sides)); });
+    s4u::Actor::create("sender", hosts[0], [&] {
+      send_all(hosts, workload == "all-to-all" ? all_pairs(hosts.size()) : read_flows(workload, sides));
+    });
   }
   engine.run();
   std::printf("%.15g\n", s4u::Engine::get_clock());

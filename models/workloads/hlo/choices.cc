@@ -26,8 +26,10 @@ std::int64_t Choices::trips(const Instruction& loop, std::optional<std::int64_t>
     if (const auto known = to_integer(nested_value(config.substr(at), "n")); known && *known >= 0) return *known;
   }
   if (!derived) {
-    warnings_.add(fmt::format("loop {0} has a trip count that depends on data, and is run once; to say otherwise, give "
-                              "workload.hlo.trip_counts: {{{0}: N}}", name));
+    warnings_.add(
+        fmt::format("loop {0} has a trip count that depends on data, and is run once; to say otherwise, give "
+                    "workload.hlo.trip_counts: {{{0}: N}}",
+                    name));
   }
   return derived.value_or(1);
 }
@@ -36,15 +38,18 @@ std::int64_t Choices::trips(const Instruction& loop, std::optional<std::int64_t>
 double Choices::weight(const Computation& computation, int depth) {
   constexpr double kFlopsPerByte = 100;
   constexpr int kDeepest = 100;
-  if (const auto [known, is_new] = weights_.try_emplace(&computation, 0); !is_new || depth > kDeepest) return known->second;
+  if (const auto [known, is_new] = weights_.try_emplace(&computation, 0); !is_new || depth > kDeepest)
+    return known->second;
   double total = 0;
   for (const Instruction& instruction : computation.instructions) {
     const auto traits = traits_of(instruction.opcode);
-    if (traits && traits->kind == Node::Kind::kMatmul) total += matmul_of(module_, computation, instruction, warnings_).flops();
+    if (traits && traits->kind == Node::Kind::kMatmul)
+      total += matmul_of(module_, computation, instruction, warnings_).flops();
     if (collective_kind(instruction.opcode)) total += kFlopsPerByte * instruction.shape.bytes;
     if (traits) total += traits->ops_per_element * instruction.shape.count;
     for (const char* key : {"calls", "to_apply", "body", "true_computation", "false_computation"}) {
-      if (!instruction.attributes[key].empty()) total += weight(module_.computation(instruction.attributes[key]), depth + 1);
+      if (!instruction.attributes[key].empty())
+        total += weight(module_.computation(instruction.attributes[key]), depth + 1);
     }
   }
   return weights_[&computation] = total;
@@ -62,14 +67,17 @@ std::size_t Choices::branch(const Instruction& conditional, const std::vector<co
   for (std::size_t i = 1; i < branches.size(); ++i) {
     if (weight(*branches[i], 0) > weight(*branches[heaviest], 0)) heaviest = i;
   }
-  warnings_.add(fmt::format("conditional {0} takes its heaviest branch, {1}; to say otherwise, give workload.hlo.branches: "
-                            "{{{0}: N}}", name, heaviest));
+  warnings_.add(
+      fmt::format("conditional {0} takes its heaviest branch, {1}; to say otherwise, give workload.hlo.branches: "
+                  "{{{0}: N}}",
+                  name, heaviest));
   return heaviest;
 }
 
 std::optional<Compute> Choices::given_cost(const Instruction& instruction) {
   if (!workload_.costs().empty()) {
-    for (const std::string& key : {std::string(instruction.name), target_of(instruction), std::string(instruction.opcode)}) {
+    for (const std::string& key :
+         {std::string(instruction.name), target_of(instruction), std::string(instruction.opcode)}) {
       const auto given = workload_.costs().find(key);
       if (given == workload_.costs().end()) continue;
       used_.insert("costs." + key);
@@ -81,7 +89,8 @@ std::optional<Compute> Choices::given_cost(const Instruction& instruction) {
   const std::size_t at = config.find("cost_estimate");
   if (at == std::string_view::npos) return std::nullopt;
   const auto figure = [&](std::string_view key) {
-    return std::clamp<std::int64_t>(to_integer(nested_value(config.substr(at), key)).value_or(0), 0, std::int64_t{1} << 60);
+    return std::clamp<std::int64_t>(to_integer(nested_value(config.substr(at), key)).value_or(0), 0,
+                                    std::int64_t{1} << 60);
   };
   Compute cost;
   cost.set_flops(static_cast<double>(figure("flops")));
@@ -92,9 +101,10 @@ std::optional<Compute> Choices::given_cost(const Instruction& instruction) {
 
 void Choices::note_unknown_cost(const Instruction& instruction) {
   const bool is_call = instruction.opcode == "custom-call";
-  warnings_.add(fmt::format("{0} {1} is costed by its bytes alone; to give its cost, write workload.hlo.costs: {{{1}: "
-                            "{{flops: F, bytes: B}}}}", is_call ? "custom call" : "opcode",
-                            is_call ? target_of(instruction) : std::string(instruction.opcode)));
+  warnings_.add(fmt::format(
+      "{0} {1} is costed by its bytes alone; to give its cost, write workload.hlo.costs: {{{1}: "
+      "{{flops: F, bytes: B}}}}",
+      is_call ? "custom call" : "opcode", is_call ? target_of(instruction) : std::string(instruction.opcode)));
 }
 
 void Choices::check_all_used() const {
@@ -110,7 +120,8 @@ void Choices::check_all_used() const {
         if (instruction.opcode == opcode) names.emplace_back(instruction.name);
       }
     }
-    throw InputError(field + "." + *unused.begin(), fmt::format("the module runs nothing named {}", in_quotes(*unused.begin())),
+    throw InputError(field + "." + *unused.begin(),
+                     fmt::format("the module runs nothing named {}", in_quotes(*unused.begin())),
                      suggest(*unused.begin(), names));
   };
   check(workload_.trip_counts(), "trip_counts", "while");

@@ -11,9 +11,11 @@ namespace {
 NodeId leaf_at(const Module& module, const Value& whole, std::string_view path) {
   const Value* value = &whole;
   for (const std::int64_t index : integers_in(path)) {
-    value = value != nullptr && static_cast<std::size_t>(index) < value->elements.size() ? &value->elements[index] : nullptr;
+    value = value != nullptr && static_cast<std::size_t>(index) < value->elements.size() ? &value->elements[index]
+                                                                                         : nullptr;
   }
-  if (value == nullptr || !value->node) throw module.error(path, "a donation names an array that the entry lacks", "dump the module again");
+  if (value == nullptr || !value->node)
+    throw module.error(path, "a donation names an array that the entry lacks", "dump the module again");
   return *value->node;
 }
 
@@ -28,7 +30,8 @@ std::vector<std::pair<NodeId, NodeId>> find_donations(const Module& module, cons
   for (const std::string_view entry : split(module.attributes["input_output_alias"], ')')) {
     const std::size_t open = entry.find('(');
     if (open == std::string_view::npos) continue;
-    donations.emplace_back(leaf_at(module, result, entry.substr(0, open)), leaf_at(module, all_arguments, entry.substr(open)));
+    donations.emplace_back(leaf_at(module, result, entry.substr(0, open)),
+                           leaf_at(module, all_arguments, entry.substr(open)));
     housed.insert(donations.back().first);
   }
   std::multimap<double, NodeId> donors;

@@ -120,7 +120,8 @@ class Emitter {
     collective.set_kind(exchange.kind);
     collective.set_size(whole_bytes(exchange.size));
     if (exchange.kind == Collective::PERMUTE) {
-      for (const auto& pair : groups.empty() ? Groups{{0, 0}} : groups) collective.add_pairs()->mutable_devices()->Add(pair.begin(), pair.end());
+      for (const auto& pair : groups.empty() ? Groups{{0, 0}} : groups)
+        collective.add_pairs()->mutable_devices()->Add(pair.begin(), pair.end());
       // A resharding permute loads links unevenly. Run alone, it leaves all devices alike, and they still fold.
       if (!is_shift(groups) && !(graph_.is_compiled && root.is_async)) op.set_fence(true);
     } else if (!groups.empty()) {
@@ -142,7 +143,9 @@ class Emitter {
 
   Task task_of(const Kernel& kernel, int region) const {
     const Node& root = node(kernel.root);
-    Task task{.needs = needs_of(kernel, region), .is_collective = root.kind == Kind::kCollective, .is_matmul = !kernel.matmuls.empty() || root.kind == Kind::kLoop};
+    Task task{.needs = needs_of(kernel, region),
+              .is_collective = root.kind == Kind::kCollective,
+              .is_matmul = !kernel.matmuls.empty() || root.kind == Kind::kLoop};
     if (task.is_collective) {
       const Graph::Exchange& exchange = graph_.exchanges[root.detail];
       const FabricSpec& fabric = device_.chip().fabric();
@@ -152,7 +155,8 @@ class Emitter {
     } else if (root.kind != Kind::kBarrier) {
       double flops = root.kind == Kind::kOpaque && root.detail >= 0 ? graph_.given_costs[root.detail].flops() : 0;
       for (const NodeId id : kernel.matmuls) flops += graph_.matmuls[node(id).detail].flops();
-      task.seconds = std::max(flops / device_.reference_peak(), (kernel.lhs_bytes + kernel.rhs_bytes + kernel.other_bytes) / device_.hbm_bandwidth());
+      task.seconds = std::max(flops / device_.reference_peak(),
+                              (kernel.lhs_bytes + kernel.rhs_bytes + kernel.other_bytes) / device_.hbm_bandwidth());
     }
     return task;
   }
@@ -189,7 +193,7 @@ class Emitter {
       for (const NodeId result : graph_.regions[0].results) lifetimes[home_[result]].last_user = -1;
     }
 
-    std::map<int, std::string> async_names;   // Of kernels.
+    std::map<int, std::string> async_names;     // Of kernels.
     std::map<int, std::string> last_on_groups;  // Collectives on the same groups queue behind each other.
     for (const int index : order) {
       const Kernel& kernel = kernels[index];
@@ -203,7 +207,8 @@ class Emitter {
       }
       const Node& root = node(kernel.root);
       const bool is_collective = root.kind == Kind::kCollective;
-      if (is_collective && last_on_groups.contains(groups_.index_of(root))) after.push_back(last_on_groups[groups_.index_of(root)]);
+      if (is_collective && last_on_groups.contains(groups_.index_of(root)))
+        after.push_back(last_on_groups[groups_.index_of(root)]);
 
       const Op& op = emit_kernel(kernel, after, ops);
       if (op.async()) async_names[index] = op.name();
@@ -223,7 +228,8 @@ class Emitter {
 
   const Op& emit_kernel(const Kernel& kernel, const std::vector<std::string>& after, Ops& ops) {
     const Node& chief = node(kernel.matmuls.empty() ? kernel.root : kernel.matmuls.front());
-    const Instruction& instruction = chief.fusion_instruction != nullptr ? *chief.fusion_instruction : *chief.instruction;
+    const Instruction& instruction =
+        chief.fusion_instruction != nullptr ? *chief.fusion_instruction : *chief.instruction;
     Op* op = nullptr;
     for (Op& action : actions(kernel)) {
       op = ops.Add();

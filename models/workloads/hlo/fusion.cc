@@ -22,7 +22,8 @@ bool is_fusible(const Node& node) {
 // Whether the input must be whole in memory before the node can run.
 bool needs_in_memory(const Node& node, std::size_t input) {
   if (node.kind == Kind::kUpdate) return input == 0;
-  return node.kind == Kind::kOpaque || node.kind == Kind::kCollective || node.kind == Kind::kCopy || node.kind == Kind::kLoop;
+  return node.kind == Kind::kOpaque || node.kind == Kind::kCollective || node.kind == Kind::kCopy ||
+         node.kind == Kind::kLoop;
 }
 
 class Fuser {
@@ -53,13 +54,18 @@ class Fuser {
     std::vector<bool> may_repeat(count);
     for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
       const Node& user = node(id);
-      const bool is_inner = graph_.is_compiled && (user.kind == Kind::kReduce || user.kind == Kind::kMatmul || user.kind == Kind::kSlice);
+      const bool is_inner =
+          graph_.is_compiled && (user.kind == Kind::kReduce || user.kind == Kind::kMatmul || user.kind == Kind::kSlice);
       in_memory_[id] = !is_fusible(user) && !is_inner;
       for (std::size_t i = 0; i < user.inputs.size(); ++i) {
         const NodeId input = user.inputs[i];
         const bool leaves_fusion = graph_.is_compiled && node(input).fusion != user.fusion;
-        if (needs_in_memory(user, i) || user.kind == Kind::kPart || (leaves_fusion && node(input).instruction->opcode != "constant")) in_memory_[input] = true;
-        if ((last_user[input] >= 0 && last_user[input] != id) || user.kind == Kind::kMatmul || user.region != node(input).region) may_repeat[input] = true;
+        if (needs_in_memory(user, i) || user.kind == Kind::kPart ||
+            (leaves_fusion && node(input).instruction->opcode != "constant"))
+          in_memory_[input] = true;
+        if ((last_user[input] >= 0 && last_user[input] != id) || user.kind == Kind::kMatmul ||
+            user.region != node(input).region)
+          may_repeat[input] = true;
         last_user[input] = id;
       }
     }
@@ -71,7 +77,8 @@ class Fuser {
       if (graph_.is_compiled || in_memory_[id] || !may_repeat[id]) continue;
       Kernel trial{id, {id}};
       const int size = trace(trial);
-      in_memory_[id] = size > kLargestRecomputed || trial.other_bytes > std::max(kRecomputeSlack * node(id).bytes, kNegligibleBytes);
+      in_memory_[id] =
+          size > kLargestRecomputed || trial.other_bytes > std::max(kRecomputeSlack * node(id).bytes, kNegligibleBytes);
     }
   }
 
@@ -88,7 +95,9 @@ class Fuser {
       const Node& own = node(id);
       if (in_memory_[id] && !std::binary_search(kernel.outputs.begin(), kernel.outputs.end(), id)) {
         kernel.inputs.push_back(id);
-        (use.side == kLhs ? kernel.lhs_bytes : use.side == kRhs ? kernel.rhs_bytes : kernel.other_bytes) += own.hbm_bytes() * use.share();
+        (use.side == kLhs   ? kernel.lhs_bytes
+         : use.side == kRhs ? kernel.rhs_bytes
+                            : kernel.other_bytes) += own.hbm_bytes() * use.share();
         continue;
       }
       kernel.vector_ops += own.vector_ops * use.share();
@@ -115,8 +124,11 @@ class Fuser {
       const Node& own = node(id);
       if (!in_memory_[id] || own.kind == Kind::kArgument || own.kind == Kind::kCarry) continue;
       std::vector<Kernel>& kernels = kernels_[own.region];
-      const auto computes = [](const Node& n) { return n.kind != Kind::kCollective && n.kind != Kind::kLoop && n.kind != Kind::kCopy; };
-      const bool shares_fusion = !kernels.empty() && node(kernels.back().root).fusion == own.fusion && computes(own) && computes(node(kernels.back().root));
+      const auto computes = [](const Node& n) {
+        return n.kind != Kind::kCollective && n.kind != Kind::kLoop && n.kind != Kind::kCopy;
+      };
+      const bool shares_fusion = !kernels.empty() && node(kernels.back().root).fusion == own.fusion && computes(own) &&
+                                 computes(node(kernels.back().root));
       if (own.kind != Kind::kPart && !shares_fusion) kernels.push_back({id});
       kernels.back().outputs.push_back(id);
       if (own.kind != Kind::kPart) kernels.back().root = id;
@@ -132,7 +144,8 @@ class Fuser {
   }
 
   void add_outer_reads(Kernel& loop, int body) const {
-    for (const Kernel& inner : kernels_[body]) loop.inputs.insert(loop.inputs.end(), inner.inputs.begin(), inner.inputs.end());
+    for (const Kernel& inner : kernels_[body])
+      loop.inputs.insert(loop.inputs.end(), inner.inputs.begin(), inner.inputs.end());
     std::erase_if(loop.inputs, [&](NodeId id) { return node(id).region == body; });
     std::sort(loop.inputs.begin(), loop.inputs.end());
     loop.inputs.erase(std::unique(loop.inputs.begin(), loop.inputs.end()), loop.inputs.end());
@@ -154,7 +167,8 @@ class Fuser {
         const Node& root = node(kernel.root);
         if (root.kind != Kind::kLight && root.kind != Kind::kReduce && root.kind != Kind::kUpdate) continue;
         const auto latest = std::find_if(kernel.inputs.begin(), kernel.inputs.end(), [&](NodeId id) {
-          return node(id).kind == Kind::kMatmul && readers[id] == 1 && !(root.kind == Kind::kUpdate && root.inputs.front() == id);
+          return node(id).kind == Kind::kMatmul && readers[id] == 1 &&
+                 !(root.kind == Kind::kUpdate && root.inputs.front() == id);
         });
         if (latest == kernel.inputs.end()) continue;
         in_memory_[*latest] = false;

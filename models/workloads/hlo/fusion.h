@@ -19,8 +19,8 @@ struct Kernel {
 // The kernels of each region, in an order that respects their dependencies.
 //
 // A compiled module's fusions are taken as they are. Otherwise this does what a compiler would: an elementwise value is
-// computed inside the ops that use it, unless it has several users or feeds a matmul, and is smaller than what it is made
-// from; and a matmul with one reader hands over its result without writing it.
+// computed inside the ops that use it, unless it has several users or feeds a matmul, and is smaller than what it is
+// made from; and a matmul with one reader hands over its result without writing it.
 std::vector<std::vector<Kernel>> form_kernels(const Graph& graph);
 
 }  // namespace podsim::hlo

@@ -44,7 +44,7 @@ struct Node {
   MemorySpace space = MemorySpace::kHbm;
   double vector_ops = 0;
   double written_share = 1;  // Of an update.
-  int detail = -1;  // By kind: index of its matmul, given cost, collective or body.
+  int detail = -1;           // By kind: index of its matmul, given cost, collective or body.
 
   // In a compiled module, nodes of one fusion have one number.
   int fusion = -1;

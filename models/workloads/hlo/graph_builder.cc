@@ -39,7 +39,8 @@ bool is_invariant(const Computation& body, std::size_t index) {
   const Instruction* element = &body.instructions[root.operands[index]];
   while (element->opcode == "copy" && !element->operands.empty()) element = &body.instructions[element->operands[0]];
   return element->opcode == "get-tuple-element" && !element->operands.empty() &&
-         body.instructions[element->operands[0]].opcode == "parameter" && element->attributes["index"] == std::to_string(index);
+         body.instructions[element->operands[0]].opcode == "parameter" &&
+         element->attributes["index"] == std::to_string(index);
 }
 
 class Builder {
@@ -54,9 +55,8 @@ class Builder {
     std::vector<Value> arguments(entry.instructions.size());
     for (const Instruction& instruction : entry.instructions) {
       if (instruction.opcode != "parameter") continue;
-      arguments[parameter_number(instruction, arguments.size())] = leaves_for(instruction.shape, [&](const ValueShape& leaf) {
-        return add(Kind::kArgument, instruction, leaf, {});
-      });
+      arguments[parameter_number(instruction, arguments.size())] = leaves_for(
+          instruction.shape, [&](const ValueShape& leaf) { return add(Kind::kArgument, instruction, leaf, {}); });
     }
     const Value result = inline_call(entry, arguments);
     graph_.regions[0].results = result.leaves();
@@ -72,12 +72,15 @@ class Builder {
     const Instruction& instruction;
     std::vector<Value> operands;
 
-    const ValueShape& operand_shape(std::size_t i) const { return computation.instructions[instruction.operands[i]].shape; }
+    const ValueShape& operand_shape(std::size_t i) const {
+      return computation.instructions[instruction.operands[i]].shape;
+    }
     std::vector<NodeId> inputs() const { return Value{.elements = operands}.leaves(); }
   };
 
   [[noreturn]] void refuse(const Instruction& instruction) const {
-    throw module_.error(instruction.name, fmt::format("this {} does not fit its operands", instruction.opcode), "dump the module again");
+    throw module_.error(instruction.name, fmt::format("this {} does not fit its operands", instruction.opcode),
+                        "dump the module again");
   }
 
   std::size_t parameter_number(const Instruction& parameter, std::size_t count) const {
@@ -100,7 +103,9 @@ class Builder {
     node.fusion_instruction = fusion_instruction_;
     node.is_async = in_async_call_;
     node.depends_on_device = instruction.opcode == "partition-id" || instruction.opcode == "replica-id" ||
-                             std::any_of(node.inputs.begin(), node.inputs.end(), [&](NodeId id) { return graph_.nodes[id].depends_on_device && graph_.nodes[id].kind != Kind::kLoop; });
+                             std::any_of(node.inputs.begin(), node.inputs.end(), [&](NodeId id) {
+                               return graph_.nodes[id].depends_on_device && graph_.nodes[id].kind != Kind::kLoop;
+                             });
     if (kind == Kind::kLight) node.counter = counter_of(graph_, node);
     graph_.nodes.push_back(std::move(node));
     return static_cast<NodeId>(graph_.nodes.size()) - 1;
@@ -117,7 +122,9 @@ class Builder {
   Value inline_call(const Computation& computation, const std::vector<Value>& arguments) {
     inlined_ += std::ssize(computation.instructions);
     if (++depth_ > kDeepestCall || inlined_ > kMostInlined) {
-      throw module_.error(computation.name, fmt::format("inlining calls passes the limit of {} levels or {} instructions", kDeepestCall, format_count(kMostInlined)),
+      throw module_.error(computation.name,
+                          fmt::format("inlining calls passes the limit of {} levels or {} instructions", kDeepestCall,
+                                      format_count(kMostInlined)),
                           "check that no computation calls itself");
     }
     std::vector<Value> values;
@@ -127,7 +134,8 @@ class Builder {
         values.push_back(arguments[parameter_number(instruction, arguments.size())]);
       } else if (instruction.opcode == "get-tuple-element") {
         if (instruction.operands.empty()) refuse(instruction);
-        values.push_back(element(instruction, values[instruction.operands[0]], to_integer(instruction.attributes["index"]).value_or(-1)));
+        values.push_back(element(instruction, values[instruction.operands[0]],
+                                 to_integer(instruction.attributes["index"]).value_or(-1)));
       } else {
         Site site{computation, instruction};
         for (const int operand : instruction.operands) {
@@ -172,16 +180,19 @@ class Builder {
   Value primitive(const Site& site, const OpcodeTraits& traits) {
     const Instruction& instruction = site.instruction;
     std::vector<NodeId> inputs = site.inputs();
-    const std::size_t least = traits.kind == Kind::kUpdate || traits.kind == Kind::kMatmul ? 2
-                              : traits.kind == Kind::kSlice || traits.kind == Kind::kOpaque ? 1 : 0;
+    const std::size_t least = traits.kind == Kind::kUpdate || traits.kind == Kind::kMatmul  ? 2
+                              : traits.kind == Kind::kSlice || traits.kind == Kind::kOpaque ? 1
+                                                                                            : 0;
     if (inputs.size() < least || site.operands.size() < least) refuse(instruction);
     double elements = instruction.shape.count;
-    if (traits.kind == Kind::kUpdate) elements = graph_.nodes[instruction.opcode == "scatter" ? inputs.back() : inputs[1]].count;
+    if (traits.kind == Kind::kUpdate)
+      elements = graph_.nodes[instruction.opcode == "scatter" ? inputs.back() : inputs[1]].count;
     if (traits.kind == Kind::kReduce && !inputs.empty()) elements = std::max(elements, site.operand_shape(0).count);
-    if (traits.kind == Kind::kOpaque) elements = site.operand_shape(0).count * sorting_factor(instruction, site.operand_shape(0));
+    if (traits.kind == Kind::kOpaque)
+      elements = site.operand_shape(0).count * sorting_factor(instruction, site.operand_shape(0));
 
-    const NodeId id = add(instruction.shape.is_tuple() && traits.kind != Kind::kReduce ? Kind::kOpaque : traits.kind, instruction,
-                          instruction.shape, std::move(inputs));
+    const NodeId id = add(instruction.shape.is_tuple() && traits.kind != Kind::kReduce ? Kind::kOpaque : traits.kind,
+                          instruction, instruction.shape, std::move(inputs));
     Node& node = graph_.nodes[id];
     node.vector_ops = elements * traits.ops_per_element;
     if (node.kind == Kind::kUpdate) node.written_share = std::min(1.0, elements / std::max(1.0, node.count));
@@ -222,7 +233,8 @@ class Builder {
   void place_in_memory(const Value& value, const ValueShape& shape, NodeId first) {
     if (!value.fits(shape)) return;
     if (value.node && *value.node >= first) graph_.nodes[*value.node].space = shape.space;
-    for (std::size_t i = 0; i < value.elements.size(); ++i) place_in_memory(value.elements[i], shape.elements[i], first);
+    for (std::size_t i = 0; i < value.elements.size(); ++i)
+      place_in_memory(value.elements[i], shape.elements[i], first);
   }
 
   // What comes out of a barrier waits for all that goes in, which keeps recomputation from running early.
@@ -231,16 +243,20 @@ class Builder {
     if (!site.operands[0].fits(site.instruction.shape)) refuse(site.instruction);
     const NodeId gate = add(Kind::kBarrier, site.instruction, ValueShape(), inputs);
     auto input = inputs.begin();
-    return leaves_for(site.instruction.shape, [&](const ValueShape& leaf) { return add(Kind::kLight, site.instruction, leaf, {*input++, gate}); });
+    return leaves_for(site.instruction.shape, [&](const ValueShape& leaf) {
+      return add(Kind::kLight, site.instruction, leaf, {*input++, gate});
+    });
   }
 
   Value conditional(const Site& site) {
     const Attributes& attributes = site.instruction.attributes;
     std::vector<const Computation*> branches;
     if (const std::string_view list = attributes["branch_computations"]; list.size() > 2) {
-      for (const std::string_view name : split(list.substr(1, list.size() - 2), ',')) branches.push_back(&module_.computation(name));
+      for (const std::string_view name : split(list.substr(1, list.size() - 2), ','))
+        branches.push_back(&module_.computation(name));
     } else {
-      branches = {&module_.computation(attributes["true_computation"]), &module_.computation(attributes["false_computation"])};
+      branches = {&module_.computation(attributes["true_computation"]),
+                  &module_.computation(attributes["false_computation"])};
     }
     if (site.operands.size() != branches.size() + 1) refuse(site.instruction);
     const std::size_t taken = choices_.branch(site.instruction, branches);
@@ -291,7 +307,8 @@ class Builder {
     graph_.nodes[id].detail = inner;
     carry = carries.begin();
     for_each_carried(state, [&](Value& part, const ValueShape& shape) {
-      part = leaves_for(shape, [&](const ValueShape& leaf) { return (carry++)->result = add(Kind::kPart, instruction, leaf, {id}); });
+      part = leaves_for(
+          shape, [&](const ValueShape& leaf) { return (carry++)->result = add(Kind::kPart, instruction, leaf, {id}); });
     });
     Region& region = graph_.regions[inner];
     region.carries = std::move(carries);
@@ -309,14 +326,16 @@ class Builder {
     // A TPU overlaps a collective with several fusions by writing a copy of it into each.
     const std::pair channel(region_, instruction.attributes["channel_id"]);
     const bool may_be_copy = fusion_instruction_ != nullptr && !channel.second.empty();
-    if (const auto first = fused_collectives_.find(channel); may_be_copy && first != fused_collectives_.end()) return first->second;
+    if (const auto first = fused_collectives_.find(channel); may_be_copy && first != fused_collectives_.end())
+      return first->second;
 
     const bool has_one_payload = instruction.opcode.starts_with("ragged") || kind == Collective::PERMUTE;
     double size = 0;
     for (std::size_t i = 0; i < (has_one_payload ? 1 : site.operands.size()); ++i) size += site.operand_shape(i).bytes;
     const NodeId id = add(Kind::kCollective, instruction, shape, site.inputs());
     graph_.nodes[id].detail = static_cast<int>(graph_.exchanges.size());
-    graph_.nodes[id].is_async |= is_start || !graph_.is_compiled || (may_be_copy && fusion_instruction_->name.starts_with("async"));
+    graph_.nodes[id].is_async |=
+        is_start || !graph_.is_compiled || (may_be_copy && fusion_instruction_->name.starts_with("async"));
     graph_.exchanges.push_back({kind, kind == Collective::ALL_GATHER ? shape.bytes : size});
     Value value = results_of(id, shape);
     if (may_be_copy) fused_collectives_[channel] = value;

@@ -20,7 +20,8 @@ std::set<int> axis_bounds(std::vector<int> group) {
   for (std::size_t block = 1; block < group.size();) {
     const int stride = group[block] - group[0];
     std::size_t size = 2;
-    while (size * block < group.size() && group[size * block] - group[0] == static_cast<std::int64_t>(size) * stride) ++size;
+    while (size * block < group.size() && group[size * block] - group[0] == static_cast<std::int64_t>(size) * stride)
+      ++size;
     if (stride == 0) return {};
     bounds.insert({stride, stride * static_cast<int>(size)});
     block *= size;
@@ -71,16 +72,21 @@ void GroupTable::check_device_count(const Module& module, Warnings& warnings) co
   const auto partitions = to_integer(module.attributes["num_partitions"]);
   const auto replicas = to_integer(module.attributes["replica_count"]);
   if (partitions > 1 && replicas > 1) {
-    throw module.error(module.attributes["replica_count"], "this module has both replicas and partitions", "use jit with a mesh, in place of jit within pmap");
+    throw module.error(module.attributes["replica_count"], "this module has both replicas and partitions",
+                       "use jit with a mesh, in place of jit within pmap");
   }
   std::int64_t count = std::max(partitions.value_or(0), replicas.value_or(0));
   for (const Groups& groups : all_) {
-    for (const auto& group : groups) count = std::max<std::int64_t>(count, *std::max_element(group.begin(), group.end()) + 1);
+    for (const auto& group : groups)
+      count = std::max<std::int64_t>(count, *std::max_element(group.begin(), group.end()) + 1);
   }
-  if (count == 0 && devices_ > 1) warnings.add(fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices_));
+  if (count == 0 && devices_ > 1)
+    warnings.add(fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices_));
   if (count == 0 || count == devices_) return;
-  throw InputError("path", fmt::format("the module is partitioned for {} devices, but the system has {}", count, devices_),
-                   fmt::format("choose a slice of {} devices, or compile the program again for {}; see docs/hlo.md", count, devices_));
+  throw InputError("path",
+                   fmt::format("the module is partitioned for {} devices, but the system has {}", count, devices_),
+                   fmt::format("choose a slice of {} devices, or compile the program again for {}; see docs/hlo.md",
+                               count, devices_));
 }
 
 int GroupTable::group_size(const Node& collective) const {
@@ -104,7 +110,8 @@ std::string GroupTable::infer_mesh(const Graph& graph, int slices) const {
     own = {own.bytes + bytes, index_of(node), exchange.kind == Collective::PERMUTE};
     total += bytes;
   }
-  std::stable_sort(traffic.begin(), traffic.end(), [](const Traffic& a, const Traffic& b) { return a.bytes > b.bytes; });
+  std::stable_sort(traffic.begin(), traffic.end(),
+                   [](const Traffic& a, const Traffic& b) { return a.bytes > b.bytes; });
 
   const int per_slice = devices_ / slices;
   std::set<int> bounds = {1, per_slice};

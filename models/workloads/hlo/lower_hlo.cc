@@ -22,21 +22,24 @@ void check_partitioned(const hlo::Module& module) {
   const bool has_collectives = module.text.find("replica_groups=") != std::string_view::npos ||
                                module.text.find("source_target_pairs=") != std::string_view::npos;
   if (has_mesh || is_sharded || (to_integer(module.attributes["num_partitions"]) > 1 && !has_collectives)) {
-    throw module.error(entry.name, "this module is not yet partitioned: its shapes are global, and it lacks its collectives", hlo::kRecipe);
+    throw module.error(entry.name,
+                       "this module is not yet partitioned: its shapes are global, and it lacks its collectives",
+                       hlo::kRecipe);
   }
 }
 
 }  // namespace
 
-Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload, const DeviceModel& device,
-                  const Fabric& fabric) {
+Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
+                  const DeviceModel& device, const Fabric& fabric) {
   Warnings warnings;
   const hlo::Module module = hlo::parse_module(text, file);
   check_partitioned(module);
   hlo::Graph graph = hlo::build_graph(module, workload, warnings);
   if (graph.is_compiled && !module.has_tiles) {
-    warnings.add("this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
-                 "bytes are inflated. A dump from right after the partitioner is the better input");
+    warnings.add(
+        "this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
+        "bytes are inflated. A dump from right after the partitioner is the better input");
   }
   const hlo::GroupTable groups(module, graph, fabric.devices(), warnings);
   hlo::recognise_reduce_scatters(graph, groups, warnings);

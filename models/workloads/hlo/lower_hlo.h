@@ -10,7 +10,7 @@
 namespace podsim {
 
 // The program that a partitioned HLO module stands for. Errors are placed in `file`, or name fields of `workload`.
-Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload, const DeviceModel& device,
-                  const Fabric& fabric);
+Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
+                  const DeviceModel& device, const Fabric& fabric);
 
 }  // namespace podsim

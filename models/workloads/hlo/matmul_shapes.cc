@@ -32,7 +32,8 @@ double product_of(const ValueShape& shape, std::string_view dimensions) {
 }
 
 Sides dot_sides(const Instruction& dot, const ValueShape& lhs, const ValueShape& rhs) {
-  Sides sides{.batch = product_of(lhs, dot.attributes["lhs_batch_dims"]), .k = product_of(lhs, dot.attributes["lhs_contracting_dims"])};
+  Sides sides{.batch = product_of(lhs, dot.attributes["lhs_batch_dims"]),
+              .k = product_of(lhs, dot.attributes["lhs_contracting_dims"])};
   sides.m = lhs.count / sides.batch / sides.k;
   sides.n = rhs.count / sides.batch / sides.k;
   if (dot.opcode != "ragged-dot") return sides;
@@ -52,7 +53,8 @@ struct Window {
 double real_taps(const Window& window, std::int64_t inputs, std::int64_t outputs) {
   constexpr std::int64_t kLargest = 1 << 24;
   const auto [least, most] = std::minmax({window.size, window.stride, window.input_dilation, window.kernel_dilation});
-  if (least < 1 || most > kLargest || window.pad < -kLargest || window.pad > kLargest || inputs > kLargest * 256) throw Malformed();
+  if (least < 1 || most > kLargest || window.pad < -kLargest || window.pad > kLargest || inputs > kLargest * 256)
+    throw Malformed();
   const std::int64_t period = window.input_dilation / std::gcd(window.stride, window.input_dilation);
   if (window.size * std::min(period, outputs) > kLargest * 16) throw Malformed();
   const std::int64_t last_input = (inputs - 1) * window.input_dilation;
@@ -79,17 +81,21 @@ Sides convolution_sides(const Instruction& convolution, const ValueShape& lhs, c
   const std::string_view kernel = labels.substr(underscore + 1, arrow - underscore - 1);
   const std::string_view output = labels.substr(arrow + 2);
 
-  const auto count = [&](std::string_view key) { return static_cast<double>(to_integer(convolution.attributes[key]).value_or(1)); };
+  const auto count = [&](std::string_view key) {
+    return static_cast<double>(to_integer(convolution.attributes[key]).value_or(1));
+  };
   const double groups = count("feature_group_count") * count("batch_group_count");
   if (groups < 1) throw Malformed();
-  Sides sides{groups, static_cast<double>(side(convolution.shape, output.find('b'))), static_cast<double>(side(rhs, kernel.find('i'))),
+  Sides sides{groups, static_cast<double>(side(convolution.shape, output.find('b'))),
+              static_cast<double>(side(rhs, kernel.find('i'))),
               static_cast<double>(side(rhs, kernel.find('o'))) / groups};
   for (std::size_t d = 0; d + 2 < input.size(); ++d) {
     const auto setting = [&](std::string_view key, std::size_t index, std::int64_t otherwise) {
       const auto values = integers_in(nested_value(convolution.attributes["window"], key));
       return index < values.size() ? values[index] : otherwise;
     };
-    const Window window{setting("size", d, 1), setting("stride", d, 1), setting("pad", 2 * d, 0), setting("lhs_dilate", d, 1), setting("rhs_dilate", d, 1)};
+    const Window window{setting("size", d, 1), setting("stride", d, 1), setting("pad", 2 * d, 0),
+                        setting("lhs_dilate", d, 1), setting("rhs_dilate", d, 1)};
     const char label = static_cast<char>('0' + d);
     const std::int64_t inputs = side(lhs, input.find(label));
     const std::int64_t outputs = side(convolution.shape, output.find(label));
@@ -116,10 +122,12 @@ DataType type_of(std::string_view type, Warnings& warnings) {
   return F32;
 }
 
-void set_type(const Instruction& instruction, const ValueShape& lhs, const ValueShape& rhs, Matmul& matmul, Warnings& warnings) {
+void set_type(const Instruction& instruction, const ValueShape& lhs, const ValueShape& rhs, Matmul& matmul,
+              Warnings& warnings) {
   const auto width = [](const ValueShape& shape) { return shape.count > 0 ? shape.bytes / shape.count : 0; };
   matmul.set_dtype(type_of((width(rhs) > width(lhs) ? rhs : lhs).type, warnings));
-  const std::string asked = lower_case(fmt::format("{} {}", instruction.attributes["operand_precision"], instruction.attributes["algorithm"]));
+  const std::string asked = lower_case(
+      fmt::format("{} {}", instruction.attributes["operand_precision"], instruction.attributes["algorithm"]));
   const auto asks = [&](std::string_view word) { return asked.find(word) != std::string::npos; };
   if (asks("highest") || asks("_x6") || asks("_x9") || asks("dot_f32_f32_f32")) {
     matmul.set_precision(HIGHEST);
@@ -130,16 +138,20 @@ void set_type(const Instruction& instruction, const ValueShape& lhs, const Value
 
 }  // namespace
 
-Matmul matmul_of(const Module& module, const Computation& computation, const Instruction& instruction, Warnings& warnings) {
+Matmul matmul_of(const Module& module, const Computation& computation, const Instruction& instruction,
+                 Warnings& warnings) {
   try {
     if (instruction.operands.size() < 2) throw Malformed();
     const ValueShape& lhs = computation.instructions[instruction.operands[0]].shape;
     const ValueShape& rhs = computation.instructions[instruction.operands[1]].shape;
     Sides sides{.k = 0};
     if (lhs.count > 0 && rhs.count > 0) {
-      sides = instruction.opcode == "convolution" ? convolution_sides(instruction, lhs, rhs) : dot_sides(instruction, lhs, rhs);
+      sides = instruction.opcode == "convolution" ? convolution_sides(instruction, lhs, rhs)
+                                                  : dot_sides(instruction, lhs, rhs);
     }
-    const auto whole = [](double value) { return static_cast<std::int64_t>(std::clamp(std::ceil(value - 1e-9), 1.0, 0x1p60)); };
+    const auto whole = [](double value) {
+      return static_cast<std::int64_t>(std::clamp(std::ceil(value - 1e-9), 1.0, 0x1p60));
+    };
     Matmul matmul;
     matmul.set_batch(whole(sides.batch));
     matmul.set_m(whole(sides.m));
@@ -151,8 +163,10 @@ Matmul matmul_of(const Module& module, const Computation& computation, const Ins
     set_type(instruction, lhs, rhs, matmul, warnings);
     return matmul;
   } catch (const Malformed&) {
-    throw module.error(instruction.name, fmt::format("the dimensions of this {} do not fit its operands, or pass a limit", instruction.opcode),
-                       "dump the module again; windows may have up to 2^24 taps");
+    throw module.error(
+        instruction.name,
+        fmt::format("the dimensions of this {} do not fit its operands, or pass a limit", instruction.opcode),
+        "dump the module again; windows may have up to 2^24 taps");
   }
 }
 

@@ -23,7 +23,8 @@ const Computation& Module::computation(std::string_view name) const {
   if (name.starts_with('%')) name.remove_prefix(1);
   const auto found = computation_ids.find(name);
   if (found != computation_ids.end()) return computations[found->second];
-  throw error(name, fmt::format("there is no computation {}", in_quotes(name)), "dump the module again; part of it is missing");
+  throw error(name, fmt::format("there is no computation {}", in_quotes(name)),
+              "dump the module again; part of it is missing");
 }
 
 std::string Module::source_of(const Instruction& instruction) const {

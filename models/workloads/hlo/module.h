@@ -18,7 +18,7 @@ struct ValueShape {
   std::string_view type;  // Empty for a tuple.
   std::vector<std::int64_t> dimensions;
   std::vector<ValueShape> elements;
-  double count = 0;         // Of numbers, through all elements.
+  double count = 0;  // Of numbers, through all elements.
   double bytes = 0;
   double padded_bytes = 0;  // With the layout's tiles.
   MemorySpace space = MemorySpace::kHbm;

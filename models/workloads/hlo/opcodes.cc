@@ -19,11 +19,13 @@ std::unordered_map<std::string_view, OpcodeTraits> make_traits() {
        "constant broadcast iota concatenate pad reverse copy reshape transpose dynamic-reshape partition-id replica-id "
        "after-all real imag complex get-dimension-size rng-get-and-update-state"},
       {{Kind::kLight, 1},
-       "abs add and bitcast-convert ceil clamp compare convert count-leading-zeros floor is-finite maximum minimum multiply negate not or "
+       "abs add and bitcast-convert ceil clamp compare convert count-leading-zeros floor is-finite maximum minimum "
+       "multiply negate not or "
        "popcnt reduce-precision round-nearest-afz round-nearest-even select shift-left shift-right-arithmetic "
        "shift-right-logical sign stochastic-convert subtract xor map"},
       {{Kind::kLight, kTranscendental},
-       "acos acosh asin asinh atan2 atanh cbrt cosh cosine divide erf exponential exponential-minus-one log log-plus-one "
+       "acos acosh asin asinh atan2 atanh cbrt cosh cosine divide erf exponential exponential-minus-one log "
+       "log-plus-one "
        "logistic power remainder rsqrt sine sinh sqrt tan tanh"},
       {{Kind::kSlice, 0}, "slice dynamic-slice gather"},
       {{Kind::kReduce, 1}, "reduce reduce-window select-and-scatter"},
@@ -65,7 +67,8 @@ bool is_view(const Instruction& instruction, bool is_compiled) {
     const std::string_view target = instruction.attributes["custom_call_target"];
     return target == "\"AssumeGatherIndicesInBound\"" || target == "\"Sharding\"" || target == "\"LayoutConstraint\"";
   }
-  if (opcode == "bitcast" || opcode == "domain" || opcode == "add-dependency" || opcode == "set-dimension-size") return true;
+  if (opcode == "bitcast" || opcode == "domain" || opcode == "add-dependency" || opcode == "set-dimension-size")
+    return true;
   if (opcode == "opt-barrier") return is_compiled;
   return !is_compiled && (opcode == "copy" || opcode == "reshape" || opcode == "transpose");
 }

@@ -31,10 +31,12 @@ class Parser {
  private:
   void header() {
     scanner_.skip_space();
-    if (scanner_.rest().starts_with("module ") || scanner_.rest().starts_with("#loc") || scanner_.rest().starts_with("ML\xefR")) {
+    if (scanner_.rest().starts_with("module ") || scanner_.rest().starts_with("#loc") ||
+        scanner_.rest().starts_with("ML\xefR")) {
       throw module_.error(scanner_.rest(), "this is StableHLO, which is not yet partitioned", kRecipe);
     }
-    if (!scanner_.accept("HloModule")) throw module_.error(scanner_.rest(), "this is not HLO text, which begins with \"HloModule\"", kRecipe);
+    if (!scanner_.accept("HloModule"))
+      throw module_.error(scanner_.rest(), "this is not HLO text, which begins with \"HloModule\"", kRecipe);
     scanner_.balanced(",\n");
     module_.attributes = attributes();
   }
@@ -46,7 +48,8 @@ class Parser {
       const std::string_view row = trim(scanner_.rest_of_line());
       const auto reference = [&](std::string_view key) { return to_integer(nested_value(row, key)).value_or(0); };
       if (name == "FileNames" && row.size() >= 2) files_[id] = row.substr(1, row.size() - 2);
-      if (name == "FileLocations") locations_[id] = fmt::format("{}:{}", files_[reference("file_name_id")], reference("line"));
+      if (name == "FileLocations")
+        locations_[id] = fmt::format("{}:{}", files_[reference("file_name_id")], reference("line"));
       if (name == "StackFrames") module_.frames[id] = locations_[reference("file_location_id")];
     }
   }
@@ -67,7 +70,8 @@ class Parser {
       if (scanner_.accept("ROOT ")) computation.root = id;
       ids[computation.instructions.emplace_back(instruction(ids)).name] = id;
     }
-    if (computation.instructions.empty()) throw module_.error(name, "this computation is empty", "dump the module again");
+    if (computation.instructions.empty())
+      throw module_.error(name, "this computation is empty", "dump the module again");
     if (computation.root < 0) computation.root = static_cast<int>(computation.instructions.size()) - 1;
     attributes();
     computation.instructions.shrink_to_fit();
@@ -81,7 +85,8 @@ class Parser {
     instruction.shape = scanner_.shape();
     instruction.opcode = scanner_.name();
     scanner_.expect("(");
-    if (instruction.opcode == "constant" || instruction.opcode == "parameter") instruction.literal = trim(scanner_.balanced(""));
+    if (instruction.opcode == "constant" || instruction.opcode == "parameter")
+      instruction.literal = trim(scanner_.balanced(""));
     for (scanner_.skip_space(); !scanner_.accept(")"); scanner_.skip_space()) {
       if (!instruction.operands.empty()) scanner_.expect(",");
       instruction.operands.push_back(operand(ids));
@@ -97,7 +102,8 @@ class Parser {
     const std::string_view name = text.substr(text.find_last_of(" %/\n") + 1);
     const auto found = ids.find(name);
     if (found != ids.end()) return found->second;
-    throw module_.error(name, fmt::format("operand {} is not defined before this line", in_quotes(name)), "dump the module again; part of it is missing");
+    throw module_.error(name, fmt::format("operand {} is not defined before this line", in_quotes(name)),
+                        "dump the module again; part of it is missing");
   }
 
   Attributes attributes() {

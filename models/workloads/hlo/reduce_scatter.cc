@@ -11,12 +11,15 @@ using Readers = std::vector<std::vector<NodeId>>;
 constexpr NodeId kResult = -1;
 
 bool takes_own_slice(const Graph& graph, const Node& node, NodeId whole) {
-  return node.instruction->opcode == "dynamic-slice" && node.kind == Node::Kind::kSlice && node.inputs.front() == whole &&
-         std::any_of(node.inputs.begin() + 1, node.inputs.end(), [&](NodeId id) { return graph.nodes[id].depends_on_device; });
+  return node.instruction->opcode == "dynamic-slice" && node.kind == Node::Kind::kSlice &&
+         node.inputs.front() == whole && std::any_of(node.inputs.begin() + 1, node.inputs.end(), [&](NodeId id) {
+           return graph.nodes[id].depends_on_device;
+         });
 }
 
 // The all-reduce and the conversions of it, if all their readers in the end are such slices; and the largest slice.
-std::optional<std::pair<std::vector<NodeId>, double>> sliced_chain(const Graph& graph, const Readers& readers, NodeId start) {
+std::optional<std::pair<std::vector<NodeId>, double>> sliced_chain(const Graph& graph, const Readers& readers,
+                                                                   NodeId start) {
   std::vector<NodeId> chain = {start};
   double largest = 0;
   for (std::size_t i = 0; i < chain.size(); ++i) {
@@ -25,7 +28,8 @@ std::optional<std::pair<std::vector<NodeId>, double>> sliced_chain(const Graph& 
       const Node& reader = graph.nodes[id];
       if (takes_own_slice(graph, reader, chain[i])) {
         largest = std::max(largest, reader.count);
-      } else if (reader.kind == Node::Kind::kLight && reader.inputs.size() == 1 && reader.count == graph.nodes[start].count) {
+      } else if (reader.kind == Node::Kind::kLight && reader.inputs.size() == 1 &&
+                 reader.count == graph.nodes[start].count) {
         chain.push_back(id);
       } else {
         return std::nullopt;
@@ -53,8 +57,10 @@ void recognise_reduce_scatters(Graph& graph, const GroupTable& groups, Warnings&
     if (!found) continue;
     const double share = found->second / node.count;
     if (share * groups.group_size(node) >= 2) {
-      warnings.add(fmt::format("an all-reduce over {} devices is sliced {:.0f} ways, and is run as a reduce-scatter, "
-                               "without the smaller gather that would follow", groups.group_size(node), 1 / share));
+      warnings.add(
+          fmt::format("an all-reduce over {} devices is sliced {:.0f} ways, and is run as a reduce-scatter, "
+                      "without the smaller gather that would follow",
+                      groups.group_size(node), 1 / share));
     }
     graph.exchanges[node.detail].kind = Collective::REDUCE_SCATTER;
     for (const NodeId link : found->first) {

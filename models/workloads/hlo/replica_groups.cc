@@ -36,7 +36,8 @@ int product(const Integers& sides) {
 std::vector<int> transposed_iota(const Integers& sides, const Integers& order) {
   Integers identity(sides.size());
   std::iota(identity.begin(), identity.end(), 0);
-  if (!order.empty() && !std::is_permutation(order.begin(), order.end(), identity.begin(), identity.end())) throw Malformed();
+  if (!order.empty() && !std::is_permutation(order.begin(), order.end(), identity.begin(), identity.end()))
+    throw Malformed();
   product(sides);
   std::vector<int> ids = {0};
   for (const std::int64_t axis : order.empty() ? identity : order) {
@@ -53,7 +54,8 @@ std::vector<int> transposed_iota(const Integers& sides, const Integers& order) {
 // "[2,4,2]T(1,0,2)"
 std::vector<int> read_iota(std::string_view text) {
   const bool is_transposed = text.find("T(") != std::string_view::npos;
-  return transposed_iota(integers_in(between(text, "[", ']')), is_transposed ? integers_in(between(text, "T(", ')')) : Integers());
+  return transposed_iota(integers_in(between(text, "[", ']')),
+                         is_transposed ? integers_in(between(text, "T(", ')')) : Integers());
 }
 
 std::vector<int> read_ids(std::string_view text) {
@@ -118,7 +120,9 @@ Groups read_mesh(std::string_view text) {
   }
   Groups groups;
   for (int first = 0; first < devices; ++first) {
-    if (std::any_of(digits.begin(), digits.end(), [&](const auto& digit) { return first / digit.first % digit.second != 0; })) continue;
+    if (std::any_of(digits.begin(), digits.end(),
+                    [&](const auto& digit) { return first / digit.first % digit.second != 0; }))
+      continue;
     std::vector<int>& group = groups.emplace_back();
     for (const int offset : offsets) {
       if (first + offset >= std::ssize(ids)) throw Malformed();
@@ -135,7 +139,8 @@ std::string_view groups_text(const Instruction& collective) {
   if (groups.empty()) return collective.attributes["source_target_pairs"];
   // The mesh form has a comma of its own, so its second half was read as another attribute.
   const std::string_view order = collective.attributes["device_ids"];
-  return order.data() > groups.data() ? std::string_view(groups.data(), order.data() + order.size() - groups.data()) : groups;
+  return order.data() > groups.data() ? std::string_view(groups.data(), order.data() + order.size() - groups.data())
+                                      : groups;
 }
 
 Groups read_groups(const Module& module, const Instruction& collective) {

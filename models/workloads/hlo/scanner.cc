@@ -99,7 +99,8 @@ ValueShape Scanner::shape(int depth) {
   skip_space();
   ValueShape shape;
   if (accept("(")) {
-    if (depth == kDeepestTuple) throw module_.error(rest_, fmt::format("tuples nest past the limit of {}", kDeepestTuple), "flatten them");
+    if (depth == kDeepestTuple)
+      throw module_.error(rest_, fmt::format("tuples nest past the limit of {}", kDeepestTuple), "flatten them");
     for (skip_space(); !accept(")"); skip_space()) {
       if (!shape.elements.empty()) expect(",");
       const ValueShape& element = shape.elements.emplace_back(this->shape(depth + 1));
@@ -111,7 +112,9 @@ ValueShape Scanner::shape(int depth) {
   }
   shape.type = name();
   const auto bits = bits_of(shape.type);
-  if (!bits && !at_end()) throw module_.error(shape.type, fmt::format("{} is not an element type", in_quotes(shape.type)), "expected one such as bf16 or s32");
+  if (!bits && !at_end())
+    throw module_.error(shape.type, fmt::format("{} is not an element type", in_quotes(shape.type)),
+                        "expected one such as bf16 or s32");
   expect("[");
   const std::string_view dimensions = balanced("");
   expect("]");
@@ -122,9 +125,11 @@ ValueShape Scanner::shape(int depth) {
     shape.count *= static_cast<double>(side);
     extent *= std::max(1.0, static_cast<double>(side));
   }
-  if (dimensions.find_first_of("-?") != std::string_view::npos) throw module_.error(dimensions, "a side has no known length", "compile with fixed shapes");
+  if (dimensions.find_first_of("-?") != std::string_view::npos)
+    throw module_.error(dimensions, "a side has no known length", "compile with fixed shapes");
   if (extent > 0x1p50 || shape.dimensions.size() > kHighestRank) {
-    throw module_.error(dimensions, "this array is past the limit of 2^50 elements or 64 dimensions", "check its shape");
+    throw module_.error(dimensions, "this array is past the limit of 2^50 elements or 64 dimensions",
+                        "check its shape");
   }
   shape.padded_bytes = shape.bytes = std::ceil(shape.count * *bits / 8);
   if (accept("{")) {
@@ -160,10 +165,13 @@ void Scanner::apply_layout(std::string_view layout, double bits, ValueShape& sha
 
 void Scanner::fail(const std::string& expected) const {
   if (trim(rest_).empty()) {
-    throw module_.error(rest_, module_.entry < 0 ? "the file ends early, before its ENTRY computation is whole" : "the file ends early",
-                        "it was cut off: dump or copy the module again");
+    throw module_.error(
+        rest_, module_.entry < 0 ? "the file ends early, before its ENTRY computation is whole" : "the file ends early",
+        "it was cut off: dump or copy the module again");
   }
-  throw module_.error(rest_, fmt::format("expected {}, but found {}", expected, in_quotes(rest_.substr(0, std::min<std::size_t>(24, rest_.find('\n'))))),
+  throw module_.error(rest_,
+                      fmt::format("expected {}, but found {}", expected,
+                                  in_quotes(rest_.substr(0, std::min<std::size_t>(24, rest_.find('\n'))))),
                       "podsim reads HLO text as XLA dumps it; see docs/hlo.md");
 }
 

@@ -25,9 +25,11 @@ std::vector<NodeId> assign_storage(const Graph& graph) {
     if (node.kind == Node::Kind::kUpdate && !is_read_only[node.inputs.front()]) home[id] = owner(node.inputs.front());
     if (node.kind != Node::Kind::kLoop) continue;
     for (const auto& [initial, inside, next, result] : graph.regions[node.detail].carries) {
-      if (uses[initial] == 1 && !is_read_only[initial] && nodes[initial].region == node.region) home[result] = owner(initial);
+      if (uses[initial] == 1 && !is_read_only[initial] && nodes[initial].region == node.region)
+        home[result] = owner(initial);
       home[inside] = owner(result);
-      if (nodes[owner(next)].region == node.detail && nodes[owner(next)].kind != Node::Kind::kCarry) home[owner(next)] = owner(result);
+      if (nodes[owner(next)].region == node.detail && nodes[owner(next)].kind != Node::Kind::kCarry)
+        home[owner(next)] = owner(result);
     }
   }
   for (const auto& [result, argument] : graph.donations) {

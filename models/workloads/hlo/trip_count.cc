@@ -24,7 +24,8 @@ std::optional<Progression> progression_of(const Graph& graph, const Region& body
     if (carry.inside != *counter->carry) continue;
     const std::optional<Counter>& initial = graph.nodes[carry.initial].counter;
     const std::optional<Counter>& next = graph.nodes[carry.next].counter;
-    if (initial && !initial->carry && next && next->carry == carry.inside) return Progression{initial->offset + counter->offset, next->offset};
+    if (initial && !initial->carry && next && next->carry == carry.inside)
+      return Progression{initial->offset + counter->offset, next->offset};
   }
   return std::nullopt;
 }
@@ -44,8 +45,11 @@ std::optional<Counter> combine(std::string_view opcode, const Counter& a, const 
 
 std::optional<Counter> counter_of(const Graph& graph, const Node& node) {
   const Instruction& instruction = *node.instruction;
-  if (node.count != 1 || !(instruction.shape.type.starts_with('s') || instruction.shape.type.starts_with('u'))) return std::nullopt;
-  const auto input = [&](std::size_t i) { return i < node.inputs.size() ? graph.nodes[node.inputs[i]].counter : std::nullopt; };
+  if (node.count != 1 || !(instruction.shape.type.starts_with('s') || instruction.shape.type.starts_with('u')))
+    return std::nullopt;
+  const auto input = [&](std::size_t i) {
+    return i < node.inputs.size() ? graph.nodes[node.inputs[i]].counter : std::nullopt;
+  };
   std::optional<Counter> counter;
   if (instruction.opcode == "constant") {
     if (const auto value = to_integer(instruction.literal)) counter = Counter{std::nullopt, *value};

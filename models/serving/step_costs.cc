@@ -1,0 +1,91 @@
+#include "models/serving/step_costs.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "models/pod/executor.h"
+#include "models/workloads/transformer/lower_transformer.h"
+#include "models/workloads/transformer/stage.h"
+
+namespace podsim {
+namespace {
+
+constexpr int kPageTokens = 16;
+
+// The grid points round a value, each with its weight.
+std::array<std::pair<int, double>, 2> neighbours(double value) {
+  const auto power = static_cast<int>(std::bit_floor(static_cast<unsigned>(value)));
+  const int step = std::max(1, power / 2);
+  const int below = value >= power + step ? power + step : power;
+  const double share = (value - below) / step;
+  return {{{below, 1 - share}, {below + step, share}}};
+}
+
+template <typename Measure>
+double most_of_any_stage(const TransformerStep& step, Measure measure) {
+  double most = 0;
+  for (int index = 0; index < step.stage; ++index) most = std::max(most, measure(Stage(step, index)));
+  return most;
+}
+
+}  // namespace
+
+StepCosts::StepCosts(const Pod& pod, const Placement& placement, const RunOptions& options, const Architecture& model,
+                     const ModelChoice& choice, Warnings& warnings)
+    : pod_(pod), placement_(placement), options_(options), model_(model), choice_(choice), warnings_(warnings) {}
+
+TransformerStep StepCosts::step_for(TransformerWorkload::Phase phase, int sequences_per_device, int length) const {
+  const int context = placement_.axis_size("context");
+  TransformerWorkload work;
+  *work.mutable_choice() = choice_;
+  work.set_phase(phase);
+  work.set_batch(std::int64_t{sequences_per_device} * batch_ways() * replicas());
+  work.set_sequence((length + context - 1) / context * context);
+  return resolve_step(work, model_, placement_, pod_.device);
+}
+
+const StepCost& StepCosts::simulated(TransformerWorkload::Phase phase, int sequences_per_device, int length) {
+  const auto [known, is_new] = known_.try_emplace({phase, sequences_per_device, length});
+  StepCost& cost = known->second;
+  if (!is_new) return cost;
+  const Program program = lower_transformer(step_for(phase, sequences_per_device, length));
+  const FoldedRun run(pod_, placement_, program, options_, warnings_);
+  const Outcome outcome = execute(run);
+  events_ += outcome.events;
+  return cost = {to_seconds(outcome.time), mean_busy_seconds(run, outcome, Unit::kMxu),
+                 mean_busy_seconds(run, outcome, Unit::kVpu), mean_busy_seconds(run, outcome, Unit::kHbm)};
+}
+
+StepCost StepCosts::interpolate(TransformerWorkload::Phase phase, int sequences, double length) {
+  const int per_device = (sequences + batch_ways() - 1) / batch_ways();
+  StepCost cost;
+  for (const auto& [batch, batch_weight] : neighbours(per_device)) {
+    for (const auto& [tokens, length_weight] : neighbours(length)) {
+      if (batch_weight * length_weight > 0) cost.add(simulated(phase, batch, tokens), batch_weight * length_weight);
+    }
+  }
+  return cost;
+}
+
+double StepCosts::cache_bytes(int tokens) {
+  const int pages = (tokens + kPageTokens - 1) / kPageTokens;
+  const auto [known, is_new] = cache_by_pages_.try_emplace(pages);
+  if (is_new) {
+    const auto cache = [](const Stage& stage) { return stage.cache_bytes_per_sequence(); };
+    known->second =
+        most_of_any_stage(step_for(TransformerWorkload::DECODE, 1, pages * kPageTokens), cache) / batch_ways();
+  }
+  return known->second;
+}
+
+double StepCosts::weight_bytes() const {
+  return most_of_any_stage(step_for(TransformerWorkload::PREFILL, 1, 1),
+                           [](const Stage& stage) { return stage.weight_bytes(); });
+}
+
+double StepCosts::working_bytes(int prefill_tokens) const {
+  return most_of_any_stage(step_for(TransformerWorkload::PREFILL, 1, prefill_tokens),
+                           [](const Stage& stage) { return stage.working_bytes(); });
+}
+
+}  // namespace podsim

@@ -1,0 +1,23 @@
+#include "models/workloads/batch.h"
+
+#include <fmt/core.h>
+
+#include "models/chips/data_type.h"
+
+namespace podsim {
+
+std::int64_t split_batch(std::int64_t batch, std::int64_t ways, const std::string& field, const std::string& over) {
+  if (batch % ways == 0) return batch / ways;
+  const std::int64_t below = batch / ways * ways;
+  throw InputError(field, fmt::format("a batch of {} does not divide {} ways, over {}", batch, ways, over),
+                   below > 0 ? fmt::format("the nearest that work are {} and {}", below, below + ways)
+                             : fmt::format("the smallest that works is {}", ways));
+}
+
+void check_can_train(const Chip& chip, const std::string& field) {
+  if (usual_type(chip) != INT8) return;
+  throw InputError(field, fmt::format("{} cannot train: it multiplies only int8", chip.name()),
+                   "use phase: forward, or v2, the first TPU that trains");
+}
+
+}  // namespace podsim

@@ -1,0 +1,168 @@
+#include "models/workloads/chakra/lower_chakra.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <set>
+
+#include "engine/text.h"
+#include "models/program/ops.h"
+#include "topology/mesh.h"
+
+namespace podsim {
+namespace {
+
+using Addresses = std::vector<RankTrace::Address>;
+
+// Ranks whose ops are the same but for their groups and peers.
+struct Role {
+  std::vector<Op> ops;
+  std::vector<int> ranks;
+};
+
+class Merger {
+ public:
+  Merger(ChakraGroups groups, const Fabric& fabric) : groups_(std::move(groups)), fabric_(fabric) {}
+
+  void add_rank(RankFile file, ChakraWorkload::Costs costs) {
+    const auto rank = static_cast<int>(files_.size());
+    if (rank == 0 || file.bytes != last_bytes_) {
+      RankTrace trace = read_rank_trace(file.bytes, file.name, costs, groups_, warnings_);
+      std::string key;
+      for (const Op& op : trace.ops) op.AppendToString(&key);
+      const auto [role, is_new] = role_ids_.try_emplace(std::move(key), roles_.size());
+      if (is_new) roles_.push_back({std::move(trace.ops)});
+      last_role_ = role->second;
+      addresses_.push_back(std::make_shared<Addresses>(std::move(trace.addresses)));
+      last_bytes_ = std::move(file.bytes);
+    } else {
+      addresses_.push_back(addresses_.back());
+    }
+    roles_[last_role_].ranks.push_back(rank);
+    files_.push_back(std::move(file.name));
+  }
+
+  Program finish() {
+    for (const Role& role : roles_) {
+      ops::List list;
+      for (std::size_t index = 0; index < role.ops.size(); ++index) add_op(role, index, list);
+      Op& all = *program_.add_ops() = ops::repeat(1, std::move(list));
+      if (roles_.size() > 1) all.mutable_devices()->Add(role.ranks.begin(), role.ranks.end());
+    }
+    for (const std::string& warning : warnings_.all()) program_.add_assumptions(warning);
+    return std::move(program_);
+  }
+
+ private:
+  InputError error(int rank, const Op& op, const std::string& problem, std::string hint) const {
+    return {SourceLocation{files_[rank], 0}, fmt::format("{} {}", in_quotes(op.label()), problem), std::move(hint)};
+  }
+
+  void add_op(const Role& role, std::size_t index, ops::List& list) {
+    const Op& op = role.ops[index];
+    if (op.has_collective()) return add_collective(role, index, list);
+    if (!op.has_send() && !op.has_recv()) return list.push_back(op);
+    for (const int rank : role.ranks) {
+      const int peer = (*addresses_[rank])[index].peer;
+      if (peer >= fabric_.devices())
+        throw error(rank, op, fmt::format("names rank {}", peer),
+                    fmt::format("ranks are 0 to {}", fabric_.devices() - 1));
+      Op& own = list.emplace_back(op);
+      own.add_devices(rank);
+      op.has_send() ? own.mutable_send()->set_to(peer) : own.mutable_recv()->set_from(peer);
+    }
+  }
+
+  const std::vector<int>& members(const std::string& group, int rank, const Op& op) const {
+    static const std::vector<int> kEveryone;
+    if (group.empty()) return kEveryone;
+    const auto found = groups_.find(group);
+    if (found == groups_.end())
+      throw error(rank, op, fmt::format("names the unknown group {}", in_quotes(group)),
+                  "give a file of groups in `groups`");
+    const auto is_rank = [&](int member) { return member >= 0 && member < fabric_.devices(); };
+    if (!std::all_of(found->second.begin(), found->second.end(), is_rank)) {
+      throw error(rank, op, fmt::format("names group {}, which has a rank that the system lacks", group),
+                  fmt::format("ranks are 0 to {}", fabric_.devices() - 1));
+    }
+    return found->second;
+  }
+
+  // One op for all the role's groups if they are of one size and do not overlap; else one for each.
+  void add_collective(const Role& role, std::size_t index, ops::List& list) {
+    const Op& op = role.ops[index];
+    std::map<std::string, std::vector<int>> ranks_by_group;
+    for (const int rank : role.ranks) ranks_by_group[(*addresses_[rank])[index].group].push_back(rank);
+    std::vector<std::string> names;
+    std::set<int> covered;
+    std::set<std::size_t> sizes;
+    std::size_t seats = 0;
+    for (const auto& [name, ranks] : ranks_by_group) {
+      const std::vector<int>& group = members(name, ranks.front(), op);
+      const std::set<int> own(group.begin(), group.end());
+      for (const int rank : ranks) {
+        if (!own.empty() && !own.contains(rank))
+          throw error(rank, op, fmt::format("names group {}, which this rank is not in", name),
+                      "check the file of groups");
+      }
+      names.push_back(name);
+      covered.insert(group.begin(), group.end());
+      sizes.insert(group.size());
+      seats += group.size();
+    }
+    if (sizes.size() == 1 && seats == covered.size()) return list.push_back(over_groups(op, names, *sizes.begin()));
+    for (const auto& [name, ranks] : ranks_by_group) {
+      list.push_back(over_groups(op, {name}, members(name, ranks.front(), op).size()));
+      list.back().mutable_devices()->Add(ranks.begin(), ranks.end());
+    }
+  }
+
+  // A size of 0 means all ranks, or those along the op's axes.
+  Op over_groups(Op op, const std::vector<std::string>& names, std::size_t size) {
+    Collective& collective = *op.mutable_collective();
+    auto ranks = static_cast<double>(size);
+    if (size == 0) {
+      ranks = 1;
+      for (const MeshAxis& axis : physical_axes(fabric_)) {
+        if (collective.axes().empty() || std::count(collective.axes().begin(), collective.axes().end(), axis.name) > 0)
+          ranks *= axis.size();
+      }
+    } else {
+      const auto [known, is_new] = set_ids_.try_emplace(names, set_ids_.size());
+      collective.set_group_set(fmt::format("groups{}", known->second));
+      if (is_new) {
+        GroupSet& set = *program_.add_group_sets();
+        set.set_name(collective.group_set());
+        for (const std::string& name : names)
+          set.add_groups()->mutable_devices()->Add(groups_[name].begin(), groups_[name].end());
+      }
+    }
+    if (collective.kind() == Collective::ALL_GATHER)
+      collective.set_size(ops::whole(static_cast<double>(collective.size()) * ranks));
+    return op;
+  }
+
+  ChakraGroups groups_;
+  const Fabric& fabric_;
+  Warnings warnings_;
+  std::vector<std::string> files_;
+  std::vector<std::shared_ptr<const Addresses>> addresses_;
+  std::vector<Role> roles_;
+  std::map<std::string, std::size_t> role_ids_;
+  std::map<std::vector<std::string>, std::size_t> set_ids_;
+  std::string last_bytes_;
+  std::size_t last_role_ = 0;
+  Program program_;
+};
+
+}  // namespace
+
+Program lower_chakra(const std::function<RankFile(int)>& read_rank, ChakraGroups groups, ChakraWorkload::Costs costs,
+                     const Fabric& fabric) {
+  Merger merger(std::move(groups), fabric);
+  for (int rank = 0; rank < fabric.devices(); ++rank) merger.add_rank(read_rank(rank), costs);
+  return merger.finish();
+}
+
+}  // namespace podsim

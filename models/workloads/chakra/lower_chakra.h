@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+#include "models/workloads/chakra/rank_trace.h"
+#include "topology/fabric.h"
+
+namespace podsim {
+
+struct RankFile {
+  std::string name;
+  std::string bytes;
+};
+
+// One program for all ranks, in which ranks that do the same share their ops, and so can fold.
+// `read_rank` is asked for each device's file once, in order.
+Program lower_chakra(const std::function<RankFile(int)>& read_rank, ChakraGroups groups, ChakraWorkload::Costs costs,
+                     const Fabric& fabric);
+
+}  // namespace podsim

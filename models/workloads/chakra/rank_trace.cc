@@ -1,0 +1,260 @@
+#include "models/workloads/chakra/rank_trace.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/io/coded_stream.h>
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <unordered_map>
+
+#include "engine/quantity.h"
+#include "engine/text.h"
+
+namespace podsim {
+namespace {
+
+enum NodeType : std::uint8_t { kInvalid, kMetadata, kLoad, kStore, kCompute, kSend, kRecv, kCollective };
+using Attribute = ChakraNode::Attribute;
+
+const Attribute* attribute(const ChakraNode& node, std::string_view name) {
+  const auto found = std::find_if(node.attributes().begin(), node.attributes().end(),
+                                  [&](const Attribute& one) { return one.name() == name; });
+  return found == node.attributes().end() ? nullptr : &*found;
+}
+
+// Names are bytes on the wire, and need not be text.
+std::string name_of(const ChakraNode& node) {
+  std::string name = node.name().empty() ? fmt::format("node {}", node.id()) : node.name();
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
+  return name;
+}
+
+class TraceReader {
+ public:
+  TraceReader(const std::string& file, ChakraWorkload::Costs costs, ChakraGroups& groups, Warnings& warnings)
+      : file_(file), costs_(costs), groups_(groups), warnings_(warnings) {}
+
+  RankTrace run(std::string_view bytes) {
+    read_records(bytes);
+    link();
+    RankTrace trace;
+    for (const int index : sorted()) {
+      Op& op = trace.ops.emplace_back();
+      lower(nodes_[index], op, trace.addresses.emplace_back());
+      op.set_name(std::to_string(nodes_[index].id()));
+      op.set_label(name_of(nodes_[index]));
+      op.set_async(true);
+      for (const int need : needs_[index]) op.add_after(std::to_string(nodes_[need].id()));
+    }
+    return trace;
+  }
+
+ private:
+  InputError error(const std::string& problem, std::string hint) const {
+    return {SourceLocation{file_, 0}, problem, std::move(hint)};
+  }
+
+  void read_records(std::string_view bytes) {
+    if (bytes.empty()) throw error("this trace is empty", "write it again");
+    google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                                  static_cast<int>(bytes.size()));
+    for (int record = 0; stream.CurrentPosition() < std::ssize(bytes); ++record) {
+      const int start = stream.CurrentPosition();
+      int length = 0;
+      const bool is_whole = stream.ReadVarintSizeAsInt(&length) && stream.Skip(length);
+      // The first record is the file's metadata.
+      if (is_whole && (record == 0 || length == 0 ||
+                       nodes_.emplace_back().ParseFromArray(bytes.data() + stream.CurrentPosition() - length, length)))
+        continue;
+      throw error(
+          fmt::format("record {}, at byte {}, is {}", record, start, is_whole ? "not a Chakra node" : "cut off"),
+          "copy or write the trace again");
+    }
+  }
+
+  void link() {
+    std::unordered_map<std::uint64_t, int> by_id;
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      if (!by_id.emplace(nodes_[index].id(), index).second)
+        throw error(fmt::format("two nodes have id {}", nodes_[index].id()), "ids must be unique within a file");
+    }
+    for (const ChakraNode& node : nodes_) {
+      std::set<int>& needs = needs_.emplace_back();
+      for (const std::uint64_t id : node.data_dependencies()) {
+        if (!by_id.contains(id))
+          throw error(fmt::format("{} depends on node {}, which the file lacks", in_quotes(name_of(node)), id),
+                      "write the trace again");
+        needs.insert(by_id[id]);
+      }
+      for (const std::uint64_t id : node.control_dependencies()) {
+        if (by_id.contains(id) && id != node.id()) needs.insert(by_id[id]);
+        if (!by_id.contains(id)) warnings_.add("control dependencies on nodes that a trace lacks are ignored");
+      }
+    }
+  }
+
+  // Dependencies first, and otherwise by id.
+  std::vector<int> sorted() const {
+    std::vector<std::vector<int>> users(nodes_.size());
+    std::vector<std::size_t> unmet(nodes_.size());
+    std::set<std::pair<std::uint64_t, int>> ready;
+    for (int index = 0; index < std::ssize(nodes_); ++index) {
+      for (const int need : needs_[index]) users[need].push_back(index);
+      unmet[index] = needs_[index].size();
+      if (unmet[index] == 0) ready.emplace(nodes_[index].id(), index);
+    }
+    std::vector<int> order;
+    while (!ready.empty()) {
+      order.push_back(ready.extract(ready.begin()).value().second);
+      for (const int user : users[order.back()]) {
+        if (--unmet[user] == 0) ready.emplace(nodes_[user].id(), user);
+      }
+    }
+    if (order.size() < nodes_.size()) refuse_cycle(unmet);
+    return order;
+  }
+
+  [[noreturn]] void refuse_cycle(const std::vector<std::size_t>& unmet) const {
+    constexpr std::size_t kMostNamed = 10;
+    const auto stuck_need = [&](int index) {
+      return *std::find_if(needs_[index].begin(), needs_[index].end(), [&](int need) { return unmet[need] > 0; });
+    };
+    auto on_cycle = static_cast<int>(
+        std::find_if(unmet.begin(), unmet.end(), [](std::size_t count) { return count > 0; }) - unmet.begin());
+    for (std::set<int> seen; seen.insert(on_cycle).second;) on_cycle = stuck_need(on_cycle);
+    std::vector<std::string> names = {name_of(nodes_[on_cycle])};
+    for (int index = stuck_need(on_cycle); names.size() < kMostNamed; index = stuck_need(index)) {
+      names.push_back(name_of(nodes_[index]));
+      if (index == on_cycle) break;
+    }
+    throw error("dependencies form a cycle: " + join(names, " waits for "), "remove one of them");
+  }
+
+  std::optional<std::int64_t> number(const ChakraNode& node, std::string_view name,
+                                     double most = static_cast<double>(kLargestSize)) const {
+    const Attribute* found = attribute(node, name);
+    if (found == nullptr) return std::nullopt;
+    double value = found->real64() + found->real32() + (found->flag() ? 1 : 0);  // All but one of its fields are zero.
+    for (const auto whole : {std::int64_t{found->signed32()}, found->signed64(), std::int64_t{found->zigzag32()},
+                             found->zigzag64(), std::int64_t{found->signed_plain32()}, found->signed_plain64()}) {
+      value += static_cast<double>(whole);
+    }
+    for (const auto whole :
+         {std::uint64_t{found->unsigned32()}, found->unsigned64(), std::uint64_t{found->plain32()}, found->plain64()})
+      value += static_cast<double>(whole);
+    if (value >= 0 && value <= most) return static_cast<std::int64_t>(value);
+    throw error(fmt::format("{} of {} is {:g}", name, in_quotes(name_of(node)), value),
+                fmt::format("its limits are 0 and {:g}", most));
+  }
+
+  std::int64_t needed(const ChakraNode& node, std::string_view name,
+                      double most = static_cast<double>(kLargestSize)) const {
+    if (const auto value = number(node, name, most)) return *value;
+    throw error(fmt::format("{} lacks the attribute {}", in_quotes(name_of(node)), name),
+                "add it; PyTorch's converter gives sends and receives no peer");
+  }
+
+  void lower(const ChakraNode& node, Op& op, RankTrace::Address& address) {
+    constexpr double kHighestRank = std::numeric_limits<int>::max();
+    switch (node.type()) {
+      case kMetadata: read_groups(node); [[fallthrough]];
+      case kInvalid: return op.set_delay(0);
+      case kLoad:
+      case kStore:
+      case kCompute: return lower_work(node, op);
+      case kCollective: return lower_collective(node, *op.mutable_collective(), address);
+      case kSend:
+        address.peer = static_cast<int>(needed(node, "comm_dst", kHighestRank));
+        op.mutable_send()->set_size(needed(node, "comm_size"));
+        return op.mutable_send()->set_tag(number(node, "comm_tag").value_or(0));
+      case kRecv:
+        address.peer = static_cast<int>(needed(node, "comm_src", kHighestRank));
+        op.mutable_recv()->set_size(needed(node, "comm_size"));
+        return op.mutable_recv()->set_tag(number(node, "comm_tag").value_or(0));
+      default:
+        throw error(fmt::format("{} has the unknown type {}", in_quotes(name_of(node)), node.type()),
+                    "podsim knows types 0 to 7");
+    }
+  }
+
+  void lower_work(const ChakraNode& node, Op& op) {
+    const double seconds = static_cast<double>(node.duration_us()) / 1e6;
+    if (number(node, "is_cpu_op") > 0) return op.set_delay(seconds);
+    const auto flops = number(node, "num_ops");
+    const auto bytes = number(node, "tensor_size");
+    Compute& compute = *op.mutable_compute();
+    compute.set_flops(static_cast<double>(flops.value_or(0)));
+    if ((flops || bytes) && (costs_ == ChakraWorkload::MODEL || seconds == 0))
+      return compute.set_bytes(bytes.value_or(0));
+    compute.set_time(seconds);
+    if (seconds == 0) return;
+    warnings_.add(
+        costs_ == ChakraWorkload::MODEL
+            ? "nodes without num_ops or tensor_size take their recorded durations"
+            : "compute takes its recorded durations, whatever the chip; `costs: model` uses num_ops and tensor_size");
+  }
+
+  // Sizes stay each rank's input; a gather's is multiplied once its group is known.
+  void lower_collective(const ChakraNode& node, Collective& collective, RankTrace::Address& address) {
+    using C = Collective;
+    static constexpr std::pair<C::Kind, const char*> kKinds[] = {
+        {C::ALL_REDUCE, nullptr},  {C::REDUCE_SCATTER, "reduce"},  {C::ALL_GATHER, nullptr},
+        {C::ALL_GATHER, "gather"}, {C::REDUCE_SCATTER, "scatter"}, {C::BROADCAST, nullptr},
+        {C::ALL_TO_ALL, nullptr},  {C::REDUCE_SCATTER, nullptr},   {C::REDUCE_SCATTER, nullptr},
+        {C::ALL_REDUCE, nullptr}};
+    constexpr std::int64_t kBarrier = 9;
+    const std::int64_t type = needed(node, "comm_type", kBarrier);
+    collective.set_kind(kKinds[type].first);
+    if (kKinds[type].second != nullptr)
+      warnings_.add(
+          fmt::format("each {} is run as a {}", kKinds[type].second, lower_case(C::Kind_Name(collective.kind()))));
+    collective.set_size(type == kBarrier ? 0 : needed(node, "comm_size"));
+    if (const Attribute* group = attribute(node, "pg_name"))
+      address.group = group->has_text() ? group->text() : std::to_string(needed(node, "pg_name"));
+    if (address.group == "0") address.group.clear();
+    const Attribute* spanned = attribute(node, "involved_dim");
+    if (spanned == nullptr || !address.group.empty()) return;
+    // The first dimension varies fastest, as x does, with a chip's two devices inside it.
+    static constexpr std::array<const char*, 4> kDimensions = {"x", "y", "z", "slice"};
+    for (int i = 0; i < std::min<int>(spanned->flags().values_size(), kDimensions.size()); ++i) {
+      if (spanned->flags().values(i)) collective.add_axes(kDimensions[i]);
+      if (spanned->flags().values(i) && i == 0) collective.add_axes("core");
+    }
+  }
+
+  // PyTorch lists its groups as text: [{"pg_name": "1", ..., "ranks": [0, 1]}, ...].
+  void read_groups(const ChakraNode& node) {
+    if (node.name().find("process_group:init") == std::string::npos) return;
+    const std::string text = replace_all(node.inputs().values(), "\\", "");
+    for (const std::string_view entry : split(text, '}')) {
+      const std::size_t name = entry.find("\"pg_name\"");
+      const std::size_t ranks = entry.find('[', entry.find("\"ranks\""));
+      if (name == std::string_view::npos || ranks == std::string_view::npos) continue;
+      const auto quoted = split(entry.substr(name), '"');
+      std::vector<int> members;
+      for (const std::string_view rank : split(entry.substr(ranks + 1, entry.find(']', ranks) - ranks - 1), ',')) {
+        if (const auto value = to_integer(trim(rank)))
+          members.push_back(static_cast<int>(std::clamp<std::int64_t>(*value, -1, std::numeric_limits<int>::max())));
+      }
+      if (quoted.size() > 3) groups_.try_emplace(std::string(quoted[3]), std::move(members));
+    }
+  }
+
+  const std::string& file_;
+  ChakraWorkload::Costs costs_;
+  ChakraGroups& groups_;
+  Warnings& warnings_;
+  std::vector<ChakraNode> nodes_;
+  std::vector<std::set<int>> needs_;
+};
+
+}  // namespace
+
+RankTrace read_rank_trace(std::string_view bytes, const std::string& file, ChakraWorkload::Costs costs,
+                          ChakraGroups& groups, Warnings& warnings) {
+  return TraceReader(file, costs, groups, warnings).run(bytes);
+}
+
+}  // namespace podsim

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/errors.h"
+#include "models/program/program.pb.h"
+#include "models/workloads/chakra/chakra.pb.h"
+
+namespace podsim {
+
+using ChakraGroups = std::map<std::string, std::vector<int>>;
+
+// One rank's nodes as async ops, each after its dependencies. What differs between ranks that do the same is kept
+// apart.
+struct RankTrace {
+  struct Address {
+    std::string group;  // Of a collective; empty for all ranks.
+    int peer = 0;       // Of a send or a receive.
+  };
+
+  std::vector<Op> ops;
+  std::vector<Address> addresses;  // One for each op.
+};
+
+// Adds the groups that the trace itself defines. Errors are placed in `file`.
+RankTrace read_rank_trace(std::string_view bytes, const std::string& file, ChakraWorkload::Costs costs,
+                          ChakraGroups& groups, Warnings& warnings);
+
+}  // namespace podsim

@@ -1,0 +1,183 @@
+#include "models/workloads/transformer/step.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "engine/text.h"
+#include "models/workloads/batch.h"
+
+namespace podsim {
+namespace {
+
+using Workload = TransformerWorkload;
+
+template <typename List>
+bool contains(const List& list, Workload::Tensor tensor) {
+  return std::find(list.begin(), list.end(), tensor) != list.end();
+}
+
+void check_divides(int count, const char* things, const char* axis, int size) {
+  if (count % size == 0) return;
+  int below = size;
+  while (count % below != 0) --below;
+  int above = size;
+  while (above < count && count % above != 0) ++above;
+  throw InputError("", fmt::format("{} {} do not divide over {}={}", count, things, axis, size),
+                   count % above == 0 ? fmt::format("the nearest that work are {0}={1} and {0}={2}", axis, below, above)
+                                      : fmt::format("the nearest that works is {}={}", axis, below));
+}
+
+void complete_training(Workload& work, const Chip& chip) {
+  check_can_train(chip, "phase");
+  const bool has_lists = !work.keep().empty() || std::any_of(work.offload().begin(), work.offload().end(),
+                                                             [](int tensor) { return tensor != Workload::OPTIMIZER; });
+  if (!work.has_remat()) work.set_remat(has_lists ? Workload::CUSTOM : Workload::FULL);
+  if (has_lists && work.remat() != Workload::CUSTOM) {
+    throw InputError("remat", "`keep` and `offload` choose what is saved, and so does this policy",
+                     "use remat: custom with them");
+  }
+  for (const int tensor : work.keep()) {
+    if (tensor != Workload::OPTIMIZER && !contains(work.offload(), static_cast<Workload::Tensor>(tensor))) continue;
+    throw InputError(
+        "keep",
+        fmt::format("{} cannot be in `keep`", lower_case(Workload::Tensor_Name(static_cast<Workload::Tensor>(tensor)))),
+        "`keep` lists activations that stay in HBM, and `offload` those that go to the host");
+  }
+  work.set_optimizer(work.optimizer());
+  work.set_schedule(work.schedule());
+}
+
+}  // namespace
+
+int TransformerStep::size_of(const std::string& axis) const {
+  return axis == "data"      ? data
+         : axis == "stage"   ? stage
+         : axis == "fsdp"    ? fsdp
+         : axis == "context" ? context
+         : axis == "expert"  ? expert
+                             : tensor;
+}
+
+TransformerStep::Axes TransformerStep::real_axes(const Axes& names) const {
+  Axes axes = names;
+  std::erase_if(axes, [&](const std::string& axis) { return size_of(axis) == 1; });
+  return axes;
+}
+
+TransformerStep::Axes TransformerStep::shard_axes(bool of_experts) const {
+  if (!trains()) return real_axes({"fsdp"});
+  return of_experts ? real_axes({"fsdp", "context"}) : real_axes({"fsdp", "context", "expert"});
+}
+
+double TransformerStep::shards(bool of_experts) const {
+  double count = 1;
+  for (const std::string& axis : shard_axes(of_experts)) count *= size_of(axis);
+  return count;
+}
+
+double TransformerStep::weight_width() const {
+  const double stored = bytes_per_element(choice().weights());
+  return trains() || fsdp > 1 ? std::min(stored, width()) : stored;
+}
+
+bool TransformerStep::offloads(Workload::Tensor tensor) const { return contains(work.offload(), tensor); }
+
+bool TransformerStep::keeps(Workload::Tensor tensor) const {
+  if (offloads(tensor)) return false;
+  if (tensor == Workload::LAYER_INPUT || work.remat() == Workload::NONE) return true;
+  return work.remat() == Workload::MINIMAL ? tensor != Workload::CONTEXT && tensor != Workload::MLP_OUT
+                                           : contains(work.keep(), tensor);
+}
+
+void complete_workload(Workload& work, const Architecture& model, const Chip& chip, Warnings& warnings) {
+  const auto no_effect = [&](bool is_given, const char* field, const char* where) {
+    if (is_given) warnings.add(fmt::format("`{}` has no effect {}", field, where));
+  };
+  const bool trains = work.phase() == Workload::TRAIN;
+  const bool has_cache = work.phase() == Workload::PREFILL || work.phase() == Workload::DECODE;
+  ModelChoice& choice = *work.mutable_choice();
+  if (trains) complete_training(work, chip);
+  if (has_cache && model.encoder())
+    throw InputError("phase", fmt::format("{} is an encoder, and generates nothing", model.name()),
+                     "use phase: forward or train");
+  for (const auto& [is_given, field] : {std::pair(work.has_optimizer(), "optimizer"),
+                                        {work.has_remat(), "remat"},
+                                        {work.has_schedule(), "schedule"},
+                                        {!work.keep().empty(), "keep"},
+                                        {!work.offload().empty(), "offload"},
+                                        {work.has_lora_rank(), "lora_rank"}}) {
+    no_effect(is_given && !trains, field, "outside training");
+  }
+  no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
+  no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
+  no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()), "routing_skew",
+            "but on dropless experts");
+
+  if (!choice.has_precision()) choice.set_precision(usual_type(chip));
+  if (!choice.has_weights()) choice.set_weights(trains && !work.has_lora_rank() ? F32 : usual_type(chip));
+  if (!choice.has_kv_cache() && has_cache) choice.set_kv_cache(usual_type(chip));
+  if (work.has_batch() == work.has_batch_per_device())
+    throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
+}
+
+std::string default_mesh(const Workload& work, const Architecture& model, int devices_per_slice) {
+  if (work.phase() == Workload::TRAIN) return "fsdp=-1";
+  if (work.phase() == Workload::FORWARD) return "data=-1";
+  return fmt::format("data=-1,tensor={}", std::gcd(devices_per_slice, model.heads()));
+}
+
+void check_mesh_axes(const Placement& placement) {
+  const std::vector<std::string> known = {"data", "stage", "fsdp", "context", "expert", "tensor"};
+  for (const MeshAxis& axis : placement.axes()) {
+    if (std::find(known.begin(), known.end(), axis.name) != known.end()) continue;
+    throw InputError(axis.in_slice == 1 && axis.across_slices > 1 ? "dcn_mesh" : "mesh",
+                     fmt::format("a transformer has no mesh axis {}", in_quotes(axis.name)), suggest(axis.name, known));
+  }
+}
+
+TransformerStep resolve_step(const Workload& work, const Architecture& model, const Placement& placement,
+                             const DeviceModel& device) {
+  const DataType precision = work.choice().precision();
+  TransformerStep step{
+      .model = model,
+      .work = work,
+      .data = placement.axis_size("data"),
+      .stage = placement.axis_size("stage"),
+      .fsdp = placement.axis_size("fsdp"),
+      .context = placement.axis_size("context"),
+      .expert = placement.axis_size("expert"),
+      .tensor = placement.axis_size("tensor"),
+      .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(device.chip()),
+      .on_chip_bytes = static_cast<double>(device.chip().on_chip_memory()) / device.chip().fabric().devices_per_chip()};
+  check_divides(model.heads(), "heads", "tensor", step.tensor);
+  if (!step.decodes()) check_divides(work.sequence(), "tokens of a sequence", "context", step.context);
+  if (step.expert > 1 && model.experts() == 0)
+    throw InputError("model", fmt::format("{} has no experts for expert={}", model.name(), step.expert),
+                     "give those devices to fsdp");
+  check_divides(model.experts(), "experts", "expert", step.expert);
+  if (const int layers = model.layers() + (step.decodes() ? 0 : model.encoder_layers()); layers < step.stage) {
+    throw InputError("", fmt::format("{} layers cannot fill stage={}", layers, step.stage),
+                     fmt::format("the most that works is stage={}", layers));
+  }
+
+  const std::int64_t ways = std::int64_t{step.data} * step.fsdp * step.expert;
+  const double devices = static_cast<double>(ways) * step.stage * step.context * step.tensor;
+  step.batch = work.has_batch() ? static_cast<double>(work.batch()) : work.batch_per_device() * devices;
+  const std::string field = work.has_batch() ? "batch" : "batch_per_device";
+  if (step.batch != std::round(step.batch)) {
+    throw InputError(
+        field,
+        fmt::format("{:g} sequences on each of {:g} devices make no whole batch", work.batch_per_device(), devices),
+        "give `batch`");
+  }
+  TransformerStep::Axes over = step.real_axes({"data", "fsdp", "expert"});
+  if (work.microbatches() > 1) over.emplace_back("microbatches");
+  step.sequences =
+      static_cast<double>(split_batch(std::llround(step.batch), ways * work.microbatches(), field, join(over, " x ")));
+  return step;
+}
+
+}  // namespace podsim

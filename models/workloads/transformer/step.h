@@ -1,0 +1,72 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/chips/data_type.h"
+#include "models/chips/device_model.h"
+#include "models/workloads/transformer/transformer.pb.h"
+#include "topology/placement.h"
+
+namespace podsim {
+
+// A workload resolved for one system: how it is split, and its types.
+struct TransformerStep {
+  using Workload = TransformerWorkload;
+  using Axes = std::vector<std::string>;
+
+  Architecture model;
+  Workload work;
+
+  int data = 1;
+  int stage = 1;
+  int fsdp = 1;
+  int context = 1;
+  int expert = 1;
+  int tensor = 1;
+
+  double batch = 1;      // Sequences in all.
+  double sequences = 1;  // In one microbatch, on one device.
+  DataType activations = BF16;
+  double on_chip_bytes = 0;
+
+  const ModelChoice& choice() const { return work.choice(); }
+  bool trains() const { return work.phase() == Workload::TRAIN; }
+  bool decodes() const { return work.phase() == Workload::DECODE; }
+  double width() const { return bytes_per_element(activations); }
+
+  // Of one sequence, and of one microbatch, on one device.
+  double queries() const { return decodes() ? 1 : static_cast<double>(work.sequence()) / context; }
+  double tokens() const { return sequences * queries(); }
+
+  // Those of these axes that are longer than 1.
+  Axes real_axes(const Axes& names) const;
+
+  // Weights are split over these beside `tensor`, and gathered before use. Experts are split over `expert` for good.
+  Axes shard_axes(bool of_experts) const;
+  double shards(bool of_experts) const;
+
+  // The bytes of a weight as a matmul reads it, and as it is gathered.
+  double weight_width() const;
+
+  bool keeps(Workload::Tensor tensor) const;
+  bool offloads(Workload::Tensor tensor) const;
+
+ private:
+  int size_of(const std::string& axis) const;
+};
+
+// Fills in the defaults that depend on the phase or the chip, and warns of fields that have no effect.
+void complete_workload(TransformerWorkload& work, const Architecture& model, const Chip& chip, Warnings& warnings);
+
+// The mesh for a scenario that gives none.
+std::string default_mesh(const TransformerWorkload& work, const Architecture& model, int devices_per_slice);
+
+// Throws an InputError if the mesh has an axis that means nothing to a transformer.
+void check_mesh_axes(const Placement& placement);
+
+// Errors name fields of the workload.
+TransformerStep resolve_step(const TransformerWorkload& work, const Architecture& model, const Placement& placement,
+                             const DeviceModel& device);
+
+}  // namespace podsim

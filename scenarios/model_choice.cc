@@ -1,0 +1,45 @@
+#include "scenarios/model_choice.h"
+
+#include <fmt/core.h>
+
+#include "models/workloads/transformer/architecture.h"
+#include "scenarios/hugging_face.h"
+#include "scenarios/system.h"
+
+namespace podsim {
+namespace {
+
+Architecture read_model(const ModelChoice& choice, InputFiles& files) {
+  if (!choice.has_model() && !choice.has_override())
+    throw InputError("", "`model` is missing", "name a preset, such as llama3-70b, or the path of a config.json");
+  Architecture model;
+  model.set_name(choice.has_model() ? choice.model() : "the model");
+  within("model", [&] {
+    if (is_file_name(choice.model())) {
+      model.MergeFrom(read_hugging_face_config(
+          parse_document(files.read_text(choice.model(), kLargestDocument), files.locate(choice.model()).string())));
+    } else if (choice.has_model()) {
+      model = find_model(choice.model());
+    }
+  });
+  model.MergeFrom(choice.override());
+  within(choice.has_override() ? "override" : "model", [&] { complete_architecture(model); });
+  return model;
+}
+
+}  // namespace
+
+PlacedModel place_model(TransformerWorkload& work, const std::string& field, MeshSpec& mesh, const Pod& pod,
+                        InputFiles& files, Warnings& warnings) {
+  Architecture model = within(field, [&] { return read_model(work.choice(), files); });
+  within(field, [&] { complete_workload(work, model, pod.device.chip(), warnings); });
+  if (!mesh.has_mesh()) {
+    mesh.set_mesh(default_mesh(work, model, pod.fabric.devices_per_slice()));
+    if (pod.fabric.devices_per_slice() > 1) warnings.add(fmt::format("no `mesh` is given, so it is {}", mesh.mesh()));
+  }
+  Placement placement(pod.fabric, mesh, warnings);
+  check_mesh_axes(placement);
+  return {std::move(model), std::move(placement)};
+}
+
+}  // namespace podsim

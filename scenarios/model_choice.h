@@ -1,0 +1,20 @@
+#pragma once
+
+#include "models/pod/pod.h"
+#include "models/workloads/transformer/step.h"
+#include "scenarios/input/files.h"
+
+namespace podsim {
+
+// A transformer as a scenario chooses it, on its mesh.
+struct PlacedModel {
+  Architecture model;
+  Placement placement;
+};
+
+// Reads the preset or config.json and its overrides, fills in the defaults of `work`, and gives `mesh` one if it has
+// none. `field` is the workload's; errors name fields of the scenario.
+PlacedModel place_model(TransformerWorkload& work, const std::string& field, MeshSpec& mesh, const Pod& pod,
+                        InputFiles& files, Warnings& warnings);
+
+}  // namespace podsim

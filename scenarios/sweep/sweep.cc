@@ -1,0 +1,189 @@
+#include "scenarios/sweep/sweep.h"
+
+#include <fmt/core.h>
+
+#include <utility>  // Boost.Asio 1.74 needs it first.
+
+#include <atomic>
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <map>
+#include <mutex>
+
+#include "analysis/output_file.h"
+#include "analysis/version.h"
+#include "engine/hash.h"
+#include "engine/text.h"
+#include "scenarios/input/message_writer.h"
+#include "scenarios/simulation.h"
+
+namespace podsim {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Names a point by what it asks for. Its record holds the fingerprints of the files that it read.
+std::string key_of(const ScenarioFile& file) {
+  std::string text;
+  try {
+    Scenario scenario = file.read();
+    fill_defaults(*scenario.mutable_system());
+    fill_defaults(*scenario.mutable_options());
+    text = to_yaml(scenario);
+  } catch (const InputError&) {
+    text = file.document().to_yaml();
+  }
+  return fmt::format("{:016x}", mix_text(mix_text(0, version()), text));
+}
+
+class PointStore {
+ public:
+  explicit PointStore(const SweepRequest& request) : request_(request) {
+    for (const char* part : {"points", request.timelines ? "timelines" : "points"}) {
+      std::error_code error;
+      fs::create_directories(request.folder / part, error);
+      if (error)
+        throw MachineError(fmt::format("cannot create {}: {}", (request.folder / part).string(), error.message()));
+    }
+  }
+
+  std::optional<PointRecord> load(const ScenarioFile& file) {
+    PointRecord record;
+    try {
+      if (!record.ParseFromString(read_file(record_path(key_of(file)), kLargestDocument)) || !record.has_status())
+        return std::nullopt;
+      for (const PointRecord::Input& input : record.inputs()) {
+        if (fingerprint_now(file, input.name()) != input.fingerprint()) return std::nullopt;
+      }
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+    return record;
+  }
+
+  // An invalid point is tried again, since a file that it lacked may be there now.
+  void ensure(const ScenarioFile& file) {
+    const std::string key = key_of(file);
+    const fs::path timeline = request_.folder / "timelines" / (key + ".h5");
+    const auto known = load(file);
+    if (known && known->status() != PointRecord::INVALID &&
+        (!request_.timelines || known->status() == PointRecord::FAILED || fs::exists(timeline)))
+      return;
+    PointRecord record;
+    try {
+      const Simulation simulation(file);
+      for (const auto& [name, fingerprint] : simulation.inputs()) {
+        record.add_inputs()->set_name(name);
+        record.mutable_inputs()->rbegin()->set_fingerprint(fingerprint);
+      }
+      const RunResult result = simulation.run(request_.timelines);
+      if (request_.timelines) write_whole_file(timeline, result.file);
+      *record.mutable_summary() = result.summary;
+      if (request_.timelines) record.mutable_summary()->set_timeline("timelines/" + timeline.filename().string());
+      record.set_status(result.summary.fits() ? PointRecord::OK : PointRecord::DOES_NOT_FIT);
+    } catch (const InputError& error) {
+      record.set_status(PointRecord::INVALID);
+      record.set_message(replace_all(error.report(), "\n  ", "; "));
+    } catch (const StuckError& error) {
+      record.set_status(PointRecord::FAILED);
+      record.set_message(replace_all(error.what(), "\n  ", "; "));
+    }
+    write_whole_file(record_path(key), record.SerializeAsString());
+  }
+
+ private:
+  fs::path record_path(const std::string& key) const { return request_.folder / "points" / (key + ".pb"); }
+
+  std::string fingerprint_now(const ScenarioFile& file, const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    if (!fingerprints_.contains(name)) {
+      InputFiles files(file.folder());
+      files.read(name, kLargestTrace);
+      fingerprints_[name] = files.fingerprints().front().second;
+    }
+    return fingerprints_[name];
+  }
+
+  const SweepRequest& request_;
+  std::mutex mutex_;
+  std::map<std::string, std::string> fingerprints_;
+};
+
+std::optional<std::int64_t> variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::nullopt : to_integer(value);
+}
+
+// A job array's tasks may each be several processes. mpirun within a Slurm job knows better than Slurm which this is.
+std::pair<std::int64_t, std::int64_t> shard_from_scheduler() {
+  std::int64_t index = 0;
+  std::int64_t count = 0;
+  if (variable("SLURM_ARRAY_TASK_ID") && variable("SLURM_ARRAY_TASK_COUNT")) {
+    index = (*variable("SLURM_ARRAY_TASK_ID") - variable("SLURM_ARRAY_TASK_MIN").value_or(0)) /
+            std::max<std::int64_t>(1, variable("SLURM_ARRAY_TASK_STEP").value_or(1));
+    count = *variable("SLURM_ARRAY_TASK_COUNT");
+  }
+  for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+                                   {"PMI_RANK", "PMI_SIZE"},
+                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    if (variable(rank) && variable(size))
+      return {index * *variable(size) + *variable(rank), std::max<std::int64_t>(count, 1) * *variable(size)};
+  }
+  return {index, count};
+}
+
+}  // namespace
+
+Shard Shard::parse(const std::string& text) {
+  const auto parts = split(text, '/');
+  const auto [index, count] = text == "auto" ? shard_from_scheduler()
+                                             : std::pair(to_integer(parts[0]).value_or(-1),
+                                                         parts.size() == 2 ? to_integer(parts[1]).value_or(0) : 0);
+  if (index >= 0 && index < count && count <= std::numeric_limits<int>::max() / 2)
+    return {static_cast<int>(index), static_cast<int>(count)};
+  throw InputError(SourceLocation{"--shard " + text, 0},
+                   text == "auto" ? "no evenly numbered Slurm array, srun or mpirun is in sight" : "this is no shard",
+                   "write K/N, with K from 0 to N - 1");
+}
+
+std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest& request, const Progress& progress) {
+  PointStore store(request);
+  const int share = (grid.size() - request.shard.index + request.shard.count - 1) / request.shard.count;
+  std::atomic<int> next = 0;
+  std::mutex mutex;
+  int done = 0;
+  std::exception_ptr failure;
+  const auto work = [&] {
+    try {
+      for (int i = next++; i < share; i = next++) {
+        store.ensure(grid.scenario_at(request.shard.index + i * request.shard.count));
+        const std::lock_guard lock(mutex);
+        if (progress) progress(static_cast<double>(++done) / share);
+      }
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      failure = std::current_exception();
+      next = share;
+    }
+  };
+  const int threads = std::clamp(share, 1, request.threads);
+  boost::asio::thread_pool pool(threads);
+  for (int thread = 0; thread < threads; ++thread) boost::asio::post(pool, work);
+  pool.join();
+  if (failure) std::rethrow_exception(failure);
+
+  struct NotYet {};
+  try {
+    ResultsTable table(grid, [&](int point) {
+      if (auto record = store.load(grid.scenario_at(point))) return *record;
+      throw NotYet();
+    });
+    write_whole_file(request.folder / "results.h5", table.hdf5());
+    write_whole_file(request.folder / "results.csv", table.csv());
+    return table;
+  } catch (const NotYet&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace podsim

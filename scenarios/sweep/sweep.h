@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "models/pod/executor.h"
+#include "scenarios/sweep/results_table.h"
+
+namespace podsim {
+
+// Which of several processes this is. It takes every `count`-th point.
+struct Shard {
+  int index = 0;
+  int count = 1;
+
+  // "K/N", or "auto" to read it from a Slurm job array, srun or mpirun.
+  static Shard parse(const std::string& text);
+};
+
+struct SweepRequest {
+  std::filesystem::path folder;
+  Shard shard;
+  int threads = 1;
+  bool timelines = false;
+};
+
+// Runs the shard's points that the folder lacks, each into a file of its own, so that nothing needs a lock. If every
+// point of every shard is then there, it writes and returns the table.
+std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest& request, const Progress& progress);
+
+}  // namespace podsim

@@ -1,0 +1,79 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import xarray
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "scenarios/examples"
+
+
+def critical_path_ps(file):
+    start, end, cause = (file[f"spans/{name}"][:] for name in ("start_ps", "end_ps", "cause"))
+    span, total = end.argmax(), 0
+    while span >= 0:
+        total, span = total + end[span] - start[span], cause[span]
+    return total
+
+
+def check_adds_up(path):
+    file = h5py.File(path)
+    summary, usage, links = json.loads(file["summary"][()]), file["usage"], file["links"]
+    width, rows = usage.attrs["bin_s"], links["row"][:]
+    moved = usage["link"][:].astype("f8").sum(axis=0)[rows] * width * links["bandwidth"][:]
+    assert moved == pytest.approx(links["bytes"][:], rel=1e-4) and usage["link"][:].max() <= 1.0001
+    assert links["bytes"][:][links["kind"][:] <= 1].sum() == pytest.approx(summary["link_bytes"])
+    by_op = np.bincount(file["traffic/link_row"][:], file["traffic/bytes"][:], len(usage["link_row"]))
+    assert by_op[rows] == pytest.approx(links["bytes"][:])
+    assert usage["power"][:].astype("f8").sum(axis=0) @ usage["device_count"][:] * width == pytest.approx(summary["energy_j"], rel=1e-4)
+    assert usage["hbm_bytes"][:].max() == summary["hbm_peak_bytes"]
+    at_peak = np.bincount(file["buffers/row"][:], file["buffers/bytes"][:] * file["buffers/at_peak"][:], 1)
+    assert at_peak.max() == summary["hbm_peak_bytes"]
+    assert critical_path_ps(file) * 1e-12 == pytest.approx(summary["time_s"], rel=1e-12)
+    for group in ["usage", "links", "devices", "spans", "ops", "buffers", "traffic"]:
+        with xarray.open_dataset(path, group=group, engine="netcdf4") as data:
+            assert not any("phony" in name for name in data.load().dims)
+
+
+@pytest.mark.parametrize("name", ["llama-hlo", "faults", "pipeline-experts", "gpu-cluster", "twisted-torus"])
+@pytest.mark.parametrize("options", ["{}", "{bins: 7, max_spans: 10}"])
+def test_a_timeline_adds_up(podsim, name, options):
+    podsim("run", EXAMPLES / f"{name}.yaml", "--set", f"options={options}", "-o", "a.h5")
+    check_adds_up(podsim.folder / "a.h5")
+
+
+def test_a_stored_timeline_still_means_the_same():
+    check_adds_up(ROOT / "tests/formats/timeline-v1.h5")
+
+
+def test_the_same_input_gives_the_same_bytes(podsim):
+    for name in ["a.h5", "b.h5"]:
+        podsim("run", EXAMPLES / "llama-hlo.yaml", "-o", name)
+    assert (podsim.folder / "a.h5").read_bytes() == (podsim.folder / "b.h5").read_bytes()
+
+
+def test_folded_rows_give_the_full_picture(podsim):
+    def link_usage(fold):
+        podsim("run", EXAMPLES / "program.yaml", "--set", f"options.fold={fold}", "-o", f"{fold}.h5")
+        file = h5py.File(podsim.folder / f"{fold}.h5")
+        return file["usage/link"][:][:, file["links/row"][:]]
+    assert abs(link_usage(True) - link_usage(False)).max() < 1e-4
+
+
+def test_fleet_and_serving_files_agree_with_their_summaries(podsim):
+    fleet = podsim.json("run", EXAMPLES / "fleet-availability.yaml", "-o", "f.h5")["fleet"]
+    with xarray.open_dataset(podsim.folder / "f.h5", group="fixed", engine="netcdf4") as data:
+        assert float(data.availability.mean()) == pytest.approx(fleet["fixed"]["availability"]["mean"], abs=1e-4)
+    serving = podsim.json("run", EXAMPLES / "serving.yaml", "-o", "s.h5")["serving"]
+    requests = h5py.File(podsim.folder / "s.h5")["requests"]
+    assert (requests["first_token_ps"][:] - requests["arrival_ps"][:]).mean() == pytest.approx(serving["first_token"]["mean_s"] * 1e12)
+
+
+def test_the_plotting_example_draws(podsim):
+    podsim("run", EXAMPLES / "llama-hlo.yaml", "-o", "a.h5")
+    subprocess.run([sys.executable, ROOT / "analysis/plot_timeline.py", "a.h5", "a.png"], cwd=podsim.folder, check=True)
+    assert (podsim.folder / "a.png").read_bytes().startswith(b"\x89PNG")

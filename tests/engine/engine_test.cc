@@ -1,0 +1,141 @@
+#include "engine/engine.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+
+#include "engine/errors.h"
+#include "engine/quantity.h"
+#include "engine/random.h"
+
+namespace podsim {
+namespace {
+
+using namespace std::chrono_literals;
+using Flows = std::map<int, std::vector<Demand>>;
+
+// The oracle. Progressive filling from nothing: the tightest resource fixes the rate of its flows, which then leave.
+std::map<int, double> plain_rates(const Flows& flows, std::vector<double> spare) {
+  std::map<int, double> rates;
+  std::vector<std::vector<std::pair<int, double>>> users(spare.size());
+  for (const auto& [flow, demands] : flows) {
+    for (const auto& [resource, load] : demands) users[resource].emplace_back(flow, load);
+  }
+  std::vector<bool> fixed(flows.empty() ? 0 : flows.rbegin()->first + 1);
+  while (rates.size() < flows.size()) {
+    std::pair<double, std::size_t> tightest(HUGE_VAL, 0);
+    for (std::size_t resource = 0; resource < spare.size(); ++resource) {
+      double weight = 0;
+      for (const auto& [flow, load] : users[resource]) weight += fixed[flow] ? 0 : load;
+      if (weight > 0) tightest = std::min(tightest, {std::max(0.0, spare[resource]) / weight, resource});
+    }
+    for (const auto& user : users[tightest.second]) {
+      if (fixed[user.first]) continue;
+      fixed[user.first] = true;
+      rates[user.first] = tightest.first;
+      for (const auto& [resource, load] : flows.at(user.first)) spare[resource] -= load * tightest.first;
+    }
+  }
+  return rates;
+}
+
+std::vector<Demand> random_demands(Random& random, int resources, bool equal_loads) {
+  std::map<int, double> loads;
+  for (int left = 1 + random.below(7); left > 0; --left) loads[random.below(resources)] = equal_loads ? 1 : std::exp(random.uniform(-6, 3));
+  std::vector<Demand> demands;
+  demands.reserve(loads.size());
+  for (const auto& [resource, load] : loads) demands.push_back({resource, load});
+  return demands;
+}
+
+// Makes random changes, and holds the rates that solve() reports against the oracle's.
+void check_against_oracle(int seed, int resources, int most_flows, int rounds, int rounds_between_checks) {
+  SCOPED_TRACE(testing::Message() << "seed " << seed);
+  Random random(seed);
+  FairShare solver;
+  std::vector<double> capacities(resources, 1);
+  for (int i = 0; i < resources; ++i) solver.add_resource(1);
+  Flows flows;
+  std::map<int, double> reported;
+  for (int round = 1; round <= rounds; ++round) {
+    for (int changes = 1 + random.below(3); changes > 0; --changes) {
+      const int flow = random.below(most_flows);
+      if (random.below(10) == 0) {
+        const int resource = random.below(resources);
+        solver.set_capacity(resource, capacities[resource] = random.below(4) == 0 ? 0 : random.uniform(0.1, 1));
+      } else if (flows.erase(flow) > 0) {
+        solver.remove(flow);
+      } else {
+        solver.add(flow, flows[flow] = random_demands(random, resources, seed % 2 == 0));
+      }
+    }
+    for (const int flow : solver.solve()) reported[flow] = solver.rate(flow);
+    if (round % rounds_between_checks != 0) continue;
+    for (const auto& [flow, rate] : plain_rates(flows, capacities)) ASSERT_NEAR(reported[flow], rate, 1e-7 * rate + 1e-12) << "round " << round;
+  }
+}
+
+TEST(FairShare, AgreesWithPlainFillingAfterEveryChange) {
+  for (int seed = 0; seed < 60; ++seed) check_against_oracle(seed, 2 + seed % 17, 5 + seed, 150, 1);
+}
+
+TEST(FairShare, AgreesWithPlainFillingOnThousandsOfCrowdedFlows) { check_against_oracle(2, 400, 4000, 8000, 4000); }
+
+TEST(Engine, SharesALinkThenGivesItAllToWhoIsLeft) {
+  Engine engine;
+  const Demand link[] = {{engine.add_resource(), 1}};
+  engine.start(0s, {3, link}, 1);
+  engine.start(1s, {1, link}, 2);  // Shares from 1 s, so it ends at 3 s, when the first has 1 s left.
+  EXPECT_EQ(engine.advance().front(), 2);
+  EXPECT_EQ(engine.now(), 3s);
+  EXPECT_EQ(engine.advance().front(), 1);
+  EXPECT_EQ(engine.now(), 4s);
+  EXPECT_TRUE(engine.advance().empty());
+}
+
+TEST(Engine, BreaksTiesByOrderOfStart) {
+  Engine engine;
+  const Demand link[] = {{engine.add_resource(), 1}};
+  engine.set_timer(1s, 7);
+  engine.start(0s, {1, link}, 3);
+  engine.set_timer(1s, 5);
+  const auto tags = engine.advance();
+  EXPECT_EQ(std::vector(tags.begin(), tags.end()), (std::vector<Engine::Tag>{7, 3, 5}));
+}
+
+TEST(Engine, RefusesTimePastItsLimit) {
+  Engine engine;
+  const Demand link[] = {{engine.add_resource(1e-9), 1}};
+  engine.start(0s, {1, link}, 0);
+  EXPECT_THROW(engine.advance(), InputError);
+}
+
+TEST(Quantity, ReadsUnitsAsPeopleWriteThem) {
+  EXPECT_EQ(parse_bytes("1.5 KiB"), 1536);
+  EXPECT_EQ(parse_bytes("4gb"), 4'000'000'000);
+  EXPECT_EQ(parse_bytes("1_073_741_824"), 1 << 30);
+  EXPECT_EQ(parse_bytes_per_second("400 Gbps"), 50e9);
+  EXPECT_EQ(parse_seconds("1000ns"), parse_seconds("1 \u00b5s"));
+  EXPECT_EQ(parse_seconds("2 weeks"), 14 * 86400);
+  EXPECT_EQ(parse_metric("459 TFLOP/s", "op/s"), 459e12);
+}
+
+TEST(Quantity, RefusesWhatIsAmbiguous) {
+  for (const char* size : {"1 Gb", "1,5 GB", "1.000", "0.5", "1e30", "1 G", ".nan"}) EXPECT_THROW(parse_bytes(size), InputError) << size;
+  for (const char* rate : {"50", "50 gb/s", "50 GB"}) EXPECT_THROW(parse_bytes_per_second(rate), InputError) << rate;
+  EXPECT_THROW(parse_seconds("5"), InputError);
+}
+
+TEST(Quantity, ExactTextReadsBack) {
+  Random random(1);
+  for (int i = 0; i < 2000; ++i) {
+    const double value = std::exp(random.uniform(-25, 35));
+    EXPECT_DOUBLE_EQ(parse_seconds(exact_seconds(value)), value);
+    EXPECT_DOUBLE_EQ(parse_bytes_per_second(exact_metric(value, "B/s")), value);
+    EXPECT_EQ(parse_bytes(exact_bytes(std::llround(value))), std::llround(value));
+  }
+}
+
+}  // namespace
+}  // namespace podsim

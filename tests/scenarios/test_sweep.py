@@ -1,0 +1,43 @@
+import csv
+import os
+
+import h5py
+import pytest
+
+SCENARIO = {"system": {"slice": "v5e-4"}, "workload": {"diffusion": {"batch_per_device": 1, "steps": 1}}}
+
+
+def rows(podsim, folder):
+    with open(podsim.folder / folder / "results.csv", newline="") as table:
+        return list(csv.DictReader(table))
+
+
+def test_rows_equal_single_runs_and_a_bad_point_is_a_row(podsim):
+    podsim("sweep", podsim.write("s.yaml", SCENARIO), "--vary", "system.slice=v5e-4,v5e-16,=1+1", "-o", "out")
+    small, large, bad = rows(podsim, "out")
+    assert float(small["time_s"]) == podsim.summary(SCENARIO)["time_s"]
+    assert (float(large["speedup"]), float(large["scaling_efficiency"])) == pytest.approx((4, 1))
+    assert (bad["status"], bad["system.slice"]) == ("invalid", "'=1+1") and "not the name of a slice" in bad["message"]
+    assert h5py.File(podsim.folder / "out/results.h5")["time_s"][0] == float(small["time_s"])
+
+
+def test_shards_and_threads_change_nothing(podsim):
+    entries = [{"slices": {"chip": "v5p", "max_chips": 256, "all_shapes": True}},
+               {"path": "workload.diffusion.steps", "range": {"from": 1, "to": 4, "factor": 2}}]
+    podsim("sweep", podsim.write("s.yaml", SCENARIO | {"sweep": entries}), "-j", 1, "-o", "plain")
+    podsim("sweep", "s.yaml", "--shard", "1/2", "-j", 4, "-o", "shards")
+    assert not (podsim.folder / "shards/results.csv").exists()
+    array = {"SLURM_ARRAY_TASK_ID": "1", "SLURM_ARRAY_TASK_MIN": "1", "SLURM_ARRAY_TASK_COUNT": "2"}
+    podsim("sweep", "s.yaml", "--shard", "auto", "-o", "shards", env=os.environ | array)
+    assert rows(podsim, "shards") == rows(podsim, "plain") and len(rows(podsim, "plain")) == 9 * 3
+
+
+def test_a_second_run_does_only_what_changed(podsim):
+    def sweep(size):
+        podsim.write("f.csv", f"src,dst,bytes,start_s\n0,1,{size},0\n")
+        podsim("sweep", "s.yaml", "-o", "out")
+        return float(rows(podsim, "out")[0]["link_bytes"]), next((podsim.folder / "out/points").iterdir()).stat().st_ino
+
+    podsim.write("s.yaml", SCENARIO | {"workload": {"traffic": {"path": "f.csv"}}})
+    assert sweep(1000) == sweep(1000)
+    assert sweep(2000)[0] == 2000
