@@ -12,13 +12,18 @@ Duration later(Duration now, Duration delay) { return delay > kTimeLimit - now ?
 
 }  // namespace
 
+const EventQueue::Event* Engine::earliest() const {
+  if (timers_.empty()) return queue_.empty() ? nullptr : &queue_.next();
+  return queue_.empty() || timers_.next().before(queue_.next()) ? &timers_.next() : &queue_.next();
+}
+
 ActivityId Engine::start(Duration latency, Work work, Tag tag) {
   const ActivityId id = activities_.acquire();
   activities_[id] = {.left = work, .sequence = started_++, .tag = tag};
   if (latency == Duration::zero() && work.seconds > 0) {
     begin_work(id);
   } else {
-    queue_.put({later(now_, latency), activities_[id].sequence, id});
+    (work.seconds > 0 ? queue_ : timers_).put({later(now_, latency), activities_[id].sequence, id});
   }
   return id;
 }
@@ -26,6 +31,7 @@ ActivityId Engine::start(Duration latency, Work work, Tag tag) {
 void Engine::cancel(ActivityId id) {
   if (activities_[id].working) end_work(id);
   queue_.remove(id);
+  timers_.remove(id);
   activities_.release(id);
 }
 
@@ -51,14 +57,15 @@ std::span<const Engine::Tag> Engine::advance() {
   ended_.clear();
   while (ended_.empty()) {
     reschedule();
-    if (queue_.empty()) break;
-    now_ = queue_.next().time;
+    if (earliest() == nullptr) break;
+    now_ = earliest()->time;
     if (now_ > kTimeLimit) refuse_long_run();
-    while (!queue_.empty() && queue_.next().time == now_) {
-      const ActivityId id = queue_.next().id;
+    for (const auto* event = earliest(); event != nullptr && event->time == now_; event = earliest()) {
+      const ActivityId id = event->id;
       ++events_;
       if (!activities_[id].working && activities_[id].left.seconds > 0) {
         queue_.remove(id);
+        timers_.remove(id);
         begin_work(id);
       } else {
         ended_.push_back(activities_[id].tag);

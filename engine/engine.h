@@ -61,6 +61,7 @@ class Engine {
     bool working = false;
   };
 
+  const EventQueue::Event* earliest() const;
   void begin_work(ActivityId id);
   void end_work(ActivityId id);
   void reschedule();
@@ -69,6 +70,7 @@ class Engine {
   UsageRecorder* recorder_;
   FairShare shares_;
   EventQueue queue_;
+  EventQueue timers_;  // Apart, so that many far-off timers do not slow the events that move.
   Slab<Activity> activities_;
   std::vector<Tag> ended_;
   Duration now_{};

@@ -30,7 +30,7 @@ Program of_traffic(const TrafficWorkload& traffic, const Pod& pod, InputFiles& f
     flows.push_back({static_cast<int>(row.count(0, last)), static_cast<int>(row.count(1, last)), row.bytes(2),
                      to_seconds(row.instant(3)), row.line()});
   });
-  return lower_traffic(flows, traffic.path());
+  return lower_traffic(std::move(flows), traffic.path());
 }
 
 SourcedProgram of_program(const Program& program, const Document& document, InputFiles& files) {

@@ -47,6 +47,7 @@ void Simulation::prepare() {
   if (!scenario_.workload().has_program()) fill_defaults(kind_of(*scenario_.mutable_workload()));
   pod_ = within("system", [&] { return build_pod(*scenario_.mutable_system(), files_, warnings_); });
 
+  if (!scenario_.workload().has_fleet()) warn_of_unreal(*pod_, warnings_);
   const Chip::Source* fit = source_of(pod_->device.chip(), "mxu_efficiency");
   if (!pod_->device.ideal() && !scenario_.workload().has_fleet() &&
       (fit == nullptr || fit->status() == Chip::Source::ESTIMATED)) {

@@ -54,6 +54,8 @@ Chip choose_chip(System& system, InputFiles& files) {
   return chip;
 }
 
+}  // namespace
+
 void warn_of_unreal(const Pod& pod, Warnings& warnings) {
   const Fabric& fabric = pod.fabric;
   if (fabric.style() != Fabric::Style::kTorus) return;
@@ -65,8 +67,6 @@ void warn_of_unreal(const Pod& pod, Warnings& warnings) {
     warnings.add(fmt::format("a real {} does not wrap this way", name));
   }
 }
-
-}  // namespace
 
 bool is_file_name(std::string_view name) {
   const std::string lower = lower_case(name);
@@ -83,7 +83,6 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warn
       warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
   }
   auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout());
-  warn_of_unreal(*pod, warnings);
 
   Layout& layout = *system.mutable_layout();
   if (layout.slices() == 1 && layout.dcn_oversubscription() > 1)

@@ -11,6 +11,9 @@ namespace podsim {
 // Whether a chip or a model is named by the path of a file.
 bool is_file_name(std::string_view name);
 
+// Warns of a torus that cannot be rented as one slice.
+void warn_of_unreal(const Pod& pod, Warnings& warnings);
+
 // Builds the hardware, and fills in the chip, shape and wraparound that `system` left to defaults.
 // Errors name fields of `system`.
 std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings);

@@ -113,6 +113,7 @@ OpCost DeviceModel::cost(const Matmul& matmul, Warnings& warnings) const {
   const double mxu_ops = weights_are_fixed ? padded(m, n) : std::min(padded(m, n), padded(n, m));
   const double kernel_efficiency = matmul.kernel() == Matmul::ATTENTION ? calibration().attention_efficiency()
                                    : matmul.kernel() == Matmul::GROUPED ? calibration().grouped_matmul_efficiency()
+                                   : matmul.has_lhs_bytes()             ? calibration().fused_matmul_efficiency()
                                                                         : 1;
 
   const MatrixRate rate = matrix_rate(matmul.dtype(), matmul.precision(), warnings);
@@ -141,7 +142,10 @@ OpCost DeviceModel::cost(const Compute& compute, Warnings& warnings) const {
     const MatrixRate rate = matrix_rate(compute.dtype(), DEFAULT, warnings);
     (rate.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += compute.flops() / rate.peak;
   }
-  return with_memory(cost, static_cast<double>(compute.bytes()));
+  cost = with_memory(cost, static_cast<double>(compute.bytes()));
+  if (compute.gathered())
+    cost.lookup_seconds = cost.hbm_seconds / calibration().hbm_efficiency() / calibration().gather_efficiency();
+  return cost;
 }
 
 OpCost DeviceModel::cost(const Lookup& lookup) const {

@@ -12,7 +12,7 @@ namespace podsim {
 namespace {
 
 // Keeps apart the keys of different things that are remembered.
-enum Topic : std::uint8_t { kAudience, kAxesGroups, kListedGroups, kGroupSet, kAlone, kChannels, kOneSided };
+enum Topic : std::uint8_t { kAudience, kAxesGroups, kListedGroups, kGroupSet, kAlone, kChannels };
 
 bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, const Placement& placement) {
   const auto spans_slices = [&](const std::string& name) {
@@ -242,10 +242,8 @@ int Addressing::channels(const Peer& peer, std::int64_t tag, int audience, bool 
 }
 
 int Addressing::one_sided(const Transfer& transfer) {
-  return remembered(mix(mix(kOneSided, transfer.from()), transfer.to()), [&] {
-    const Exchanges::Channel channel{device(transfer.from(), "from"), device(transfer.to(), "to")};
-    return exchanges_.add_channels({&channel, 1}, Party::Kind::kOneSided, 0, false);
-  });
+  const Exchanges::Channel channel{device(transfer.from(), "from"), device(transfer.to(), "to")};
+  return exchanges_.add_channels({&channel, 1}, Party::Kind::kOneSided, 0, false);
 }
 
 }  // namespace podsim

@@ -34,6 +34,10 @@ void Exchanges::add_wiring(const Fabric& fabric) {
 }
 
 int Exchanges::party_of(Party party, std::uint64_t distinction) {
+  if (party.kind == Party::Kind::kOneSided) {  // Nobody else has to find it.
+    parties_.push_back(std::move(party));
+    return static_cast<int>(parties_.size()) - 1;
+  }
   std::uint64_t members = 0;
   for (const DeviceId device : party.members) {
     members = party.kind == Party::Kind::kGroup ? members + mix(0, device) : mix(members, device);

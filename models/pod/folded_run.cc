@@ -40,9 +40,14 @@ FoldedRun::FoldedRun(const Pod& pod, const Placement& placement, const Program& 
   Addressing addressing(pod, placement, program, slices_, exchanges_);
   steps_ = resolve_steps(program, pod.device, addressing, exchanges_, warnings);
   assign_roles(addressing.audiences());
-  symmetry_ = options.fold() ? find_symmetry(pose_symmetry(pod, exchanges_, roles_, options.jitter() > 0))
-                             : Symmetry::none(pod.fabric.devices(), slices_ * pod.fabric.links_per_slice(),
-                                              static_cast<int>(exchanges_.parties().size()));
+  // Each transfer is an op of its own, so a program of nothing else has nothing to fold but its idle devices.
+  const bool is_all_transfers =
+      std::ssize(steps_.all) >= pod.fabric.devices() &&
+      std::all_of(steps_.all.begin(), steps_.all.end(), [](const Step& step) { return step.op->has_transfer(); });
+  symmetry_ = options.fold() && !is_all_transfers
+                  ? find_symmetry(pose_symmetry(pod, exchanges_, roles_, options.jitter() > 0))
+                  : Symmetry::none(pod.fabric.devices(), slices_ * pod.fabric.links_per_slice(),
+                                   static_cast<int>(exchanges_.parties().size()));
   count_ops();
   fold_families();
   fold_patterns();
@@ -178,6 +183,7 @@ const FoldedRun::Seat* FoldedRun::seat(const Step& step, int row) const {
 
 const FoldedRun::Route& FoldedRun::route(const Step& step, int party) const {
   const std::vector<Route>& routes = routes_[step.pattern];
+  if (party < std::ssize(routes) && routes[party].party == party) return routes[party];
   return *std::partition_point(routes.begin(), routes.end(), [&](const Route& route) { return route.party < party; });
 }
 

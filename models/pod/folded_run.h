@@ -82,6 +82,7 @@ class FoldedRun {
   int leg_index(const Route& route, int outage, int phase) const {
     return route.first_leg + outage * route.legs + phase;
   }
+  int legs() const { return static_cast<int>(legs_.size()); }
   const Leg& leg(int index) const { return legs_[index]; }
 
  private:

@@ -23,7 +23,8 @@ Network::Network(const FoldedRun& run, Engine& engine, TimeLedger& times)
       engine_(engine),
       times_(times),
       outage_(run.pod().faults.changes().front().outage),
-      turns_(run.tickets()) {}
+      turns_(run.tickets()),
+      first_efforts_(run.legs()) {}
 
 std::int64_t Network::take_turn(const FoldedRun::Seat& seat) {
   return seat.ticket == kNone ? 0 : turns_[seat.ticket]++;
@@ -94,7 +95,12 @@ Work Network::take_leg(Meeting& meeting) {
 void Network::leave_leg(Meeting& meeting, double work_done) {
   const State state = state_of(run_.leg(meeting.leg).medium);
   for (const Arrival& arrival : meeting.arrivals) times_.leave(arrival.row, state, engine_.now());
-  if (work_done > 0) efforts_[pair_key(meeting.step, meeting.leg)] += work_done;
+  Outcome::Effort& first = first_efforts_[meeting.leg];
+  if (first.seconds == 0 || first.step == meeting.step) {
+    first = {meeting.step, meeting.leg, first.seconds + work_done};
+  } else {
+    other_efforts_[pair_key(meeting.step, meeting.leg)] += work_done;
+  }
   meeting.leg = kNone;
 }
 
@@ -112,9 +118,9 @@ void Network::set_outage(int outage) {
 }
 
 std::vector<Outcome::Effort> Network::efforts() const {
-  std::vector<Outcome::Effort> efforts;
-  efforts.reserve(efforts_.size());
-  for (const auto& [key, seconds] : efforts_)
+  std::vector<Outcome::Effort> efforts = first_efforts_;
+  std::erase_if(efforts, [](const Outcome::Effort& effort) { return effort.seconds == 0; });
+  for (const auto& [key, seconds] : other_efforts_)
     efforts.push_back({static_cast<int>(key >> 32), static_cast<int>(key & 0xffffffff), seconds});
   std::sort(efforts.begin(), efforts.end(),
             [](const auto& a, const auto& b) { return std::tie(a.step, a.leg) < std::tie(b.step, b.leg); });

@@ -66,7 +66,8 @@ class Network {
   std::vector<std::int64_t> turns_;
   Slab<Meeting> meetings_;
   std::unordered_map<std::int64_t, int> gathering_;
-  std::unordered_map<std::int64_t, double> efforts_;
+  std::vector<Outcome::Effort> first_efforts_;  // By leg: of the first step that took it, often the only one.
+  std::unordered_map<std::int64_t, double> other_efforts_;
 };
 
 }  // namespace podsim

@@ -42,7 +42,8 @@ std::map<int, double> plain_rates(const Flows& flows, std::vector<double> spare)
 
 std::vector<Demand> random_demands(Random& random, int resources, bool equal_loads) {
   std::map<int, double> loads;
-  for (int left = 1 + random.below(7); left > 0; --left) loads[random.below(resources)] = equal_loads ? 1 : std::exp(random.uniform(-6, 3));
+  for (int left = 1 + random.below(7); left > 0; --left)
+    loads[random.below(resources)] = equal_loads ? 1 : std::exp(random.uniform(-6, 3));
   std::vector<Demand> demands;
   demands.reserve(loads.size());
   for (const auto& [resource, load] : loads) demands.push_back({resource, load});
@@ -72,7 +73,8 @@ void check_against_oracle(int seed, int resources, int most_flows, int rounds, i
     }
     for (const int flow : solver.solve()) reported[flow] = solver.rate(flow);
     if (round % rounds_between_checks != 0) continue;
-    for (const auto& [flow, rate] : plain_rates(flows, capacities)) ASSERT_NEAR(reported[flow], rate, 1e-7 * rate + 1e-12) << "round " << round;
+    for (const auto& [flow, rate] : plain_rates(flows, capacities))
+      ASSERT_NEAR(reported[flow], rate, 1e-7 * rate + 1e-12) << "round " << round;
   }
 }
 
@@ -122,7 +124,8 @@ TEST(Quantity, ReadsUnitsAsPeopleWriteThem) {
 }
 
 TEST(Quantity, RefusesWhatIsAmbiguous) {
-  for (const char* size : {"1 Gb", "1,5 GB", "1.000", "0.5", "1e30", "1 G", ".nan"}) EXPECT_THROW(parse_bytes(size), InputError) << size;
+  for (const char* size : {"1 Gb", "1,5 GB", "1.000", "0.5", "1e30", "1 G", ".nan"})
+    EXPECT_THROW(parse_bytes(size), InputError) << size;
   for (const char* rate : {"50", "50 gb/s", "50 GB"}) EXPECT_THROW(parse_bytes_per_second(rate), InputError) << rate;
   EXPECT_THROW(parse_seconds("5"), InputError);
 }

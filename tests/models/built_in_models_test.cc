@@ -9,58 +9,80 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 std::string transformer(const std::string& mesh, const std::string& fields, const std::string& slice = "v5p-128") {
-  return fmt::format("system: {{slice: {}, ideal: true}}\nmesh: {}\nworkload: {{transformer: {{{}}}}}\n", slice, mesh, fields);
+  return fmt::format("system: {{slice: {}, ideal: true}}\nmesh: {}\nworkload: {{transformer: {{{}}}}}\n", slice, mesh,
+                     fields);
 }
 
-std::string llama(const std::string& mesh, const std::string& more = "") { return transformer(mesh, "model: llama3-8b, batch: 256, sequence: 2048, " + more); }
+std::string llama(const std::string& mesh, const std::string& more = "") {
+  return transformer(mesh, "model: llama3-8b, batch: 256, sequence: 2048, " + more);
+}
 
 TEST(Transformer, PresetsHaveTheirPublishedSizes) {
-  for (const auto& [model, billions] : {std::pair("llama3-8b", 8.03), {"gpt3-175b", 174.564}, {"mixtral-8x7b", 46.703}, {"deepseek3-671b", 671.025},
-                                        {"llama4-17b-128e", 400.711}, {"gemma3-12b", 11.765}, {"t5-1.1-xxl", 11.135}, {"bert-large", 0.333}}) {
-    EXPECT_THAT(run(transformer("fsdp=-1", fmt::format("model: {}, batch: 64, sequence: 512", model))).parameters(), Near(billions * 1e9, 2e-3)) << model;
+  for (const auto& [model, billions] : {std::pair("llama3-8b", 8.03),
+                                        {"gpt3-175b", 174.564},
+                                        {"mixtral-8x7b", 46.703},
+                                        {"deepseek3-671b", 671.025},
+                                        {"llama4-17b-128e", 400.711},
+                                        {"gemma3-12b", 11.765},
+                                        {"t5-1.1-xxl", 11.135},
+                                        {"bert-large", 0.333}}) {
+    EXPECT_THAT(run(transformer("fsdp=-1", fmt::format("model: {}, batch: 64, sequence: 512", model))).parameters(),
+                Near(billions * 1e9, 2e-3))
+        << model;
   }
 }
 
 TEST(Transformer, AgreesWithWhatJaxCompiled) {
-  const Summary own = run(transformer("fsdp=-1", "model: llama3-8b, batch: 64, sequence: 8192, flash_attention: false"));
-  const Summary jax = run("system: {slice: v5p-128}\nworkload: {hlo: {path: scenarios/examples/data/llama3-8b-step-64.hlo.gz}}");
+  const Summary own =
+      run(transformer("fsdp=-1", "model: llama3-8b, batch: 64, sequence: 8192, flash_attention: false"));
+  const Summary jax =
+      run("system: {slice: v5p-128}\nworkload: {hlo: {path: scenarios/examples/data/llama3-8b-step-64.hlo.gz}}");
   EXPECT_THAT(own.matmul_flops(), Near(jax.matmul_flops(), 0.02));
-  for (const char* kind : {"all_gather", "reduce_scatter"}) EXPECT_THAT(bytes_of(own, kind), Near(bytes_of(jax, kind), 0.02)) << kind;
+  for (const char* kind : {"all_gather", "reduce_scatter"})
+    EXPECT_THAT(bytes_of(own, kind), Near(bytes_of(jax, kind), 0.02)) << kind;
 }
 
 TEST(Transformer, EveryMeshDoesTheSameWork) {
   const double flops = run(llama("fsdp=-1")).matmul_flops();
-  for (const char* mesh : {"data=4,fsdp=-1", "fsdp=-1,tensor=8", "fsdp=-1,context=4", "data=2,fsdp=2,context=4,tensor=4"}) {
+  for (const char* mesh :
+       {"data=4,fsdp=-1", "fsdp=-1,tensor=8", "fsdp=-1,context=4", "data=2,fsdp=2,context=4,tensor=4"}) {
     EXPECT_THAT(run(llama(mesh, "microbatches: 2")).matmul_flops(), Near(flops)) << mesh;
   }
 }
 
 TEST(Transformer, APipelineHasItsBubbleAndLosesNoLayer) {
   const auto with = [](int layers, int microbatches, const char* schedule) {
-    return run(llama("stage=4,data=16", fmt::format("override: {{layers: {}, vocab: 1}}, microbatches: {}, schedule: {}", layers, microbatches, schedule)));
+    return run(llama("stage=4", fmt::format("override: {{layers: {}, vocab: 1}}, microbatches: {}, schedule: {}",
+                                            layers, microbatches, schedule)),
+               {"system.slice=v5p-8"});
   };
-  EXPECT_THAT(with(32, 4, "1f1b").time_s() / with(32, 16, "1f1b").time_s(), Near((7.0 / 4) / (19.0 / 16), 0.08));
-  EXPECT_LT(with(32, 16, "1f1b").hbm_peak_split().activations(), with(32, 16, "gpipe").hbm_peak_split().activations() / 2);
+  EXPECT_THAT(with(32, 4, "1f1b").time_s() / with(32, 16, "1f1b").time_s(), Near((7.0 / 4) / (19.0 / 16), 0.02));
+  EXPECT_LT(with(32, 16, "1f1b").hbm_peak_split().activations(),
+            with(32, 16, "gpipe").hbm_peak_split().activations() / 2);
   EXPECT_THAT(with(33, 4, "gpipe").matmul_flops() / with(32, 4, "gpipe").matmul_flops(), Near(9.0 / 8, 1e-4));
 }
 
 TEST(Transformer, MemoryIsSplitByWhatItHolds) {
   const Summary got = run(llama("data=-1"));
-  EXPECT_THAT(got.hbm_peak_split().weights(), Near(4 * got.parameters()));
-  EXPECT_THAT(got.hbm_peak_split().optimizer(), Near(8 * got.parameters()));
+  EXPECT_THAT(1.0 * got.hbm_peak_split().weights(), Near(4 * got.parameters()));
+  EXPECT_THAT(1.0 * got.hbm_peak_split().optimizer(), Near(8 * got.parameters()));
   EXPECT_THAT(warnings_of(got), HasSubstr("adafactor"));
   const double layer_inputs = 32.0 * 4 * 2048 * 4096 * 2;
-  EXPECT_THAT(got.hbm_peak_bytes() - run(llama("data=-1", "offload: layer_input")).hbm_peak_bytes(), Near(layer_inputs, 0.05));
-  EXPECT_LT(run(llama("data=-1", "lora_rank: 16")).hbm_peak_split().optimizer(), 0.01 * got.hbm_peak_split().optimizer());
+  EXPECT_THAT(1.0 * got.hbm_peak_bytes() - run(llama("data=-1", "offload: layer_input")).hbm_peak_bytes(),
+              Near(layer_inputs, 0.05));
+  EXPECT_LT(run(llama("data=-1", "lora_rank: 16")).hbm_peak_split().optimizer(),
+            0.01 * got.hbm_peak_split().optimizer());
 }
 
 TEST(Transformer, ExpertsExchangeEachTokenTwiceAPass) {
-  const Summary got = run(transformer("fsdp=-1,expert=8", "model: mixtral-8x7b, batch: 64, sequence: 2048, remat: none, routing_skew: 1.5"));
+  const Summary got = run(transformer(
+      "fsdp=-1,expert=8", "model: mixtral-8x7b, batch: 64, sequence: 2048, remat: none, routing_skew: 1.5"));
   EXPECT_THAT(bytes_of(got, "all_to_all"), Near(32 * 4 * 1.5 * 2 * 2048 * 4096 * 2));
 }
 
 TEST(Transformer, DecodeReadsWeightsAndCacheOnce) {
-  const Summary got = run(transformer("data=1", "model: llama3-8b, phase: decode, batch: 8, sequence: 2048, weights: int8", "v5e-1"));
+  const Summary got =
+      run(transformer("data=1", "model: llama3-8b, phase: decode, batch: 8, sequence: 2048, weights: int8", "v5e-1"));
   const double cache = 8.0 * 2048 * 32 * 2 * 8 * 128 * 2;
   EXPECT_THAT(got.time_s(), Near((7.505e9 + cache) / 819e9, 0.02));
   EXPECT_EQ(got.hbm_peak_split().cache(), cache);
@@ -75,13 +97,16 @@ TEST(Transformer, RefusalsNameTheNearestThatWork) {
 
 TEST(HuggingFace, AConfigEqualsItsPresetOrIsRefusedByName) {
   const Folder folder;
-  const std::string config = R"({"model_type": "deepseek_v3", "hidden_size": 7168, "intermediate_size": 18432, "num_hidden_layers": 61,
+  const std::string config =
+      R"({"model_type": "deepseek_v3", "hidden_size": 7168, "intermediate_size": 18432, "num_hidden_layers": 61,
     "num_attention_heads": 128, "vocab_size": 129280, "kv_lora_rank": 512, "q_lora_rank": 1536, "qk_nope_head_dim": 128,
     "qk_rope_head_dim": 64, "v_head_dim": 128, "n_routed_experts": 256, "num_experts_per_tok": 8, "n_shared_experts": 1,
     "moe_intermediate_size": 2048, "first_k_dense_replace": 3, "rope_scaling": null})";
   const std::string preset = transformer("fsdp=-1", "model: deepseek3-671b, batch: 64, sequence: 512");
   EXPECT_EQ(seconds(preset, {"workload.transformer.model=" + folder.write("config.json", config)}), seconds(preset));
-  EXPECT_THAT(refusal(preset, {"workload.transformer.model=" + folder.write("other.json", R"({"model_type": "mamba"})")}), AllOf(HasSubstr("mamba"), HasSubstr("other.json:1:")));
+  EXPECT_THAT(
+      refusal(preset, {"workload.transformer.model=" + folder.write("other.json", R"({"model_type": "mamba"})")}),
+      AllOf(HasSubstr("mamba"), HasSubstr("other.json:1:")));
 }
 
 TEST(Diffusion, SdxlHasItsCountedFlopsOnEveryDevice) {
@@ -91,35 +116,50 @@ TEST(Diffusion, SdxlHasItsCountedFlopsOnEveryDevice) {
 }
 
 TEST(Network, CountsLayersAndExchangesEmbeddings) {
-  const Summary got = run(ideal("2x2") + "workload: {network: {batch: 32, layers: [{convolution: {size: 8, inputs: 4, outputs: 6, stride: 2}, times: 2},"
-                                         "{lstm: {inputs: 5, hidden: 7, steps: 3}}, {embedding: {rows: 1000, width: 16, tables: 2, lookups: 3}}]}}");
+  const Summary got = run(
+      ideal("2x2") +
+      "workload: {network: {batch: 32, layers: [{convolution: {size: 8, inputs: 4, outputs: 6, stride: 2}, times: 2},"
+      "{lstm: {inputs: 5, hidden: 7, steps: 3}}, {embedding: {rows: 1000, width: 16, tables: 2, lookups: 3}}]}}");
   EXPECT_EQ(got.matmul_flops(), 2 * 8 * (2 * 16 * 9 * 4 * 6 + 3 * 12 * 28));
   EXPECT_EQ(bytes_of(got, "all_to_all"), 8 * 2 * (3 * 4 + 16 * 2));
 }
 
-std::string serving(const std::string& fields) { return ideal("1") + "workload: {serving: {model: llama3-8b, input_tokens: 1024, " + fields + "}}\n"; }
+std::string serving(const std::string& fields) {
+  return ideal("1") + "workload: {serving: {model: llama3-8b, input_tokens: 1024, " + fields + "}}\n";
+}
 
-double prefill_seconds() { return seconds(ideal("1") + "workload: {transformer: {model: llama3-8b, phase: prefill, batch: 1, sequence: 1024}}"); }
+double prefill_seconds() {
+  return seconds(ideal("1") + "workload: {transformer: {model: llama3-8b, phase: prefill, batch: 1, sequence: 1024}}");
+}
 
 TEST(Serving, ALoneClientSeesTheTimesOfSingleSteps) {
   const ServingSummary got = run(serving("concurrency: 1, requests: 5, output_tokens: 400")).serving();
   EXPECT_THAT(got.first_token().p99_s(), Near(prefill_seconds()));
-  EXPECT_THAT(got.per_token().median_s(), Near(seconds(ideal("1") + "workload: {transformer: {model: llama3-8b, phase: decode, batch: 1, sequence: 1224}}"), 1e-3));
+  EXPECT_THAT(
+      got.per_token().median_s(),
+      Near(seconds(ideal("1") + "workload: {transformer: {model: llama3-8b, phase: decode, batch: 1, sequence: 1224}}"),
+           1e-3));
 }
 
 TEST(Serving, QueuesAsMD1) {
   const double service = prefill_seconds();
-  const std::string scenario = serving(fmt::format("requests_per_s: {}, requests: 100000, output_tokens: 1, max_batch: 1", 0.5 / service));
+  const std::string scenario =
+      serving(fmt::format("requests_per_s: {}, requests: 100000, output_tokens: 1, max_batch: 1", 0.5 / service));
   EXPECT_THAT(run(scenario).serving().first_token().mean_s(), Near(service * (1 + 0.5 / (2 * (1 - 0.5))), 0.02));
 }
 
 TEST(Serving, TheCacheBoundsTheBatchAndTheHighestRateMeetsTheTarget) {
   const double per_request = 1280.0 * 32 * 2 * 8 * 128 * 2;
-  EXPECT_THAT(run(serving(fmt::format("concurrency: 64, output_tokens: 256, kv_capacity: {}", 4.5 * per_request))).serving().mean_batch(), Near(4));
-  const std::string scenario = serving("requests_per_s: 1, requests: 10000, output_tokens: 20, target: {first_token: 200 ms}");
+  EXPECT_THAT(run(serving(fmt::format("concurrency: 64, output_tokens: 256, kv_capacity: {}", 4.5 * per_request)))
+                  .serving()
+                  .mean_batch(),
+              Near(4));
+  const std::string scenario =
+      serving("requests_per_s: 1, requests: 10000, output_tokens: 20, target: {first_token: 200 ms}");
   const double highest = run(scenario).serving().max_requests_per_s();
   EXPECT_TRUE(run(scenario, {fmt::format("workload.serving.requests_per_s={}", highest)}).serving().meets_target());
-  EXPECT_FALSE(run(scenario, {fmt::format("workload.serving.requests_per_s={}", 1.1 * highest)}).serving().meets_target());
+  EXPECT_FALSE(
+      run(scenario, {fmt::format("workload.serving.requests_per_s={}", 1.1 * highest)}).serving().meets_target());
 }
 
 }  // namespace

@@ -8,7 +8,9 @@ namespace {
 using testing::HasSubstr;
 constexpr double kSize = 12e9;
 
-std::string of_kind(const std::string& kind, const std::string& more = "") { return collective("kind: " + kind + ", size: 12 GB, " + more); }
+std::string of_kind(const std::string& kind, const std::string& more = "") {
+  return collective("kind: " + kind + ", size: 12 GB, " + more);
+}
 
 TEST(Ring, SendsHalfOfTheOtherShardsEachWay) {
   for (const int n : {2, 3, 8}) {
@@ -50,14 +52,16 @@ TEST(OtherKinds, MeetTheirClosedForms) {
   EXPECT_THAT(seconds(ring + of_kind("all_to_all")), Near(kSize * 8 / (8 * kLink)));
   EXPECT_THAT(seconds(ring + of_kind("permute")), Near(kSize / kLink));
   EXPECT_THAT(seconds(ring + of_kind("broadcast")), Near(kSize / (2 * kLink)));
-  EXPECT_THAT(seconds(ring + of_kind("all_gather", "groups: [[0, 2, 4, 6], [1, 3, 5, 7]]")), Near(2 * 0.75 * kSize / (2 * kLink)));
+  EXPECT_THAT(seconds(ring + of_kind("all_gather", "groups: [[0, 2, 4, 6], [1, 3, 5, 7]]")),
+              Near(2 * 0.75 * kSize / (2 * kLink)));
 }
 
 TEST(AnyAlgorithm, NeverBeatsWhatTheFewestLinksCanBringIn) {
   for (const auto& [shape, n, links] : {std::tuple("3x5", 15, 2), {"2x2x4", 16, 3}, {"4x4x8", 128, 6}}) {
     for (const std::string algorithm : {"auto", "ring", "line", "multi_axis", "low_latency", "direct"}) {
       for (const std::string kind : {"all_reduce", "all_gather", "reduce_scatter", "broadcast"}) {
-        EXPECT_GE(seconds(ideal(shape) + of_kind(kind, "algorithm: " + algorithm)) * (1 + 1e-9), (n - 1.0) / n * kSize / (links * kLink))
+        EXPECT_GE(seconds(ideal(shape) + of_kind(kind, "algorithm: " + algorithm)) * (1 + 1e-9),
+                  (n - 1.0) / n * kSize / (links * kLink))
             << shape << " " << kind << " " << algorithm;
       }
     }
@@ -76,49 +80,61 @@ TEST(Multislice, ReducesWithinSlicesThenSendsEachShardOnce) {
   const Summary got = run(ideal("4x4x4", "slices: 4") + of_kind("all_reduce"));
   EXPECT_THAT(got.time_s(), Near(within + between));
   EXPECT_THAT(got.dcn_bytes(), Near(2 * 3 * kSize));
-  EXPECT_THAT(seconds(ideal("4x4x4", "slices: 4, dcn_oversubscription: 3") + of_kind("all_reduce")), Near(within + 3 * between));
+  EXPECT_THAT(seconds(ideal("4x4x4", "slices: 4, dcn_oversubscription: 3") + of_kind("all_reduce")),
+              Near(within + 3 * between));
 }
 
 TEST(Cards, TalkThroughASwitchOrPcie) {
   EXPECT_THAT(seconds(ideal("8", "", "0 s", "h100") + of_kind("all_gather")), Near(7.0 / 8 * kSize / (18 * kLink)));
-  EXPECT_THAT(seconds(ideal("16", "", "0 s", "h100") + of_kind("all_gather")), Near(7.0 / 8 * kSize / (18 * kLink) + kSize / 16 / 5e9));
+  EXPECT_THAT(seconds(ideal("16", "", "0 s", "h100") + of_kind("all_gather")),
+              Near(7.0 / 8 * kSize / (18 * kLink) + kSize / 16 / 5e9));
   EXPECT_THAT(seconds(ideal("4", "", "0 s", "t4") + of_kind("all_gather")), Near(0.75 * kSize / 16e9));
 }
 
 TEST(OwnFabric, GetsARingAlongItsLinks) {
-  const std::string system = ideal("4", "links: [{from: 0, to: 2}, {from: 2, to: 1}, {from: 1, to: 3}, {from: 3, to: 0}]");
+  const std::string system =
+      ideal("4", "links: [{from: 0, to: 2}, {from: 2, to: 1}, {from: 1, to: 3}, {from: 3, to: 0}]");
   EXPECT_THAT(seconds(system + of_kind("all_gather")), Near(0.75 * kSize / (2 * kLink)));
-  EXPECT_THAT(refusal(ideal("3", "links: [{from: 0, to: 1}]") + of_kind("all_gather")), HasSubstr("the network is cut"));
+  EXPECT_THAT(refusal(ideal("3", "links: [{from: 0, to: 1}]") + of_kind("all_gather")),
+              HasSubstr("the network is cut"));
 }
 
 TEST(Reconfigure, PaysItsTimeAndThenRunsTwisted) {
   const std::string exchange = "{collective: {kind: all_to_all, size: 12 GB}}";
   const double regular = seconds(ideal("4x4x8") + program(exchange));
-  EXPECT_THAT(seconds(ideal("4x4x8") + program(exchange + ", {reconfigure: {twisted: true}}, " + exchange)), Near(regular + 10 + regular * (220.0 / 3) / 128));
+  EXPECT_THAT(seconds(ideal("4x4x8") + program(exchange + ", {reconfigure: {twisted: true}}, " + exchange)),
+              Near(regular + 10 + regular * (220.0 / 3) / 128));
 }
 
 TEST(Faults, OneDeadLinkCostsATorusAQuarterNotAnAxis) {
   const std::string fault = "faults: [{link: {from: [0, 0, 0], to: [1, 0, 0]}, factor: 0}]";
-  EXPECT_THAT(seconds(ideal("8x8x8", fault) + of_kind("all_reduce")) / seconds(ideal("8x8x8") + of_kind("all_reduce")), Near(1.25));
+  EXPECT_THAT(seconds(ideal("8x8x8", fault) + of_kind("all_reduce")) / seconds(ideal("8x8x8") + of_kind("all_reduce")),
+              Near(1.25));
 }
 
 TEST(Faults, ACutWaitsForRecoveryOrEndsTheRun) {
-  const std::string cut = ideal("2", "faults: [{link: {from: [0], to: [1]}, factor: 0, at: 100 ms}]") + of_kind("permute");
+  const std::string cut =
+      ideal("2", "faults: [{link: {from: [0], to: [1]}, factor: 0, at: 100 ms}]") + of_kind("permute");
   EXPECT_THAT(refusal(cut), HasSubstr("no path from chip"));
   EXPECT_THAT(seconds(cut, {"system.faults[0].until=1 s"}), Near(0.9 + kSize / kLink));
-  EXPECT_THAT(refusal(ideal("2x2", "faults: [{chip: [1, 1], factor: 0}]") + program("{compute: {flops: 1e12}}")), HasSubstr("chip [1, 1, 0] is dead"));
+  EXPECT_THAT(refusal(ideal("2x2", "faults: [{chip: [1, 1], factor: 0}]") + program("{compute: {flops: 1e12}}")),
+              HasSubstr("chip [1, 1, 0] is dead"));
 }
 
-// Events fall on multiples of 20 ms. The transfer's bytes cross one link until it dies, and the three of a detour after.
+// Events fall on multiples of 20 ms. The transfer's bytes cross one link until it dies, and the three of a detour
+// after.
 TEST(Faults, AnyLinkMayDieAtAnyTime) {
-  const std::string work = program("{send: {to: 1, size: 2 GB}, devices: 0}, {recv: {from: 0, size: 2 GB}, devices: 1},"
-                                   "{delay: 20 ms}, {collective: {kind: all_reduce, size: 1.125 GB}}, {collective: {kind: all_to_all, size: 1 GB}}");
+  const std::string work = program(
+      "{send: {to: 1, size: 2 GB}, devices: 0}, {recv: {from: 0, size: 2 GB}, devices: 1},"
+      "{delay: 20 ms}, {collective: {kind: all_reduce, size: 1.125 GB}}, {collective: {kind: all_to_all, size: 1 GB}}");
   const Summary healthy = run(ideal("3x3") + work);
   for (int link = 0; link < 12; ++link) {
     const int x = link < 6 ? link % 2 : link % 3;
     const int y = link < 6 ? link / 2 : (link - 6) / 3;
     for (int ms = 0; ms <= 110; ms += 5) {
-      const std::string fault = fmt::format("faults: [{{link: {{from: [{}, {}], to: [{}, {}]}}, factor: 0, at: {} ms}}]", x, y, x + (link < 6 ? 1 : 0), y + (link < 6 ? 0 : 1), ms);
+      const std::string fault =
+          fmt::format("faults: [{{link: {{from: [{}, {}], to: [{}, {}]}}, factor: 0, at: {} ms}}]", x, y,
+                      x + (link < 6 ? 1 : 0), y + (link < 6 ? 0 : 1), ms);
       const Summary folded = run(ideal("3x3", fault) + work);
       const Summary plain = run(ideal("3x3", fault) + work, {"options.fold=false"});
       EXPECT_THAT(folded.time_s(), Near(plain.time_s())) << fault;

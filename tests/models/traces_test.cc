@@ -19,10 +19,13 @@ std::string hlo(const std::string& path, std::int64_t devices, const std::string
   return fmt::format("system: {{{}, ideal: true}}\nworkload: {{hlo: {{path: '{}', {}}}}}\n", system, path, more);
 }
 
-std::string corpus(const std::string& name, int devices, const std::string& more = "") { return hlo(kCorpus + name + ".gz", devices, more); }
+std::string corpus(const std::string& name, int devices, const std::string& more = "") {
+  return hlo(kCorpus + name + ".gz", devices, more);
+}
 
 TEST(Hlo, TheCorpusHasItsKnownFlopsAndCollectives) {
-  const std::vector<std::string> columns = {"devices", "matmul_flops", "argument_bytes", "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "permute"};
+  const std::vector<std::string> columns = {"devices",    "matmul_flops",   "argument_bytes", "all_reduce",
+                                            "all_gather", "reduce_scatter", "all_to_all",     "permute"};
   const std::string text = read_file(std::string(kCorpus) + "expected.csv", kLargestDocument);
   const auto lines = split(text, '\n');
   int modules = 0;
@@ -32,7 +35,8 @@ TEST(Hlo, TheCorpusHasItsKnownFlopsAndCollectives) {
     const Summary got = run(hlo(kCorpus + file, row.bytes(0)));
     EXPECT_THAT(got.matmul_flops(), Near(row.bytes(1), 1e-12));
     EXPECT_GE(got.hbm_peak_bytes(), row.bytes(2));
-    for (std::size_t column = 3; column < columns.size(); ++column) EXPECT_EQ(bytes_of(got, columns[column]), row.bytes(column)) << columns[column];
+    for (std::size_t column = 3; column < columns.size(); ++column)
+      EXPECT_EQ(bytes_of(got, columns[column]), row.bytes(column)) << columns[column];
     ++modules;
   });
   EXPECT_GT(modules, 30);
@@ -51,7 +55,8 @@ TEST(Hlo, GathersHideBehindComputeAndAStrayPermuteKeepsTheFold) {
 }
 
 TEST(Hlo, SaysWhatItAssumesAndTakesTheUsersWord) {
-  EXPECT_THAT(warnings_of(run(corpus("while_unknown_cond.hlo", 4))), AllOf(HasSubstr("while.10"), HasSubstr("heaviest")));
+  EXPECT_THAT(warnings_of(run(corpus("while_unknown_cond.hlo", 4))),
+              AllOf(HasSubstr("while.10"), HasSubstr("heaviest")));
   EXPECT_EQ(run(corpus("while_unknown_cond.hlo", 4, "trip_counts: {while.10: 7}")).matmul_flops(), 7 * 10737418240.0);
   EXPECT_EQ(run(corpus("pallas_matmul.hlo", 4, "costs: {tpu_custom_call: {flops: 5}}")).matmul_flops(), 5);
   EXPECT_THAT(refusal(corpus("while_unknown_cond.hlo", 4, "trip_counts: {while.1: 7}")), HasSubstr("while.10"));
@@ -84,8 +89,10 @@ ENTRY main {{
   ROOT w = (s32[], f32[8,8]) while(t), condition=test, body=body
 }})";
   const Folder folder;
-  for (const auto& [start, step, direction, limit, trips] : {std::tuple(3, 2, "LT", 10, 4), {3, 1, "LE", 10, 8}, {9, -3, "GE", 0, 4}, {5, 1, "LT", 5, 0}}) {
-    EXPECT_EQ(run(hlo(folder.write("m.hlo", fmt::format(kLoop, step, limit, direction, start)), 1)).matmul_flops(), trips * 1024);
+  for (const auto& [start, step, direction, limit, trips] :
+       {std::tuple(3, 2, "LT", 10, 4), {3, 1, "LE", 10, 8}, {9, -3, "GE", 0, 4}, {5, 1, "LT", 5, 0}}) {
+    EXPECT_EQ(run(hlo(folder.write("m.hlo", fmt::format(kLoop, step, limit, direction, start)), 1)).matmul_flops(),
+              trips * 1024);
   }
 }
 
@@ -98,7 +105,8 @@ ENTRY main {
   s = (bf16[8,500,128]{2,1,0:T(8,128)(2,1)}, bf16[8,500,128]{2,1,0:T(8,128)(2,1)S(5)}, u32[]{:S(2)}) copy-start(h)
   x = bf16[8,500,128]{2,1,0:T(8,128)(2,1)} copy-done(s)
   ROOT y = bf16[8,500,256]{2,1,0:T(8,128)(2,1)S(1)} convolution(x, w), window={size=8 stride=7 lhs_dilate=8}, dim_labels=0bf_0io->0bf
-})"), 1));
+})"),
+                              1));
   const double padded = 8 * 504 * 128 * 2;
   EXPECT_EQ(got.matmul_flops(), 2.0 * 8 * 500 * 128 * 256);
   EXPECT_EQ(got.hbm_peak_bytes(), padded + 8 * 128 * 256 * 2);
@@ -107,7 +115,10 @@ ENTRY main {
 
 TEST(Hlo, ADamagedModuleRunsOrIsRefusedWithAPlace) {
   const Folder folder;
-  for (const auto& [name, devices] : {std::pair("pipeline_ppermute.hlo", 8), {"unet_block.hlo", 8}, {"reshard_swap_axes.hlo", 64}, {"while_unknown_cond.cpu.hlo", 4}}) {
+  for (const auto& [name, devices] : {std::pair("pipeline_ppermute.hlo", 8),
+                                      {"unet_block.hlo", 8},
+                                      {"reshard_swap_axes.hlo", 64},
+                                      {"while_unknown_cond.cpu.hlo", 4}}) {
     const std::string whole = read_file(kCorpus + std::string(name) + ".gz", kLargestTrace);
     EXPECT_THAT(refusal(hlo(folder.write("m.hlo", whole.substr(0, whole.size() / 2)), devices)), HasSubstr("ENTRY"));
     for (int seed = 0; seed < 400; ++seed) {
@@ -116,12 +127,15 @@ TEST(Hlo, ADamagedModuleRunsOrIsRefusedWithAPlace) {
       const int at = random.below(static_cast<int>(text.size()));
       const std::string replacement = text.substr(random.below(static_cast<int>(text.size())), random.below(6));
       text.replace(at, random.below(6), replacement);
-      EXPECT_THAT(refusal(hlo(folder.write("m.hlo", text), devices)), testing::MatchesRegex("|.*:[0-9]+:[0-9]+: error: .*")) << name << " " << seed;
+      EXPECT_THAT(refusal(hlo(folder.write("m.hlo", text), devices)),
+                  testing::MatchesRegex("|.*:[0-9]+:[0-9]+: error: .*"))
+          << name << " " << seed;
     }
   }
 }
 
-std::string record(int id, int type, const std::vector<int>& after, int microseconds, const std::map<std::string, int>& attributes = {}) {
+std::string record(int id, int type, const std::vector<int>& after, int microseconds,
+                   const std::map<std::string, int>& attributes = {}) {
   ChakraNode node;
   node.set_id(id);
   node.set_name(fmt::format("node_{}", id));
@@ -139,9 +153,13 @@ TEST(Chakra, EqualRanksFoldAcrossTheirGroups) {
   const Folder folder;
   const std::string metadata("\x02\x0a\x00", 3);
   const std::string groups = folder.write("groups.json", R"({"1": [0, 1, 2, 3], "2": [4, 5, 6, 7]})");
-  const std::string scenario = ideal("4x2") + fmt::format("workload: {{chakra: {{path: {}/t, groups: {}}}}}\n", folder.path().string(), groups);
+  const std::string scenario =
+      ideal("4x2") + fmt::format("workload: {{chakra: {{path: {}/t, groups: {}}}}}\n", folder.path().string(), groups);
   for (int rank = 0; rank < 8; ++rank) {
-    folder.write(fmt::format("t.{}.et", rank), metadata + record(9, 7, {5}, 0, {{"comm_type", 2}, {"comm_size", 1'000'000}, {"pg_name", 1 + rank / 4}}) + record(5, 4, {}, 1000));
+    folder.write(fmt::format("t.{}.et", rank),
+                 metadata +
+                     record(9, 7, {5}, 0, {{"comm_type", 2}, {"comm_size", 1'000'000}, {"pg_name", 1 + rank / 4}}) +
+                     record(5, 4, {}, 1000));
   }
   const Summary got = run(scenario);
   EXPECT_THAT(got.time_s(), Near(1e-3 + 3e6 / kLink));

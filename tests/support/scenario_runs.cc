@@ -9,9 +9,12 @@
 
 namespace podsim::test {
 
-std::string ideal(const std::string& shape, const std::string& more, const std::string& latency, const std::string& chip) {
-  return fmt::format("system: {{chip: {}, shape: {}, ideal: true, override: {{ici_bandwidth: 50 GB/s, ici_latency: {}, "
-                     "dcn_bandwidth: 5 GB/s, dcn_latency: 0 s}}, {}}}\n", chip, shape, latency, more);
+std::string ideal(const std::string& shape, const std::string& more, const std::string& latency,
+                  const std::string& chip) {
+  return fmt::format(
+      "system: {{chip: {}, shape: {}, ideal: true, override: {{ici_bandwidth: 50 GB/s, ici_latency: {}, "
+      "dcn_bandwidth: 5 GB/s, dcn_latency: 0 s}}, {}}}\n",
+      chip, shape, latency, more);
 }
 
 std::string collective(const std::string& fields) { return "workload: {collective: {" + fields + "}}\n"; }
@@ -23,7 +26,9 @@ Summary run(const std::string& scenario, const std::vector<std::string>& setting
   return Simulation(file).run(false).summary;
 }
 
-double seconds(const std::string& scenario, const std::vector<std::string>& settings) { return run(scenario, settings).time_s(); }
+double seconds(const std::string& scenario, const std::vector<std::string>& settings) {
+  return run(scenario, settings).time_s();
+}
 
 std::string refusal(const std::string& scenario, const std::vector<std::string>& settings) {
   try {
@@ -36,7 +41,9 @@ std::string refusal(const std::string& scenario, const std::vector<std::string>&
   return "";
 }
 
-std::string warnings_of(const Summary& summary) { return join({summary.warnings().begin(), summary.warnings().end()}, "\n"); }
+std::string warnings_of(const Summary& summary) {
+  return join({summary.warnings().begin(), summary.warnings().end()}, "\n");
+}
 
 double bytes_of(const Summary& summary, const std::string& collective_kind) {
   double bytes = 0;

@@ -14,7 +14,8 @@ namespace podsim::test {
 inline constexpr double kLink = 50e9;  // Bytes a second, in ideal().
 
 // A `system:` line with round numbers, on which closed forms hold. `more` adds fields to it.
-std::string ideal(const std::string& shape, const std::string& more = "", const std::string& latency = "0 s", const std::string& chip = "v5p");
+std::string ideal(const std::string& shape, const std::string& more = "", const std::string& latency = "0 s",
+                  const std::string& chip = "v5p");
 
 // `workload:` lines.
 std::string collective(const std::string& fields);
@@ -31,7 +32,9 @@ std::string warnings_of(const Summary& summary);
 double bytes_of(const Summary& summary, const std::string& collective_kind);
 
 inline auto Near(double value, double tolerance = 1e-6) { return testing::DoubleNear(value, tolerance * value); }
-inline auto Between(double low, double high) { return testing::AllOf(testing::Ge(low * (1 - 1e-6)), testing::Le(high * (1 + 1e-6))); }
+inline auto Between(double low, double high) {
+  return testing::AllOf(testing::Ge(low * (1 - 1e-6)), testing::Le(high * (1 + 1e-6)));
+}
 
 class Folder {
  public:

@@ -48,7 +48,8 @@ TEST(Slices, WrapByTheirGenerationsRule) {
 }
 
 TEST(Distances, InConstantTimeAreThoseOfASearch) {
-  for (const Fabric& fabric : {fabric_of("v4", "4x4x8", true), fabric_of("v4", "8x4x8", true), fabric_of("v5e", "5x16")}) {
+  for (const Fabric& fabric :
+       {fabric_of("v4", "4x4x8", true), fabric_of("v4", "8x4x8", true), fabric_of("v5e", "5x16")}) {
     const SliceGraph graph(fabric);
     double total = 0;
     for (Node from = 0; from < fabric.chips(); ++from) {
@@ -57,12 +58,14 @@ TEST(Distances, InConstantTimeAreThoseOfASearch) {
       total += std::accumulate(hops.begin(), hops.end(), 0);
     }
     Warnings warnings;
-    EXPECT_NEAR(describe_topology(fabric, placement_of(fabric, "a=-1", warnings)).mean_hops(), total / fabric.chips() / (fabric.chips() - 1), 1e-9);
+    EXPECT_NEAR(describe_topology(fabric, placement_of(fabric, "a=-1", warnings)).mean_hops(),
+                total / fabric.chips() / (fabric.chips() - 1), 1e-9);
   }
 }
 
 TEST(Routing, BalancedAllToAllLoadsTheBusiestLinkAsComputedElsewhere) {
-  for (const auto& [shape, twisted, messages] : {std::tuple("4x4x8", false, 128.0), {"4x4x8", true, 73.33}, {"4x8x8", true, 184}, {"8x8x16", true, 1189.33}}) {
+  for (const auto& [shape, twisted, messages] :
+       {std::tuple("4x4x8", false, 128.0), {"4x4x8", true, 73.33}, {"4x8x8", true, 184}, {"8x8x16", true, 1189.33}}) {
     const Fabric fabric = fabric_of("v4", shape, twisted);
     Router router(fabric, BALANCED, {}, 1);
     router.send_between_all(all_devices(fabric), 1);
@@ -78,7 +81,8 @@ TEST(Routing, TheShortcutBySymmetryEqualsRoutingEachPair) {
       Router router(fabric, routing, {}, 1);
       router.send_between_all(all_devices(fabric), 1);
       auto together = loads_of(router);
-      for (int pair = 0; pair < fabric.devices() * fabric.devices(); ++pair) router.send(pair / fabric.devices(), pair % fabric.devices(), 1);
+      for (int pair = 0; pair < fabric.devices() * fabric.devices(); ++pair)
+        router.send(pair / fabric.devices(), pair % fabric.devices(), 1);
       const auto apart = loads_of(router);
       ASSERT_EQ(together.size(), apart.size());
       for (const auto& [link, bytes] : apart) ASSERT_NEAR(together[link], bytes, 1e-9 * bytes);
@@ -130,7 +134,8 @@ TEST(OpticalPod, BuildsASliceOfWhicheverCubesAreFreeAndHealthy) {
 }
 
 TEST(Placement, FollowsJax) {
-  const auto last_axis = [](const std::string& chip, const std::string& shape, const std::string& mesh, std::size_t warned) {
+  const auto last_axis = [](const std::string& chip, const std::string& shape, const std::string& mesh,
+                            std::size_t warned) {
     const Fabric fabric = fabric_of(chip, shape);
     Warnings warnings;
     const Placement placement = placement_of(fabric, mesh, warnings);

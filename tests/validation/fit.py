@@ -20,7 +20,7 @@ START = {"mxu_efficiency": 0.92, "vpu_efficiency": 0.6, "hbm_efficiency": 0.85, 
          "dcn_efficiency": 0.5, "pcie_efficiency": 0.8, "attention_efficiency": 0.55, "grouped_matmul_efficiency": 0.6,
          "program_launch": 1e-6, "op_launch": 0.5e-6,
          "collective_launch": 3e-6, "collective_step": 0.3e-6, "slice_spread": 0.05,
-         "pipeline_fill": 4_000_000}
+         "pipeline_fill": 4_000_000, "fused_matmul_efficiency": 0.9, "gather_efficiency": 0.3}
 TIMES = ("program_launch", "op_launch", "collective_launch", "collective_step")
 NOTE = "tests/validation/fit.py"
 

@@ -97,6 +97,8 @@ class Emitter {
     } else if (kernel.matmuls.empty()) {
       ops[0].mutable_compute()->set_bytes(whole_bytes(kernel.other_bytes));
       if (kernel.vector_ops > 0) ops[0].mutable_compute()->set_vector_ops(kernel.vector_ops);
+      if (root.instruction->opcode == "gather" || root.instruction->opcode == "scatter")
+        ops[0].mutable_compute()->set_gathered(true);
       if (root.is_async) ops[0].mutable_compute()->set_background(true);
     } else {
       for (std::size_t i = 0; i < ops.size(); ++i) {

@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace podsim {
 
-Program lower_traffic(std::span<const TrafficFlow> flows, const std::string& file) {
+Program lower_traffic(std::vector<TrafficFlow> flows, const std::string& file) {
+  // In order of time, what the run touches together lies together in memory.
+  std::stable_sort(flows.begin(), flows.end(),
+                   [](const TrafficFlow& a, const TrafficFlow& b) { return a.start < b.start; });
   Program program;
   program.mutable_ops()->Reserve(static_cast<int>(flows.size()));
   for (const TrafficFlow& flow : flows) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <span>
 #include <string>
+#include <vector>
 
 #include "models/program/program.pb.h"
 
@@ -16,6 +16,6 @@ struct TrafficFlow {
 };
 
 // Independent transfers, each of which starts at its own time.
-Program lower_traffic(std::span<const TrafficFlow> flows, const std::string& file);
+Program lower_traffic(std::vector<TrafficFlow> flows, const std::string& file);
 
 }  // namespace podsim

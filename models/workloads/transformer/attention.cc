@@ -8,7 +8,9 @@ namespace {
 
 using Workload = TransformerWorkload;
 
-constexpr double kFlashBlock = 512;
+// Kernels are tuned to larger blocks on longer sequences, between these sides.
+constexpr double kSmallestBlock = 512;
+constexpr double kLargestBlock = 2048;
 constexpr double kSoftmaxOps = 8;  // For each score: scale, mask, maximum, subtract, and an exponential.
 
 class AttentionBuilder {
@@ -106,7 +108,8 @@ class AttentionBuilder {
 
   // Flash attention skips masked blocks and stores no scores, so its backward pass makes them again.
   void attend_in_blocks() {
-    const double keys = shape_.keys_met(step_.work.sequence(), kFlashBlock);
+    const double keys =
+        shape_.keys_met(step_.work.sequence(), std::clamp(step_.work.sequence() / 4.0, kSmallestBlock, kLargestBlock));
     auto [scores, values] = two_products(keys, 0);
     for (Op* op : {&scores, &values}) {
       op->mutable_matmul()->set_kernel(Matmul::ATTENTION);

@@ -57,7 +57,9 @@ void move_tokens(const TransformerStep& step, const std::string& name, double ro
     if (is_return) piece.backward.push_back(ops::lhs_gradient(mix));
   } else {
     // Copies are made, then permuted; or permuted, then summed. Each pass reads and writes every row.
-    builder.elementwise(name, (3 * rows + step.tokens()) * d_model, rows * d_model, is_return ? 1.5 : 1, makes);
+    Piece& piece =
+        builder.elementwise(name, (3 * rows + step.tokens()) * d_model, rows * d_model, is_return ? 1.5 : 1, makes);
+    for (Op* op : {&piece.forward.front(), &piece.backward.front()}) op->mutable_compute()->set_gathered(true);
   }
   if (step.expert > 1 && !is_return) builder.add(travel);
 }

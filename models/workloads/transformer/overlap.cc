@@ -38,34 +38,26 @@ ops::List fuse_with_matmuls(ops::List list, double shard) {
 }
 
 ops::List preload_weights(ops::List list, double room) {
-  ops::List out;
-  for (auto op = list.begin(); op != list.end();) {
-    const auto first = std::find_if(op + 1, list.end(), [](const Op& next) { return !next.has_compute(); });
-    const auto end = std::find_if_not(first, list.end(), is_plain_matmul);
-    if (!is_over_tensor(*op, Collective::ALL_REDUCE) || first == end) {
-      out.push_back(*op++);
-      continue;
-    }
-    std::int64_t loaded = 0;
-    for (auto matmul = first; matmul != end; ++matmul) {
-      const std::int64_t bytes = std::min(matmul->matmul().rhs_bytes(), ops::whole(room) - loaded);
-      matmul->mutable_matmul()->set_rhs_bytes(matmul->matmul().rhs_bytes() - bytes);
-      loaded += bytes;
-    }
-    out.push_back(ops::async(ops::vector("weight preload", static_cast<double>(loaded), 0)));
-    out.back().mutable_compute()->set_background(true);
-    out.insert(out.end(), op, end);
-    out.push_back(ops::wait_for({"weight preload"}));
-    op = end;
+  std::int64_t loaded = 0;
+  for (Op& op : list) {
+    if (!op.has_matmul() || op.matmul().kernel() == Matmul::GROUPED)
+      continue;  // Which experts are needed is not known ahead.
+    const std::int64_t bytes = std::min(op.matmul().rhs_bytes(), ops::whole(room) - loaded);
+    op.mutable_matmul()->set_rhs_bytes(op.matmul().rhs_bytes() - bytes);
+    loaded += bytes;
   }
-  return out;
+  if (loaded == 0) return list;
+  list.insert(list.begin(), ops::async(ops::vector("weight preload", static_cast<double>(loaded), 0)));
+  list.front().mutable_compute()->set_background(true);
+  list.push_back(ops::wait_for({"weight preload"}));
+  return list;
 }
 
 }  // namespace
 
 ops::List overlap_tensor_collectives(ops::List list, const TransformerStep& step) {
   if (step.tensor == 1) return list;
-  if (step.decodes()) return step.choice().prefetch() ? preload_weights(std::move(list), step.on_chip_bytes / 2) : list;
+  if (step.decodes()) return step.choice().prefetch() ? preload_weights(std::move(list), step.on_chip_bytes) : list;
   return step.choice().collective_matmul() ? fuse_with_matmuls(std::move(list), 1.0 / step.tensor) : list;
 }
 
