@@ -32,6 +32,7 @@ class Case:
     least_ratio: float = 1
     most_mib: float = float("inf")
     timeline: bool = False
+    most_s: float = float("inf")
 
 
 def measure_once(command: list[str]) -> Measure:
@@ -78,6 +79,9 @@ def cases(folder: Path) -> list[Case]:
         Case("step with a dead link", w.scenario(POD, w.step(), w.DEAD_LINK), on_pod, 1, 2048, timeline=True),
         Case("Llama 3.1 405B, 9,216 chips", w.llama_405b(), on_pod, 30, timeline=True),
         Case("Llama HLO, 4,096 chips", w.llama_hlo(), ("all-reduce", CUBE_4096), timeline=True),
+        Case("step as 4,096 Chakra files", w.chakra_step(folder, CUBE_4096), ("all-reduce", CUBE_4096)),
+        Case("10 MB of HLO", w.large_hlo(folder / "10.hlo", 10), most_mib=100e6 / 2**20, most_s=10 / 30),
+        Case("100 MB of HLO", w.large_hlo(folder / "100.hlo", 100), most_mib=1000e6 / 2**20, most_s=100 / 30),
         Case("all-to-all, 9,216 chips", w.scenario(POD, all_to_all), ("all-to-all", SLICE_128), 10),
         Case("all-to-all, 512, dead link", w.scenario(CUBE_512, all_to_all, w.DEAD_LINK), ("all-to-all", SLICE_128)),
         Case("random, light", w.random_traffic(light, CUBE_512, 0.010), (str(light), CUBE_512), 10),
@@ -89,7 +93,7 @@ def cases(folder: Path) -> list[Case]:
 def report(build: Path, folder: Path, case: Case) -> bool:
     own = podsim(build, folder, case)
     line = f"{case.name:30}{own.cpu_s:9.3f}{own.peak_mib:6.0f}"
-    holds = own.peak_mib <= case.most_mib
+    holds = own.peak_mib <= case.most_mib and own.cpu_s <= case.most_s
     if case.baseline:
         workload, shape = case.baseline
         theirs = simgrid(build, workload, shape)
@@ -107,7 +111,7 @@ def agrees(build: Path, folder: Path) -> bool:
     own = json.loads(podsim(build, folder, Case("", w.random_traffic(flows, ODD, 0.0005, 2000))).output)["time_s"]
     theirs = float(simgrid(build, str(flows), ODD, EXACT).output)
     difference: float = abs(own / theirs - 1)
-    print(f"\n2,000 random transfers on 7x7x7 end at {own:.12g} s; in SimGrid at {theirs:.12g} s: {difference:.1e} apart")
+    print(f"\n2,000 transfers on 7x7x7 end at {own:.12g} s; in SimGrid at {theirs:.12g} s: {difference:.1e} apart")
     return difference <= 1e-6
 
 

@@ -1,6 +1,8 @@
 """The benchmark's scenarios: ideal v5p chips whose links carry 50 GB/s each way, with 1 us a hop."""
+import gzip
 import math
 import random
+import re
 from pathlib import Path
 from typing import Any
 
@@ -54,3 +56,53 @@ def llama_hlo() -> Json:
 def llama_405b() -> Json:
     model = {"model": "llama3.1-405b", "phase": "train", "batch": 2304, "sequence": 8192}
     return {"system": {"slice": "tpu7x-18432"}, "mesh": "fsdp=-1,tensor=8", "workload": {"transformer": model}}
+
+
+def large_hlo(path: Path, megabytes: int) -> Json:
+    """The corpus's unrolled Llama, called over and over, each time from a copy of its text."""
+    text = gzip.decompress((EXAMPLES.parents[1] / "tests/models/hlo_corpus/llama_unrolled_8layers.hlo.gz").read_bytes())
+    head, entry = text.decode().split("\nENTRY %", 1)
+    body = entry[entry.index(" ("):]
+    parameters = re.findall(r"^  (%\S+) = (\S+) (parameter\(\d+\))", body, re.MULTILINE)
+    parameters.sort(key=lambda parameter: int(parameter[2][10:-1]))
+    root = re.findall(r"ROOT \S+ = (.*) tuple\(", body)[0]
+    names = ", ".join(name for name, _, _ in parameters)
+    copies = range(round(megabytes * 1e6 / len(body)))
+    with path.open("w") as file:
+        file.write("HloModule large, num_partitions=16\n" + head.split("\n", 1)[1])
+        file.writelines(f"\n%copy{i}{body}" for i in copies)
+        file.write("\nENTRY %main_spmd {\n")
+        file.writelines(f"  {name} = {shape} {opcode}\n" for name, shape, opcode in parameters)
+        file.writelines(f"  %call{i} = {root} call({names}), to_apply=%copy{i}\n" for i in copies)
+        file.write("}\n")
+    return {"system": {"slice": "v5p-32"}, "workload": {"hlo": {"path": str(path)}}}
+
+
+def varint(value: int) -> bytes:
+    return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
+
+
+def field(number: int, value: int | bytes) -> bytes:
+    return varint(number << 3) + varint(value) if isinstance(value, int) else varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def chakra_step(folder: Path, shape: Shape) -> Json:
+    """The same step as a file for each rank. Each node's start time differs by rank, as in a recorded trace."""
+    ranks = math.prod(shape)
+
+    def node(number: int, after: list[int], microseconds: int = 0, **attributes: int) -> bytes:
+        body = field(1, number) + field(3, 4 if microseconds else 7) + field(7, microseconds)
+        body += b"".join(field(5, need) for need in after if need >= 0)
+        return body + b"".join(field(10, field(1, name.encode()) + field(9, value)) for name, value in attributes.items())
+
+    nodes = []
+    for stage in range(160):
+        nodes.append(node(3 * stage, [3 * stage - 3, 3 * stage - 5], comm_type=2, comm_size=(1728 << 20) // ranks))
+        nodes.append(node(3 * stage + 1, [3 * stage, 3 * stage - 2], 30_000 if stage < 80 else 60_000))
+        if stage >= 80:
+            nodes.append(node(3 * stage + 2, [3 * stage + 1], comm_type=7, comm_size=1728 << 20))
+    for rank in range(ranks):
+        start = field(6, rank)
+        records = [field(1, b"0.0.4"), *(one + start for one in nodes)]
+        (folder / f"trace.{rank}.et").write_bytes(b"".join(varint(len(record)) + record for record in records))
+    return scenario(shape, {"chakra": {"path": str(folder / "trace")}})

@@ -29,4 +29,5 @@ def print_totals(errors: Errors) -> None:
     print(f"\n{'':14}{'groups':>7}{'rows':>6}{'mean error':>12}{'worst group':>13}")
     for kind, groups in errors.items():
         means = [group_error(own) for own in groups.values()]
-        print(f"{kind:14}{len(groups):7}{sum(map(len, groups.values())):6}{statistics.mean(means):12.1%}{max(means):13.1%}")
+        rows = sum(map(len, groups.values()))
+        print(f"{kind:14}{len(groups):7}{rows:6}{statistics.mean(means):12.1%}{max(means):13.1%}")

@@ -1,0 +1,49 @@
+"""Captures some JAX programs into the current folder. It needs a Python that has JAX."""
+
+from typing import Any
+
+import podsim_capture
+
+podsim_capture.use_fake_devices(16)
+import jax  # noqa: E402
+import jax.numpy as jnp  # noqa: E402
+import numpy as np  # noqa: E402
+from jax.sharding import Mesh, NamedSharding, PartitionSpec  # noqa: E402
+
+
+def like(mesh: Any, shape: tuple[int, ...], *axes: str | None) -> Any:
+    return jax.ShapeDtypeStruct(shape, jnp.bfloat16, sharding=NamedSharding(mesh, PartitionSpec(*axes)))
+
+
+def training(devices: list[Any]) -> podsim_capture.Step:
+    """Five layers of 1,024 x 1,024 under FSDP, with 256 rows on each device."""
+    mesh = Mesh(np.array(devices), ("fsdp",))
+
+    def loss(weights: Any, x: Any) -> Any:
+        def layer(hidden: Any, weight: Any) -> tuple[Any, None]:
+            return jax.lax.with_sharding_constraint(jnp.tanh(hidden @ weight), rows.sharding), None
+
+        return jax.lax.scan(layer, x, weights)[0].astype(jnp.float32).sum()
+
+    weights, rows = like(mesh, (5, 1024, 1024), None, "fsdp"), like(mesh, (256 * mesh.size, 1024), "fsdp")
+    step = jax.jit(lambda w, x: w - jax.grad(loss)(w, x), donate_argnums=0, out_shardings=weights.sharding)
+    return podsim_capture.Step(step, (weights, rows), mesh, 256 * mesh.size)
+
+
+def assorted(x: Any, kernel: Any) -> Any:
+    """Three trips from 2 to 5 of a dilated, grouped convolution, among ops that the corpus lacks."""
+
+    def convolve(_: Any, image: Any) -> Any:
+        return jax.lax.conv_general_dilated(
+            image, kernel, (1,), "SAME", rhs_dilation=(2,), dimension_numbers=("NWC", "WIO", "NWC"), feature_group_count=2
+        )
+
+    x = jax.lax.fori_loop(2, 5, convolve, x)
+    x += jax.random.normal(jax.random.key(0), x.shape, x.dtype)
+    x = jnp.cumsum(jnp.sort(jnp.roll(x, 1, axis=0), axis=1), axis=2)
+    return jax.lax.top_k(x, 4)[0], jnp.argmax(x, axis=1), jnp.fft.fft(x.astype(jnp.float32)).real
+
+
+podsim_capture.capture_sizes(training, [1, 4, 16], "training", chip="v5e")
+grid = Mesh(np.array(jax.devices()[:8]).reshape(4, 2), ("a", "b"))
+podsim_capture.capture(jax.jit(assorted), (like(grid, (8, 100, 64), "a"), like(grid, (3, 32, 64))), grid, "assorted")
