@@ -7,6 +7,8 @@ target_link_libraries(podsim_tests PRIVATE podsim_scenarios GTest::gmock_main)
 target_compile_options(podsim_tests PRIVATE -O0)  # They build in half the time, and the product does the work.
 gtest_discover_tests(podsim_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 
+add_subdirectory(fuzz)
+
 # These use the binary and its files from outside, with the tools that users have.
 find_program(PODSIM_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB scripts CONFIGURE_DEPENDS */test_*.py)

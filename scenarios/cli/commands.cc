@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <thread>
-
 #include "analysis/json.h"
 #include "analysis/output_file.h"
 #include "analysis/summary_text.h"
@@ -15,6 +13,8 @@
 #include "scenarios/chip_listing.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/model_listing.h"
+#include "scenarios/parallel.h"
+#include "scenarios/plan/plan.h"
 #include "scenarios/program_file.h"
 #include "scenarios/simulation.h"
 #include "scenarios/sweep/sweep.h"
@@ -105,9 +105,8 @@ void convert_command(const Arguments& arguments) {
 
 void sweep_command(const Arguments& arguments) {
   const SweepGrid grid(scenario_of(arguments), arguments.variations);
-  const int threads =
-      arguments.threads > 0 ? arguments.threads : std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
-  const SweepRequest request{arguments.output, Shard::parse(arguments.shard), threads, arguments.timelines};
+  const SweepRequest request{arguments.output, Shard::parse(arguments.shard), thread_count(arguments.threads),
+                             arguments.timelines};
   const auto table = [&] {
     ProgressBar bar;
     return run_sweep(grid, request, [&](double share) { bar.show(share); });
@@ -115,6 +114,20 @@ void sweep_command(const Arguments& arguments) {
   if (!table) return print_note("this shard is done; the last to finish writes the table");
   print_result(table->text() + fmt::format("\nAll columns, and each point's warnings: {}\n",
                                            (request.folder / "results.csv").string()));
+}
+
+void plan_command(const Arguments& arguments) {
+  const ScenarioFile file = scenario_of(arguments);
+  if (!arguments.output.empty()) check_output(arguments.output, arguments);
+  const PlanReport report = [&] {
+    ProgressBar bar;
+    return plan(file, thread_count(arguments.threads), [&](double share) { bar.show(share); });
+  }();
+  if (!report.candidates().empty()) {
+    print_warnings(report.candidates(0).summary().warnings());
+    if (!arguments.output.empty()) write_whole_file(arguments.output, report.candidates(0).scenario());
+  }
+  print_result(arguments.json ? to_json(report) + "\n" : format_plan(report));
 }
 
 void calibrate_command(const Arguments& arguments) {

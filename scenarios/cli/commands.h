@@ -27,6 +27,7 @@ void run_command(const Arguments& arguments);
 void check_command(const Arguments& arguments);
 void convert_command(const Arguments& arguments);
 void sweep_command(const Arguments& arguments);
+void plan_command(const Arguments& arguments);
 void calibrate_command(const Arguments& arguments);
 void chips_command(const Arguments& arguments);
 void models_command(const Arguments& arguments);

@@ -38,10 +38,16 @@ void define_commands(CLI::App& app, Arguments& arguments) {
   CLI::App* sweep =
       takes_scenario(command("sweep", "Run a scenario at many points; run again, it resumes", sweep_command));
   sweep->add_option("--vary", arguments.variations, "path=a,b,c, or path=[a, b, c]")->allow_extra_args(false);
-  sweep->add_option("-j,--threads", arguments.threads, "Default: all cores")->check(CLI::Range(1, 1024));
   sweep->add_option("--shard", arguments.shard, "K/N, from 0; or auto, under Slurm or mpirun");
   sweep->add_flag("--timelines", arguments.timelines, "Write each point's timeline");
   sweep->add_option("-o,--output", arguments.output, "The folder for results")->required();
+
+  CLI::App* plan =
+      takes_scenario(command("plan", "Search slices, meshes and remat for the best that fits", plan_command));
+  plan->add_option("-o,--output", arguments.output, "Write the best as a scenario");
+  json_flag(plan);
+  for (CLI::App* sub : {sweep, plan})
+    sub->add_option("-j,--threads", arguments.threads, "Default: all cores")->check(CLI::Range(1, 1024));
 
   CLI::App* calibrate = command("calibrate", "Fit a chip's constants to measured times", calibrate_command);
   calibrate->add_option("measurements", arguments.subject, "A file that lists scenarios and their times")->required();

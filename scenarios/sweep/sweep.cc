@@ -2,11 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <utility>  // Boost.Asio 1.74 needs it first.
-
-#include <atomic>
-#include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
 #include <map>
 #include <mutex>
 
@@ -15,6 +10,7 @@
 #include "engine/hash.h"
 #include "engine/text.h"
 #include "scenarios/input/message_writer.h"
+#include "scenarios/parallel.h"
 #include "scenarios/simulation.h"
 
 namespace podsim {
@@ -149,28 +145,13 @@ Shard Shard::parse(const std::string& text) {
 std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest& request, const Progress& progress) {
   PointStore store(request);
   const int share = (grid.size() - request.shard.index + request.shard.count - 1) / request.shard.count;
-  std::atomic<int> next = 0;
   std::mutex mutex;
   int done = 0;
-  std::exception_ptr failure;
-  const auto work = [&] {
-    try {
-      for (int i = next++; i < share; i = next++) {
-        store.ensure(grid.scenario_at(request.shard.index + i * request.shard.count));
-        const std::lock_guard lock(mutex);
-        if (progress) progress(static_cast<double>(++done) / share);
-      }
-    } catch (...) {
-      const std::lock_guard lock(mutex);
-      failure = std::current_exception();
-      next = share;
-    }
-  };
-  const int threads = std::clamp(share, 1, request.threads);
-  boost::asio::thread_pool pool(threads);
-  for (int thread = 0; thread < threads; ++thread) boost::asio::post(pool, work);
-  pool.join();
-  if (failure) std::rethrow_exception(failure);
+  parallel_for(share, request.threads, [&](int i) {
+    store.ensure(grid.scenario_at(request.shard.index + i * request.shard.count));
+    const std::lock_guard lock(mutex);
+    if (progress) progress(static_cast<double>(++done) / share);
+  });
 
   struct NotYet {};
   try {

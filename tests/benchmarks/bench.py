@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +13,14 @@ sys.dont_write_bytecode = True
 import workloads as w  # noqa: E402
 
 POD, CUBE_4096, CUBE_512, SLICE_128, ODD = (16, 24, 24), (16, 16, 16), (8, 8, 8), (4, 4, 8), (7, 7, 7)
-MAX_MIN = ["--cfg=network/model:CM02", "--cfg=network/crosstraffic:0", "--cfg=network/TCP-gamma:1e30",
-           "--cfg=contexts/stack-size:64", "--cfg=contexts/guard-size:0", "--log=root.thres:error"]
+MAX_MIN = [
+    "--cfg=network/model:CM02",
+    "--cfg=network/crosstraffic:0",
+    "--cfg=network/TCP-gamma:1e30",
+    "--cfg=contexts/stack-size:64",
+    "--cfg=contexts/guard-size:0",
+    "--log=root.thres:error",
+]
 EXACT = ("--cfg=surf/precision:1e-15", "--cfg=maxmin/precision:1e-9")
 
 
@@ -21,6 +28,7 @@ EXACT = ("--cfg=surf/precision:1e-15", "--cfg=maxmin/precision:1e-9")
 class Measure:
     cpu_s: float
     peak_mib: float
+    wall_s: float
     output: str
 
 
@@ -33,10 +41,12 @@ class Case:
     most_mib: float = float("inf")
     timeline: bool = False
     most_s: float = float("inf")
+    command: str = "run"
 
 
 def measure_once(command: list[str]) -> Measure:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        began = time.monotonic()
         process = subprocess.Popen(command, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
@@ -44,7 +54,7 @@ def measure_once(command: list[str]) -> Measure:
         errors.seek(0)
         if status != 0:
             sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
-        return Measure(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read())
+        return Measure(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, time.monotonic() - began, output.read())
 
 
 def measure(command: list[str]) -> Measure:
@@ -63,8 +73,11 @@ def simgrid(build: Path, workload: str, shape: w.Shape, settings: tuple[str, ...
     return min(runs, key=lambda run: run.cpu_s)
 
 
-def podsim(build: Path, folder: Path, case: Case) -> Measure:
+def podsim(build: Path, folder: Path, case: Case, *more: str) -> Measure:
     (folder / "s.yaml").write_text(json.dumps(case.scenario))
+    if case.command != "run":  # Once, since a sweep would resume.
+        with tempfile.TemporaryDirectory() as out:
+            return measure_once([str(build / "podsim"), case.command, str(folder / "s.yaml"), "-o", f"{out}/o", *more])
     target = ["-o", str(folder / "s.h5")] if case.timeline else ["--no-timeline"]
     return measure([str(build / "podsim"), "run", str(folder / "s.yaml"), "--json", *target])
 
@@ -82,6 +95,10 @@ def cases(folder: Path) -> list[Case]:
         Case("step as 4,096 Chakra files", w.chakra_step(folder, CUBE_4096), ("all-reduce", CUBE_4096)),
         Case("10 MB of HLO", w.large_hlo(folder / "10.hlo", 10), most_mib=100e6 / 2**20, most_s=10 / 30),
         Case("100 MB of HLO", w.large_hlo(folder / "100.hlo", 100), most_mib=1000e6 / 2**20, most_s=100 / 30),
+        Case("sweep of all v5p slices", w.every_v5p_slice(), ("all-reduce", CUBE_4096), command="sweep"),
+        Case("sweep of 1,000 points", w.many_points(1_000), command="sweep"),
+        Case("sweep of 10,000 points", w.many_points(10_000), command="sweep"),
+        Case("plan on 1,024 chips", w.plan_on_1024_chips(), on_pod, command="plan"),
         Case("all-to-all, 9,216 chips", w.scenario(POD, all_to_all), ("all-to-all", SLICE_128), 10),
         Case("all-to-all, 512, dead link", w.scenario(CUBE_512, all_to_all, w.DEAD_LINK), ("all-to-all", SLICE_128)),
         Case("random, light", w.random_traffic(light, CUBE_512, 0.010), (str(light), CUBE_512), 10),
@@ -115,12 +132,19 @@ def agrees(build: Path, folder: Path) -> bool:
     return difference <= 1e-6
 
 
+def report_threads(build: Path, folder: Path) -> None:
+    case, cores = Case("", w.every_v5p_slice(), command="sweep"), len(os.sched_getaffinity(0))
+    alone, together = (podsim(build, folder, case, "-j", str(threads)).wall_s for threads in (1, cores))
+    print(f"\nThe sweep of all v5p slices is {alone / together:.2f} times as fast on {cores} threads as on one")
+
+
 def main() -> int:
     build, word = Path(sys.argv[1]), sys.argv[2] if len(sys.argv) > 2 else ""
     print(f"{'podsim':30}{'CPU s':>9}{'MiB':>6}   {'SimGrid':22}{'CPU s':>7}{'ratio':>8}{'goal':>6}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         results = [report(build, folder, case) for case in cases(folder) if word in case.name]
+        report_threads(build, folder)
         return 0 if agrees(build, folder) and all(results) else 1
 
 

@@ -15,8 +15,14 @@ STRAGGLER = {"chip": [5, 7, 11], "factor": 0.5}
 
 
 def scenario(shape: Shape, workload: Json, *faults: Json) -> Json:
-    system = {"chip": "v5p", "shape": list(shape), "wrap": True, "ideal": True, "faults": list(faults),
-              "override": {"ici_bandwidth": "50 GB/s", "ici_latency": "1 us"}}
+    system = {
+        "chip": "v5p",
+        "shape": list(shape),
+        "wrap": True,
+        "ideal": True,
+        "faults": list(faults),
+        "override": {"ici_bandwidth": "50 GB/s", "ici_latency": "1 us"},
+    }
     return {"system": system, "workload": workload}
 
 
@@ -49,8 +55,10 @@ def random_traffic(path: Path, shape: Shape, window_s: float, count: int = 20_00
 
 
 def llama_hlo() -> Json:
-    return {"system": {"slice": "v5p-8192"},
-            "workload": {"hlo": {"path": str(EXAMPLES / "data" / "llama3-70b-step-4096.hlo.gz")}}}
+    return {
+        "system": {"slice": "v5p-8192"},
+        "workload": {"hlo": {"path": str(EXAMPLES / "data" / "llama3-70b-step-4096.hlo.gz")}},
+    }
 
 
 def llama_405b() -> Json:
@@ -62,7 +70,7 @@ def large_hlo(path: Path, megabytes: int) -> Json:
     """The corpus's unrolled Llama, called over and over, each time from a copy of its text."""
     text = gzip.decompress((EXAMPLES.parents[1] / "tests/models/hlo_corpus/llama_unrolled_8layers.hlo.gz").read_bytes())
     head, entry = text.decode().split("\nENTRY %", 1)
-    body = entry[entry.index(" ("):]
+    body = entry[entry.index(" (") :]
     parameters = re.findall(r"^  (%\S+) = (\S+) (parameter\(\d+\))", body, re.MULTILINE)
     parameters.sort(key=lambda parameter: int(parameter[2][10:-1]))
     root = re.findall(r"ROOT \S+ = (.*) tuple\(", body)[0]
@@ -83,7 +91,11 @@ def varint(value: int) -> bytes:
 
 
 def field(number: int, value: int | bytes) -> bytes:
-    return varint(number << 3) + varint(value) if isinstance(value, int) else varint(number << 3 | 2) + varint(len(value)) + value
+    return (
+        varint(number << 3) + varint(value)
+        if isinstance(value, int)
+        else varint(number << 3 | 2) + varint(len(value)) + value
+    )
 
 
 def chakra_step(folder: Path, shape: Shape) -> Json:
@@ -93,7 +105,9 @@ def chakra_step(folder: Path, shape: Shape) -> Json:
     def node(number: int, after: list[int], microseconds: int = 0, **attributes: int) -> bytes:
         body = field(1, number) + field(3, 4 if microseconds else 7) + field(7, microseconds)
         body += b"".join(field(5, need) for need in after if need >= 0)
-        return body + b"".join(field(10, field(1, name.encode()) + field(9, value)) for name, value in attributes.items())
+        return body + b"".join(
+            field(10, field(1, name.encode()) + field(9, value)) for name, value in attributes.items()
+        )
 
     nodes = []
     for stage in range(160):
@@ -106,3 +120,20 @@ def chakra_step(folder: Path, shape: Shape) -> Json:
         records = [field(1, b"0.0.4"), *(one + start for one in nodes)]
         (folder / f"trace.{rank}.et").write_bytes(b"".join(varint(len(record)) + record for record in records))
     return scenario(shape, {"chakra": {"path": str(folder / "trace")}})
+
+
+def llama_70b(**fields: Any) -> Json:
+    return {"workload": {"transformer": {"model": "llama3-70b", "sequence": 8192} | fields}}
+
+
+def every_v5p_slice() -> Json:
+    return llama_70b(batch_per_device=1) | {"mesh": "fsdp=-1", "sweep": [{"slices": {"chip": "v5p"}}]}
+
+
+def plan_on_1024_chips() -> Json:
+    return llama_70b(batch=1024) | {"plan": {"chips": ["v5p"], "min_chips": 1024, "max_chips": 1024}}
+
+
+def many_points(count: int) -> Json:
+    sizes = {"path": "workload.collective.size", "range": {"from": 1, "to": count, "step": 1}}
+    return scenario((4, 4, 4), collective("all_reduce", 1)) | {"sweep": [sizes]}

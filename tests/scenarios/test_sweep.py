@@ -1,5 +1,6 @@
 import csv
 import os
+import subprocess
 
 import h5py
 import pytest
@@ -22,8 +23,10 @@ def test_rows_equal_single_runs_and_a_bad_point_is_a_row(podsim):
 
 
 def test_shards_and_threads_change_nothing(podsim):
-    entries = [{"slices": {"chip": "v5p", "max_chips": 256, "all_shapes": True}},
-               {"path": "workload.diffusion.steps", "range": {"from": 1, "to": 4, "factor": 2}}]
+    entries = [
+        {"slices": {"chip": "v5p", "max_chips": 256, "all_shapes": True}},
+        {"path": "workload.diffusion.steps", "range": {"from": 1, "to": 4, "factor": 2}},
+    ]
     podsim("sweep", podsim.write("s.yaml", SCENARIO | {"sweep": entries}), "-j", 1, "-o", "plain")
     podsim("sweep", "s.yaml", "--shard", "1/2", "-j", 4, "-o", "shards")
     assert not (podsim.folder / "shards/results.csv").exists()
@@ -41,3 +44,13 @@ def test_a_second_run_does_only_what_changed(podsim):
     podsim.write("s.yaml", SCENARIO | {"workload": {"traffic": {"path": "f.csv"}}})
     assert sweep(1000) == sweep(1000)
     assert sweep(2000)[0] == 2000
+
+
+def test_mpirun_shares_the_points(podsim):
+    sweep = ["sweep", podsim.write("s.yaml", SCENARIO), "--vary", "workload.diffusion.steps=1,2,3,4,5,6,7"]
+    podsim(*sweep, "-o", "plain")
+    loopback = ["--host", "localhost:3", "--mca", "oob_tcp_if_include", "lo", "--mca", "btl", "self"]
+    as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
+    command = ["mpirun", *loopback, *as_root, "-n", "3", podsim.binary, *sweep, "--shard", "auto", "-o", "mpi"]
+    subprocess.run(command, cwd=podsim.folder, check=True, timeout=120, stdin=subprocess.DEVNULL)
+    assert rows(podsim, "mpi") == rows(podsim, "plain")

@@ -69,7 +69,7 @@ void add_experts(const TransformerStep& step, LayerBuilder& builder) {
   const Architecture& model = step.model;
   const ModelChoice& choice = step.choice();
   const double held = static_cast<double>(model.experts()) / step.expert;
-  const double skew = std::clamp<double>(choice.routing_skew(), 1, step.expert);
+  const double skew = std::clamp(choice.routing_skew(), 1.0, step.most_skew());
   const double rows =
       step.tokens() * model.experts_per_token() * (choice.has_capacity_factor() ? choice.capacity_factor() : skew);
   const double share_met =

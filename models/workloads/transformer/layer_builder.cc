@@ -21,7 +21,8 @@ Piece& LayerBuilder::project_experts(const std::string& name, double active, dou
                                      Tensor makes) {
   const double held = k * n * step_.model.experts() / step_.expert;
   layer_.expert_weights += held;
-  layer_.active_weights += k * n * step_.model.experts_per_token();
+  layer_.active_weights += k * n * step_.model.experts_per_token() *
+                           (step_.choice().has_capacity_factor() ? std::min(1.0, step_.choice().capacity_factor()) : 1);
   layer_.largest_weights = std::max(layer_.largest_weights, held);
   Op op = ops::matmul(name, {rows, k, n, active}, step_.choice().precision(), active * rows * k * step_.width(),
                       active * k * n * step_.weight_width(), active * rows * n * step_.width());

@@ -1,5 +1,7 @@
 #include "models/workloads/transformer/lower_transformer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "models/workloads/transformer/stage.h"
@@ -89,6 +91,14 @@ Program lower_transformer(const TransformerStep& step) {
   Program program;
   *program.mutable_yield() = yield_of(step);
   *program.mutable_assumptions() = step.model.assumptions();
+  if (step.model.experts() > 0 && step.choice().routing_skew() > 1 && !step.choice().has_capacity_factor()) {
+    if (step.choice().routing_skew() > step.most_skew())
+      program.add_assumptions(fmt::format(
+          "routing_skew is taken as {:g}, the most that these experts and this mesh allow", step.most_skew()));
+    if (step.most_skew() > 1)
+      program.add_assumptions(
+          "every device is given the busiest one's tokens: the time holds, but energy and utilisation are too high");
+  }
   for (int index = 0; index < step.stage; ++index) {
     ops::List list = stage_ops(step, index);
     if (step.stage > 1) {

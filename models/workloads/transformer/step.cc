@@ -41,10 +41,12 @@ void complete_training(Workload& work, const Chip& chip) {
   }
   for (const int tensor : work.keep()) {
     if (tensor != Workload::OPTIMIZER && !contains(work.offload(), static_cast<Workload::Tensor>(tensor))) continue;
-    throw InputError(
-        "keep",
-        fmt::format("{} cannot be in `keep`", lower_case(Workload::Tensor_Name(static_cast<Workload::Tensor>(tensor)))),
-        "`keep` lists activations that stay in HBM, and `offload` those that go to the host");
+    throw InputError("keep",
+                     tensor == Workload::OPTIMIZER
+                         ? "the optimizer's state is no activation to keep"
+                         : fmt::format("{} is in both `keep` and `offload`",
+                                       lower_case(Workload::Tensor_Name(static_cast<Workload::Tensor>(tensor)))),
+                     "`keep` lists activations that stay in HBM, and `offload` those that go to the host");
   }
   work.set_optimizer(work.optimizer());
   work.set_schedule(work.schedule());

@@ -49,10 +49,14 @@ struct TransformerStep {
   // The bytes of a weight as a matmul reads it, and as it is gathered.
   double weight_width() const;
 
+  // A token meets each expert at most once, which bounds how many can go to one device.
+  double most_skew() const {
+    return std::min<double>(expert, static_cast<double>(model.experts()) / model.experts_per_token());
+  }
+
   bool keeps(Workload::Tensor tensor) const;
   bool offloads(Workload::Tensor tensor) const;
 
- private:
   int size_of(const std::string& axis) const;
 };
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "models/workloads/transformer/step.h"
+
+namespace podsim {
+
+// What no simulation of the step can come in under, on any healthy fabric of its chip.
+struct StepBounds {
+  double seconds = 0;
+  double hbm_bytes = 0;
+};
+
+// `ici_inflow` is the most that a chip can take in over ICI each second; infinite where other paths exist.
+StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device, double ici_inflow);
+
+}  // namespace podsim

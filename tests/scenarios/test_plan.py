@@ -1,0 +1,36 @@
+import pytest
+
+MODEL = {"model": "llama3-8b", "batch": 32, "sequence": 2048, "override": {"layers": 6}}
+SMALL = {"chips": ["v5e", "tpu7x"], "min_chips": 4, "max_chips": 8, "max_microbatches": 4, "top": 8}
+
+
+def plan(podsim, *args, work=MODEL, **request):
+    scenario = {"workload": {"transformer": work}, "plan": SMALL | request}
+    return podsim.json("plan", podsim.write("s.yaml", scenario), *args)
+
+
+@pytest.mark.parametrize("goal, key", [("time", "time_s"), ("cost", "cost_usd"), ("energy", "energy_j")])
+def test_pruning_finds_what_exhaustive_search_does(podsim, goal, key):
+    pruned, whole = plan(podsim, minimize=goal), plan(podsim, minimize=goal, exhaustive=True)
+    assert pruned["simulated"] < whole["simulated"] == whole["considered"]
+    for part in ["candidates", "frontier"]:
+        assert [one[key] for one in pruned[part]] == [one[key] for one in whole[part]]
+
+
+def test_pruning_holds_for_experts_in_decoding(podsim):
+    work = MODEL | {"model": "mixtral-8x7b", "phase": "decode"}
+    pruned, whole = plan(podsim, work=work), plan(podsim, work=work, exhaustive=True)
+    assert [one["time_s"] for one in pruned["candidates"]] == [one["time_s"] for one in whole["candidates"]]
+
+
+def test_the_winner_runs_and_threads_change_nothing(podsim):
+    report = plan(podsim, "-j", 1, "-o", "best.yaml")
+    assert report == plan(podsim, "-j", 3)
+    assert podsim.json("run", "best.yaml", "--no-timeline")["time_s"] == report["candidates"][0]["time_s"]
+
+
+def test_a_limit_moves_the_winner_and_names_what_it_ruled_out(podsim):
+    cheapest = plan(podsim, minimize="cost")["candidates"][0]
+    limited = plan(podsim, minimize="cost", max_time=f"{0.9 * cheapest['time_s']} s")
+    assert limited["candidates"][0]["time_s"] < cheapest["time_s"]
+    assert any("over max_time" in miss["why"] for miss in limited["near_misses"])
