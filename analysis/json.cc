@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "engine/field.pb.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 
@@ -34,14 +35,14 @@ std::string enclose(char open, const std::vector<std::string>& items, char close
   return fmt::format("{}\n{}  {}\n{}{}", open, margin, join(items, ",\n  " + margin), margin, close);
 }
 
-std::string object_json(const Message& message, const std::string& margin) {
+void add_members(const Message& message, const std::string& inner, std::vector<std::string>& members) {
   const auto& reflection = *message.GetReflection();
-  const std::string inner = margin + "  ";
-  std::vector<std::string> members;
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor& field = *message.GetDescriptor()->field(i);
     const std::string key = json_string(field.name()) + ": ";
-    if (field.is_repeated()) {
+    if (field.options().GetExtension(field::inlined)) {
+      add_members(reflection.GetMessage(message, &field), inner, members);
+    } else if (field.is_repeated()) {
       std::vector<std::string> items(reflection.FieldSize(message, &field));
       for (int index = 0; index < std::ssize(items); ++index)
         items[index] = value_json(message, field, index, inner + "  ");
@@ -50,6 +51,11 @@ std::string object_json(const Message& message, const std::string& margin) {
       members.push_back(key + value_json(message, field, -1, inner));
     }
   }
+}
+
+std::string object_json(const Message& message, const std::string& margin) {
+  std::vector<std::string> members;
+  add_members(message, margin + "  ", members);
   return enclose('{', members, '}', margin);
 }
 

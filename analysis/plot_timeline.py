@@ -16,7 +16,9 @@ def plot(timeline: str, picture: str) -> None:
             busy.step(time, usage[name][:] @ share, where="post", label=label, linewidth=0.8)
         busy.step(time, usage["link"][:].max(axis=1), where="post", label="busiest link", linewidth=0.8)
         memory.fill_between(time, usage["hbm_bytes"][:].max(axis=1) / 2**30, step="post", color="0.6", linewidth=0)
-    busy.set(ylabel="busy share", ylim=(0, 1.2), title=f"{summary['chip']} {summary['shape']}: {summary['time_s']:.3g} s")
+    busy.set(
+        ylabel="busy share", ylim=(0, 1.2), title=f"{summary['chip']} {summary['shape']}: {summary['time_s']:.3g} s"
+    )
     busy.legend(loc="upper right", ncols=3, frameon=False)
     memory.set(xlabel="time (s)", ylabel="HBM (GiB)", xlim=(0, summary["time_s"]), ylim=(0, None))
     figure.savefig(picture, dpi=110)

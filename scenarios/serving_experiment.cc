@@ -54,8 +54,13 @@ class ServingExperiment final : public Experiment {
       requests_ = workload.has_path() ? read_requests(workload, setting.files) : draw_requests(workload);
       step_costs(setting.warnings).prefill(1, 1);  // Refuses a mesh or a type that cannot work.
     });
-    if (setting.pod.faults.changes().size() > 1)
-      setting.warnings.add("in serving, a fault's `at` and `until` count from the start of each step");
+    if (setting.pod.faults.changes().size() > 1) {
+      throw InputError("system.faults", "serving reuses step times, so its faults cannot come or go",
+                       "leave out `at` and `until`");
+    }
+    if (!setting.pod.faults.empty() && placed_.placement.axis_size("data") > 1) {
+      setting.warnings.add("with faults, every replica is given the pace of the slowest; serve on one to see its own");
+    }
   }
 
   RunResult run(const std::string* scenario_text, const Progress& /*progress*/) const override {

@@ -10,13 +10,16 @@ ROOT = Path(__file__).resolve().parents[1]
 
 class Podsim:
     """The binary, run in a scratch folder."""
+
     binary = os.environ.get("PODSIM", ROOT / "build" / "podsim")
 
     def __init__(self, folder):
         self.folder = folder
 
     def __call__(self, *args, status=0, **options):
-        done = subprocess.run([self.binary, *map(str, args)], cwd=self.folder, capture_output=True, text=True, **options)
+        done = subprocess.run(
+            [self.binary, *map(str, args)], cwd=self.folder, capture_output=True, text=True, **options
+        )
         assert done.returncode == status, done.stderr
         return done
 

@@ -135,6 +135,11 @@ OpCost DeviceModel::cost(const Matmul& matmul, Warnings& warnings) const {
 }
 
 OpCost DeviceModel::cost(const Compute& compute, Warnings& warnings) const {
+  if (compute.has_time() &&
+      compute.flops() > compute.time() * std::max({reference_peak(), chip_.peak_int4() / devices_,
+                                                   chip_.peak_int8() / devices_, chip_.peak_fp8() / devices_})) {
+    warnings.add(fmt::format("some ops are given a `time` in which {} could not do their FLOPs", chip_.name()));
+  }
   if (compute.has_time())
     return {.mxu_seconds = compute.time() * calibration().mxu_efficiency(), .matmul_flops = compute.flops()};
   OpCost cost{.vpu_seconds = compute.vector_ops() / (chip_.peak_vector() / devices_), .matmul_flops = compute.flops()};

@@ -85,6 +85,7 @@ std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Al
   if (kind == Collective::BROADCAST) return broadcast(algorithm, router);
   if (kind == Collective::PERMUTE) {
     std::vector<std::pair<DeviceId, DeviceId>> pairs;
+    pairs.reserve(size());
     for (int i = 0; i < size(); ++i) pairs.emplace_back(members_[i], members_[(i + 1) % size()]);
     return {permute_phase(pairs, router)};
   }

@@ -54,7 +54,8 @@ template <typename Measure>
 FleetSummary::Estimate estimate(const std::vector<PodLife>& lives, Measure measure) {
   const auto count = static_cast<double>(lives.size());
   double mean = 0;
-  for (const PodLife& life : lives) mean += measure(life) / count;
+  for (const PodLife& life : lives) mean += measure(life);
+  mean /= count;
   double variance = 0;
   for (const PodLife& life : lives) variance += std::pow(measure(life) - mean, 2) / (count - 1);
   const double margin = quantile(boost::math::students_t(count - 1), 0.975) * std::sqrt(variance / count);
@@ -100,6 +101,9 @@ void complete_fleet(FleetWorkload& workload, const Fabric& pod, Warnings& warnin
     FleetWorkload::Job& job = *workload.mutable_jobs(i);
     within(fmt::format("jobs[{}].shape", i), [&] { check_job(job, pod, warnings); });
     if (!job.has_count()) job.set_count(job.has_every() ? 0 : 1);
+    if (job.count() == 0 && !job.has_every())
+      throw InputError(fmt::format("jobs[{}].count", i), "no such job ever arrives",
+                       "give a `count` above 0, or `every`");
     events += 10 * (job.count() + (job.has_every() ? horizon / job.every() : 0));
   }
   if (events * workload.seeds() > kMostEvents) {

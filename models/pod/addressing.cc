@@ -116,6 +116,14 @@ int Addressing::audience(const Op& op, int enclosing) {
   });
 }
 
+bool Addressing::overlap(int audience, int other) const {
+  if (audience == other || audience == kNone || other == kNone) return true;
+  const auto is_in_other = [&](DeviceId id) {
+    return std::binary_search(audiences_[other].begin(), audiences_[other].end(), id);
+  };
+  return std::any_of(audiences_[audience].begin(), audiences_[audience].end(), is_in_other);
+}
+
 int Addressing::groups(const Collective& collective) {
   const std::array given = {!collective.axes().empty(), !collective.groups().empty(), collective.has_group_set(),
                             !collective.pairs().empty()};

@@ -24,6 +24,8 @@ class Addressing {
   int audience(const Op& op, int enclosing);
   const std::vector<std::vector<DeviceId>>& audiences() const { return audiences_; }
 
+  bool overlap(int audience, int other) const;
+
   // These return families.
   int groups(const Collective& collective);
   int everyone();

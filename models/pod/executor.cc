@@ -23,7 +23,8 @@ constexpr std::int64_t kOpsBetweenReports = 1 << 10;
 struct Instance {
   int row = 0;
   int step = 0;
-  int obstacles = 0;
+  int obstacles = 0;   // To its start; for a repeat under way, to its end.
+  int repeat = kNone;  // The one that issued it.
   int blocks = kNone;  // The cursor that waits for it.
   int buffer = kNone;
   std::int64_t number = 0;  // In the row's program order.
@@ -137,8 +138,20 @@ class Executor {
     }
     cursors_.release(id);
     if (cursor.repeat == kNone) return;
-    instances_[cursor.repeat].span = cursor.cause;
-    finish(cursor.repeat);
+    release_cursor(instances_[cursor.repeat], cursor.cause);
+    end_part_of(cursor.repeat, cursor.cause);
+  }
+
+  void release_cursor(Instance& instance, SpanId cause) {
+    if (instance.blocks == kNone) return;
+    cursors_[instance.blocks].cause = cause;
+    awake_.push_back(std::exchange(instance.blocks, kNone));
+  }
+
+  // The next op follows a repeat's last trip, but the repeat has ended only when all that it issued has.
+  void end_part_of(int repeat, SpanId cause) {
+    instances_[repeat].span = cause;
+    if (--instances_[repeat].obstacles == 0) finish(repeat);
   }
 
   static int position_in(const std::vector<int>& script, int step) {
@@ -164,6 +177,8 @@ class Executor {
     instance.blocks = step.async ? kNone : cursor_id;
     instance.number = row.issued++;
     instance.seat = seat;
+    instance.repeat = cursor.repeat;
+    if (cursor.repeat != kNone) ++instances_[cursor.repeat].obstacles;
     instance.span = cursor.cause;
     if (seat != nullptr) instance.turn = network_.take_turn(*seat);
     if (step.op->has_allocate()) instance.buffer = memory_.reserve(cursor.row, step_id);
@@ -219,6 +234,7 @@ class Executor {
     const int end = position_in(script, step.body_end);
     if (begin == end || step.op->repeat().times() == 0) return finish(id);
     const int depth = instance.blocks == kNone ? 0 : cursors_[instance.blocks].depth + 1;
+    instances_[id].obstacles = 1;
     open_cursor({instance.row, begin, end, begin, step.op->repeat().times(), id, depth, instance.span});
   }
 
@@ -266,11 +282,9 @@ class Executor {
     // All that may remain is the fence itself and the repeats that it stands in.
     if (--row.in_flight == row.fence_depth + 1 && row.fence != kNone)
       clear_obstacle(std::exchange(row.fence, kNone), instance.span);
-    if (instance.blocks != kNone) {
-      cursors_[instance.blocks].cause = instance.span;
-      awake_.push_back(instance.blocks);
-    }
+    release_cursor(instance, instance.span);
     instances_.release(id);
+    if (instance.repeat != kNone) end_part_of(instance.repeat, instance.span);
     if (++ended_ % kOpsBetweenReports == 0 && progress_) progress_(static_cast<double>(ended_) / run_.total_ops());
   }
 

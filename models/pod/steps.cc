@@ -28,6 +28,7 @@ class Resolver {
     int first_step;
     int slot = kNone;
     bool is_allocated = false;
+    int uses = 0;
   };
 
   void add_all(const Ops& ops, int parent, bool in_async_repeat) {
@@ -41,7 +42,11 @@ class Resolver {
                             .fence = op.fence() || op.has_reconfigure()});
       const bool twisted_before = exchanges_.twisted();
       at_step(id, [&] { resolve(steps_.all.back(), in_async_repeat); });
-      if (!op.name().empty()) names_.try_emplace(op.name(), Name{id}).first->second.is_allocated |= op.has_allocate();
+      if (!op.name().empty()) {
+        Name& name = names_.try_emplace(op.name(), Name{id}).first->second;
+        name.is_allocated = name.is_allocated || op.has_allocate();
+        ++name.uses;
+      }
       if (op.has_repeat()) add_all(op.repeat().ops(), id, in_async_repeat || op.async());
       steps_.all[id].body_end = static_cast<int>(steps_.all.size());
       if (op.has_repeat() && exchanges_.twisted() != twisted_before && op.repeat().times() != 1 &&
@@ -152,6 +157,11 @@ class Resolver {
     if (found->second.first_step >= (outermost == user ? user : steps_.all[outermost].body_end)) {
       throw InputError(field, fmt::format("{} is issued only after this op", in_quotes(text)),
                        "move it before this op, and make it async");
+    }
+    if (found->second.uses == 1 &&
+        !addressing_.overlap(steps_.all[user].audience, steps_.all[found->second.first_step].audience)) {
+      throw InputError(field, fmt::format("{} runs only on other devices", in_quotes(text)),
+                       "a name means an op of the same device; to wait for another, use send and recv");
     }
     if (found->second.slot == kNone) found->second.slot = steps_.names++;
     return found->second.slot;

@@ -72,7 +72,9 @@ def capture(
     return _write([Step(function, arguments, mesh, tokens)], Path(folder), chip)
 
 
-def capture_sizes(build: Callable[[list[Any]], Step], sizes: Sequence[int], folder: str | Path, chip: str = "v5p") -> Path:
+def capture_sizes(
+    build: Callable[[list[Any]], Step], sizes: Sequence[int], folder: str | Path, chip: str = "v5p"
+) -> Path:
     """The same for `podsim sweep`. `build` makes the step for a list of devices, once for each of `sizes`."""
     use_fake_devices(max(sizes))
     import jax

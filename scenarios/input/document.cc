@@ -204,7 +204,7 @@ void Document::set(std::string_view field, Document value) {
     throw value.error("the path is past the limit of nesting", "check it");
   const std::string_view part = take_part(field);
   Document* item = nullptr;
-  if (kind == Kind::kList) {
+  if (kind == Kind::kList || part.starts_with('[')) {
     const auto index = index_in(part);
     if (!index || *index >= items.size()) {
       throw value.error(fmt::format("{} is no index into `{}`", in_quotes(part), key),

@@ -234,6 +234,10 @@ void read_message(const Document& document, Message& message) {
                       owner->GetReflection()->GetOneofFieldDescriptor(*owner, choice)->name(), field.name()),
           "keep one; in a list of ops, begin each op with a dash");
     }
+    if (field.options().GetExtension(field::not_empty) && item.kind != Kind::kScalar && item.items.empty()) {
+      throw InputError(place, fmt::format("`{}` is empty", field.name()),
+                       "list something, or leave the field out for its default");
+    }
     const bool is_empty_list = item.kind == Kind::kNull && field.is_repeated();
     if (!is_empty_list) read_field(item, *owner, field);
   }

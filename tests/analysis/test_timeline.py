@@ -29,7 +29,9 @@ def check_adds_up(path):
     assert links["bytes"][:][links["kind"][:] <= 1].sum() == pytest.approx(summary["link_bytes"])
     by_op = np.bincount(file["traffic/link_row"][:], file["traffic/bytes"][:], len(usage["link_row"]))
     assert by_op[rows] == pytest.approx(links["bytes"][:])
-    assert usage["power"][:].astype("f8").sum(axis=0) @ usage["device_count"][:] * width == pytest.approx(summary["energy_j"], rel=1e-4)
+    assert usage["power"][:].astype("f8").sum(axis=0) @ usage["device_count"][:] * width == pytest.approx(
+        summary["energy_j"], rel=1e-4
+    )
     assert usage["hbm_bytes"][:].max() == summary["hbm_peak_bytes"]
     at_peak = np.bincount(file["buffers/row"][:], file["buffers/bytes"][:] * file["buffers/at_peak"][:], 1)
     assert at_peak.max() == summary["hbm_peak_bytes"]
@@ -61,6 +63,7 @@ def test_folded_rows_give_the_full_picture(podsim):
         podsim("run", EXAMPLES / "program.yaml", "--set", f"options.fold={fold}", "-o", f"{fold}.h5")
         file = h5py.File(podsim.folder / f"{fold}.h5")
         return file["usage/link"][:][:, file["links/row"][:]]
+
     assert abs(link_usage(True) - link_usage(False)).max() < 1e-4
 
 
@@ -70,7 +73,9 @@ def test_fleet_and_serving_files_agree_with_their_summaries(podsim):
         assert float(data.availability.mean()) == pytest.approx(fleet["fixed"]["availability"]["mean"], abs=1e-4)
     serving = podsim.json("run", EXAMPLES / "serving.yaml", "-o", "s.h5")["serving"]
     requests = h5py.File(podsim.folder / "s.h5")["requests"]
-    assert (requests["first_token_ps"][:] - requests["arrival_ps"][:]).mean() == pytest.approx(serving["first_token"]["mean_s"] * 1e12)
+    assert (requests["first_token_ps"][:] - requests["arrival_ps"][:]).mean() == pytest.approx(
+        serving["first_token"]["mean_s"] * 1e12
+    )
 
 
 def test_the_plotting_example_draws(podsim):

@@ -80,6 +80,15 @@ TEST(Transformer, ExpertsExchangeEachTokenTwiceAPass) {
   EXPECT_THAT(bytes_of(got, "all_to_all"), Near(32 * 4 * 1.5 * 2 * 2048 * 4096 * 2));
 }
 
+TEST(Transformer, DroppedTokensAreNoWorkAndSkewHasACeiling) {
+  const auto mixtral = [](const std::string& more) {
+    return run(
+        transformer("expert=8", "model: mixtral-8x7b, batch: 64, sequence: 1024, remat: none, " + more, "v5e-8"));
+  };
+  EXPECT_LT(mixtral("capacity_factor: 0.1").mfu(), 1);
+  EXPECT_EQ(mixtral("routing_skew: 8").time_s(), mixtral("routing_skew: 4").time_s());
+}
+
 TEST(Transformer, DecodeReadsWeightsAndCacheOnce) {
   const Summary got =
       run(transformer("data=1", "model: llama3-8b, phase: decode, batch: 8, sequence: 2048, weights: int8", "v5e-1"));
@@ -139,6 +148,11 @@ TEST(Serving, ALoneClientSeesTheTimesOfSingleSteps) {
       got.per_token().median_s(),
       Near(seconds(ideal("1") + "workload: {transformer: {model: llama3-8b, phase: decode, batch: 1, sequence: 1224}}"),
            1e-3));
+}
+
+TEST(Serving, RefusesAFaultThatComesLater) {
+  EXPECT_THAT(refusal(serving("concurrency: 1, output_tokens: 2"), {"system.faults={chip: 0, factor: 0, at: 1 s}"}),
+              HasSubstr("cannot come or go"));
 }
 
 TEST(Serving, QueuesAsMD1) {

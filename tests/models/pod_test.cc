@@ -58,6 +58,22 @@ TEST(Executor, AfterReachesBackATripAndRepeatsMayBeAsync) {
       Near(4));
 }
 
+TEST(Executor, AfterARepeatWaitsForAllThatItIssued) {
+  EXPECT_THAT(seconds(ideal("1") + program("{name: r, repeat: {times: 3, ops: [{compute: {time: 1 s}, async: true}]}}, "
+                                           "{delay: 1 s}, {delay: 2 s, after: r}")),
+              Near(3 + 2));
+}
+
+TEST(Executor, RefusesWhatWouldSilentlyMeanSomethingElse) {
+  EXPECT_THAT(refusal(ideal("2") + program("{name: a, delay: 1 s, devices: 0}, {delay: 1 s, after: a, devices: 1}")),
+              HasSubstr("only on other devices"));
+  EXPECT_THAT(refusal(ideal("2") + program("{delay: 1 s, devices: []}")), HasSubstr("`devices` is empty"));
+  EXPECT_THAT(refusal(ideal("2") + collective("kind: permute, size: 1, pairs: []")), HasSubstr("`pairs` is empty"));
+  EXPECT_THAT(refusal(ideal("2") + program("{delay: 1 s}"), {"system.faults[1].factor=0"}), HasSubstr("0 items"));
+  EXPECT_THAT(warnings_of(run(ideal("1") + program("{compute: {time: 1 ms, flops: 1e15}}"))),
+              HasSubstr("could not do"));
+}
+
 TEST(Executor, PipelinesSendsAlongAnAxis) {
   const std::string ops =
       "{recv: {from_previous: s, size: 50 GB}, where: {s: 1}}, {delay: 2 s}, {send: {to_next: s, size: 50 GB}, where: "

@@ -34,9 +34,11 @@ def assorted(x: Any, kernel: Any) -> Any:
     """Three trips from 2 to 5 of a dilated, grouped convolution, among ops that the corpus lacks."""
 
     def convolve(_: Any, image: Any) -> Any:
-        return jax.lax.conv_general_dilated(
-            image, kernel, (1,), "SAME", rhs_dilation=(2,), dimension_numbers=("NWC", "WIO", "NWC"), feature_group_count=2
+        layout = ("NWC", "WIO", "NWC")
+        image = jax.lax.conv_general_dilated(
+            image, kernel, (1,), "SAME", rhs_dilation=(2,), dimension_numbers=layout, feature_group_count=2
         )
+        return jax.lax.with_sharding_constraint(image, NamedSharding(grid, PartitionSpec("a")))
 
     x = jax.lax.fori_loop(2, 5, convolve, x)
     x += jax.random.normal(jax.random.key(0), x.shape, x.dtype)

@@ -12,7 +12,9 @@ JAX_PYTHON = os.environ.get("PODSIM_JAX_PYTHON")
 @pytest.mark.skipif(not JAX_PYTHON, reason="set PODSIM_JAX_PYTHON to a Python that has JAX")
 def test_captured_programs_run_with_their_flops(podsim):
     environment = os.environ | {"PYTHONPATH": str(ROOT / "scenarios/capture"), "JAX_PLATFORMS": "cpu"}
-    subprocess.run([JAX_PYTHON, "-B", Path(__file__).with_name("jax_programs.py")], cwd=podsim.folder, env=environment, check=True)
+    subprocess.run(
+        [JAX_PYTHON, "-B", Path(__file__).with_name("jax_programs.py")], cwd=podsim.folder, env=environment, check=True
+    )
 
     podsim("sweep", "training/scenario.yaml", "-o", "out")
     with open(podsim.folder / "out/results.csv") as table:

@@ -29,7 +29,9 @@ def test_an_example_runs_and_so_does_what_check_prints(podsim, example):
 def test_a_converted_program_runs_to_the_same_result(podsim, name, file):
     example = ROOT / f"scenarios/examples/{name}.yaml"
     podsim("convert", example, "-o", file)
-    again = podsim.json("run", example, "--no-timeline", "--set", f"workload={{program: {{path: {podsim.folder / file}}}}}")
+    again = podsim.json(
+        "run", example, "--no-timeline", "--set", f"workload={{program: {{path: {podsim.folder / file}}}}}"
+    )
     first = podsim.json("run", example, "--no-timeline")
     assert again | {"warnings": []} == first | {"warnings": []}
 
@@ -41,19 +43,36 @@ def test_stored_programs_still_run(podsim, file):
     assert (summary["time_s"], summary["hbm_peak_bytes"]) == (pytest.approx(3 * (0.001 + 0.005)), 2**30)
 
 
-@pytest.mark.parametrize("content", [
-    CLEAN.replace("\n", "\r\n"), "\ufeff" + CLEAN, CLEAN.encode("utf-16"), ("# caf\xe9\n" + CLEAN).encode("latin-1"),
-    CLEAN.replace("all_reduce", "AllReduce"), CLEAN.replace("slice: v5e-16", "Chip: V5litepod\n  shape: [4, 4]"),
-    CLEAN.replace("50 GB/s", "400 Gbps"), CLEAN.replace("1 GiB", "'1073741824'")])
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        "\ufeff" + CLEAN,
+        CLEAN.encode("utf-16"),
+        ("# caf\xe9\n" + CLEAN).encode("latin-1"),
+        CLEAN.replace("all_reduce", "AllReduce"),
+        CLEAN.replace("slice: v5e-16", "Chip: V5litepod\n  shape: [4, 4]"),
+        CLEAN.replace("50 GB/s", "400 Gbps"),
+        CLEAN.replace("1 GiB", "'1073741824'"),
+    ],
+)
 def test_spelling_changes_nothing(podsim, content):
     assert podsim.summary(content) == podsim.summary(CLEAN)
 
 
-@pytest.mark.parametrize("old, new, message", [
-    ("slice:", "slise:", 's.yaml:2:3: .*\n.*"slice"'), ("v5e-16", "v5e-17", "s.yaml:2:10: .*\n.*v5e-16 and v5e-32"),
-    ("50 GB/s", "50", "s.yaml:4:20: .*no unit"), ("1 GiB", "1 GiB\n    size: 2", "s.yaml:9:5: .*twice"),
-    ("1 GiB", "1 GiB\n    axes: [w]", "s.yaml:9:11: .*no axis"), ("workload", "mesh: a=5\nworkload", "s.yaml:5:7: .*16"),
-    ("v5e-16", "[" * 1000, "limit"), ("slice: v5e-16", "chip: v5e\n  shape: 4000x4000", "s.yaml:3:10: .*limit")])
+@pytest.mark.parametrize(
+    "old, new, message",
+    [
+        ("slice:", "slise:", 's.yaml:2:3: .*\n.*"slice"'),
+        ("v5e-16", "v5e-17", "s.yaml:2:10: .*\n.*v5e-16 and v5e-32"),
+        ("50 GB/s", "50", "s.yaml:4:20: .*no unit"),
+        ("1 GiB", "1 GiB\n    size: 2", "s.yaml:9:5: .*twice"),
+        ("1 GiB", "1 GiB\n    axes: [w]", "s.yaml:9:11: .*no axis"),
+        ("workload", "mesh: a=5\nworkload", "s.yaml:5:7: .*16"),
+        ("v5e-16", "[" * 1000, "limit"),
+        ("slice: v5e-16", "chip: v5e\n  shape: 4000x4000", "s.yaml:3:10: .*limit"),
+    ],
+)
 def test_a_mistake_is_placed_and_explained(podsim, old, new, message):
     assert re.search(message, podsim("run", podsim.write("s.yaml", CLEAN.replace(old, new)), status=2).stderr)
 
@@ -62,7 +81,10 @@ def test_a_table_from_a_spreadsheet_reads_the_same(podsim):
     def seconds(table):
         podsim.write("f.csv", table)
         return podsim.summary({"system": {"slice": "v5e-4"}, "workload": {"traffic": {"path": "f.csv"}}})["time_s"]
-    assert seconds("Flows\n\nDst;Src;Start_s;Bytes;note\r\n3;0;0,5;1E+06;\"a;b\"\r\n;;;;\r\n") == seconds("src,dst,bytes,start_s\n0,3,1000000,0.5")
+
+    assert seconds('Flows\n\nDst;Src;Start_s;Bytes;note\r\n3;0;0,5;1E+06;"a;b"\r\n;;;;\r\n') == seconds(
+        "src,dst,bytes,start_s\n0,3,1000000,0.5"
+    )
 
 
 def test_a_failed_run_keeps_the_old_file(podsim):
@@ -84,12 +106,16 @@ def test_the_look_ups(podsim):
 
 
 def test_calibration_finds_the_constants_that_made_the_times(podsim):
-    scenarios = [{"system": {"chip": "v3", "shape": 1}, "workload": {"program": {"ops": [{"compute": work}]}}}
-                 for work in [{"flops": 1e12}, {"flops": 3e12}, {"bytes": 1e9}, {"bytes": 4e9}]]
+    scenarios = [
+        {"system": {"chip": "v3", "shape": 1}, "workload": {"program": {"ops": [{"compute": work}]}}}
+        for work in [{"flops": 1e12}, {"flops": 3e12}, {"bytes": 1e9}, {"bytes": 4e9}]
+    ]
     truth = ["--no-timeline", "--set", "system.override={mxu_efficiency: 0.7, hbm_efficiency: 0.95}"]
     times = [podsim.summary(scenario, *truth)["time_s"] for scenario in scenarios]
     podsim.write("m.yaml", {"measurements": [{"scenario": s, "time": f"{t} s"} for s, t in zip(scenarios, times)]})
     report = podsim.json("calibrate", "m.yaml", "-o", "mine.yaml", "--cross-validate")
     assert report["fitted"] == ["mxu_efficiency", "hbm_efficiency"]
     assert [row["held_out_s"] for row in report["rows"]] == pytest.approx(times, rel=0.01)
-    assert podsim.summary(scenarios[0], "--no-timeline", "--set", "system.chip=mine.yaml")["time_s"] == pytest.approx(times[0], rel=0.01)
+    assert podsim.summary(scenarios[0], "--no-timeline", "--set", "system.chip=mine.yaml")["time_s"] == pytest.approx(
+        times[0], rel=0.01
+    )

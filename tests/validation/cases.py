@@ -18,6 +18,7 @@ HOST_CALL_S = 110e-6  # What timing one blocking call from the host adds: 106 us
 @dataclass(frozen=True)
 class Case:
     """A measured time; or, with `over`, the measured ratio of two scenarios' times."""
+
     kind: str
     group: str
     chip: str
@@ -49,7 +50,9 @@ def mesh(row: Row, **columns: str) -> str:
 def case(kind: str, row: Row, scenario: Json, seconds: float, over: Json | None = None) -> Case:
     overhead = HOST_CALL_S if row.get("timing") == "host" else 0
     chip = "tpu7x" if row["chip"] == "v7" else row["chip"]
-    return Case(kind, row["group"], chip, {key: value for key, value in scenario.items() if value}, seconds, overhead, over)
+    return Case(
+        kind, row["group"], chip, {key: value for key, value in scenario.items() if value}, seconds, overhead, over
+    )
 
 
 def training() -> Iterator[Case]:
@@ -57,19 +60,30 @@ def training() -> Iterator[Case]:
         if not row["derived_step_s"] or not row["topology"]:
             continue
         extra = row["extra"]
-        work: Json = {"model": row["model"], "phase": "train", "batch": int(row["global_batch_seqs"]),
-                      "sequence": int(row["seq_len"]), "precision": row["precision"], "microbatches": int(row["grad_accum"]),
-                      "optimizer": row["optimizer"] or "adam", "remat": row["remat"] or "full",
-                      "weights": "bf16" if "bf16 master" in extra else "f32", "flash_attention": "no flash" not in extra}
+        work: Json = {
+            "model": row["model"],
+            "phase": "train",
+            "batch": int(row["global_batch_seqs"]),
+            "sequence": int(row["seq_len"]),
+            "precision": row["precision"],
+            "microbatches": int(row["grad_accum"]),
+            "optimizer": row["optimizer"] or "adam",
+            "remat": row["remat"] or "full",
+            "weights": "bf16" if "bf16 master" in extra else "f32",
+            "flash_attention": "no flash" not in extra,
+        }
         for key, column in [("keep", "kept_on_device"), ("offload", "offloaded_to_host")]:
             if row[column]:
                 work[key] = row[column].replace("attention projections", "q+k+v+out_proj").split("+")
         if "capacity factor" in extra:
             work["capacity_factor"] = float(extra.split("capacity factor ")[1].split(";")[0])
         is_known = row["config_complete"] == "yes" and row["trust"] != "C"
-        scenario = {"system": system(row), "workload": {"transformer": work},
-                    "mesh": mesh(row, data="ici_dp", fsdp="ici_fsdp", context="ici_cp", expert="ici_ep", tensor="ici_tp"),
-                    "dcn_mesh": mesh(row, data="dcn_dp", fsdp="dcn_fsdp")}
+        scenario = {
+            "system": system(row),
+            "workload": {"transformer": work},
+            "mesh": mesh(row, data="ici_dp", fsdp="ici_fsdp", context="ici_cp", expert="ici_ep", tensor="ici_tp"),
+            "dcn_mesh": mesh(row, data="dcn_dp", fsdp="dcn_fsdp"),
+        }
         yield case("training" if is_known else "partly known", row, scenario, float(row["derived_step_s"]))
 
 
@@ -86,28 +100,44 @@ def palm(row: Row, work: Json) -> Json:
         work["override"] = {"heads": 64}
     if "weights gathered" in row["layout"]:
         work["microbatches"] = int(row["batch"]) // chips
-    return {"system": system(row, shape), "workload": {"transformer": work},
-            "mesh": "fsdp=-1" if "microbatches" in work else "tensor=-1"}
+    return {
+        "system": system(row, shape),
+        "workload": {"transformer": work},
+        "mesh": "fsdp=-1" if "microbatches" in work else "tensor=-1",
+    }
 
 
 def inference() -> Iterator[Case]:
     for row in rows("inference"):
         group, batch = row["group"], int(row["batch"])
         seconds = float(row["derived_step_ms"] or 0) / 1e3
-        work: Json = {"model": row["model"], "phase": row["phase"], "batch": batch, "weights": row["weights"],
-                      "sequence": int(row["context_len"] or row["input_len"] or 0)}
+        work: Json = {
+            "model": row["model"],
+            "phase": row["phase"],
+            "batch": batch,
+            "weights": row["weights"],
+            "sequence": int(row["context_len"] or row["input_len"] or 0),
+        }
         if group == "sdxl-jax":
             scenario = {"system": system(row), "workload": {"diffusion": {"batch": batch}}}
             yield case("inference", row, scenario, float(row["value"]))
         elif group.startswith("v5e-llama70b"):
-            scenario = {"system": system(row), "mesh": mesh(row, data="dp", tensor="tp"),
-                        "workload": {"transformer": work | {"kv_cache": row["kv_dtype"]}}}
+            scenario = {
+                "system": system(row),
+                "mesh": mesh(row, data="dp", tensor="tp"),
+                "workload": {"transformer": work | {"kv_cache": row["kv_dtype"]}},
+            }
             yield case("inference", row, scenario, seconds)
         elif group == "v5e-decode-layer":  # A vocabulary of one leaves the layer alone.
             work |= {"phase": "decode", "override": {"layers": 1, "vocab": 1}}
             yield case("inference", row, {"system": system(row), "workload": {"transformer": work}}, seconds)
         elif group == "t4-bert":
-            yield case("inference", row, {"system": system(row), "workload": {"transformer": work | {"flash_attention": False}}}, seconds)
+            yield case(
+                "inference",
+                row,
+                {"system": system(row), "workload": {"transformer": work | {"flash_attention": False}}},
+                seconds,
+            )
         elif group == "t4-resnet50":
             yield case("inference", row, {"system": system(row), "workload": network("resnet50", batch)}, seconds)
         elif group == "v4-palm-inference":
@@ -138,8 +168,11 @@ def collective_axes(row: Row) -> list[str] | None:
         return []
     if row["network"] == "dcn":
         return ["slice"]
-    by_group = {"v7-allgather": ["x", "y"], "v2-reducescatter": ["x"],
-                "v7-allreduce-4gib": ["x", "y", "z"] if row["topology"] == "2x2x2" else None}
+    by_group = {
+        "v7-allgather": ["x", "y"],
+        "v2-reducescatter": ["x"],
+        "v7-allreduce-4gib": ["x", "y", "z"] if row["topology"] == "2x2x2" else None,
+    }
     return by_group.get(row["group"])
 
 
@@ -150,15 +183,19 @@ def collectives() -> Iterator[Case]:
             continue
         size = int(row["input_bytes_per_device"]) * (int(row["group_size"]) if row["op"] == "all_gather" else 1)
         is_odd = row["trust"] == "C" or "cause unknown" in row["notes"] or row["engine"] == "tensorcore"
-        scenario = {"system": system(row), "workload": {"collective": {"kind": row["op"], "size": size, "axes": axes}}}
+        work: Json = {"kind": row["op"], "size": size} | ({"axes": axes} if axes else {})
+        scenario = {"system": system(row), "workload": {"collective": work}}
         yield case("partly known" if is_odd else "collectives", row, scenario, float(row["derived_time_us"]) / 1e6)
 
 
 def all_to_all_ratios() -> Iterator[Case]:
     """The sources give no sizes, so only ratios can be held against them."""
+
     def scenario(row: Row, **changes: Any) -> Json:
-        return {"system": system(row) | {"twisted": "twisted" in row["topology"]} | changes,
-                "workload": {"collective": {"kind": "all_to_all", "size": "1 GiB"}}}
+        return {
+            "system": system(row) | {"twisted": "twisted" in row["topology"]} | changes,
+            "workload": {"collective": {"kind": "all_to_all", "size": "1 GiB"}},
+        }
 
     healthy = 0.0
     for row in rows("collectives"):

@@ -16,11 +16,24 @@ from scores import errors_of, print_groups, print_totals
 CHIPS = HERE.parents[1] / "models" / "chips" / "data"
 
 # Where every chip's fit starts, and what a constant stays at if nothing measures it.
-START = {"mxu_efficiency": 0.92, "vpu_efficiency": 0.6, "hbm_efficiency": 0.85, "ici_efficiency": 0.9,
-         "dcn_efficiency": 0.5, "pcie_efficiency": 0.8, "attention_efficiency": 0.55, "grouped_matmul_efficiency": 0.6,
-         "program_launch": 1e-6, "op_launch": 0.5e-6,
-         "collective_launch": 3e-6, "collective_step": 0.3e-6, "slice_spread": 0.05,
-         "pipeline_fill": 4_000_000, "fused_matmul_efficiency": 0.9, "gather_efficiency": 0.3}
+START = {
+    "mxu_efficiency": 0.92,
+    "vpu_efficiency": 0.6,
+    "hbm_efficiency": 0.85,
+    "ici_efficiency": 0.9,
+    "dcn_efficiency": 0.5,
+    "pcie_efficiency": 0.8,
+    "attention_efficiency": 0.55,
+    "grouped_matmul_efficiency": 0.6,
+    "program_launch": 1e-6,
+    "op_launch": 0.5e-6,
+    "collective_launch": 3e-6,
+    "collective_step": 0.3e-6,
+    "slice_spread": 0.05,
+    "pipeline_fill": 4_000_000,
+    "fused_matmul_efficiency": 0.9,
+    "gather_efficiency": 0.3,
+}
 TIMES = ("program_launch", "op_launch", "collective_launch", "collective_step")
 NOTE = "tests/validation/fit.py"
 
@@ -29,8 +42,16 @@ def calibrate(podsim: str, cases: list[Case]) -> Json:
     if not cases:
         return {"constants": START, "fitted": [], "rows": []}
     start = {name: f"{value} s" if name in TIMES else value for name, value in START.items()}
-    measurements = [{"scenario": case.scenario, "time": f"{case.measured} s", "overhead": f"{case.overhead_s} s",
-                     "group": case.group} | ({"minus": case.minus} if case.minus else {}) for case in cases]
+    measurements = [
+        {
+            "scenario": case.scenario,
+            "time": f"{case.measured} s",
+            "overhead": f"{case.overhead_s} s",
+            "group": case.group,
+        }
+        | ({"minus": case.minus} if case.minus else {})
+        for case in cases
+    ]
     with tempfile.TemporaryDirectory() as folder:
         listing = Path(folder) / "measurements.yaml"
         listing.write_text(json.dumps({"start": start, "measurements": measurements}))
@@ -51,7 +72,9 @@ def write_constants(path: Path, report: Json) -> None:
     text = re.sub(r"calibration \{\n.*?\}\n", f"calibration {{\n{block}}}\n", path.read_text(), flags=re.DOTALL)
     text = re.sub(r"sources \{\n[^}]*" + re.escape(NOTE) + r"[^}]*\}\n", "", text)
     text += source_block(fitted, "FITTED", f"{NOTE}, on {len(report['rows'])} measurements")
-    text += source_block([name for name in START if name not in fitted], "ESTIMATED", f"assumed in {NOTE}; no measurement")
+    text += source_block(
+        [name for name in START if name not in fitted], "ESTIMATED", f"assumed in {NOTE}; no measurement"
+    )
     path.write_text(text)
 
 

@@ -4,5 +4,7 @@ from pathlib import Path
 
 
 def test_no_validated_error_has_grown(podsim):
-    done = subprocess.run([sys.executable, "-B", Path(__file__).with_name("validate.py"), podsim.binary], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-B", Path(__file__).with_name("validate.py"), podsim.binary], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -43,10 +43,17 @@ def plot(predictions: list[tuple[Case, float]], path: Path) -> None:
     axes.axhspan(0.9, 1.1, color="0.92")
     axes.axhline(1, color="0.5", linewidth=0.8)
     for kind in dict.fromkeys(case.kind for case, _ in predictions):
-        own = [(case.measured, time / case.measured) for case, time in predictions if case.kind == kind and not case.over]
+        own = [
+            (case.measured, time / case.measured) for case, time in predictions if case.kind == kind and not case.over
+        ]
         axes.scatter(*zip(*own), s=14, label=kind, marker="x" if kind == "partly known" else "o", linewidths=0.7)
-    axes.set(xscale="log", yscale="log", xlabel="measured time (s)", ylabel="predicted / measured",
-             title="podsim against published measurements; the band is 10% either way")
+    axes.set(
+        xscale="log",
+        yscale="log",
+        xlabel="measured time (s)",
+        ylabel="predicted / measured",
+        title="podsim against published measurements; the band is 10% either way",
+    )
     axes.set_yticks([0.25, 0.5, 1, 2, 4], ["1/4", "1/2", "1", "2", "4"])
     axes.minorticks_off()
     axes.legend(frameon=False, ncols=2)
