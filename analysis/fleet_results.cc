@@ -1,7 +1,7 @@
 #include "analysis/fleet_results.h"
 
-#include "analysis/hdf5_writer.h"
-#include "analysis/json.h"
+#include "analysis/io/hdf5_writer.h"
+#include "analysis/io/json.h"
 
 namespace podsim {
 namespace {
@@ -33,8 +33,8 @@ void add_wiring(Hdf5Writer& file, const std::string& group, const std::vector<Po
 
 }  // namespace
 
-std::string build_fleet_file(const FleetOutcome& outcome, const Summary& summary, const std::string& scenario) {
-  Hdf5Writer file("podsim-fleet", 1);
+Spool build_fleet_file(const FleetOutcome& outcome, const Summary& summary, const std::string& scenario) {
+  Hdf5Writer file(kFleetFormat);
   file.add_text("scenario", scenario);
   file.add_text("summary", to_json(summary));
   add_wiring(file, "optical", outcome.optical, summary.time_s());

@@ -2,12 +2,13 @@
 
 #include <string>
 
+#include "analysis/io/spool.h"
 #include "analysis/summary.pb.h"
 #include "models/fleet/fleet.h"
 
 namespace podsim {
 
 // The bytes of an HDF5 file with each seed's course over time, for both wirings.
-std::string build_fleet_file(const FleetOutcome& outcome, const Summary& summary, const std::string& scenario);
+Spool build_fleet_file(const FleetOutcome& outcome, const Summary& summary, const std::string& scenario);
 
 }  // namespace podsim

@@ -1,8 +1,8 @@
 #include "analysis/serving_results.h"
 
 #include "analysis/energy.h"
-#include "analysis/hdf5_writer.h"
-#include "analysis/json.h"
+#include "analysis/io/hdf5_writer.h"
+#include "analysis/io/json.h"
 #include "analysis/summarize.h"
 #include "models/program/ops.h"
 
@@ -32,10 +32,10 @@ Summary summarize_serving(const Pod& pod, const ServingOutcome& outcome, double 
   return summary;
 }
 
-std::string build_serving_file(const ServingOutcome& outcome, const Summary& summary, const std::string& scenario) {
+Spool build_serving_file(const ServingOutcome& outcome, const Summary& summary, const std::string& scenario) {
   const std::vector<Request>& requests = outcome.requests;
   const std::string id = "requests/request_id";
-  Hdf5Writer file("podsim-serving", 1);
+  Hdf5Writer file(kServingFormat);
   file.add_text("scenario", scenario);
   file.add_text("summary", to_json(summary));
   file.add_group("requests");

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "analysis/io/spool.h"
 #include "analysis/summary.pb.h"
 #include "models/serving/serve.h"
 
@@ -11,6 +12,6 @@ Summary summarize_serving(const Pod& pod, const ServingOutcome& outcome, double 
                           Warnings& warnings);
 
 // The bytes of an HDF5 file with each request's times.
-std::string build_serving_file(const ServingOutcome& outcome, const Summary& summary, const std::string& scenario);
+Spool build_serving_file(const ServingOutcome& outcome, const Summary& summary, const std::string& scenario);
 
 }  // namespace podsim

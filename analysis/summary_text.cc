@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/text_table.h"
+#include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 

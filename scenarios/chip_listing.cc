@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/json.h"
-#include "analysis/text_table.h"
+#include "analysis/io/json.h"
+#include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 #include "models/chips/catalog.h"

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "analysis/io/spool.h"
 #include "analysis/summary.pb.h"
 #include "models/pod/executor.h"
 #include "scenarios/input/document.h"
@@ -13,7 +14,7 @@ namespace podsim {
 
 struct RunResult {
   Summary summary;
-  std::string file;  // The bytes of an HDF5 file, if one was asked for.
+  Spool file;  // An HDF5 file, if one was asked for.
 };
 
 // What an experiment is set up from. It outlives the experiment, which may fill in the scenario's defaults.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/text_table.h"
+#include "analysis/io/text_table.h"
 #include "models/workloads/diffusion/lower_diffusion.h"
 #include "models/workloads/transformer/architecture.h"
 

@@ -2,7 +2,6 @@
 
 #include "analysis/summarize.h"
 #include "analysis/timeline/timeline_writer.h"
-#include "engine/quantity.h"
 #include "scenarios/experiment.h"
 #include "scenarios/front_ends.h"
 
@@ -28,6 +27,7 @@ class ProgramExperiment final : public Experiment {
       folded_ =
           std::make_unique<FoldedRun>(setting.pod, *placement_, program, scenario.options().run(), setting.warnings);
     });
+    within("options", [&] { return Selection(*folded_, scenario.options().timeline()); });  // Only to check it.
   }
 
   RunResult run(const std::string* scenario_text, const Progress& progress) const override {
@@ -37,12 +37,7 @@ class ProgramExperiment final : public Experiment {
     Outcome outcome;
     blaming_workload([&] { outcome = execute(*folded_, recorder ? &*recorder : nullptr, progress); });
     Warnings warnings = setting_.warnings;
-    if (recorder) recorder->finish(outcome.time);
-    if (recorder && recorder->spans().left_out() > 0) {
-      warnings.add(
-          fmt::format("the timeline leaves out {} spans past options.max_spans; its usage and critical path are whole",
-                      format_count(recorder->spans().left_out())));
-    }
+    if (recorder) recorder->finish(outcome.time, warnings);
     RunResult result{summarize(*folded_, outcome, setting_.scenario.system().billing(), warnings)};
     if (scenario_text != nullptr)
       result.file = build_timeline(*folded_, outcome, *recorder, result.summary, *scenario_text);

@@ -10,12 +10,9 @@
 namespace podsim {
 namespace {
 
-constexpr std::size_t kSpansBetweenPrunings = 1 << 16;
 constexpr std::size_t kLongestCriticalPath = 20'000'000;
 
 }  // namespace
-
-SpanLog::SpanLog(std::size_t cap) : cap_(cap), prune_at_(cap + kSpansBetweenPrunings) {}
 
 SpanId SpanLog::open(Duration now, int row, int step, SpanId cause) {
   if (spans_.size() >= prune_at_) prune(now);
@@ -23,28 +20,40 @@ SpanId SpanLog::open(Duration now, int row, int step, SpanId cause) {
   return opened_++;
 }
 
+SpanLog::Span& SpanLog::close(Duration now, SpanId id) {
+  Span& span = spans_[index_of(id)];
+  span.end = now;
+  return span;
+}
+
 std::size_t SpanLog::index_of(SpanId id) const {
-  if (static_cast<std::size_t>(id) < cap_) return id;
-  return std::partition_point(spans_.begin() + static_cast<std::ptrdiff_t>(cap_), spans_.end(),
-                              [&](const Span& span) { return span.id < id; }) -
+  if (id < std::ssize(spans_) && spans_[id].id == id) return id;
+  return std::partition_point(spans_.begin(), spans_.end(), [&](const Span& span) { return span.id < id; }) -
          spans_.begin();
+}
+
+const SpanLog::Span* SpanLog::find(SpanId id) const {
+  const std::size_t index = id == kNoSpan ? spans_.size() : index_of(id);
+  return index < spans_.size() && spans_[index].id == id ? &spans_[index] : nullptr;
 }
 
 // A span's cause ends just as it starts, so one that ended before now and caused nothing so far never will.
 void SpanLog::prune(Duration now) {
-  if (spans_.size() <= cap_) return;
+  while (settled_ < spans_.size() && spans_[settled_].is_kept) ++settled_;
   std::vector<bool> is_needed(spans_.size());
-  for (std::size_t i = spans_.size(); i-- > cap_;) {
+  for (std::size_t i = spans_.size(); i-- > settled_;) {
     if (spans_[i].end >= now) is_needed[i] = true;
-    if (is_needed[i] && spans_[i].cause != kNoSpan) is_needed[index_of(spans_[i].cause)] = true;
+    if (const Span* cause = is_needed[i] ? find(spans_[i].cause) : nullptr) is_needed[cause - spans_.data()] = true;
   }
-  std::size_t kept = cap_;
-  for (std::size_t i = cap_; i < spans_.size(); ++i) {
-    if (is_needed[i]) spans_[kept++] = spans_[i];
+  std::size_t left = settled_;
+  std::size_t on_paths = 0;
+  for (std::size_t i = settled_; i < spans_.size(); ++i) {
+    if (is_needed[i] && !spans_[i].is_kept) ++on_paths;
+    if (is_needed[i] || spans_[i].is_kept) spans_[left++] = spans_[i];
   }
-  spans_.resize(kept);
-  prune_at_ = kept + std::max(kSpansBetweenPrunings, kept - cap_);
-  if (kept - cap_ <= kLongestCriticalPath) return;
+  spans_.resize(left);
+  prune_at_ = left + std::max(kSpansBetweenPrunings, left - settled_);
+  if (on_paths <= kLongestCriticalPath) return;
   throw InputError(
       "", fmt::format("the timeline's critical paths pass the limit of {} ops", format_count(kLongestCriticalPath)),
       "run with --no-timeline, or repeat fewer times");

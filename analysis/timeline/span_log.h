@@ -6,7 +6,7 @@
 
 namespace podsim {
 
-// The first `cap` spans, and of the later ones those that the end of the run waited for, directly or not.
+// The spans that it is told to keep, and those that the end of the run waited for, directly or not.
 class SpanLog {
  public:
   struct Span {
@@ -16,24 +16,26 @@ class SpanLog {
     Duration end;
     int row;
     int step;
+    bool is_kept = false;
   };
 
-  explicit SpanLog(std::size_t cap);
-
   SpanId open(Duration now, int row, int step, SpanId cause);
-  void close(Duration now, SpanId id) { spans_[index_of(id)].end = now; }
+  Span& close(Duration now, SpanId id);
   void finish(Duration end) { prune(end); }
 
   const std::vector<Span>& spans() const { return spans_; }
-  std::int64_t left_out() const { return opened_ - std::ssize(spans_); }
-  std::size_t index_of(SpanId id) const;
+  std::int64_t opened() const { return opened_; }
+  const Span* find(SpanId id) const;  // Null if it was dropped.
 
  private:
+  std::size_t index_of(SpanId id) const;
   void prune(Duration now);
 
-  std::size_t cap_;
-  std::size_t prune_at_;
+  static constexpr std::size_t kSpansBetweenPrunings = 1 << 16;
+
   std::vector<Span> spans_;
+  std::size_t settled_ = 0;  // So many of the first spans are all kept.
+  std::size_t prune_at_ = kSpansBetweenPrunings;
   SpanId opened_ = 0;
 };
 

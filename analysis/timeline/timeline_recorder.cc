@@ -2,41 +2,107 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
+#include "engine/quantity.h"
+
 namespace podsim {
 namespace {
 
 constexpr std::size_t kMostBuffers = 20'000;
-constexpr double kMostCells = 1e9;  // Of four bytes each.
+constexpr std::int64_t kMostBins = 1'000'000;
+constexpr std::int64_t kMostCells = 1'000'000'000;  // Of four bytes each.
+
+UsageBins make_bins(const Selection& selection, const TimelineOptions& options) {
+  const auto rows = static_cast<int>(selection.rows.size());
+  const int loads = rows * kUnits + static_cast<int>(selection.link_rows.size());
+  const std::int64_t room = std::clamp<std::int64_t>(kMostCells / (loads + 2 * rows), 1, kMostBins);
+  if (options.has_bin_width())
+    return {loads, rows, room, within("bin_width", [&] { return to_duration(options.bin_width()); })};
+  if (options.bins() <= room) return {loads, rows, options.bins(), std::chrono::nanoseconds(1)};
+  throw InputError("bins",
+                   fmt::format("{} bins of {} series pass the timeline's limit of {} values", format_count(options.bins()),
+                               format_count(loads + rows), format_count(kMostCells)),
+                   fmt::format("set options.bins to {} or fewer, choose options.devices, or run with --no-timeline", room));
+}
 
 }  // namespace
 
 TimelineRecorder::TimelineRecorder(const FoldedRun& run, const TimelineOptions& options)
-    : usage_(run.cut_resource() + 1, run.rows(), options.bins()),
-      spans_(options.max_spans()),
-      later_at_peak_(run.rows()) {
-  const double columns = run.cut_resource() + 2.0 * run.rows();
-  if (columns * options.bins() <= kMostCells) return;
-  throw InputError(
-      "bins",
-      fmt::format("{} bins of {:.0f} series pass the timeline's limit of {:g} values", options.bins(), columns,
-                  kMostCells),
-      fmt::format("set options.bins to {:.0f} or fewer, or run with --no-timeline", std::floor(kMostCells / columns)));
+    : run_(run),
+      options_(options),
+      selection_(run, options),
+      series_(run.cut_resource() + 1, kNone),
+      usage_(make_bins(selection_, options)),
+      totals_(run.steps().all.size()),
+      only_at_peak_(run.rows()) {
+  for (std::size_t i = 0; i < selection_.rows.size(); ++i) {
+    for (const Unit unit : {Unit::kMxu, Unit::kVpu, Unit::kHbm})
+      series_[FoldedRun::resource(selection_.rows[i], unit)] = series_of(i, unit);
+  }
+  for (std::size_t i = 0; i < selection_.link_rows.size(); ++i)
+    series_[run.link_resource(selection_.link_rows[i])] = series_of_link(i);
+}
+
+void TimelineRecorder::set_load(Duration now, ResourceId resource, double load) {
+  if (series_[resource] == kNone || now > selection_.to) return;
+  usage_.set_load(std::max(now, selection_.from) - selection_.from, series_[resource], load);
+}
+
+void TimelineRecorder::set_memory(Duration now, int row, std::int64_t bytes) {
+  const int index = selection_.rows.index_of(row);
+  if (index == kNone || now > selection_.to) return;
+  usage_.set_level(std::max(now, selection_.from) - selection_.from, index, bytes);
+  if (now < selection_.from) usage_.forget_peak(index);
+}
+
+void TimelineRecorder::close_span(Duration now, SpanId id) {
+  SpanLog::Span& span = spans_.close(now, id);
+  const int devices = run_.devices_in_row(span.row);
+  totals_[span.step].executions += devices;
+  totals_[span.step].seconds += devices * to_seconds(now - span.start);
+  if (selection_.covers(span.start, now) && selection_.rows.index_of(span.row) != kNone)
+    span.is_kept = ++spans_selected_ <= options_.max_spans();
 }
 
 void TimelineRecorder::add_buffer(const Buffer& buffer) {
   ++buffers_seen_;
-  if (buffers_.size() < kMostBuffers) return buffers_.push_back(buffer);
+  if (selection_.rows.index_of(buffer.row) == kNone) return;
+  if (buffers_.size() < kMostBuffers && selection_.covers(buffer.start, buffer.end)) return buffers_.push_back(buffer);
   if (buffer.peak == 0) return;
-  std::vector<Buffer>& at_peak = later_at_peak_[buffer.row];
+  std::vector<Buffer>& at_peak = only_at_peak_[buffer.row];
   if (!at_peak.empty() && at_peak.front().peak != buffer.peak) at_peak.clear();
   at_peak.push_back(buffer);
 }
 
-void TimelineRecorder::finish(Duration end) {
-  usage_.finish(end);
+void TimelineRecorder::follow_critical_path() {
+  const auto& spans = spans_.spans();
+  const auto last = std::max_element(spans.begin(), spans.end(), [](const auto& a, const auto& b) { return a.end < b.end; });
+  std::vector<Duration> computing(run_.rows());
+  for (const auto* span = spans.empty() ? nullptr : &*last; span != nullptr; span = spans_.find(span->cause)) {
+    totals_[span->step].on_critical_path += span->end - span->start;
+    if (!run_.steps().all[span->step].is_exchange()) computing[span->row] += span->end - span->start;
+  }
+  critical_row_ = static_cast<int>(std::max_element(computing.begin(), computing.end()) - computing.begin());
+}
+
+void TimelineRecorder::finish(Duration end, Warnings& warnings) {
+  usage_.finish(std::clamp(end, selection_.from, selection_.to) - selection_.from);
   spans_.finish(end);
-  for (const std::vector<Buffer>& at_peak : later_at_peak_)
-    buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());
+  follow_critical_path();
+  for (const std::vector<Buffer>& at_peak : only_at_peak_) buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());
+
+  if (spans_selected_ > options_.max_spans()) {
+    warnings.add(fmt::format("the timeline keeps {} of {} spans (options.max_spans); its usage and critical path are whole",
+                             format_count(options_.max_spans()), format_count(spans_selected_)));
+  }
+  if (options_.has_bin_width() && usage_.width() != to_duration(options_.bin_width())) {
+    warnings.add(fmt::format("the timeline's bins are widened to {}, to stay within its limit; options.window makes room",
+                             format_seconds(to_seconds(usage_.width()))));
+  }
+  if (selection_.from > end)
+    warnings.add(fmt::format("options.window is empty, since the run ends at {}", format_seconds(to_seconds(end))));
 }
 
 }  // namespace podsim

@@ -1,17 +1,22 @@
 #include "analysis/timeline/timeline_writer.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <array>
 
 #include "analysis/energy.h"
-#include "analysis/hdf5_writer.h"
-#include "analysis/json.h"
+#include "analysis/io/hdf5_writer.h"
+#include "analysis/io/json.h"
+#include "analysis/timeline/codes.h"
+#include "models/pod/compute_units.h"
 
 namespace podsim {
 namespace {
 
 using Index = std::size_t;
+
+constexpr const char* kTime = "usage/time";
+constexpr const char* kDeviceRow = "usage/device_row";
+constexpr const char* kLinkRow = "usage/link_row";
 
 std::int8_t kind_code(LinkKind kind) {
   switch (kind) {
@@ -33,6 +38,23 @@ std::int8_t unit_code(const Op& op, const Chip& chip) {
 
 std::string shown_name(const Op& op) { return op.has_label() ? op.label() : op.has_name() ? op.name() : kind_of(op); }
 
+// The band of bins that is being written.
+class BinCache {
+ public:
+  explicit BinCache(const UsageBins& bins) : bins_(bins) { held_.fill(bins.count()); }
+
+  const UsageBins::Bin& operator[](Index index) {
+    const Index slot = index % Hdf5Writer::kRowsInBand;
+    if (held_[slot] != index) bins_.read(held_[slot] = index, band_[slot]);
+    return band_[slot];
+  }
+
+ private:
+  const UsageBins& bins_;
+  std::array<Index, Hdf5Writer::kRowsInBand> held_{};
+  std::array<UsageBins::Bin, Hdf5Writer::kRowsInBand> band_;
+};
+
 class TimelineWriter {
  public:
   TimelineWriter(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder)
@@ -41,7 +63,9 @@ class TimelineWriter {
         steps_(run.steps().all),
         outcome_(outcome),
         recorder_(recorder),
-        op_of_step_(steps_.size(), kNone) {
+        shown_(recorder.selection()),
+        op_of_step_(steps_.size(), kNone),
+        file_(kTimelineFormat, recorder.usage().is_large()) {
     for (int id = 0; id < std::ssize(steps_); ++id) {
       const Op& op = *steps_[id].op;
       if (op.has_repeat() || op.has_allocate() || op.has_free()) continue;
@@ -50,7 +74,7 @@ class TimelineWriter {
     }
   }
 
-  std::string build(const Summary& summary, const std::string& scenario) {
+  Spool build(const Summary& summary, const std::string& scenario) {
     file_.add_text("scenario", scenario);
     file_.add_text("summary", to_json(summary));
     devices();
@@ -64,11 +88,11 @@ class TimelineWriter {
   }
 
  private:
-  void begin_table(const std::string& group, const std::string& dimension, Index length) {
+  void begin_table(const std::string& group, const std::string& dimension, const Subset& ids) {
     group_ = group;
     dimension_ = group + "/" + dimension;
     file_.add_group(group);
-    file_.add_dimension(dimension_, length);
+    file_.add_dimension(dimension_, ids.size(), [&](Index i) { return ids[i]; });
   }
 
   template <typename T>
@@ -76,37 +100,35 @@ class TimelineWriter {
     file_.add_column<T>(group_ + "/" + name, dimension_, notes, value);
   }
 
+  DeviceId device(Index i) const { return run_.placement().device_of(shown_.devices[i]); }
+  int device_row(Index i) const { return shown_.rows.index_of(run_.row_of_device(device(i))); }
+  int link_row(Index i) const { return shown_.link_rows.index_of(run_.row_of_link(shown_.links[i])); }
+
   void devices() {
     const Placement& placement = run_.placement();
-    std::vector<DeviceId> by_rank(fabric_.devices());
-    for (int rank = 0; rank < fabric_.devices(); ++rank) by_rank[rank] = placement.device_of(rank);
-    const auto chip = [&](Index i) { return fabric_.chip_of(by_rank[i]); };
-    begin_table("devices", "device_id", by_rank.size());
+    const auto chip = [&](Index i) { return fabric_.chip_of(device(i)); };
+    begin_table("devices", "device_id", shown_.devices);
+    file_.set_attribute("devices", "peak_flops", run_.pod().device.reference_peak());
+    file_.set_attribute("devices", "hbm_bandwidth", run_.pod().device.hbm_bandwidth());
     column<int>("chip", {.meaning = "chip id: x fastest, then y, z and slice"}, chip);
     column<int>("slice", {}, [&](Index i) { return fabric_.slice_of(chip(i)); });
     for (int axis = 0; axis < kAxes; ++axis) {
       column<int>(std::string(kAxisNames[axis]), {},
                   [&](Index i) { return fabric_.position(fabric_.node_of(chip(i)))[axis]; });
     }
-    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return run_.row_of_device(by_rank[i]); });
+    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return device_row(i); });
     for (int axis = 0; axis < std::ssize(placement.axes()); ++axis) {
-      column<int>("mesh_" + placement.axes()[axis].name, {},
-                  [&](Index i) { return placement.coordinate(by_rank[i], axis); });
+      column<int>("mesh_" + placement.axes()[axis].name, {}, [&](Index i) { return placement.coordinate(device(i), axis); });
     }
   }
 
   void links() {
-    const auto link = [&](Index i) -> const Link& { return fabric_.link(static_cast<LinkId>(i)); };
-    const auto row = [&](Index i) { return run_.row_of_link(static_cast<LinkId>(i)); };
-    const auto chip = [&](Index i, Node node) {
-      const int chips = fabric_.chips_per_slice();
-      return node == kNoNode || node >= chips ? -1 : static_cast<int>(i) / fabric_.links_per_slice() * chips + node;
-    };
-    begin_table("links", "link_id", static_cast<Index>(fabric_.slices()) * fabric_.links_per_slice());
-    column<int>("src", {.meaning = "chip id; -1 for a switch or a host"},
-                [&](Index i) { return chip(i, link(i).from); });
-    column<int>("dst", {.meaning = "chip id; -1 for a switch or a host"}, [&](Index i) { return chip(i, link(i).to); });
-    column<std::int8_t>("kind", {.codes = {"copper_ici", "optical_ici", "dcn", "pcie", "other"}},
+    const auto link = [&](Index i) -> const Link& { return fabric_.link(shown_.links[i]); };
+    const Hdf5Writer::Notes end{.meaning = "chip id; -1 for a switch or a host"};
+    begin_table("links", "link_id", shown_.links);
+    column<int>("src", end, [&](Index i) { return chip_at(fabric_, shown_.links[i], link(i).from); });
+    column<int>("dst", end, [&](Index i) { return chip_at(fabric_, shown_.links[i], link(i).to); });
+    column<std::int8_t>("kind", {.codes = {kLinkKinds.begin(), kLinkKinds.end()}},
                         [&](Index i) { return kind_code(link(i).kind); });
     column<std::int8_t>("axis", {.meaning = "0, 1 and 2 for x, y and z; -1 off a torus"},
                         [&](Index i) { return link(i).axis; });
@@ -114,9 +136,9 @@ class TimelineWriter {
                         [&](Index i) { return link(i).direction; });
     column<double>("bandwidth", {"B/s", "nominal rate"}, [&](Index i) { return link(i).bandwidth; });
     column<double>("bytes", {"B", "carried in the whole run"}, [&](Index i) {
-      return tidy(outcome_.busy_seconds[run_.link_resource(row(i))] * link(i).bandwidth);
+      return tidy(outcome_.busy_seconds[run_.link_resource(run_.row_of_link(shown_.links[i]))] * link(i).bandwidth);
     });
-    column<int>("row", {.meaning = "its link_row"}, row);
+    column<int>("row", {.meaning = "its link_row"}, [&](Index i) { return link_row(i); });
   }
 
   // Takes the rounding of bytes / rate x rate off a whole number of bytes.
@@ -124,65 +146,74 @@ class TimelineWriter {
     return std::abs(bytes - std::round(bytes)) < 1e-12 * bytes ? std::round(bytes) : bytes;
   }
 
+  void usage_rows() {
+    std::vector<int> devices(shown_.rows.size());
+    std::vector<int> links(shown_.link_rows.size());
+    for (Index i = 0; i < shown_.devices.size(); ++i) ++devices[device_row(i)];
+    for (Index i = 0; i < shown_.links.size(); ++i) ++links[link_row(i)];
+    file_.add_dimension(kDeviceRow, devices.size());
+    file_.add_dimension(kLinkRow, links.size());
+    file_.add_column<int>("usage/device_count", kDeviceRow, {"1", "devices that the row stands for"},
+                          [&](Index i) { return devices[i]; });
+    file_.add_column<int>("usage/link_count", kLinkRow, {"1", "links that the row stands for"},
+                          [&](Index i) { return links[i]; });
+  }
+
   void usage() {
-    const UsageBins& bins = recorder_.usage();
-    const double width = to_seconds(bins.width());
-    const std::string time = "usage/time";
-    const std::string device_row = "usage/device_row";
-    const std::string link_row = "usage/link_row";
+    const double width = to_seconds(recorder_.usage().width());
+    const double length = to_seconds(std::min(outcome_.time, shown_.to) - shown_.from);
     file_.add_group("usage");
     file_.set_attribute("usage", "bin_s", width);
-    file_.add_time_dimension(time, bins.count(), 0, width);
-    file_.add_dimension(device_row, run_.rows());
-    file_.add_dimension(link_row, run_.link_rows());
-    file_.add_column<int>("usage/device_count", device_row, {"1", "devices that the row stands for"},
-                          [&](Index i) { return run_.devices_in_row(static_cast<int>(i)); });
-    file_.add_column<int>("usage/link_count", link_row, {"1", "links that the row stands for"},
-                          [&](Index i) { return run_.links_in_row(static_cast<int>(i)); });
-
-    const auto busy = [&](Index bin, Index row, Unit unit) {
-      return bins.mean_load(bin, FoldedRun::resource(static_cast<int>(row), unit));
-    };
+    file_.add_time_dimension(kTime, recorder_.usage().count(), to_seconds(shown_.from), width);
+    usage_rows();
+    BinCache bins(recorder_.usage());
+    const auto busy = [&](Index bin, Index row, Unit unit) { return bins[bin].means[TimelineRecorder::series_of(row, unit)]; };
     for (const auto& series :
          {std::pair("usage/mxu", Unit::kMxu), {"usage/vpu", Unit::kVpu}, {"usage/hbm_bandwidth", Unit::kHbm}}) {
-      file_.add_matrix<float>(series.first, time, device_row, {"1", "mean busy fraction"},
+      file_.add_matrix<float>(series.first, kTime, kDeviceRow, {"1", "mean busy fraction"},
                               [&](Index bin, Index row) { return busy(bin, row, series.second); });
     }
-    file_.add_matrix<std::int64_t>(
-        "usage/hbm_bytes", time, device_row, {"B", "most held in the bin"},
-        [&](Index bin, Index row) { return bins.highest_level(bin, static_cast<int>(row)); });
-    file_.add_matrix<float>("usage/power", time, device_row, {"W", "mean power"}, [&](Index bin, Index row) {
-      const double covered = std::clamp(to_seconds(outcome_.time) / width - static_cast<double>(bin), 0.0, 1.0);
+    file_.add_matrix<std::int64_t>("usage/hbm_bytes", kTime, kDeviceRow, {"B", "most held in the bin"},
+                                   [&](Index bin, Index row) { return bins[bin].peaks[row]; });
+    file_.add_matrix<float>("usage/power", kTime, kDeviceRow, {"W", "mean power"}, [&](Index bin, Index row) {
+      const double covered = std::clamp(length / width - static_cast<double>(bin), 0.0, 1.0);
       return static_cast<float>(device_energy(run_.pod().device.chip(), covered, busy(bin, row, Unit::kMxu),
                                               busy(bin, row, Unit::kVpu), busy(bin, row, Unit::kHbm)));
     });
-    file_.add_matrix<float>(
-        "usage/link", time, link_row, {"1", "mean fraction of nominal bandwidth"},
-        [&](Index bin, Index row) { return bins.mean_load(bin, run_.link_resource(static_cast<int>(row))); });
+    file_.add_matrix<float>("usage/link", kTime, kLinkRow, {"1", "mean fraction of nominal bandwidth"},
+                            [&](Index bin, Index row) { return bins[bin].means[recorder_.series_of_link(row)]; });
   }
 
   void spans() {
     const SpanLog& log = recorder_.spans();
-    const auto& spans = log.spans();
-    begin_table("spans", "span_id", spans.size());
-    file_.set_attribute("spans", "left_out", log.left_out());
-    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return spans[i].row; });
-    column<std::int8_t>("unit", {.codes = {"core", "sparse_core", "dma", "network", "host", "delay"}},
-                        [&](Index i) { return unit_code(*steps_[spans[i].step].op, run_.pod().device.chip()); });
-    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[spans[i].step]; });
-    column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return spans[i].start.count(); });
-    column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return spans[i].end.count(); });
-    column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none"}, [&](Index i) {
-      return spans[i].cause == kNoSpan ? -1 : static_cast<int>(log.index_of(spans[i].cause));
+    std::vector<int> listed;
+    for (int i = 0; i < std::ssize(log.spans()); ++i) {
+      if (shown_.rows.index_of(log.spans()[i].row) != kNone) listed.push_back(i);
+    }
+    const Subset ids = listed.size() == log.spans().size() ? Subset(listed.size()) : Subset(std::move(listed));
+    const auto span = [&](Index i) -> const SpanLog::Span& { return log.spans()[ids[i]]; };
+    begin_table("spans", "span_id", Subset(ids.size()));
+    file_.set_attribute("spans", "left_out", log.opened() - static_cast<std::int64_t>(ids.size()));
+    file_.set_attribute("spans", "critical_device",
+                        std::int64_t{run_.placement().rank_of(run_.device_of_row(recorder_.critical_row()))});
+    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return shown_.rows.index_of(span(i).row); });
+    column<std::int8_t>("unit", {.codes = {kSpanUnits.begin(), kSpanUnits.end()}},
+                        [&](Index i) { return unit_code(*steps_[span(i).step].op, run_.pod().device.chip()); });
+    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[span(i).step]; });
+    column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return span(i).start.count(); });
+    column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return span(i).end.count(); });
+    column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none, or one left out"}, [&](Index i) {
+      const SpanLog::Span* cause = log.find(span(i).cause);
+      return cause == nullptr ? kNone : ids.index_of(static_cast<int>(cause - log.spans().data()));
     });
   }
 
   void buffers() {
     const auto& buffers = recorder_.buffers();
-    begin_table("buffers", "buffer_id", buffers.size());
+    begin_table("buffers", "buffer_id", Subset(buffers.size()));
     file_.set_attribute("buffers", "left_out", recorder_.buffers_left_out());
     column<std::string>("name", {}, [&](Index i) { return shown_name(*steps_[buffers[i].step].op); });
-    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return buffers[i].row; });
+    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return shown_.rows.index_of(buffers[i].row); });
     column<std::int64_t>("bytes", {"B"}, [&](Index i) { return buffers[i].bytes; });
     column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return buffers[i].start.count(); });
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return buffers[i].end.count(); });
@@ -199,6 +230,7 @@ class TimelineWriter {
       double bytes;
     };
     std::vector<Entry> entries;
+    link_seconds_.resize(step_of_op_.size());
     LoadSum sum(run_.link_rows());
     const auto& efforts = outcome_.efforts;
     for (Index i = 0; i < efforts.size(); ++i) {
@@ -208,9 +240,13 @@ class TimelineWriter {
           sum.add(row, load * efforts[i].seconds * run_.link_of_row(row).bandwidth);
       }
       if (i + 1 < efforts.size() && efforts[i + 1].step == efforts[i].step) continue;
-      sum.drain([&](int row, double bytes) { entries.push_back({op_of_step_[efforts[i].step], row, tidy(bytes)}); });
+      const int op = op_of_step_[efforts[i].step];
+      sum.drain([&](int row, double bytes) {
+        link_seconds_[op] = std::max(link_seconds_[op], bytes / run_.link_of_row(row).bandwidth);
+        if (const int index = shown_.link_rows.index_of(row); index != kNone) entries.push_back({op, index, tidy(bytes)});
+      });
     }
-    begin_table("traffic", "traffic_id", entries.size());
+    begin_table("traffic", "traffic_id", Subset(entries.size()));
     column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return entries[i].op; });
     column<int>("link_row", {}, [&](Index i) { return entries[i].link_row; });
     column<double>("bytes", {"B", "on each link of the row, in the whole run"},
@@ -224,7 +260,7 @@ class TimelineWriter {
     for (Index i = 0; i < routes.size(); ++i) {
       if (step(i).is_exchange()) routes[i] = &run_.first_route(step(i));
     }
-    begin_table("ops", "op_id", step_of_op_.size());
+    begin_table("ops", "op_id", Subset(step_of_op_.size()));
     column<std::string>("name", {}, [&](Index i) { return shown_name(*step(i).op); });
     column<std::string>("kind", {}, [&](Index i) { return kind_of(*step(i).op); });
     column<double>("flops", {"1", "matmul FLOPs of one execution"}, [&](Index i) { return cost(i).matmul_flops; });
@@ -235,6 +271,21 @@ class TimelineWriter {
     column<int>("group_size", {"1"},
                 [&](Index i) { return routes[i] == nullptr ? 1 : run_.party(routes[i]->party).size(); });
     column<std::string>("source", {}, [&](Index i) { return step(i).op->source(); });
+
+    const auto total = [&](Index i) { return recorder_.totals()[step_of_op_[i]]; };
+    column<double>("count", {"1", "executions on each device that runs it"}, [&](Index i) { return step(i).executions; });
+    column<double>("mean_s", {"s", "mean time of one execution"},
+                   [&](Index i) { return total(i).executions > 0 ? total(i).seconds / total(i).executions : 0; });
+    column<double>("least_s", {"s", "of one execution, on its busiest unit or link at the nominal rate"}, [&](Index i) {
+      if (step(i).is_exchange()) return link_seconds_[i] / std::max(1.0, step(i).executions);
+      return std::max({cost(i).mxu_seconds, cost(i).vpu_seconds, cost(i).hbm_seconds, cost(i).lookup_seconds});
+    });
+    column<double>("critical_s", {"s", "time on the critical path"},
+                   [&](Index i) { return to_seconds(total(i).on_critical_path); });
+    column<std::int8_t>("bound_by", {.codes = {kOpBounds.begin(), kOpBounds.end()}}, [&](Index i) {
+      const State compute = step(i).cost == kNone ? State::kDelay : what_bounds(cost(i), run_.pod().device.calibration());
+      return static_cast<std::int8_t>(step(i).is_exchange() ? State::kIci : compute);
+    });
   }
 
   const FoldedRun& run_;
@@ -242,16 +293,18 @@ class TimelineWriter {
   const std::vector<Step>& steps_;
   const Outcome& outcome_;
   const TimelineRecorder& recorder_;
+  const Selection& shown_;
   std::vector<int> op_of_step_;
   std::vector<int> step_of_op_;
-  Hdf5Writer file_{kTimelineFormat, kTimelineVersion};
+  std::vector<double> link_seconds_;  // Of each op, on the link that it loads most.
+  Hdf5Writer file_;
   std::string group_;
   std::string dimension_;
 };
 
 }  // namespace
 
-std::string build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
+Spool build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
                            const Summary& summary, const std::string& scenario) {
   return TimelineWriter(run, outcome, recorder).build(summary, scenario);
 }

@@ -8,11 +8,8 @@
 
 namespace podsim {
 
-inline constexpr const char* kTimelineFormat = "podsim-timeline";
-inline constexpr int kTimelineVersion = 1;
-
-// The bytes of a finished run's HDF5 file. docs/timeline.md describes the format.
-std::string build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
+// A finished run's HDF5 file. docs/timeline.md describes the format.
+Spool build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
                            const Summary& summary, const std::string& scenario);
 
 }  // namespace podsim

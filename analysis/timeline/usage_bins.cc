@@ -3,9 +3,27 @@
 #include <algorithm>
 
 namespace podsim {
+namespace {
 
-UsageBins::UsageBins(int loads, int levels, int most_bins)
-    : most_bins_(most_bins), loads_(loads), levels_(levels), open_peaks_(levels) {}
+template <typename T>
+std::string_view bytes_of(const std::vector<T>& values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)};
+}
+
+template <typename T>
+std::span<char> room_in(std::vector<T>& values, std::size_t count) {
+  values.resize(count);
+  return {reinterpret_cast<char*>(values.data()), count * sizeof(T)};
+}
+
+void take_highest(std::vector<std::int64_t>& into, const std::vector<std::int64_t>& other) {
+  for (std::size_t i = 0; i < into.size(); ++i) into[i] = std::max(into[i], other[i]);
+}
+
+}  // namespace
+
+UsageBins::UsageBins(int loads, int levels, std::int64_t most_bins, Duration first_width)
+    : most_bins_(most_bins), width_(first_width), loads_(loads), levels_(levels), open_{std::vector<float>(loads), levels_} {}
 
 void UsageBins::set_load(Duration now, int index, double load) {
   advance(now);
@@ -18,7 +36,7 @@ void UsageBins::set_load(Duration now, int index, double load) {
 void UsageBins::set_level(Duration now, int index, std::int64_t level) {
   advance(now);
   levels_[index] = level;
-  open_peaks_[index] = std::max(open_peaks_[index], level);
+  open_.peaks[index] = std::max(open_.peaks[index], level);
 }
 
 void UsageBins::finish(Duration end) {
@@ -26,41 +44,50 @@ void UsageBins::finish(Duration end) {
   close_bin(end);
 }
 
+void UsageBins::read(std::size_t index, Bin& bin) const {
+  closed_.read(index * bytes_in_bin(), room_in(bin.means, loads_.size()));
+  closed_.read(index * bytes_in_bin() + bytes_of(bin.means).size(), room_in(bin.peaks, levels_.size()));
+}
+
+void UsageBins::write(std::size_t index, const Bin& bin) {
+  closed_.write(index * bytes_in_bin(), bytes_of(bin.means));
+  closed_.write(index * bytes_in_bin() + bytes_of(bin.means).size(), bytes_of(bin.peaks));
+}
+
 void UsageBins::advance(Duration now) {
-  if (now - width_ <= width_ * std::ssize(bins_)) return;
+  if (now - width_ <= width_ * count_) return;
   while ((now - Duration(1)) / width_ >= most_bins_ && width_ <= Duration::max() / 2) merge_pairs();
-  while (now - width_ > width_ * std::ssize(bins_)) close_bin(open_bin_end());
+  while (now - width_ > width_ * count_) close_bin(width_ * (count_ + 1));
 }
 
 void UsageBins::close_bin(Duration at) {
-  Bin& bin = bins_.emplace_back(Bin{std::vector<float>(loads_.size()), open_peaks_});
   for (std::size_t i = 0; i < loads_.size(); ++i) {
     Load& load = loads_[i];
-    bin.means[i] = static_cast<float>((load.area + load.value * static_cast<double>((at - load.since).count())) /
-                                      static_cast<double>(width_.count()));
+    open_.means[i] = static_cast<float>((load.area + load.value * static_cast<double>((at - load.since).count())) /
+                                        static_cast<double>(width_.count()));
     load.area = 0;
     load.since = at;
   }
-  open_peaks_ = levels_;
+  write(count_++, open_);
+  open_.peaks = levels_;
 }
 
 void UsageBins::merge_pairs() {
-  const auto take_highest = [](std::vector<std::int64_t>& into, const std::vector<std::int64_t>& other) {
-    for (std::size_t i = 0; i < into.size(); ++i) into[i] = std::max(into[i], other[i]);
-  };
-  if (bins_.size() % 2 == 1) {  // The last one pairs with the open bin.
-    for (std::size_t i = 0; i < loads_.size(); ++i)
-      loads_[i].area += bins_.back().means[i] * static_cast<double>(width_.count());
-    take_highest(open_peaks_, bins_.back().peaks);
+  Bin first;
+  Bin second;
+  if (count_ % 2 == 1) {  // The last one pairs with the open bin.
+    read(count_ - 1, first);
+    for (std::size_t i = 0; i < loads_.size(); ++i) loads_[i].area += first.means[i] * static_cast<double>(width_.count());
+    take_highest(open_.peaks, first.peaks);
   }
-  for (std::size_t pair = 0; pair < bins_.size() / 2; ++pair) {
-    Bin merged = std::move(bins_[2 * pair]);
-    const Bin& second = bins_[2 * pair + 1];
-    for (std::size_t i = 0; i < loads_.size(); ++i) merged.means[i] = (merged.means[i] + second.means[i]) / 2;
-    take_highest(merged.peaks, second.peaks);
-    bins_[pair] = std::move(merged);
+  count_ /= 2;
+  for (std::int64_t pair = 0; pair < count_; ++pair) {
+    read(2 * pair, first);
+    read(2 * pair + 1, second);
+    for (std::size_t i = 0; i < loads_.size(); ++i) first.means[i] = (first.means[i] + second.means[i]) / 2;
+    take_highest(first.peaks, second.peaks);
+    write(pair, first);
   }
-  bins_.resize(bins_.size() / 2);
   width_ *= 2;
 }
 

@@ -19,14 +19,6 @@ std::array<double, kUnits> seconds_by_unit(const OpCost& cost) {
   return {cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds, cost.lookup_seconds};
 }
 
-State what_bounds(const OpCost& cost, const Calibration& calibration) {
-  const double matrix = cost.mxu_seconds / calibration.mxu_efficiency();
-  const double vector = cost.vpu_seconds / calibration.vpu_efficiency();
-  const double memory = std::max(cost.hbm_seconds / calibration.hbm_efficiency(), cost.lookup_seconds);
-  if (matrix > 0 && matrix >= vector && matrix >= memory) return State::kMatrix;
-  return vector >= memory ? State::kVector : State::kMemory;
-}
-
 // Of this many draws from a standard normal.
 double expected_maximum(int count) {
   constexpr int kStepsPerUnit = 16;
@@ -40,6 +32,14 @@ double expected_maximum(int count) {
 }
 
 }  // namespace
+
+State what_bounds(const OpCost& cost, const Calibration& calibration) {
+  const double matrix = cost.mxu_seconds / calibration.mxu_efficiency();
+  const double vector = cost.vpu_seconds / calibration.vpu_efficiency();
+  const double memory = std::max(cost.hbm_seconds / calibration.hbm_efficiency(), cost.lookup_seconds);
+  if (matrix > 0 && matrix >= vector && matrix >= memory) return State::kMatrix;
+  return vector >= memory ? State::kVector : State::kMemory;
+}
 
 ComputeUnits::ComputeUnits(const FoldedRun& run, Engine& engine, TimeLedger& times)
     : run_(run),

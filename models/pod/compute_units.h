@@ -10,6 +10,9 @@
 
 namespace podsim {
 
+// The unit that an op needs longest: matrix, vector or memory.
+State what_bounds(const OpCost& cost, const Calibration& calibration);
+
 // Each row's cores. The TensorCore runs one op at a time, the earliest ready; the SparseCores do the same for look-ups,
 // and the DMA engine for background copies.
 class ComputeUnits {

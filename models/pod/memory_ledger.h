@@ -13,12 +13,12 @@ class MemoryLedger {
   MemoryLedger(const Steps& steps, std::vector<Outcome::Row>& totals, RunObserver* observer);
 
   int reserve(int row, int step);
-  void allocate(int buffer, Duration now);
+  void allocate(int id, Duration now);
 
   // The latest buffer of a free step's name that is not yet freed; kNone on a repeat's first trip, if it has not been
   // issued yet.
   int claim(int row, int step);
-  void free(int buffer, Duration now);
+  void free(int id, Duration now);
 
   // Tells the observer of the buffers that were never freed.
   void close(Duration now);

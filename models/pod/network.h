@@ -29,9 +29,9 @@ class Network {
 
   // Starts the meeting's first or next leg. Returns false if there is none, and then its members stay listed until
   // dismiss().
-  bool proceed(int meeting);
-  const std::vector<Arrival>& members(int meeting) const { return meetings_[meeting].arrivals; }
-  void dismiss(int meeting);
+  bool proceed(int id);
+  const std::vector<Arrival>& members(int id) const { return meetings_[id].arrivals; }
+  void dismiss(int id);
 
   void set_outage(int outage);
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/json.h"
-#include "analysis/text_table.h"
+#include "analysis/io/json.h"
+#include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "scenarios/calibration/least_squares.h"
 #include "scenarios/input/message_reader.h"

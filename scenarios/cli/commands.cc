@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "analysis/json.h"
-#include "analysis/output_file.h"
+#include "analysis/io/json.h"
+#include "analysis/io/output_file.h"
 #include "analysis/summary_text.h"
-#include "analysis/text_table.h"
+#include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 #include "models/chips/catalog.h"

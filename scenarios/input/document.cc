@@ -10,7 +10,7 @@
 #include <map>
 #include <sstream>
 
-#include "analysis/json.h"
+#include "analysis/io/json.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 

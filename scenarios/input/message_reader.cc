@@ -6,7 +6,7 @@
 #include <limits>
 #include <set>
 
-#include "analysis/json.h"
+#include "analysis/io/json.h"
 #include "engine/field.pb.h"
 #include "engine/quantity.h"
 #include "engine/text.h"

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "analysis/summary_text.h"
-#include "analysis/text_table.h"
+#include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 #include "scenarios/input/message_reader.h"

@@ -6,10 +6,11 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/hdf5_writer.h"
-#include "analysis/json.h"
+#include "analysis/io/csv.h"
+#include "analysis/io/hdf5_writer.h"
+#include "analysis/io/json.h"
 #include "analysis/summary_text.h"
-#include "analysis/text_table.h"
+#include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 
@@ -17,15 +18,6 @@ namespace podsim {
 namespace {
 
 using google::protobuf::FieldDescriptor;
-
-// A spreadsheet would run text that starts like a formula.
-std::string csv_text(std::string text) {
-  const bool is_number =
-      text.size() > 1 && text.find_first_not_of("0123456789.", 1) == std::string::npos && text[0] == '-';
-  if (!text.empty() && std::string_view("=+-@\t\r").find(text[0]) != std::string_view::npos && !is_number)
-    text.insert(0, "'");
-  return text.find_first_of(",\";\r\n") == std::string::npos ? text : '"' + replace_all(text, "\"", "\"\"") + '"';
-}
 
 std::string unit_of(std::string_view name) {
   if (name.ends_with("per_s")) return "1/s";
@@ -110,15 +102,18 @@ void ResultsTable::add_scaling(const SweepGrid& grid) {
   }
   std::vector<double> speedups(points_, NAN);
   std::vector<double> efficiencies = speedups;
+  std::vector<double> baselines = speedups;
   bool size_varies = false;
   for (int point = 0; point < points_; ++point) {
     if (find("status")->texts[point] != "ok") continue;
     const int base = smallest[series(point)];
     size_varies = size_varies || chips->numbers[point] != chips->numbers[base];
+    baselines[point] = base;
     speedups[point] = speed(point) / speed(base);
     efficiencies[point] = speedups[point] * chips->numbers[base] / chips->numbers[point];
   }
   if (!size_varies) return;
+  column("baseline_point", true).numbers = baselines;
   column("speedup", true).numbers = speedups;
   column("scaling_efficiency", true).numbers = efficiencies;
 }
@@ -132,8 +127,9 @@ std::string ResultsTable::csv() const {
   return text;
 }
 
-std::string ResultsTable::hdf5() const {
-  Hdf5Writer file("podsim-sweep", 1);
+Spool ResultsTable::hdf5() const {
+  Hdf5Writer file(kSweepFormat);
+  file.set_attribute("/", "varied_columns", static_cast<std::int64_t>(varied_));
   file.add_dimension("point", points_);
   for (const Column& one : columns_) {
     const std::string name = replace_all(one.name, "/", "_");

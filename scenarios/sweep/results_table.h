@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/io/spool.h"
 #include "scenarios/sweep/grid.h"
 
 namespace podsim {
@@ -14,7 +15,7 @@ class ResultsTable {
   ResultsTable(const SweepGrid& grid, const std::function<PointRecord(int)>& record_of);
 
   std::string csv() const;
-  std::string hdf5() const;
+  Spool hdf5() const;
   std::string text() const;
 
  private:

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "analysis/output_file.h"
+#include "analysis/io/output_file.h"
 #include "analysis/version.h"
 #include "engine/hash.h"
 #include "engine/text.h"
@@ -35,12 +35,9 @@ std::string key_of(const ScenarioFile& file) {
 class PointStore {
  public:
   explicit PointStore(const SweepRequest& request) : request_(request) {
-    for (const char* part : {"points", request.timelines ? "timelines" : "points"}) {
-      std::error_code error;
-      fs::create_directories(request.folder / part, error);
-      if (error)
-        throw MachineError(fmt::format("cannot create {}: {}", (request.folder / part).string(), error.message()));
-    }
+    create_folder(request.folder);
+    create_folder(request.folder / "points");
+    if (request.timelines) create_folder(request.folder / "timelines");
   }
 
   std::optional<PointRecord> load(const ScenarioFile& file) {

@@ -80,5 +80,5 @@ def test_fleet_and_serving_files_agree_with_their_summaries(podsim):
 
 def test_the_plotting_example_draws(podsim):
     podsim("run", EXAMPLES / "llama-hlo.yaml", "-o", "a.h5")
-    subprocess.run([sys.executable, ROOT / "analysis/plot_timeline.py", "a.h5", "a.png"], cwd=podsim.folder, check=True)
+    subprocess.run([sys.executable, ROOT / "analysis/plots/plot_timeline.py", "a.h5", "a.png"], cwd=podsim.folder, check=True)
     assert (podsim.folder / "a.png").read_bytes().startswith(b"\x89PNG")

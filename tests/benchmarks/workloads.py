@@ -70,7 +70,7 @@ def large_hlo(path: Path, megabytes: int) -> Json:
     """The corpus's unrolled Llama, called over and over, each time from a copy of its text."""
     text = gzip.decompress((EXAMPLES.parents[1] / "tests/models/hlo_corpus/llama_unrolled_8layers.hlo.gz").read_bytes())
     head, entry = text.decode().split("\nENTRY %", 1)
-    body = entry[entry.index(" (") :]
+    body = " (" + entry.split(" (", 1)[1]
     parameters = re.findall(r"^  (%\S+) = (\S+) (parameter\(\d+\))", body, re.MULTILINE)
     parameters.sort(key=lambda parameter: int(parameter[2][10:-1]))
     root = re.findall(r"ROOT \S+ = (.*) tuple\(", body)[0]

@@ -119,7 +119,7 @@ def inference() -> Iterator[Case]:
             "sequence": int(row["context_len"] or row["input_len"] or 0),
         }
         if group == "sdxl-jax":
-            scenario = {"system": system(row), "workload": {"diffusion": {"batch": batch}}}
+            scenario: Json = {"system": system(row), "workload": {"diffusion": {"batch": batch}}}
             yield case("inference", row, scenario, float(row["value"]))
         elif group.startswith("v5e-llama70b"):
             scenario = {

@@ -15,7 +15,7 @@ def errors_of(predictions: list[tuple[Case, float]]) -> Errors:
 
 
 def group_error(errors: list[float]) -> float:
-    return statistics.mean(map(abs, errors))
+    return statistics.mean(abs(error) for error in errors)
 
 
 def print_groups(errors: Errors) -> None:

@@ -1,4 +1,4 @@
-#include "analysis/json.h"
+#include "analysis/io/json.h"
 
 #include <fmt/core.h>
 

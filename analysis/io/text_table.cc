@@ -1,4 +1,4 @@
-#include "analysis/text_table.h"
+#include "analysis/io/text_table.h"
 
 #include <algorithm>
 

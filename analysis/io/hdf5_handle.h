@@ -22,7 +22,7 @@ inline std::unique_lock<std::recursive_mutex> lock_library() {
 
 template <typename Result>
 Result checked(Result result) {
-  if (result < 0) throw MachineError("the HDF5 library failed");
+  if (result < 0) throw MachineError("the HDF5 library failed; the temporary folder (TMPDIR) may be full");
   return result;
 }
 
@@ -34,6 +34,9 @@ class Handle {
   ~Handle() {
     if (id_ >= 0) H5Idec_ref(id_);
   }
+
+  // The destructor cannot tell of a failure.
+  void close() { checked(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID))); }
 
   operator hid_t() const { return id_; }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
-#include <string_view>
+#include <string>
+
+#include "analysis/io/spool.h"
 
 namespace podsim {
 
@@ -9,6 +11,10 @@ namespace podsim {
 void check_output_path(const std::filesystem::path& path);
 
 // Writes under a temporary name and renames: the file is whole or as it was. Throws a MachineError.
-void write_whole_file(const std::filesystem::path& path, std::string_view content);
+void write_whole_file(const std::filesystem::path& path, const Spool& content);
+void write_whole_file(const std::filesystem::path& path, std::string content);
+
+// With its parents. Throws a MachineError.
+void create_folder(const std::filesystem::path& path);
 
 }  // namespace podsim

@@ -2,25 +2,29 @@
 
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "analysis/io/formats.h"
+#include "analysis/io/spool.h"
+
 namespace podsim {
 
-// Builds an HDF5 file in memory that netCDF tools open too: plain compressed arrays with a dimension scale on every
+// Builds an HDF5 file that netCDF tools open too: plain compressed arrays with a dimension scale on every
 // axis, creation order tracked, and no timestamps. Paths are those of datasets, such as "usage/mxu".
 class Hdf5Writer {
  public:
+  static constexpr std::size_t kRowsInBand = 16;
+
   struct Notes {
     std::string units;
     std::string meaning;
     std::vector<std::string> codes;  // The meanings of 0, 1, 2, ...
   };
 
-  // Sets the root's attributes `format`, `format_version` and `podsim_version`.
-  Hdf5Writer(const std::string& format, int format_version);
+  // A large file is built on disk, and any other in memory.
+  explicit Hdf5Writer(FileFormat format, bool is_large = false);
   ~Hdf5Writer();
 
   void add_group(const std::string& path);
@@ -29,11 +33,11 @@ class Hdf5Writer {
   void set_attribute(const std::string& path, const std::string& name, std::int64_t value);
   void add_text(const std::string& path, const std::string& text);
 
-  // A dimension whose values are 0, 1, 2, ..., or the given multiples of a step.
-  void add_dimension(const std::string& path, std::size_t length);
+  // A dimension whose values are 0, 1, 2, ..., or the given ids, or the given multiples of a step.
+  void add_dimension(const std::string& path, std::size_t length, const std::function<int(std::size_t)>& id = {});
   void add_time_dimension(const std::string& path, std::size_t length, double first, double step);
 
-  // An array over one or two dimensions. `value` is asked for each element once, in chunks.
+  // An array over one or two dimensions. `value` is asked for each element once, within kRowsInBand rows at a time.
   // T is int8, int32, int64, float, double or std::string.
   template <typename T>
   void add_column(const std::string& path, const std::string& dimension, const Notes& notes,
@@ -43,7 +47,7 @@ class Hdf5Writer {
                   const std::function<T(std::size_t, std::size_t)>& value);
 
   // The file's bytes.
-  std::string finish();
+  Spool finish();
 
  private:
   struct State;

@@ -1,4 +1,4 @@
-#include "analysis/output_file.h"
+#include "analysis/io/output_file.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -31,15 +31,31 @@ class SignalPause {
   sigset_t before_{};
 };
 
-// Returns 0, or the errno of the first failure.
-int write_to(const fs::path& path, int flags, std::string_view content) {
+// These return 0, or the errno of the first failure.
+int write_all(int file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file, bytes.data(), bytes.size());
+    if (written >= 0) bytes.remove_prefix(written);
+    if (written < 0 && errno != EINTR) return errno;
+  }
+  return 0;
+}
+
+int write_to(const fs::path& path, int flags, const Spool& content) {
+  constexpr std::size_t kBlock = 1 << 20;
+  const std::size_t size = content.size();
+  std::string block;
   const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
   if (file < 0) return errno;
   int error = 0;
-  while (!content.empty() && error == 0) {
-    const ssize_t written = write(file, content.data(), content.size());
-    if (written >= 0) content.remove_prefix(written);
-    if (written < 0 && errno != EINTR) error = errno;
+  try {
+    for (std::size_t done = 0; done < size && error == 0; done += block.size()) {
+      block.resize(std::min(kBlock, size - done));
+      content.read(done, block);
+      error = write_all(file, block);
+    }
+  } catch (const MachineError&) {
+    error = EIO;
   }
   if (close(file) != 0 && error == 0) error = errno;
   return error;
@@ -62,7 +78,17 @@ void check_output_path(const fs::path& path) {
   if (!fs::is_other(path, ignored) && access(folder.c_str(), W_OK) != 0) fail(path, errno);
 }
 
-void write_whole_file(const fs::path& path, std::string_view content) {
+void create_folder(const fs::path& path) {
+  std::error_code error;
+  if (fs::exists(path, error) && !fs::is_directory(path, error))
+    throw InputError(SourceLocation{path.string(), 0}, "this is a file", "give the name of a folder");
+  fs::create_directories(path, error);
+  if (error) throw MachineError(fmt::format("cannot create {}: {}", path.string(), error.message()));
+}
+
+void write_whole_file(const fs::path& path, std::string content) { write_whole_file(path, Spool(std::move(content))); }
+
+void write_whole_file(const fs::path& path, const Spool& content) {
   std::error_code ignored;
   if (fs::is_other(path, ignored)) {  // A device or a pipe, which a rename would replace.
     if (const int error = write_to(path, 0, content); error != 0) fail(path, error);

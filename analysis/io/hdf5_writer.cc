@@ -1,4 +1,4 @@
-#include "analysis/hdf5_writer.h"
+#include "analysis/io/hdf5_writer.h"
 
 #include <hdf5_hl.h>
 
@@ -6,7 +6,7 @@
 #include <map>
 #include <numeric>
 
-#include "analysis/hdf5_handle.h"
+#include "analysis/io/hdf5_handle.h"
 #include "analysis/version.h"
 #include "engine/text.h"
 
@@ -28,12 +28,13 @@ Handle creation_list(hid_t kind) {
   return list;
 }
 
-Handle create_in_memory() {
+// Without a path, in memory.
+hid_t create_file(const std::string& path = "") {
   const Handle access(H5Pcreate(H5P_FILE_ACCESS));
-  checked(H5Pset_fapl_core(access, 1 << 20, false));
+  if (path.empty()) checked(H5Pset_fapl_core(access, 1 << 20, false));
   checked(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_V110));
-  return Handle(
-      H5Fcreate("/dev/null/podsim", H5F_ACC_TRUNC, creation_list(H5P_FILE_CREATE), access));  // Names no file.
+  return H5Fcreate(path.empty() ? "/dev/null/names-no-file" : path.c_str(), H5F_ACC_TRUNC,
+                   creation_list(H5P_FILE_CREATE), access);
 }
 
 void write_attribute(hid_t object, const std::string& name, hid_t type, hid_t space, const void* data) {
@@ -66,7 +67,7 @@ Handle write_array(hid_t file, const std::string& path, const std::vector<hsize_
   const int rank = static_cast<int>(sides.size());
   const hsize_t rows = sides[0];
   const hsize_t columns = rank == 2 ? sides[1] : 1;
-  const hsize_t chunk_columns = std::clamp<hsize_t>(columns, 1, 256);
+  const hsize_t chunk_columns = std::clamp<hsize_t>(columns, 1, kChunkElements / Hdf5Writer::kRowsInBand);
   const hsize_t chunk[] = {std::clamp<hsize_t>(rows, 1, kChunkElements / chunk_columns), chunk_columns};
   const Handle list = creation_list(H5P_DATASET_CREATE);
   if (rows * columns >= kSmallestCompressed && !std::is_same_v<T, std::string>) {
@@ -106,8 +107,17 @@ void annotate(hid_t dataset, const Hdf5Writer::Notes& notes) {
 
 struct Hdf5Writer::State {
   std::unique_lock<std::recursive_mutex> lock = hdf5::lock_library();
-  Handle file = create_in_memory();
+  Spool on_disk;
+  Handle file;
   std::map<std::string, std::pair<Handle, hsize_t>> dimensions;
+
+  explicit State(bool is_large) : file(is_large ? create_on_disk() : create_file()) {}
+
+  hid_t create_on_disk() {
+    hid_t id = H5I_INVALID_HID;
+    on_disk = Spool::written_by([&](const std::string& path) { id = create_file(path); });
+    return id;
+  }
 
   Handle open(const std::string& path) const { return Handle(H5Oopen(file, path.c_str(), H5P_DEFAULT)); }
 
@@ -127,9 +137,9 @@ struct Hdf5Writer::State {
   }
 };
 
-Hdf5Writer::Hdf5Writer(const std::string& format, int format_version) : state_(std::make_unique<State>()) {
-  set_attribute("/", "format", format);
-  set_attribute("/", "format_version", std::int64_t{format_version});
+Hdf5Writer::Hdf5Writer(FileFormat format, bool is_large) : state_(std::make_unique<State>(is_large)) {
+  set_attribute("/", "format", format.name);
+  set_attribute("/", "format_version", std::int64_t{format.version});
   set_attribute("/", "podsim_version", version());
 }
 
@@ -159,8 +169,8 @@ void Hdf5Writer::add_text(const std::string& path, const std::string& text) {
   checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, static_cast<const void*>(&data)));
 }
 
-void Hdf5Writer::add_dimension(const std::string& path, std::size_t length) {
-  const auto index = [](hsize_t row, hsize_t /*column*/) { return static_cast<std::int32_t>(row); };
+void Hdf5Writer::add_dimension(const std::string& path, std::size_t length, const std::function<int(std::size_t)>& id) {
+  const auto index = [&](hsize_t row, hsize_t /*column*/) { return id ? id(row) : static_cast<std::int32_t>(row); };
   state_->make_dimension(path, write_array<std::int32_t>(state_->file, path, {length}, index), length);
 }
 
@@ -183,12 +193,16 @@ void Hdf5Writer::add_matrix(const std::string& path, const std::string& rows, co
   state_->add_array<T>(path, {rows, columns}, notes, value);
 }
 
-std::string Hdf5Writer::finish() {
+Spool Hdf5Writer::finish() {
   state_->dimensions.clear();
   checked(H5Fflush(state_->file, H5F_SCOPE_GLOBAL));
+  if (state_->on_disk.is_on_disk()) {
+    state_->file.close();
+    return std::move(state_->on_disk);
+  }
   std::string image(checked(H5Fget_file_image(state_->file, nullptr, 0)), '\0');
   checked(H5Fget_file_image(state_->file, image.data(), image.size()));
-  return image;
+  return Spool(std::move(image));
 }
 
 using Path = const std::string&;
