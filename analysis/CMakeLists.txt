@@ -1,3 +1,6 @@
 podsim_library(analysis)
+foreach(suffix .html .css .js)
+  podsim_embed(page/web ${suffix})
+endforeach()
 target_link_libraries(podsim_analysis PUBLIC podsim_models PRIVATE hdf5::hdf5_hl hdf5::hdf5)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS PODSIM_VERSION="${PROJECT_VERSION}")

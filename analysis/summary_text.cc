@@ -16,14 +16,6 @@ using Rows = std::vector<std::vector<std::string>>;
 
 std::string bytes_text(std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
 
-std::string heading(const Summary& summary) {
-  return fmt::format(
-      "{}{} {}: {} chip{}{}{}\n\n", summary.slices() > 1 ? fmt::format("{} slices of ", summary.slices()) : "",
-      summary.chip(), summary.shape(), format_count(summary.chips()), summary.chips() > 1 ? "s" : "",
-      summary.devices() != summary.chips() ? fmt::format(", {} devices", format_count(summary.devices())) : "",
-      summary.mesh().empty() ? "" : ", mesh " + summary.mesh());
-}
-
 std::string rates(const Summary& summary) {
   std::vector<std::string> parts = {format_seconds(summary.time_s())};
   if (summary.has_tokens_per_s()) parts.push_back(format_count(std::llround(summary.tokens_per_s())) + " tokens/s");
@@ -130,6 +122,23 @@ std::string collectives(const Summary& summary) {
 
 }  // namespace
 
+std::string system_title(const Summary& summary) {
+  return fmt::format(
+      "{}{} {}: {} chip{}{}{}", summary.slices() > 1 ? fmt::format("{} slices of ", summary.slices()) : "",
+      summary.chip(), summary.shape(), format_count(summary.chips()), summary.chips() > 1 ? "s" : "",
+      summary.devices() != summary.chips() ? fmt::format(", {} devices", format_count(summary.devices())) : "",
+      summary.mesh().empty() ? "" : ", mesh " + summary.mesh());
+}
+
+std::string scope_tail(const std::string& name) {
+  constexpr std::size_t kLongest = 56;
+  if (name.size() <= kLongest) return printable(name);
+  std::size_t start = name.size() - kLongest + 3;
+  if (const std::size_t scope = name.find('/', start); scope != std::string::npos) start = scope;
+  while (start < name.size() && is_utf8_tail(name[start])) ++start;
+  return "..." + printable(name.substr(start));
+}
+
 std::string format_usd(double dollars) {
   if (dollars >= 100 && dollars < 1e18) return "$" + format_count(std::llround(dollars));
   return dollars >= 0.1 ? fmt::format("${:.2f}", dollars) : fmt::format("${:.2g}", dollars);
@@ -152,7 +161,7 @@ std::string format_summary(const Summary& summary) {
   if (summary.has_serving()) add_serving(summary.serving(), rows);
   if (summary.hbm_peak_bytes() > 0) add_memory(summary, rows);
   add_costs(summary, rows);
-  return heading(summary) + format_table(rows, "", 2) +
+  return printable(system_title(summary)) + "\n\n" + format_table(rows, "", 2) +
          (summary.has_fleet() ? fleet(summary.fleet()) : collectives(summary));
 }
 

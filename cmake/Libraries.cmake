@@ -22,14 +22,15 @@ function(podsim_library name)
 endfunction()
 
 # Compiles a folder of text files into the binary: `#include "<folder>.inc"` is a list of string literals, one a file.
+# With a suffix such as .js as well, it is those files alone, as "<folder>.js.inc".
 function(podsim_embed folder)
-  file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*)
+  file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*${ARGN})
   set(literals "")
   foreach(file IN LISTS files)
     file(READ ${file} content)
     string(APPEND literals "R\"embedded(${content})embedded\",\n")
   endforeach()
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
-  file(CONFIGURE OUTPUT ${PODSIM_GENERATED}/${name}.inc CONTENT "@literals@" @ONLY)
+  file(CONFIGURE OUTPUT ${PODSIM_GENERATED}/${name}${ARGN}.inc CONTENT "@literals@" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
 endfunction()

@@ -111,11 +111,17 @@ std::string suggest(std::string_view name, const std::vector<std::string>& choic
   return fmt::format("choose from: {}{}", join(listed), choices.size() > kMostListed ? ", ..." : "");
 }
 
-std::string in_quotes(std::string_view text) {
-  std::string shown(text.substr(0, kLongestQuote));
+std::string printable(std::string_view text) {
+  std::string shown(text);
   std::replace_if(
       shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }, ' ');
-  return fmt::format("\"{}{}\"", shown, text.size() > kLongestQuote ? "..." : "");
+  return shown;
+}
+
+std::string in_quotes(std::string_view text) {
+  std::size_t end = std::min(text.size(), kLongestQuote);
+  while (end > 0 && end < text.size() && is_utf8_tail(text[end])) --end;
+  return fmt::format("\"{}{}\"", printable(text.substr(0, end)), end < text.size() ? "..." : "");
 }
 
 }  // namespace podsim

@@ -26,6 +26,11 @@ std::string spelling_key(std::string_view name);
 // A hint for a name that is none of `choices`: the nearest one, or else a list of them.
 std::string suggest(std::string_view name, const std::vector<std::string>& choices);
 
+inline bool is_utf8_tail(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+// With blanks for control characters, so that a name from a user's file cannot steer a terminal.
+std::string printable(std::string_view text);
+
 // User text in quotes, cut short and without control characters, for a message.
 std::string in_quotes(std::string_view text);
 

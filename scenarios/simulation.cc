@@ -72,7 +72,7 @@ std::string Simulation::resolved_yaml(bool absolute_paths) const {
   if (absolute_paths) make_paths_absolute(shown, files_);
   std::string text = to_yaml(shown);
   for (const auto& [name, fingerprint] : inputs())
-    text += fmt::format("# input {}: {}\n", yaml_scalar(name), fingerprint);
+    text += fmt::format("{}{}: {}\n", kInputComment, yaml_scalar(name), fingerprint);
   return text;
 }
 

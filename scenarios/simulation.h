@@ -8,6 +8,9 @@
 
 namespace podsim {
 
+// Begins each comment that gives an input file's fingerprint.
+inline constexpr std::string_view kInputComment = "# input ";
+
 // One scenario, from its file to its results. Every InputError that it throws has its place.
 class Simulation {
  public:

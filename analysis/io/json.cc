@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <vector>
 
+#include "engine/errors.h"
 #include "engine/field.pb.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
@@ -93,6 +95,47 @@ std::string json_string(std::string_view text) {
     }
   }
   return quoted + '"';
+}
+
+std::string json_object(const std::vector<std::pair<std::string_view, std::string>>& members) {
+  std::string text = "{";
+  for (const auto& [name, value] : members)
+    text.append(text.size() > 1 ? "," : "").append(json_string(name)).append(":").append(value);
+  return text + "}";
+}
+
+std::string json_list(std::size_t size, const std::function<std::string(std::size_t)>& item) {
+  std::string text = "[";
+  for (std::size_t i = 0; i < size; ++i) text.append(i > 0 ? "," : "").append(item(i));
+  return text + "]";
+}
+
+std::string json_strings(const std::vector<std::string>& texts) {
+  return json_list(texts.size(), [&](std::size_t i) { return json_string(texts[i]); });
+}
+
+std::string json_number(double value, int digits) {
+  return std::isfinite(value) ? fmt::format("{:.{}g}", value, digits) : "null";
+}
+
+std::string json_numbers(const std::vector<double>& values, int digits) {
+  return json_list(values.size(), [&](std::size_t i) { return json_number(values[i], digits); });
+}
+
+void for_each_scalar(const Message& message, const ScalarVisitor& visit, const std::string& prefix) {
+  std::vector<const FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->is_repeated()) continue;
+    const std::string name = join_fields(prefix, field->name());
+    const auto type = field->cpp_type();
+    if (type == FieldDescriptor::CPPTYPE_MESSAGE) {
+      for_each_scalar(message.GetReflection()->GetMessage(message, field), visit, name);
+    } else {
+      visit(name, scalar_text(message, *field),
+            type != FieldDescriptor::CPPTYPE_STRING && type != FieldDescriptor::CPPTYPE_BOOL);
+    }
+  }
 }
 
 std::string to_json(const Message& message) { return object_json(message, ""); }

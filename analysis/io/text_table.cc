@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "engine/text.h"
+
 namespace podsim {
 namespace {
 
 std::size_t width_of(const std::string& text) {
-  return std::count_if(text.begin(), text.end(), [](unsigned char c) { return (c & 0xc0) != 0x80; });
+  return text.size() - std::count_if(text.begin(), text.end(), is_utf8_tail);
 }
 
 }  // namespace
@@ -24,9 +26,7 @@ std::string format_table(const std::vector<std::vector<std::string>>& rows, std:
       const std::string padding(widths[i] - width_of(row[i]), ' ');
       line += (i < alignment.size() && alignment[i] == 'r' ? padding + row[i] : row[i] + padding) + "  ";
     }
-    // A name from a user's file may not steer the terminal.
-    std::replace_if(
-        line.begin(), line.end(), [](unsigned char c) { return c < ' '; }, ' ');
+    line = printable(line);
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
   return text;

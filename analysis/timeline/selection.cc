@@ -47,7 +47,9 @@ Selection::Selection(const FoldedRun& run, const TimelineOptions& options)
   std::vector<int> chosen_links;
   std::vector<int> chosen_link_rows;
   for (LinkId id = 0; id < static_cast<LinkId>(links.size()); ++id) {
-    const auto touches = [&](Node end) { return chip_at(fabric, id, end) != kNone && is_chosen[chip_at(fabric, id, end)]; };
+    const auto touches = [&](Node end) {
+      return chip_at(fabric, id, end) != kNone && is_chosen[chip_at(fabric, id, end)];
+    };
     if (!touches(fabric.link(id).from) && !touches(fabric.link(id).to)) continue;
     chosen_links.push_back(id);
     chosen_link_rows.push_back(run.row_of_link(id));

@@ -21,10 +21,11 @@ UsageBins make_bins(const Selection& selection, const TimelineOptions& options) 
   if (options.has_bin_width())
     return {loads, rows, room, within("bin_width", [&] { return to_duration(options.bin_width()); })};
   if (options.bins() <= room) return {loads, rows, options.bins(), std::chrono::nanoseconds(1)};
-  throw InputError("bins",
-                   fmt::format("{} bins of {} series pass the timeline's limit of {} values", format_count(options.bins()),
-                               format_count(loads + rows), format_count(kMostCells)),
-                   fmt::format("set options.bins to {} or fewer, choose options.devices, or run with --no-timeline", room));
+  throw InputError(
+      "bins",
+      fmt::format("{} bins of {} series pass the timeline's limit of {} values", format_count(options.bins()),
+                  format_count(loads + rows), format_count(kMostCells)),
+      fmt::format("set options.bins to {} or fewer, choose options.devices, or run with --no-timeline", room));
 }
 
 }  // namespace
@@ -78,7 +79,8 @@ void TimelineRecorder::add_buffer(const Buffer& buffer) {
 
 void TimelineRecorder::follow_critical_path() {
   const auto& spans = spans_.spans();
-  const auto last = std::max_element(spans.begin(), spans.end(), [](const auto& a, const auto& b) { return a.end < b.end; });
+  const auto last =
+      std::max_element(spans.begin(), spans.end(), [](const auto& a, const auto& b) { return a.end < b.end; });
   std::vector<Duration> computing(run_.rows());
   for (const auto* span = spans.empty() ? nullptr : &*last; span != nullptr; span = spans_.find(span->cause)) {
     totals_[span->step].on_critical_path += span->end - span->start;
@@ -91,15 +93,18 @@ void TimelineRecorder::finish(Duration end, Warnings& warnings) {
   usage_.finish(std::clamp(end, selection_.from, selection_.to) - selection_.from);
   spans_.finish(end);
   follow_critical_path();
-  for (const std::vector<Buffer>& at_peak : only_at_peak_) buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());
+  for (const std::vector<Buffer>& at_peak : only_at_peak_)
+    buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());
 
   if (spans_selected_ > options_.max_spans()) {
-    warnings.add(fmt::format("the timeline keeps {} of {} spans (options.max_spans); its usage and critical path are whole",
-                             format_count(options_.max_spans()), format_count(spans_selected_)));
+    warnings.add(
+        fmt::format("the timeline keeps {} of {} spans (options.max_spans); its usage and critical path are whole",
+                    format_count(options_.max_spans()), format_count(spans_selected_)));
   }
   if (options_.has_bin_width() && usage_.width() != to_duration(options_.bin_width())) {
-    warnings.add(fmt::format("the timeline's bins are widened to {}, to stay within its limit; options.window makes room",
-                             format_seconds(to_seconds(usage_.width()))));
+    warnings.add(
+        fmt::format("the timeline's bins are widened to {}, to stay within its limit; options.window makes room",
+                    format_seconds(to_seconds(usage_.width()))));
   }
   if (selection_.from > end)
     warnings.add(fmt::format("options.window is empty, since the run ends at {}", format_seconds(to_seconds(end))));

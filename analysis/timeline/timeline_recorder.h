@@ -21,7 +21,9 @@ class TimelineRecorder final : public RunObserver {
 
   void set_load(Duration now, ResourceId resource, double load) override;
   void set_memory(Duration now, int row, std::int64_t bytes) override;
-  SpanId open_span(Duration now, int row, int step, SpanId cause) override { return spans_.open(now, row, step, cause); }
+  SpanId open_span(Duration now, int row, int step, SpanId cause) override {
+    return spans_.open(now, row, step, cause);
+  }
   void close_span(Duration now, SpanId id) override;
   void add_buffer(const Buffer& buffer) override;
 
@@ -37,7 +39,9 @@ class TimelineRecorder final : public RunObserver {
 
   // Its time counts from the window's start. Its levels are the selected rows; its loads, their units, then the links.
   const UsageBins& usage() const { return usage_; }
-  static int series_of(std::size_t row_index, Unit unit) { return FoldedRun::resource(static_cast<int>(row_index), unit); }
+  static int series_of(std::size_t row_index, Unit unit) {
+    return FoldedRun::resource(static_cast<int>(row_index), unit);
+  }
   int series_of_link(std::size_t link_row_index) const {
     return static_cast<int>(selection_.rows.size() * kUnits + link_row_index);
   }

@@ -118,7 +118,8 @@ class TimelineWriter {
     }
     column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return device_row(i); });
     for (int axis = 0; axis < std::ssize(placement.axes()); ++axis) {
-      column<int>("mesh_" + placement.axes()[axis].name, {}, [&](Index i) { return placement.coordinate(device(i), axis); });
+      column<int>("mesh_" + placement.axes()[axis].name, {},
+                  [&](Index i) { return placement.coordinate(device(i), axis); });
     }
   }
 
@@ -167,7 +168,9 @@ class TimelineWriter {
     file_.add_time_dimension(kTime, recorder_.usage().count(), to_seconds(shown_.from), width);
     usage_rows();
     BinCache bins(recorder_.usage());
-    const auto busy = [&](Index bin, Index row, Unit unit) { return bins[bin].means[TimelineRecorder::series_of(row, unit)]; };
+    const auto busy = [&](Index bin, Index row, Unit unit) {
+      return bins[bin].means[TimelineRecorder::series_of(row, unit)];
+    };
     for (const auto& series :
          {std::pair("usage/mxu", Unit::kMxu), {"usage/vpu", Unit::kVpu}, {"usage/hbm_bandwidth", Unit::kHbm}}) {
       file_.add_matrix<float>(series.first, kTime, kDeviceRow, {"1", "mean busy fraction"},
@@ -202,10 +205,11 @@ class TimelineWriter {
     column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[span(i).step]; });
     column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return span(i).start.count(); });
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return span(i).end.count(); });
-    column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none, or one left out"}, [&](Index i) {
-      const SpanLog::Span* cause = log.find(span(i).cause);
-      return cause == nullptr ? kNone : ids.index_of(static_cast<int>(cause - log.spans().data()));
-    });
+    column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none, or one left out"},
+                [&](Index i) {
+                  const SpanLog::Span* cause = log.find(span(i).cause);
+                  return cause == nullptr ? kNone : ids.index_of(static_cast<int>(cause - log.spans().data()));
+                });
   }
 
   void buffers() {
@@ -243,7 +247,8 @@ class TimelineWriter {
       const int op = op_of_step_[efforts[i].step];
       sum.drain([&](int row, double bytes) {
         link_seconds_[op] = std::max(link_seconds_[op], bytes / run_.link_of_row(row).bandwidth);
-        if (const int index = shown_.link_rows.index_of(row); index != kNone) entries.push_back({op, index, tidy(bytes)});
+        if (const int index = shown_.link_rows.index_of(row); index != kNone)
+          entries.push_back({op, index, tidy(bytes)});
       });
     }
     begin_table("traffic", "traffic_id", Subset(entries.size()));
@@ -273,7 +278,8 @@ class TimelineWriter {
     column<std::string>("source", {}, [&](Index i) { return step(i).op->source(); });
 
     const auto total = [&](Index i) { return recorder_.totals()[step_of_op_[i]]; };
-    column<double>("count", {"1", "executions on each device that runs it"}, [&](Index i) { return step(i).executions; });
+    column<double>("count", {"1", "executions on each device that runs it"},
+                   [&](Index i) { return step(i).executions; });
     column<double>("mean_s", {"s", "mean time of one execution"},
                    [&](Index i) { return total(i).executions > 0 ? total(i).seconds / total(i).executions : 0; });
     column<double>("least_s", {"s", "of one execution, on its busiest unit or link at the nominal rate"}, [&](Index i) {
@@ -283,7 +289,8 @@ class TimelineWriter {
     column<double>("critical_s", {"s", "time on the critical path"},
                    [&](Index i) { return to_seconds(total(i).on_critical_path); });
     column<std::int8_t>("bound_by", {.codes = {kOpBounds.begin(), kOpBounds.end()}}, [&](Index i) {
-      const State compute = step(i).cost == kNone ? State::kDelay : what_bounds(cost(i), run_.pod().device.calibration());
+      const State compute =
+          step(i).cost == kNone ? State::kDelay : what_bounds(cost(i), run_.pod().device.calibration());
       return static_cast<std::int8_t>(step(i).is_exchange() ? State::kIci : compute);
     });
   }
@@ -305,7 +312,7 @@ class TimelineWriter {
 }  // namespace
 
 Spool build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
-                           const Summary& summary, const std::string& scenario) {
+                     const Summary& summary, const std::string& scenario) {
   return TimelineWriter(run, outcome, recorder).build(summary, scenario);
 }
 

@@ -10,6 +10,6 @@ namespace podsim {
 
 // A finished run's HDF5 file. docs/timeline.md describes the format.
 Spool build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
-                           const Summary& summary, const std::string& scenario);
+                     const Summary& summary, const std::string& scenario);
 
 }  // namespace podsim

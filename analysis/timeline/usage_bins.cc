@@ -23,7 +23,11 @@ void take_highest(std::vector<std::int64_t>& into, const std::vector<std::int64_
 }  // namespace
 
 UsageBins::UsageBins(int loads, int levels, std::int64_t most_bins, Duration first_width)
-    : most_bins_(most_bins), width_(first_width), loads_(loads), levels_(levels), open_{std::vector<float>(loads), levels_} {}
+    : most_bins_(most_bins),
+      width_(first_width),
+      loads_(loads),
+      levels_(levels),
+      open_{std::vector<float>(loads), levels_} {}
 
 void UsageBins::set_load(Duration now, int index, double load) {
   advance(now);
@@ -77,7 +81,8 @@ void UsageBins::merge_pairs() {
   Bin second;
   if (count_ % 2 == 1) {  // The last one pairs with the open bin.
     read(count_ - 1, first);
-    for (std::size_t i = 0; i < loads_.size(); ++i) loads_[i].area += first.means[i] * static_cast<double>(width_.count());
+    for (std::size_t i = 0; i < loads_.size(); ++i)
+      loads_[i].area += first.means[i] * static_cast<double>(width_.count());
     take_highest(open_.peaks, first.peaks);
   }
   count_ /= 2;

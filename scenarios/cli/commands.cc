@@ -4,8 +4,9 @@
 
 #include "analysis/io/json.h"
 #include "analysis/io/output_file.h"
-#include "analysis/summary_text.h"
 #include "analysis/io/text_table.h"
+#include "analysis/report/report_text.h"
+#include "analysis/summary_text.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 #include "models/chips/catalog.h"
@@ -19,6 +20,7 @@
 #include "scenarios/simulation.h"
 #include "scenarios/sweep/sweep.h"
 #include "scenarios/system.h"
+#include "scenarios/what_if.h"
 #include "topology/describe.h"
 
 namespace podsim {
@@ -28,14 +30,6 @@ ScenarioFile scenario_of(const Arguments& arguments) {
   ScenarioFile file = ScenarioFile::load(arguments.subject);
   for (const std::string& setting : arguments.settings) file.set(setting);
   return file;
-}
-
-void check_output(const std::filesystem::path& output, const Arguments& arguments) {
-  check_output_path(output);
-  std::error_code ignored;
-  if (!std::filesystem::equivalent(output, arguments.subject, ignored)) return;
-  throw InputError(SourceLocation{output.string(), 0}, "the output would replace the scenario",
-                   "give another name with -o");
 }
 
 // A slice's name or a chip's, as a scenario that does nothing.
@@ -73,19 +67,34 @@ std::string format_topology(const TopologyReport& report) {
 
 }  // namespace
 
+void check_output(const std::filesystem::path& output, const Arguments& arguments) {
+  check_output_path(output);
+  std::error_code ignored;
+  if (!std::filesystem::equivalent(output, arguments.subject, ignored)) return;
+  throw InputError(SourceLocation{output.string(), 0}, "the output would replace the input", "give it another name");
+}
+
 void run_command(const Arguments& arguments) {
   const std::filesystem::path output =
       arguments.output.empty() ? std::filesystem::path(arguments.subject).stem().string() + ".h5" : arguments.output;
   const ScenarioFile file = scenario_of(arguments);
   if (!arguments.no_timeline) check_output(output, arguments);
+  if (arguments.what_if && file.read().workload().has_fleet())
+    throw InputError("", "--what-if doubles rates that a fleet's life does not depend on",
+                     "sweep its failure rates instead");
   const RunResult result = [&] {
     ProgressBar bar;
     return Simulation(file).run(!arguments.no_timeline, [&](double share) { bar.show(share); });
   }();
   print_warnings(result.summary.warnings());
   if (!arguments.no_timeline) write_whole_file(output, result.file);
-  if (arguments.json) return print_result(to_json(result.summary) + "\n");
-  print_result(format_summary(result.summary) +
+  WhatIf what_if;
+  if (arguments.what_if) {
+    ProgressBar bar;
+    what_if = ask_what_if(file, result.summary, [&](double share) { bar.show(share); });
+  }
+  if (arguments.json) return print_result((arguments.what_if ? to_json(what_if) : to_json(result.summary)) + "\n");
+  print_result(format_summary(result.summary) + format_what_if(what_if) +
                (arguments.no_timeline ? "" : fmt::format("\nTimeline: {}\n", output.string())));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -7,7 +8,11 @@ namespace podsim {
 
 // All that the command line can say. Each command reads its own part.
 struct Arguments {
-  std::string subject;  // A scenario, a slice or a chip.
+  std::string subject;  // A scenario, a slice, a chip or a file of results.
+  std::string other;
+  std::string html;
+  std::string format;
+  std::vector<std::string> devices;
   std::vector<std::string> settings;
   std::string output;
   std::string mesh;
@@ -19,9 +24,13 @@ struct Arguments {
   bool cross_validate = false;
   bool json = false;
   bool no_timeline = false;
+  bool what_if = false;
   bool twisted = false;
   bool graphviz = false;
 };
+
+// Throws an InputError if no file could be written there, or it is the command's input.
+void check_output(const std::filesystem::path& output, const Arguments& arguments);
 
 void run_command(const Arguments& arguments);
 void check_command(const Arguments& arguments);
@@ -32,5 +41,9 @@ void calibrate_command(const Arguments& arguments);
 void chips_command(const Arguments& arguments);
 void models_command(const Arguments& arguments);
 void topology_command(const Arguments& arguments);
+
+void report_command(const Arguments& arguments);
+void diff_command(const Arguments& arguments);
+void export_command(const Arguments& arguments);
 
 }  // namespace podsim

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <cstdlib>
 
 #include "analysis/version.h"
 #include "engine/errors.h"
@@ -27,6 +28,7 @@ void define_commands(CLI::App& app, Arguments& arguments) {
   run->add_flag("--no-timeline", arguments.no_timeline, "Write no timeline")
       ->excludes(run->add_option("-o,--output", arguments.output,
                                  "The timeline's file; default: the scenario's name with .h5"));
+  run->add_flag("--what-if", arguments.what_if, "Also simulate with the MXU, HBM, ICI and DCN doubled");
   json_flag(run);
 
   takes_scenario(command("check", "Validate a scenario, and print it with every default filled in", check_command));
@@ -48,6 +50,25 @@ void define_commands(CLI::App& app, Arguments& arguments) {
   json_flag(plan);
   for (CLI::App* sub : {sweep, plan})
     sub->add_option("-j,--threads", arguments.threads, "Default: all cores")->check(CLI::Range(1, 1024));
+
+  CLI::App* report = command("report", "Say why a run took as long as it did", report_command);
+  report->add_option("timeline", arguments.subject, "A run's .h5 file, or a sweep's folder")->required();
+  report->add_option("--html", arguments.html, "Also write a page that opens offline");
+  json_flag(report);
+
+  CLI::App* diff = command("diff", "Compare two runs", diff_command);
+  diff->add_option("a", arguments.subject, "The first run's .h5 file")->required();
+  diff->add_option("b", arguments.other, "The second run's")->required();
+  json_flag(diff);
+
+  CLI::App* exporter = command("export", "Hand a run to other tools", export_command);
+  exporter->add_option("timeline", arguments.subject, "A run's .h5 file")->required();
+  exporter->add_option("--format", arguments.format, "perfetto or csv")->required();
+  exporter->add_option("-o,--output", arguments.output, "The trace's file, or the tables' folder")->required();
+  exporter
+      ->add_option("--devices", arguments.devices, "For Perfetto: ids, as in 0,5,9, or all; default: a few that differ")
+      ->delimiter(',')
+      ->allow_extra_args(false);
 
   CLI::App* calibrate = command("calibrate", "Fit a chip's constants to measured times", calibrate_command);
   calibrate->add_option("measurements", arguments.subject, "A file that lists scenarios and their times")->required();
@@ -110,5 +131,5 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     print_note(std::string("podsim: error: ") + error.what());
   }
-  return kMachineFailed;
+  std::_Exit(kMachineFailed);  // After a failed write, HDF5 can crash in its own exit handler.
 }

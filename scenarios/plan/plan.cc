@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/summary_text.h"
 #include "analysis/io/text_table.h"
+#include "analysis/summary_text.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 #include "scenarios/input/message_reader.h"

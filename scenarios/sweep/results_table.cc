@@ -9,15 +9,13 @@
 #include "analysis/io/csv.h"
 #include "analysis/io/hdf5_writer.h"
 #include "analysis/io/json.h"
-#include "analysis/summary_text.h"
 #include "analysis/io/text_table.h"
+#include "analysis/summary_text.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
 
 namespace podsim {
 namespace {
-
-using google::protobuf::FieldDescriptor;
 
 std::string unit_of(std::string_view name) {
   if (name.ends_with("per_s")) return "1/s";
@@ -45,7 +43,7 @@ ResultsTable::ResultsTable(const SweepGrid& grid, const std::function<PointRecor
     const PointRecord record = record_of(point);
     column("status", false).texts[point] = lower_case(PointRecord::Status_Name(record.status()));
     column("message", false).texts[point] = record.message();
-    add_fields(record.summary(), "", point);
+    add_summary(record.summary(), point);
     column("warnings", false).texts[point] =
         join({record.summary().warnings().begin(), record.summary().warnings().end()}, " | ");
   }
@@ -64,22 +62,15 @@ ResultsTable::Column& ResultsTable::column(const std::string& name, bool is_numb
                                       std::vector<double>(is_number ? points_ : 0, NAN)});
 }
 
-void ResultsTable::add_fields(const google::protobuf::Message& message, const std::string& prefix, int point) {
-  std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
-    const std::string name = join_fields(prefix, field->name());
-    const Column* known = find(name);
-    if (field->is_repeated() || (known != nullptr && known < columns_.data() + varied_)) continue;
-    if (field->cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
-      add_fields(message.GetReflection()->GetMessage(message, field), name, point);
-    } else if (field->cpp_type() == FieldDescriptor::CPPTYPE_STRING ||
-               field->cpp_type() == FieldDescriptor::CPPTYPE_BOOL) {
-      column(name, false).texts[point] = scalar_text(message, *field);
+void ResultsTable::add_summary(const Summary& summary, int point) {
+  for_each_scalar(summary, [&](const std::string& name, const std::string& text, bool is_number) {
+    if (const Column* known = find(name); known != nullptr && known < columns_.data() + varied_) return;
+    if (is_number) {
+      column(name, true).numbers[point] = std::strtod(text.c_str(), nullptr);
     } else {
-      column(name, true).numbers[point] = std::strtod(scalar_text(message, *field).c_str(), nullptr);
+      column(name, false).texts[point] = text;
     }
-  }
+  });
 }
 
 // Speed is throughput where the workload has one, so that weak scaling reads right. It is measured against the

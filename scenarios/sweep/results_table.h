@@ -29,7 +29,7 @@ class ResultsTable {
 
   Column& column(const std::string& name, bool is_number);
   const Column* find(const std::string& name) const;
-  void add_fields(const google::protobuf::Message& message, const std::string& prefix, int point);
+  void add_summary(const Summary& summary, int point);
   void add_scaling(const SweepGrid& grid);
 
   int points_;

@@ -1,5 +1,6 @@
 import csv
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -24,6 +25,8 @@ def test_captured_programs_run_with_their_flops(podsim):
 
     summary = podsim.json("run", "assorted/scenario.yaml", "--no-timeline")
     taps = 3 * 100 - 4  # Two fall on padding at each end.
-    assert summary["matmul_flops"] == 3 * 2 * (8 // 4) * taps * 32 * 64
+    module = (podsim.folder / "assorted/step-8.hlo").read_text()
+    batch = int(re.search(r"\[(\d+),100,64\]\S* convolution\(", module)[1])  # XLA may split it, or gather it.
+    assert summary["matmul_flops"] == 3 * 2 * batch * taps * 32 * 64
     assert [warning.split()[1] for warning in summary["warnings"] if "bytes alone" in warning] == ["fft"]
     assert "permute" in [row["kind"] for row in summary["collectives"]]

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "analysis/io/hdf5_reader.h"
+
+namespace podsim {
+
+// Writes a long table for each set of arrays with the same dimensions, and the summary. Returns the files' names.
+std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder);
+
+}  // namespace podsim

@@ -1,0 +1,10 @@
+/* global showRun, showSweep */
+
+addEventListener('DOMContentLoaded', () => {
+  const data = JSON.parse(document.getElementById('data').textContent);
+  const [title, lead] = data.sweep ? showSweep(data) : showRun(data);
+  document.title = `${title} · podsim`;
+  document.getElementById('title').textContent = title;
+  document.getElementById('lead').textContent = lead;
+  dispatchEvent(new Event('resize'));  // A scroll bar may have narrowed the page.
+});

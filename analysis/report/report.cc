@@ -1,0 +1,167 @@
+#include "analysis/report/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "analysis/report/bottleneck.h"
+#include "analysis/report/ranking.h"
+#include "analysis/timeline/codes.h"
+
+namespace podsim {
+namespace {
+
+constexpr int kHottestLinks = 10;
+constexpr int kLoadersOfALink = 5;
+
+void split_time(Report& report) {
+  const Summary::Breakdown& time = report.summary().breakdown();
+  const bool is_pipeline = ("," + report.summary().mesh()).find(",stage=") != std::string::npos &&
+                           (report.summary().mesh() + ",").find("stage=1,") == std::string::npos;
+  const double waiting = time.peers_s() + time.idle_s();
+  for (const auto& [name, seconds] : {std::pair("matrix", time.matrix_s()),
+                                      {"vector", time.vector_s()},
+                                      {"memory", time.memory_s()},
+                                      {"delay", time.delay_s()},
+                                      {"exposed ICI", time.ici_s()},
+                                      {"exposed DCN", time.dcn_s()},
+                                      {"host", time.host_s()},
+                                      {is_pipeline ? "pipeline bubble" : "waiting for others", waiting}}) {
+    if (seconds <= 0) continue;
+    Report::Part& part = *report.add_time_parts();
+    part.set_name(name);
+    part.set_time_s(seconds);
+  }
+  rank(*report.mutable_time_parts(), &Report::Part::time_s);
+}
+
+void follow_critical_path(const Timeline::Ops& ops, Report& report) {
+  Grouper<std::tuple<std::string, std::string, std::string, int>, Report::PathRow> by_op(
+      *report.mutable_critical_path());
+  Grouper<std::string, Report::SourceRow> by_source(*report.mutable_critical_path_by_source());
+  double rest = report.summary().time_s();
+  for (std::size_t op = 0; op < ops.name.size(); ++op) {
+    if (ops.critical_s[op] == 0) continue;
+    rest -= ops.critical_s[op];
+    Report::PathRow& row = by_op[{ops.name[op], ops.source[op], ops.kind[op], ops.bound_by[op]}];
+    row.set_name(ops.name[op]);
+    row.set_time_s(row.time_s() + ops.critical_s[op]);
+    row.set_kind(ops.kind[op]);
+    row.set_bound_by(kOpBounds[ops.bound_by[op]]);
+    row.set_source(ops.source[op]);
+    if (ops.source[op].empty()) continue;
+    Report::SourceRow& line = by_source[ops.source[op]];
+    line.set_source(ops.source[op]);
+    line.set_time_s(line.time_s() + ops.critical_s[op]);
+  }
+  if (rest > 1e-9 * report.summary().time_s()) {
+    Report::PathRow& row = *report.add_critical_path();
+    row.set_name("(waiting to start)");
+    row.set_time_s(rest);
+    row.set_bound_by("delay");
+  }
+  rank(*report.mutable_critical_path(), &Report::PathRow::time_s);
+  rank(*report.mutable_critical_path_by_source(), &Report::SourceRow::time_s);
+}
+
+void list_collectives(const Timeline::Ops& ops, Report& report) {
+  Grouper<std::tuple<std::string, std::string, std::string, int, double>, Report::CollectiveRow> rows(
+      *report.mutable_collective_ops());
+  for (std::size_t op = 0; op < ops.name.size(); ++op) {
+    const bool is_listed = !ops.algorithm[op].empty() && ops.kind[op] != "recv" && ops.kind[op] != "transfer";
+    if (!is_listed || ops.count[op] == 0 || ops.mean_s[op] == 0 || ops.least_s[op] == 0) continue;
+    Report::CollectiveRow& row =
+        rows[{ops.name[op], ops.kind[op], ops.algorithm[op], ops.group_size[op], ops.bytes[op]}];
+    row.set_name(ops.name[op]);
+    row.set_kind(ops.kind[op]);
+    row.set_algorithm(ops.algorithm[op]);
+    row.set_group_size(ops.group_size[op]);
+    row.set_bytes(ops.bytes[op]);
+    row.set_count(row.count() + ops.count[op]);
+    const double weight = ops.count[op] / row.count();
+    row.set_mean_s(std::lerp(row.mean_s(), ops.mean_s[op], weight));
+    row.set_bound_s(std::lerp(row.bound_s(), ops.least_s[op], weight));
+    row.set_bytes_per_s(row.bytes() / row.mean_s());
+  }
+  rank(*report.mutable_collective_ops(), [](const Report::CollectiveRow& row) { return row.count() * row.mean_s(); });
+}
+
+void find_hottest_links(const Timeline& timeline, Report& report) {
+  const Timeline::Links& links = timeline.links;
+  const auto busy_s = [&](int link) {
+    return links.bandwidth[link] > 0 ? links.bytes[link] / links.bandwidth[link] : 0;
+  };
+
+  // Links of one kind and axis that carry the same are told as one, folded or not.
+  std::map<std::tuple<float, int, int>, std::pair<int, int>> first_and_count;
+  for (int link = 0; link < std::ssize(links.row); ++link) {
+    if (busy_s(link) == 0) continue;
+    const std::tuple key(static_cast<float>(-busy_s(link)), links.axis[link],
+                         links.axis[link] < 0 ? links.kind[link] : 0);
+    ++first_and_count.try_emplace(key, link, 0).first->second.second;
+  }
+  for (const auto& [key, alike] : first_and_count) {
+    if (report.hottest_links_size() == kHottestLinks) break;
+    const int link = alike.first;
+    Report::LinkRow& row = *report.add_hottest_links();
+    row.set_link(timeline.link_name(link));
+    row.set_links(alike.second);
+    row.set_load(busy_s(link) / report.summary().time_s());
+    row.set_bytes(links.bytes[link]);
+    Grouper<std::string, Report::LinkRow::Share> loaders(*row.mutable_loaded_by());
+    for (std::size_t i = 0; i < timeline.traffic.op.size(); ++i) {
+      if (timeline.traffic.link_row[i] != links.row[link]) continue;
+      const std::string& name = timeline.ops.name[timeline.traffic.op[i]];
+      Report::LinkRow::Share& loader = loaders[name];
+      loader.set_name(name);
+      loader.set_share(loader.share() + timeline.traffic.bytes[i] / row.bytes());
+    }
+    rank(*row.mutable_loaded_by(), &Report::LinkRow::Share::share);
+    while (row.loaded_by_size() > kLoadersOfALink) row.mutable_loaded_by()->RemoveLast();
+  }
+}
+
+void list_peak_buffers(const Timeline& timeline, Report& report) {
+  const Timeline::Buffers& buffers = timeline.buffers;
+  std::vector<double> held(timeline.devices_in_row.size());
+  for (std::size_t i = 0; i < buffers.row.size(); ++i) held[buffers.row[i]] += buffers.at_peak[i] * buffers.bytes[i];
+  const Timeline::Ints& rows = timeline.devices.row;
+  const auto fullest = std::max_element(rows.begin(), rows.end(), [&](int a, int b) { return held[a] < held[b]; });
+  if (held[*fullest] == 0) return;
+  report.set_peak_device(timeline.device_name(static_cast<int>(fullest - rows.begin())));
+  Grouper<std::string, Report::BufferRow> by_name(*report.mutable_peak_buffers());
+  for (std::size_t i = 0; i < buffers.row.size(); ++i) {
+    if (buffers.row[i] != *fullest || buffers.at_peak[i] == 0 || buffers.bytes[i] == 0) continue;
+    Report::BufferRow& row = by_name[buffers.name[i]];
+    row.set_name(buffers.name[i]);
+    row.set_count(row.count() + 1);
+    row.set_bytes(row.bytes() + buffers.bytes[i]);
+  }
+  rank(*report.mutable_peak_buffers(), &Report::BufferRow::bytes);
+}
+
+}  // namespace
+
+Report explain(const Timeline& timeline) {
+  Report report;
+  *report.mutable_summary() = timeline.summary;
+  split_time(report);
+  follow_critical_path(timeline.ops, report);
+  list_collectives(timeline.ops, report);
+  find_hottest_links(timeline, report);
+  list_peak_buffers(timeline, report);
+  report.set_bottleneck(name_bottleneck(report, timeline.critical_device));
+  return report;
+}
+
+Report explain(const Hdf5Reader& file) {
+  if (file.is(kTimelineFormat)) return explain(Timeline(file));
+  Report report;
+  *report.mutable_summary() = read_summary(file);
+  return report;
+}
+
+}  // namespace podsim

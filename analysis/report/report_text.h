@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/report/report.pb.h"
+
+namespace podsim {
+
+// A titled table, for a terminal or a page. Its first row names the columns.
+struct Section {
+  std::string title;
+  std::string alignment;  // An 'l' or an 'r' for each column.
+  std::vector<std::vector<std::string>> rows;
+};
+
+// Each has at most `most_rows`, and a last row for the rest. Empty ones are left out.
+std::vector<Section> sections_of(const Report& report, int most_rows);
+Section section_of(const SweepReport& report);
+
+std::string format_report(const Report& report);
+std::string format_report(const SweepReport& report);
+std::string format_diff(const Diff& diff);
+std::string format_what_if(const WhatIf& what_if);
+
+}  // namespace podsim
