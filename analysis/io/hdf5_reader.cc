@@ -87,10 +87,8 @@ Array describe(hid_t dataset, const std::string& group, const std::string& name)
 }  // namespace
 
 struct Hdf5Reader::State {
-  std::unique_lock<std::recursive_mutex> lock = hdf5::lock_library();
-  Handle file;
-
-  explicit State(const std::string& path) : file(open_file(path)) {}
+  std::unique_lock<std::recursive_mutex> lock = hdf5::lock_library();  // Before the fork: a child could not take it.
+  std::unique_ptr<Handle> file;
 
   static hid_t open_file(const std::string& path) {
     const Handle access(H5Pcreate(H5P_FILE_ACCESS));
@@ -98,10 +96,10 @@ struct Hdf5Reader::State {
     return H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
   }
 
-  Handle open(const std::string& path) const { return Handle(H5Oopen(file, ("/" + path).c_str(), H5P_DEFAULT)); }
+  Handle open(const std::string& path) const { return Handle(H5Oopen(*file, ("/" + path).c_str(), H5P_DEFAULT)); }
 };
 
-Hdf5Reader::Hdf5Reader(const std::filesystem::path& path) : name_(path.string()) {
+Hdf5Reader::Hdf5Reader(const std::filesystem::path& path) : name_(path.string()), state_(std::make_unique<State>()) {
   std::error_code failure;
   size_ = std::filesystem::file_size(path, failure);
   std::ifstream stream;
@@ -127,7 +125,7 @@ Hdf5Reader::~Hdf5Reader() = default;
 
 void Hdf5Reader::open() {
   reading(*this, "", [&] {
-    state_ = std::make_unique<State>(name_);
+    state_->file = std::make_unique<Handle>(State::open_file(name_));
     check_format();
     list("");
   });

@@ -47,7 +47,7 @@ Cells collective_cells(const Report::CollectiveRow& row) {
           format_count(std::llround(row.count())),
           format_seconds(row.mean_s()),
           format_metric(row.bytes_per_s(), "B/s"),
-          fmt::format("{:.2f}x", row.mean_s() / row.bound_s()),
+          fmt::format("{:.2f}", row.mean_s() / row.bound_s()),
           scope_tail(row.name())};
 }
 
@@ -76,7 +76,7 @@ std::vector<Section> sections_of(const Report& report, int most_rows) {
                 return timed(row, {scope_tail(row.name()), row.bound_by(), scope_tail(row.source())});
               }),
       listing("Collectives, against their busiest link at its nominal rate", "llrrrrrrl",
-              {"kind", "algorithm", "group", "size", "count", "each", "bandwidth", "of bound", "op"},
+              {"kind", "algorithm", "group", "size", "count", "each", "bandwidth", "x bound", "op"},
               report.collective_ops(), most_rows, collective_cells),
       listing("The hottest links", "rrrll", {"busy", "bytes", "links", "such as", "loaded by"}, report.hottest_links(),
               most_rows, link_cells),

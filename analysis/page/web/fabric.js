@@ -25,7 +25,7 @@ class FabricView {
     this.canvas = element('canvas', {id: 'fabric'});
     this.when = element('output', {id: 'when'});
     this.slider = element('input', {type: 'range', min: 0, max: 1000, value: 0, title: 'Time'});
-    this.slider.addEventListener('input', () => onCursor(data.start + (data.end - data.start) * this.slider.value / 1000));
+    this.slider.oninput = () => onCursor(data.start + (data.end - data.start) * this.slider.value / 1000);
     const slices = [...new Set(this.links.map((link) => link.slice))];
     const controls = [
       this.when, this.slider, element('button', {onclick: () => onCursor(null)}, 'Whole run'),
@@ -109,7 +109,7 @@ class FabricView {
     const context = sizedContext(this.canvas, this.height);
     for (const {x, y, dx, dy, row, width} of this.marks) {
       const load = this.loadOf(row);
-      context.strokeStyle = kLoadColours[load > 0 ? Math.min(Math.max(1, Math.round(load * kLoadSteps)), kLoadSteps) : 0];
+      context.strokeStyle = kLoadColours[Math.min(Math.ceil(load * kLoadSteps - 1e-9), kLoadSteps)];
       context.lineWidth = width;
       context.beginPath();
       context.moveTo(x, y);

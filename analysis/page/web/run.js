@@ -33,8 +33,9 @@ function addRoofline({peakFlops, bandwidth, points}) {
   }));
   addCard('Roofline of one device', {half: true},
       chart({title: 'FLOPs for each byte of HBM traffic', format: formatCount, base: 10},
-          {title: 'FLOP/s', format: formatMetric, base: 10}, [{colour: kFaint, line: true, points: roof}, {points: dots}]),
-      element('p', {className: 'note'}, 'A dot for each op with a matmul, sized by its time. Narrow types can pass the roof.'));
+          {title: 'FLOP/s', format: formatMetric, base: 10},
+          [{colour: kFaint, line: true, points: roof}, {points: dots}]),
+      element('p', {className: 'note'}, 'Each dot is a matmul, sized by its time. Narrow types can pass the roof.'));
 }
 
 function addViews(data, summary) {

@@ -65,7 +65,8 @@ function showSweep(data) {
       .filter((_, i) => i % stride === 0);
   const {axis, xOf, curves} = curvesOf(data, points);
   const choices = (point) => data.varied.map((path, i) => `${fieldName(path)}: ${data.values[i][point]}`);
-  const key = () => legend(curves.length > 1 && curves.length <= 24 ? curves.map(({name, colour}) => [name, colour]) : []);
+  const hasKey = curves.length > 1 && curves.length <= 24;
+  const key = () => legend(hasKey ? curves.map(({name, colour}) => [name, colour]) : []);
   const seriesOf = (line, place) => curves.map(({colour, points: own}) => ({
     colour, line, points: own.map(place).filter(({x, y}) => x !== null && y !== null),
   }));
@@ -81,10 +82,11 @@ function showSweep(data) {
     x: seconds[point], y: dollars[point],
     tip: [...choices(point), `${formatSeconds(seconds[point] || 0)}, ${formatDollars(dollars[point] || 0)}`],
   });
-  const frontier = {colour: kFaint, line: true, points: sweep.frontier.map(({point}) => ({...priced(point), radius: 7}))};
+  const rings = sweep.frontier.map(({point}) => ({...priced(point), radius: 7}));
   addCard('Time against cost; the frontier is ringed', {half: true},
       chart({title: `time for ${sweep.per}`, format: formatSeconds, base: 10},
-          {title: `cost of ${sweep.per}`, format: formatDollars, base: 10}, [frontier, ...seriesOf(false, priced)]), key());
+          {title: `cost of ${sweep.per}`, format: formatDollars, base: 10},
+          [{colour: kFaint, line: true, points: rings}, ...seriesOf(false, priced)]), key());
   addCard(data.sections[0].title, {half: true}, element('div', {className: 'scrolls'}, table(data.sections[0])));
   addPointsTable(data, metrics);
   return [`A sweep of ${data.varied.join(', ') || 'one point'}`,

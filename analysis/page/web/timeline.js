@@ -34,7 +34,8 @@ class TimelineView {
   constructor(data, summary, onCursor) {
     Object.assign(this, {data, summary, onCursor, from: data.start, to: data.end, cursor: null});
     this.canvas = element('canvas', {className: 'timeline', id: 'timeline'});
-    const names = data.devices.map(({name, alike}) => name + (alike > 1 ? `, and ${formatCount(alike - 1)} like it` : ''));
+    const names = data.devices.map(
+        ({name, alike}) => name + (alike > 1 ? `, and ${formatCount(alike - 1)} like it` : ''));
     const middle = () => this.cursor === null ? (this.from + this.to) / 2 : this.cursor;
     const controls = [
       names.length > 1 ? chooser('Device', names, (index) => this.choose(index)) : names[0],
@@ -56,7 +57,7 @@ class TimelineView {
     const {data} = this;
     const device = data.devices[index];
     const most = (values) => Math.max(...values) || 1;
-    const share = (name, values, colour) => ({name, values, colour, top: Math.max(1, most(values)), format: formatPercent});
+    const share = (name, values, colour) => ({name, values, colour, top: 1, format: formatPercent});
     const capacity = this.summary.hbm_capacity_bytes;
     this.lanes = device.lanes.map(unpackLane);
     this.strips = [
