@@ -17,6 +17,8 @@ add_subdirectory(models)
 add_subdirectory(analysis)
 add_subdirectory(scenarios)
 
+include(cmake/Install.cmake)
+
 if(PODSIM_TESTS)
   enable_testing()
   add_subdirectory(tests)

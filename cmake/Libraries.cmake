@@ -1,11 +1,11 @@
 set(PODSIM_GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${PODSIM_GENERATED})
 
-# Makes the library podsim_<name> of all sources and schemas below the current folder, except those in cli/.
+# Makes the library podsim_<name> of all sources and schemas below the current folder, except cli/ and api/.
 function(podsim_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   file(GLOB_RECURSE schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.proto)
-  list(FILTER sources EXCLUDE REGEX "/scenarios/cli/")
+  list(FILTER sources EXCLUDE REGEX "/scenarios/(cli|api)/[^/]*$")
   foreach(schema IN LISTS schemas)
     string(REGEX REPLACE "proto$" "pb" stem ${PODSIM_GENERATED}/${schema})
     add_custom_command(

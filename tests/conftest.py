@@ -18,7 +18,7 @@ class Podsim:
 
     def __call__(self, *args, status=0, **options):
         done = subprocess.run(
-            [self.binary, *map(str, args)], cwd=self.folder, capture_output=True, text=True, **options
+            [self.binary, *map(str, args)], cwd=self.folder, capture_output=True, text=True, timeout=600, **options
         )
         assert done.returncode == status, done.stderr
         return done
@@ -39,3 +39,30 @@ class Podsim:
 @pytest.fixture
 def podsim(tmp_path):
     return Podsim(tmp_path)
+
+
+@pytest.fixture
+def hostile():
+    """A name that a page, a spreadsheet or a terminal could take for more than text."""
+    return '=1+1</script><img src=x onerror="document.title=1">,"\xe9'
+
+
+@pytest.fixture
+def known_run(podsim, hostile):
+    """On a ring of four at 100 GB/s, the gather takes 3/4 x size / 200 GB/s: 15 ms for 4 GB. It hides 10 ms of
+    compute, and 20 ms more follow it."""
+
+    def run(name="a.h5", size="4 GB", *more):
+        override = {"ici_bandwidth": "100 GB/s", "ici_latency": "0 s", "peak_bf16": 1e14}
+        ops = [
+            {"name": "early", "allocate": "1 GiB"},
+            {"free": "early"},
+            {"name": "weights", "allocate": "3 GiB"},
+            {"name": "gather", "collective": {"kind": "all_gather", "size": size, "axes": "x"}, "async": True},
+            {"name": "layer/hidden", "compute": {"flops": 1e12}},
+            {"name": hostile, "compute": {"flops": 2e12, "bytes": 1e6}, "after": "gather", "source": "m.py:7"},
+        ]
+        system = {"slice": "v5p-128", "ideal": True, "override": override}
+        return podsim.summary({"system": system, "workload": {"program": {"ops": ops}}}, "-o", name, *more)
+
+    return run

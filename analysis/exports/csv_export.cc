@@ -109,8 +109,8 @@ std::string name_of(const Table& table, const std::vector<Table>& all, const Hdf
 
 std::string summary_table(const Summary& summary) {
   std::string text = "name,value\n";
-  for_each_scalar(summary, [&](const std::string& name, const std::string& value, bool is_number) {
-    text += fmt::format("{},{}\n", name, is_number ? value : csv_text(value));
+  for_each_scalar(summary, [&](const std::string& name, const std::string& value, std::optional<double> number) {
+    text += fmt::format("{},{}\n", name, number ? value : csv_text(value));
   });
   for (const std::string& warning : summary.warnings()) text += fmt::format("warning,{}\n", csv_text(warning));
   return text;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cmath>
 #include <vector>
 
@@ -131,10 +132,13 @@ void for_each_scalar(const Message& message, const ScalarVisitor& visit, const s
     const auto type = field->cpp_type();
     if (type == FieldDescriptor::CPPTYPE_MESSAGE) {
       for_each_scalar(message.GetReflection()->GetMessage(message, field), visit, name);
-    } else {
-      visit(name, scalar_text(message, *field),
-            type != FieldDescriptor::CPPTYPE_STRING && type != FieldDescriptor::CPPTYPE_BOOL);
+      continue;
     }
+    const std::string text = scalar_text(message, *field);
+    double number = 0;
+    const bool is_number = type != FieldDescriptor::CPPTYPE_STRING &&
+                           std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc();
+    visit(name, text, is_number ? std::optional(number) : std::nullopt);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <google/protobuf/message.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,8 @@ std::string json_number(double value, int digits = 15);  // Null unless it is fi
 std::string json_numbers(const std::vector<double>& values, int digits = 15);
 
 // Visits the scalars that are set, in nested messages too but not in lists, with names such as "engine.rows".
-using ScalarVisitor = std::function<void(const std::string& name, const std::string& text, bool is_number)>;
+using ScalarVisitor =
+    std::function<void(const std::string& name, const std::string& text, std::optional<double> number)>;
 void for_each_scalar(const google::protobuf::Message& message, const ScalarVisitor& visit,
                      const std::string& prefix = "");
 

@@ -67,7 +67,7 @@ int write_to(const fs::path& path, int flags, const Spool& content) {
 
 }  // namespace
 
-void check_output_path(const fs::path& path) {
+void check_output_path(const fs::path& path, const fs::path& input) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   const SourceLocation place{path.string(), 0};
   std::error_code ignored;
@@ -75,6 +75,8 @@ void check_output_path(const fs::path& path) {
     throw InputError(place, fmt::format("there is no folder {}", folder.string()), "create it first");
   if (path.empty() || fs::is_directory(path, ignored))
     throw InputError(place, "this is a folder", "give the name of a file");
+  if (fs::equivalent(path, input, ignored))
+    throw InputError(place, "the output would replace the input", "give it another name");
   if (!fs::is_other(path, ignored) && access(folder.c_str(), W_OK) != 0) fail(path, errno);
 }
 

@@ -7,8 +7,8 @@
 
 namespace podsim {
 
-// Throws an InputError if no file could be written there, so that a long run fails before it begins.
-void check_output_path(const std::filesystem::path& path);
+// Throws if no file could be written there, or it would replace `input`, so that a long run fails before it begins.
+void check_output_path(const std::filesystem::path& path, const std::filesystem::path& input = {});
 
 // Writes under a temporary name and renames: the file is whole or as it was. Throws a MachineError.
 void write_whole_file(const std::filesystem::path& path, const Spool& content);

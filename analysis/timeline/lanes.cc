@@ -36,6 +36,7 @@ std::vector<std::vector<Lane>> lanes_of(const Timeline::Spans& spans, const std:
   std::map<int, std::array<std::vector<int>, kSpanUnits.size()>> by_row;
   for (const int row : rows) by_row.try_emplace(row);
   for (int id = 0; id < std::ssize(spans.row); ++id) {
+    if (spans.start_ps[id] == spans.end_ps[id]) continue;
     if (const auto own = by_row.find(spans.row[id]); own != by_row.end()) own->second[spans.unit[id]].push_back(id);
   }
   std::vector<std::vector<Lane>> lanes(rows.size());

@@ -14,7 +14,7 @@ struct Lane {
   std::vector<int> spans;
 };
 
-// For each of the rows, as few lanes as hold its spans.
+// For each of the rows, as few lanes as hold its spans that take any time.
 std::vector<std::vector<Lane>> lanes_of(const Timeline::Spans& spans, const std::vector<int>& rows);
 
 // Of each span, whether the run's end waited for it.

@@ -52,7 +52,7 @@ std::vector<int> devices_to_trace(const Timeline& timeline, const std::vector<st
 }
 
 void write_trace(const Hdf5Reader& file, const Arguments& arguments) {
-  check_output(arguments.output, arguments);
+  check_output_path(arguments.output, arguments.subject);
   const Timeline timeline(file);
   const std::vector<int> devices = devices_to_trace(timeline, arguments.devices);
   write_whole_file(arguments.output, export_perfetto(timeline, devices));
@@ -72,7 +72,7 @@ void write_trace(const Hdf5Reader& file, const Arguments& arguments) {
 void report_command(const Arguments& arguments) {
   const Hdf5Reader file(results_at(arguments.subject));
   const bool has_page = !arguments.html.empty();
-  if (has_page) check_output(arguments.html, arguments);
+  if (has_page) check_output_path(arguments.html, arguments.subject);
   const auto print = [&](const auto& report) {
     print_result(arguments.json
                      ? to_json(report) + "\n"

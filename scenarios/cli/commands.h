@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -29,19 +28,29 @@ struct Arguments {
   bool graphviz = false;
 };
 
-// Throws an InputError if no file could be written there, or it is the command's input.
-void check_output(const std::filesystem::path& output, const Arguments& arguments);
+class ScenarioFile;
 
+// The subject, with the changes of --set.
+ScenarioFile scenario_of(const Arguments& arguments);
+
+// In commands.cc.
 void run_command(const Arguments& arguments);
 void check_command(const Arguments& arguments);
 void convert_command(const Arguments& arguments);
 void sweep_command(const Arguments& arguments);
 void plan_command(const Arguments& arguments);
 void calibrate_command(const Arguments& arguments);
+
+// In look_up_commands.cc.
 void chips_command(const Arguments& arguments);
 void models_command(const Arguments& arguments);
 void topology_command(const Arguments& arguments);
 
+// In starter_commands.cc.
+void init_command(const Arguments& arguments);
+void schema_command(const Arguments& arguments);
+
+// In analysis_commands.cc.
 void report_command(const Arguments& arguments);
 void diff_command(const Arguments& arguments);
 void export_command(const Arguments& arguments);

@@ -24,6 +24,9 @@ void define_commands(CLI::App& app, Arguments& arguments) {
   };
   const auto json_flag = [&](CLI::App* sub) { return sub->add_flag("--json", arguments.json, "Print JSON"); };
 
+  command("init", "Write a scenario to start from", init_command)
+      ->add_option("file", arguments.subject, "Default: scenario.yaml");
+
   CLI::App* run = takes_scenario(command("run", "Simulate a scenario", run_command));
   run->add_flag("--no-timeline", arguments.no_timeline, "Write no timeline")
       ->excludes(run->add_option("-o,--output", arguments.output,
@@ -81,6 +84,9 @@ void define_commands(CLI::App& app, Arguments& arguments) {
   json_flag(chips);
 
   json_flag(command("models", "List the built-in models", models_command));
+
+  command("schema", "Print the JSON Schema of scenarios", schema_command)
+      ->add_option("-o,--output", arguments.output, "Write it to a file");
 
   CLI::App* topology = takes_scenario(command("topology", "Describe a slice", topology_command), "slice",
                                       "A name such as v5p-512, a chip with --shape, or a scenario file");

@@ -36,26 +36,14 @@ std::vector<const FieldDescriptor*> path_to(const Descriptor& type, const std::s
   return {};
 }
 
-void list_keys(const Descriptor& type, std::vector<std::string>& keys) {
-  for (int i = 0; i < type.field_count(); ++i) {
-    if (is_inlined(*type.field(i))) {
-      list_keys(*type.field(i)->message_type(), keys);
-    } else {
-      keys.emplace_back(type.field(i)->name());
-    }
-  }
-}
-
-std::string keys_of(const Descriptor& type) {
+std::vector<std::string> keys_of(const Descriptor& type) {
   std::vector<std::string> keys;
-  list_keys(type, keys);
-  return join(keys);
+  for (const FieldDescriptor* field : typed_fields(type)) keys.emplace_back(field->name());
+  return keys;
 }
 
 InputError unknown_key(const Descriptor& type, std::string_view key) {
-  std::vector<std::string> keys;
-  list_keys(type, keys);
-  return {"", fmt::format("there is no field {} here", in_quotes(key)), suggest(key, keys)};
+  return {"", fmt::format("there is no field {} here", in_quotes(key)), suggest(key, keys_of(type))};
 }
 
 // The limits of a map's values stand on the map.
@@ -87,7 +75,7 @@ void check_needed(const Message& message) {
     if (field->is_repeated() ? message.GetReflection()->FieldSize(message, field) > 0
                              : message.GetReflection()->HasField(message, field))
       continue;
-    throw InputError("", fmt::format("`{}` is missing", field->name()), "the fields here are " + keys_of(type));
+    throw InputError("", fmt::format("`{}` is missing", field->name()), "the fields here are " + join(keys_of(type)));
   }
 }
 
@@ -204,11 +192,22 @@ void read_field(const Document& value, Message& message, const FieldDescriptor& 
 
 }  // namespace
 
+std::vector<const FieldDescriptor*> typed_fields(const Descriptor& type) {
+  std::vector<const FieldDescriptor*> fields;
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor* field = type.field(i);
+    const auto own = is_inlined(*field) ? typed_fields(*field->message_type()) : std::vector{field};
+    fields.insert(fields.end(), own.begin(), own.end());
+  }
+  return fields;
+}
+
 void read_message(const Document& document, Message& message) {
   const Descriptor& type = *message.GetDescriptor();
   if (document.kind != Kind::kMap && document.kind != Kind::kNull) {
     const bool is_list = type.field_count() == 1 && type.field(0)->is_repeated();
-    if (!is_list) throw document.error("expected fields here, as in `name: value`", "the fields are " + keys_of(type));
+    if (!is_list)
+      throw document.error("expected fields here, as in `name: value`", "the fields are " + join(keys_of(type)));
     read_field(document, message, *type.field(0));
   }
   std::set<const FieldDescriptor*> seen;

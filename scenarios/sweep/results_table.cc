@@ -63,10 +63,10 @@ ResultsTable::Column& ResultsTable::column(const std::string& name, bool is_numb
 }
 
 void ResultsTable::add_summary(const Summary& summary, int point) {
-  for_each_scalar(summary, [&](const std::string& name, const std::string& text, bool is_number) {
+  for_each_scalar(summary, [&](const std::string& name, const std::string& text, std::optional<double> number) {
     if (const Column* known = find(name); known != nullptr && known < columns_.data() + varied_) return;
-    if (is_number) {
-      column(name, true).numbers[point] = std::strtod(text.c_str(), nullptr);
+    if (number) {
+      column(name, true).numbers[point] = *number;
     } else {
       column(name, false).texts[point] = text;
     }

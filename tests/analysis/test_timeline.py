@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import h5py
+import matplotlib.image
 import numpy as np
 import pytest
 import xarray
@@ -48,7 +49,7 @@ def test_a_timeline_adds_up(podsim, name, options):
     check_adds_up(podsim.folder / "a.h5")
 
 
-def test_a_stored_timeline_still_means_the_same():
+def test_a_stored_timeline_still_adds_up():
     check_adds_up(ROOT / "tests/formats/timeline-v1.h5")
 
 
@@ -78,7 +79,27 @@ def test_fleet_and_serving_files_agree_with_their_summaries(podsim):
     )
 
 
-def test_the_plotting_example_draws(podsim):
-    podsim("run", EXAMPLES / "llama-hlo.yaml", "-o", "a.h5")
-    subprocess.run([sys.executable, ROOT / "analysis/plots/plot_timeline.py", "a.h5", "a.png"], cwd=podsim.folder, check=True)
-    assert (podsim.folder / "a.png").read_bytes().startswith(b"\x89PNG")
+def test_a_window_and_some_devices_show_part_of_the_same_run(podsim):
+    def record(name, options):
+        options = json.dumps({"jitter": 0.01, "bin_width": "1 ms"} | options)
+        summary = podsim.json("run", EXAMPLES / "faults.yaml", "--set", f"options={options}", "-o", name)
+        return summary, h5py.File(podsim.folder / name)
+
+    summary, whole = record("a.h5", {})
+    same, part = record("b.h5", {"window": {"from": "100 ms", "to": "150 ms"}, "devices": [3, 77]})
+    assert same == summary and list(part["devices/device_id"]) == [3, 77] and part["usage"].attrs["bin_s"] == 1e-3
+    assert part["usage/time"][:] == pytest.approx(whole["usage/time"][100:150])
+    for name in ["usage/mxu", "usage/power"]:
+        expected = whole[name][100:150][:, whole["devices/row"][[3, 77]]]
+        assert part[name][:][:, part["devices/row"][:]] == pytest.approx(expected, rel=1e-5, abs=1e-6)
+    assert (part["links/bytes"][:] == whole["links/bytes"][:][part["links/link_id"][:]]).all()
+    assert (part["ops/critical_s"][:] == whole["ops/critical_s"][:]).all()
+    assert all(part[name][:].min() >= 0 for name in ["devices/row", "links/row", "spans/row", "traffic/link_row"])
+
+
+@pytest.mark.parametrize("script", ["plot_timeline", "plot_links", "plot_sweep"])
+def test_a_plotting_example_draws(podsim, script):
+    podsim("sweep" if script == "plot_sweep" else "run", EXAMPLES / "strong-scaling.yaml", "-o", "results")
+    command = [sys.executable, ROOT / f"analysis/plots/{script}.py", "results", "a.png"]
+    subprocess.run(command, cwd=podsim.folder, check=True)
+    assert matplotlib.image.imread(podsim.folder / "a.png")[..., :3].std() > 0.05

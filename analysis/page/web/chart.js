@@ -9,7 +9,7 @@ function shape(tag, attributes, text = '') {
 }
 
 function logarithmicTicks(low, high, base) {
-  if (high / low < 8) return ticksBetween(low, high, 5);
+  if (base === 10 && high / low < 8) return ticksBetween(low, high, 5);
   const factors = base === 10 && high / low < 300 ? [1, 2, 5] : [1];
   const ticks = [];
   for (let power = Math.floor(Math.log(low) / Math.log(base)); base ** power <= high; ++power) {

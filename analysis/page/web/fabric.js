@@ -26,7 +26,9 @@ class FabricView {
     this.when = element('output', {id: 'when'});
     this.slider = element('input', {type: 'range', min: 0, max: 1000, value: 0, title: 'Time'});
     this.slider.oninput = () => onCursor(data.start + (data.end - data.start) * this.slider.value / 1000);
-    const slices = [...new Set(this.links.map((link) => link.slice))];
+    const allSlices = [...new Set(this.links.map((link) => link.slice))];
+    this.isSideBySide = allSlices.length > 1 && allSlices.length <= 32 && this.links.every((link) => link.z === 0);
+    const slices = this.isSideBySide ? [] : allSlices;
     const controls = [
       this.when, this.slider, element('button', {onclick: () => onCursor(null)}, 'Whole run'),
       chooser('Slice', slices.map((slice) => `slice ${slice}`), (index) => {
@@ -66,7 +68,8 @@ class FabricView {
     this.marks = [];
     this.labels = [];
     this.height = 0;
-    this.layOutTorus(this.links.filter((link) => link.slice === this.slice));
+    const shown = this.links.filter((link) => this.isSideBySide || link.slice === this.slice);
+    this.layOutTorus(shown.map((link) => ({...link, plane: this.isSideBySide ? link.slice : link.z})));
     const {others} = this.data.fabric;
     for (const kind of new Set(others.map(([own]) => own))) this.layOutRow(others.filter(([own]) => own === kind));
     this.draw();
@@ -75,19 +78,20 @@ class FabricView {
   layOutTorus(links) {
     if (links.length === 0) return;
     const side = (axis) => links.reduce((most, link) => Math.max(most, link[axis] + 1), 0);
-    const [columns, rows, planes, width, gap] = [side('x'), side('y'), side('z'), this.canvas.clientWidth, 18];
+    const [columns, rows, planes] = ['x', 'y', 'plane'].map(side);
+    const [width, gap, word] = [this.canvas.clientWidth, 18, this.isSideBySide ? 'slice' : 'z ='];
     const across = (cell) => Math.max(1, Math.floor((width + gap) / (columns * cell + gap)));
     const heightAt = (cell) => Math.ceil(planes / across(cell)) * (rows * cell + 26);
     let cell = 56;
     while (cell > 2 && (columns * cell > width || heightAt(cell) > (cell > 24 ? 300 : cell > 10 ? 620 : 1100))) --cell;
-    const left = (z) => z % across(cell) * (columns * cell + gap);
-    const top = (z) => Math.floor(z / across(cell)) * (rows * cell + 26);
-    for (let z = 0; z < planes && planes > 1; ++z) this.labels.push([`z = ${z}`, left(z), top(z) + 8]);
-    for (const {x, y, z, axis, direction, row} of links) {
+    const left = (plane) => plane % across(cell) * (columns * cell + gap);
+    const top = (plane) => Math.floor(plane / across(cell)) * (rows * cell + 26);
+    for (let i = 0; i < planes && planes > 1; ++i) this.labels.push([`${word} ${i}`, left(i), top(i) + 8]);
+    for (const {x, y, z, plane, axis, direction, row} of links) {
       const [dx, dy] = kStrokes[axis].map((part) => part * cell * direction);
       const name = () => `${direction > 0 ? '+' : '-'}${'xyz'[axis]} from (${x}, ${y}, ${z})`;
-      this.marks.push({x: left(z) + (x + 0.5) * cell, y: top(z) + 18 + (rows - y - 0.5) * cell, dx, dy, row, name,
-        width: Math.max(1.2, cell / 9), hasChip: cell > 16});
+      this.marks.push({x: left(plane) + (x + 0.5) * cell, y: top(plane) + 18 + (rows - y - 0.5) * cell, dx, dy,
+        row, name, width: Math.max(1.2, cell / 9), hasChip: cell > 16});
     }
     this.height = heightAt(cell);
   }

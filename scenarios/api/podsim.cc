@@ -1,0 +1,45 @@
+#include "scenarios/api/podsim.h"
+
+#include "analysis/io/json.h"
+#include "analysis/io/output_file.h"
+#include "scenarios/simulation.h"
+
+namespace podsim {
+namespace {
+
+Summary run(const SimulationRequest& request) {
+  ScenarioFile file = request.text.empty()
+                          ? ScenarioFile::load(request.scenario)
+                          : ScenarioFile(request.text, request.scenario.empty() ? "scenario" : request.scenario);
+  for (const std::string& setting : request.settings) file.set(setting);
+  const bool has_timeline = !request.timeline.empty();
+  if (has_timeline) check_output_path(request.timeline, request.scenario);
+  RunResult result = Simulation(file).run(has_timeline);
+  if (has_timeline) write_whole_file(request.timeline, result.file);
+  return std::move(result.summary);
+}
+
+}  // namespace
+
+SimulationResult simulate(const SimulationRequest& request) {
+  try {
+    const Summary summary = run(request);
+    SimulationResult result{summary.time_s(),
+                            !summary.has_fits() || summary.fits(),
+                            {},
+                            {summary.warnings().begin(), summary.warnings().end()},
+                            to_json(summary)};
+    for_each_scalar(summary, [&](const std::string& name, const std::string& /*text*/, std::optional<double> number) {
+      if (number) result.numbers[name] = *number;
+    });
+    return result;
+  } catch (const InputError& error) {
+    throw SimulationError(SimulationError::kBadInput, error.report());
+  } catch (const StuckError& error) {
+    throw SimulationError(SimulationError::kCannotFinish, error.what());
+  } catch (const MachineError& error) {
+    throw SimulationError(SimulationError::kMachineFailed, error.what());
+  }
+}
+
+}  // namespace podsim
