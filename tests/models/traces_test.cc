@@ -113,6 +113,60 @@ ENTRY main {
   EXPECT_THAT(got.breakdown().host_s(), Near(padded / 16e9));
 }
 
+TEST(Hlo, AnUpdateOfPartOfATileMovesAllOfIt) {
+  const Folder folder;
+  const auto seconds = [&](const char* minor_first) {
+    return run(hlo(folder.write("m.hlo", replace_all(R"(HloModule m, is_scheduled=true
+ENTRY main {
+  all = f32[16,512,1024]{ORDER:T(8,128)} parameter(0)
+  one = f32[1,512,1024]{2,1,0} parameter(1)
+  i = s32[]{:S(2)} parameter(2)
+  ROOT y = f32[16,512,1024]{ORDER:T(8,128)} dynamic-update-slice(all, one, i, i, i)
+})",
+                                                     "ORDER", minor_first)),
+                   1))
+        .time_s();
+  };
+  EXPECT_THAT(seconds("2,0,1") / seconds("2,1,0"), Near((1 + 8 + 8) / 2.0, 1e-5));
+}
+
+TEST(Hlo, ACollectiveThatFusionsCarryRunsOnceBesideThem) {
+  const Folder folder;
+  const Summary got = run(hlo(folder.write("m.hlo", R"(HloModule m, is_scheduled=true, num_partitions=4
+start {
+  p = bf16[64,4096] parameter(0)
+  g = bf16[256,4096] all-gather(p), channel_id=1, replica_groups={{0,1,2,3}}, dimensions={0}, use_global_device_ids=true
+  ROOT s = (bf16[64,4096], bf16[256,4096], u32[]) custom-call(g), custom_call_target="AsyncCollectiveStart"
+}
+carry {
+  p = bf16[64,4096] parameter(0)
+  x = bf16[4096,4096] parameter(1)
+  g = bf16[256,4096] all-gather(p), channel_id=1, replica_groups={{0,1,2,3}}, dimensions={0}, use_global_device_ids=true
+  y = bf16[4096,4096] convolution(x, x), dim_labels=bf_io->bf
+  ROOT t = (bf16[4096,4096], bf16[64,4096], bf16[256,4096]) tuple(y, p, g)
+}
+done {
+  p = bf16[64,4096] parameter(0)
+  g = bf16[256,4096] all-gather(p), channel_id=1, replica_groups={{0,1,2,3}}, dimensions={0}, use_global_device_ids=true
+  ROOT d = bf16[256,4096] custom-call(p, g), custom_call_target="AsyncCollectiveDone"
+}
+ENTRY main {
+  w = bf16[64,4096] parameter(0)
+  x = bf16[4096,4096] parameter(1)
+  async-collective-start = (bf16[64,4096], bf16[256,4096], u32[]) fusion(w), kind=kCustom, calls=start
+  w1 = bf16[64,4096] get-tuple-element(async-collective-start), index=0
+  f = (bf16[4096,4096], bf16[64,4096], bf16[256,4096]) fusion(w1, x), kind=kOutput, calls=carry
+  w2 = bf16[64,4096] get-tuple-element(f), index=1
+  y = bf16[4096,4096] get-tuple-element(f), index=0
+  async-collective-done = bf16[256,4096] fusion(w2), kind=kCustom, calls=done
+  ROOT z = bf16[256,4096] convolution(async-collective-done, y), dim_labels=bf_io->bf
+})"),
+                              4));
+  EXPECT_EQ(bytes_of(got, "all_gather"), 256 * 4096 * 2);
+  EXPECT_EQ(got.exposed_comm_s(), 0);
+  EXPECT_THAT(got.warnings(), testing::Not(testing::Contains(HasSubstr("custom call"))));
+}
+
 TEST(Hlo, ADamagedModuleRunsOrIsRefusedWithAPlace) {
   const Folder folder;
   for (const auto& [name, devices] : {std::pair("pipeline_ppermute.hlo", 8),

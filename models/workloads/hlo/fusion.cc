@@ -109,7 +109,7 @@ class Fuser {
         if (i == 0 && (own.kind == Kind::kSlice || own.kind == Kind::kCopy)) {
           next.slices += use.share() * own.count / count;
         } else if (i == 0 && own.kind == Kind::kUpdate) {
-          next.slices += own.instruction->opcode == "scatter" ? own.written_share : 0;
+          next.slices += own.merges ? own.written_share : 0;
         } else {
           next.whole = std::max(next.whole, use.share());
         }

@@ -44,6 +44,7 @@ struct Node {
   MemorySpace space = MemorySpace::kHbm;
   double vector_ops = 0;
   double written_share = 1;  // Of an update.
+  bool merges = false;       // An update that must first read all that it writes.
   int detail = -1;           // By kind: index of its matmul, given cost, collective or body.
 
   // In a compiled module, nodes of one fusion have one number.

@@ -165,6 +165,7 @@ class Builder {
     if (opcode == "call") return inline_call(module_.computation(instruction.attributes["to_apply"]), site.operands);
     if (opcode == "fusion") return fusion(site);
     if (site.operands.empty()) return opaque(site, std::nullopt);
+    if (instruction.attributes["custom_call_target"].starts_with("\"AsyncCollective")) return collective_marker(site);
     if (opcode == "while") return loop(site);
     if (opcode == "conditional") return conditional(site);
     if (opcode == "opt-barrier") return barrier(site);
@@ -195,7 +196,13 @@ class Builder {
                           instruction, instruction.shape, std::move(inputs));
     Node& node = graph_.nodes[id];
     node.vector_ops = elements * traits.ops_per_element;
-    if (node.kind == Kind::kUpdate) node.written_share = std::min(1.0, elements / std::max(1.0, node.count));
+    if (node.kind == Kind::kUpdate) {
+      const bool is_scatter = instruction.opcode == "scatter";
+      const double written =
+          is_scatter ? elements : std::max(elements, instruction.shape.count_in_tiles(site.operand_shape(1)));
+      node.written_share = std::min(1.0, written / std::max(1.0, node.count));
+      node.merges = is_scatter || written > elements;
+    }
     if (node.kind == Kind::kMatmul) {
       node.detail = static_cast<int>(graph_.matmuls.size());
       graph_.matmuls.push_back(matmul_of(module_, site.computation, instruction, warnings_));
@@ -340,6 +347,19 @@ class Builder {
     Value value = results_of(id, shape);
     if (may_be_copy) fused_collectives_[channel] = value;
     return has_context ? with_context(site, 1, value) : value;
+  }
+
+  // The custom calls that open and close a collective within fusions only hand it on; its first user waits for it.
+  Value collective_marker(const Site& site) {
+    for (const Value& operand : site.operands) {
+      const std::vector<NodeId> leaves = operand.leaves();
+      if (leaves.empty()) continue;
+      const Node& first = graph_.nodes[leaves.front()];
+      if ((first.kind == Kind::kPart ? graph_.nodes[first.inputs.front()] : first).kind != Kind::kCollective) continue;
+      if (operand.fits(site.instruction.shape)) return operand;
+      return leaves_for(site.instruction.shape, [&](const ValueShape& /*leaf*/) { return leaves.front(); });
+    }
+    return opaque(site, std::nullopt);
   }
 
   // The tuple that a -start returns: the result at one index, and elsewhere things that nobody reads.

@@ -4,11 +4,22 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <limits>
 
 #include "engine/text.h"
 
 namespace podsim::hlo {
+
+double ValueShape::count_in_tiles(const ValueShape& block) const {
+  double covered = block.count;
+  for (const auto [dimension, length] : tile) {
+    if (dimension >= block.dimensions.size() || covered == 0) continue;
+    const auto side = static_cast<double>(block.dimensions[dimension]);
+    covered *= std::ceil(side / length) * length / side;
+  }
+  return covered;
+}
 
 InputError Module::error(std::string_view at, const std::string& problem, std::string hint) const {
   const bool is_inside = at.data() >= text.data() && at.data() <= text.data() + text.size();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,8 +23,16 @@ struct ValueShape {
   double bytes = 0;
   double padded_bytes = 0;  // With the layout's tiles.
   MemorySpace space = MemorySpace::kHbm;
+  struct TileSide {
+    std::uint8_t dimension = 0;
+    int length = 1;
+  };
+  std::array<TileSide, 2> tile;
 
   bool is_tuple() const { return type.empty(); }
+
+  // The numbers in the whole tiles that a block of this array covers, if it starts where a tile does.
+  double count_in_tiles(const ValueShape& block) const;
 };
 
 struct Attributes {

@@ -157,6 +157,8 @@ void Scanner::apply_layout(std::string_view layout, double bits, ValueShape& sha
     const bool is_real = i < minor_first.size() && static_cast<std::size_t>(minor_first[i]) < shape.dimensions.size();
     const std::int64_t side = is_real ? shape.dimensions[minor_first[i]] : 1;
     if (multiple < 1 || multiple > kLargestTile) continue;
+    if (is_real && i < shape.tile.size())
+      shape.tile[i] = {static_cast<std::uint8_t>(minor_first[i]), static_cast<int>(multiple)};
     const std::int64_t tiles = (side + multiple - 1) / multiple;
     count = count / static_cast<double>(side) * static_cast<double>(tiles * multiple);
   }
