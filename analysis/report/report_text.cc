@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "analysis/io/text_table.h"
@@ -39,6 +40,8 @@ std::string format_sections(const std::vector<Section>& sections) {
 
 std::string signed_seconds(double seconds) { return (seconds < 0 ? "-" : "+") + format_seconds(std::abs(seconds)); }
 
+std::string ratio_text(double ratio) { return fmt::format("{:.{}f}", ratio, ratio < 100 ? 2 : 0); }
+
 Cells collective_cells(const Report::CollectiveRow& row) {
   return {row.kind(),
           row.algorithm(),
@@ -47,14 +50,15 @@ Cells collective_cells(const Report::CollectiveRow& row) {
           format_count(std::llround(row.count())),
           format_seconds(row.mean_s()),
           format_metric(row.bytes_per_s(), "B/s"),
-          fmt::format("{:.2f}", row.mean_s() / row.bound_s()),
+          ratio_text(row.mean_s() / row.bound_s()),
           scope_tail(row.name())};
 }
 
 Cells link_cells(const Report::LinkRow& row) {
   Cells loaders;
   for (const Report::LinkRow::Share& loader : row.loaded_by()) {
-    if (join(loaders).size() < 40) loaders.push_back(scope_tail(loader.name()) + " " + format_percent(loader.share()));
+    if (loaders.empty() || (join(loaders).size() < 40 && loader.share() >= 0.005))
+      loaders.push_back(scope_tail(loader.name()) + " " + format_percent(loader.share()));
   }
   return {format_percent(row.load()), format_bytes(row.bytes()), format_count(row.links()), row.link(), join(loaders)};
 }
@@ -158,12 +162,16 @@ std::string format_diff(const Diff& diff) {
 
 std::string format_what_if(const WhatIf& what_if) {
   const bool is_serving = what_if.summary().has_serving();
-  return format_sections({listing(
+  const std::string table = format_sections({listing(
       "What if", "lrrl", {"doubled", is_serving ? "each token" : "time", "speed-up", is_serving ? "" : "then bound by"},
       what_if.what_if(), what_if.what_if_size(), [&](const WhatIf::Row& row) {
         return Cells{row.doubled(), format_seconds(is_serving ? row.per_token_s() : row.time_s()),
                      fmt::format("{:.2f}x", row.speedup()), row.bound_by()};
       })});
+  const auto is_slower = [](const WhatIf::Row& row) { return row.speedup() < 0.995; };
+  if (std::none_of(what_if.what_if().begin(), what_if.what_if().end(), is_slower)) return table;
+  return table +
+         "  A faster part can cost time: ops that overlap share HBM and links, and a faster one takes more of them.\n";
 }
 
 }  // namespace podsim

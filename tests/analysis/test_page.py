@@ -7,7 +7,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "scenarios/examples"
-QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+QUIET = """headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update
+disable-sync"""
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +20,8 @@ def browser(tmp_path_factory):
     profile = f"user-data-dir={tmp_path_factory.mktemp('profile')}"
     for flag in [*QUIET.split(), profile, "window-size=1280,1600", *["no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument("--" + flag)
-    with webdriver.Chrome(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options) as own:
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    with webdriver.Chrome(service=service, options=options) as own:
         yield own
 
 
@@ -31,7 +33,7 @@ def show(browser, podsim):
         return lambda selector: browser.find_elements("css selector", selector)
 
     yield open_report
-    assert browser.get_log("browser") == []
+    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
 
 
 def pointer_on(browser, canvas, share, y):

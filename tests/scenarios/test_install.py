@@ -1,4 +1,3 @@
-import json
 import re
 import subprocess
 from pathlib import Path
@@ -18,8 +17,9 @@ def test_another_project_builds_the_manuals_example_against_an_installed_podsim(
     cmake, manual = cache["CMAKE_COMMAND"], (ROOT / "docs/install.md").read_text()
     run(cmake, "--install", build, "--prefix", prefix)
     example = prefix / "share/podsim/examples/llama-train.yaml"
-    summary = json.loads(run(prefix / "bin/podsim", "run", example, "--set=system.slice=v5p-512", "--json", "--no-timeline"))
-    assert json.loads((prefix / "share/podsim/schemas/podsim.schema.json").read_text()) == json.loads(podsim("schema").stdout)
+    podsim.binary = prefix / "bin/podsim"
+    summary = podsim.json("run", example, "--set", "system.slice=v5p-512")
+    assert (prefix / "share/podsim/schemas/podsim.schema.json").read_text() == podsim("schema").stdout
 
     for name, language in [("CMakeLists.txt", "cmake"), ("main.cc", "cpp")]:
         podsim.write(name, re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1])

@@ -27,7 +27,7 @@ def schema(podsim):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_commands_of_a_page_run_and_print_what_it_shows(podsim, page):
     """Blocks of `sh` and `python` run in order, and one whose first line names a file is that file. A block of `text`
-    is output. Those of `bash` build or install, and are not run."""
+    is output. Those of `bash` build, install or refit, and are not run."""
     if "import jax" in page.read_text() and not JAX_PYTHON:
         pytest.skip("set PODSIM_JAX_PYTHON to a Python that has JAX")
     for folder in ["scenarios", "analysis"]:
@@ -35,7 +35,8 @@ def test_the_commands_of_a_page_run_and_print_what_it_shows(podsim, page):
     (podsim.folder / "bin").mkdir()
     for name, program in [("podsim", podsim.binary), ("python3", sys.executable), ("python", JAX_PYTHON)]:
         (podsim.folder / podsim.write(f"bin/{name}", f'#!/bin/sh\nexec "{program}" "$@"\n')).chmod(0o755)
-    settings = {"PATH": f"{podsim.folder}/bin:{os.environ['PATH']}", "PYTHONDONTWRITEBYTECODE": "1", "JAX_PLATFORMS": "cpu"}
+    path = f"{podsim.folder}/bin:{os.environ['PATH']}"
+    settings = {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1", "JAX_PLATFORMS": "cpu"}
     printed = []
     for language, code in blocks(page, "(sh|python|yaml|text)"):
         if name := re.match(r"# (\S+\.(py|yaml))\n", code):
@@ -88,7 +89,7 @@ def test_the_schema_takes_the_examples_and_the_manuals_scenarios(podsim, schema)
             jsonschema.validate(part, owner | {"required": [], "definitions": schema["definitions"]})
 
 
-@pytest.mark.parametrize("system", [{"slise": "v5p-8"}, {"slices": 0}, {"pricing": "free"}, {"faults": [{"at": "1 s"}]}])
+@pytest.mark.parametrize("system", [{"slise": "v5p-8"}, {"slices": 0}, {"pricing": "free"}, {"faults": [{}]}])
 def test_the_schema_refuses_what_podsim_does(podsim, schema, system):
     scenario = {"system": {"slice": "v5p-8"} | system, "workload": {"collective": {"kind": "broadcast", "size": 1}}}
     podsim("check", podsim.write("s.yaml", scenario), status=2)
