@@ -67,6 +67,7 @@ decltype(auto) within(std::string_view parent, Body&& body) {
 class Warnings {
  public:
   void add(std::string text);
+  void no_effect(bool is_given, std::string_view field, std::string_view where);
   const std::vector<std::string>& all() const { return texts_; }
 
  private:

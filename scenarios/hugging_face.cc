@@ -17,9 +17,11 @@ constexpr std::pair<std::string_view, const char*> kFamilies[] = {
     {"gpt_oss", "{gated_mlp: true, global_every: 2}"},
     {"llama4 llama4_text", "{gated_mlp: true, chunked: true, window: 8192, global_every: 4, head_dim: 128}"},
     {"gemma", "{gated_mlp: true, tied_embedding: true, head_dim: 256}"},
-    {"gemma2", "{gated_mlp: true, tied_embedding: true, head_dim: 256, window: 4096, global_every: 2}"},
+    {"gemma2",
+     "{gated_mlp: true, tied_embedding: true, heads: 8, kv_heads: 4, head_dim: 256, window: 4096, global_every: 2}"},
     {"gemma3 gemma3_text gemma4 gemma4_text",
-     "{gated_mlp: true, tied_embedding: true, head_dim: 256, vocab: 262208, global_every: 6}"},
+     "{gated_mlp: true, tied_embedding: true, heads: 8, kv_heads: 4, head_dim: 256, window: 4096, "
+     "vocab: 262208, global_every: 6}"},
     {"gpt2", "{tied_embedding: true}"},
     {"gptj", "{parallel_block: true}"},
     {"bert", "{encoder: true, bidirectional: true, tied_embedding: true}"},
@@ -76,7 +78,8 @@ Document family_defaults(const Document& config) {
       known.emplace_back(name);
     }
   }
-  const std::string hint = "it knows " + join(known) + "; for another, give its sizes under `override`";
+  const std::string hint =
+      "it knows " + join(known) + "; for another, leave out `model` and give its sizes under `override`";
   if (type == nullptr) throw config.error("this config has no `model_type`", hint);
   throw type->error(fmt::format("podsim does not know the architecture {}", in_quotes(type->text)), hint);
 }

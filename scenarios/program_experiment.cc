@@ -37,6 +37,8 @@ class ProgramExperiment final : public Experiment {
     Outcome outcome;
     blaming_workload([&] { outcome = execute(*folded_, recorder ? &*recorder : nullptr, progress); });
     Warnings warnings = setting_.warnings;
+    for (const Fault& fault : setting_.pod.layout.faults())
+      warnings.no_effect(fault.at() > to_seconds(outcome.time), "faults", "where `at` is past the run's end");
     if (recorder) recorder->finish(outcome.time, warnings);
     RunResult result{summarize(*folded_, outcome, setting_.scenario.system().billing(), warnings)};
     if (scenario_text != nullptr)

@@ -7,7 +7,14 @@
 namespace podsim {
 
 ScenarioFile ScenarioFile::load(const std::filesystem::path& path) {
-  return {decode_text(read_file(path, kLargestDocument)), path};
+  std::string bytes = read_file(path, kLargestDocument);
+  const SourceLocation place{path.string(), 0};
+  if (bytes.starts_with("\x89HDF"))
+    throw InputError(place, "this is a file of results, and no scenario", "`podsim report` reads it");
+  if (bytes.starts_with("HloModule"))
+    throw InputError(place, "this is an HLO module, and no scenario",
+                     "name it in one, as `workload: {hlo: {path: ...}}`");
+  return {decode_text(std::move(bytes)), path};
 }
 
 ScenarioFile::ScenarioFile(const std::string& text, const std::filesystem::path& path)

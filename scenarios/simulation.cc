@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/io/output_file.h"
 #include "engine/text.h"
 #include "models/chips/catalog.h"
 #include "scenarios/input/message_writer.h"
@@ -20,12 +21,17 @@ Message& kind_of(Workload& workload) {
 void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
   const auto absolute = [&](const std::string& name) { return std::filesystem::absolute(files.locate(name)).string(); };
   if (is_file_name(scenario.system().chip())) scenario.mutable_system()->set_chip(absolute(scenario.system().chip()));
-  Message& workload = kind_of(*scenario.mutable_workload());
-  for (const std::string name : {"path", "groups", "model"}) {
+  Workload& kinds = *scenario.mutable_workload();
+  ModelChoice* choice = kinds.has_transformer() ? kinds.mutable_transformer()->mutable_choice()
+                        : kinds.has_serving()   ? kinds.mutable_serving()->mutable_choice()
+                                                : nullptr;
+  if (choice != nullptr && is_file_name(choice->model())) choice->set_model(absolute(choice->model()));
+  Message& workload = kind_of(kinds);
+  for (const char* name : {"path", "groups"}) {
     const auto* field = workload.GetDescriptor()->FindFieldByName(name);
     if (field == nullptr || field->is_repeated() || !workload.GetReflection()->HasField(workload, field)) continue;
-    const std::string value = workload.GetReflection()->GetString(workload, field);
-    if (name != "model" || is_file_name(value)) workload.GetReflection()->SetString(&workload, field, absolute(value));
+    workload.GetReflection()->SetString(&workload, field,
+                                        absolute(workload.GetReflection()->GetString(workload, field)));
   }
 }
 
@@ -55,11 +61,19 @@ void Simulation::prepare() {
                               pod_->device.chip().name()));
   }
 
+  const RunOptions& options = scenario_.options().run();
+  warnings_.no_effect(options.seed() != RunOptions().seed() && options.jitter() == 0, "options.seed",
+                      "without jitter; serving and fleets have a `seed` of their own");
+
   const Setting setting{scenario_, document_, *pod_, files_, warnings_};
   const Workload& workload = scenario_.workload();
   experiment_ = workload.has_serving() ? prepare_serving(setting)
                 : workload.has_fleet() ? prepare_fleet(setting)
                                        : prepare_program(setting);
+}
+
+void Simulation::check_output(const std::filesystem::path& path) const {
+  for (const auto& [name, fingerprint] : inputs()) check_output_path(path, files_.locate(name));
 }
 
 RunResult Simulation::run(bool with_file, const Progress& progress) const {

@@ -19,6 +19,9 @@ class Simulation {
   Simulation(const Simulation&) = delete;
   Simulation& operator=(const Simulation&) = delete;
 
+  // Throws an InputError if a file written there would replace one that the scenario names.
+  void check_output(const std::filesystem::path& path) const;
+
   RunResult run(bool with_file, const Progress& progress = {}) const;
 
   // With every default filled in.

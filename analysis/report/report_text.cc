@@ -124,10 +124,10 @@ std::string format_diff(const Diff& diff) {
     const auto a = static_cast<double>(std::invoke(figure, diff.a()));
     const auto b = static_cast<double>(std::invoke(figure, diff.b()));
     if (a == 0 && b == 0) return;
-    figures.rows.push_back({name, format(a), format(b),
-                            a == b   ? "none"
-                            : a == 0 ? ""
-                                     : fmt::format("{:+.1f}%", 100 * (b / a - 1))});
+    figures.rows.push_back({name, a == 0 ? "-" : format(a), b == 0 ? "-" : format(b),
+                            a == b             ? "none"
+                            : a == 0 || b == 0 ? ""
+                                               : fmt::format("{:+.1f}%", 100 * (b / a - 1))});
   };
   compare("Time", &Summary::time_s, format_seconds);
   compare("Tokens", &Summary::tokens_per_s, [](double rate) { return format_count(std::llround(rate)) + "/s"; });
@@ -162,7 +162,7 @@ std::string format_diff(const Diff& diff) {
 
 std::string format_what_if(const WhatIf& what_if) {
   const bool is_serving = what_if.summary().has_serving();
-  const std::string table = format_sections({listing(
+  std::string table = format_sections({listing(
       "What if", "lrrl", {"doubled", is_serving ? "each token" : "time", "speed-up", is_serving ? "" : "then bound by"},
       what_if.what_if(), what_if.what_if_size(), [&](const WhatIf::Row& row) {
         return Cells{row.doubled(), format_seconds(is_serving ? row.per_token_s() : row.time_s()),

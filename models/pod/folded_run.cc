@@ -21,6 +21,24 @@ int slices_to_simulate(const Pod& pod, const Placement& placement, const Program
   return alike ? 1 : pod.fabric.slices();
 }
 
+// What every device executes, whoever else runs what.
+double ops_for_all(const google::protobuf::RepeatedPtrField<Op>& ops) {
+  double count = 0;
+  for (const Op& op : ops) {
+    if (!op.devices().empty() || !op.where().empty() || op.has_transfer()) continue;
+    count += 1 + static_cast<double>(op.repeat().times()) * ops_for_all(op.repeat().ops());
+  }
+  return count;
+}
+
+void check_op_count(double ops, int rows) {
+  if (ops <= kMostOps) return;
+  throw InputError("",
+                   fmt::format("the run would execute {:.3g} ops on {} distinct devices, past the limit of {:g}", ops,
+                               rows, kMostOps),
+                   "repeat fewer times; jitter, faults and `fold: false` make more devices distinct");
+}
+
 Medium medium_of(const Fabric& fabric, const Phase& phase, const Link* slowest) {
   if (slowest == nullptr || slowest->is_ici() || slowest->kind == LinkKind::kDieToDie) return Medium::kIci;
   const auto is_nic = [&](const LinkLoad& load) { return fabric.link(load.link).kind == LinkKind::kNicOut; };
@@ -37,6 +55,8 @@ FoldedRun::FoldedRun(const Pod& pod, const Placement& placement, const Program& 
       options_(options),
       slices_(slices_to_simulate(pod, placement, program, options)),
       exchanges_(pod, options.routing(), slices_) {
+  if (!options.fold() || options.jitter() > 0)  // No need to build a large system to know.
+    check_op_count(ops_for_all(program.ops()) * pod.fabric.devices(), pod.fabric.devices());
   Addressing addressing(pod, placement, program, slices_, exchanges_);
   steps_ = resolve_steps(program, pod.device, addressing, exchanges_, warnings);
   assign_roles(addressing.audiences());
@@ -83,11 +103,7 @@ void FoldedRun::count_ops() {
   for (int role = 0; role < roles_.count(); ++role) {
     for (const int step : scripts_[role]) total_ops_ += rows_in_role[role] * steps_.all[step].executions;
   }
-  if (total_ops_ <= kMostOps) return;
-  throw InputError("",
-                   fmt::format("the run would execute {:.3g} ops on {} distinct devices, past the limit of {:g}",
-                               total_ops_, rows(), kMostOps),
-                   "repeat fewer times; jitter, faults and `fold: false` make more devices distinct");
+  check_op_count(total_ops_, rows());
 }
 
 void FoldedRun::fold_families() {

@@ -14,7 +14,9 @@ Summary run(const SimulationRequest& request) {
   for (const std::string& setting : request.settings) file.set(setting);
   const bool has_timeline = !request.timeline.empty();
   if (has_timeline) check_output_path(request.timeline, request.scenario);
-  RunResult result = Simulation(file).run(has_timeline);
+  const Simulation simulation(file);
+  if (has_timeline) simulation.check_output(request.timeline);
+  RunResult result = simulation.run(has_timeline);
   if (has_timeline) write_whole_file(request.timeline, result.file);
   return std::move(result.summary);
 }

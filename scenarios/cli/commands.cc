@@ -32,8 +32,10 @@ void run_command(const Arguments& arguments) {
     throw InputError("", "--what-if doubles rates that a fleet's life does not depend on",
                      "sweep its failure rates instead");
   const RunResult result = [&] {
+    const Simulation simulation(file);
+    if (!arguments.no_timeline) simulation.check_output(output);
     ProgressBar bar;
-    return Simulation(file).run(!arguments.no_timeline, [&](double share) { bar.show(share); });
+    return simulation.run(!arguments.no_timeline, [&](double share) { bar.show(share); });
   }();
   print_warnings(result.summary.warnings());
   if (!arguments.no_timeline) write_whole_file(output, result.file);
@@ -57,6 +59,7 @@ void convert_command(const Arguments& arguments) {
   const ScenarioFile file = scenario_of(arguments);
   check_output_path(arguments.output, arguments.subject);
   const Simulation simulation(file);
+  simulation.check_output(arguments.output);
   print_warnings(simulation.warnings().all());
   write_whole_file(arguments.output, program_file_content(simulation.program(), arguments.output));
 }
@@ -83,7 +86,10 @@ void plan_command(const Arguments& arguments) {
   }();
   if (!report.candidates().empty()) {
     print_warnings(report.candidates(0).summary().warnings());
-    if (!arguments.output.empty()) write_whole_file(arguments.output, report.candidates(0).scenario());
+    if (const std::string& best = report.candidates(0).scenario(); !arguments.output.empty()) {
+      Simulation(ScenarioFile(best, arguments.subject)).check_output(arguments.output);
+      write_whole_file(arguments.output, best);
+    }
   }
   print_result(arguments.json ? to_json(report) + "\n" : format_plan(report));
 }

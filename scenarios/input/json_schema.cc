@@ -98,13 +98,13 @@ class SchemaWriter {
   }
 
   std::string reference_to(const Descriptor& type) {
-    const std::string name(type.full_name());
-    if (definitions_.try_emplace(name).second) {
+    const auto [definition, is_new] = definitions_.try_emplace(std::string(type.full_name()));
+    if (is_new) {
       const std::string object = json_object(object_schema(type));
       const bool is_list = type.field_count() == 1 && type.field(0)->is_repeated();
-      definitions_[name] = is_list ? any_of(object, field_schema(*type.field(0))) : object;
+      definition->second = is_list ? any_of(object, field_schema(*type.field(0))) : object;
     }
-    return json_object({{"$ref", json_string("#/definitions/" + name)}});
+    return json_object({{"$ref", json_string("#/definitions/" + definition->first)}});
   }
 
   std::string value_schema(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {

@@ -82,14 +82,17 @@ void read_table(std::string_view text, const std::string& file, const std::vecto
   TableRow row;
   row.file_ = &file;
   row.names_ = &columns;
+  std::vector<std::string> fewest_missing = columns;
   const auto is_header = [&] {
+    std::vector<std::string> missing;
     row.positions_.clear();
     for (const std::string& name : columns) {
       const auto matches = [&](const TableRow::Cell& cell) { return spelling_key(cell.text) == spelling_key(name); };
-      if (std::count_if(row.cells_.begin(), row.cells_.end(), matches) != 1) return false;
+      if (std::count_if(row.cells_.begin(), row.cells_.end(), matches) != 1) missing.push_back(name);
       row.positions_.push_back(std::find_if(row.cells_.begin(), row.cells_.end(), matches) - row.cells_.begin());
     }
-    return true;
+    if (missing.size() < fewest_missing.size()) fewest_missing = missing;
+    return missing.empty();
   };
   char separator = '\0';
   int line = 1;
@@ -102,8 +105,10 @@ void read_table(std::string_view text, const std::string& file, const std::vecto
     }
   }
   if (separator == '\0')
-    throw InputError(SourceLocation{file}, "found no header row",
-                     "it must name each of these columns once: " + join(columns));
+    throw InputError(
+        SourceLocation{file},
+        fewest_missing == columns ? "found no header row" : "the header lacks or repeats " + join(fewest_missing),
+        "it must name each of these columns once: " + join(columns));
   const std::size_t width = row.cells_.size();
   row.has_decimal_commas_ = separator != ',';
 

@@ -185,7 +185,7 @@ class Search {
     if (result.choice != best_.front().choice) {
       const double excess = score(best) > 0 ? score(result.summary) / score(best) - 1 : 0;
       candidate.set_why(excess < 1e-9 ? "a tie"
-                                      : fmt::format("{:.2g}% more {}{}", 100 * excess,
+                                      : fmt::format("{} more {}{}", format_percent(excess),
                                                     lower_case(PlanRequest::Goal_Name(request_.minimize())),
                                                     largest_loss(result.summary, best)));
     }

@@ -126,9 +126,27 @@ void multiply(std::vector<Recipe>& recipes, const std::string& field, const std:
   recipes = std::move(product);
 }
 
+// Replicas of each size, for which no bound is known.
+std::vector<Recipe> list_replicas(const ScenarioFile& file, PlanRequest request, const Pod& pod) {
+  TransformerWorkload step;
+  *step.mutable_choice() = file.read().workload().serving().choice();
+  step.set_phase(TransformerWorkload::DECODE);
+  step.set_batch(1);
+  MeshSpec mesh;
+  InputFiles files(file.folder());
+  Warnings unheard;
+  const Architecture model = place_model(step, "workload.serving", mesh, pod, files, unheard).model;
+  request.set_max_context(1);
+  request.set_max_stage(1);
+  std::vector<Recipe> recipes = list_meshes(request, model, step, pod.fabric.devices_per_slice());
+  for (Recipe& recipe : recipes) recipe.least = StepBounds();
+  return recipes;
+}
+
 std::vector<Recipe> list_recipes(const ScenarioFile& file, const PlanRequest& request, const Pod& pod, int threads) {
   const std::string field = "workload.transformer";
   Scenario scenario = file.read();
+  if (scenario.workload().has_serving() && !gives(file, "mesh")) return list_replicas(file, request, pod);
   if (!scenario.workload().has_transformer()) return {{.least = StepBounds()}};
   TransformerWorkload work = scenario.workload().transformer();
   InputFiles files(file.folder());

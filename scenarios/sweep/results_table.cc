@@ -136,7 +136,7 @@ Spool ResultsTable::hdf5() const {
 std::string ResultsTable::text() const {
   using Format = std::function<std::string(double)>;
   const Format count = [](double value) { return format_count(std::llround(value)); };
-  const Format digits = [](double value) { return fmt::format("{:.3g}", value); };
+  const Format digits = [](double value) { return fmt::format("{:.{}g}", value, value < 999.5 ? 3 : 7); };
   std::vector<std::pair<std::string, Format>> shown;
   for (std::size_t i = 0; i < varied_; ++i) shown.emplace_back(columns_[i].name, nullptr);
   shown.insert(

@@ -96,6 +96,60 @@ def test_a_failed_run_keeps_the_old_file(podsim):
     assert sorted(path.name for path in podsim.folder.iterdir()) == ["s.h5", "s.yaml"]
 
 
+GEMMA3_4B = {"model_type": "gemma3_text", "hidden_size": 2560, "intermediate_size": 10240, "num_hidden_layers": 34}
+
+
+def training(**fields):
+    work = {"model": "llama3-8b", "batch": 8, "sequence": 128} | fields
+    return {"system": {"slice": "v5p-16"}, "mesh": "fsdp=-1", "workload": {"transformer": work}}
+
+
+def test_a_config_leans_on_its_familys_defaults(podsim):
+    layer = 2560 * 256 * (8 + 4 + 4 + 8) + 3 * 2560 * 10240
+    summary = podsim.summary(training(model=podsim.write("c.json", GEMMA3_4B)))
+    assert summary["parameters"] == 34 * layer + 262208 * 2560
+
+
+@pytest.mark.parametrize("command", ["run", "convert", "plan"])
+def test_no_output_replaces_a_file_that_the_scenario_names(podsim, command):
+    scenario = podsim.write("s.yaml", training(model=podsim.write("c.yaml", GEMMA3_4B)))
+    assert "replace the input" in podsim(command, scenario, "-o", "c.yaml", status=2).stderr
+    assert "gemma3_text" in (podsim.folder / "c.yaml").read_text()
+
+
+@pytest.mark.parametrize("kind", ["transformer", "serving"])
+def test_what_check_prints_runs_from_any_folder(podsim, kind):
+    scenario = training(model=podsim.write("c.json", GEMMA3_4B))
+    if kind == "serving":
+        work = {"model": "c.json", "concurrency": 1, "requests": 2, "input_tokens": 8, "output_tokens": 8}
+        scenario |= {"mesh": "data=-1", "workload": {"serving": work}}
+    (podsim.folder / "other").mkdir()
+    podsim.write("other/s.yaml", podsim("check", podsim.write("s.yaml", scenario)).stdout)
+    assert podsim.json("run", "other/s.yaml")["time_s"] == podsim.json("run", "s.yaml")["time_s"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "workload.transformer.schedule=gpipe",
+        "workload.transformer.collective_matmul=false",
+        "workload.transformer.override.experts_per_token=2",
+        "workload.transformer.kv_cache=int8",
+        "system.faults=[{chip: [0, 0, 0], factor: 0.5, at: 1 h}]",
+        "options.seed=9",
+    ],
+)
+def test_a_field_without_effect_is_reported(podsim, setting):
+    plain, changed = podsim.summary(training()), podsim.summary(training(), "--no-timeline", "--set", setting)
+    (warning,) = set(changed["warnings"]) - set(plain["warnings"])
+    assert "no effect" in warning and changed["time_s"] == pytest.approx(plain["time_s"], rel=1e-9)
+
+
+def test_optimizer_state_is_never_narrower_than_16_bits(podsim):
+    states = [podsim.summary(training(weights=kind))["hbm_peak_split"]["optimizer"] for kind in ["int4", "bf16", "f32"]]
+    assert states[0] == states[1] == states[2] / 2
+
+
 def test_the_look_ups(podsim):
     topology = podsim.json("topology", "v4-256", "--twisted")
     assert (topology["diameter"], topology["links"], topology["optical_links"]) == (6, 6 * 128, 2 * 96)

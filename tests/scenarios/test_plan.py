@@ -34,3 +34,11 @@ def test_a_limit_moves_the_winner_and_names_what_it_ruled_out(podsim):
     limited = plan(podsim, minimize="cost", max_time=f"{0.9 * cheapest['time_s']} s")
     assert limited["candidates"][0]["time_s"] < cheapest["time_s"]
     assert any("over max_time" in miss["why"] for miss in limited["near_misses"])
+
+
+def test_a_serving_plan_chooses_the_size_of_a_replica(podsim):
+    work = {"model": "llama3-8b", "concurrency": 64, "requests": 256, "input_tokens": 512, "output_tokens": 32}
+    scenario = {"system": {"slice": "v5e-16"}, "workload": {"serving": work}}
+    best = podsim.json("plan", podsim.write("p.yaml", scenario))["candidates"][0]
+    times = [podsim.summary(scenario | {"mesh": f"data=-1,tensor={size}"})["time_s"] for size in [2, 4, 8, 16]]
+    assert best["time_s"] <= min(times) < max(times)

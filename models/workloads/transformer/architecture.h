@@ -21,7 +21,7 @@ struct LayerKind {
   bool has_experts = false;
   bool is_local = false;
 
-  auto operator<=>(const LayerKind&) const = default;
+  auto operator<=>(const LayerKind&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0 in the expansion.
 };
 
 std::vector<LayerKind> layers_of(const Architecture& model);

@@ -1,6 +1,7 @@
 #include "models/workloads/transformer/stage.h"
 
 #include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
 #include <cmath>
 #include <numeric>
 
@@ -60,9 +61,10 @@ double Stage::weight_bytes() const {
   return parameters * bytes_per_element(step_.choice().weights());
 }
 
-// The bytes of what the optimizer updates. Adapters are in f32, and are not sharded.
+// The bytes of what the optimizer updates, in 16 bits at least. Adapters are in f32, and are not sharded.
 double Stage::trained_shard() const {
-  if (!step_.work.has_lora_rank()) return weight_bytes();
+  if (!step_.work.has_lora_rank())
+    return weight_bytes() * std::max(1.0, 2 / bytes_per_element(step_.choice().weights()));
   return std::accumulate(runs_.begin(), runs_.end(), 0.0,
                          [](double sum, const Run& run) { return sum + 4 * run.count * run.layer.adapters; });
 }
@@ -208,17 +210,17 @@ ops::List Stage::backward(bool is_last_microbatch) const {
                        : step_.work.remat() != Workload::NONE;
   };
   std::vector<Visit> visits;
-  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-    const Layer& layer = run->layer;
+  for (const Run& run : boost::adaptors::reverse(runs_)) {
+    const Layer& layer = run.layer;
     ops::List body;
     for (const Piece& piece : layer.pieces) {
       if (is_repeated(piece)) ops::append(body, piece.forward);
     }
     for (Op& op : body) op.set_name(op.name() + ", again");
-    for (auto piece = layer.pieces.rbegin(); piece != layer.pieces.rend(); ++piece) ops::append(body, piece->backward);
+    for (const Piece& piece : boost::adaptors::reverse(layer.pieces)) ops::append(body, piece.backward);
     body = overlap_tensor_collectives(std::move(body), step_);
-    if (run->is_layer) body.push_back(ops::free("saved activations"));
-    ops::append(body, gradient_sums(*run, is_last_microbatch));
+    if (run.is_layer) body.push_back(ops::free("saved activations"));
+    ops::append(body, gradient_sums(run, is_last_microbatch));
 
     ops::List loads =
         layer.active_weights > 0 ? gathers(layer) : ops::List();  // An embedding's gradient needs no weights.
@@ -226,7 +228,7 @@ ops::List Stage::backward(bool is_last_microbatch) const {
       loads.push_back(host_copy("reload", Way::kIn, bytes));
       loads.back().add_after("offload");
     }
-    visits.push_back({std::move(loads), std::move(body), run->count});
+    visits.push_back({std::move(loads), std::move(body), run.count});
   }
   return chain(visits);
 }

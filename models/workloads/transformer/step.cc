@@ -95,9 +95,6 @@ bool TransformerStep::keeps(Workload::Tensor tensor) const {
 }
 
 void complete_workload(Workload& work, const Architecture& model, const Chip& chip, Warnings& warnings) {
-  const auto no_effect = [&](bool is_given, const char* field, const char* where) {
-    if (is_given) warnings.add(fmt::format("`{}` has no effect {}", field, where));
-  };
   const bool trains = work.phase() == Workload::TRAIN;
   const bool has_cache = work.phase() == Workload::PREFILL || work.phase() == Workload::DECODE;
   ModelChoice& choice = *work.mutable_choice();
@@ -111,12 +108,19 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
                                         {!work.keep().empty(), "keep"},
                                         {!work.offload().empty(), "offload"},
                                         {work.has_lora_rank(), "lora_rank"}}) {
-    no_effect(is_given && !trains, field, "outside training");
+    warnings.no_effect(is_given && !trains, field, "outside training");
   }
-  no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
-  no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
-  no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()), "routing_skew",
-            "but on dropless experts");
+  warnings.no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
+  warnings.no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
+  warnings.no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()),
+                     "routing_skew", "but on dropless experts");
+
+  const Architecture& changes = choice.override();
+  warnings.no_effect(model.experts() == 0 && (changes.has_experts_per_token() || changes.has_expert_d_ff() ||
+                                              changes.has_shared_d_ff() || changes.has_dense_layers()),
+                     "override", "on the experts of a dense model");
+  if (trains && !work.has_lora_rank() && choice.has_weights() && bytes_per_element(choice.weights()) < 2)
+    warnings.add("weights of under 16 bits are trained with gradients and optimizer state of 16");
 
   if (!choice.has_precision()) choice.set_precision(usual_type(chip));
   if (!choice.has_weights()) choice.set_weights(trains && !work.has_lora_rank() ? F32 : usual_type(chip));
@@ -138,6 +142,13 @@ void check_mesh_axes(const Placement& placement) {
     throw InputError(axis.in_slice == 1 && axis.across_slices > 1 ? "dcn_mesh" : "mesh",
                      fmt::format("a transformer has no mesh axis {}", in_quotes(axis.name)), suggest(axis.name, known));
   }
+}
+
+void warn_of_idle_switches(const Workload& work, const Placement& placement, Warnings& warnings) {
+  warnings.no_effect(work.schedule() == Workload::GPIPE && placement.axis_size("stage") == 1, "schedule",
+                     "without a `stage` axis");
+  warnings.no_effect(!work.choice().collective_matmul() && placement.axis_size("tensor") == 1, "collective_matmul",
+                     "without a `tensor` axis");
 }
 
 TransformerStep resolve_step(const Workload& work, const Architecture& model, const Placement& placement,

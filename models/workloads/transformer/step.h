@@ -68,6 +68,7 @@ std::string default_mesh(const TransformerWorkload& work, const Architecture& mo
 
 // Throws an InputError if the mesh has an axis that means nothing to a transformer.
 void check_mesh_axes(const Placement& placement);
+void warn_of_idle_switches(const TransformerWorkload& work, const Placement& placement, Warnings& warnings);
 
 // Errors name fields of the workload.
 TransformerStep resolve_step(const TransformerWorkload& work, const Architecture& model, const Placement& placement,
