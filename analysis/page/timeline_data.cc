@@ -55,7 +55,8 @@ class TimelineData {
                                    rows_.size(), format_count(std::ssize(timeline.devices_in_row))));
     }
     if (const double left_out = timeline.file.attribute("spans", "left_out"); left_out > 0)
-      notes_.push_back(fmt::format("The timeline leaves out {:.0f} spans.", left_out));
+      notes_.push_back(fmt::format("The timeline leaves out {} spans, by its options max_spans, window or devices.",
+                                   format_count(std::llround(left_out))));
   }
 
   // The order matters: devices() numbers the ops, and fabric() finds the busiest link.

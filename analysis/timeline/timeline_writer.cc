@@ -7,6 +7,7 @@
 #include "analysis/io/hdf5_writer.h"
 #include "analysis/io/json.h"
 #include "analysis/timeline/codes.h"
+#include "analysis/timeline/traffic_table.h"
 #include "models/pod/compute_units.h"
 
 namespace podsim {
@@ -82,8 +83,9 @@ class TimelineWriter {
     usage();
     spans();
     buffers();
-    traffic();
-    ops();
+    TrafficTable table(run_, outcome_, shown_.link_rows);
+    traffic(table);
+    ops(table);
     return file_.finish();
   }
 
@@ -227,38 +229,15 @@ class TimelineWriter {
                         [&](Index i) { return buffers[i].peak == peak[buffers[i].row] ? 1 : 0; });
   }
 
-  void traffic() {
-    struct Entry {
-      int op;
-      int link_row;
-      double bytes;
-    };
-    std::vector<Entry> entries;
-    link_seconds_.resize(step_of_op_.size());
-    LoadSum sum(run_.link_rows());
-    const auto& efforts = outcome_.efforts;
-    for (Index i = 0; i < efforts.size(); ++i) {
-      for (const auto& [resource, load] : run_.leg(efforts[i].leg).demands) {
-        const int row = resource - run_.link_resource(0);
-        if (row >= 0 && row < run_.link_rows())
-          sum.add(row, load * efforts[i].seconds * run_.link_of_row(row).bandwidth);
-      }
-      if (i + 1 < efforts.size() && efforts[i + 1].step == efforts[i].step) continue;
-      const int op = op_of_step_[efforts[i].step];
-      sum.drain([&](int row, double bytes) {
-        link_seconds_[op] = std::max(link_seconds_[op], bytes / run_.link_of_row(row).bandwidth);
-        if (const int index = shown_.link_rows.index_of(row); index != kNone)
-          entries.push_back({op, index, tidy(bytes)});
-      });
-    }
-    begin_table("traffic", "traffic_id", Subset(entries.size()));
-    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return entries[i].op; });
-    column<int>("link_row", {}, [&](Index i) { return entries[i].link_row; });
+  void traffic(TrafficTable& table) {
+    begin_table("traffic", "traffic_id", Subset(table.size()));
+    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[table[i].step]; });
+    column<int>("link_row", {}, [&](Index i) { return table[i].link_row; });
     column<double>("bytes", {"B", "on each link of the row, in the whole run"},
-                   [&](Index i) { return entries[i].bytes; });
+                   [&](Index i) { return tidy(table[i].bytes); });
   }
 
-  void ops() {
+  void ops(const TrafficTable& traffic) {
     const auto step = [&](Index i) -> const Step& { return steps_[step_of_op_[i]]; };
     const auto cost = [&](Index i) { return step(i).cost == kNone ? OpCost() : run_.steps().costs[step(i).cost]; };
     std::vector<const FoldedRun::Route*> routes(step_of_op_.size());
@@ -283,7 +262,8 @@ class TimelineWriter {
     column<double>("mean_s", {"s", "mean time of one execution"},
                    [&](Index i) { return total(i).executions > 0 ? total(i).seconds / total(i).executions : 0; });
     column<double>("least_s", {"s", "of one execution, on its busiest unit or link at the nominal rate"}, [&](Index i) {
-      if (step(i).is_exchange()) return link_seconds_[i] / std::max(1.0, step(i).executions);
+      if (step(i).is_exchange())
+        return traffic.seconds_on_busiest_link(step_of_op_[i]) / std::max(1.0, step(i).executions);
       return std::max({cost(i).mxu_seconds, cost(i).vpu_seconds, cost(i).hbm_seconds, cost(i).lookup_seconds});
     });
     column<double>("critical_s", {"s", "time on the critical path"},
@@ -303,7 +283,6 @@ class TimelineWriter {
   const Selection& shown_;
   std::vector<int> op_of_step_;
   std::vector<int> step_of_op_;
-  std::vector<double> link_seconds_;  // Of each op, on the link that it loads most.
   Hdf5Writer file_;
   std::string group_;
   std::string dimension_;

@@ -6,6 +6,7 @@
 #include "engine/errors.h"
 #include "engine/text.h"
 #include "scenarios/cli/commands.h"
+#include "scenarios/cli/heap.h"
 #include "scenarios/cli/terminal.h"
 
 namespace podsim {
@@ -123,6 +124,7 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   using namespace podsim;
+  prepare_heap();
   std::signal(SIGXFSZ, SIG_IGN);  // So that a file-size quota is reported like a full disk.
   try {
     return dispatch(argc, argv);

@@ -21,6 +21,7 @@ MAX_MIN = [
     "--cfg=contexts/guard-size:0",
     "--log=root.thres:error",
 ]
+UNFOLDED = {"options": {"fold": False}}
 EXACT = ("--cfg=surf/precision:1e-15", "--cfg=maxmin/precision:1e-9")
 
 
@@ -88,6 +89,7 @@ def cases(folder: Path) -> list[Case]:
     return [
         Case("all-reduce, 9,216 chips", w.scenario(POD, w.collective("all_reduce", 1 << 30)), on_pod, 100),
         Case("step, 9,216 chips", w.scenario(POD, w.step()), on_pod, 30, 200, timeline=True),
+        Case("step, unfolded", w.scenario(POD, w.step()) | UNFOLDED, most_mib=500e6 / 2**20, timeline=True),
         Case("step with a straggler", w.scenario(POD, w.step(), w.STRAGGLER), on_pod, 1, 2048, timeline=True),
         Case("step with a dead link", w.scenario(POD, w.step(), w.DEAD_LINK), on_pod, 1, 2048, timeline=True),
         Case("Llama 3.1 405B, 9,216 chips", w.llama_405b(), on_pod, 30, timeline=True),
