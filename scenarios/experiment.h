@@ -33,7 +33,7 @@ class Experiment {
   virtual ~Experiment() = default;
 
   // With `scenario_text`, the result has a file, which holds that text.
-  virtual RunResult run(const std::string* scenario_text, const Progress& progress) const = 0;
+  virtual RunResult run(const std::string* scenario_text, const Watch& watch) const = 0;
 
   // Null unless the workload is one program.
   virtual const Program* program() const { return nullptr; }

@@ -19,12 +19,12 @@ class FleetExperiment final : public Experiment {
     if (setting.scenario.mesh_spec().has_mesh()) setting.warnings.add("`mesh` has no effect on a fleet");
   }
 
-  RunResult run(const std::string* scenario_text, const Progress& progress) const override {
+  RunResult run(const std::string* scenario_text, const Watch& watch) const override {
     const Scenario& scenario = setting_.scenario;
     const FleetWorkload& workload = scenario.workload().fleet();
     const FleetOutcome outcome =
         run_fleet(workload, setting_.pod.fabric,
-                  std::min(scenario.options().timeline().bins(), kMostCells / workload.seeds()), progress);
+                  std::min(scenario.options().timeline().bins(), kMostCells / workload.seeds()), watch.progress);
 
     RunResult result;
     Summary& summary = result.summary;

@@ -30,12 +30,12 @@ class ProgramExperiment final : public Experiment {
     within("options", [&] { return Selection(*folded_, scenario.options().timeline()); });  // Only to check it.
   }
 
-  RunResult run(const std::string* scenario_text, const Progress& progress) const override {
+  RunResult run(const std::string* scenario_text, const Watch& watch) const override {
     std::optional<TimelineRecorder> recorder;
     if (scenario_text != nullptr)
       within("options", [&] { recorder.emplace(*folded_, setting_.scenario.options().timeline()); });
     Outcome outcome;
-    blaming_workload([&] { outcome = execute(*folded_, recorder ? &*recorder : nullptr, progress); });
+    blaming_workload([&] { outcome = execute(*folded_, recorder ? &*recorder : nullptr, watch); });
     Warnings warnings = setting_.warnings;
     for (const Fault& fault : setting_.pod.layout.faults())
       warnings.no_effect(fault.at() > to_seconds(outcome.time), "faults", "where `at` is past the run's end");

@@ -63,7 +63,7 @@ class ServingExperiment final : public Experiment {
     }
   }
 
-  RunResult run(const std::string* scenario_text, const Progress& /*progress*/) const override {
+  RunResult run(const std::string* scenario_text, const Watch& /*watch*/) const override {
     Warnings warnings = setting_.warnings;
     StepCosts costs = step_costs(warnings);
     const auto capacity = static_cast<double>(setting_.pod.device.hbm_capacity());

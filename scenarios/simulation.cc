@@ -76,9 +76,9 @@ void Simulation::check_output(const std::filesystem::path& path) const {
   for (const auto& [name, fingerprint] : inputs()) check_output_path(path, files_.locate(name));
 }
 
-RunResult Simulation::run(bool with_file, const Progress& progress) const {
+RunResult Simulation::run(bool with_file, const Watch& watch) const {
   const std::string text = with_file ? resolved_yaml(false) : "";
-  return placed_in(document_, [&] { return experiment_->run(with_file ? &text : nullptr, progress); });
+  return placed_in(document_, [&] { return experiment_->run(with_file ? &text : nullptr, watch); });
 }
 
 std::string Simulation::resolved_yaml(bool absolute_paths) const {

@@ -22,7 +22,7 @@ class Simulation {
   // Throws an InputError if a file written there would replace one that the scenario names.
   void check_output(const std::filesystem::path& path) const;
 
-  RunResult run(bool with_file, const Progress& progress = {}) const;
+  RunResult run(bool with_file, const Watch& watch = {}) const;
 
   // With every default filled in.
   const Scenario& scenario() const { return scenario_; }

@@ -52,10 +52,8 @@ WhatIf ask_what_if(const ScenarioFile& file, const Summary& summary, const Progr
     if (all[i].settings.empty()) continue;
     ScenarioFile changed = file;
     for (const auto& [field, value] : all[i].settings) changed.set(field, parse_argument(value, "--what-if"));
-    const Summary result =
-        Simulation(changed)
-            .run(false, [&](double share) { progress((i + share) / static_cast<double>(all.size())); })
-            .summary;
+    const Watch watch{[&](double share) { progress((i + share) / static_cast<double>(all.size())); }};
+    const Summary result = Simulation(changed).run(false, watch).summary;
     WhatIf::Row& row = *answer.add_what_if();
     row.set_doubled(all[i].part);
     row.set_time_s(result.time_s());

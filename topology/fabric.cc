@@ -116,6 +116,13 @@ Fabric::Fabric(FabricSpec spec, const Layout& layout)
   if (style_ == Style::kSwitchedHosts) wiring = wire_switched_hosts(spec_, chips);
   links_.reserve(2 * wiring.cables.size() + 6 * static_cast<std::size_t>(chips) + 2);
   lay_out(wiring, links_, first_link_);
+  torus_ports_.assign(nodes(), {-1, -1, -1, -1, -1, -1});
+  for (int id = 0; id < std::ssize(links_); ++id) {
+    const Link& link = links_[id];
+    if (link.axis >= 0)
+      torus_ports_[link.from][port_of(link.axis, link.direction)] =
+          static_cast<std::int8_t>(id - first_link_[link.from]);
+  }
   add_host_links(layout.dcn_oversubscription());
   if (twisted_) hops_from_origin_ = SliceGraph(*this).hops_from(0);
 }
@@ -175,13 +182,6 @@ int Fabric::host_of(Node chip) const {
 std::string Fabric::describe(ChipId chip) const {
   const auto [x, y, z] = positions_[node_of(chip)];
   return fmt::format("chip [{}, {}, {}]{}", x, y, z, slices_ > 1 ? fmt::format(" of slice {}", slice_of(chip)) : "");
-}
-
-std::optional<int> Fabric::torus_link(Node chip, int axis, int direction) const {
-  for (int link = first_link_[chip]; link < first_link_[chip + 1]; ++link) {
-    if (links_[link].axis == axis && links_[link].direction == direction) return link;
-  }
-  return std::nullopt;
 }
 
 LinkId Fabric::die_to_die_link(DeviceId from) const {

@@ -81,7 +81,10 @@ class Fabric {
 
   // The ICI links that leave a node are those from first_link(node) up to first_link(node + 1).
   int first_link(Node node) const { return first_link_[node]; }
-  std::optional<int> torus_link(Node chip, int axis, int direction) const;
+  std::optional<int> torus_link(Node chip, int axis, int direction) const {
+    const int offset = torus_ports_[chip][port_of(axis, direction)];
+    return offset < 0 ? std::nullopt : std::optional(first_link_[chip] + offset);
+  }
 
   LinkId die_to_die_link(DeviceId from) const;
   LinkId pcie_link(ChipId chip, Way way) const;
@@ -92,6 +95,7 @@ class Fabric {
   int torus_distance(Node from, Node to) const;
 
  private:
+  static int port_of(int axis, int direction) { return 2 * axis + (direction < 0 ? 1 : 0); }
   int host_of(Node chip) const;
   void add_host_links(double oversubscription);
 
@@ -107,6 +111,8 @@ class Fabric {
   std::vector<Position> positions_;
   std::vector<Link> links_;
   std::vector<int> first_link_;
+  std::vector<std::array<std::int8_t, std::size_t{2} * kAxes>>
+      torus_ports_;  // Where each stands among its chip's links, or -1.
   int first_die_to_die_ = 0;
   int first_pcie_ = 0;
   int first_nic_ = 0;

@@ -93,17 +93,33 @@ void ComputeUnits::start(int id, const Job& job) {
     if (seconds[unit] > 0)
       core.demands[count++] = {FoldedRun::resource(row, static_cast<Unit>(unit)), seconds[unit] / longest};
   }
-  double latency = cost.latency + (lag_ > 0 ? lag_ * device.seconds_alone(cost) : 0);
+  const double alone = device.seconds_alone(cost);
+  core.seconds_begun += alone;
+  double latency = cost.latency + lag_ * alone;
   if (!std::exchange(core.has_begun, true) && !run_.steps().all[job.step].op->compute().has_time())
     latency += device.calibration().program_launch();
   if (const double jitter = run_.options().jitter(); jitter > 0) {
     Random draws(run_.options().seed(), mix(run_.device_of_row(row), job.number));
-    latency += jitter * std::abs(draws.normal()) * device.seconds_alone(cost);
+    latency += jitter * std::abs(draws.normal()) * alone;
   }
   core.doing = what_bounds(cost, device.calibration());
   times_.enter(row, *core.doing, engine_.now());
   engine_.start(to_duration(latency), {longest, std::span(core.demands).first(count)},
                 EventTag{EventTag::kOpEnds, job.instance}.pack());
+}
+
+double ComputeUnits::least_seconds_left(int row) {
+  const int id = row * kCoresInRow + kTensorCore;
+  Core& core = cores_[id];
+  if (!core.seconds_in_all) {
+    core.seconds_in_all = 0;
+    for (const int index : run_.script(row)) {
+      const Step& step = run_.steps().all[index];
+      if (step.cost != kNone && core_of(row, step) == id)
+        *core.seconds_in_all += step.executions * run_.pod().device.seconds_alone(run_.steps().costs[step.cost]);
+    }
+  }
+  return *core.seconds_in_all - core.seconds_begun;
 }
 
 void ComputeUnits::add_busy_seconds(std::vector<double>& by_resource) const {

@@ -40,6 +40,9 @@ class ComputeUnits {
   // Starts the next op on some idle core. Call it only when all that becomes ready at this instant has been enqueued.
   std::optional<Started> start_next();
 
+  // What the ops that the row's TensorCore has yet to start would take with nothing beside them.
+  double least_seconds_left(int row);
+
   // Adds the seconds that each unit works over the whole run.
   void add_busy_seconds(std::vector<double>& by_resource) const;
 
@@ -49,6 +52,8 @@ class ComputeUnits {
     std::array<Demand, kUnits> demands{};
     std::optional<State> doing;
     bool has_begun = false;
+    double seconds_begun = 0;
+    std::optional<double> seconds_in_all;
   };
 
   void start(int id, const Job& job);

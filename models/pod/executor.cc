@@ -56,11 +56,11 @@ struct Row {
 
 class Executor {
  public:
-  Executor(const FoldedRun& run, RunObserver* observer, const Progress& progress)
+  Executor(const FoldedRun& run, RunObserver* observer, const Watch& watch)
       : run_(run),
         steps_(run.steps().all),
         observer_(observer),
-        progress_(progress),
+        watch_(watch),
         outcome_{.rows = std::vector<Outcome::Row>(run.rows())},
         engine_(observer),
         times_(outcome_.rows),
@@ -275,7 +275,8 @@ class Executor {
 
   void finish(int id) {
     Instance& instance = instances_[id];
-    Row& row = rows_[instance.row];
+    const int row_id = instance.row;
+    Row& row = rows_[row_id];
     if (const int name = steps_[instance.step].name; name != kNone && row.latest[name] == id) row.latest[name] = kNone;
     for (const int waiter : instance.waiters) clear_obstacle(waiter, instance.span);
     instance.waiters.clear();
@@ -285,7 +286,10 @@ class Executor {
     release_cursor(instance, instance.span);
     instances_.release(id);
     if (instance.repeat != kNone) end_part_of(instance.repeat, instance.span);
-    if (++ended_ % kOpsBetweenReports == 0 && progress_) progress_(static_cast<double>(ended_) / run_.total_ops());
+    if (++ended_ % kOpsBetweenReports != 0) return;
+    if (watch_.progress) watch_.progress(static_cast<double>(ended_) / run_.total_ops());
+    if (watch_.deadline_s < HUGE_VAL && to_seconds(now()) + units_.least_seconds_left(row_id) > watch_.deadline_s)
+      throw PastDeadline();
   }
 
   void open_span(int id) {
@@ -331,7 +335,7 @@ class Executor {
   const FoldedRun& run_;
   const std::vector<Step>& steps_;
   RunObserver* observer_;
-  const Progress& progress_;
+  const Watch& watch_;
   Outcome outcome_;
   Engine engine_;
   TimeLedger times_;
@@ -349,8 +353,8 @@ class Executor {
 
 }  // namespace
 
-Outcome execute(const FoldedRun& run, RunObserver* observer, const Progress& progress) {
-  return Executor(run, observer, progress).run();
+Outcome execute(const FoldedRun& run, RunObserver* observer, const Watch& watch) {
+  return Executor(run, observer, watch).run();
 }
 
 double mean_busy_seconds(const FoldedRun& run, const Outcome& outcome, Unit unit) {

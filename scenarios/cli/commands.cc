@@ -35,7 +35,7 @@ void run_command(const Arguments& arguments) {
     const Simulation simulation(file);
     if (!arguments.no_timeline) simulation.check_output(output);
     ProgressBar bar;
-    return simulation.run(!arguments.no_timeline, [&](double share) { bar.show(share); });
+    return simulation.run(!arguments.no_timeline, {[&](double share) { bar.show(share); }});
   }();
   print_warnings(result.summary.warnings());
   if (!arguments.no_timeline) write_whole_file(output, result.file);

@@ -79,12 +79,25 @@ class Search {
   }
 
  private:
-  double least_score(const Choice& choice) const {
+  double least_score_per_second(const Choice& choice) const {
     const auto goal = request_.minimize();
-    return kRounding * choice.least_seconds *
-           (goal == PlanRequest::COST     ? choice.usd_per_second
-            : goal == PlanRequest::ENERGY ? choice.least_watts
-                                          : 1);
+    return goal == PlanRequest::COST ? choice.usd_per_second : goal == PlanRequest::ENERGY ? choice.least_watts : 1;
+  }
+
+  double least_score(const Choice& choice) const {
+    return kRounding * choice.least_seconds * least_score_per_second(choice);
+  }
+
+  // Past this time, the choice would be neither ranked nor on the frontier.
+  double deadline(const Choice& choice) const {
+    if (request_.exhaustive() || std::ssize(best_) < request_.top() || least_score_per_second(choice) == 0)
+      return HUGE_VAL;
+    double beaten = HUGE_VAL;
+    for (const Result& other : frontier_) {
+      const double dollars = other.summary.cost_usd();
+      beaten = std::min(beaten, std::max(other.summary.time_s(), dollars > 0 ? dollars / choice.usd_per_second : 0));
+    }
+    return std::max(beaten, score(best_.back().summary) / least_score_per_second(choice)) / kRounding;
   }
 
   double score(const Summary& summary) const {
@@ -131,7 +144,11 @@ class Search {
     std::vector<std::optional<InputError>> refusals(round.size());
     parallel_for(static_cast<int>(round.size()), threads_, [&](int i) {
       try {
-        summaries[i] = Simulation(with_settings(base_, round[i]->settings)).run(false).summary;
+        summaries[i] = Simulation(with_settings(base_, round[i]->settings))
+                           .run(false, {.deadline_s = deadline(*round[i])})
+                           .summary;
+      } catch (const PastDeadline&) {
+        return;
       } catch (const InputError& error) {
         refusals[i] = error;
       } catch (const StuckError& error) {

@@ -17,6 +17,8 @@
 namespace podsim {
 namespace {
 
+constexpr int kMostPointsInMemory = 2000;
+
 std::string unit_of(std::string_view name) {
   if (name.ends_with("per_s")) return "1/s";
   if (name.ends_with("_s")) return "s";
@@ -119,7 +121,7 @@ std::string ResultsTable::csv() const {
 }
 
 Spool ResultsTable::hdf5() const {
-  Hdf5Writer file(kSweepFormat);
+  Hdf5Writer file(kSweepFormat, points_ > kMostPointsInMemory);
   file.set_attribute("/", "varied_columns", static_cast<std::int64_t>(varied_));
   file.add_dimension("point", points_);
   for (const Column& one : columns_) {

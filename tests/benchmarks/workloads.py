@@ -66,8 +66,8 @@ def llama_405b() -> Json:
     return {"system": {"slice": "tpu7x-18432"}, "mesh": "fsdp=-1,tensor=8", "workload": {"transformer": model}}
 
 
-def large_hlo(path: Path, megabytes: int) -> Json:
-    """The corpus's unrolled Llama, called over and over, each time from a copy of its text."""
+def large_hlo(path: Path, megabytes: int, is_run: bool = True) -> Json:
+    """The corpus's unrolled Llama, called over and over, each time from a copy of its text; or called just once."""
     text = gzip.decompress((EXAMPLES.parents[1] / "tests/models/hlo_corpus/llama_unrolled_8layers.hlo.gz").read_bytes())
     head, entry = text.decode().split("\nENTRY %", 1)
     body = " (" + entry.split(" (", 1)[1]
@@ -81,7 +81,8 @@ def large_hlo(path: Path, megabytes: int) -> Json:
         file.writelines(f"\n%copy{i}{body}" for i in copies)
         file.write("\nENTRY %main_spmd {\n")
         file.writelines(f"  {name} = {shape} {opcode}\n" for name, shape, opcode in parameters)
-        file.writelines(f"  %call{i} = {root} call({names}), to_apply=%copy{i}\n" for i in copies)
+        for i in copies if is_run else [0]:
+            file.write(f"  %call{i} = {root} call({names}), to_apply=%copy{i}\n")
         file.write("}\n")
     return {"system": {"slice": "v5p-32"}, "workload": {"hlo": {"path": str(path)}}}
 

@@ -40,13 +40,15 @@ class TraceReader {
     read_records(bytes);
     link();
     RankTrace trace;
+    trace.ops.reserve(nodes_.size());
+    trace.addresses.reserve(nodes_.size());
     for (const int index : sorted()) {
       Op& op = trace.ops.emplace_back();
       lower(nodes_[index], op, trace.addresses.emplace_back());
-      op.set_name(std::to_string(nodes_[index].id()));
+      op.set_name(std::to_string(nodes_[index].get().id()));
       op.set_label(name_of(nodes_[index]));
       op.set_async(true);
-      for (const int need : needs_[index]) op.add_after(std::to_string(nodes_[need].id()));
+      for (const int need : needs_[index]) op.add_after(std::to_string(nodes_[need].get().id()));
     }
     return trace;
   }
@@ -66,7 +68,9 @@ class TraceReader {
       const bool is_whole = stream.ReadVarintSizeAsInt(&length) && stream.Skip(length);
       // The first record is the file's metadata.
       if (is_whole && (record == 0 || length == 0 ||
-                       nodes_.emplace_back().ParseFromArray(bytes.data() + stream.CurrentPosition() - length, length)))
+                       nodes_.emplace_back(*ChakraNode::default_instance().New(&arena_))
+                           .get()
+                           .ParseFromArray(bytes.data() + stream.CurrentPosition() - length, length)))
         continue;
       throw error(
           fmt::format("record {}, at byte {}, is {}", record, start, is_whole ? "not a Chakra node" : "cut off"),
@@ -77,21 +81,23 @@ class TraceReader {
   void link() {
     std::unordered_map<std::uint64_t, int> by_id;
     for (int index = 0; index < std::ssize(nodes_); ++index) {
-      if (!by_id.emplace(nodes_[index].id(), index).second)
-        throw error(fmt::format("two nodes have id {}", nodes_[index].id()), "ids must be unique within a file");
+      if (!by_id.emplace(nodes_[index].get().id(), index).second)
+        throw error(fmt::format("two nodes have id {}", nodes_[index].get().id()), "ids must be unique within a file");
     }
     for (const ChakraNode& node : nodes_) {
-      std::set<int>& needs = needs_.emplace_back();
+      std::vector<int>& needs = needs_.emplace_back();
       for (const std::uint64_t id : node.data_dependencies()) {
         if (!by_id.contains(id))
           throw error(fmt::format("{} depends on node {}, which the file lacks", in_quotes(name_of(node)), id),
                       "write the trace again");
-        needs.insert(by_id[id]);
+        needs.push_back(by_id[id]);
       }
       for (const std::uint64_t id : node.control_dependencies()) {
-        if (by_id.contains(id) && id != node.id()) needs.insert(by_id[id]);
+        if (by_id.contains(id) && id != node.id()) needs.push_back(by_id[id]);
         if (!by_id.contains(id)) warnings_.add("control dependencies on nodes that a trace lacks are ignored");
       }
+      std::sort(needs.begin(), needs.end());
+      needs.erase(std::unique(needs.begin(), needs.end()), needs.end());
     }
   }
 
@@ -103,13 +109,13 @@ class TraceReader {
     for (int index = 0; index < std::ssize(nodes_); ++index) {
       for (const int need : needs_[index]) users[need].push_back(index);
       unmet[index] = needs_[index].size();
-      if (unmet[index] == 0) ready.emplace(nodes_[index].id(), index);
+      if (unmet[index] == 0) ready.emplace(nodes_[index].get().id(), index);
     }
     std::vector<int> order;
     while (!ready.empty()) {
       order.push_back(ready.extract(ready.begin()).value().second);
       for (const int user : users[order.back()]) {
-        if (--unmet[user] == 0) ready.emplace(nodes_[user].id(), user);
+        if (--unmet[user] == 0) ready.emplace(nodes_[user].get().id(), user);
       }
     }
     if (order.size() < nodes_.size()) refuse_cycle(unmet);
@@ -246,8 +252,9 @@ class TraceReader {
   ChakraWorkload::Costs costs_;
   ChakraGroups& groups_;
   Warnings& warnings_;
-  std::vector<ChakraNode> nodes_;
-  std::vector<std::set<int>> needs_;
+  google::protobuf::Arena arena_;  // Thousands of ranks each have thousands of small messages.
+  std::vector<std::reference_wrapper<ChakraNode>> nodes_;
+  std::vector<std::vector<int>> needs_;
 };
 
 }  // namespace
