@@ -1,6 +1,6 @@
 #include "analysis/energy.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "analysis/summary_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <map>

@@ -1,6 +1,6 @@
 #include "scenarios/chip_listing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "scenarios/front_ends.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/text.h"
 #include "models/workloads/chakra/lower_chakra.h"

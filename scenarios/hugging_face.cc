@@ -1,6 +1,6 @@
 #include "scenarios/hugging_face.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "scenarios/model_choice.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "models/workloads/transformer/architecture.h"
 #include "scenarios/hugging_face.h"

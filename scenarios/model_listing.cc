@@ -1,6 +1,6 @@
 #include "scenarios/model_listing.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/io/text_table.h"
 #include "models/workloads/diffusion/lower_diffusion.h"

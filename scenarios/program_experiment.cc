@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/summarize.h"
 #include "analysis/timeline/timeline_writer.h"

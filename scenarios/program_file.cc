@@ -1,6 +1,6 @@
 #include "scenarios/program_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
@@ -76,7 +76,8 @@ std::string program_file_content(Program program, const std::string& name) {
     google::protobuf::io::StringOutputStream stream(&bytes);
     google::protobuf::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    program.SerializeToCodedStream(&coded);
+    if (!program.SerializeToCodedStream(&coded))
+      throw InputError("", "the program passes the limit of 2 GiB", "run the scenario as it is");
   }
   return bytes;
 }

@@ -1,6 +1,6 @@
 #include "scenarios/scenario_changes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

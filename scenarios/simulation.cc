@@ -1,6 +1,6 @@
 #include "scenarios/simulation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/io/output_file.h"
 #include "engine/text.h"

@@ -1,6 +1,6 @@
 #include "scenarios/system.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/text.h"
 #include "models/chips/catalog.h"

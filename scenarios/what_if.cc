@@ -1,6 +1,6 @@
 #include "scenarios/what_if.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/quantity.h"
 #include "scenarios/simulation.h"

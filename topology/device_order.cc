@@ -1,6 +1,6 @@
 #include "topology/device_order.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "topology/slice_rules.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

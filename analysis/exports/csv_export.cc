@@ -1,6 +1,6 @@
 #include "analysis/exports/csv_export.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,6 @@
 #include "analysis/io/hdf5_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <hdf5_hl.h>
 
 #include <algorithm>

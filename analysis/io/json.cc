@@ -1,6 +1,6 @@
 #include "analysis/io/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>

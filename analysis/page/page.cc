@@ -1,6 +1,6 @@
 #include "analysis/page/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/io/json.h"
 #include "analysis/page/timeline_data.h"

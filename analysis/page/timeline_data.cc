@@ -1,6 +1,6 @@
 #include "analysis/page/timeline_data.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "analysis/timeline/selection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

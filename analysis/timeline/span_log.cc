@@ -1,6 +1,6 @@
 #include "analysis/timeline/span_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "analysis/timeline/timeline_recorder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "models/chips/device_model.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "models/fleet/fleet.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/math/distributions/students_t.hpp>
 #include <numeric>

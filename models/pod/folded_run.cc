@@ -1,6 +1,6 @@
 #include "models/pod/folded_run.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

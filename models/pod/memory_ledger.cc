@@ -1,6 +1,6 @@
 #include "models/pod/memory_ledger.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "models/pod/steps.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_map>
 

@@ -1,6 +1,6 @@
 #include "models/serving/serve.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

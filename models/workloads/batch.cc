@@ -1,6 +1,6 @@
 #include "models/workloads/batch.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "models/chips/data_type.h"
 

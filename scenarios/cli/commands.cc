@@ -1,6 +1,6 @@
 #include "scenarios/cli/commands.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/io/json.h"
 #include "analysis/io/output_file.h"

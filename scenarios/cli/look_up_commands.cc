@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/io/json.h"
 #include "analysis/io/text_table.h"

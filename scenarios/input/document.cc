@@ -1,6 +1,6 @@
 #include "scenarios/input/document.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>

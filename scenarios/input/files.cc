@@ -1,6 +1,6 @@
 #include "scenarios/input/files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <memory>

@@ -1,6 +1,6 @@
 #include "scenarios/input/json_schema.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/message.h>
 
 #include <map>

@@ -1,6 +1,6 @@
 #include "scenarios/input/table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "scenarios/plan/search_space.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "scenarios/sweep/results_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "scenarios/sweep/sweep.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <mutex>

@@ -1,6 +1,6 @@
 #include "models/workloads/chakra/lower_chakra.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
@@ -30,7 +30,7 @@ class Merger {
     if (rank == 0 || file.bytes != last_bytes_) {
       RankTrace trace = read_rank_trace(file.bytes, file.name, costs, groups_, warnings_);
       std::string key;
-      for (const Op& op : trace.ops) op.AppendToString(&key);
+      for (const Op& op : trace.ops) key += op.SerializeAsString();
       const auto [role, is_new] = role_ids_.try_emplace(std::move(key), roles_.size());
       if (is_new) roles_.push_back({std::move(trace.ops)});
       last_role_ = role->second;

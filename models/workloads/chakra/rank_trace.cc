@@ -1,6 +1,6 @@
 #include "models/workloads/chakra/rank_trace.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "models/workloads/diffusion/lower_diffusion.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "models/workloads/hlo/choices.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "engine/text.h"
 #include "models/workloads/hlo/matmul_shapes.h"

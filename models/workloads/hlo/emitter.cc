@@ -1,6 +1,6 @@
 #include "models/workloads/hlo/emitter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

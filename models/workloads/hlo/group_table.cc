@@ -1,6 +1,6 @@
 #include "models/workloads/hlo/group_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

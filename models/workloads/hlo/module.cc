@@ -1,6 +1,6 @@
 #include "models/workloads/hlo/module.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "models/workloads/hlo/reduce_scatter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "models/workloads/hlo/replica_groups.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

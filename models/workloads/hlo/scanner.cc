@@ -1,6 +1,6 @@
 #include "models/workloads/hlo/scanner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

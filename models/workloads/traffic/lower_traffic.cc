@@ -1,6 +1,6 @@
 #include "models/workloads/traffic/lower_traffic.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "models/workloads/transformer/lower_transformer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
