@@ -74,12 +74,13 @@ Document family_defaults(const Document& config) {
   std::vector<std::string> known;
   for (const auto& [names, defaults] : kFamilies) {
     for (const std::string_view name : split(names, ' ')) {
-      if (type != nullptr && lower_case(type->text) == name) return parse_argument(defaults, "podsim");
+      if (type != nullptr && spelling_key(trim(type->text)) == spelling_key(name))
+        return parse_argument(defaults, "podsim");
       known.emplace_back(name);
     }
   }
-  const std::string hint =
-      "it knows " + join(known) + "; for another, leave out `model` and give its sizes under `override`";
+  const std::string hint = suggest(type == nullptr ? "" : type->text, known) +
+                           "\n  for another architecture, leave out `model` and give its sizes under `override`";
   if (type == nullptr) throw config.error("this config has no `model_type`", hint);
   throw type->error(fmt::format("podsim does not know the architecture {}", in_quotes(type->text)), hint);
 }
@@ -113,7 +114,7 @@ Architecture read_hugging_face_config(const Document& whole) {
   const Document& config = inner != nullptr ? *inner : whole;
   const Document& typed = first_of(config, "model_type") != nullptr ? config : whole;
   Document fields = family_defaults(typed);
-  const std::string family = lower_case(first_of(typed, "model_type")->text);
+  const std::string family = lower_case(trim(first_of(typed, "model_type")->text));
   for (const auto& [field, keys] : kKeys) {
     if (const Document* value = first_of(config, keys)) fields.set(field, *value);
   }

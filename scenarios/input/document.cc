@@ -157,7 +157,9 @@ Document parse(const std::string& text, const std::string& file, bool has_lines)
   } catch (const YAML::Exception& error) {
     throw InputError(builder.place(error.mark).location(), "this is not valid YAML: " + error.msg,
                      text.find('\t') != std::string::npos ? "indent with spaces, not tabs"
-                                                          : "check the indentation, brackets and quotes near here");
+                     : text.find("\u00a0") != std::string::npos
+                         ? "the text has no-break spaces; write plain ones"
+                         : "check the indentation, brackets and quotes near here");
   }
   return builder.take();
 }

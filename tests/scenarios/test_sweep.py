@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import subprocess
 
 import h5py
@@ -47,6 +48,8 @@ def test_a_second_run_does_only_what_changed(podsim):
 
 
 def test_mpirun_shares_the_points(podsim):
+    if not shutil.which("mpirun") or b"(Open MPI) 4." not in subprocess.check_output(["mpirun", "--version"]):
+        pytest.skip("it needs Open MPI 4; version 5 refuses to keep to the loopback interface")
     sweep = ["sweep", podsim.write("s.yaml", SCENARIO), "--vary", "workload.diffusion.steps=1,2,3,4,5,6,7"]
     podsim(*sweep, "-o", "plain")
     loopback = ["--host", "localhost:3", "--mca", "oob_tcp_if_include", "lo", "--mca", "btl", "self"]
