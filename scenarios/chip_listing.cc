@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analysis/io/json.h"
+#include "analysis/io/scalars.h"
 #include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "engine/text.h"

@@ -46,4 +46,12 @@ PlacedModel place_model(TransformerWorkload& work, const std::string& field, Mes
   return {std::move(model), std::move(placement)};
 }
 
+TransformerWorkload decode_step_of(const ModelChoice& choice) {
+  TransformerWorkload step;
+  *step.mutable_choice() = choice;
+  step.set_phase(TransformerWorkload::DECODE);
+  step.set_batch(1);
+  return step;
+}
+
 }  // namespace podsim

@@ -17,4 +17,7 @@ struct PlacedModel {
 PlacedModel place_model(TransformerWorkload& work, const std::string& field, MeshSpec& mesh, const Pod& pod,
                         InputFiles& files, Warnings& warnings);
 
+// What stands for a served model when it is placed.
+TransformerWorkload decode_step_of(const ModelChoice& choice);
+
 }  // namespace podsim

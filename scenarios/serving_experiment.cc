@@ -31,10 +31,7 @@ std::vector<Request> read_requests(const ServingWorkload& workload, InputFiles& 
 
 PlacedModel place_served_model(const Setting& setting) {
   ServingWorkload& workload = *setting.scenario.mutable_workload()->mutable_serving();
-  TransformerWorkload step;
-  *step.mutable_choice() = workload.choice();
-  step.set_phase(TransformerWorkload::DECODE);
-  step.set_batch(1);
+  TransformerWorkload step = decode_step_of(workload.choice());
   PlacedModel placed =
       place_model(step, kField, *setting.scenario.mutable_mesh_spec(), setting.pod, setting.files, setting.warnings);
   *workload.mutable_choice() = step.choice();

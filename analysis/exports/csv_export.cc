@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "analysis/io/csv.h"
-#include "analysis/io/json.h"
 #include "analysis/io/output_file.h"
+#include "analysis/io/scalars.h"
 #include "analysis/timeline/timeline.h"
 #include "engine/text.h"
 

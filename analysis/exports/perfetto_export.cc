@@ -19,7 +19,7 @@ constexpr int kPacketsInBatch = 10'000;
 class TraceWriter {
  public:
   TraceWriter(const Timeline& timeline, const std::vector<int>& devices)
-      : timeline_(timeline), spans_(timeline.read_spans()), is_critical_(on_critical_path(spans_)) {
+      : timeline_(timeline), spans_(timeline.read_spans()) {
     packet().set_sequence_flags(1);  // The sequence starts afresh.
     std::vector<int> rows(devices.size());
     for (std::size_t i = 0; i < devices.size(); ++i) rows[i] = timeline.devices.row[devices[i]];
@@ -137,7 +137,7 @@ class TraceWriter {
       return event.mutable_notes()->rbegin();
     };
     note("bound_by")->set_text(kOpBounds[ops.bound_by[op]]);
-    if (is_critical_[span]) note("critical_path")->set_text("yes");
+    if (spans_.critical[span] != 0) note("critical_path")->set_text("yes");
     if (!ops.source[op].empty()) note("source")->set_text(ops.source[op]);
     if (!ops.algorithm[op].empty()) note("algorithm")->set_text(ops.algorithm[op]);
     if (ops.flops[op] > 0) note("flops")->set_number(ops.flops[op]);
@@ -156,7 +156,6 @@ class TraceWriter {
 
   const Timeline& timeline_;
   Timeline::Spans spans_;
-  std::vector<bool> is_critical_;
   perfetto::Trace batch_;
   Spool bytes_;
   TrackId tracks_ = 0;

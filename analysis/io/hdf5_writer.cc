@@ -9,6 +9,7 @@
 #include "analysis/io/hdf5_handle.h"
 #include "analysis/version.h"
 #include "engine/text.h"
+#include "engine/utf8.h"
 
 namespace podsim {
 namespace {
@@ -48,13 +49,14 @@ void write_text_attribute(hid_t object, const std::string& name, const std::stri
 }
 
 template <typename T>
-void write_block(hid_t dataset, const hsize_t* start, const hsize_t* count, int rank, const std::vector<T>& values) {
+void write_block(hid_t dataset, const hsize_t* start, const hsize_t* count, int rank, std::vector<T>& values) {
   const Handle in_file(H5Dget_space(dataset));
   checked(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, nullptr, count, nullptr));
   const Handle in_memory(H5Screate_simple(rank, count, nullptr));
   if constexpr (std::is_same_v<T, std::string>) {
     std::vector<const char*> texts(values.size());
-    std::transform(values.begin(), values.end(), texts.begin(), [](const std::string& text) { return text.c_str(); });
+    std::transform(values.begin(), values.end(), texts.begin(),
+                   [](std::string& text) { return (text = as_utf8(std::move(text))).c_str(); });
     checked(
         H5Dwrite(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, static_cast<const void*>(texts.data())));
   } else {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <random>
 
@@ -14,21 +15,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Holds back the signals that would end the process, so that they find no temporary file.
+// Signals belong to the process, so this state does too.
+std::atomic<int> temporary_files = 0;
+std::atomic<int> pending_signal = 0;
+
+void end_if_signalled() {
+  if (pending_signal == 0 || temporary_files > 0) return;
+  std::signal(pending_signal, SIG_DFL);
+  kill(getpid(), pending_signal);
+}
+
+// While one lives, no signal that wait_for_files_on_signals() took ends the process.
 class SignalPause {
  public:
   SignalPause() {
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) sigaddset(&held, signal);
-    pthread_sigmask(SIG_BLOCK, &held, &before_);
+    ++temporary_files;
+    if (pending_signal == 0) return;
+    release();
+    for (;;) pause();  // The last thread that is still writing ends the process.
   }
   SignalPause(const SignalPause&) = delete;
   SignalPause& operator=(const SignalPause&) = delete;
-  ~SignalPause() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  ~SignalPause() { release(); }
 
  private:
-  sigset_t before_{};
+  static void release() {
+    --temporary_files;
+    end_if_signalled();
+  }
 };
 
 // These return 0, or the errno of the first failure.
@@ -67,6 +81,20 @@ int write_to(const fs::path& path, int flags, const Spool& content) {
 
 }  // namespace
 
+void wait_for_files_on_signals() {
+  struct sigaction action {};
+  action.sa_flags = SA_RESTART;
+  action.sa_handler = [](int signal) {
+    pending_signal = signal;
+    end_if_signalled();
+  };
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    struct sigaction before {};
+    sigaction(signal, nullptr, &before);
+    if (before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
+  }
+}
+
 void check_output_path(const fs::path& path, const fs::path& input) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   const SourceLocation place{path.string(), 0};
@@ -99,7 +127,7 @@ void write_whole_file(const fs::path& path, const Spool& content) {
   const fs::path target = fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path) : path;
   const fs::path temporary =
       target.parent_path() / fmt::format(".podsim-{}-{:x}.tmp", getpid(), std::random_device()());
-  const SignalPause pause;
+  const SignalPause paused;
   int error = write_to(temporary, O_CREAT | O_EXCL, content);
   if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
   if (error == 0) return;

@@ -7,6 +7,9 @@
 
 namespace podsim {
 
+// From now on, Ctrl-C and its like end the process only once no thread has a temporary file.
+void wait_for_files_on_signals();
+
 // Throws if no file could be written there, or it would replace `input`, so that a long run fails before it begins.
 void check_output_path(const std::filesystem::path& path, const std::filesystem::path& input = {});
 

@@ -1,7 +1,5 @@
 #include "analysis/page/page.h"
 
-#include <fmt/format.h>
-
 #include "analysis/io/json.h"
 #include "analysis/page/timeline_data.h"
 #include "analysis/report/report_text.h"

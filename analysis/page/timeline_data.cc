@@ -100,13 +100,13 @@ class TimelineData {
   }
 
   // Each span is its op, the gap before it, its length in picoseconds, and whether it is on the critical path.
-  std::string lane_data(const Lane& lane, const Timeline::Spans& spans, const std::vector<bool>& is_critical) {
+  std::string lane_data(const Lane& lane, const Timeline::Spans& spans) {
     std::int64_t last_end = 0;
     const auto span_data = [&](std::size_t i) {
       const int span = lane.spans[i];
       const std::int64_t gap = spans.start_ps[span] - std::exchange(last_end, spans.end_ps[span]);
       return fmt::format("{},{},{},{:d}", op_index_(spans.op[span]), gap, last_end - spans.start_ps[span],
-                         is_critical[span]);
+                         spans.critical[span]);
     };
     return json_object({{"name", json_string(lane.name)}, {"spans", json_list(lane.spans.size(), span_data)}});
   }
@@ -131,7 +131,6 @@ class TimelineData {
 
   std::string devices() {
     const Timeline::Spans spans = timeline_.read_spans();
-    const std::vector<bool> is_critical = on_critical_path(spans);
     auto lanes = lanes_of(spans, rows_);
     const auto mxu = usage("mxu");
     const auto bandwidth = usage("hbm_bandwidth");
@@ -141,8 +140,7 @@ class TimelineData {
       return json_object(
           {{"name", json_string(timeline_.device_name(devices_[i]))},
            {"alike", json_number(timeline_.devices_in_row[rows_[i]])},
-           {"lanes", json_list(lanes[i].size(),
-                               [&](std::size_t lane) { return lane_data(lanes[i][lane], spans, is_critical); })},
+           {"lanes", json_list(lanes[i].size(), [&](std::size_t lane) { return lane_data(lanes[i][lane], spans); })},
            {"mxu", json_numbers(mxu[i], 3)},
            {"hbmBandwidth", json_numbers(bandwidth[i], 3)},
            {"hbmBytes", json_numbers(held[i], 4)}});

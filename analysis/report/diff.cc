@@ -36,6 +36,7 @@ Diff compare(const Report& a, const Report& b) {
   Diff diff;
   *diff.mutable_a() = a.summary();
   *diff.mutable_b() = b.summary();
+  if (!a.has_bottleneck() || !b.has_bottleneck()) return diff;  // A serving or fleet run has no ops.
   *diff.mutable_time_parts() = changes_between(a.time_parts(), b.time_parts());
   *diff.mutable_ops() = changes_between(a.critical_path(), b.critical_path());
   return diff;

@@ -1,11 +1,8 @@
 #include "analysis/report/report.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "analysis/report/bottleneck.h"
 #include "analysis/report/ranking.h"
@@ -148,6 +145,7 @@ void list_peak_buffers(const Timeline& timeline, Report& report) {
 Report explain(const Timeline& timeline) {
   Report report;
   *report.mutable_summary() = timeline.summary;
+  report.set_devices_recorded(static_cast<int>(timeline.devices.id.size()));
   split_time(report);
   follow_critical_path(timeline.ops, report);
   list_collectives(timeline.ops, report);

@@ -71,6 +71,7 @@ std::vector<Section> sections_of(const Report& report, int most_rows) {
     cells.insert(cells.end(), more.begin(), more.end());
     return cells;
   };
+  const std::string among = report.devices_recorded() < report.summary().devices() ? ", of the devices recorded" : "";
   std::vector<Section> sections = {
       listing("Where the mean device's time went", "rrl", {"time", "share", "in"}, report.time_parts(), most_rows,
               [&](const Report::Part& row) { return timed(row, {row.name()}); }),
@@ -82,9 +83,9 @@ std::vector<Section> sections_of(const Report& report, int most_rows) {
       listing("Collectives, against their busiest link at its nominal rate", "llrrrrrrl",
               {"kind", "algorithm", "group", "size", "count", "each", "bandwidth", "x bound", "op"},
               report.collective_ops(), most_rows, collective_cells),
-      listing("The hottest links", "rrrll", {"busy", "bytes", "links", "such as", "loaded by"}, report.hottest_links(),
-              most_rows, link_cells),
-      listing("Alive at peak HBM, on " + report.peak_device(), "rrl", {"bytes", "count", "buffer"},
+      listing("The hottest links" + among, "rrrll", {"busy", "bytes", "links", "such as", "loaded by"},
+              report.hottest_links(), most_rows, link_cells),
+      listing("Alive at peak HBM, on " + report.peak_device() + among, "rrl", {"bytes", "count", "buffer"},
               report.peak_buffers(), most_rows, [](const Report::BufferRow& row) {
                 return Cells{format_bytes(row.bytes()), format_count(row.count()), scope_tail(row.name())};
               })};

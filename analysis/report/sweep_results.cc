@@ -30,6 +30,12 @@ template std::vector<double> SweepResults::column(const std::string&, bool) cons
 template std::vector<std::string> SweepResults::column(const std::string&, bool) const;
 
 SweepResults::Prices SweepResults::prices() const {
+  Prices prices = stated_prices();
+  std::replace(prices.dollars.begin(), prices.dollars.end(), 0.0, std::nan(""));  // The chip has no known price.
+  return prices;
+}
+
+SweepResults::Prices SweepResults::stated_prices() const {
   struct Work {
     const char* per;
     const char* rate;

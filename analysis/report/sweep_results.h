@@ -32,6 +32,7 @@ class SweepResults {
   SweepReport report() const;
 
  private:
+  Prices stated_prices() const;
   template <typename T>
   std::vector<T> column(const std::string& name, bool is_text) const;
 

@@ -46,11 +46,4 @@ std::vector<std::vector<Lane>> lanes_of(const Timeline::Spans& spans, const std:
   return lanes;
 }
 
-std::vector<bool> on_critical_path(const Timeline::Spans& spans) {
-  std::vector<bool> is_on_path(spans.cause.size());
-  const auto last = std::max_element(spans.end_ps.begin(), spans.end_ps.end()) - spans.end_ps.begin();
-  for (auto id = is_on_path.empty() ? -1 : last; id >= 0; id = spans.cause[id]) is_on_path[id] = true;
-  return is_on_path;
-}
-
 }  // namespace podsim

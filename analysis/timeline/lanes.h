@@ -17,7 +17,4 @@ struct Lane {
 // For each of the rows, as few lanes as hold its spans that take any time.
 std::vector<std::vector<Lane>> lanes_of(const Timeline::Spans& spans, const std::vector<int>& rows);
 
-// Of each span, whether the run's end waited for it.
-std::vector<bool> on_critical_path(const Timeline::Spans& spans);
-
 }  // namespace podsim

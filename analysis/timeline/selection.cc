@@ -31,6 +31,7 @@ Selection::Selection(const FoldedRun& run, const TimelineOptions& options)
       rows(run.rows()),
       link_rows(run.link_rows()) {
   if (to <= from) throw InputError("window", "the window ends before it begins", "make `to` later than `from`");
+  within("bin_width", [&] { return to_duration(options.bin_width()); });
   if (options.devices().empty()) return;
 
   const Fabric& fabric = run.pod().fabric;

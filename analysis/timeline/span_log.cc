@@ -26,6 +26,14 @@ SpanLog::Span& SpanLog::close(Duration now, SpanId id) {
   return span;
 }
 
+void SpanLog::finish(Duration end) {
+  prune(end);
+  const auto last =
+      std::max_element(spans_.begin(), spans_.end(), [](const Span& a, const Span& b) { return a.end < b.end; });
+  for (const Span* span = spans_.empty() ? nullptr : &*last; span != nullptr; span = find(span->cause))
+    spans_[span - spans_.data()].is_critical = true;
+}
+
 std::size_t SpanLog::index_of(SpanId id) const {
   if (id < std::ssize(spans_) && spans_[id].id == id) return id;
   return std::partition_point(spans_.begin(), spans_.end(), [&](const Span& span) { return span.id < id; }) -

@@ -17,11 +17,14 @@ class SpanLog {
     int row;
     int step;
     bool is_kept = false;
+    bool is_critical = false;
   };
 
   SpanId open(Duration now, int row, int step, SpanId cause);
   Span& close(Duration now, SpanId id);
-  void finish(Duration end) { prune(end); }
+
+  // Marks the critical path.
+  void finish(Duration end);
 
   const std::vector<Span>& spans() const { return spans_; }
   std::int64_t opened() const { return opened_; }

@@ -123,11 +123,11 @@ Timeline::Spans Timeline::read_spans() const {
   Spans spans{span.indices("row", devices_in_row.size()),
               span.indices("unit", kSpanUnits.size()),
               span.indices("op", ops.name.size()),
-              span.indices("cause", span.size(), -1),
+              span.indices("critical", 2),
               span.between<std::int64_t>("start_ps", 0, HUGE_VAL),
               span.any<std::int64_t>("end_ps")};
-  for (int i = 0; i < std::ssize(spans.cause); ++i) {
-    if (spans.cause[i] >= i || spans.end_ps[i] < spans.start_ps[i]) throw file.damaged("spans");
+  for (int i = 0; i < std::ssize(spans.op); ++i) {
+    if (spans.end_ps[i] < spans.start_ps[i]) throw file.damaged("spans");
   }
   return spans;
 }

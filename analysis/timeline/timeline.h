@@ -40,7 +40,7 @@ struct Timeline {
     Reals bytes;
   };
   struct Spans {
-    Ints row, unit, op, cause;
+    Ints row, unit, op, critical;
     Longs start_ps, end_ps;
   };
 

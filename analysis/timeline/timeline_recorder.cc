@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "engine/quantity.h"
 
@@ -18,8 +17,7 @@ UsageBins make_bins(const Selection& selection, const TimelineOptions& options) 
   const auto rows = static_cast<int>(selection.rows.size());
   const int loads = rows * kUnits + static_cast<int>(selection.link_rows.size());
   const std::int64_t room = std::clamp<std::int64_t>(kMostCells / (loads + 2 * rows), 1, kMostBins);
-  if (options.has_bin_width())
-    return {loads, rows, room, within("bin_width", [&] { return to_duration(options.bin_width()); })};
+  if (options.has_bin_width()) return {loads, rows, room, to_duration(options.bin_width())};
   if (options.bins() <= room) return {loads, rows, options.bins(), std::chrono::nanoseconds(1)};
   throw InputError(
       "bins",
@@ -78,13 +76,11 @@ void TimelineRecorder::add_buffer(const Buffer& buffer) {
 }
 
 void TimelineRecorder::follow_critical_path() {
-  const auto& spans = spans_.spans();
-  const auto last =
-      std::max_element(spans.begin(), spans.end(), [](const auto& a, const auto& b) { return a.end < b.end; });
   std::vector<Duration> computing(run_.rows());
-  for (const auto* span = spans.empty() ? nullptr : &*last; span != nullptr; span = spans_.find(span->cause)) {
-    totals_[span->step].on_critical_path += span->end - span->start;
-    if (!run_.steps().all[span->step].is_exchange()) computing[span->row] += span->end - span->start;
+  for (const SpanLog::Span& span : spans_.spans()) {
+    if (!span.is_critical) continue;
+    totals_[span.step].on_critical_path += span.end - span.start;
+    if (!run_.steps().all[span.step].is_exchange()) computing[span.row] += span.end - span.start;
   }
   critical_row_ = static_cast<int>(std::max_element(computing.begin(), computing.end()) - computing.begin());
 }

@@ -207,6 +207,7 @@ class TimelineWriter {
     column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[span(i).step]; });
     column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return span(i).start.count(); });
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return span(i).end.count(); });
+    column<std::int8_t>("critical", {.codes = {"no", "yes"}}, [&](Index i) { return span(i).is_critical ? 1 : 0; });
     column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none, or one left out"},
                 [&](Index i) {
                   const SpanLog::Span* cause = log.find(span(i).cause);

@@ -2,15 +2,16 @@
 
 #include "analysis/io/json.h"
 #include "analysis/io/output_file.h"
+#include "analysis/io/scalars.h"
 #include "scenarios/simulation.h"
 
 namespace podsim {
 namespace {
 
 Summary run(const SimulationRequest& request) {
-  ScenarioFile file = request.text.empty()
-                          ? ScenarioFile::load(request.scenario)
-                          : ScenarioFile(request.text, request.scenario.empty() ? "scenario" : request.scenario);
+  ScenarioFile file = request.text.empty() ? ScenarioFile::load(request.scenario)
+                                           : ScenarioFile(decode_text(request.text),
+                                                          request.scenario.empty() ? "scenario" : request.scenario);
   for (const std::string& setting : request.settings) file.set(setting);
   const bool has_timeline = !request.timeline.empty();
   if (has_timeline) check_output_path(request.timeline, request.scenario);
@@ -39,7 +40,7 @@ SimulationResult simulate(const SimulationRequest& request) {
     throw SimulationError(SimulationError::kBadInput, error.report());
   } catch (const StuckError& error) {
     throw SimulationError(SimulationError::kCannotFinish, error.what());
-  } catch (const MachineError& error) {
+  } catch (const std::exception& error) {
     throw SimulationError(SimulationError::kMachineFailed, error.what());
   }
 }

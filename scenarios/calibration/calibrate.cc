@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/io/json.h"
+#include "analysis/io/scalars.h"
 #include "analysis/io/text_table.h"
 #include "engine/quantity.h"
 #include "scenarios/calibration/least_squares.h"

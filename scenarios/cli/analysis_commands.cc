@@ -72,7 +72,7 @@ void write_trace(const Hdf5Reader& file, const Arguments& arguments) {
 void report_command(const Arguments& arguments) {
   const Hdf5Reader file(results_at(arguments.subject));
   const bool has_page = !arguments.html.empty();
-  if (has_page) check_output_path(arguments.html, arguments.subject);
+  if (has_page) check_output_path(arguments.html, results_at(arguments.subject));
   const auto print = [&](const auto& report) {
     print_result(arguments.json
                      ? to_json(report) + "\n"

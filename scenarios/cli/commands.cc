@@ -10,6 +10,7 @@
 #include "scenarios/cli/terminal.h"
 #include "scenarios/parallel.h"
 #include "scenarios/plan/plan.h"
+#include "scenarios/plan/plan_text.h"
 #include "scenarios/program_file.h"
 #include "scenarios/simulation.h"
 #include "scenarios/sweep/sweep.h"
@@ -72,7 +73,9 @@ void sweep_command(const Arguments& arguments) {
     ProgressBar bar;
     return run_sweep(grid, request, [&](double share) { bar.show(share); });
   }();
-  if (!table) return print_note("this shard is done; the last to finish writes the table");
+  if (!table)
+    return print_note(
+        "this shard is done; the last to finish writes the table, and until then any there is an old one");
   print_result(table->text() + fmt::format("\nAll columns, and each point's warnings: {}\n",
                                            (request.folder / "results.csv").string()));
 }
@@ -91,6 +94,8 @@ void plan_command(const Arguments& arguments) {
       write_whole_file(arguments.output, best);
     }
   }
+  if (report.candidates().empty() && !arguments.output.empty())
+    print_note("warning: nothing fits, so " + arguments.output + " is not written");
   print_result(arguments.json ? to_json(report) + "\n" : format_plan(report));
 }
 

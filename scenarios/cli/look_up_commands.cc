@@ -19,12 +19,8 @@ namespace {
 // A slice's name or a chip's, as a scenario that does nothing.
 ScenarioFile idle_scenario(const Arguments& arguments) {
   ScenarioFile file(std::string("{system: {ideal: true}, workload: {program: {ops: [{delay: 0 s}]}}}"), "");
-  const auto set = [&](const char* field, const std::string& text, const std::string& origin) {
-    if (!text.empty()) file.set(field, parse_argument(yaml_scalar(text), origin));
-  };
   const bool is_chip = !arguments.shape.empty() && arguments.subject.find('-') == std::string::npos;
-  set(is_chip ? "system.chip" : "system.slice", arguments.subject, "podsim");
-  set("system.shape", arguments.shape, "--shape");
+  file.set(is_chip ? "system.chip" : "system.slice", parse_argument(yaml_scalar(arguments.subject), "podsim"));
   for (const std::string& setting : arguments.settings) file.set(setting);
   return file;
 }
@@ -65,6 +61,7 @@ void models_command(const Arguments& arguments) {
 
 void topology_command(const Arguments& arguments) {
   ScenarioFile file = is_file_name(arguments.subject) ? scenario_of(arguments) : idle_scenario(arguments);
+  if (!arguments.shape.empty()) file.set("system.shape", parse_argument(yaml_scalar(arguments.shape), "--shape"));
   if (arguments.twisted) file.set("system.twisted", parse_argument("true", "--twisted"));
   if (!arguments.mesh.empty()) file.set("mesh", parse_argument(yaml_scalar(arguments.mesh), "--mesh"));
   const Simulation simulation(file);

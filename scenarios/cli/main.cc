@@ -2,6 +2,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "analysis/io/output_file.h"
 #include "analysis/version.h"
 #include "engine/errors.h"
 #include "engine/text.h"
@@ -125,6 +126,7 @@ int dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace podsim;
   prepare_heap();
+  wait_for_files_on_signals();
   std::signal(SIGXFSZ, SIG_IGN);  // So that a file-size quota is reported like a full disk.
   try {
     return dispatch(argc, argv);

@@ -28,8 +28,8 @@ void init_command(const Arguments& arguments) {
   const std::filesystem::path path = arguments.subject.empty() ? "scenario.yaml" : arguments.subject;
   check_output_path(path);
   std::error_code ignored;
-  if (std::filesystem::exists(path, ignored))
-    throw InputError(SourceLocation{path.string(), 0}, "this file exists already",
+  if (std::filesystem::exists(path, ignored) || path.filename() == kSchemaFile)
+    throw InputError(SourceLocation{path.string(), 0}, "this name is taken",
                      "give another name, as in `podsim init next.yaml`");
   write_whole_file(path.parent_path() / kSchemaFile, json_schema(*Scenario::descriptor()));
   write_whole_file(path, fmt::format("# yaml-language-server: $schema={}\n{}", kSchemaFile, kStarters[0]));

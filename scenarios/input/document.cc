@@ -205,12 +205,17 @@ void Document::set(std::string_view field, Document value) {
   if (std::count(field.begin(), field.end(), '.') > kDeepestNesting)
     throw value.error("the path is past the limit of nesting", "check it");
   const std::string_view part = take_part(field);
+  const bool removes = value.kind == Kind::kNull;
+  if (kind == Kind::kMap && part == "[0]" && !field.empty())
+    return set(field, std::move(value));  // One item, without its list.
+  if (removes && kind != Kind::kList && !part.starts_with('[') && kind != Kind::kScalar && find(part) == nullptr)
+    return;
   Document* item = nullptr;
   if (kind == Kind::kList || part.starts_with('[')) {
     const auto index = index_in(part);
-    if (!index || *index >= items.size()) {
+    if (kind != Kind::kList || !index || *index >= items.size()) {
       throw value.error(fmt::format("{} is no index into `{}`", in_quotes(part), key),
-                        fmt::format("that list has {} items, from [0]", items.size()));
+                        fmt::format("that list has {} items, from [0]", kind == Kind::kList ? items.size() : 0));
     }
     item = &items[*index];
   } else {
@@ -226,7 +231,7 @@ void Document::set(std::string_view field, Document value) {
   value.key = item->key;
   value.key_place = value.place;
   *item = std::move(value);
-  if (item->kind == Kind::kNull) items.erase(items.begin() + (item - items.data()));
+  if (removes) items.erase(items.begin() + (item - items.data()));
 }
 
 std::string yaml_scalar(const std::string& text) {

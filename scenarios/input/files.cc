@@ -7,15 +7,10 @@
 
 #include "engine/errors.h"
 #include "engine/quantity.h"
+#include "engine/utf8.h"
 
 namespace podsim {
 namespace {
-
-void append_utf8(std::string& text, char32_t code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(tail == 0 ? code : (0xff80 >> tail) | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-}
 
 std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](std::size_t at) -> char32_t {
@@ -30,16 +25,6 @@ std::string from_utf16(std::string_view bytes, bool big_endian) {
     append_utf8(text, code);
   }
   return text;
-}
-
-bool is_utf8(std::string_view bytes) {
-  int awaited = 0;
-  for (const unsigned char c : bytes) {
-    if (c < 0x80 && awaited == 0) continue;
-    if ((awaited > 0) != (c >> 6 == 2) || c > 0xf4) return false;
-    awaited = awaited > 0 ? awaited - 1 : c >= 0xf0 ? 3 : c >= 0xe0 ? 2 : 1;
-  }
-  return awaited == 0;
 }
 
 }  // namespace
@@ -78,10 +63,8 @@ std::string decode_text(std::string bytes) {
   const bool is_wide = bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0');
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || is_wide) {
     bytes = from_utf16(bytes, bytes[0] == '\xfe' || bytes[0] == '\0');
-  } else if (!is_utf8(bytes)) {
-    std::string text;
-    for (const unsigned char c : bytes) append_utf8(text, c);
-    bytes = std::move(text);
+  } else {
+    bytes = as_utf8(std::move(bytes));
   }
   if (bytes.starts_with("\ufeff")) bytes.erase(0, 3);
   for (std::size_t at = bytes.find('\r'); at != std::string::npos; at = bytes.find('\r', at + 1)) {

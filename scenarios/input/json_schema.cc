@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analysis/io/json.h"
+#include "analysis/io/scalars.h"
 #include "engine/field.pb.h"
 #include "engine/text.h"
 #include "scenarios/input/message_reader.h"

@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <limits>
 #include <set>
 
-#include "analysis/io/json.h"
+#include "analysis/io/scalars.h"
 #include "engine/field.pb.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
@@ -243,15 +242,19 @@ void read_message(const Document& document, Message& message) {
   placed_in(document, [&] { check_needed(message); });
 }
 
-void check_field_path(const Descriptor& type, std::string_view path) {
+std::string usual_path(const Descriptor& type, std::string_view path) {
+  std::vector<std::string> parts;
   const Descriptor* within = &type;
-  for (const std::string_view part : split(path, '.')) {
+  for (const std::string_view part : split(trim(path), '.')) {
+    parts.emplace_back(part);
     if (within == nullptr || to_integer(part)) continue;
     const std::string key(part.substr(0, part.find('[')));
     const auto fields = path_to(*within, key);
     if (fields.empty()) throw unknown_key(*within, key);
+    parts.back().replace(0, key.size(), fields.back()->name());
     within = fields.back()->is_map() ? nullptr : fields.back()->message_type();
   }
+  return join(parts, ".");
 }
 
 void check_message(const Message& message) {

@@ -14,8 +14,8 @@ std::vector<const google::protobuf::FieldDescriptor*> typed_fields(const google:
 // is an error with its place.
 void read_message(const Document& document, google::protobuf::Message& message);
 
-// Throws an InputError that its caller places, unless a path such as "system.faults[0].factor" names a field.
-void check_field_path(const google::protobuf::Descriptor& type, std::string_view path);
+// A path such as "System.Faults[0].factor" in the schema's spelling. If it names no field, its caller places the error.
+std::string usual_path(const google::protobuf::Descriptor& type, std::string_view path);
 
 // Holds a message that was not read from YAML to the same rules. Errors name its fields.
 void check_message(const google::protobuf::Message& message);

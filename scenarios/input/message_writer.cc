@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "analysis/io/json.h"
+#include "analysis/io/scalars.h"
 #include "engine/field.pb.h"
 #include "engine/quantity.h"
 #include "engine/text.h"

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/io/text_table.h"
 #include "analysis/summary_text.h"
 #include "engine/quantity.h"
 #include "engine/text.h"
@@ -20,6 +19,8 @@ namespace {
 constexpr std::size_t kRound = 32;  // Choices simulated together. It is fixed, so that threads change no result.
 constexpr std::size_t kMostMisses = 5;
 constexpr double kRounding = 1 - 1e-7;  // Simulated times are rounded to picoseconds, op by op.
+
+enum Flaw : std::uint8_t { kTooLarge, kTooSlow, kTooDear, kMissesTarget, kNoPrice };
 
 struct Result {
   const Choice* choice;
@@ -37,10 +38,6 @@ std::string text_of(const Choice& choice) {
                                                                           : fmt::format("{}:{}", name, plain));
   }
   return parts.empty() ? "as given" : join(parts, " ");
-}
-
-double budget_use(const Summary& summary) {
-  return summary.has_total_cost_usd() ? summary.total_cost_usd() : summary.cost_usd();
 }
 
 // The part of its time in which a candidate loses most to the best.
@@ -112,26 +109,31 @@ class Search {
     });
   }
 
-  // Keeps the nearest misses of each sort.
-  void note_miss(const Choice& choice, int sort, double excess, double least, std::string why) {
+  // Keeps the nearest misses with each flaw.
+  void note_miss(const Choice& choice, Flaw flaw, double excess, double least, std::string why) {
     if (!best_.empty() && least >= score(best_.front().summary)) return;
-    auto& misses = misses_[sort];
+    auto& misses = misses_[flaw];
     misses.try_emplace(excess, Miss{&choice, least, std::move(why)});
     if (misses.size() > kMostMisses) misses.erase(std::prev(misses.end()));
   }
 
   bool is_worth_running(const Choice& choice) {
+    if (!choice.has_price && (request_.minimize() == PlanRequest::COST || request_.has_max_cost())) {
+      note_miss(choice, kNoPrice, choice.least_watts, 0, "has no known price; give system.override.price");
+      return false;
+    }
     if (request_.exhaustive()) return true;
     const double seconds = kRounding * choice.least_seconds;
     if (choice.hbm_shortfall > 0) {
-      note_miss(choice, 0, choice.hbm_shortfall, least_score(choice),
+      note_miss(choice, kTooLarge, choice.hbm_shortfall, least_score(choice),
                 fmt::format("needs at least {} more HBM", format_bytes(choice.hbm_shortfall)));
     } else if (request_.has_max_time() && seconds > request_.max_time()) {
-      note_miss(choice, 1, seconds, least_score(choice),
+      note_miss(choice, kTooSlow, seconds, least_score(choice),
                 fmt::format("takes at least {}, over max_time", format_seconds(seconds)));
-    } else if (request_.has_max_cost() && seconds * choice.usd_per_second > request_.max_cost()) {
-      note_miss(choice, 2, seconds * choice.usd_per_second, least_score(choice),
-                fmt::format("costs at least {}, over max_cost", format_usd(seconds * choice.usd_per_second)));
+    } else if (const double dollars = seconds * choice.least_steps * choice.usd_per_second;
+               request_.has_max_cost() && dollars > request_.max_cost()) {
+      note_miss(choice, kTooDear, dollars, least_score(choice),
+                fmt::format("costs at least {}, over max_cost", format_usd(dollars)));
     } else {
       return std::ssize(best_) < request_.top() || least_score(choice) < score(best_.back().summary) ||
              !is_beaten(seconds, seconds * choice.usd_per_second);
@@ -166,25 +168,25 @@ class Search {
     const Summary& summary = result.summary;
     const auto shortfall = static_cast<double>(summary.hbm_peak_bytes() - summary.hbm_capacity_bytes());
     if (!summary.fits())
-      return note_miss(*result.choice, 0, shortfall, score(summary),
+      return note_miss(*result.choice, kTooLarge, shortfall, score(summary),
                        fmt::format("needs {} more HBM", format_bytes(shortfall)));
     if (request_.has_max_time() && summary.time_s() > request_.max_time()) {
-      return note_miss(*result.choice, 1, summary.time_s(), score(summary),
+      return note_miss(*result.choice, kTooSlow, summary.time_s(), score(summary),
                        fmt::format("takes {}, over max_time", format_seconds(summary.time_s())));
     }
     if (request_.has_max_cost() && budget_use(summary) > request_.max_cost()) {
-      return note_miss(*result.choice, 2, budget_use(summary), score(summary),
+      return note_miss(*result.choice, kTooDear, budget_use(summary), score(summary),
                        fmt::format("costs {}, over max_cost", format_usd(budget_use(summary))));
     }
     if (summary.serving().has_meets_target() && !summary.serving().meets_target()) {
-      return note_miss(*result.choice, 3, summary.serving().first_token().p99_s(), score(summary),
+      return note_miss(*result.choice, kMissesTarget, summary.serving().first_token().p99_s(), score(summary),
                        "misses its latency target");
     }
     best_.insert(std::partition_point(best_.begin(), best_.end(),
                                       [&](const Result& other) { return score(other.summary) <= score(summary); }),
                  result);
     if (std::ssize(best_) > request_.top()) best_.pop_back();
-    if (is_beaten(summary.time_s(), summary.cost_usd())) return;
+    if (!result.choice->has_price || is_beaten(summary.time_s(), summary.cost_usd())) return;
     std::erase_if(frontier_, [&](const Result& other) {
       return other.summary.time_s() >= summary.time_s() && other.summary.cost_usd() >= summary.cost_usd();
     });
@@ -214,7 +216,7 @@ class Search {
     PlanReport report;
     for (const Result& result : best_) *report.add_candidates() = candidate(result);
     for (const Result& result : frontier_) *report.add_frontier() = candidate(result);
-    for (const auto& [sort, misses] : misses_) {
+    for (const auto& [flaw, misses] : misses_) {
       for (const auto& [excess, miss] : misses) {
         if (!best_.empty() && miss.least_score >= score(best_.front().summary)) continue;
         report.add_near_misses()->set_choices(text_of(*miss.choice));
@@ -238,23 +240,15 @@ class Search {
   SearchSpace space_;
   std::vector<Result> best_;
   std::vector<Result> frontier_;
-  std::map<int, std::map<double, Miss>> misses_;
+  std::map<Flaw, std::map<double, Miss>> misses_;
   int simulated_ = 0;
 };
 
-std::string format_candidates(const google::protobuf::RepeatedPtrField<PlanReport::Candidate>& candidates,
-                              bool with_reasons) {
-  std::vector<std::vector<std::string>> rows = {{"choices", "chips", "time", "cost", "energy", "peak HBM"}};
-  for (const PlanReport::Candidate& candidate : candidates) {
-    const Summary& summary = candidate.summary();
-    rows.push_back({candidate.choices(), format_count(summary.chips()), format_seconds(summary.time_s()),
-                    format_usd(budget_use(summary)), format_metric(summary.energy_j(), "J"),
-                    format_bytes(static_cast<double>(summary.hbm_peak_bytes())), with_reasons ? candidate.why() : ""});
-  }
-  return format_table(rows, "lrrrrr", 2);
-}
-
 }  // namespace
+
+double budget_use(const Summary& summary) {
+  return summary.has_total_cost_usd() ? summary.total_cost_usd() : summary.cost_usd();
+}
 
 PlanReport plan(ScenarioFile file, int threads, const Progress& progress) {
   const Document document = file.document();
@@ -263,18 +257,6 @@ PlanReport plan(ScenarioFile file, int threads, const Progress& progress) {
   file.set("plan", {});
   file.set("sweep", {});
   return placed_in(document, [&] { return Search(file, request, threads).run(progress); });
-}
-
-std::string format_plan(const PlanReport& report) {
-  std::string text = report.candidates().empty() ? "Nothing fits within the limits.\n"
-                                                 : "Best first\n" + format_candidates(report.candidates(), true);
-  if (report.frontier_size() > 1)
-    text += "\nNothing is both faster and cheaper than\n" + format_candidates(report.frontier(), false);
-  std::vector<std::vector<std::string>> misses;
-  for (const PlanReport::Miss& miss : report.near_misses()) misses.push_back({miss.choices(), miss.why()});
-  if (!misses.empty()) text += "\nNear misses\n" + format_table(misses, "", 2);
-  return text + fmt::format("\nOf {} choices, {} were simulated; bounds ruled out the rest.\n",
-                            format_count(report.considered()), format_count(report.simulated()));
 }
 
 }  // namespace podsim

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <string>
-
 #include "models/pod/executor.h"
 #include "scenarios/scenario_file.h"
 
 namespace podsim {
 
+// What `max_cost` limits: the whole training run if that is known.
+double budget_use(const Summary& summary);
+
 // Searches what the scenario leaves open. Choices are simulated in the order of their bounds, and one is skipped only
 // if its bounds show that it does not fit, breaks a limit, or can reach neither the top nor the frontier.
 PlanReport plan(ScenarioFile file, int threads, const Progress& progress);
-
-std::string format_plan(const PlanReport& report);
 
 }  // namespace podsim

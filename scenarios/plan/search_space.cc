@@ -54,7 +54,8 @@ std::vector<Family> list_families(const ScenarioFile& base, const PlanRequest& r
     system.mutable_layout()->set_shape("1");
     InputFiles files(base.folder());
     Warnings unheard;
-    const FabricSpec spec = within("plan.chips", [&] { return build_pod(system, files, unheard)->fabric.spec(); });
+    const FabricSpec spec = within(request.chips().empty() ? "system" : "plan.chips",
+                                   [&] { return build_pod(system, files, unheard)->fabric.spec(); });
     std::vector<Shape> usual = offered_shapes(spec);
     for (int cards = 1; spec.slice_shapes().empty() && cards <= std::min(request.max_chips(), kMostChips); cards *= 2)
       usual.push_back({{cards, 1, 1}});
@@ -76,6 +77,7 @@ struct Recipe {
   int tensor = 1;
   std::optional<StepBounds> least;
   std::optional<InputError> refusal;
+  double least_steps = 1;
 };
 
 // `fsdp` takes what the other axes leave. Beside it, `data` goes in powers of two.
@@ -128,10 +130,7 @@ void multiply(std::vector<Recipe>& recipes, const std::string& field, const std:
 
 // Replicas of each size, for which no bound is known.
 std::vector<Recipe> list_replicas(const ScenarioFile& file, PlanRequest request, const Pod& pod) {
-  TransformerWorkload step;
-  *step.mutable_choice() = file.read().workload().serving().choice();
-  step.set_phase(TransformerWorkload::DECODE);
-  step.set_batch(1);
+  TransformerWorkload step = decode_step_of(file.read().workload().serving().choice());
   MeshSpec mesh;
   InputFiles files(file.folder());
   Warnings unheard;
@@ -176,8 +175,9 @@ std::vector<Recipe> list_recipes(const ScenarioFile& file, const PlanRequest& re
       step.MergeFrom(own.workload().transformer());
       Warnings of_this_thread;
       const Placement placement(pod.fabric, own.mesh_spec(), of_this_thread);
-      recipe.least = within(
-          field, [&] { return least_of_step(resolve_step(step, model, placement, pod.device), pod.device, inflow); });
+      const TransformerStep resolved = within(field, [&] { return resolve_step(step, model, placement, pod.device); });
+      recipe.least = within(field, [&] { return least_of_step(resolved, pod.device, inflow); });
+      recipe.least_steps = std::max(1.0, step.total_tokens() / (resolved.batch * step.sequence()));
     } catch (const InputError& error) {
       recipe.refusal = error;
     }
@@ -209,13 +209,15 @@ void add_family(const ScenarioFile& base, const PlanRequest& request, const Fami
   const auto on_shape = [&](const Shape& shape) {
     return family.shapes.empty() ? Settings() : joined(family.settings, {{"system.shape", shape.text()}});
   };
-  const ScenarioFile file = with_settings(base, on_shape(family.shapes.empty() ? Shape() : family.shapes.front()));
+  // One shape gives the bounds of all, so it must not be refused for what suits only another.
+  ScenarioFile file = with_settings(base, on_shape(family.shapes.empty() ? Shape() : family.shapes.front()));
+  for (const char* field : {"placement", "system.twisted", "system.faults"}) file.set(field, {});
   System system = file.read().system();
   InputFiles files(base.folder());
   Warnings unheard;
   const auto pod = within("system", [&] { return build_pod(system, files, unheard); });
   const double chips = pod->fabric.chips();
-  const double price = chip_price(pod->device.chip(), system.billing().pricing(), unheard).value_or(0);
+  const std::optional<double> price = chip_price(pod->device.chip(), system.billing().pricing(), unheard);
 
   for (const Recipe& recipe : list_recipes(file, request, *pod, threads)) {
     if (!recipe.least) {
@@ -230,8 +232,9 @@ void add_family(const ScenarioFile& base, const PlanRequest& request, const Fami
       for (const Settings& wiring : systems) {
         for (const Settings& placement : list_placements(shape, gives(base, "placement") ? 1 : recipe.tensor)) {
           space.choices.push_back({joined(joined(wiring, recipe.settings), placement), recipe.least->seconds,
-                                   chips * price / 3600, chips * pod->device.chip().power_idle(),
-                                   recipe.least->hbm_bytes - static_cast<double>(pod->device.hbm_capacity())});
+                                   chips * price.value_or(0) / 3600, chips * pod->device.chip().power_idle(),
+                                   recipe.least->hbm_bytes - static_cast<double>(pod->device.hbm_capacity()),
+                                   recipe.least_steps, price.has_value()});
         }
       }
     }

@@ -20,6 +20,8 @@ struct Choice {
   double usd_per_second = 0;
   double least_watts = 0;
   double hbm_shortfall = 0;  // At least.
+  double least_steps = 1;    // Of a whole training run.
+  bool has_price = true;
 };
 
 struct SearchSpace {

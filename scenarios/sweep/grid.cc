@@ -103,6 +103,10 @@ SweepGrid::SweepGrid(ScenarioFile base, const std::vector<std::string>& variatio
   }
   const std::size_t from_file = dimensions_.size();
   for (const std::string& text : variations) dimensions_.push_back({variation_of(text)});
+  for (Dimension& dimension : dimensions_) {
+    for (Column& column : dimension)
+      column.path = placed_in(column.values[0], [&] { return usual_path(*Scenario::descriptor(), column.path); });
+  }
   for (std::size_t own = from_file; own-- > 0;) {
     const auto replaces = [&](const Dimension& other) {
       return dimensions_[own].size() == 1 && other[0].path == dimensions_[own][0].path;
@@ -114,7 +118,6 @@ SweepGrid::SweepGrid(ScenarioFile base, const std::vector<std::string>& variatio
   for (const Dimension& dimension : dimensions_) {
     for (const auto& [path, values] : dimension) {
       if (!seen.insert(path).second) throw values[0].error(fmt::format("{} is varied twice", path), "keep one");
-      placed_in(values[0], [&, &field = path] { check_field_path(*Scenario::descriptor(), field); });
     }
     if (std::ssize(dimension[0].values) > kMostPoints / size_) throw too_many(dimension[0].values[0]);
     size_ *= static_cast<int>(dimension[0].values.size());

@@ -8,7 +8,7 @@
 
 #include "analysis/io/csv.h"
 #include "analysis/io/hdf5_writer.h"
-#include "analysis/io/json.h"
+#include "analysis/io/scalars.h"
 #include "analysis/io/text_table.h"
 #include "analysis/summary_text.h"
 #include "engine/quantity.h"

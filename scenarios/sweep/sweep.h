@@ -5,17 +5,9 @@
 
 #include "models/pod/executor.h"
 #include "scenarios/sweep/results_table.h"
+#include "scenarios/sweep/shard.h"
 
 namespace podsim {
-
-// Which of several processes this is. It takes every `count`-th point.
-struct Shard {
-  int index = 0;
-  int count = 1;
-
-  // "K/N", or "auto" to read it from a Slurm job array, srun or mpirun.
-  static Shard parse(const std::string& text);
-};
 
 struct SweepRequest {
   std::filesystem::path folder;

@@ -81,6 +81,11 @@ def test_a_run_that_takes_no_time_is_drawn(podsim, show):
     assert "no time" in show("a.h5")("#lead")[0].text
 
 
+def test_an_empty_window_draws_no_timeline(podsim, show):
+    podsim("run", EXAMPLES / "all-reduce.yaml", "--set", "options.window.from=1 h", "-o", "a.h5")
+    assert not show("a.h5")("canvas")
+
+
 def test_a_sweep_has_a_curve_for_each_chip(podsim, show):
     podsim("sweep", EXAMPLES / "strong-scaling.yaml", "-o", "out")
     find = show("out")

@@ -1,3 +1,4 @@
+import os
 import random
 import shutil
 import subprocess
@@ -93,6 +94,18 @@ def test_a_foreign_or_newer_file_gets_one_line(podsim, known_run, change, messag
         change(file)
     (line,) = podsim("report", "a.h5", status=2).stderr.splitlines()
     assert line.startswith("a.h5: error:") and message in line
+
+
+def test_names_that_are_not_utf8_are_taken_as_latin_1(podsim):
+    ops = b'workload={program: {ops: [{name: "caf\xe9", delay: 1 s}]}}'
+    podsim("run", EXAMPLES / "all-reduce.yaml", "--set", os.fsdecode(ops), "-o", "a.h5")
+    assert podsim.json("report", "a.h5")["critical_path"][0]["name"] == "caf\xe9"
+
+
+def test_a_chip_without_a_price_is_not_the_cheapest(podsim):
+    podsim("sweep", EXAMPLES / "generations.yaml", "-o", "out")
+    assert all(row["cost_usd"] > 0 for row in podsim.json("report", "out")["frontier"])
+    assert "replace the input" in podsim("report", "out", "--html", "out/results.h5", status=2).stderr
 
 
 def test_random_damage_never_crashes(podsim):

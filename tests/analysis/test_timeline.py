@@ -37,6 +37,8 @@ def check_adds_up(path):
     at_peak = np.bincount(file["buffers/row"][:], file["buffers/bytes"][:] * file["buffers/at_peak"][:], 1)
     assert at_peak.max() == summary["hbm_peak_bytes"]
     assert critical_path_ps(file) * 1e-12 == pytest.approx(summary["time_s"], rel=1e-12)
+    lengths = file["spans/end_ps"][:] - file["spans/start_ps"][:]
+    assert lengths @ file["spans/critical"][:] == critical_path_ps(file)
     for group in ["usage", "links", "devices", "spans", "ops", "buffers", "traffic"]:
         with xarray.open_dataset(path, group=group, engine="netcdf4") as data:
             assert not any("phony" in name for name in data.load().dims)
@@ -93,6 +95,9 @@ def test_a_window_and_some_devices_show_part_of_the_same_run(podsim):
         expected = whole[name][100:150][:, whole["devices/row"][[3, 77]]]
         assert part[name][:][:, part["devices/row"][:]] == pytest.approx(expected, rel=1e-5, abs=1e-6)
     assert (part["links/bytes"][:] == whole["links/bytes"][:][part["links/link_id"][:]]).all()
+    on_path = [file["spans/critical"][:] == 1 for file in (whole, part)]
+    own = np.isin(whole["spans/row"][:], whole["devices/row"][[3, 77]])
+    assert (part["spans/start_ps"][:][on_path[1]] == whole["spans/start_ps"][:][on_path[0] & own]).all()
     assert (part["ops/critical_s"][:] == whole["ops/critical_s"][:]).all()
     assert all(part[name][:].min() >= 0 for name in ["devices/row", "links/row", "spans/row", "traffic/link_row"])
 

@@ -77,6 +77,14 @@ def test_a_mistake_is_placed_and_explained(podsim, old, new, message):
     assert re.search(message, podsim("run", podsim.write("s.yaml", CLEAN.replace(old, new)), status=2).stderr)
 
 
+def test_set_reaches_an_item_without_its_list_and_removes_nothing_harmlessly(podsim):
+    def seconds(factor, *settings):
+        fault = f"  faults: {{link: {{from: [0, 0], to: [1, 0]}}, factor: {factor}}}\nworkload"
+        return podsim.summary(CLEAN.replace("workload", fault), "--no-timeline", *settings)["time_s"]
+
+    assert seconds(0.5, "--set", "system.faults[0].factor=0.1", "--set", "workload.hlo.path=") == seconds(0.1)
+
+
 def test_a_table_from_a_spreadsheet_reads_the_same(podsim):
     def seconds(table):
         podsim.write("f.csv", table)

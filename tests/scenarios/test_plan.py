@@ -42,3 +42,26 @@ def test_a_serving_plan_chooses_the_size_of_a_replica(podsim):
     best = podsim.json("plan", podsim.write("p.yaml", scenario))["candidates"][0]
     times = [podsim.summary(scenario | {"mesh": f"data=-1,tensor={size}"})["time_s"] for size in [2, 4, 8, 16]]
     assert best["time_s"] <= min(times) < max(times)
+
+
+def test_a_placement_that_suits_one_shape_finds_it(podsim):
+    scenario = {
+        "mesh": "fsdp=-1,tensor=16",
+        "placement": {"axes": {"tensor": "z"}},
+        "workload": {"transformer": MODEL | {"remat": "full", "microbatches": 1}},
+        "plan": {"chips": "v5p", "min_chips": 256, "max_chips": 256},
+    }
+    assert {one["shape"] for one in podsim.json("plan", podsim.write("s.yaml", scenario))["candidates"]} == {"4x4x16"}
+
+
+def test_a_chip_without_a_price_does_not_win_on_cost(podsim):
+    report = plan(podsim, work=MODEL | {"phase": "forward"}, chips=["v4i", "v5e"], minimize="cost")
+    assert {one["chip"] for one in report["candidates"] + report["frontier"]} == {"v5e"}
+    assert any("no known price" in miss["why"] for miss in report["near_misses"])
+
+
+def test_a_budget_for_the_whole_run_prunes_nothing_that_meets_it(podsim):
+    work = MODEL | {"total_tokens": 1e9}
+    cheapest = plan(podsim, work=work, minimize="cost")["candidates"][0]["total_cost_usd"]
+    pruned, whole = (plan(podsim, work=work, max_cost=1.1 * cheapest, exhaustive=all) for all in [False, True])
+    assert pruned["candidates"] == whole["candidates"] != [] and pruned["simulated"] < whole["simulated"] / 2

@@ -1,7 +1,9 @@
 import csv
 import os
 import shutil
+import signal
 import subprocess
+import time
 
 import h5py
 import pytest
@@ -57,3 +59,22 @@ def test_mpirun_shares_the_points(podsim):
     command = ["mpirun", *loopback, *as_root, "-n", "3", podsim.binary, *sweep, "--shard", "auto", "-o", "mpi"]
     subprocess.run(command, cwd=podsim.folder, check=True, timeout=120, stdin=subprocess.DEVNULL)
     assert rows(podsim, "mpi") == rows(podsim, "plain")
+
+
+def test_a_path_in_another_spelling_is_the_same_path(podsim):
+    podsim.write("s.yaml", SCENARIO | {"sweep": [{"path": "system.slice", "values": ["v6e-4"]}]})
+    podsim("sweep", "s.yaml", "--vary", "System.Slice =v5e-4,v5e-8", "-o", "out")
+    assert [(row["system.slice"], row["speedup"]) for row in rows(podsim, "out")] == [("v5e-4", "1"), ("v5e-8", "2")]
+
+
+def test_an_interrupted_sweep_leaves_only_whole_points(podsim):
+    entry = {"path": "workload.collective.size", "range": {"from": 1, "to": 100_000, "step": 1}}
+    podsim.write("s.yaml", SCENARIO | {"workload": {"collective": {"kind": "broadcast"}}, "sweep": [entry]})
+    for trial in range(10):
+        points = podsim.folder / f"{trial}/points"
+        command = [podsim.binary, "sweep", "s.yaml", "-j", "4", "-o", f"{trial}"]
+        with subprocess.Popen(command, cwd=podsim.folder) as own:
+            while own.poll() is None and not list(points.glob("*.pb")):
+                time.sleep(0.01)
+            own.terminate()
+        assert own.returncode == -signal.SIGTERM and {path.suffix for path in points.iterdir()} == {".pb"}

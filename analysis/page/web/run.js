@@ -41,8 +41,9 @@ function addRoofline({peakFlops, bandwidth, points}) {
 function addViews(data, summary) {
   const views = [];
   const moveCursor = (time) => views.forEach((view) => view.setCursor(time));
-  views.push(new TimelineView(data, summary, moveCursor));
-  if (data.fabric.meanLoads.length > 0) views.push(new FabricView(data, moveCursor));
+  const hasTime = data.end > data.start;
+  if (hasTime) views.push(new TimelineView(data, summary, moveCursor));
+  if (hasTime && data.fabric.meanLoads.length > 0) views.push(new FabricView(data, moveCursor));
   if (data.roofline.points.length > 0) addRoofline(data.roofline);
 }
 

@@ -138,7 +138,6 @@ class TimelineView {
     const stripsTop = kRuler + this.lanes.length * kLane + 4;
     const height = stripsTop + this.strips.length * kStrip;
     const context = sizedContext(this.canvas, height);
-    if (!(this.to > this.from)) return;
     this.drawRuler(context, height);
     this.lanes.forEach((lane, i) => this.drawLane(context, lane, kRuler + i * kLane));
     this.strips.forEach((strip, i) => this.drawStrip(context, strip, stripsTop + i * kStrip));
