@@ -121,7 +121,7 @@ Fabric::Fabric(FabricSpec spec, const Layout& layout)
     const Link& link = links_[id];
     if (link.axis >= 0)
       torus_ports_[link.from][port_of(link.axis, link.direction)] =
-          static_cast<std::int8_t>(id - first_link_[link.from]);
+          static_cast<std::int16_t>(id - first_link_[link.from]);
   }
   add_host_links(layout.dcn_oversubscription());
   if (twisted_) hops_from_origin_ = SliceGraph(*this).hops_from(0);

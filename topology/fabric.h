@@ -111,8 +111,8 @@ class Fabric {
   std::vector<Position> positions_;
   std::vector<Link> links_;
   std::vector<int> first_link_;
-  std::vector<std::array<std::int8_t, std::size_t{2} * kAxes>>
-      torus_ports_;  // Where each stands among its chip's links, or -1.
+  // Where each port stands among its chip's links, or -1.
+  std::vector<std::array<std::int16_t, std::size_t{2} * kAxes>> torus_ports_;
   int first_die_to_die_ = 0;
   int first_pcie_ = 0;
   int first_nic_ = 0;

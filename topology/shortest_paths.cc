@@ -1,6 +1,7 @@
 #include "topology/shortest_paths.h"
 
 #include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
 
 namespace podsim {
 
@@ -47,11 +48,11 @@ ShortestPaths::Outcome ShortestPaths::spread(int slice, Node source, std::span<c
   at_distance_[0].clear();
 
   nodes_[source].paths = 1;
-  for (auto link = path_links_.rbegin(); link != path_links_.rend(); ++link) {
-    const Visit& from = nodes_[links[*link].from];
-    Visit& to = nodes_[links[*link].to];
+  for (const int link : boost::adaptors::reverse(path_links_)) {
+    const Visit& from = nodes_[links[link].from];
+    Visit& to = nodes_[links[link].to];
     to.paths += from.paths;
-    if (from.paths > 0) to.latency = std::max(to.latency, from.latency + links[*link].latency);
+    if (from.paths > 0) to.latency = std::max(to.latency, from.latency + links[link].latency);
   }
   Outcome outcome;
   for (const Target& target : targets) {
