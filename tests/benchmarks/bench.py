@@ -120,7 +120,7 @@ def report(build: Path, folder: Path, case: Case) -> bool:
         ratio = theirs.cpu_s / own.cpu_s
         holds = holds and ratio >= case.least_ratio
         what = f"{Path(workload).stem} on {shape[0] * shape[1] * shape[2]:,}"
-        line += f"   {what:22}{theirs.cpu_s:7.2f}{ratio:8.0f}{case.least_ratio:6.0f}"
+        line += f"   {what:22}{theirs.cpu_s:7.2f}{ratio:8.1f}{case.least_ratio:6.0f}"
     print(line + ("" if holds else "  SHORT"), flush=True)
     return holds
 
