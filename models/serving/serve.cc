@@ -126,10 +126,9 @@ ServingOutcome serve(const ServingWorkload& workload, std::vector<Request> reque
                     "run one at a time",
                     longest, format_bytes(costs.cache_bytes(longest))));
   }
-  const std::optional<double> highest =
-      workload.has_target() ? std::optional(highest_rate(workload, requests, limits, costs)) : std::nullopt;
+  const double highest = workload.has_target() ? highest_rate(workload, requests, limits, costs) : 0;
   ServingOutcome outcome = serve_once(workload, std::move(requests), limits, workload.concurrency(), costs);
-  if (highest) outcome.summary.set_max_requests_per_s(*highest);
+  if (workload.has_target()) outcome.summary.set_max_requests_per_s(highest);
   outcome.weight_bytes = weights;
   outcome.working_bytes = working;
   return outcome;

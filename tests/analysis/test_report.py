@@ -108,7 +108,8 @@ def test_a_chip_without_a_price_is_not_the_cheapest(podsim):
     assert "replace the input" in podsim("report", "out", "--html", "out/results.h5", status=2).stderr
 
 
-def test_random_damage_never_crashes(podsim):
+def test_random_damage_never_crashes(podsim, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # HDF5 1.10 leaks each object header that fails its checksum.
     whole, draw = (ROOT / "tests/formats/timeline-v1.h5").read_bytes(), random.Random(1)
     heap = whole.index(b"GCOL")  # HDF5's strings, which have no checksum.
     for trial in range(40):
