@@ -3,20 +3,19 @@
 #include <fmt/format.h>
 
 #include "engine/quantity.h"
-#include "scenarios/simulation.h"
 
 namespace podsim {
 namespace {
 
-// The fields that doubling a part sets, with their values.
-struct Doubling {
-  const char* part;
-  std::vector<std::pair<std::string, std::string>> settings;
+double seconds_of(const Summary& summary) {
+  return summary.has_serving() ? summary.serving().per_token().mean_s() : summary.time_s();
+}
 
-  void add(const std::string& field, double rate, const char* unit = "B/s") {
-    if (rate > 0) settings.emplace_back("system." + field, exact_metric(2 * rate, unit));
-  }
-};
+}  // namespace
+
+void Doubling::add(const std::string& field, double rate, const char* unit) {
+  if (rate > 0) settings.emplace_back("system." + field, exact_metric(2 * rate, unit));
+}
 
 std::vector<Doubling> doublings(const Simulation& simulation) {
   const Chip& chip = simulation.pod().device.chip();
@@ -38,16 +37,10 @@ std::vector<Doubling> doublings(const Simulation& simulation) {
   return {mxu, hbm, ici, dcn};
 }
 
-double seconds_of(const Summary& summary) {
-  return summary.has_serving() ? summary.serving().per_token().mean_s() : summary.time_s();
-}
-
-}  // namespace
-
-WhatIf ask_what_if(const ScenarioFile& file, const Summary& summary, const Progress& progress) {
+WhatIf ask_what_if(const ScenarioFile& file, const Summary& summary, const std::vector<Doubling>& all,
+                   const Progress& progress) {
   WhatIf answer;
   *answer.mutable_summary() = summary;
-  const std::vector<Doubling> all = doublings(Simulation(file));
   for (int i = 0; i < std::ssize(all); ++i) {
     if (all[i].settings.empty()) continue;
     ScenarioFile changed = file;

@@ -35,24 +35,22 @@ std::string section_data(const Section& section) {
 
 }  // namespace
 
-std::string run_page(const Hdf5Reader& file, const Report& report) {
+std::string run_page(const Hdf5Reader& file, const std::optional<Timeline>& timeline, const Report& report) {
   const std::vector<Section> sections = sections_of(report, kRowsInTable);
-  const bool has_timeline = file.is(kTimelineFormat);
   return page_with(json_object({
       {"title", json_string(system_title(report.summary()))},
       {"summary", to_json(report.summary())},
-      {"summaryText", json_string(has_timeline ? "" : format_summary(report.summary()))},
+      {"summaryText", json_string(timeline ? "" : format_summary(report.summary()))},
       {"bottleneck", json_string(report.bottleneck())},
       {"parts", json_list(report.time_parts_size(),
                           [&](std::size_t i) { return to_json(report.time_parts(static_cast<int>(i))); })},
       {"sections", json_list(sections.size(), [&](std::size_t i) { return section_data(sections[i]); })},
       {"scenario", json_string(file.text("scenario"))},
-      {"timeline", has_timeline ? timeline_data(Timeline(file)) : "null"},
+      {"timeline", timeline ? timeline_data(*timeline) : "null"},
   }));
 }
 
-std::string sweep_page(const SweepResults& results) {
-  const SweepReport report = results.report();
+std::string sweep_page(const SweepResults& results, const SweepReport& report) {
   const SweepResults::Prices prices = results.prices();
   std::vector<std::pair<std::string_view, std::string>> columns;
   for (const char* name : {"status", "message", "chip", "bound_by"})

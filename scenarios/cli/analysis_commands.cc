@@ -80,11 +80,14 @@ void report_command(const Arguments& arguments) {
   };
   if (file.is(kSweepFormat)) {
     const SweepResults results(file);
-    if (has_page) write_whole_file(arguments.html, sweep_page(results));
-    return print(results.report());
+    const SweepReport report = results.report();
+    if (has_page) write_whole_file(arguments.html, sweep_page(results, report));
+    return print(report);
   }
-  const Report report = explain(file);
-  if (has_page) write_whole_file(arguments.html, run_page(file, report));
+  std::optional<Timeline> timeline;
+  if (file.is(kTimelineFormat)) timeline.emplace(file);
+  const Report report = timeline ? explain(*timeline) : explain(file);
+  if (has_page) write_whole_file(arguments.html, run_page(file, timeline, report));
   print_warnings(report.summary().warnings());
   print(report);
 }

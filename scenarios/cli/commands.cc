@@ -32,9 +32,11 @@ void run_command(const Arguments& arguments) {
   if (arguments.what_if && file.read().workload().has_fleet())
     throw InputError("", "--what-if doubles rates that a fleet's life does not depend on",
                      "sweep its failure rates instead");
+  std::vector<Doubling> doubled;
   const RunResult result = [&] {
     const Simulation simulation(file);
     if (!arguments.no_timeline) simulation.check_output(output);
+    if (arguments.what_if) doubled = doublings(simulation);
     ProgressBar bar;
     return simulation.run(!arguments.no_timeline, {[&](double share) { bar.show(share); }});
   }();
@@ -43,7 +45,7 @@ void run_command(const Arguments& arguments) {
   WhatIf what_if;
   if (arguments.what_if) {
     ProgressBar bar;
-    what_if = ask_what_if(file, result.summary, [&](double share) { bar.show(share); });
+    what_if = ask_what_if(file, result.summary, doubled, [&](double share) { bar.show(share); });
   }
   if (arguments.json) return print_result((arguments.what_if ? to_json(what_if) : to_json(result.summary)) + "\n");
   print_result(format_summary(result.summary) + format_what_if(what_if) +

@@ -102,8 +102,7 @@ class SchemaWriter {
     const auto [definition, is_new] = definitions_.try_emplace(std::string(type.full_name()));
     if (is_new) {
       const std::string object = json_object(object_schema(type));
-      const bool is_list = type.field_count() == 1 && type.field(0)->is_repeated();
-      definition->second = is_list ? any_of(object, field_schema(*type.field(0))) : object;
+      definition->second = is_only_a_list(type) ? any_of(object, field_schema(*type.field(0))) : object;
     }
     return json_object({{"$ref", json_string("#/definitions/" + definition->first)}});
   }

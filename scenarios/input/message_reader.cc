@@ -201,11 +201,12 @@ std::vector<const FieldDescriptor*> typed_fields(const Descriptor& type) {
   return fields;
 }
 
+bool is_only_a_list(const Descriptor& type) { return type.field_count() == 1 && type.field(0)->is_repeated(); }
+
 void read_message(const Document& document, Message& message) {
   const Descriptor& type = *message.GetDescriptor();
   if (document.kind != Kind::kMap && document.kind != Kind::kNull) {
-    const bool is_list = type.field_count() == 1 && type.field(0)->is_repeated();
-    if (!is_list)
+    if (!is_only_a_list(type))
       throw document.error("expected fields here, as in `name: value`", "the fields are " + join(keys_of(type)));
     read_field(document, message, *type.field(0));
   }

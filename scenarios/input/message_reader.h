@@ -9,6 +9,9 @@ namespace podsim {
 // The fields that users type in a message: its own, with those of each inlined one in its place.
 std::vector<const google::protobuf::FieldDescriptor*> typed_fields(const google::protobuf::Descriptor& type);
 
+// Whether users may write the list that is its only field in its place.
+bool is_only_a_list(const google::protobuf::Descriptor& type);
+
 // Fills a message from YAML, by reflection and the annotations of engine/field.proto. Keys and enum values may be
 // spelt in any letter case; one item may stand for a list of one. Everything unknown, doubled, missing or out of range
 // is an error with its place.
