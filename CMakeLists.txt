@@ -3,6 +3,7 @@ project(podsim VERSION 0.1.0 DESCRIPTION "A discrete-event simulator of TPU pods
 
 option(PODSIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PODSIM_BENCHMARKS "Build the benchmarks, which need SimGrid" OFF)
+option(PODSIM_UNITY "Compile each folder as one unit, with precompiled headers" ON)
 option(PODSIM_WERROR "Treat compiler warnings as errors" OFF)
 set(PODSIM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

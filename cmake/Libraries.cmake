@@ -1,6 +1,35 @@
 set(PODSIM_GENERATED ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${PODSIM_GENERATED})
 
+# Most of a source's compile time would go into the headers of Protobuf, fmt and the standard library. They are
+# precompiled once, and the sources of each folder are compiled as one unit.
+file(CONFIGURE OUTPUT ${PODSIM_GENERATED}/empty.cc CONTENT "")
+add_library(podsim_headers OBJECT ${PODSIM_GENERATED}/empty.cc)
+target_link_libraries(podsim_headers PRIVATE fmt::fmt protobuf::libprotobuf)
+target_precompile_headers(podsim_headers PRIVATE
+  <algorithm> <chrono> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional> <set> <span> <string>
+  <unordered_map> <vector> <fmt/format.h> <google/protobuf/descriptor.pb.h> <google/protobuf/map_entry.h>
+  <google/protobuf/map_field_inl.h> <google/protobuf/message.h>)
+
+function(podsim_compile_quickly target)
+  if(NOT PODSIM_UNITY)
+    return()
+  endif()
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(folder ${source} DIRECTORY)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    if(source MATCHES "\\.pb\\.cc$")  # Protobuf's files define the same names.
+      set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+    else()
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_precompile_headers(${target} REUSE_FROM podsim_headers)
+endfunction()
+
 # Makes the library podsim_<name> of all sources and schemas below the current folder, except cli/ and api/.
 function(podsim_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
@@ -17,6 +46,7 @@ function(podsim_library name)
     list(APPEND sources ${stem}.cc)
   endforeach()
   add_library(podsim_${name} STATIC ${sources})
+  podsim_compile_quickly(podsim_${name})
   target_include_directories(podsim_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_include_directories(podsim_${name} SYSTEM PUBLIC ${PODSIM_GENERATED})
 endfunction()

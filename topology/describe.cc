@@ -6,8 +6,8 @@
 #include <cmath>
 #include <set>
 
-#include "engine/text.h"
-#include "topology/graph.h"
+#include "engine/base/text.h"
+#include "topology/graph/slice_graph.h"
 
 namespace podsim {
 namespace {

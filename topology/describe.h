@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "topology/fabric.h"
-#include "topology/placement.h"
+#include "topology/graph/fabric.h"
+#include "topology/placement/placement.h"
 
 namespace podsim {
 

@@ -6,11 +6,11 @@
 #include <cctype>
 #include <cmath>
 
-#include "analysis/io/csv.h"
-#include "analysis/io/output_file.h"
-#include "analysis/io/scalars.h"
+#include "analysis/storage/output_file.h"
+#include "analysis/text/csv.h"
+#include "analysis/text/scalars.h"
 #include "analysis/timeline/timeline.h"
-#include "engine/text.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/io/hdf5_reader.h"
+#include "analysis/storage/hdf5_reader.h"
 
 namespace podsim {
 

@@ -6,7 +6,7 @@
 #include "analysis/exports/perfetto.pb.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/lanes.h"
-#include "engine/text.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

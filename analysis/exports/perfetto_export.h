@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "analysis/io/spool.h"
+#include "analysis/storage/spool.h"
 #include "analysis/timeline/timeline.h"
 
 namespace podsim {

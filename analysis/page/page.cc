@@ -1,10 +1,10 @@
 #include "analysis/page/page.h"
 
-#include "analysis/io/json.h"
 #include "analysis/page/timeline_data.h"
 #include "analysis/report/report_text.h"
-#include "analysis/summary_text.h"
-#include "engine/text.h"
+#include "analysis/summary/summary_text.h"
+#include "analysis/text/json.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

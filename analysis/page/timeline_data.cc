@@ -8,10 +8,10 @@
 #include <numeric>
 #include <utility>
 
-#include "analysis/io/json.h"
+#include "analysis/text/json.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/lanes.h"
-#include "engine/quantity.h"
+#include "engine/base/quantity.h"
 
 namespace podsim {
 namespace {

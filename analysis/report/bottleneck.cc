@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/summary_text.h"
-#include "engine/text.h"
+#include "analysis/summary/summary_text.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

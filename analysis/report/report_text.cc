@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/io/text_table.h"
-#include "analysis/summary_text.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "analysis/summary/summary_text.h"
+#include "analysis/text/text_table.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

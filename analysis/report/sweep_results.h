@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/io/hdf5_reader.h"
 #include "analysis/report/report.pb.h"
+#include "analysis/storage/hdf5_reader.h"
 
 namespace podsim {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "analysis/timeline/timeline.pb.h"
-#include "models/pod/folded_run.h"
+#include "models/pod/prepare/folded_run.h"
 
 namespace podsim {
 

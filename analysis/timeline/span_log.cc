@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/errors.h"
-#include "engine/quantity.h"
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
 
 namespace podsim {
 namespace {

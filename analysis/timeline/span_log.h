@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "models/pod/observer.h"
+#include "models/pod/run/observer.h"
 
 namespace podsim {
 

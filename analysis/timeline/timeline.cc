@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "analysis/timeline/codes.h"
-#include "topology/shape.h"
+#include "topology/graph/shape.h"
 
 namespace podsim {
 namespace {

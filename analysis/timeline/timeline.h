@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/io/hdf5_reader.h"
-#include "analysis/summary.pb.h"
+#include "analysis/storage/hdf5_reader.h"
+#include "analysis/summary/summary.pb.h"
 
 namespace podsim {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "engine/quantity.h"
+#include "engine/base/quantity.h"
 
 namespace podsim {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/energy.h"
-#include "analysis/io/hdf5_writer.h"
-#include "analysis/io/json.h"
+#include "analysis/storage/hdf5_writer.h"
+#include "analysis/summary/energy.h"
+#include "analysis/text/json.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/traffic_table.h"
-#include "models/pod/compute_units.h"
+#include "models/pod/run/compute_units.h"
 
 namespace podsim {
 namespace {

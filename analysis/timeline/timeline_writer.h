@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "analysis/summary.pb.h"
+#include "analysis/summary/summary.pb.h"
 #include "analysis/timeline/timeline_recorder.h"
 #include "models/pod/outcome.h"
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "analysis/io/spool.h"
-#include "engine/time.h"
+#include "analysis/storage/spool.h"
+#include "engine/sim/time.h"
 
 namespace podsim {
 

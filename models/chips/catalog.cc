@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "engine/embedded.h"
-#include "engine/errors.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
-#include "topology/slice_rules.h"
+#include "engine/base/embedded.h"
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
+#include "topology/placement/slice_rules.h"
 
 namespace podsim {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "models/chips/chip.pb.h"
-#include "topology/shape.h"
+#include "topology/graph/shape.h"
 
 namespace podsim {
 

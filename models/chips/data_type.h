@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 #include "models/chips/chip.pb.h"
 
 namespace podsim {

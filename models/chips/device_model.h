@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "engine/errors.h"
+#include "engine/base/errors.h"
 #include "models/program/program.pb.h"
 
 namespace podsim {

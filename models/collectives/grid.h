@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "topology/router.h"
+#include "topology/routing/router.h"
 
 namespace podsim {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "topology/fabric.h"
+#include "topology/graph/fabric.h"
 
 namespace podsim {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "topology/optical_pod.h"
+#include "topology/families/optical_pod.h"
 
 namespace podsim {
 

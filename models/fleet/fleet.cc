@@ -5,9 +5,9 @@
 #include <boost/math/distributions/students_t.hpp>
 #include <numeric>
 
-#include "engine/time.h"
+#include "engine/sim/time.h"
 #include "models/fleet/cube_allocator.h"
-#include "topology/slice_rules.h"
+#include "topology/placement/slice_rules.h"
 
 namespace podsim {
 namespace {

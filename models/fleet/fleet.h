@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "engine/errors.h"
+#include "engine/base/errors.h"
 #include "models/fleet/pod_life.h"
 
 namespace podsim {

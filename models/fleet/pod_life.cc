@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/engine.h"
-#include "engine/random.h"
+#include "engine/base/random.h"
+#include "engine/sim/engine.h"
 #include "models/fleet/cube_allocator.h"
 
 namespace podsim {

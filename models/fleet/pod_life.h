@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "models/fleet/fleet.pb.h"
-#include "topology/fabric.h"
+#include "topology/graph/fabric.h"
 
 namespace podsim {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/time.h"
+#include "engine/sim/time.h"
 #include "models/program/program.pb.h"
 
 namespace podsim {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "engine/errors.h"
+#include "engine/base/errors.h"
 #include "models/chips/device_model.h"
-#include "topology/fabric.h"
-#include "topology/faults.h"
+#include "topology/graph/fabric.h"
+#include "topology/graph/faults.h"
 
 namespace podsim {
 

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <iterator>
 
-#include "engine/errors.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim::ops {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engine/time.h"
+#include "engine/sim/time.h"
 #include "models/serving/step_costs.h"
 
 namespace podsim {

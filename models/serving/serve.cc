@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/quantity.h"
-#include "engine/random.h"
+#include "engine/base/quantity.h"
+#include "engine/base/random.h"
 
 namespace podsim {
 namespace {

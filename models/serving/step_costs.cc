@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "models/pod/executor.h"
+#include "models/pod/run/executor.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/stage.h"
 

@@ -1,9 +1,9 @@
 #include "scenarios/api/podsim.h"
 
-#include "analysis/io/json.h"
-#include "analysis/io/output_file.h"
-#include "analysis/io/scalars.h"
-#include "scenarios/simulation.h"
+#include "analysis/storage/output_file.h"
+#include "analysis/text/json.h"
+#include "analysis/text/scalars.h"
+#include "scenarios/run/simulation.h"
 
 namespace podsim {
 namespace {

@@ -5,18 +5,18 @@
 
 #include "analysis/exports/csv_export.h"
 #include "analysis/exports/perfetto_export.h"
-#include "analysis/io/json.h"
-#include "analysis/io/output_file.h"
 #include "analysis/page/page.h"
 #include "analysis/report/diff.h"
 #include "analysis/report/report.h"
 #include "analysis/report/report_text.h"
 #include "analysis/report/sweep_results.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "analysis/storage/output_file.h"
+#include "analysis/text/json.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "scenarios/cli/commands.h"
+#include "scenarios/cli/scenario_changes.h"
 #include "scenarios/cli/terminal.h"
-#include "scenarios/scenario_changes.h"
 
 namespace podsim {
 namespace {

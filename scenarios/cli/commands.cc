@@ -2,19 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "analysis/io/json.h"
-#include "analysis/io/output_file.h"
 #include "analysis/report/report_text.h"
-#include "analysis/summary_text.h"
-#include "scenarios/calibration/calibrate.h"
+#include "analysis/storage/output_file.h"
+#include "analysis/summary/summary_text.h"
+#include "analysis/text/json.h"
 #include "scenarios/cli/terminal.h"
-#include "scenarios/parallel.h"
-#include "scenarios/plan/plan.h"
-#include "scenarios/plan/plan_text.h"
-#include "scenarios/program_file.h"
-#include "scenarios/simulation.h"
-#include "scenarios/sweep/sweep.h"
-#include "scenarios/what_if.h"
+#include "scenarios/input/program_file.h"
+#include "scenarios/run/simulation.h"
+#include "scenarios/studies/calibration/calibrate.h"
+#include "scenarios/studies/parallel.h"
+#include "scenarios/studies/plan/plan.h"
+#include "scenarios/studies/plan/plan_text.h"
+#include "scenarios/studies/sweep/sweep.h"
+#include "scenarios/studies/what_if.h"
 
 namespace podsim {
 

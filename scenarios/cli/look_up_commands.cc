@@ -1,16 +1,16 @@
 #include <fmt/format.h>
 
-#include "analysis/io/json.h"
-#include "analysis/io/text_table.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "analysis/text/json.h"
+#include "analysis/text/text_table.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "models/chips/catalog.h"
-#include "scenarios/chip_listing.h"
+#include "scenarios/cli/chip_listing.h"
 #include "scenarios/cli/commands.h"
+#include "scenarios/cli/model_listing.h"
 #include "scenarios/cli/terminal.h"
-#include "scenarios/model_listing.h"
-#include "scenarios/simulation.h"
-#include "scenarios/system.h"
+#include "scenarios/run/simulation.h"
+#include "scenarios/setup/system.h"
 #include "topology/describe.h"
 
 namespace podsim {

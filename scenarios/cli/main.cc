@@ -2,10 +2,10 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "analysis/io/output_file.h"
-#include "analysis/version.h"
-#include "engine/errors.h"
-#include "engine/text.h"
+#include "analysis/storage/output_file.h"
+#include "analysis/storage/version.h"
+#include "engine/base/errors.h"
+#include "engine/base/text.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/heap.h"
 #include "scenarios/cli/terminal.h"

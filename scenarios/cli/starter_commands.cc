@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "analysis/io/output_file.h"
-#include "engine/errors.h"
+#include "analysis/storage/output_file.h"
+#include "engine/base/errors.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/json_schema.h"

@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <system_error>
 
-#include "engine/errors.h"
-#include "engine/quantity.h"
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
 
 namespace podsim {
 

@@ -10,9 +10,9 @@
 #include <map>
 #include <sstream>
 
-#include "analysis/io/json.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "analysis/text/json.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

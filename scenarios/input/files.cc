@@ -5,9 +5,9 @@
 
 #include <memory>
 
-#include "engine/errors.h"
-#include "engine/quantity.h"
-#include "engine/utf8.h"
+#include "analysis/text/utf8.h"
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
 
 namespace podsim {
 namespace {

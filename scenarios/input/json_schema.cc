@@ -5,10 +5,10 @@
 
 #include <map>
 
-#include "analysis/io/json.h"
-#include "analysis/io/scalars.h"
+#include "analysis/text/json.h"
+#include "analysis/text/scalars.h"
+#include "engine/base/text.h"
 #include "engine/field.pb.h"
-#include "engine/text.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
 

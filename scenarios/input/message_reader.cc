@@ -5,10 +5,10 @@
 #include <limits>
 #include <set>
 
-#include "analysis/io/scalars.h"
+#include "analysis/text/scalars.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "engine/field.pb.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
 
 namespace podsim {
 namespace {

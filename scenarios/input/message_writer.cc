@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "analysis/io/scalars.h"
+#include "analysis/text/scalars.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "engine/field.pb.h"
-#include "engine/quantity.h"
-#include "engine/text.h"
 #include "scenarios/input/document.h"
 
 namespace podsim {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

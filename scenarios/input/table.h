@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/errors.h"
-#include "engine/time.h"
+#include "engine/base/errors.h"
+#include "engine/sim/time.h"
 
 namespace podsim {
 

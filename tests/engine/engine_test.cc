@@ -1,13 +1,13 @@
-#include "engine/engine.h"
+#include "engine/sim/engine.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <map>
 
-#include "engine/errors.h"
-#include "engine/quantity.h"
-#include "engine/random.h"
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
+#include "engine/base/random.h"
 
 namespace podsim {
 namespace {

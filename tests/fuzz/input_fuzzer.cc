@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
-#include "engine/quantity.h"
+#include "engine/base/quantity.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/message_writer.h"
+#include "scenarios/input/scenario_file.h"
 #include "scenarios/input/table.h"
-#include "scenarios/scenario_file.h"
 
 namespace {
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "engine/random.h"
-#include "engine/text.h"
+#include "engine/base/random.h"
+#include "engine/base/text.h"
 #include "tests/support/scenario_runs.h"
 
 namespace podsim::test {

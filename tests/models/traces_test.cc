@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "engine/random.h"
-#include "engine/text.h"
+#include "engine/base/random.h"
+#include "engine/base/text.h"
 #include "models/workloads/chakra/chakra.pb.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/table.h"

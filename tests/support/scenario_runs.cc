@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "engine/text.h"
-#include "scenarios/simulation.h"
+#include "engine/base/text.h"
+#include "scenarios/run/simulation.h"
 
 namespace podsim::test {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/summary.pb.h"
+#include "analysis/summary/summary.pb.h"
 
 namespace podsim::test {
 

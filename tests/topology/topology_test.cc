@@ -4,12 +4,12 @@
 #include <map>
 #include <numeric>
 
-#include "engine/random.h"
+#include "engine/base/random.h"
 #include "models/chips/catalog.h"
 #include "topology/describe.h"
-#include "topology/graph.h"
-#include "topology/optical_pod.h"
-#include "topology/router.h"
+#include "topology/families/optical_pod.h"
+#include "topology/graph/slice_graph.h"
+#include "topology/routing/router.h"
 
 namespace podsim {
 namespace {

@@ -6,9 +6,9 @@
 #include <memory>
 #include <set>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 #include "models/program/ops.h"
-#include "topology/mesh.h"
+#include "topology/placement/mesh.h"
 
 namespace podsim {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "models/workloads/chakra/rank_trace.h"
-#include "topology/fabric.h"
+#include "topology/graph/fabric.h"
 
 namespace podsim {
 

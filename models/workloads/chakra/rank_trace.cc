@@ -8,8 +8,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {

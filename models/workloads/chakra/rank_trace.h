@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/errors.h"
+#include "engine/base/errors.h"
 #include "models/program/program.pb.h"
 #include "models/workloads/chakra/chakra.pb.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/embedded.h"
+#include "engine/base/embedded.h"
 #include "models/workloads/batch.h"
 #include "models/workloads/transformer/layer.h"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 #include "models/workloads/hlo/matmul_shapes.h"
 #include "models/workloads/hlo/opcodes.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 
 namespace podsim::hlo {
 namespace {

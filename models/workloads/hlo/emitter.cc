@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "engine/quantity.h"
+#include "engine/base/quantity.h"
 #include "models/workloads/hlo/fusion.h"
 #include "models/workloads/hlo/schedule.h"
 #include "models/workloads/hlo/storage.h"

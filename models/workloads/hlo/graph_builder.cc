@@ -7,8 +7,8 @@
 #include <map>
 #include <utility>
 
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "models/workloads/hlo/choices.h"
 #include "models/workloads/hlo/donation.h"
 #include "models/workloads/hlo/matmul_shapes.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 
 namespace podsim::hlo {
 namespace {

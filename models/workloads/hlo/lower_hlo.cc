@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 #include "models/workloads/hlo/emitter.h"
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/parser.h"

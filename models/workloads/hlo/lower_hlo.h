@@ -5,7 +5,7 @@
 
 #include "models/chips/device_model.h"
 #include "models/workloads/hlo/hlo.pb.h"
-#include "topology/fabric.h"
+#include "topology/graph/fabric.h"
 
 namespace podsim {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 
 namespace podsim::hlo {
 namespace {

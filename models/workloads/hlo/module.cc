@@ -7,7 +7,7 @@
 #include <cmath>
 #include <limits>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 
 namespace podsim::hlo {
 

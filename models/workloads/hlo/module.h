@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/errors.h"
+#include "engine/base/errors.h"
 
 // An HLO module as its text has it. All views point into that text.
 namespace podsim::hlo {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 #include "models/workloads/hlo/scanner.h"
 
 namespace podsim::hlo {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/text.h"
-#include "topology/shape.h"
+#include "engine/base/text.h"
+#include "topology/graph/shape.h"
 
 namespace podsim::hlo {
 namespace {

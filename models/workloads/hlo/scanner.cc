@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/quantity.h"
-#include "engine/text.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim::hlo {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/embedded.h"
-#include "engine/errors.h"
-#include "engine/text.h"
+#include "engine/base/embedded.h"
+#include "engine/base/errors.h"
+#include "engine/base/text.h"
 #include "models/workloads/transformer/layer.h"
 
 namespace podsim {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/text.h"
+#include "engine/base/text.h"
 #include "models/workloads/batch.h"
 
 namespace podsim {

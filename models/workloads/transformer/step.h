@@ -6,7 +6,7 @@
 #include "models/chips/data_type.h"
 #include "models/chips/device_model.h"
 #include "models/workloads/transformer/transformer.pb.h"
-#include "topology/placement.h"
+#include "topology/placement/placement.h"
 
 namespace podsim {
 

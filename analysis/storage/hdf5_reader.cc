@@ -1,0 +1,229 @@
+#include "analysis/storage/hdf5_reader.h"
+
+#include <fmt/format.h>
+#include <hdf5_hl.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "analysis/storage/crash_guard.h"
+#include "analysis/storage/hdf5_handle.h"
+#include "analysis/storage/hdf5_writer.h"
+#include "engine/base/text.h"
+
+namespace podsim {
+namespace {
+
+using hdf5::checked;
+using hdf5::Handle;
+using Array = Hdf5Reader::Array;
+
+constexpr double kMostCompression = 1100;  // Deflate's, in elements for each byte.
+constexpr std::uintmax_t kBytesCheckedEachSecond = 5'000'000;
+
+// A failure of the library's while it reads is the file's.
+template <typename Body>
+decltype(auto) reading(const Hdf5Reader& file, const std::string& part, Body&& body) {
+  try {
+    return body();
+  } catch (const MachineError&) {
+    throw file.damaged(part);
+  }
+}
+
+std::string take_text(char* data) {
+  std::string text = data == nullptr ? "" : data;
+  H5free_memory(data);
+  return text;
+}
+
+// Reads an attribute if it is there and holds one value.
+bool read_attribute(hid_t object, const char* name, hid_t type, void* value) {
+  if (checked(H5Aexists(object, name)) == 0) return false;
+  const Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
+  return H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))) == 1 && H5Aread(attribute, type, value) >= 0;
+}
+
+std::string text_attribute(hid_t object, const char* name) {
+  char* data = nullptr;
+  return read_attribute(object, name, hdf5::type_of<std::string>(), static_cast<void*>(&data)) ? take_text(data) : "";
+}
+
+std::vector<std::string> members_of(hid_t group) {
+  H5G_info_t info;
+  checked(H5Gget_info(group, &info));
+  unsigned tracked = 0;
+  checked(H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &tracked));
+  const H5_index_t order = tracked != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+  std::vector<std::string> names;
+  for (hsize_t i = 0; i < info.nlinks; ++i) {
+    std::string name(checked(H5Lget_name_by_idx(group, ".", order, H5_ITER_INC, i, nullptr, 0, H5P_DEFAULT)), '\0');
+    checked(H5Lget_name_by_idx(group, ".", order, H5_ITER_INC, i, name.data(), name.size() + 1, H5P_DEFAULT));
+    H5L_info_t link;
+    checked(H5Lget_info(group, name.c_str(), &link, H5P_DEFAULT));
+    if (link.type == H5L_TYPE_HARD) names.push_back(std::move(name));  // Others could lead into any file.
+  }
+  return names;
+}
+
+Array describe(hid_t dataset, const std::string& group, const std::string& name) {
+  const Handle type(H5Dget_type(dataset));
+  const H5T_class_t kind = H5Tget_class(type);
+  Array array{group, name,
+              kind == H5T_STRING       ? Array::Type::kText
+              : kind == H5T_INTEGER    ? Array::Type::kInteger
+              : H5Tget_size(type) == 4 ? Array::Type::kFloat
+                                       : Array::Type::kDouble};
+  hsize_t sides[H5S_MAX_RANK];
+  const int rank = checked(H5Sget_simple_extent_dims(Handle(H5Dget_space(dataset)), sides, nullptr));
+  array.sides.assign(sides, sides + rank);
+  const std::string codes = text_attribute(dataset, "flag_meanings");
+  for (const std::string_view code : split(codes, ' ')) {
+    if (!code.empty()) array.codes.emplace_back(code);
+  }
+  return array;
+}
+
+}  // namespace
+
+struct Hdf5Reader::State {
+  std::unique_lock<std::recursive_mutex> lock = hdf5::lock_library();  // Before the fork: a child could not take it.
+  std::unique_ptr<Handle> file;
+
+  static hid_t open_file(const std::string& path) {
+    const Handle access(H5Pcreate(H5P_FILE_ACCESS));
+    checked(H5Pset_file_locking(access, false, true));  // Clusters' file systems may have no locks.
+    return H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
+  }
+
+  Handle open(const std::string& path) const { return Handle(H5Oopen(*file, ("/" + path).c_str(), H5P_DEFAULT)); }
+};
+
+Hdf5Reader::Hdf5Reader(const std::filesystem::path& path) : name_(path.string()), state_(std::make_unique<State>()) {
+  std::error_code failure;
+  size_ = std::filesystem::file_size(path, failure);
+  std::ifstream stream;
+  if (!failure) stream.open(path, std::ios::binary);
+  if (!failure && !stream) failure.assign(errno, std::generic_category());
+  if (failure) throw error(fmt::format("cannot read it: {}; give a file that `podsim run` wrote", failure.message()));
+  std::string signature(4, '\0');
+  stream.read(signature.data(), std::ssize(signature));
+  if (signature != "\x89HDF") throw error("this is no HDF5 file; give one that `podsim run` wrote");
+
+  // HDF5 keeps strings and dimension lists without a checksum, and can crash or loop on damaged ones.
+  const auto read_strings = [&] {
+    open();
+    for (const Array& one : arrays_) {
+      if (one.type == Array::Type::kText) read<std::string>(one.path());
+    }
+  };
+  if (!survives(read_strings, static_cast<int>(2 + size_ / kBytesCheckedEachSecond))) throw damaged();
+  open();
+}
+
+Hdf5Reader::~Hdf5Reader() = default;
+
+void Hdf5Reader::open() {
+  reading(*this, "", [&] {
+    state_->file = std::make_unique<Handle>(State::open_file(name_));
+    check_format();
+    list("");
+  });
+}
+
+void Hdf5Reader::check_format() {
+  format_ = text_attribute(state_->open(""), "format");
+  const auto* known = std::find_if(kFileFormats.begin(), kFileFormats.end(), [&](FileFormat one) { return is(one); });
+  if (known == kFileFormats.end()) throw error("this HDF5 file is not podsim's; give one that `podsim run` wrote");
+  const double version = attribute("", "format_version");
+  if (version > known->version) {
+    throw error(fmt::format("its format version {:g} is newer than this podsim's {}; read it with a newer podsim",
+                            version, known->version));
+  }
+}
+
+void Hdf5Reader::list(const std::string& group) {
+  std::vector<std::pair<std::string, Handle>> scales;
+  for (const std::string& name : members_of(state_->open(group))) {
+    const std::string path = Array{group, name}.path();
+    Handle object = state_->open(path);
+    if (H5Iget_type(object) == H5I_GROUP && group.empty()) list(name);
+    if (H5Iget_type(object) != H5I_DATASET) continue;
+    Array one = describe(object, group, name);
+    double elements = 1;
+    for (unsigned axis = 0; axis < one.sides.size(); ++axis) {
+      elements *= static_cast<double>(std::max<std::size_t>(one.sides[axis], 1));
+      for (const auto& [scale_path, scale] : scales) {
+        if (one.dimensions.size() != axis || H5DSis_attached(object, scale, axis) <= 0) continue;
+        if (array(scale_path).sides != std::vector{one.sides[axis]}) throw damaged(path);
+        one.dimensions.push_back(scale_path);
+      }
+    }
+    if (elements > kMostCompression * static_cast<double>(size_)) throw damaged(path);
+    arrays_.push_back(std::move(one));
+    if (H5DSis_scale(object) > 0) scales.emplace_back(path, std::move(object));
+  }
+}
+
+const Array& Hdf5Reader::array(const std::string& path) const {
+  const auto found = std::find_if(arrays_.begin(), arrays_.end(), [&](const Array& one) { return one.path() == path; });
+  if (found == arrays_.end()) throw damaged(path);
+  return *found;
+}
+
+InputError Hdf5Reader::damaged(const std::string& part) const {
+  return error(fmt::format("the file is damaged{}; copy it again, or run its scenario again",
+                           part.empty() ? " or cut short" : " at " + in_quotes("/" + part)));
+}
+
+double Hdf5Reader::attribute(const std::string& path, const std::string& name) const {
+  double value = 0;
+  if (reading(*this, path,
+              [&] { return read_attribute(state_->open(path), name.c_str(), H5T_NATIVE_DOUBLE, &value); }) &&
+      value >= 0 && value < 1e100)
+    return value;
+  throw damaged(path + "@" + name);
+}
+
+std::string Hdf5Reader::text(const std::string& path) const {
+  if (!array(path).sides.empty()) throw damaged(path);
+  return read<std::string>(path).front();
+}
+
+std::size_t Hdf5Reader::rows_in_band(std::size_t columns) {
+  return std::max(Hdf5Writer::kRowsInBand, (std::size_t{1} << 18) / std::max<std::size_t>(columns, 1));
+}
+
+template <typename T>
+std::vector<T> Hdf5Reader::read(const std::string& path, std::size_t first_row, std::size_t most_rows) const {
+  const std::vector<std::size_t>& sides = array(path).sides;
+  return reading(*this, path, [&] {
+    const Handle dataset = state_->open(path);
+    const Handle in_file(H5Dget_space(dataset));
+    std::vector<hsize_t> start(sides.size());
+    std::vector<hsize_t> count(sides.begin(), sides.end());
+    if (!sides.empty()) {
+      start[0] = first_row;
+      count[0] = std::min(sides[0] - first_row, most_rows);
+      checked(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
+    }
+    const Handle in_memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
+    std::vector<T> values(checked(H5Sget_simple_extent_npoints(in_memory)));
+    if (values.empty()) return values;
+    if constexpr (std::is_same_v<T, std::string>) {
+      std::vector<char*> texts(values.size());
+      checked(H5Dread(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, static_cast<void*>(texts.data())));
+      std::transform(texts.begin(), texts.end(), values.begin(), take_text);
+    } else {
+      checked(H5Dread(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, values.data()));
+    }
+    return values;
+  });
+}
+
+template std::vector<int> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
+template std::vector<std::int64_t> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
+template std::vector<double> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
+template std::vector<std::string> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
+
+}  // namespace podsim

@@ -1,0 +1,7 @@
+#include "analysis/storage/version.h"
+
+namespace podsim {
+
+const char* version() { return PODSIM_VERSION; }
+
+}  // namespace podsim

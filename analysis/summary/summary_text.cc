@@ -1,0 +1,168 @@
+#include "analysis/summary/summary_text.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <map>
+
+#include "analysis/text/text_table.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
+
+namespace podsim {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+std::string bytes_text(std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); }
+
+std::string rates(const Summary& summary) {
+  std::vector<std::string> parts = {format_seconds(summary.time_s())};
+  if (summary.has_tokens_per_s()) parts.push_back(format_count(std::llround(summary.tokens_per_s())) + " tokens/s");
+  if (summary.has_images_per_s()) parts.push_back(fmt::format("{:.3g} images/s", summary.images_per_s()));
+  if (summary.has_examples_per_s())
+    parts.push_back(format_count(std::llround(summary.examples_per_s())) + " examples/s");
+  if (summary.has_mfu()) parts.push_back("MFU " + format_percent(summary.mfu()));
+  return join(parts);
+}
+
+std::string bound(const Summary& summary) {
+  static const std::map<std::string, std::string> kPhrases = {{"matrix", "the matrix units"},
+                                                              {"vector", "the vector unit"},
+                                                              {"memory", "HBM bandwidth"},
+                                                              {"delay", "fixed delays"},
+                                                              {"ici", "ICI links"},
+                                                              {"dcn", "the data-centre network"},
+                                                              {"host", "PCIe"},
+                                                              {"peers", "waiting for other devices"}};
+  std::vector<std::string> parts;
+  const auto* type = Summary::Breakdown::descriptor();
+  for (int i = 0; i < type->field_count(); ++i) {
+    const double share =
+        Summary::Breakdown::GetReflection()->GetDouble(summary.breakdown(), type->field(i)) / summary.time_s();
+    const std::string name(type->field(i)->name());
+    if (share >= 0.005) parts.push_back(fmt::format("{} {}", name.substr(0, name.size() - 2), format_percent(share)));
+  }
+  const auto phrase = kPhrases.find(summary.bound_by());
+  return phrase == kPhrases.end() ? summary.bound_by() : fmt::format("{} (time in {})", phrase->second, join(parts));
+}
+
+void add_memory(const Summary& summary, Rows& rows) {
+  const std::int64_t excess = summary.hbm_peak_bytes() - summary.hbm_capacity_bytes();
+  rows.push_back({"Peak HBM", fmt::format("{} of {}: {}", bytes_text(summary.hbm_peak_bytes()),
+                                          bytes_text(summary.hbm_capacity_bytes()),
+                                          summary.fits() ? "fits" : "DOES NOT FIT, by " + bytes_text(excess))});
+  std::vector<std::string> parts;
+  const auto* type = Summary::MemorySplit::descriptor();
+  for (int i = 0; i < type->field_count(); ++i) {
+    const std::int64_t bytes =
+        Summary::MemorySplit::GetReflection()->GetInt64(summary.hbm_peak_split(), type->field(i));
+    if (bytes > 0) parts.push_back(fmt::format("{} {}", type->field(i)->name(), bytes_text(bytes)));
+  }
+  if (!parts.empty()) rows.push_back({"", join(parts)});
+}
+
+void add_costs(const Summary& summary, Rows& rows) {
+  const auto both = [](double dollars, double joules) {
+    return fmt::format("{} and {}", format_usd(dollars), format_metric(joules, "J"));
+  };
+  std::string cost =
+      summary.has_energy_j() ? both(summary.cost_usd(), summary.energy_j()) : format_usd(summary.cost_usd());
+  if (summary.has_cost_usd_per_million_tokens()) {
+    cost += fmt::format("; {} a million tokens",
+                        both(summary.cost_usd_per_million_tokens(), summary.energy_j_per_million_tokens()));
+  }
+  if (summary.has_cost_usd_per_image())
+    cost += fmt::format("; {} an image", both(summary.cost_usd_per_image(), summary.energy_j_per_image()));
+  rows.push_back({"Cost", cost});
+  if (!summary.has_total_time_s()) return;
+  rows.push_back({"Whole run", fmt::format("{}, {}", format_seconds(summary.total_time_s()),
+                                           both(summary.total_cost_usd(), summary.total_energy_j()))});
+}
+
+void add_serving(const ServingSummary& serving, Rows& rows) {
+  const auto spread = [](const ServingSummary::Latency& latency) {
+    return fmt::format("median {}, p99 {}", format_seconds(latency.median_s()), format_seconds(latency.p99_s()));
+  };
+  rows.push_back(
+      {"Requests", fmt::format("{} at {:.3g} a second, on {} replica{} with a mean batch of {:.1f}",
+                               format_count(serving.requests()), serving.requests_per_s(), serving.replicas(),
+                               serving.replicas() > 1 ? "s" : "", serving.mean_batch())});
+  rows.push_back({"First token", spread(serving.first_token())});
+  rows.push_back({"Each token", spread(serving.per_token())});
+  if (!serving.has_meets_target()) return;
+  rows.push_back({"Target", fmt::format("{}; it holds up to {:.3g} requests a second",
+                                        serving.meets_target() ? "met" : "MISSED", serving.max_requests_per_s())});
+}
+
+std::string fleet(const FleetSummary& summary) {
+  const auto share = [](const FleetSummary::Estimate& value) {
+    return fmt::format("{:.1f}% +- {:.1f}", 100 * value.mean(), 100 * (value.high() - value.mean()));
+  };
+  Rows rows = {{"wiring", "goodput", "availability", "pod in use", "a job waits", "interruptions"}};
+  for (const auto& [name, wiring] : {std::pair("optical", summary.optical()), std::pair("fixed", summary.fixed())}) {
+    const FleetSummary::Estimate& waiting = wiring.waiting_s();
+    rows.push_back(
+        {name, share(wiring.goodput()), share(wiring.availability()), share(wiring.utilization()),
+         fmt::format("{} +- {}", format_seconds(waiting.mean()), format_seconds(waiting.high() - waiting.mean())),
+         fmt::format("{:.1f}", wiring.interruptions().mean())});
+  }
+  return "\n" + format_table(rows, "lrrrrr", 2) + "  Means over seeds, with 95% confidence intervals.\n";
+}
+
+std::string collectives(const Summary& summary) {
+  if (summary.collectives().empty()) return "";
+  Rows rows = {{"collective", "group", "count", "bytes", "algorithm"}};
+  for (const Summary::CollectiveRow& row : summary.collectives()) {
+    rows.push_back({row.kind(), format_count(row.group_size()), format_count(std::llround(row.count())),
+                    format_bytes(row.bytes()), row.algorithm()});
+  }
+  return "\n" + format_table(rows, "lrrrl", 2);
+}
+
+}  // namespace
+
+std::string system_title(const Summary& summary) {
+  return fmt::format(
+      "{}{} {}: {} chip{}{}{}", summary.slices() > 1 ? fmt::format("{} slices of ", summary.slices()) : "",
+      summary.chip(), summary.shape(), format_count(summary.chips()), summary.chips() > 1 ? "s" : "",
+      summary.devices() != summary.chips() ? fmt::format(", {} devices", format_count(summary.devices())) : "",
+      summary.mesh().empty() ? "" : ", mesh " + summary.mesh());
+}
+
+std::string scope_tail(const std::string& name) {
+  constexpr std::size_t kLongest = 56;
+  if (name.size() <= kLongest) return printable(name);
+  std::size_t start = name.size() - kLongest + 3;
+  if (const std::size_t scope = name.find('/', start); scope != std::string::npos) start = scope;
+  while (start < name.size() && is_utf8_tail(name[start])) ++start;
+  return "..." + printable(name.substr(start));
+}
+
+std::string format_usd(double dollars) {
+  if (dollars >= 100 && dollars < 1e18) return "$" + format_count(std::llround(dollars));
+  return dollars >= 0.1 ? fmt::format("${:.2f}", dollars) : fmt::format("${:.2g}", dollars);
+}
+
+std::string format_percent(double share) {
+  return fmt::format("{:.{}f}%", 100 * share, share > 0 && share < 0.0995 ? 1 : 0);
+}
+
+std::string format_summary(const Summary& summary) {
+  Rows rows = {{"Time", rates(summary)}};
+  if (summary.has_breakdown()) {
+    const Summary::Utilization& use = summary.utilization();
+    rows.push_back({"Bound by", bound(summary)});
+    rows.push_back(
+        {"Utilisation", fmt::format("MXU {}, HBM bandwidth {}, busiest link {}", format_percent(use.mxu()),
+                                    format_percent(use.hbm_bandwidth()), format_percent(use.busiest_link()))});
+    rows.push_back({"Exposed comm", format_seconds(summary.exposed_comm_s())});
+  }
+  if (summary.has_serving()) add_serving(summary.serving(), rows);
+  if (summary.hbm_peak_bytes() > 0) add_memory(summary, rows);
+  add_costs(summary, rows);
+  return printable(system_title(summary)) + "\n\n" + format_table(rows, "", 2) +
+         (summary.has_fleet() ? fleet(summary.fleet()) : collectives(summary));
+}
+
+}  // namespace podsim

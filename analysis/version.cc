@@ -1,7 +1,0 @@
-#include "analysis/version.h"
-
-namespace podsim {
-
-const char* version() { return PODSIM_VERSION; }
-
-}  // namespace podsim

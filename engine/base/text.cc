@@ -1,0 +1,127 @@
+#include "engine/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+namespace podsim {
+namespace {
+
+constexpr std::size_t kLongestQuote = 80;
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    std::size_t diagonal = row[0];
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replace = diagonal + (a[i - 1] == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trim(std::string_view text) {
+  static constexpr std::string_view kBlanks[] = {" ", "\t", "\r", "\n", "\u00a0", "\u202f", "\u2009"};
+  const auto is_plain = [](char c) { return c > ' ' && c < '\x7f'; };
+  for (std::size_t before = 0; before != text.size() && !text.empty();) {
+    if (is_plain(text.front()) && is_plain(text.back())) break;
+    before = text.size();
+    for (const std::string_view blank : kBlanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string whole;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) whole += separator;
+    whole += part;
+  }
+  return whole;
+}
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  if (text.find(from) == std::string::npos) return text;
+  std::string replaced;
+  std::size_t done = 0;
+  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
+    replaced.append(text, done, at - done).append(to);
+    done = at + from.size();
+  }
+  return replaced.append(text, done);
+}
+
+std::optional<std::int64_t> to_integer(std::string_view text) {
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+std::string spelling_key(std::string_view name) {
+  std::string key = lower_case(trim(name));
+  std::erase_if(key, [](char c) { return c == '_' || c == '-' || c == ' '; });
+  return key;
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& choices) {
+  constexpr std::size_t kMostListed = 24;
+  const std::string key = spelling_key(name.substr(0, kLongestQuote));
+  const std::string* nearest = nullptr;
+  std::size_t least = std::max<std::size_t>(1, (key.size() + 1) / 3) + 1;
+  for (const std::string& choice : choices) {
+    const std::size_t distance = edit_distance(key, spelling_key(choice));
+    if (distance < least && distance < key.size()) {
+      least = distance;
+      nearest = &choice;
+    }
+  }
+  if (nearest != nullptr) return fmt::format("did you mean {}?", in_quotes(*nearest));
+  if (choices.empty()) return "there is none to choose from";
+  const std::vector<std::string> listed(choices.begin(), choices.begin() + std::min(choices.size(), kMostListed));
+  return fmt::format("choose from: {}{}", join(listed), choices.size() > kMostListed ? ", ..." : "");
+}
+
+std::string printable(std::string_view text) {
+  std::string shown(text);
+  std::replace_if(
+      shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  return shown;
+}
+
+std::string in_quotes(std::string_view text) {
+  std::size_t end = std::min(text.size(), kLongestQuote);
+  while (end > 0 && end < text.size() && is_utf8_tail(text[end])) --end;
+  return fmt::format("\"{}{}\"", printable(text.substr(0, end)), end < text.size() ? "..." : "");
+}
+
+}  // namespace podsim

@@ -1,0 +1,257 @@
+#include "models/pod/prepare/addressing.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/base/hash.h"
+#include "engine/base/text.h"
+
+namespace podsim {
+namespace {
+
+// Keeps apart the keys of different things that are remembered.
+enum Topic : std::uint8_t { kAudience, kAxesGroups, kListedGroups, kGroupSet, kAlone, kChannels };
+
+bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, const Placement& placement) {
+  const auto spans_slices = [&](const std::string& name) {
+    const auto axis = placement.find_axis(name);
+    return axis ? placement.axes()[*axis].across_slices > 1 : lower_case(name) == "slice";
+  };
+  return std::all_of(ops.begin(), ops.end(), [&](const Op& op) {
+    const auto& where = op.where();
+    if (!op.devices().empty() || op.has_transfer() || op.send().has_to() || op.recv().has_from() ||
+        std::any_of(where.begin(), where.end(), [&](const auto& entry) { return spans_slices(entry.first); }) ||
+        spans_slices(op.send().to_next()) || spans_slices(op.send().to_previous()) ||
+        spans_slices(op.recv().from_next()) || spans_slices(op.recv().from_previous())) {
+      return false;
+    }
+    const Collective& collective = op.collective();
+    if (!collective.groups().empty() || !collective.pairs().empty() || collective.has_group_set()) return false;
+    const bool has_order = collective.kind() == Collective::PERMUTE || collective.kind() == Collective::BROADCAST;
+    const auto& axes = collective.axes();
+    if (has_order && (axes.empty() || std::any_of(axes.begin(), axes.end(), spans_slices))) return false;
+    return alike_in_all_slices(op.repeat().ops(), placement);
+  });
+}
+
+}  // namespace
+
+Addressing::Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices,
+                       Exchanges& exchanges)
+    : pod_(pod),
+      placement_(placement),
+      program_(program),
+      slices_(slices),
+      exchanges_(exchanges),
+      physical_(pod.fabric, MeshSpec(), no_warnings_) {}
+
+bool Addressing::treats_slices_alike(const Program& program, const Placement& placement) {
+  return alike_in_all_slices(program.ops(), placement);
+}
+
+template <typename Make>
+int Addressing::remembered(std::uint64_t key, Make make) {
+  const auto known = known_.find(key);
+  return known != known_.end() ? known->second : known_.emplace(key, make()).first->second;
+}
+
+DeviceId Addressing::device(int rank, const std::string& field) const {
+  if (rank < pod_.fabric.devices()) return placement_.device_of(rank);
+  throw InputError(field, fmt::format("there is no device {}", rank),
+                   fmt::format("devices are 0 to {}", pod_.fabric.devices() - 1));
+}
+
+// Beside a mesh's own axes, the physical ones can be named.
+const Placement& Addressing::placement_with(const std::string& axis, const std::string& field) const {
+  if (placement_.find_axis(axis)) return placement_;
+  if (physical_.find_axis(axis)) return physical_;
+  throw InputError(field, fmt::format("there is no axis {}", in_quotes(axis)), suggest(axis, placement_.axis_names()));
+}
+
+std::vector<DeviceId> Addressing::members_of(int audience) const {
+  if (audience != kNone) return audiences_[audience];
+  std::vector<DeviceId> all(static_cast<std::size_t>(slices_) * pod_.fabric.devices_per_slice());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+int Addressing::audience(const Op& op, int enclosing) {
+  if (op.devices().empty() && op.where().empty() && !op.has_transfer()) return enclosing;
+  std::uint64_t key = mix(mix(kAudience, enclosing), op.has_transfer() ? op.transfer().from() : kNone);
+  for (const int rank : op.devices()) key = mix(key, rank);
+  for (const auto& [axis, at] : op.where()) key += mix(mix_text(0, axis), at);
+
+  return remembered(key, [&] {
+    std::vector<DeviceId> devices;
+    for (const int rank : op.devices()) devices.push_back(device(rank, "devices"));
+    if (op.has_transfer()) {
+      if (!devices.empty())
+        throw InputError("devices", "a transfer is an op of the device in `from`", "leave `devices` out");
+      devices = {device(op.transfer().from(), "transfer.from")};
+    }
+    std::sort(devices.begin(), devices.end());
+    devices.erase(std::unique(devices.begin(), devices.end()), devices.end());
+    if (devices.empty()) devices = members_of(enclosing);
+    if (enclosing != kNone) {
+      const std::vector<DeviceId>& outer = audiences_[enclosing];
+      std::erase_if(devices, [&](DeviceId id) { return !std::binary_search(outer.begin(), outer.end(), id); });
+    }
+    for (const auto& [name, given] : std::map<std::string, int>(op.where().begin(), op.where().end())) {
+      const Placement& placement = placement_with(name, "where." + name);
+      const int axis = *placement.find_axis(name);
+      const int size = placement.axes()[axis].size();
+      if (given >= size || given < -size) {
+        throw InputError("where." + name, fmt::format("axis {} has no position {}", name, given),
+                         fmt::format("its positions are 0 to {}; -1 is the last", size - 1));
+      }
+      const int at = (given + size) % size;
+      std::erase_if(devices, [&](DeviceId id) { return placement.coordinate(id, axis) != at; });
+    }
+    if (devices.empty())
+      throw InputError("", "no device runs this op", "check its `devices` and `where`, and those of its repeat");
+    audiences_.push_back(std::move(devices));
+    return static_cast<int>(audiences_.size()) - 1;
+  });
+}
+
+bool Addressing::overlap(int audience, int other) const {
+  if (audience == other || audience == kNone || other == kNone) return true;
+  const auto is_in_other = [&](DeviceId id) {
+    return std::binary_search(audiences_[other].begin(), audiences_[other].end(), id);
+  };
+  return std::any_of(audiences_[audience].begin(), audiences_[audience].end(), is_in_other);
+}
+
+int Addressing::groups(const Collective& collective) {
+  const std::array given = {!collective.axes().empty(), !collective.groups().empty(), collective.has_group_set(),
+                            !collective.pairs().empty()};
+  if (std::count(given.begin(), given.end(), true) > 1) {
+    throw InputError("", "the collective's devices are given twice",
+                     "keep one of `axes`, `groups`, `group_set` and `pairs`");
+  }
+  if (!collective.groups().empty()) return listed(collective.groups(), "groups");
+  if (!collective.has_group_set()) return along_axes(collective);
+  return remembered(mix_text(kGroupSet, collective.group_set()), [&] {
+    std::vector<std::string> names;
+    for (const GroupSet& set : program_.group_sets()) {
+      if (set.name() == collective.group_set()) return listed(set.groups(), "group_set");
+      names.push_back(set.name());
+    }
+    throw InputError("group_set", fmt::format("there is no group set {}", in_quotes(collective.group_set())),
+                     suggest(collective.group_set(), names));
+  });
+}
+
+int Addressing::everyone() { return along_axes(Collective()); }
+
+int Addressing::along_axes(const Collective& collective) {
+  const Placement& placement = collective.axes().empty() ? placement_ : placement_with(collective.axes(0), "axes");
+  std::vector<int> axes(collective.axes().empty() ? placement.axes().size() : 0);
+  std::iota(axes.begin(), axes.end(), 0);
+  for (const std::string& name : collective.axes()) {
+    placement_with(name, "axes");
+    const auto axis = placement.find_axis(name);
+    if (!axis) throw InputError("axes", "mesh axes and physical axes are mixed", "name axes of one sort");
+    if (std::count(axes.begin(), axes.end(), *axis) > 0)
+      throw InputError("axes", fmt::format("axis {} is named twice", name), "keep one");
+    axes.push_back(*axis);
+  }
+  std::erase_if(axes, [&](int axis) { return placement.axes()[axis].size() == 1; });
+
+  const std::uint64_t sort = &placement == &placement_ ? 0 : 1;
+  std::uint64_t key = mix(kAxesGroups, sort);
+  for (const int axis : axes) key = mix(key, axis);
+  return remembered(key, [&] {
+    Exchanges::GroupList list{placement.groups(axes, slices_)};
+    for (const int axis : axes) {
+      const int across = placement.axes()[axis].across_slices;
+      if (slices_ > 1 || across == 1) continue;
+      list.slice_copies *= across;
+      list.axes_across_slices += mix(sort, axis);
+    }
+    if (list.slice_copies == pod_.fabric.slices()) list.axes_across_slices = list.slice_copies - 1;
+    return exchanges_.add_groups(std::move(list));
+  });
+}
+
+int Addressing::listed(const GroupsField& groups, const std::string& field) {
+  std::uint64_t key = kListedGroups;
+  for (const DeviceGroup& group : groups) {
+    for (const int rank : group.devices()) key = mix(key, rank);
+    key = mix(key, kNone);
+  }
+  return remembered(key, [&] {
+    Exchanges::GroupList list;
+    std::vector<bool> seen(pod_.fabric.devices());
+    for (const DeviceGroup& group : groups) {
+      std::vector<DeviceId>& members = list.groups.emplace_back();
+      for (const int rank : group.devices()) {
+        members.push_back(device(rank, field));
+        if (seen[rank])
+          throw InputError(field, fmt::format("device {} is listed twice", rank), "groups may not overlap");
+        seen[rank] = true;
+      }
+    }
+    return exchanges_.add_groups(std::move(list));
+  });
+}
+
+int Addressing::each_alone() {
+  return remembered(kAlone, [&] {
+    Exchanges::GroupList list;
+    for (const DeviceId id : members_of(kNone)) list.groups.push_back({id});
+    return exchanges_.add_groups(std::move(list));
+  });
+}
+
+std::vector<std::pair<DeviceId, DeviceId>> Addressing::pairs(const Collective& permute) const {
+  if (permute.kind() != Collective::PERMUTE) throw InputError("pairs", "only a permute has pairs", "use `groups`");
+  std::vector<std::pair<DeviceId, DeviceId>> pairs;
+  for (const DeviceGroup& pair : permute.pairs()) {
+    if (pair.devices_size() != 2) throw InputError("pairs", "a pair has two devices", "write each as [from, to]");
+    pairs.emplace_back(device(pair.devices(0), "pairs"), device(pair.devices(1), "pairs"));
+  }
+  return pairs;
+}
+
+int Addressing::senders(const Send& send, int audience) {
+  return channels({send.has_to() ? std::optional(send.to()) : std::nullopt, &send.to_next(), &send.to_previous()},
+                  send.tag(), audience, false);
+}
+
+int Addressing::receivers(const Recv& recv, int audience) {
+  return channels(
+      {recv.has_from() ? std::optional(recv.from()) : std::nullopt, &recv.from_next(), &recv.from_previous()},
+      recv.tag(), audience, true);
+}
+
+int Addressing::channels(const Peer& peer, std::int64_t tag, int audience, bool receives) {
+  const std::string way = receives ? "from" : "to";
+  const std::array given = {peer.rank.has_value(), !peer.next->empty(), !peer.previous->empty()};
+  if (std::count(given.begin(), given.end(), true) != 1) {
+    throw InputError("", "the other device must be named once",
+                     fmt::format("give one of `{0}`, `{0}_next` and `{0}_previous`", way));
+  }
+  const std::uint64_t key = mix(mix(mix(mix(kChannels, tag), audience), receives ? 1 : 0), peer.rank.value_or(kNone));
+  return remembered(mix_text(mix_text(key, *peer.next), *peer.previous), [&] {
+    const bool is_next = !peer.next->empty();
+    const std::string& axis = is_next ? *peer.next : *peer.previous;
+    const Placement& placement = peer.rank ? placement_ : placement_with(axis, way + (is_next ? "_next" : "_previous"));
+    std::vector<Exchanges::Channel> list;
+    for (const DeviceId self : members_of(audience)) {
+      const DeviceId other =
+          peer.rank ? device(*peer.rank, way) : placement.shifted(self, *placement.find_axis(axis), is_next ? 1 : -1);
+      list.push_back(receives ? Exchanges::Channel{other, self} : Exchanges::Channel{self, other});
+    }
+    return exchanges_.add_channels(list, Party::Kind::kChannel, tag, receives);
+  });
+}
+
+int Addressing::one_sided(const Transfer& transfer) {
+  const Exchanges::Channel channel{device(transfer.from(), "from"), device(transfer.to(), "to")};
+  return exchanges_.add_channels({&channel, 1}, Party::Kind::kOneSided, 0, false);
+}
+
+}  // namespace podsim

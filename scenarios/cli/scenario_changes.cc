@@ -1,0 +1,68 @@
+#include "scenarios/cli/scenario_changes.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "engine/base/text.h"
+#include "scenarios/input/document.h"
+#include "scenarios/run/simulation.h"
+
+namespace podsim {
+namespace {
+
+using Fields = std::vector<std::pair<std::string, std::string>>;
+
+void flatten(const Document& value, const std::string& path, Fields& fields) {
+  const auto is_scalar = [](const Document& item) { return item.kind == Document::Kind::kScalar; };
+  if (value.kind != Document::Kind::kMap && std::all_of(value.items.begin(), value.items.end(), is_scalar)) {
+    fields.emplace_back(path, is_scalar(value) ? value.text : value.to_yaml());
+    return;
+  }
+  for (std::size_t i = 0; i < value.items.size(); ++i) {
+    const Document& item = value.items[i];
+    if (path.empty() && (item.key == "sweep" || item.key == "plan")) continue;  // A run ignores them.
+    flatten(item, value.kind == Document::Kind::kMap ? join_fields(path, item.key) : fmt::format("{}[{}]", path, i),
+            fields);
+  }
+}
+
+Fields fields_of(const Hdf5Reader& file) {
+  const std::string text = file.text("scenario");
+  Fields fields;
+  try {
+    flatten(parse_document(text, ""), "", fields);
+  } catch (const InputError&) {
+    throw file.damaged("scenario");
+  }
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t colon = line.rfind(": ");
+    if (line.starts_with(kInputComment) && colon != std::string_view::npos)
+      fields.emplace_back(line.substr(2, colon - 2), line.substr(colon + 2));
+  }
+  return fields;
+}
+
+}  // namespace
+
+void list_scenario_changes(const Hdf5Reader& a, const Hdf5Reader& b, Diff& diff) {
+  const Fields in_b = fields_of(b);
+  std::map<std::string, std::string> unmatched(in_b.begin(), in_b.end());
+  for (const auto& [name, value] : fields_of(a)) {
+    const auto other = unmatched.extract(name);
+    if (other && other.mapped() == value) continue;
+    Diff::Change& change = *diff.add_scenario();
+    change.set_name(name);
+    change.set_a(value);
+    if (other) change.set_b(other.mapped());
+  }
+  for (const auto& [name, value] : in_b) {
+    if (!unmatched.contains(name)) continue;
+    Diff::Change& change = *diff.add_scenario();
+    change.set_name(name);
+    change.set_b(value);
+  }
+}
+
+}  // namespace podsim

@@ -1,0 +1,41 @@
+#include "scenarios/input/scenario_file.h"
+
+#include "engine/base/text.h"
+#include "scenarios/input/files.h"
+#include "scenarios/input/message_reader.h"
+
+namespace podsim {
+
+ScenarioFile ScenarioFile::load(const std::filesystem::path& path) {
+  std::string bytes = read_file(path, kLargestDocument);
+  const SourceLocation place{path.string(), 0};
+  if (bytes.starts_with("\x89HDF"))
+    throw InputError(place, "this is a file of results, and no scenario", "`podsim report` reads it");
+  if (bytes.starts_with("HloModule"))
+    throw InputError(place, "this is an HLO module, and no scenario",
+                     "name it in one, as `workload: {hlo: {path: ...}}`");
+  return {decode_text(std::move(bytes)), path};
+}
+
+ScenarioFile::ScenarioFile(const std::string& text, const std::filesystem::path& path)
+    : document_(parse_document(text, path.string())), folder_(path.parent_path()) {}
+
+void ScenarioFile::set(const std::string& assignment) {
+  const std::string origin = "--set " + assignment;
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string::npos || equals == 0) {
+    throw InputError(SourceLocation{origin, 0}, "this is no assignment",
+                     "write path=value, as in system.slice=v5p-256");
+  }
+  set(trim(std::string_view(assignment).substr(0, equals)), parse_argument(assignment.substr(equals + 1), origin));
+}
+
+Scenario ScenarioFile::read() const {
+  if (document_.kind == Document::Kind::kNull)
+    throw document_.error("the scenario is empty", "it needs `system` and `workload`; see scenarios/examples");
+  Scenario scenario;
+  read_message(document_, scenario);
+  return scenario;
+}
+
+}  // namespace podsim

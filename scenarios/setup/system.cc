@@ -1,0 +1,96 @@
+#include "scenarios/setup/system.h"
+
+#include <fmt/format.h>
+
+#include "engine/base/text.h"
+#include "models/chips/catalog.h"
+#include "scenarios/input/message_reader.h"
+#include "topology/placement/slice_rules.h"
+
+namespace podsim {
+namespace {
+
+Chip read_chip_file(const std::string& name, InputFiles& files) {
+  const Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  ChipFile given;
+  read_message(document, given);
+  return placed_in(document, [&] {
+    Chip chip = given.has_base() ? within("base", [&] { return find_chip(given.base()); }) : Chip();
+    chip.set_name(std::filesystem::path(name).stem().string());
+    change_figures(chip, given.figures(), name);
+    check_complete(chip);
+    return chip;
+  });
+}
+
+// A slice's name gives the chip and the shape. A chip file may stand in for that chip, and another shape of the same
+// size for that shape.
+Chip choose_chip(System& system, InputFiles& files) {
+  std::optional<NamedSlice> slice;
+  if (system.has_slice()) slice = within("slice", [&] { return find_slice(system.slice()); });
+  if (!slice && !system.has_chip())
+    throw InputError("", "the system names no hardware", "give `slice: v5p-128`, or `chip` and `shape`");
+  if (!system.has_chip()) system.set_chip(slice->chip->name());
+
+  const bool is_own = is_file_name(system.chip());
+  Chip chip = within("chip", [&] { return is_own ? read_chip_file(system.chip(), files) : find_chip(system.chip()); });
+  if (!is_own) system.set_chip(chip.name());
+  Layout& layout = *system.mutable_layout();
+  if (!slice) {
+    if (layout.has_shape() || !layout.links().empty()) return chip;
+    throw InputError("chip", "`shape` is missing", "give one such as 4x4x8, or 1x1 for a single chip");
+  }
+  if (!is_own && slice->chip->name() != chip.name()) {
+    throw InputError("chip", fmt::format("the chip is {}, but the slice is {}", chip.name(), system.slice()),
+                     "keep `slice`, or `chip` and `shape`");
+  }
+  if (!layout.has_shape()) layout.set_shape(slice->shape.text());
+  const int chips = within("shape", [&] { return Shape::parse(layout.shape()).count(); });
+  if (chips != slice->shape.count()) {
+    throw InputError("shape",
+                     fmt::format("the shape has {} chips, but {} has {}", chips, system.slice(), slice->shape.count()),
+                     "keep `slice`, or `chip` and `shape`");
+  }
+  return chip;
+}
+
+}  // namespace
+
+void warn_of_unreal(const Pod& pod, Warnings& warnings) {
+  const Fabric& fabric = pod.fabric;
+  if (fabric.style() != Fabric::Style::kTorus) return;
+  const std::string name =
+      fmt::format("{} {}", pod.device.chip().name(), fabric.shape().text(fabric.spec().torus_dimensions()));
+  if (const auto reason = why_not_offered(fabric.spec(), fabric.shape())) {
+    warnings.add(fmt::format("{} cannot be rented: {}", name, *reason));
+  } else if (fabric.wrap() != default_wrap(fabric.spec(), fabric.shape())) {
+    warnings.add(fmt::format("a real {} does not wrap this way", name));
+  }
+}
+
+bool is_file_name(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower.find('/') != std::string::npos || lower.ends_with(".yaml") || lower.ends_with(".yml") ||
+         lower.ends_with(".json");
+}
+
+std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings) {
+  Chip chip = choose_chip(system, files);
+  if (system.has_override()) {
+    change_figures(chip, system.override(), "the scenario");
+    within("override", [&] { check_complete(chip); });
+    if (system.ideal() && system.override().has_calibration())
+      warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
+  }
+  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout());
+
+  Layout& layout = *system.mutable_layout();
+  if (layout.slices() == 1 && layout.dcn_oversubscription() > 1)
+    warnings.add("dcn_oversubscription has no effect on a single slice");
+  layout.set_shape(pod->fabric.shape().text(chip.fabric().torus_dimensions()));
+  layout.clear_wrap();
+  for (const bool wraps : pod->fabric.wrap()) layout.add_wrap(wraps);
+  return pod;
+}
+
+}  // namespace podsim

@@ -1,0 +1,178 @@
+#include "scenarios/studies/sweep/grid.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
+#include "models/chips/catalog.h"
+#include "scenarios/input/message_reader.h"
+#include "topology/placement/slice_rules.h"
+
+namespace podsim {
+namespace {
+
+using Columns = std::vector<SweepGrid::Column>;
+
+constexpr int kMostPoints = 1'000'000;
+
+InputError too_many(const Document& at) {
+  return at.error(fmt::format("the sweep passes the limit of {} points", format_count(kMostPoints)),
+                  "vary fewer values");
+}
+
+Document scalar(std::string text, const Document& at) {
+  return {.kind = Document::Kind::kScalar, .text = std::move(text), .place = at.place};
+}
+
+std::vector<Document> items_of(const Document& list) {
+  return list.kind == Document::Kind::kList ? list.items : std::vector<Document>{list};
+}
+
+std::vector<Document> range_values(const SweepEntry::Range& range, const Document& at) {
+  if (range.has_step() == range.has_factor()) throw at.error("a range moves in one way", "give `step` or `factor`");
+  std::vector<Document> values;
+  for (double value = range.from(); value <= range.to() * (1 + 1e-12);
+       value = range.has_step() ? value + range.step() : value * range.factor()) {
+    if (std::ssize(values) == kMostPoints) throw too_many(at);
+    values.push_back(scalar(exact_number(parse_number(fmt::format("{:.13g}", value))), at));
+  }
+  return values;
+}
+
+Columns slice_columns(const SweepEntry::Slices& wanted, const Document& at) {
+  const Chip& chip = placed_in(at, [&]() -> const Chip& { return find_chip(wanted.chip()); });
+  Columns columns = {{"system.slice"}, {"system.shape"}};
+  for (const Shape& usual : offered_shapes(chip.fabric())) {
+    if (usual.count() < wanted.min_chips() || (wanted.has_max_chips() && usual.count() > wanted.max_chips())) continue;
+    for (const Shape& shape : wanted.all_shapes() ? legal_shapes(chip.fabric(), usual.count()) : std::vector{usual}) {
+      columns[0].values.push_back(scalar(slice_name(chip, usual.count()), at));
+      columns[1].values.push_back(scalar(shape.text(chip.fabric().torus_dimensions()), at));
+    }
+  }
+  return columns;
+}
+
+Columns columns_of(const Document& given) {
+  SweepEntry entry;
+  read_message(given, entry);
+  const std::array forms = {!entry.values().empty(), entry.has_range(), entry.has_slices(), !entry.together().empty()};
+  if (std::count(forms.begin(), forms.end(), true) != 1 || entry.has_path() != (forms[0] || forms[1])) {
+    throw given.error("this entry does not say what varies",
+                      "give `path` with `values` or `range`; or `slices`; or `together`");
+  }
+  if (entry.has_slices()) return slice_columns(entry.slices(), given.nearest("slices"));
+  if (entry.has_range()) return {{entry.path(), range_values(entry.range(), given.nearest("range"))}};
+  if (entry.has_path()) return {{entry.path(), items_of(given.nearest("values"))}};
+  Columns columns;
+  for (const Document& part : items_of(given.nearest("together"))) {
+    for (SweepGrid::Column& column : columns_of(part)) {
+      if (!columns.empty() && column.values.size() != columns[0].values.size()) {
+        throw part.error(fmt::format("this has {} values, and the entry before it {}", column.values.size(),
+                                     columns[0].values.size()),
+                         "entries in step need equally many");
+      }
+      columns.push_back(std::move(column));
+    }
+  }
+  return columns;
+}
+
+SweepGrid::Column variation_of(const std::string& text) {
+  const std::string origin = "--vary " + text;
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0)
+    throw InputError(SourceLocation{origin, 0}, "this names no path", "write path=a,b,c");
+  const std::string list(trim(text.substr(equals + 1)));
+  SweepGrid::Column column{text.substr(0, equals),
+                           items_of(parse_argument(list.starts_with('[') ? list : "[" + list + "]", origin))};
+  if (column.values.empty()) throw InputError(SourceLocation{origin, 0}, "this has no values", "write path=a,b,c");
+  return column;
+}
+
+}  // namespace
+
+SweepGrid::SweepGrid(ScenarioFile base, const std::vector<std::string>& variations) : base_(std::move(base)) {
+  if (const Document* own = base_.document().find("sweep"); own != nullptr && own->kind != Document::Kind::kNull) {
+    for (const Document& entry : items_of(*own)) {
+      if (dimensions_.emplace_back(columns_of(entry)).front().values.empty())
+        throw entry.error("this entry has no values", "widen its bounds");
+    }
+  }
+  const std::size_t from_file = dimensions_.size();
+  for (const std::string& text : variations) dimensions_.push_back({variation_of(text)});
+  for (Dimension& dimension : dimensions_) {
+    for (Column& column : dimension)
+      column.path = placed_in(column.values[0], [&] { return usual_path(*Scenario::descriptor(), column.path); });
+  }
+  for (std::size_t own = from_file; own-- > 0;) {
+    const auto replaces = [&](const Dimension& other) {
+      return dimensions_[own].size() == 1 && other[0].path == dimensions_[own][0].path;
+    };
+    if (std::any_of(dimensions_.end() - std::ssize(variations), dimensions_.end(), replaces))
+      dimensions_.erase(dimensions_.begin() + static_cast<std::ptrdiff_t>(own));
+  }
+  std::set<std::string> seen;
+  for (const Dimension& dimension : dimensions_) {
+    for (const auto& [path, values] : dimension) {
+      if (!seen.insert(path).second) throw values[0].error(fmt::format("{} is varied twice", path), "keep one");
+    }
+    if (std::ssize(dimension[0].values) > kMostPoints / size_) throw too_many(dimension[0].values[0]);
+    size_ *= static_cast<int>(dimension[0].values.size());
+  }
+  base_.set("sweep", {});
+}
+
+std::vector<std::size_t> SweepGrid::position_of(int point) const {
+  std::vector<std::size_t> position(dimensions_.size());
+  std::size_t rest = point;
+  for (std::size_t d = dimensions_.size(); d-- > 0; rest /= dimensions_[d][0].values.size())
+    position[d] = rest % dimensions_[d][0].values.size();
+  return position;
+}
+
+std::vector<std::string> SweepGrid::paths() const {
+  std::vector<std::string> paths;
+  for (const Dimension& dimension : dimensions_) {
+    for (const Column& column : dimension) paths.push_back(column.path);
+  }
+  return paths;
+}
+
+std::vector<std::string> SweepGrid::values_at(int point) const {
+  const std::vector<std::size_t> position = position_of(point);
+  std::vector<std::string> texts;
+  for (std::size_t d = 0; d < position.size(); ++d) {
+    for (const Column& column : dimensions_[d]) {
+      const Document& value = column.values[position[d]];
+      texts.push_back(value.kind == Document::Kind::kScalar ? value.text : value.to_yaml());
+    }
+  }
+  return texts;
+}
+
+ScenarioFile SweepGrid::scenario_at(int point) const {
+  const std::vector<std::size_t> position = position_of(point);
+  ScenarioFile file = base_;
+  for (std::size_t d = 0; d < position.size(); ++d) {
+    for (const Column& column : dimensions_[d]) file.set(column.path, column.values[position[d]]);
+  }
+  return file;
+}
+
+int SweepGrid::series_of(int point) const {
+  const auto sets_size = [](const Column& column) {
+    return column.path == "system.slice" || column.path == "system.shape" || column.path == "system.slices";
+  };
+  const std::vector<std::size_t> position = position_of(point);
+  std::size_t series = 0;
+  for (std::size_t d = 0; d < position.size(); ++d) {
+    if (std::none_of(dimensions_[d].begin(), dimensions_[d].end(), sets_size))
+      series = series * dimensions_[d][0].values.size() + position[d];
+  }
+  return static_cast<int>(series);
+}
+
+}  // namespace podsim

@@ -1,0 +1,132 @@
+#include "scenarios/studies/sweep/sweep.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+
+#include "analysis/storage/output_file.h"
+#include "analysis/storage/version.h"
+#include "engine/base/hash.h"
+#include "engine/base/text.h"
+#include "scenarios/input/message_writer.h"
+#include "scenarios/run/simulation.h"
+#include "scenarios/studies/parallel.h"
+
+namespace podsim {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Names a point by what it asks for. Its record holds the fingerprints of the files that it read.
+std::string key_of(const ScenarioFile& file) {
+  std::string text;
+  try {
+    Scenario scenario = file.read();
+    fill_defaults(*scenario.mutable_system());
+    fill_defaults(*scenario.mutable_options());
+    text = to_yaml(scenario);
+  } catch (const InputError&) {
+    text = file.document().to_yaml();
+  }
+  return fmt::format("{:016x}", mix_text(mix_text(0, version()), text));
+}
+
+class PointStore {
+ public:
+  explicit PointStore(const SweepRequest& request) : request_(request) {
+    create_folder(request.folder);
+    create_folder(request.folder / "points");
+    if (request.timelines) create_folder(request.folder / "timelines");
+  }
+
+  std::optional<PointRecord> load(const ScenarioFile& file) {
+    PointRecord record;
+    try {
+      if (!record.ParseFromString(read_file(record_path(key_of(file)), kLargestDocument)) || !record.has_status())
+        return std::nullopt;
+      for (const PointRecord::Input& input : record.inputs()) {
+        if (fingerprint_now(file, input.name()) != input.fingerprint()) return std::nullopt;
+      }
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+    return record;
+  }
+
+  // An invalid point is tried again, since a file that it lacked may be there now.
+  void ensure(const ScenarioFile& file) {
+    const std::string key = key_of(file);
+    const fs::path timeline = request_.folder / "timelines" / (key + ".h5");
+    const auto known = load(file);
+    if (known && known->status() != PointRecord::INVALID &&
+        (!request_.timelines || known->status() == PointRecord::FAILED || fs::exists(timeline)))
+      return;
+    PointRecord record;
+    try {
+      const Simulation simulation(file);
+      for (const auto& [name, fingerprint] : simulation.inputs()) {
+        record.add_inputs()->set_name(name);
+        record.mutable_inputs()->rbegin()->set_fingerprint(fingerprint);
+      }
+      const RunResult result = simulation.run(request_.timelines);
+      if (request_.timelines) write_whole_file(timeline, result.file);
+      *record.mutable_summary() = result.summary;
+      if (request_.timelines) record.mutable_summary()->set_timeline("timelines/" + timeline.filename().string());
+      record.set_status(result.summary.fits() ? PointRecord::OK : PointRecord::DOES_NOT_FIT);
+    } catch (const InputError& error) {
+      record.set_status(PointRecord::INVALID);
+      record.set_message(replace_all(error.report(), "\n  ", "; "));
+    } catch (const StuckError& error) {
+      record.set_status(PointRecord::FAILED);
+      record.set_message(replace_all(error.what(), "\n  ", "; "));
+    }
+    write_whole_file(record_path(key), record.SerializeAsString());
+  }
+
+ private:
+  fs::path record_path(const std::string& key) const { return request_.folder / "points" / (key + ".pb"); }
+
+  std::string fingerprint_now(const ScenarioFile& file, const std::string& name) {
+    const std::lock_guard lock(mutex_);
+    if (!fingerprints_.contains(name)) {
+      InputFiles files(file.folder());
+      files.read(name, kLargestTrace);
+      fingerprints_[name] = files.fingerprints().front().second;
+    }
+    return fingerprints_[name];
+  }
+
+  const SweepRequest& request_;
+  std::mutex mutex_;
+  std::map<std::string, std::string> fingerprints_;
+};
+
+}  // namespace
+
+std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest& request, const Progress& progress) {
+  PointStore store(request);
+  const int share = (grid.size() - request.shard.index + request.shard.count - 1) / request.shard.count;
+  std::mutex mutex;
+  int done = 0;
+  parallel_for(share, request.threads, [&](int i) {
+    store.ensure(grid.scenario_at(request.shard.index + i * request.shard.count));
+    const std::lock_guard lock(mutex);
+    if (progress) progress(static_cast<double>(++done) / share);
+  });
+
+  struct NotYet {};
+  try {
+    ResultsTable table(grid, [&](int point) {
+      if (auto record = store.load(grid.scenario_at(point))) return *record;
+      throw NotYet();
+    });
+    write_whole_file(request.folder / "results.h5", table.hdf5());
+    write_whole_file(request.folder / "results.csv", table.csv());
+    return table;
+  } catch (const NotYet&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace podsim

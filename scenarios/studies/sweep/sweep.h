@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "models/pod/run/executor.h"
+#include "scenarios/studies/sweep/results_table.h"
+#include "scenarios/studies/sweep/shard.h"
+
+namespace podsim {
+
+struct SweepRequest {
+  std::filesystem::path folder;
+  Shard shard;
+  int threads = 1;
+  bool timelines = false;
+};
+
+// Runs the shard's points that the folder lacks, each into a file of its own, so that nothing needs a lock. If every
+// point of every shard is then there, it writes and returns the table.
+std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest& request, const Progress& progress);
+
+}  // namespace podsim

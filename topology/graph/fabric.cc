@@ -1,0 +1,224 @@
+#include "topology/graph/fabric.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
+#include "topology/families/wiring.h"
+#include "topology/graph/slice_graph.h"
+#include "topology/placement/slice_rules.h"
+
+namespace podsim {
+namespace {
+
+Fabric::Style style_of(const FabricSpec& spec, const Layout& layout) {
+  if (!layout.links().empty()) return Fabric::Style::kCustom;
+  if (spec.torus_dimensions() > 0) return Fabric::Style::kTorus;
+  return spec.ici_links() > 0 ? Fabric::Style::kSwitchedHosts : Fabric::Style::kPcieHosts;
+}
+
+Shape shape_of(const Layout& layout) {
+  const bool from_links = !layout.has_shape() && !layout.links().empty();
+  const std::string text = from_links ? std::to_string(chips_named_by_links(layout)) : layout.shape();
+  const Shape shape = within(from_links ? "links" : "shape", [&] { return Shape::parse(text); });
+  if (layout.slices() > kMostChips / shape.count()) {
+    throw InputError("slices",
+                     fmt::format("{} slices of {} chips are past the limit of {} chips", layout.slices(), shape.count(),
+                                 format_count(kMostChips)),
+                     "use fewer slices");
+  }
+  return shape;
+}
+
+Wrap wrap_of(const FabricSpec& spec, const Layout& layout, const Shape& shape) {
+  if (style_of(spec, layout) != Fabric::Style::kTorus) {
+    if (std::count(layout.wrap().begin(), layout.wrap().end(), true) == 0) return {};
+    throw InputError("wrap", "only a torus wraps, and this fabric is none", "leave `wrap` out");
+  }
+  Wrap wrap = default_wrap(spec, shape);
+  const int given = layout.wrap_size();
+  if (given > kAxes || (given == 2 && shape[2] > 1)) {
+    throw InputError("wrap", fmt::format("`wrap` has {} entries, but the shape is {}", given, shape.text()),
+                     "give true or false for each side, or one value for all");
+  }
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (given == 1 || axis < given) wrap[axis] = layout.wrap(given == 1 ? 0 : axis);
+    wrap[axis] = wrap[axis] && shape[axis] > 1;
+  }
+  return wrap;
+}
+
+void check_twist(const Fabric& fabric) {
+  if (!fabric.is_optical() || !is_twistable(fabric.spec(), fabric.shape())) {
+    throw InputError("twisted", fmt::format("a {} slice of this chip cannot be twisted", fabric.shape().text()),
+                     "a twist needs optical switches, and a shape k x k x 2k or k x 2k x 2k of whole cubes, "
+                     "such as 4x4x8 or 4x8x8");
+  }
+  if (fabric.wrap() != Wrap{true, true, true}) {
+    throw InputError("wrap", "a twisted torus wraps on every axis", "leave `wrap` out");
+  }
+}
+
+// Lays out both directions of each cable by the node that they leave: x before y before z, and plus before minus.
+// A torus link's place thus depends on its port alone, and survives a change of circuits.
+void lay_out(const Wiring& wiring, std::vector<Link>& links, std::vector<int>& first_link) {
+  const auto end = [&](int half) {
+    Link link = wiring.cables[half / 2];
+    if (half % 2 == 1) {
+      std::swap(link.from, link.to);
+      link.direction = static_cast<std::int8_t>(-link.direction);
+    }
+    return link;
+  };
+  first_link.assign(wiring.nodes + 1, 0);
+  for (const Link& cable : wiring.cables) {
+    ++first_link[cable.from + 1];
+    ++first_link[cable.to + 1];
+  }
+  std::partial_sum(first_link.begin(), first_link.end(), first_link.begin());
+
+  std::vector<int> next = first_link;
+  std::vector<int> place(2 * wiring.cables.size());
+  for (int axis = -1; axis < kAxes; ++axis) {
+    for (int side = 0; side < 2; ++side) {
+      for (int half = side; half < std::ssize(place); half += 2) {
+        if (wiring.cables[half / 2].axis == axis) place[half] = next[end(half).from]++;
+      }
+    }
+  }
+  links.resize(place.size());
+  for (int half = 0; half < std::ssize(place); ++half) {
+    links[place[half]] = end(half);
+    links[place[half]].reverse = place[half ^ 1];
+  }
+}
+
+}  // namespace
+
+Fabric::Fabric(FabricSpec spec, const Layout& layout)
+    : spec_(std::move(spec)),
+      style_(style_of(spec_, layout)),
+      shape_(shape_of(layout)),
+      wrap_(wrap_of(spec_, layout, shape_)),
+      twisted_(layout.twisted()),
+      slices_(layout.slices()),
+      devices_per_chip_(spec_.devices_per_chip()) {
+  if (twisted_) check_twist(*this);
+  const int chips = shape_.count();
+  for (Node chip = 0; chip < chips; ++chip) positions_.push_back(shape_.position(chip));
+
+  Wiring wiring{.nodes = chips};
+  if (style_ == Style::kTorus) wiring = wire_torus(spec_, shape_, wrap_, twisted_);
+  if (style_ == Style::kCustom) wiring = wire_custom(spec_, layout, chips);
+  if (style_ == Style::kSwitchedHosts) wiring = wire_switched_hosts(spec_, chips);
+  links_.reserve(2 * wiring.cables.size() + 6 * static_cast<std::size_t>(chips) + 2);
+  lay_out(wiring, links_, first_link_);
+  torus_ports_.assign(nodes(), {-1, -1, -1, -1, -1, -1});
+  for (int id = 0; id < std::ssize(links_); ++id) {
+    const Link& link = links_[id];
+    if (link.axis >= 0)
+      torus_ports_[link.from][port_of(link.axis, link.direction)] =
+          static_cast<std::int16_t>(id - first_link_[link.from]);
+  }
+  add_host_links(layout.dcn_oversubscription());
+  if (twisted_) hops_from_origin_ = SliceGraph(*this).hops_from(0);
+}
+
+void Fabric::add_host_links(double oversubscription) {
+  const int chips = chips_per_slice();
+  hosts_ = (chips - 1) / spec_.chips_per_host() + 1;
+  if (style_ == Style::kTorus && spec_.has_host_shape()) {
+    const Shape host = within("override.host_shape", [&] { return Shape::parse(spec_.host_shape()); });
+    if (host.count() == spec_.chips_per_host() && shape_.is_made_of(host)) host_shape_ = host;
+  }
+
+  first_die_to_die_ = links_per_slice();
+  for (DeviceId device = 0; devices_per_chip_ > 1 && device < devices_per_slice(); ++device) {
+    const Node chip = chip_of(device);
+    links_.push_back(
+        {.from = chip, .to = chip, .kind = LinkKind::kDieToDie, .bandwidth = spec_.die_to_die_bandwidth()});
+  }
+  first_pcie_ = links_per_slice();
+  for (Node chip = 0; chip < chips; ++chip) {
+    links_.push_back({.from = chip, .kind = LinkKind::kPcie, .bandwidth = spec_.pcie_bandwidth()});
+    links_.push_back({.to = chip, .kind = LinkKind::kPcie, .bandwidth = spec_.pcie_bandwidth()});
+  }
+  first_nic_ = links_per_slice();
+  if (slices_ == 1 && chips_per_island() == chips) return;
+  for (int host = 0; host < hosts_; ++host) {
+    const double rate = std::min(spec_.chips_per_host(), chips - host * spec_.chips_per_host()) * spec_.dcn_bandwidth();
+    links_.push_back({.kind = LinkKind::kNicOut, .bandwidth = rate, .latency = spec_.dcn_latency()});
+    links_.push_back({.kind = LinkKind::kNicIn, .bandwidth = rate});
+  }
+  if (slices_ == 1 || oversubscription == 1) return;
+  first_uplink_ = links_per_slice();
+  links_.insert(links_.end(), 2,
+                {.kind = LinkKind::kSliceUplink, .bandwidth = chips * spec_.dcn_bandwidth() / oversubscription});
+}
+
+bool Fabric::is_optical() const { return style_ == Style::kTorus && is_whole_cubes(spec_, shape_); }
+
+int Fabric::chips_per_island() const {
+  const bool by_host = style_ == Style::kSwitchedHosts || style_ == Style::kPcieHosts;
+  return by_host ? std::min(spec_.chips_per_host(), chips_per_slice()) : chips_per_slice();
+}
+
+int Fabric::island_of(ChipId chip) const {
+  if (chips_per_island() == chips_per_slice()) return slice_of(chip);
+  return slice_of(chip) * hosts_ + host_of(node_of(chip));
+}
+
+int Fabric::host_of(Node chip) const {
+  if (!host_shape_) return chip / spec_.chips_per_host();
+  const Shape& host = *host_shape_;
+  const Position& at = positions_[chip];
+  const Shape hosts{{shape_[0] / host[0], shape_[1] / host[1], shape_[2] / host[2]}};
+  return hosts.index({at[0] / host[0], at[1] / host[1], at[2] / host[2]});
+}
+
+std::string Fabric::describe(ChipId chip) const {
+  const auto [x, y, z] = positions_[node_of(chip)];
+  return fmt::format("chip [{}, {}, {}]{}", x, y, z, slices_ > 1 ? fmt::format(" of slice {}", slice_of(chip)) : "");
+}
+
+LinkId Fabric::die_to_die_link(DeviceId from) const {
+  return from / devices_per_slice() * links_per_slice() + first_die_to_die_ + from % devices_per_slice();
+}
+
+LinkId Fabric::pcie_link(ChipId chip, Way way) const {
+  return slice_of(chip) * links_per_slice() + first_pcie_ + 2 * node_of(chip) + static_cast<int>(way);
+}
+
+LinkId Fabric::nic_link(ChipId chip, Way way) const {
+  return slice_of(chip) * links_per_slice() + first_nic_ + 2 * host_of(node_of(chip)) + static_cast<int>(way);
+}
+
+std::optional<LinkId> Fabric::slice_uplink(int slice, Way way) const {
+  if (!first_uplink_) return std::nullopt;
+  return slice * links_per_slice() + *first_uplink_ + static_cast<int>(way);
+}
+
+int Fabric::torus_distance(Node from, Node to) const {
+  const Position& a = positions_[from];
+  const Position& b = positions_[to];
+  if (!twisted_) {
+    int hops = 0;
+    for (int axis = 0; axis < kAxes; ++axis) {
+      const int apart = std::abs(a[axis] - b[axis]);
+      hops += wrap_[axis] ? std::min(apart, shape_[axis] - apart) : apart;
+    }
+    return hops;
+  }
+  // A twisted torus looks the same from every chip, so only the offset matters.
+  const int k = shape_.shortest_side();
+  int shift = 0;
+  for (int axis = 0; axis < kAxes; ++axis) shift += shape_[axis] == k && b[axis] < a[axis] ? k : 0;
+  Position offset;
+  for (int axis = 0; axis < kAxes; ++axis) offset[axis] = (b[axis] - a[axis] + shape_[axis] + shift) % shape_[axis];
+  return hops_from_origin_[shape_.index(offset)];
+}
+
+}  // namespace podsim

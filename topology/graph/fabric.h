@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "topology/fabric.pb.h"
+#include "topology/graph/shape.h"
+
+namespace podsim {
+
+// Ids over the whole system, slice after slice. A device's id here is its physical one: chips in order, with the two
+// devices of a chip adjacent. Placement turns a program's ids into these.
+using ChipId = int;
+using DeviceId = int;
+using LinkId = int;
+
+// A chip or a switch within one slice. Chips come first.
+using Node = int;
+inline constexpr Node kNoNode = -1;
+
+enum class LinkKind : std::uint8_t { kCopper, kOptical, kDieToDie, kPcie, kNicOut, kNicIn, kSliceUplink };
+enum class Way : std::uint8_t { kOut, kIn };
+
+// One direction of a cable. Every slice has the same links, so ends and `reverse` count within a slice.
+struct Link {
+  Node from = kNoNode;
+  Node to = kNoNode;
+  LinkKind kind = LinkKind::kCopper;
+  std::int8_t axis = -1;      // -1 off a torus.
+  std::int8_t direction = 0;  // +1 or -1 along the axis.
+  std::int16_t optical_switch = -1;
+  int reverse = -1;
+  double bandwidth = 0;
+  double latency = 0;
+
+  bool is_ici() const { return kind == LinkKind::kCopper || kind == LinkKind::kOptical; }
+};
+
+// The machine as built: equal slices, each with its chips, hosts and links. It knows no faults.
+//
+// An island is a set of chips that reach each other without the data-centre network: a slice of a torus or of a user's
+// own links, or one host of cards.
+class Fabric {
+ public:
+  enum class Style : std::uint8_t { kTorus, kCustom, kSwitchedHosts, kPcieHosts };
+
+  // Errors name fields of `layout`.
+  Fabric(FabricSpec spec, const Layout& layout);
+
+  const FabricSpec& spec() const { return spec_; }
+  Style style() const { return style_; }
+  const Shape& shape() const { return shape_; }
+  const Wrap& wrap() const { return wrap_; }
+  bool twisted() const { return twisted_; }
+  bool is_optical() const;
+
+  int slices() const { return slices_; }
+  int chips() const { return slices_ * chips_per_slice(); }
+  int devices() const { return slices_ * devices_per_slice(); }
+  int chips_per_slice() const { return static_cast<int>(positions_.size()); }
+  int devices_per_chip() const { return devices_per_chip_; }
+  int devices_per_slice() const { return chips_per_slice() * devices_per_chip_; }
+  int hosts_per_slice() const { return hosts_; }
+  int chips_per_island() const;
+
+  ChipId chip_of(DeviceId device) const { return device / devices_per_chip_; }
+  int slice_of(ChipId chip) const { return chip / chips_per_slice(); }
+  Node node_of(ChipId chip) const { return chip % chips_per_slice(); }
+  int island_of(ChipId chip) const;
+  const Position& position(Node chip) const { return positions_[chip]; }
+  std::string describe(ChipId chip) const;
+
+  // The links of one slice: ICI first, by the node that they leave.
+  std::span<const Link> slice_links() const { return links_; }
+  int links_per_slice() const { return static_cast<int>(links_.size()); }
+  const Link& link(LinkId id) const { return links_[id % links_per_slice()]; }
+  int nodes() const { return static_cast<int>(first_link_.size()) - 1; }
+
+  // The ICI links that leave a node are those from first_link(node) up to first_link(node + 1).
+  int first_link(Node node) const { return first_link_[node]; }
+  std::optional<int> torus_link(Node chip, int axis, int direction) const {
+    const int offset = torus_ports_[chip][port_of(axis, direction)];
+    return offset < 0 ? std::nullopt : std::optional(first_link_[chip] + offset);
+  }
+
+  LinkId die_to_die_link(DeviceId from) const;
+  LinkId pcie_link(ChipId chip, Way way) const;
+  LinkId nic_link(ChipId chip, Way way) const;
+  std::optional<LinkId> slice_uplink(int slice, Way way) const;
+
+  // Hops between two chips of a healthy torus, in constant time.
+  int torus_distance(Node from, Node to) const;
+
+ private:
+  static int port_of(int axis, int direction) { return 2 * axis + (direction < 0 ? 1 : 0); }
+  int host_of(Node chip) const;
+  void add_host_links(double oversubscription);
+
+  FabricSpec spec_;
+  Style style_;
+  Shape shape_;
+  Wrap wrap_{};
+  bool twisted_;
+  int slices_;
+  int devices_per_chip_;
+  int hosts_ = 1;
+  std::optional<Shape> host_shape_;  // Where hosts tile the slice; otherwise they take chips in order.
+  std::vector<Position> positions_;
+  std::vector<Link> links_;
+  std::vector<int> first_link_;
+  // Where each port stands among its chip's links, or -1.
+  std::vector<std::array<std::int16_t, std::size_t{2} * kAxes>> torus_ports_;
+  int first_die_to_die_ = 0;
+  int first_pcie_ = 0;
+  int first_nic_ = 0;
+  std::optional<int> first_uplink_;
+  std::vector<int> hops_from_origin_;  // Twisted tori only.
+};
+
+}  // namespace podsim

@@ -1,0 +1,143 @@
+#include "topology/graph/faults.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/base/errors.h"
+#include "engine/base/hash.h"
+#include "topology/families/optical_pod.h"
+
+namespace podsim {
+namespace {
+
+// Routes are kept for each outage.
+constexpr int kMostOutages = 256;
+
+Node chip_at(const Fabric& fabric, const google::protobuf::RepeatedField<int>& given, const std::string& field) {
+  const Shape& shape = fabric.shape();
+  Position at{};
+  for (int axis = 0; axis < given.size(); ++axis) {
+    if (axis >= kAxes || given[axis] >= shape[axis]) {
+      throw InputError(
+          field, fmt::format("this position is outside the {} slice", shape.text()),
+          fmt::format("give [x, y, z], from [0, 0, 0] to [{}, {}, {}]", shape[0] - 1, shape[1] - 1, shape[2] - 1));
+    }
+    at[axis] = given[axis];
+  }
+  return shape.index(at);
+}
+
+// Of the two cables on a wrapped axis of length 2, this is the one that leaves `from` toward plus.
+int cable_between(const Fabric& fabric, const Fault::Cable& cable) {
+  const Node from = chip_at(fabric, cable.from(), "link.from");
+  const Node to = chip_at(fabric, cable.to(), "link.to");
+  std::string neighbours;
+  for (int link = fabric.first_link(from); link < fabric.first_link(from + 1); ++link) {
+    const Node next = fabric.link(link).to;
+    if (next == to) return link;
+    if (next >= fabric.chips_per_slice()) continue;
+    const auto [x, y, z] = fabric.position(next);
+    neighbours += fmt::format("{}[{}, {}, {}]", neighbours.empty() ? "" : ", ", x, y, z);
+  }
+  throw InputError("link", "no cable joins these two chips",
+                   neighbours.empty() ? "the first has no cable to any chip" : "the first has cables to " + neighbours);
+}
+
+}  // namespace
+
+Faults::Faults(const Fabric& fabric, const Layout& layout) {
+  for (int i = 0; i < layout.faults_size(); ++i) {
+    within(fmt::format("faults[{}]", i), [&] { add(fabric, layout.faults(i)); });
+  }
+  find_changes(layout);
+}
+
+void Faults::add(const Fabric& fabric, const Fault& fault) {
+  const std::array named = {fault.has_link(), !fault.chip().empty(), fault.has_optical_switch()};
+  if (std::count(named.begin(), named.end(), true) != 1) {
+    throw InputError("", "a fault names exactly one thing", "give one of `link`, `chip` and `optical_switch`");
+  }
+  if (fault.slice() >= fabric.slices()) {
+    throw InputError("slice", fmt::format("there is no slice {}", fault.slice()),
+                     fmt::format("slices are 0 to {}", fabric.slices() - 1));
+  }
+  const Spell spell{fault.factor(), to_duration(fault.at()),
+                    fault.has_until() ? to_duration(fault.until()) : Duration::max()};
+  if (spell.until <= spell.from)
+    throw InputError("until", "the fault ends before it begins", "make `until` later than `at`");
+
+  if (fault.has_link()) return add_cable(fabric, fault.slice(), cable_between(fabric, fault.link()), spell);
+  if (!fault.chip().empty()) {
+    return add_chip(fabric, fault.slice() * fabric.chips_per_slice() + chip_at(fabric, fault.chip(), "chip"), spell);
+  }
+  if (!fabric.is_optical()) {
+    throw InputError("optical_switch", "no link of this slice passes an optical switch",
+                     "only slices of whole cubes do, such as v5p-128");
+  }
+  const int switches = OpticalPod::switch_count(fabric.spec().cube_side());
+  if (fault.optical_switch() >= switches) {
+    throw InputError("optical_switch", fmt::format("there is no optical switch {}", fault.optical_switch()),
+                     fmt::format("they are 0 to {}", switches - 1));
+  }
+  for (int link = 0; link < fabric.links_per_slice(); ++link) {
+    if (fabric.link(link).optical_switch != fault.optical_switch() || fabric.link(link).direction < 0) continue;
+    for (int slice = 0; slice < fabric.slices(); ++slice) {
+      if (!fault.has_slice() || slice == fault.slice()) add_cable(fabric, slice, link, spell);
+    }
+  }
+}
+
+void Faults::add_cable(const Fabric& fabric, int slice, int link, const Spell& spell) {
+  for (const int half : {link, fabric.link(link).reverse})
+    links_[slice * fabric.links_per_slice() + half].push_back(spell);
+}
+
+void Faults::add_chip(const Fabric& fabric, ChipId chip, const Spell& spell) {
+  chips_[chip].push_back(spell);
+  if (spell.factor > 0) return;
+  // A dead chip forwards nothing either.
+  const Node node = fabric.node_of(chip);
+  for (int link = fabric.first_link(node); link < fabric.first_link(node + 1); ++link) {
+    add_cable(fabric, fabric.slice_of(chip), link, spell);
+  }
+  for (const Way way : {Way::kOut, Way::kIn}) links_[fabric.pcie_link(chip, way)].push_back(spell);
+  for (int core = 0; fabric.devices_per_chip() > 1 && core < fabric.devices_per_chip(); ++core) {
+    links_[fabric.die_to_die_link(chip * fabric.devices_per_chip() + core)].push_back(spell);
+  }
+}
+
+void Faults::find_changes(const Layout& layout) {
+  std::set<Duration> times = {Duration::zero()};
+  for (const Fault& fault : layout.faults()) times.insert({to_duration(fault.at()), to_duration(fault.until())});
+  for (const Duration time : times) {
+    std::vector<LinkId> dead;
+    for (const auto& [link, history] : links_) {
+      if (factor_at(history, time) == 0) dead.push_back(link);
+    }
+    const auto outage = std::find(outages_.begin(), outages_.end(), dead) - outages_.begin();
+    if (outage == kMostOutages) {
+      throw InputError("faults",
+                       fmt::format("these faults pass the limit of {} different sets of dead links", kMostOutages),
+                       "let links die at fewer different times");
+    }
+    if (outage == std::ssize(outages_)) outages_.push_back(std::move(dead));
+    changes_.push_back({time, static_cast<int>(outage)});
+  }
+}
+
+double Faults::factor_at(const History& history, Duration time) {
+  double factor = 1;
+  for (const Spell& spell : history) factor *= spell.from <= time && time < spell.until ? spell.factor : 1;
+  return factor;
+}
+
+std::uint64_t Faults::fingerprint(const History& history) {
+  std::uint64_t sum = 0;
+  for (const Spell& spell : history)
+    sum += mix_real(mix(mix(0, spell.from.count()), spell.until.count()), spell.factor);
+  return sum;
+}
+
+}  // namespace podsim

@@ -1,0 +1,132 @@
+#include "topology/routing/shortest_paths.h"
+
+#include <algorithm>
+#include <boost/range/adaptor/reversed.hpp>
+
+namespace podsim {
+
+ShortestPaths::ShortestPaths(const Fabric& fabric, Routing routing, std::span<const char> dead)
+    : fabric_(fabric), routing_(routing), dead_(dead), nodes_(fabric.nodes()) {}
+
+// Splits each target's bytes evenly over all its shortest paths: a link into v from u carries paths(u) / paths(v) of
+// all that passes v. Only nodes on those paths are visited. Adds nothing if a target cannot be reached.
+template <typename Distance>
+ShortestPaths::Outcome ShortestPaths::spread(int slice, Node source, std::span<const Target> targets,
+                                             Distance from_source, LoadSum& loads) {
+  const std::span<const Link> links = fabric_.slice_links();
+  ++searches_;
+  const auto reach = [&](Node node, int hops) {
+    if (nodes_[node].search == searches_) return;
+    nodes_[node] = {.search = searches_};
+    at_distance_[hops].push_back(node);
+  };
+  int farthest = 0;
+  for (const Target& target : targets) {
+    const int hops = from_source(target.chip);
+    if (hops == SliceGraph::kUnreachable) return {.unreachable = target.chip};
+    farthest = std::max(farthest, hops);
+  }
+  if (std::ssize(at_distance_) <= farthest) at_distance_.resize(farthest + 1);
+  reach(source, 0);
+  for (const Target& target : targets) {
+    reach(target.chip, from_source(target.chip));
+    nodes_[target.chip].bytes += target.bytes;
+  }
+
+  path_links_.clear();
+  for (int hops = farthest; hops > 0; --hops) {
+    for (const Node node : at_distance_[hops]) {
+      for (int back = fabric_.first_link(node); back < fabric_.first_link(node + 1); ++back) {
+        ++visits_;
+        if (from_source(links[back].to) != hops - 1 || is_dead(slice, back)) continue;
+        path_links_.push_back(links[back].reverse);
+        reach(links[back].to, hops - 1);
+      }
+    }
+    at_distance_[hops].clear();
+  }
+  at_distance_[0].clear();
+
+  nodes_[source].paths = 1;
+  for (const int link : boost::adaptors::reverse(path_links_)) {
+    const Visit& from = nodes_[links[link].from];
+    Visit& to = nodes_[links[link].to];
+    to.paths += from.paths;
+    if (from.paths > 0) to.latency = std::max(to.latency, from.latency + links[link].latency);
+  }
+  Outcome outcome;
+  for (const Target& target : targets) {
+    if (nodes_[target.chip].paths == 0) return {.unreachable = target.chip};
+    outcome.latency = std::max(outcome.latency, nodes_[target.chip].latency);
+  }
+  for (const int link : path_links_) {
+    Visit& from = nodes_[links[link].from];
+    const Visit& to = nodes_[links[link].to];
+    if (from.paths == 0) continue;
+    const double bytes = to.bytes * static_cast<double>(from.paths / to.paths);
+    from.bytes += bytes;
+    loads.add(slice * fabric_.links_per_slice() + link, bytes);
+  }
+  return outcome;
+}
+
+// Always takes the first link that comes closer. Links stand in the order +x, -x, +y and so on, so on a healthy torus
+// this is dimension order with ties toward plus.
+template <typename Distance>
+ShortestPaths::Outcome ShortestPaths::walk(int slice, Node source, const Target& target, Distance to_target,
+                                           LoadSum& loads) {
+  const std::span<const Link> links = fabric_.slice_links();
+  path_links_.clear();
+  Node here = source;
+  for (int hops = to_target(source); hops > 0; --hops) {
+    int link = fabric_.first_link(here);
+    const int end = fabric_.first_link(here + 1);
+    while (link < end && (to_target(links[link].to) != hops - 1 || is_dead(slice, link))) ++link;
+    if (link == end) break;
+    visits_ += link - fabric_.first_link(here) + 1;
+    path_links_.push_back(link);
+    here = links[link].to;
+  }
+  if (here != target.chip) return {.unreachable = target.chip};
+  Outcome outcome;
+  for (const int link : path_links_) {
+    outcome.latency += links[link].latency;
+    loads.add(slice * fabric_.links_per_slice() + link, target.bytes);
+  }
+  return outcome;
+}
+
+// Where a healthy torus's shortest paths survive, they are still the shortest; only otherwise is the graph searched.
+ShortestPaths::Outcome ShortestPaths::send(int slice, Node source, std::span<const Target> targets, LoadSum& loads) {
+  const auto attempt = [&](Node origin, auto lay) {
+    if (fabric_.style() == Fabric::Style::kTorus) {
+      const Outcome outcome = lay([&](Node node) { return fabric_.torus_distance(origin, node); });
+      if (!outcome.unreachable) return outcome;
+    }
+    const std::vector<int>& hops = searched_hops(slice, origin);
+    return lay([&](Node node) { return hops[node]; });
+  };
+  if (routing_ == BALANCED) {
+    return attempt(source, [&](auto distance) { return spread(slice, source, targets, distance, loads); });
+  }
+  Outcome all;
+  for (const Target& target : targets) {
+    const Outcome one =
+        attempt(target.chip, [&](auto distance) { return walk(slice, source, target, distance, loads); });
+    if (one.unreachable) return one;
+    all.latency = std::max(all.latency, one.latency);
+  }
+  return all;
+}
+
+const std::vector<int>& ShortestPaths::searched_hops(int slice, Node from) {
+  constexpr std::size_t kMostKept = std::size_t{1} << 24;
+  const std::pair key(dead_.empty() ? 0 : slice, from);
+  if (const auto found = searched_.find(key); found != searched_.end()) return found->second;
+  if (searched_.size() * fabric_.nodes() > kMostKept) searched_.clear();
+  if (!graph_) graph_ = std::make_unique<SliceGraph>(fabric_);
+  const int links = fabric_.links_per_slice();
+  return searched_[key] = graph_->hops_from(from, dead_.empty() ? dead_ : dead_.subspan(slice * links, links));
+}
+
+}  // namespace podsim

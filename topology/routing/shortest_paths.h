@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "topology/graph/link_loads.h"
+#include "topology/graph/slice_graph.h"
+
+namespace podsim {
+
+// Lays traffic on the surviving shortest ICI paths within a slice.
+class ShortestPaths {
+ public:
+  struct Target {
+    Node chip;
+    double bytes;
+  };
+  struct Outcome {
+    double latency = 0;  // Of the slowest path used.
+    std::optional<Node> unreachable;
+  };
+
+  // `dead` is empty, or has a flag for each link of each slice that is asked about.
+  ShortestPaths(const Fabric& fabric, Routing routing, std::span<const char> dead);
+
+  Outcome send(int slice, Node source, std::span<const Target> targets, LoadSum& loads);
+
+  // Links looked at so far: a measure of effort.
+  std::int64_t visits() const { return visits_; }
+
+ private:
+  struct Visit {
+    std::int64_t search = 0;
+    long double paths = 0;  // Counts outgrow a double on large meshes.
+    double bytes = 0;
+    double latency = 0;
+  };
+
+  template <typename Distance>
+  Outcome spread(int slice, Node source, std::span<const Target> targets, Distance from_source, LoadSum& loads);
+  template <typename Distance>
+  Outcome walk(int slice, Node source, const Target& target, Distance to_target, LoadSum& loads);
+
+  bool is_dead(int slice, int link) const {
+    return !dead_.empty() && dead_[slice * fabric_.links_per_slice() + link] != 0;
+  }
+  const std::vector<int>& searched_hops(int slice, Node from);
+
+  const Fabric& fabric_;
+  Routing routing_;
+  std::span<const char> dead_;
+  std::unique_ptr<SliceGraph> graph_;
+  std::map<std::pair<int, Node>, std::vector<int>> searched_;
+  std::vector<Visit> nodes_;
+  std::vector<std::vector<Node>> at_distance_;
+  std::vector<int> path_links_;
+  std::int64_t searches_ = 0;
+  std::int64_t visits_ = 0;
+};
+
+}  // namespace podsim
