@@ -4,8 +4,8 @@ target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::hea
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 podsim_embed(cli/starter)
-add_executable(podsim ${cli_sources})
-podsim_compile_quickly(podsim)
+add_executable(podsim)
+podsim_add_sources(podsim ${cli_sources})
 target_link_libraries(podsim PRIVATE podsim_scenarios CLI11::CLI11)
 set_target_properties(podsim PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -2,6 +2,10 @@
 
 namespace podsim {
 
-const char* version() { return PODSIM_VERSION; }
+const char* version() {
+  return
+#include "analysis/storage/version.inc"
+      ;
+}
 
 }  // namespace podsim

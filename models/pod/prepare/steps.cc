@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "engine/base/text.h"
+#include "models/kernels/kernel_cost.h"
 
 namespace podsim {
 namespace {
@@ -92,10 +93,8 @@ class Resolver {
 
   void resolve_action(Step& step) {
     const Op& op = *step.op;
+    if (const auto cost = kernel_cost(op, device_, warnings_)) return set_cost(step, *cost);
     switch (op.action_case()) {
-      case Op::kMatmul: return set_cost(step, device_.cost(op.matmul(), warnings_));
-      case Op::kCompute: return set_cost(step, device_.cost(op.compute(), warnings_));
-      case Op::kLookup: return set_cost(step, device_.cost(op.lookup()));
       case Op::kCollective: return set_collective(step, op.collective());
       case Op::kSend: return set_channels(step, addressing_.senders(op.send(), step.audience), op.send().size());
       case Op::kRecv: return set_channels(step, addressing_.receivers(op.recv(), step.audience), op.recv().size());

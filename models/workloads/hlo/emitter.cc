@@ -64,6 +64,7 @@ class Emitter {
   }
 
   void describe(const Instruction& instruction, Op& op) const {
+    op.set_origin(std::string(instruction.name));
     const std::string_view jax_name = nested_value(instruction.attributes["metadata"], "op_name");
     if (!jax_name.empty()) op.set_label(fmt::format("{} ({})", jax_name, instruction.name));
     if (std::string source = module_.source_of(instruction); !source.empty()) op.set_source(std::move(source));
