@@ -30,6 +30,11 @@ function(podsim_add_sources target)
     target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/units/${unit}.cc)
   endforeach()
   target_precompile_headers(${target} REUSE_FROM podsim_headers)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "EXECUTABLE")  # The headers were compiled for a library, without -fPIE.
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(${target} PRIVATE -fPIC)
+  endif()
 endfunction()
 
 # Makes the library podsim_<name> of all sources and schemas below the current folder, except cli/ and api/.

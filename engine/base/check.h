@@ -11,7 +11,8 @@ class InternalError : public std::logic_error {
   using std::logic_error::logic_error;
 };
 
-[[noreturn]] void fail_invariant(const char* invariant, const char* file = __builtin_FILE(), int line = __builtin_LINE());
+[[noreturn]] void fail_invariant(const char* invariant, const char* file = __builtin_FILE(),
+                                 int line = __builtin_LINE());
 
 // `invariant` says what must hold, as in "time never falls". Checks stay on in release builds.
 inline void check_invariant(bool holds, const char* invariant, const char* file = __builtin_FILE(),

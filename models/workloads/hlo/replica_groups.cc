@@ -14,19 +14,19 @@ namespace {
 constexpr std::int64_t kMostDevices = 2 * std::int64_t{kMostChips};
 using Integers = std::vector<std::int64_t>;
 
-struct Malformed {};
+struct MalformedGroups {};
 
 std::string_view between(std::string_view text, std::string_view open, char close) {
   const std::size_t begin = text.find(open);
   const std::size_t end = text.find(close, begin == std::string_view::npos ? begin : begin + open.size());
-  if (end == std::string_view::npos) throw Malformed();
+  if (end == std::string_view::npos) throw MalformedGroups();
   return text.substr(begin + open.size(), end - begin - open.size());
 }
 
 int product(const Integers& sides) {
   std::int64_t count = 1;
   for (const std::int64_t side : sides) {
-    if (side < 1 || side > kMostDevices / count) throw Malformed();
+    if (side < 1 || side > kMostDevices / count) throw MalformedGroups();
     count *= side;
   }
   return static_cast<int>(count);
@@ -37,7 +37,7 @@ std::vector<int> transposed_iota(const Integers& sides, const Integers& order) {
   Integers identity(sides.size());
   std::iota(identity.begin(), identity.end(), 0);
   if (!order.empty() && !std::is_permutation(order.begin(), order.end(), identity.begin(), identity.end()))
-    throw Malformed();
+    throw MalformedGroups();
   product(sides);
   std::vector<int> ids = {0};
   for (const std::int64_t axis : order.empty() ? identity : order) {
@@ -61,14 +61,14 @@ std::vector<int> read_iota(std::string_view text) {
 std::vector<int> read_ids(std::string_view text) {
   std::vector<int> ids;
   for (const std::int64_t id : integers_in(text)) {
-    if (id < 0 || id >= kMostDevices) throw Malformed();
+    if (id < 0 || id >= kMostDevices) throw MalformedGroups();
     ids.push_back(static_cast<int>(id));
   }
   return ids;
 }
 
 Groups cut_into(const std::vector<int>& ids, int size) {
-  if (ids.size() % size != 0) throw Malformed();
+  if (ids.size() % size != 0) throw MalformedGroups();
   Groups groups;
   for (auto first = ids.begin(); first != ids.end(); first += size) groups.emplace_back(first, first + size);
   return groups;
@@ -93,17 +93,17 @@ Groups read_mesh(std::string_view text) {
   }
   const int devices = product(sizes);
   const std::size_t braces = text.rfind('{');
-  if (braces == std::string_view::npos) throw Malformed();
+  if (braces == std::string_view::npos) throw MalformedGroups();
 
   std::vector<int> offsets = {0};
   std::vector<std::pair<int, int>> digits;  // Stride and size.
   for (const std::string_view part : split(between(text.substr(braces), "{", '}'), ',')) {
     if (trim(part).empty()) continue;
     const auto axis = std::find(names.begin(), names.end(), between(part, "'", '\'')) - names.begin();
-    if (axis == std::ssize(names)) throw Malformed();
+    if (axis == std::ssize(names)) throw MalformedGroups();
     Integers sub = integers_in(part.substr(part.rfind('\'')));
     if (sub.empty()) sub = {1, sizes[axis]};
-    if (sub.size() != 2 || sizes[axis] % product(sub) != 0 || std::ssize(offsets) * sub[1] > devices) throw Malformed();
+    if (sub.size() != 2 || sizes[axis] % product(sub) != 0 || std::ssize(offsets) * sub[1] > devices) throw MalformedGroups();
     const int stride = product({sizes.begin() + axis, sizes.end()}) / product(sub);
     digits.emplace_back(stride, sub[1]);
     std::vector<int> longer;
@@ -125,7 +125,7 @@ Groups read_mesh(std::string_view text) {
       continue;
     std::vector<int>& group = groups.emplace_back();
     for (const int offset : offsets) {
-      if (first + offset >= std::ssize(ids)) throw Malformed();
+      if (first + offset >= std::ssize(ids)) throw MalformedGroups();
       group.push_back(ids[first + offset]);
     }
   }
@@ -150,9 +150,9 @@ Groups read_groups(const Module& module, const Instruction& collective) {
     if (!text.starts_with('[')) return read_listed(text);
     const Integers sides = integers_in(between(text, "[", ']'));
     const std::vector<int> ids = read_iota(text.substr(text.find(']') + 1));
-    if (sides.empty() || product(sides) != std::ssize(ids)) throw Malformed();
+    if (sides.empty() || product(sides) != std::ssize(ids)) throw MalformedGroups();
     return cut_into(ids, static_cast<int>(sides.back()));
-  } catch (const Malformed&) {
+  } catch (const MalformedGroups&) {
     throw module.error(text, fmt::format("these groups make no sense: {}", in_quotes(text)),
                        "expected lists such as {{0,1},{2,3}}, an iota such as [2,2]<=[4], or a mesh");
   }

@@ -32,12 +32,12 @@ Settings joined(Settings first, const Settings& second) {
 }
 
 // Slices of one chip and size.
-struct Family {
+struct SliceSize {
   Settings settings;
   std::vector<Shape> shapes;  // Empty where the scenario fixes the shape.
 };
 
-std::vector<Family> list_families(const ScenarioFile& base, const PlanRequest& request) {
+std::vector<SliceSize> list_families(const ScenarioFile& base, const PlanRequest& request) {
   if (gives(base, "system.slice") || gives(base, "system.links") ||
       (gives(base, "system.shape") && request.chips().empty()))
     return {{}};
@@ -47,7 +47,7 @@ std::vector<Family> list_families(const ScenarioFile& base, const PlanRequest& r
     if (request.chips().empty() && !gives(base, "system.chip") && !chip.fabric().slice_shapes().empty())
       names.push_back(chip.name());
   }
-  std::vector<Family> families;
+  std::vector<SliceSize> families;
   for (const std::string& name : names) {
     System system;
     system.set_chip(name);
@@ -204,7 +204,7 @@ std::vector<Settings> list_placements(const Shape& shape, int tensor) {
   return placements;
 }
 
-void add_family(const ScenarioFile& base, const PlanRequest& request, const Family& family, int threads,
+void add_family(const ScenarioFile& base, const PlanRequest& request, const SliceSize& family, int threads,
                 SearchSpace& space) {
   const auto on_shape = [&](const Shape& shape) {
     return family.shapes.empty() ? Settings() : joined(family.settings, {{"system.shape", shape.text()}});
@@ -250,7 +250,7 @@ ScenarioFile with_settings(ScenarioFile file, const Settings& settings) {
 
 SearchSpace list_choices(const ScenarioFile& base, const PlanRequest& request, int threads) {
   SearchSpace space;
-  for (const Family& family : list_families(base, request)) {
+  for (const SliceSize& family : list_families(base, request)) {
     try {
       add_family(base, request, family, threads, space);
     } catch (const InputError& error) {
