@@ -8,6 +8,7 @@
 #include "analysis/text/json.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/traffic_table.h"
+#include "models/kernels/kernel_cost.h"
 #include "models/pod/run/compute_units.h"
 
 namespace podsim {
@@ -32,7 +33,7 @@ std::int8_t kind_code(LinkKind kind) {
 std::int8_t unit_code(const Op& op, const Chip& chip) {
   if (op.has_lookup() && chip.sparse_cores() > 0) return 1;
   if (op.compute().background()) return 2;
-  if (op.has_matmul() || op.has_compute() || op.has_lookup()) return 0;
+  if (is_kernel(op)) return 0;
   if (op.has_to_host() || op.has_from_host()) return 4;
   return op.has_delay() ? 5 : 3;
 }

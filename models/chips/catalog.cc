@@ -39,6 +39,18 @@ void note_changes(Message& target, const Message& changes, Chip::Source& source)
   }
 }
 
+// All of a core's rates go with its clock, and the matrix rates with the number of its MXUs too.
+void scale_core_rates(Chip& chip, double cycles, double mxus) {
+  const auto scale = [&](const char* figure, double factor) {
+    const FieldDescriptor* field = Chip::descriptor()->FindFieldByName(figure);
+    if (Chip::GetReflection()->HasField(chip, field))
+      Chip::GetReflection()->SetDouble(&chip, field, Chip::GetReflection()->GetDouble(chip, field) * factor);
+  };
+  for (const char* peak : {"peak_bf16", "peak_f16", "peak_tf32", "peak_fp8", "peak_int8", "peak_int4"})
+    scale(peak, cycles * mxus);
+  for (const char* rate : {"peak_vector", "on_chip_bandwidth"}) scale(rate, cycles);
+}
+
 }  // namespace
 
 const std::vector<Chip>& all_chips() {
@@ -105,6 +117,13 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source) 
   note_changes(chip, changes, credit);
   *chip.add_sources() = credit;
   chip.MergeFrom(changes);
+}
+
+void use_standard_clock(Chip& chip, Warnings& warnings) {
+  if (!chip.has_standard_clock() || chip.clock() <= 0)
+    return warnings.add(fmt::format("clock_state has no effect on {}, which has one clock", chip.name()));
+  scale_core_rates(chip, chip.standard_clock() / chip.clock(), 1);
+  chip.set_clock(chip.standard_clock());
 }
 
 void check_complete(const Chip& chip) {

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/base/errors.h"
 #include "models/chips/chip.pb.h"
 #include "topology/graph/shape.h"
 
@@ -33,5 +34,8 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source);
 
 // Throws an InputError if a figure that every run needs is missing.
 void check_complete(const Chip& chip);
+
+// Slows the cores from the highest clock state, which the chip's figures are of, to the standard one.
+void use_standard_clock(Chip& chip, Warnings& warnings);
 
 }  // namespace podsim

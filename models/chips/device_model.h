@@ -14,20 +14,20 @@ struct OpCost {
   double vpu_seconds = 0;
   double hbm_seconds = 0;
   double lookup_seconds = 0;
-  double matmul_flops = 0;  // Unpadded.
+  double weight_wait_seconds = 0;  // The part of `mxu_seconds` in which it only waits for weights to load.
+  double matmul_flops = 0;         // Unpadded.
   double hbm_bytes = 0;
+  bool is_measured = false;  // The user gave its time, so no model may stretch it.
 };
 
-// The cost of ops on one device of a chip.
-//
-// The MXU holds a tile of weights still and streams rows through it, while the next tile loads:
-//
-//   seconds = 2 x ceil(k / side) x ceil(n / side) x side^2 x max(m rounded up to 8, load rows) / peak
-//
-// with whichever operand as the weights is cheaper. Operands are read once if one of them fits on the chip, and
-// otherwise once for each block of the result. It leaves out the bandwidth of on-chip memory, and changes of layout.
+// The rates of one device of a chip. What an op asks of them is in models/kernels.
 class DeviceModel {
  public:
+  struct MatrixRate {
+    double peak;
+    bool on_vector_unit = false;
+  };
+
   // An ideal device has no efficiency factors or launch costs.
   DeviceModel(Chip chip, bool ideal);
 
@@ -37,28 +37,23 @@ class DeviceModel {
 
   std::int64_t hbm_capacity() const { return chip_.hbm_capacity() / devices_; }
   double hbm_bandwidth() const { return chip_.hbm_bandwidth() / devices_; }
+  double on_chip_memory() const { return static_cast<double>(chip_.on_chip_memory()) / devices_; }
+  double vector_peak() const { return chip_.peak_vector() / devices_; }
+  double lookup_rate() const { return chip_.lookup_rate() / devices_; }
 
   // What utilisation is measured against: bf16, or the chip's nearest to it.
   double reference_peak() const;
 
-  // Errors name fields of the op's message.
-  OpCost cost(const Matmul& matmul, Warnings& warnings) const;
-  OpCost cost(const Compute& compute, Warnings& warnings) const;
-  OpCost cost(const Lookup& lookup) const;
+  // Of the type that the chip multiplies fastest.
+  double highest_peak() const;
+
+  // A type that the chip lacks runs as its nearest, with a warning. An error names the field `dtype`.
+  MatrixRate matrix_rate(DataType type, Precision precision, Warnings& warnings) const;
 
   // How long an op takes with nothing else under way.
   double seconds_alone(const OpCost& cost) const;
 
  private:
-  struct MatrixRate {
-    double peak;
-    bool on_vector_unit = false;
-  };
-
-  MatrixRate matrix_rate(DataType type, Precision precision, Warnings& warnings) const;
-  double traffic(const Matmul& matmul, double weights_kept) const;
-  OpCost with_memory(OpCost cost, double bytes) const;
-
   Chip chip_;
   bool ideal_;
   int devices_;

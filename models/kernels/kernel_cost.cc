@@ -1,14 +1,69 @@
 #include "models/kernels/kernel_cost.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "models/kernels/kernels.h"
+
 namespace podsim {
+namespace {
+
+OpCost modelled_cost(const Op& op, const DeviceModel& device, Warnings& warnings) {
+  switch (op.action_case()) {
+    case Op::kMatmul: return matmul_cost(op.matmul(), device, warnings);
+    case Op::kConvolution: return convolution_cost(op.convolution(), device, warnings);
+    case Op::kGroupedMatmul: return grouped_matmul_cost(op.grouped_matmul(), device, warnings);
+    case Op::kAttention: return attention_cost(op.attention(), device, warnings);
+    case Op::kLookup: return lookup_cost(op.lookup(), device);
+    default: return vector_cost(op.compute(), device, warnings);
+  }
+}
+
+// The op takes exactly `seconds`. Each unit is busy for as long as the model says, if that fits.
+OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device, Warnings& warnings) {
+  if (cost.matmul_flops > seconds * device.highest_peak())
+    warnings.add(fmt::format("some ops are given a `time` in which {} could not do their FLOPs", device.chip().name()));
+  const Calibration& calibration = device.calibration();
+  cost.is_measured = true;
+  cost.latency = 0;
+  if (device.seconds_alone(cost) == 0) cost.mxu_seconds = seconds;
+  cost.mxu_seconds = std::min(cost.mxu_seconds, seconds * calibration.mxu_efficiency());
+  cost.vpu_seconds = std::min(cost.vpu_seconds, seconds * calibration.vpu_efficiency());
+  cost.hbm_seconds = std::min(cost.hbm_seconds, seconds * calibration.hbm_efficiency());
+  cost.lookup_seconds = std::min(cost.lookup_seconds, seconds);
+  cost.weight_wait_seconds = std::min(cost.weight_wait_seconds, cost.mxu_seconds);
+  cost.latency = std::max(0.0, seconds - device.seconds_alone(cost));
+  return cost;
+}
+
+}  // namespace
+
+bool is_kernel(const Op& op) {
+  return op.has_matmul() || op.has_convolution() || op.has_grouped_matmul() || op.has_attention() || op.has_compute() ||
+         op.has_lookup();
+}
 
 std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Warnings& warnings) {
-  switch (op.action_case()) {
-    case Op::kMatmul: return device.cost(op.matmul(), warnings);
-    case Op::kCompute: return device.cost(op.compute(), warnings);
-    case Op::kLookup: return device.cost(op.lookup());
-    default: return std::nullopt;
+  if (!is_kernel(op)) {
+    if (!op.has_time()) return std::nullopt;
+    throw InputError("", "only a kernel can have a measured `time`", "leave it out; to wait that long, use `delay`");
   }
+  const OpCost cost = modelled_cost(op, device, warnings);
+  if (!op.has_time() && !op.compute().has_time()) return cost;
+  return with_measured_time(cost, op.has_time() ? op.time() : op.compute().time(), device, warnings);
+}
+
+Bound what_bounds(const OpCost& cost, const DeviceModel& device) {
+  const Calibration& calibration = device.calibration();
+  const double mxu = cost.mxu_seconds / calibration.mxu_efficiency();
+  const bool waits_for_weights = 2 * cost.weight_wait_seconds > cost.mxu_seconds;
+  const double matrix = waits_for_weights ? 0 : mxu;
+  const double vector = cost.vpu_seconds / calibration.vpu_efficiency();
+  const double memory =
+      std::max({cost.hbm_seconds / calibration.hbm_efficiency(), cost.lookup_seconds, waits_for_weights ? mxu : 0});
+  if (matrix > 0 && matrix >= vector && matrix >= memory) return Bound::kMatrix;
+  return vector >= memory ? Bound::kVector : Bound::kMemory;
 }
 
 }  // namespace podsim

@@ -1,12 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "models/chips/device_model.h"
 
 namespace podsim {
 
+// Whether an op is work for one device's own units.
+bool is_kernel(const Op& op);
+
 // What an op asks of one device's units; nothing if it is no kernel. Errors name fields of the op's action.
 std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Warnings& warnings);
+
+enum class Bound : std::uint8_t { kMatrix, kVector, kMemory };
+
+// The unit that an op needs longest. An MXU that mostly waits for weights to load is bound by memory.
+Bound what_bounds(const OpCost& cost, const DeviceModel& device);
 
 }  // namespace podsim

@@ -82,6 +82,7 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warn
     if (system.ideal() && system.override().has_calibration())
       warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
   }
+  if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, warnings);
   auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout());
 
   Layout& layout = *system.mutable_layout();

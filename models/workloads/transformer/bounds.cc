@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/kernels/kernel_cost.h"
 #include "models/workloads/transformer/stage.h"
 
 namespace podsim {
@@ -20,9 +21,8 @@ void add_up(const Ops& list, double times, const TransformerStep& step, const De
   for (const Op& op : list) {
     if (op.has_repeat())
       add_up(op.repeat().ops(), times * static_cast<double>(op.repeat().times()), step, device, tally);
-    if (op.has_matmul()) tally.core_seconds += times * device.seconds_alone(device.cost(op.matmul(), unheard));
-    if (op.has_compute() && !op.compute().background())
-      tally.core_seconds += times * device.seconds_alone(device.cost(op.compute(), unheard));
+    if (const auto cost = kernel_cost(op, device, unheard); cost && !op.has_lookup() && !op.compute().background())
+      tally.core_seconds += times * device.seconds_alone(*cost);
     tally.allocated_bytes += times * static_cast<double>(op.allocate());
     double members = 1;
     for (const std::string& axis : op.collective().axes()) members *= step.size_of(axis);

@@ -1,0 +1,73 @@
+// A convolution runs as one matmul for each group, whose rows are the result's positions:
+//
+//   [batch x positions, taps x input channels] x [taps x input channels, output channels]
+//
+// The input is read once, not once for each tap. It leaves out the halos of blocks.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "engine/base/quantity.h"
+#include "models/chips/data_type.h"
+#include "models/kernels/kernels.h"
+
+namespace podsim {
+namespace {
+
+double volume(const google::protobuf::RepeatedField<std::int64_t>& sides) {
+  return std::accumulate(sides.begin(), sides.end(), 1.0,
+                         [](double product, std::int64_t side) { return product * real(side); });
+}
+
+std::int64_t whole_count(double value) {
+  if (value <= real(kLargestSize)) return static_cast<std::int64_t>(std::ceil(value));
+  throw InputError("", "an array of this convolution is past the limit of 1 EiB", "check its sides and channels");
+}
+
+void check_sides(const Convolution& convolution) {
+  const int dimensions = convolution.output_size();
+  if (convolution.window_size() != dimensions ||
+      (convolution.stride_size() != dimensions && !convolution.stride().empty())) {
+    throw InputError(convolution.window_size() != dimensions ? "window" : "stride",
+                     fmt::format("the output has {} sides, but this has not", dimensions),
+                     "give `output`, `window` and `stride` one number for each spatial dimension");
+  }
+  if (convolution.in_channels() % convolution.groups() != 0 || convolution.out_channels() % convolution.groups() != 0) {
+    throw InputError("groups", fmt::format("the channels do not divide into {} groups", convolution.groups()),
+                     "give a divisor of both `in_channels` and `out_channels`");
+  }
+}
+
+}  // namespace
+
+OpCost convolution_cost(const Convolution& convolution, const DeviceModel& device, Warnings& warnings) {
+  check_sides(convolution);
+  const double positions = real(convolution.batch()) * volume(convolution.output());
+  const double inputs = positions * volume(convolution.stride()) * real(convolution.in_channels());
+  const double channels = real(convolution.in_channels()) / real(convolution.groups());
+  const double depth = volume(convolution.window()) * channels;
+  const double width = bytes_per_element(convolution.dtype());
+  const double flops = 2 * positions * depth * real(convolution.out_channels());
+  const double real_share = convolution.has_flops() ? std::min(1.0, convolution.flops() / flops) : 1;
+
+  Matmul matmul;
+  matmul.set_batch(convolution.groups());
+  matmul.set_m(whole_count(positions));
+  matmul.set_k(whole_count(std::max(1.0, depth * real_share)));
+  matmul.set_n(convolution.out_channels() / convolution.groups());
+  matmul.set_flops(convolution.has_flops() ? convolution.flops() : flops);
+  matmul.set_dtype(convolution.dtype());
+  matmul.set_precision(convolution.precision());
+  matmul.set_lhs_bytes(convolution.has_lhs_bytes() ? convolution.lhs_bytes() : whole_count(inputs * width));
+  matmul.set_rhs_bytes(convolution.has_rhs_bytes() ? convolution.rhs_bytes()
+                                                   : whole_count(depth * real(convolution.out_channels()) * width));
+  if (convolution.has_out_dtype()) matmul.set_out_dtype(convolution.out_dtype());
+  if (convolution.has_out_bytes()) matmul.set_out_bytes(convolution.out_bytes());
+  if (convolution.has_fused()) *matmul.mutable_fused() = convolution.fused();
+  matmul.set_vector_ops(convolution.vector_ops());
+  return matmul_cost(matmul, device, warnings);
+}
+
+}  // namespace podsim
