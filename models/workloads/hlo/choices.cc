@@ -74,14 +74,16 @@ std::size_t Choices::branch(const Instruction& conditional, const std::vector<co
   return heaviest;
 }
 
-std::optional<Compute> Choices::given_cost(const Instruction& instruction) {
+std::optional<Op> Choices::given_cost(const Computation& /*computation*/, const Instruction& instruction) {
+  Op op;
   if (!workload_.costs().empty()) {
     for (const std::string& key :
          {std::string(instruction.name), target_of(instruction), std::string(instruction.opcode)}) {
       const auto given = workload_.costs().find(key);
       if (given == workload_.costs().end()) continue;
       used_.insert("costs." + key);
-      return given->second;
+      *op.mutable_compute() = given->second;
+      return op;
     }
   }
   if (instruction.opcode != "custom-call") return std::nullopt;
@@ -92,11 +94,11 @@ std::optional<Compute> Choices::given_cost(const Instruction& instruction) {
     return std::clamp<std::int64_t>(to_integer(nested_value(config.substr(at), key)).value_or(0), 0,
                                     std::int64_t{1} << 60);
   };
-  Compute cost;
+  Compute& cost = *op.mutable_compute();
   cost.set_flops(static_cast<double>(figure("flops")));
   cost.set_bytes(figure("bytes_accessed"));
   cost.set_vector_ops(static_cast<double>(figure("transcendentals")) * traits_of("exponential")->ops_per_element);
-  return cost;
+  return op;
 }
 
 void Choices::note_unknown_cost(const Instruction& instruction) {

@@ -21,7 +21,7 @@ class Choices {
   std::size_t branch(const Instruction& conditional, const std::vector<const Computation*>& branches);
 
   // From the scenario, or from a Pallas kernel's cost_estimate.
-  std::optional<Compute> given_cost(const Instruction& instruction);
+  std::optional<Op> given_cost(const Computation& computation, const Instruction& instruction);
   void note_unknown_cost(const Instruction& instruction);
 
   // Throws if the scenario names something that the module lacks.

@@ -21,18 +21,18 @@ NodeId leaf_at(const Module& module, const Value& whole, std::string_view path) 
 
 }  // namespace
 
-std::vector<std::pair<NodeId, NodeId>> find_donations(const Module& module, const Graph& graph,
+std::vector<compiler::Graph::Donation> find_donations(const Module& module, const ModuleGraph& graph,
                                                       const std::vector<Value>& arguments, const Value& result) {
   const Value all_arguments{.elements = arguments};
-  std::vector<std::pair<NodeId, NodeId>> donations;
+  std::vector<compiler::Graph::Donation> donations;
   std::set<NodeId> housed;
   // Entries read "{0}: (0, {}, may-alias)" and "(15, {})".
   for (const std::string_view entry : split(module.attributes["input_output_alias"], ')')) {
     const std::size_t open = entry.find('(');
     if (open == std::string_view::npos) continue;
-    donations.emplace_back(leaf_at(module, result, entry.substr(0, open)),
-                           leaf_at(module, all_arguments, entry.substr(open)));
-    housed.insert(donations.back().first);
+    donations.push_back(
+        {leaf_at(module, result, entry.substr(0, open)), leaf_at(module, all_arguments, entry.substr(open))});
+    housed.insert(donations.back().result);
   }
   std::multimap<double, NodeId> donors;
   for (const std::string_view entry : split(module.attributes["buffer_donor"], ')')) {
@@ -43,7 +43,7 @@ std::vector<std::pair<NodeId, NodeId>> find_donations(const Module& module, cons
   for (const NodeId output : result.leaves()) {
     const auto donor = donors.lower_bound(graph.nodes[output].bytes);
     if (donor == donors.end() || donor->first != graph.nodes[output].bytes || !housed.insert(output).second) continue;
-    donations.emplace_back(output, donor->second);
+    donations.push_back({output, donor->second});
     donors.erase(donor);
   }
   return donations;

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <unordered_map>
 #include <utility>
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
+#include "models/compiler/actions.h"
 #include "models/workloads/hlo/choices.h"
 #include "models/workloads/hlo/donation.h"
 #include "models/workloads/hlo/matmul_shapes.h"
@@ -48,9 +50,8 @@ class Builder {
   Builder(const Module& module, const HloWorkload& workload, Warnings& warnings)
       : module_(module), choices_(module, workload, warnings), warnings_(warnings) {}
 
-  Graph run() {
+  ModuleGraph run() {
     graph_.is_compiled = module_.attributes["is_scheduled"] == "true";
-    graph_.regions.emplace_back();
     const Computation& entry = module_.computations[module_.entry];
     std::vector<Value> arguments(entry.instructions.size());
     for (const Instruction& instruction : entry.instructions) {
@@ -59,7 +60,7 @@ class Builder {
           instruction.shape, [&](const ValueShape& leaf) { return add(Kind::kArgument, instruction, leaf, {}); });
     }
     const Value result = inline_call(entry, arguments);
-    graph_.regions[0].results = result.leaves();
+    graph_.regions[compiler::kEntry].results = result.leaves();
     graph_.donations = find_donations(module_, graph_, arguments, result);
     choices_.check_all_used();
     return std::move(graph_);
@@ -97,25 +98,44 @@ class Builder {
     return value;
   }
 
+  std::shared_ptr<const compiler::Description> describe(const Instruction& instruction) {
+    auto& known = descriptions_[&instruction];
+    if (known) return known;
+    const std::string name(instruction.name);
+    const std::string_view jax_name = nested_value(instruction.attributes["metadata"], "op_name");
+    return known = std::make_shared<const compiler::Description>(
+               compiler::Description{.name = name,
+                                     .label = jax_name.empty() ? "" : fmt::format("{} ({})", jax_name, name),
+                                     .source = module_.source_of(instruction),
+                                     .origin = name});
+  }
+
   NodeId add(Kind kind, const Instruction& instruction, const ValueShape& shape, std::vector<NodeId> inputs) {
-    Node node{kind, &instruction, region_, std::move(inputs), shape.count, shape.padded_bytes, shape.space};
-    node.fusion = fusion_instruction_ != nullptr ? fusions_ : ++fusions_;
-    node.fusion_instruction = fusion_instruction_;
-    node.is_async = in_async_call_;
-    node.depends_on_device = instruction.opcode == "partition-id" || instruction.opcode == "replica-id" ||
-                             std::any_of(node.inputs.begin(), node.inputs.end(), [&](NodeId id) {
-                               return graph_.nodes[id].depends_on_device && graph_.nodes[id].kind != Kind::kLoop;
-                             });
-    if (kind == Kind::kLight) node.counter = counter_of(graph_, node);
-    graph_.nodes.push_back(std::move(node));
-    return static_cast<NodeId>(graph_.nodes.size()) - 1;
+    Node node{.kind = kind,
+              .region = region_,
+              .inputs = std::move(inputs),
+              .count = shape.count,
+              .bytes = shape.padded_bytes,
+              .space = shape.space,
+              .is_gathered = instruction.opcode == "gather" || instruction.opcode == "scatter",
+              .is_constant = instruction.opcode == "constant",
+              .is_async = in_async_call_,
+              .description = describe(instruction),
+              .fusion = fusion_};
+    const bool depends_on_device = instruction.opcode == "partition-id" || instruction.opcode == "replica-id" ||
+                                   std::any_of(node.inputs.begin(), node.inputs.end(), [&](NodeId id) {
+                                     return graph_.facts[id].depends_on_device && graph_.nodes[id].kind != Kind::kLoop;
+                                   });
+    graph_.facts.add(
+        {&instruction, depends_on_device, kind == Kind::kLight ? counter_of(graph_, instruction, node) : std::nullopt});
+    return graph_.nodes.add(std::move(node));
   }
 
   // The value of the node just added, in parts if it has several results.
   Value results_of(NodeId id, const ValueShape& shape) {
     if (!shape.is_tuple()) return {id};
     graph_.nodes[id].bytes = 0;
-    const Instruction& instruction = *graph_.nodes[id].instruction;
+    const Instruction& instruction = *graph_.facts[id].instruction;
     return leaves_for(shape, [&](const ValueShape& leaf) { return add(Kind::kPart, instruction, leaf, {id}); });
   }
 
@@ -159,7 +179,7 @@ class Builder {
     const Instruction& instruction = site.instruction;
     const std::string_view opcode = instruction.opcode;
     if (opcode == "tuple") return {.elements = std::move(site.operands)};
-    if (const auto cost = choices_.given_cost(instruction)) return opaque(site, cost);
+    if (const auto cost = choices_.given_cost(site.computation, instruction)) return opaque(site, cost);
     if (is_view(instruction, graph_.is_compiled)) return site.operands[0];
     if (const auto traits = traits_of(opcode)) return primitive(site, *traits);
     if (opcode == "call") return inline_call(module_.computation(instruction.attributes["to_apply"]), site.operands);
@@ -204,19 +224,19 @@ class Builder {
       node.merges = is_scatter || written > elements;
     }
     if (node.kind == Kind::kMatmul) {
-      node.detail = static_cast<int>(graph_.matmuls.size());
-      graph_.matmuls.push_back(matmul_of(module_, site.computation, instruction, warnings_));
+      Op op;
+      *op.mutable_matmul() = matmul_of(module_, site.computation, instruction, warnings_);
+      node.action = std::make_shared<const Op>(std::move(op));
     }
     return results_of(id, instruction.shape);
   }
 
-  Value opaque(const Site& site, std::optional<Compute> cost) {
+  Value opaque(const Site& site, std::optional<Op> cost) {
     const std::string_view target = site.instruction.attributes["custom_call_target"];
-    if (!cost && (target == "\"ConcatBitcast\"" || target == "\"AllocateBuffer\"")) cost = Compute();
+    if (!cost && (target == "\"ConcatBitcast\"" || target == "\"AllocateBuffer\"")) cost.emplace().mutable_compute();
     const NodeId id = add(Kind::kOpaque, site.instruction, site.instruction.shape, site.inputs());
     if (cost) {
-      graph_.nodes[id].detail = static_cast<int>(graph_.given_costs.size());
-      graph_.given_costs.push_back(*cost);
+      graph_.nodes[id].action = std::make_shared<const Op>(std::move(*cost));
     } else {
       choices_.note_unknown_cost(site.instruction);
     }
@@ -224,14 +244,11 @@ class Builder {
   }
 
   Value fusion(const Site& site) {
-    const Instruction* outer = fusion_instruction_;
-    if (outer == nullptr) {
-      fusion_instruction_ = &site.instruction;
-      ++fusions_;
-    }
-    const auto first = static_cast<NodeId>(graph_.nodes.size());
+    const auto outer = fusion_;
+    if (!outer) fusion_ = std::make_shared<const compiler::Description>(*describe(site.instruction));
+    const NodeId first = graph_.nodes.end_id();
     Value value = inline_call(module_.computation(site.instruction.attributes["calls"]), site.operands);
-    fusion_instruction_ = outer;
+    fusion_ = outer;
     place_in_memory(value, site.instruction.shape, first);
     return value;
   }
@@ -274,9 +291,8 @@ class Builder {
     const Instruction& instruction = site.instruction;
     const Computation& body = module_.computation(instruction.attributes["body"]);
     if (!site.operands[0].fits(instruction.shape)) refuse(instruction);
-    const int inner = static_cast<int>(graph_.regions.size());
-    graph_.regions.push_back({.parent = region_});
-    const int outer = std::exchange(region_, inner);
+    const RegionId inner = graph_.regions.add({.parent = region_});
+    const RegionId outer = std::exchange(region_, inner);
 
     // What never changes is not carried: the body uses the outer node, and may compute it anew if that is cheaper.
     Value state = site.operands[0];
@@ -293,7 +309,7 @@ class Builder {
       for (const NodeId id : part.leaves()) initial.push_back(id);
       part = leaves_for(shape, [&](const ValueShape& leaf) {
         const NodeId id = add(Kind::kCarry, instruction, leaf, {});
-        graph_.nodes[id].counter = Counter{id};
+        graph_.facts[id].counter = Counter{id};
         carries.push_back({initial[carries.size()], id});
         return id;
       });
@@ -311,7 +327,7 @@ class Builder {
 
     region_ = outer;
     const NodeId id = add(Kind::kLoop, instruction, ValueShape(), initial);
-    graph_.nodes[id].detail = inner;
+    graph_.nodes[id].body = inner;
     carry = carries.begin();
     for_each_carried(state, [&](Value& part, const ValueShape& shape) {
       part = leaves_for(
@@ -332,7 +348,7 @@ class Builder {
 
     // A TPU overlaps a collective with several fusions by writing a copy of it into each.
     const std::pair channel(region_, instruction.attributes["channel_id"]);
-    const bool may_be_copy = fusion_instruction_ != nullptr && !channel.second.empty();
+    const bool may_be_copy = fusion_ && !channel.second.empty();
     if (const auto first = fused_collectives_.find(channel); may_be_copy && first != fused_collectives_.end())
       return first->second;
 
@@ -340,10 +356,11 @@ class Builder {
     double size = 0;
     for (std::size_t i = 0; i < (has_one_payload ? 1 : site.operands.size()); ++i) size += site.operand_shape(i).bytes;
     const NodeId id = add(Kind::kCollective, instruction, shape, site.inputs());
-    graph_.nodes[id].detail = static_cast<int>(graph_.exchanges.size());
-    graph_.nodes[id].is_async |=
-        is_start || !graph_.is_compiled || (may_be_copy && fusion_instruction_->name.starts_with("async"));
-    graph_.exchanges.push_back({kind, kind == Collective::ALL_GATHER ? shape.bytes : size});
+    graph_.nodes[id].is_async |= is_start || !graph_.is_compiled || (may_be_copy && fusion_->name.starts_with("async"));
+    Op op;
+    op.mutable_collective()->set_kind(kind);
+    op.mutable_collective()->set_size(compiler::whole_bytes(kind == Collective::ALL_GATHER ? shape.bytes : size));
+    graph_.nodes[id].action = std::make_shared<const Op>(std::move(op));
     Value value = results_of(id, shape);
     if (may_be_copy) fused_collectives_[channel] = value;
     return has_context ? with_context(site, 1, value) : value;
@@ -387,19 +404,19 @@ class Builder {
   const Module& module_;
   Choices choices_;
   Warnings& warnings_;
-  Graph graph_;
-  int region_ = 0;
+  ModuleGraph graph_;
+  RegionId region_ = compiler::kEntry;
   int depth_ = 0;
   std::int64_t inlined_ = 0;
-  int fusions_ = 0;
-  const Instruction* fusion_instruction_ = nullptr;
+  std::unordered_map<const Instruction*, std::shared_ptr<const compiler::Description>> descriptions_;
+  std::shared_ptr<const compiler::Description> fusion_;  // The outermost one that is being inlined.
   bool in_async_call_ = false;
-  std::map<std::pair<int, std::string_view>, Value> fused_collectives_;
+  std::map<std::pair<RegionId, std::string_view>, Value> fused_collectives_;
 };
 
 }  // namespace
 
-Graph build_graph(const Module& module, const HloWorkload& workload, Warnings& warnings) {
+ModuleGraph build_graph(const Module& module, const HloWorkload& workload, Warnings& warnings) {
   return Builder(module, workload, warnings).run();
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "models/workloads/hlo/graph.h"
+#include "models/workloads/hlo/module_graph.h"
 
 namespace podsim::hlo {
 
 // Errors are placed in the module's text, or name fields of `workload`.
-Graph build_graph(const Module& module, const HloWorkload& workload, Warnings& warnings);
+ModuleGraph build_graph(const Module& module, const HloWorkload& workload, Warnings& warnings);
 
 }  // namespace podsim::hlo

@@ -51,19 +51,20 @@ bool is_shift(const Groups& pairs) {
   return steps.size() <= 2;
 }
 
-GroupTable::GroupTable(const Module& module, const Graph& graph, int devices, Warnings& warnings)
-    : devices_(devices), index_of_exchange_(graph.exchanges.size()) {
+GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, int devices, Warnings& warnings)
+    : devices_(devices) {
   std::unordered_map<std::string_view, int> by_text;
   std::map<Groups, int> by_content;
-  for (const Node& node : graph.nodes) {
-    if (node.kind != Node::Kind::kCollective) continue;
-    const auto [known, is_new] = by_text.try_emplace(groups_text(*node.instruction));
+  for (NodeId id; id < graph.nodes.end_id(); ++id) {
+    if (graph.nodes[id].kind != Node::Kind::kCollective) continue;
+    const Instruction& instruction = *graph.facts[id].instruction;
+    const auto [known, is_new] = by_text.try_emplace(groups_text(instruction));
     if (is_new) {
-      const auto [entry, is_distinct] = by_content.try_emplace(read_groups(module, *node.instruction), all_.size());
+      const auto [entry, is_distinct] = by_content.try_emplace(read_groups(module, instruction), all_.size());
       if (is_distinct) all_.push_back(entry->first);
       known->second = entry->second;
     }
-    index_of_exchange_[node.detail] = known->second;
+    index_of_[id] = known->second;
   }
   check_device_count(module, warnings);
 }
@@ -89,12 +90,38 @@ void GroupTable::check_device_count(const Module& module, Warnings& warnings) co
                                count, devices_));
 }
 
-int GroupTable::group_size(const Node& collective) const {
-  const Groups& own = groups(index_of(collective));
+int GroupTable::group_size(NodeId collective) const {
+  const Groups& own = all_[index_of_.at(collective)];
   return own.empty() ? devices_ : static_cast<int>(own.front().size());
 }
 
-std::string GroupTable::infer_mesh(const Graph& graph, int slices) const {
+std::vector<GroupSet> GroupTable::address(ModuleGraph& graph) const {
+  std::vector<GroupSet> sets;
+  std::set<int> written;
+  for (const auto& [id, index] : index_of_) {
+    Node& node = graph.nodes[id];
+    const Groups& groups = all_[index];
+    Op op = *node.action;
+    Collective& collective = *op.mutable_collective();
+    if (collective.kind() == Collective::PERMUTE) {
+      for (const auto& pair : groups.empty() ? Groups{{0, 0}} : groups)
+        collective.add_pairs()->mutable_devices()->Add(pair.begin(), pair.end());
+      // A resharding permute loads links unevenly. Run alone, it leaves all devices alike, and they still fold.
+      if (!is_shift(groups) && !(graph.is_compiled && node.is_async)) op.set_fence(true);
+    } else if (!groups.empty()) {
+      collective.set_group_set(fmt::format("groups{}", index));
+      if (written.insert(index).second) {
+        GroupSet& set = sets.emplace_back();
+        set.set_name(collective.group_set());
+        for (const auto& group : groups) set.add_groups()->mutable_devices()->Add(group.begin(), group.end());
+      }
+    }
+    node.action = std::make_shared<const Op>(std::move(op));
+  }
+  return sets;
+}
+
+std::string GroupTable::infer_mesh(const ModuleGraph& graph, int slices) const {
   struct Traffic {
     double bytes = 0;
     int index = 0;
@@ -102,12 +129,11 @@ std::string GroupTable::infer_mesh(const Graph& graph, int slices) const {
   };
   std::vector<Traffic> traffic(all_.size());
   double total = 0;
-  for (const Node& node : graph.nodes) {
-    if (node.kind != Node::Kind::kCollective) continue;
-    const Graph::Exchange& exchange = graph.exchanges[node.detail];
-    const double bytes = exchange.size * graph.executions(node.region);
-    Traffic& own = traffic[index_of(node)];
-    own = {own.bytes + bytes, index_of(node), exchange.kind == Collective::PERMUTE};
+  for (const auto& [id, index] : index_of_) {
+    const Node& node = graph.nodes[id];
+    const Collective& collective = node.action->collective();
+    const double bytes = static_cast<double>(collective.size()) * graph.executions(node.region);
+    traffic[index] = {traffic[index].bytes + bytes, index, collective.kind() == Collective::PERMUTE};
     total += bytes;
   }
   std::stable_sort(traffic.begin(), traffic.end(),

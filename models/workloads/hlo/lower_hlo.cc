@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
-#include "models/workloads/hlo/emitter.h"
+#include "models/compiler/compile.h"
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/parser.h"
 #include "models/workloads/hlo/reduce_scatter.h"
@@ -32,10 +32,14 @@ void check_partitioned(const hlo::Module& module) {
 
 Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
                   const DeviceModel& device, const Fabric& fabric) {
+  return lower_module(hlo::parse_module(text, file), workload, device, fabric);
+}
+
+Program lower_module(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
+                     const Fabric& fabric) {
   Warnings warnings;
-  const hlo::Module module = hlo::parse_module(text, file);
   check_partitioned(module);
-  hlo::Graph graph = hlo::build_graph(module, workload, warnings);
+  hlo::ModuleGraph graph = hlo::build_graph(module, workload, warnings);
   if (graph.is_compiled && !module.has_tiles) {
     warnings.add(
         "this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
@@ -44,7 +48,9 @@ Program lower_hlo(std::string_view text, const std::string& file, const HloWorkl
   const hlo::GroupTable groups(module, graph, fabric.devices(), warnings);
   hlo::recognise_reduce_scatters(graph, groups, warnings);
 
-  Program program = hlo::emit_program(module, graph, groups, device);
+  std::vector<GroupSet> group_sets = groups.address(graph);
+  Program program = compiler::compile(graph, device);
+  for (GroupSet& set : group_sets) *program.add_group_sets() = std::move(set);
   program.set_mesh(groups.infer_mesh(graph, fabric.slices()));
   if (workload.has_tokens()) program.mutable_yield()->set_tokens(workload.tokens());
   for (const std::string& warning : warnings.all()) program.add_assumptions(warning);

@@ -5,6 +5,7 @@
 
 #include "models/chips/device_model.h"
 #include "models/workloads/hlo/hlo.pb.h"
+#include "models/workloads/hlo/module.h"
 #include "topology/graph/fabric.h"
 
 namespace podsim {
@@ -12,5 +13,9 @@ namespace podsim {
 // The program that a partitioned HLO module stands for. Errors are placed in `file`, or name fields of `workload`.
 Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
                   const DeviceModel& device, const Fabric& fabric);
+
+// The same, from a module that has been read already.
+Program lower_module(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
+                     const Fabric& fabric);
 
 }  // namespace podsim

@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "engine/base/errors.h"
+#include "models/compiler/memory_space.h"
 
 // An HLO module as its text has it. All views point into that text.
 namespace podsim::hlo {
 
-enum class MemorySpace : std::uint8_t { kHbm, kOnChip, kHost };
+using compiler::MemorySpace;
 
 struct ValueShape {
   std::string_view type;  // Empty for a tuple.

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "models/workloads/hlo/graph.h"
+#include "models/workloads/hlo/module_graph.h"
 
 namespace podsim::hlo {
 

@@ -5,6 +5,6 @@
 namespace podsim::hlo {
 
 // Turns each all-reduce of which every device keeps only its own slice into the reduce-scatter that a TPU would run.
-void recognise_reduce_scatters(Graph& graph, const GroupTable& groups, Warnings& warnings);
+void recognise_reduce_scatters(ModuleGraph& graph, const GroupTable& groups, Warnings& warnings);
 
 }  // namespace podsim::hlo

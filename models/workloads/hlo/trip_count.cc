@@ -16,14 +16,14 @@ struct Progression {
   std::int64_t step;
 };
 
-std::optional<Progression> progression_of(const Graph& graph, const Region& body, NodeId node) {
-  const std::optional<Counter>& counter = graph.nodes[node].counter;
+std::optional<Progression> progression_of(const ModuleGraph& graph, const Region& body, NodeId node) {
+  const std::optional<Counter>& counter = graph.facts[node].counter;
   if (!counter) return std::nullopt;
   if (!counter->carry) return Progression{counter->offset, 0};
   for (const Region::Carry& carry : body.carries) {
     if (carry.inside != *counter->carry) continue;
-    const std::optional<Counter>& initial = graph.nodes[carry.initial].counter;
-    const std::optional<Counter>& next = graph.nodes[carry.next].counter;
+    const std::optional<Counter>& initial = graph.facts[carry.initial].counter;
+    const std::optional<Counter>& next = graph.facts[carry.next].counter;
     if (initial && !initial->carry && next && next->carry == carry.inside)
       return Progression{initial->offset + counter->offset, next->offset};
   }
@@ -43,12 +43,11 @@ std::optional<Counter> combine(std::string_view opcode, const Counter& a, const 
 
 }  // namespace
 
-std::optional<Counter> counter_of(const Graph& graph, const Node& node) {
-  const Instruction& instruction = *node.instruction;
+std::optional<Counter> counter_of(const ModuleGraph& graph, const Instruction& instruction, const Node& node) {
   if (node.count != 1 || !(instruction.shape.type.starts_with('s') || instruction.shape.type.starts_with('u')))
     return std::nullopt;
   const auto input = [&](std::size_t i) {
-    return i < node.inputs.size() ? graph.nodes[node.inputs[i]].counter : std::nullopt;
+    return i < node.inputs.size() ? graph.facts[node.inputs[i]].counter : std::nullopt;
   };
   std::optional<Counter> counter;
   if (instruction.opcode == "constant") {
@@ -61,15 +60,16 @@ std::optional<Counter> counter_of(const Graph& graph, const Node& node) {
   return counter && counter->offset >= -kLargestCounter && counter->offset <= kLargestCounter ? counter : std::nullopt;
 }
 
-std::optional<std::int64_t> derive_trips(const Graph& graph, const Region& body, NodeId condition) {
+std::optional<std::int64_t> derive_trips(const ModuleGraph& graph, const Region& body, NodeId condition) {
   const Node& compare = graph.nodes[condition];
-  if (compare.instruction->opcode != "compare" || compare.inputs.size() != 2) return std::nullopt;
+  const Instruction& instruction = *graph.facts[condition].instruction;
+  if (instruction.opcode != "compare" || compare.inputs.size() != 2) return std::nullopt;
   const auto left = progression_of(graph, body, compare.inputs[0]);
   const auto right = progression_of(graph, body, compare.inputs[1]);
   if (!left || !right) return std::nullopt;
 
   // The loop runs while a gap that closes by a fixed amount in each trip is positive.
-  const std::string_view direction = compare.instruction->attributes["direction"];
+  const std::string_view direction = instruction.attributes["direction"];
   std::int64_t gap = right->start - left->start;
   std::int64_t closing = left->step - right->step;
   if (direction == "GT" || direction == "GE" || (direction == "NE" && gap < 0)) {

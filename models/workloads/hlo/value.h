@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "models/workloads/hlo/graph.h"
+#include "models/workloads/hlo/module_graph.h"
 
 namespace podsim::hlo {
 

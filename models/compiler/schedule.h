@@ -2,7 +2,7 @@
 
 #include <vector>
 
-namespace podsim::hlo {
+namespace podsim::compiler {
 
 // A kernel, as far as its order matters.
 struct Task {
@@ -18,4 +18,4 @@ struct Task {
 // wait for one, later ops that need not wait go first. All else keeps its order.
 std::vector<int> hide_latency(const std::vector<Task>& tasks, double prefetch_budget);
 
-}  // namespace podsim::hlo
+}  // namespace podsim::compiler

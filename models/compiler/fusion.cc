@@ -1,12 +1,10 @@
-#include "models/workloads/hlo/fusion.h"
+#include "models/compiler/fusion.h"
 
 #include <algorithm>
 #include <map>
 
-namespace podsim::hlo {
+namespace podsim::compiler {
 namespace {
-
-using Kind = Node::Kind;
 
 // A value is computed anew for each user if that reads little more than the value itself would be.
 constexpr double kRecomputeSlack = 1.25;
@@ -16,7 +14,7 @@ constexpr int kLargestRecomputed = 128;  // Nodes.
 enum Side : std::uint8_t { kOther, kLhs, kRhs };
 
 bool is_fusible(const Node& node) {
-  return node.kind == Kind::kLight || (node.kind == Kind::kSlice && node.instruction->opcode != "gather");
+  return node.kind == Kind::kLight || (node.kind == Kind::kSlice && !node.is_gathered);
 }
 
 // Whether the input must be whole in memory before the node can run.
@@ -30,7 +28,7 @@ class Fuser {
  public:
   explicit Fuser(const Graph& graph) : graph_(graph), in_memory_(graph.nodes.size()), kernels_(graph.regions.size()) {}
 
-  std::vector<std::vector<Kernel>> run() {
+  IdVector<RegionId, std::vector<Kernel>> run() {
     choose_stored_values();
     form_all();
     if (!graph_.is_compiled && absorb_matmuls()) form_all();
@@ -50,20 +48,19 @@ class Fuser {
 
   void choose_stored_values() {
     const std::size_t count = graph_.nodes.size();
-    std::vector<NodeId> last_user(count, -1);
-    std::vector<bool> may_repeat(count);
-    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+    IdVector<NodeId, std::optional<NodeId>> last_user(count);
+    IdVector<NodeId, char> may_repeat(count);
+    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
       const Node& user = node(id);
       const bool is_inner =
           graph_.is_compiled && (user.kind == Kind::kReduce || user.kind == Kind::kMatmul || user.kind == Kind::kSlice);
       in_memory_[id] = !is_fusible(user) && !is_inner;
       for (std::size_t i = 0; i < user.inputs.size(); ++i) {
         const NodeId input = user.inputs[i];
-        const bool leaves_fusion = graph_.is_compiled && node(input).fusion != user.fusion;
-        if (needs_in_memory(user, i) || user.kind == Kind::kPart ||
-            (leaves_fusion && node(input).instruction->opcode != "constant"))
+        const bool leaves_fusion = graph_.is_compiled && (!user.fusion || node(input).fusion != user.fusion);
+        if (needs_in_memory(user, i) || user.kind == Kind::kPart || (leaves_fusion && !node(input).is_constant))
           in_memory_[input] = true;
-        if ((last_user[input] >= 0 && last_user[input] != id) || user.kind == Kind::kMatmul ||
+        if ((last_user[input] && last_user[input] != id) || user.kind == Kind::kMatmul ||
             user.region != node(input).region)
           may_repeat[input] = true;
         last_user[input] = id;
@@ -72,8 +69,8 @@ class Fuser {
     for (const Region& region : graph_.regions) {
       for (const NodeId id : region.results) in_memory_[id] = true;
     }
-    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
-      if (node(id).kind == Kind::kMatmul && last_user[id] < 0) in_memory_[id] = true;
+    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
+      if (node(id).kind == Kind::kMatmul && !last_user[id]) in_memory_[id] = true;
       if (graph_.is_compiled || in_memory_[id] || !may_repeat[id]) continue;
       Kernel trial{id, {id}};
       const int size = trace(trial);
@@ -120,30 +117,30 @@ class Fuser {
 
   void form_all() {
     for (auto& kernels : kernels_) kernels.clear();
-    for (NodeId id = 0; id < std::ssize(graph_.nodes); ++id) {
+    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
       const Node& own = node(id);
       if (!in_memory_[id] || own.kind == Kind::kArgument || own.kind == Kind::kCarry) continue;
       std::vector<Kernel>& kernels = kernels_[own.region];
       const auto computes = [](const Node& n) {
         return n.kind != Kind::kCollective && n.kind != Kind::kLoop && n.kind != Kind::kCopy;
       };
-      const bool shares_fusion = !kernels.empty() && node(kernels.back().root).fusion == own.fusion && computes(own) &&
-                                 computes(node(kernels.back().root));
+      const bool shares_fusion = own.fusion && !kernels.empty() && node(kernels.back().root).fusion == own.fusion &&
+                                 computes(own) && computes(node(kernels.back().root));
       if (own.kind != Kind::kPart && !shares_fusion) kernels.push_back({id});
       kernels.back().outputs.push_back(id);
       if (own.kind != Kind::kPart) kernels.back().root = id;
     }
     // Inner loops come later in the list, and a loop reads whatever its body reads from outside.
-    for (auto region = std::ssize(kernels_) - 1; region >= 0; --region) {
-      for (Kernel& kernel : kernels_[region]) {
+    for (auto kernels = kernels_.rbegin(); kernels != kernels_.rend(); ++kernels) {
+      for (Kernel& kernel : *kernels) {
         trace(kernel);
         for (const NodeId id : kernel.outputs) kernel.other_bytes += node(id).hbm_bytes() * node(id).written_share;
-        if (node(kernel.root).kind == Kind::kLoop) add_outer_reads(kernel, node(kernel.root).detail);
+        if (const auto body = node(kernel.root).body) add_outer_reads(kernel, *body);
       }
     }
   }
 
-  void add_outer_reads(Kernel& loop, int body) const {
+  void add_outer_reads(Kernel& loop, RegionId body) const {
     for (const Kernel& inner : kernels_[body])
       loop.inputs.insert(loop.inputs.end(), inner.inputs.begin(), inner.inputs.end());
     std::erase_if(loop.inputs, [&](NodeId id) { return node(id).region == body; });
@@ -152,7 +149,7 @@ class Fuser {
   }
 
   bool absorb_matmuls() {
-    std::vector<int> readers(graph_.nodes.size());
+    IdVector<NodeId, int> readers(graph_.nodes.size());
     for (const Region& region : graph_.regions) {
       for (const NodeId id : region.results) ++readers[id];
     }
@@ -179,12 +176,12 @@ class Fuser {
   }
 
   const Graph& graph_;
-  std::vector<bool> in_memory_;
-  std::vector<std::vector<Kernel>> kernels_;
+  IdVector<NodeId, char> in_memory_;
+  IdVector<RegionId, std::vector<Kernel>> kernels_;
 };
 
 }  // namespace
 
-std::vector<std::vector<Kernel>> form_kernels(const Graph& graph) { return Fuser(graph).run(); }
+IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph) { return Fuser(graph).run(); }
 
-}  // namespace podsim::hlo
+}  // namespace podsim::compiler

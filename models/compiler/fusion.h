@@ -1,8 +1,8 @@
 #pragma once
 
-#include "models/workloads/hlo/graph.h"
+#include "models/compiler/graph.h"
 
-namespace podsim::hlo {
+namespace podsim::compiler {
 
 // What a device runs as one op: some nodes whose values reach memory, and all that is computed on the way to them.
 struct Kernel {
@@ -18,9 +18,9 @@ struct Kernel {
 
 // The kernels of each region, in an order that respects their dependencies.
 //
-// A compiled module's fusions are taken as they are. Otherwise this does what a compiler would: an elementwise value is
+// A compiled graph's fusions are taken as they are. Otherwise this does what a compiler would: an elementwise value is
 // computed inside the ops that use it, unless it has several users or feeds a matmul, and is smaller than what it is
 // made from; and a matmul with one reader hands over its result without writing it.
-std::vector<std::vector<Kernel>> form_kernels(const Graph& graph);
+IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph);
 
-}  // namespace podsim::hlo
+}  // namespace podsim::compiler

@@ -1,10 +1,10 @@
-#include "models/workloads/hlo/schedule.h"
+#include "models/compiler/schedule.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
-namespace podsim::hlo {
+namespace podsim::compiler {
 namespace {
 
 class Scheduler {
@@ -103,4 +103,4 @@ std::vector<int> hide_latency(const std::vector<Task>& tasks, double prefetch_bu
   return Scheduler(tasks, prefetch_budget).run();
 }
 
-}  // namespace podsim::hlo
+}  // namespace podsim::compiler

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/base/ids.h"
+#include "models/compiler/memory_space.h"
+#include "models/program/program.pb.h"
+
+// One device's work as a flow of arrays. There are no calls, tuples or reshapes, and only loops remain as structure.
+// A node's inputs come before it.
+namespace podsim::compiler {
+
+using NodeId = Id<struct Node>;
+using RegionId = Id<struct Region>;
+
+constexpr RegionId kEntry(0);
+
+// What the ops made from a node are called. The fields are those of Op.
+struct Description {
+  std::string name;
+  std::string label;
+  std::string source;
+  std::string origin;
+};
+
+struct Node {
+  enum class Kind : std::uint8_t {
+    kArgument,
+    kCarry,  // A loop's variable, within its body.
+    kPart,   // One result of its input: a loop, or an op with several.
+    kLight,  // Elementwise, or a mere movement of data: it can be computed where it is needed.
+    kSlice,  // Light, and reads only as much of its first input as it returns.
+    kReduce,
+    kUpdate,      // Writes into its first input.
+    kMatmul,      // Its action is a matmul or a convolution, to which light nodes can be fused.
+    kOpaque,      // A kernel of its own: its action if it has one, or else one pass over its inputs and results.
+    kCollective,  // Its action is a collective, a send or a receive.
+    kCopy,        // Between memory spaces.
+    kBarrier,
+    kLoop,
+  };
+
+  Kind kind = Kind::kLight;
+  RegionId region = kEntry;
+  std::vector<NodeId> inputs;
+  double count = 0;  // Of the numbers in its result.
+  double bytes = 0;
+  MemorySpace space = MemorySpace::kHbm;
+  double vector_ops = 0;
+  double written_share = 1;  // Of an update.
+  bool merges = false;       // An update that must first read all that it writes.
+  bool is_gathered = false;  // It moves rows in no order.
+  bool is_constant = false;
+  bool is_async = false;
+  std::optional<RegionId> body;  // Of a loop.
+
+  std::shared_ptr<const Op> action;
+  std::shared_ptr<const Description> description;
+  std::shared_ptr<const Description> fusion;  // In a compiled graph, the nodes of one fusion share it.
+
+  double hbm_bytes() const { return space == MemorySpace::kHbm ? bytes : 0; }
+};
+
+using Kind = Node::Kind;
+
+// The entry computation, or a loop's body.
+struct Region {
+  struct Carry {
+    NodeId initial;
+    NodeId inside;
+    NodeId next;
+    NodeId result;
+  };
+
+  std::optional<RegionId> parent;
+  std::int64_t trips = 1;
+  std::vector<Carry> carries;
+  std::vector<NodeId> results;
+};
+
+struct Graph {
+  struct Donation {
+    NodeId result;
+    NodeId argument;  // Whose memory the result takes.
+  };
+
+  bool is_compiled = false;  // Fused and scheduled already.
+  IdVector<NodeId, Node> nodes;
+  IdVector<RegionId, Region> regions = {Region()};
+  std::vector<Donation> donations;
+
+  // How often a region runs in all.
+  double executions(RegionId id) const {
+    const Region& region = regions[id];
+    return static_cast<double>(region.trips) * (region.parent ? executions(*region.parent) : 1);
+  }
+};
+
+}  // namespace podsim::compiler
