@@ -6,8 +6,10 @@ endif()
 
 find_package(Boost CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 find_package(HDF5 REQUIRED COMPONENTS C HL)
+find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 

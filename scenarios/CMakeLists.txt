@@ -1,6 +1,5 @@
 podsim_library(scenarios)
-find_package(Threads REQUIRED)
-target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB)
+target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Eigen3::Eigen Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 podsim_embed(cli/starter)

@@ -4,46 +4,15 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
 #include <random>
 
+#include "analysis/storage/signals.h"
 #include "engine/base/errors.h"
 
 namespace podsim {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Signals belong to the process, so this state does too.
-std::atomic<int> temporary_files = 0;
-std::atomic<int> pending_signal = 0;
-
-void end_if_signalled() {
-  if (pending_signal == 0 || temporary_files > 0) return;
-  std::signal(pending_signal, SIG_DFL);
-  kill(getpid(), pending_signal);
-}
-
-// While one lives, no signal that wait_for_files_on_signals() took ends the process.
-class SignalPause {
- public:
-  SignalPause() {
-    ++temporary_files;
-    if (pending_signal == 0) return;
-    release();
-    for (;;) pause();  // The last thread that is still writing ends the process.
-  }
-  SignalPause(const SignalPause&) = delete;
-  SignalPause& operator=(const SignalPause&) = delete;
-  ~SignalPause() { release(); }
-
- private:
-  static void release() {
-    --temporary_files;
-    end_if_signalled();
-  }
-};
 
 // These return 0, or the errno of the first failure.
 int write_all(int file, std::string_view bytes) {
@@ -71,6 +40,9 @@ int write_to(const fs::path& path, int flags, const Spool& content) {
   } catch (const MachineError&) {
     error = EIO;
   }
+  // Without this, a crash of the machine could keep the rename and lose the content. Pipes and some devices and file
+  // systems have nothing to flush, and say so with EINVAL.
+  if (error == 0 && fsync(file) != 0 && errno != EINVAL) error = errno;
   if (close(file) != 0 && error == 0) error = errno;
   return error;
 }
@@ -80,20 +52,6 @@ int write_to(const fs::path& path, int flags, const Spool& content) {
 }
 
 }  // namespace
-
-void wait_for_files_on_signals() {
-  struct sigaction action {};
-  action.sa_flags = SA_RESTART;
-  action.sa_handler = [](int signal) {
-    pending_signal = signal;
-    end_if_signalled();
-  };
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    struct sigaction before {};
-    sigaction(signal, nullptr, &before);
-    if (before.sa_handler != SIG_IGN) sigaction(signal, &action, nullptr);
-  }
-}
 
 void check_output_path(const fs::path& path, const fs::path& input) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
@@ -127,7 +85,7 @@ void write_whole_file(const fs::path& path, const Spool& content) {
   const fs::path target = fs::is_symlink(path, ignored) && fs::exists(path, ignored) ? fs::canonical(path) : path;
   const fs::path temporary =
       target.parent_path() / fmt::format(".podsim-{}-{:x}.tmp", getpid(), std::random_device()());
-  const SignalPause paused;
+  const SignalDelay delay;
   int error = write_to(temporary, O_CREAT | O_EXCL, content);
   if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
   if (error == 0) return;

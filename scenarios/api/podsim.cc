@@ -3,6 +3,7 @@
 #include "analysis/storage/output_file.h"
 #include "analysis/text/json.h"
 #include "analysis/text/scalars.h"
+#include "scenarios/run/failure.h"
 #include "scenarios/run/simulation.h"
 
 namespace podsim {
@@ -36,12 +37,9 @@ SimulationResult simulate(const SimulationRequest& request) {
       if (number) result.numbers[name] = *number;
     });
     return result;
-  } catch (const InputError& error) {
-    throw SimulationError(SimulationError::kBadInput, error.report());
-  } catch (const StuckError& error) {
-    throw SimulationError(SimulationError::kCannotFinish, error.what());
   } catch (const std::exception& error) {
-    throw SimulationError(SimulationError::kMachineFailed, error.what());
+    const Failure failure = describe_failure(error);
+    throw SimulationError(static_cast<SimulationError::Kind>(failure.kind), failure.message);
   }
 }
 

@@ -30,7 +30,7 @@ struct SimulationResult {
 // Its message is what the command line would print, and its kind the exit code.
 class PODSIM_API SimulationError : public std::runtime_error {
  public:
-  enum Kind : std::uint8_t { kMachineFailed = 1, kBadInput = 2, kCannotFinish = 3 };
+  enum Kind : std::uint8_t { kMachineFailed = 1, kBadInput = 2, kCannotFinish = 3, kInternalFault = 4 };
 
   SimulationError(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 

@@ -14,6 +14,7 @@
 #include "analysis/text/json.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
+#include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/scenario_changes.h"
 #include "scenarios/cli/terminal.h"
@@ -51,65 +52,110 @@ std::vector<int> devices_to_trace(const Timeline& timeline, const std::vector<st
   return indices;
 }
 
-void write_trace(const Hdf5Reader& file, const Arguments& arguments) {
-  check_output_path(arguments.output, arguments.subject);
-  const Timeline timeline(file);
-  const std::vector<int> devices = devices_to_trace(timeline, arguments.devices);
-  write_whole_file(arguments.output, export_perfetto(timeline, devices));
-  if (const auto left_out = timeline.summary.devices() - std::ssize(devices); left_out > 0) {
-    const bool are_alike = arguments.devices.empty() && std::ssize(devices) == timeline.summary.engine().rows();
-    print_note(fmt::format("note: the trace leaves out {} of {} devices{}; --devices chooses", format_count(left_out),
-                           format_count(timeline.summary.devices()),
-                           are_alike ? ", which behave as those in it do" : ""));
+struct ReportCommand {
+  std::string path;
+  std::string html;
+  bool json = false;
+
+  void define_flags(CLI::App& app) {
+    app.add_option("timeline", path, "A run's .h5 file, or a sweep's folder")->required();
+    app.add_option("--html", html, "Also write a page that opens offline");
+    define_json_flag(app, json);
   }
-  if (const double left_out = file.attribute("spans", "left_out"); left_out > 0)
-    print_note(fmt::format("note: the timeline itself leaves out {:.0f} spans", left_out));
-  print_result(fmt::format("Trace: {}\n", arguments.output));
-}
+
+  void run() const {
+    const Hdf5Reader file(results_at(path));
+    const bool has_page = !html.empty();
+    if (has_page) check_output_path(html, results_at(path));
+    const auto print = [&](const auto& report) {
+      print_result(json ? to_json(report) + "\n"
+                        : format_report(report) + (has_page ? fmt::format("\nPage: {}\n", html) : ""));
+    };
+    if (file.is(kSweepFormat)) {
+      const SweepResults results(file);
+      const SweepReport report = results.report();
+      if (has_page) write_whole_file(html, sweep_page(results, report));
+      return print(report);
+    }
+    std::optional<Timeline> timeline;
+    if (file.is(kTimelineFormat)) timeline.emplace(file);
+    const Report report = timeline ? explain(*timeline) : explain(file);
+    if (has_page) write_whole_file(html, run_page(file, timeline, report));
+    print_warnings(report.summary().warnings());
+    print(report);
+  }
+};
+
+struct DiffCommand {
+  std::string path_a;
+  std::string path_b;
+  bool json = false;
+
+  void define_flags(CLI::App& app) {
+    app.add_option("a", path_a, "The first run's .h5 file")->required();
+    app.add_option("b", path_b, "The second run's")->required();
+    define_json_flag(app, json);
+  }
+
+  void run() const {
+    const Hdf5Reader a(results_at(path_a));
+    const Hdf5Reader b(results_at(path_b));
+    const Report first = explain(a);
+    Diff diff = compare(first, explain(b));
+    list_scenario_changes(a, b, diff);
+    print_result(json ? to_json(diff) + "\n" : format_diff(diff));
+  }
+};
+
+struct ExportCommand {
+  std::string path;
+  std::string format;
+  std::string output;
+  std::vector<std::string> devices;
+
+  void define_flags(CLI::App& app) {
+    app.add_option("timeline", path, "A run's .h5 file")->required();
+    app.add_option("--format", format, "perfetto or csv")->required();
+    app.add_option("-o,--output", output, "The trace's file, or the tables' folder")->required();
+    app.add_option("--devices", devices, "For Perfetto: ids, as in 0,5,9, or all; default: a few that differ")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+  }
+
+  void run() const {
+    const std::string chosen = lower_case(format);
+    if (chosen != "perfetto" && chosen != "csv")
+      throw InputError("", "there is no format " + in_quotes(format), suggest(chosen, {"perfetto", "csv"}));
+    const Hdf5Reader file(results_at(path));
+    if (chosen == "perfetto") return write_trace(file);
+    if (!devices.empty())
+      throw InputError("", "--devices has no effect on CSV tables", "choose devices for the run, with options.devices");
+    print_result(fmt::format("In {}: {}\n", output, join(export_csv(file, output))));
+  }
+
+  void write_trace(const Hdf5Reader& file) const {
+    check_output_path(output, path);
+    const Timeline timeline(file);
+    const std::vector<int> traced = devices_to_trace(timeline, devices);
+    write_whole_file(output, export_perfetto(timeline, traced));
+    if (const auto left_out = timeline.summary.devices() - std::ssize(traced); left_out > 0) {
+      const bool are_alike = devices.empty() && std::ssize(traced) == timeline.summary.engine().rows();
+      print_note(fmt::format("note: the trace leaves out {} of {} devices{}; --devices chooses", format_count(left_out),
+                             format_count(timeline.summary.devices()),
+                             are_alike ? ", which behave as those in it do" : ""));
+    }
+    if (const double left_out = file.attribute("spans", "left_out"); left_out > 0)
+      print_note(fmt::format("note: the timeline itself leaves out {:.0f} spans", left_out));
+    print_result(fmt::format("Trace: {}\n", output));
+  }
+};
 
 }  // namespace
 
-void report_command(const Arguments& arguments) {
-  const Hdf5Reader file(results_at(arguments.subject));
-  const bool has_page = !arguments.html.empty();
-  if (has_page) check_output_path(arguments.html, results_at(arguments.subject));
-  const auto print = [&](const auto& report) {
-    print_result(arguments.json
-                     ? to_json(report) + "\n"
-                     : format_report(report) + (has_page ? fmt::format("\nPage: {}\n", arguments.html) : ""));
-  };
-  if (file.is(kSweepFormat)) {
-    const SweepResults results(file);
-    const SweepReport report = results.report();
-    if (has_page) write_whole_file(arguments.html, sweep_page(results, report));
-    return print(report);
-  }
-  std::optional<Timeline> timeline;
-  if (file.is(kTimelineFormat)) timeline.emplace(file);
-  const Report report = timeline ? explain(*timeline) : explain(file);
-  if (has_page) write_whole_file(arguments.html, run_page(file, timeline, report));
-  print_warnings(report.summary().warnings());
-  print(report);
-}
-
-void diff_command(const Arguments& arguments) {
-  const Hdf5Reader a(results_at(arguments.subject));
-  const Hdf5Reader b(results_at(arguments.other));
-  const Report first = explain(a);
-  Diff diff = compare(first, explain(b));
-  list_scenario_changes(a, b, diff);
-  print_result(arguments.json ? to_json(diff) + "\n" : format_diff(diff));
-}
-
-void export_command(const Arguments& arguments) {
-  const std::string format = lower_case(arguments.format);
-  if (format != "perfetto" && format != "csv")
-    throw InputError("", "there is no format " + in_quotes(arguments.format), suggest(format, {"perfetto", "csv"}));
-  const Hdf5Reader file(results_at(arguments.subject));
-  if (format == "perfetto") return write_trace(file, arguments);
-  if (!arguments.devices.empty())
-    throw InputError("", "--devices has no effect on CSV tables", "choose devices for the run, with options.devices");
-  print_result(fmt::format("In {}: {}\n", arguments.output, join(export_csv(file, arguments.output))));
+void add_analysis_commands(CLI::App& app) {
+  add_command<ReportCommand>(app, "report", "Say why a run took as long as it did");
+  add_command<DiffCommand>(app, "diff", "Compare two runs");
+  add_command<ExportCommand>(app, "export", "Hand a run to other tools");
 }
 
 }  // namespace podsim

@@ -2,6 +2,7 @@
 
 #include "analysis/storage/output_file.h"
 #include "engine/base/errors.h"
+#include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/json_schema.h"
@@ -15,26 +16,43 @@ constexpr const char* kStarters[] = {
 #include "scenarios/cli/starter.inc"
 };
 
+struct InitCommand {
+  std::string file;
+
+  void define_flags(CLI::App& app) { app.add_option("file", file, "Default: scenario.yaml"); }
+
+  void run() const {
+    const std::filesystem::path path = file.empty() ? "scenario.yaml" : file;
+    check_output_path(path);
+    std::error_code ignored;
+    if (std::filesystem::exists(path, ignored) || path.filename() == kSchemaFile)
+      throw InputError(SourceLocation{path.string(), 0}, "this name is taken",
+                       "give another name, as in `podsim init next.yaml`");
+    write_whole_file(path.parent_path() / kSchemaFile, json_schema(*Scenario::descriptor()));
+    write_whole_file(path, fmt::format("# yaml-language-server: $schema={}\n{}", kSchemaFile, kStarters[0]));
+    print_result(
+        fmt::format("Wrote {}, and {} for your editor. `podsim run` simulates it.\n", path.string(), kSchemaFile));
+  }
+};
+
+struct SchemaCommand {
+  std::string output;
+
+  void define_flags(CLI::App& app) { app.add_option("-o,--output", output, "Write it to a file"); }
+
+  void run() const {
+    std::string schema = json_schema(*Scenario::descriptor());
+    if (output.empty()) return print_result(schema);
+    check_output_path(output);
+    write_whole_file(output, std::move(schema));
+  }
+};
+
 }  // namespace
 
-void schema_command(const Arguments& arguments) {
-  std::string schema = json_schema(*Scenario::descriptor());
-  if (arguments.output.empty()) return print_result(schema);
-  check_output_path(arguments.output);
-  write_whole_file(arguments.output, std::move(schema));
-}
-
-void init_command(const Arguments& arguments) {
-  const std::filesystem::path path = arguments.subject.empty() ? "scenario.yaml" : arguments.subject;
-  check_output_path(path);
-  std::error_code ignored;
-  if (std::filesystem::exists(path, ignored) || path.filename() == kSchemaFile)
-    throw InputError(SourceLocation{path.string(), 0}, "this name is taken",
-                     "give another name, as in `podsim init next.yaml`");
-  write_whole_file(path.parent_path() / kSchemaFile, json_schema(*Scenario::descriptor()));
-  write_whole_file(path, fmt::format("# yaml-language-server: $schema={}\n{}", kSchemaFile, kStarters[0]));
-  print_result(
-      fmt::format("Wrote {}, and {} for your editor. `podsim run` simulates it.\n", path.string(), kSchemaFile));
+void add_starter_commands(CLI::App& app) {
+  add_command<InitCommand>(app, "init", "Write a scenario to start from");
+  add_command<SchemaCommand>(app, "schema", "Print the JSON Schema of scenarios");
 }
 
 }  // namespace podsim

@@ -20,18 +20,22 @@ void print_result(const std::string& text) {
 
 void print_note(const std::string& line) { std::fputs((line + "\n").c_str(), stderr); }
 
-ProgressBar::ProgressBar() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressBar::ProgressBar() {
+  using std::chrono::milliseconds;
+  if (isatty(STDERR_FILENO) != 0) ticker_.emplace(milliseconds(500), milliseconds(100), [this] { draw(); });
+}
 
 ProgressBar::~ProgressBar() {
+  ticker_.reset();
   if (is_drawn_) std::fputs("\r\x1b[K", stderr);
 }
 
-void ProgressBar::show(double share_done) {
+void ProgressBar::draw() {
   constexpr int kWidth = 30;
-  if (!is_terminal_ || share_done <= 0 || Clock::now() < next_draw_) return;
-  next_draw_ = Clock::now() + std::chrono::milliseconds(100);
-  const double share = std::min(share_done, 1.0);
-  const double left = std::chrono::duration<double>(Clock::now() - began_).count() * (1 - share) / share;
+  const double share = std::min(share_done_.load(std::memory_order_relaxed), 1.0);
+  if (share <= 0) return;
+  const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began_;
+  const double left = spent.count() * (1 - share) / share;
   const std::string filled(static_cast<std::size_t>(share * kWidth), '#');
   std::fputs(
       fmt::format("\r[{:.<{}}] {:3.0f}%  {} left\x1b[K", filled, kWidth, 100 * share, format_seconds(std::ceil(left)))

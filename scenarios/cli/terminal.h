@@ -1,7 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <optional>
 #include <string>
+
+#include "scenarios/studies/ticker.h"
 
 namespace podsim {
 
@@ -23,15 +27,23 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  void show(double share_done);
+  // Any thread may call this. A timer does the drawing.
+  void set(double share_done) { share_done_.store(share_done, std::memory_order_relaxed); }
 
  private:
-  using Clock = std::chrono::steady_clock;
+  void draw();
 
-  bool is_terminal_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  std::atomic<double> share_done_ = 0;
   bool is_drawn_ = false;
-  Clock::time_point began_ = Clock::now();
-  Clock::time_point next_draw_ = began_ + std::chrono::milliseconds(500);
+  std::optional<Ticker> ticker_;
 };
+
+// Calls `work` with a function that takes the share that is done.
+template <typename Work>
+auto with_progress_bar(const Work& work) {
+  ProgressBar bar;
+  return work([&bar](double share_done) { bar.set(share_done); });
+}
 
 }  // namespace podsim
