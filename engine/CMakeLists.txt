@@ -1,2 +1,2 @@
 podsim_library(engine)
-target_link_libraries(podsim_engine PUBLIC fmt::fmt protobuf::libprotobuf)
+target_link_libraries(podsim_engine PUBLIC fmt::fmt protobuf::libprotobuf PRIVATE Boost::headers)

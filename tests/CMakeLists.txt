@@ -1,19 +1,29 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB sources CONFIGURE_DEPENDS support/*.cc */*_test.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc *_test.cc)
+list(REMOVE_DUPLICATES sources)
 add_executable(podsim_tests ${sources})
 target_link_libraries(podsim_tests PRIVATE podsim_scenarios GTest::gmock_main)
 target_compile_options(podsim_tests PRIVATE -O0)  # They build in half the time, and the product does the work.
+if(PODSIM_UNITY)
+  get_target_property(headers podsim_headers PRECOMPILE_HEADERS)
+  target_precompile_headers(podsim_tests PRIVATE ${headers} <random> <gmock/gmock.h> <gtest/gtest.h>)
+endif()
 gtest_discover_tests(podsim_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 
 add_subdirectory(fuzz)
 
-# These use the binary and its files from outside, with the tools that users have.
+# These use the binary and its files from outside, with the tools that users have. Each is named by its path.
 find_program(PODSIM_PYTHON python3 HINTS /usr/bin REQUIRED)
-file(GLOB scripts CONFIGURE_DEPENDS */test_*.py)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 foreach(script IN LISTS scripts)
-  get_filename_component(name ${script} NAME_WE)
-  add_test(NAME ${name} COMMAND ${PODSIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${script})
+  string(REGEX REPLACE "\\.py$" "" name ${script})
+  add_test(NAME ${name}
+    COMMAND ${PODSIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT PODSIM=$<TARGET_FILE:podsim> TIMEOUT 1200)
+  # CI does not repeat these under the sanitizers. They run many simulations, or spend their time in other programs.
+  if(name MATCHES "^validation/|/test_(capture|install|manual|page|plan)$")
+    set_tests_properties(${name} PROPERTIES LABELS slow)
+  endif()
 endforeach()

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <numeric>
 #include <utility>
 
-#include "analysis/text/json.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/lanes.h"
 #include "engine/base/quantity.h"
@@ -60,18 +60,17 @@ class TimelineData {
   }
 
   // The order matters: devices() numbers the ops, and fabric() finds the busiest link.
-  std::string json() {
-    return json_object(
-        {{"start", json_number(timeline_.time.front())},
-         {"end", json_number(std::min(timeline_.summary.time_s(), timeline_.time.back() + timeline_.bin_s))},
-         {"binSeconds", json_number(timeline_.bin_s * static_cast<double>(merged_))},
-         {"devices", devices()},
-         {"ops", ops()},
-         {"power", json_numbers(power(), 4)},
-         {"fabric", fabric()},
-         {"busiestLink", json_numbers(busiest_link_, 3)},
-         {"roofline", roofline()},
-         {"notes", json_strings(notes_)}});
+  Json json() {
+    return {{"start", json_number(timeline_.time.front())},
+            {"end", json_number(std::min(timeline_.summary.time_s(), timeline_.time.back() + timeline_.bin_s))},
+            {"binSeconds", json_number(timeline_.bin_s * static_cast<double>(merged_))},
+            {"devices", devices()},
+            {"ops", ops()},
+            {"power", json_numbers(power(), 4)},
+            {"fabric", fabric()},
+            {"busiestLink", json_numbers(busiest_link_, 3)},
+            {"roofline", roofline()},
+            {"notes", notes_}};
   }
 
  private:
@@ -100,15 +99,15 @@ class TimelineData {
   }
 
   // Each span is its op, the gap before it, its length in picoseconds, and whether it is on the critical path.
-  std::string lane_data(const Lane& lane, const Timeline::Spans& spans) {
+  Json lane_data(const Lane& lane, const Timeline::Spans& spans) {
+    std::vector<std::int64_t> numbers;
     std::int64_t last_end = 0;
-    const auto span_data = [&](std::size_t i) {
-      const int span = lane.spans[i];
+    for (const int span : lane.spans) {
       const std::int64_t gap = spans.start_ps[span] - std::exchange(last_end, spans.end_ps[span]);
-      return fmt::format("{},{},{},{:d}", op_index_(spans.op[span]), gap, last_end - spans.start_ps[span],
-                         spans.critical[span]);
-    };
-    return json_object({{"name", json_string(lane.name)}, {"spans", json_list(lane.spans.size(), span_data)}});
+      numbers.insert(numbers.end(),
+                     {op_index_(spans.op[span]), gap, last_end - spans.start_ps[span], spans.critical[span]});
+    }
+    return {{"name", lane.name}, {"spans", numbers}};
   }
 
   void trim(std::vector<Lane>& lanes, const Timeline::Spans& spans, int device) {
@@ -129,36 +128,37 @@ class TimelineData {
                                  format_seconds(static_cast<double>(starts[room]) * 1e-12)));
   }
 
-  std::string devices() {
+  Json devices() {
     const Timeline::Spans spans = timeline_.read_spans();
     auto lanes = lanes_of(spans, rows_);
     const auto mxu = usage("mxu");
     const auto bandwidth = usage("hbm_bandwidth");
-    const auto held = usage("hbm_bytes", true);
-    return json_list(rows_.size(), [&](std::size_t i) {
+    auto held = usage("hbm_bytes", true);
+    Json list = Json::array();
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
       trim(lanes[i], spans, devices_[i]);
-      return json_object(
-          {{"name", json_string(timeline_.device_name(devices_[i]))},
-           {"alike", json_number(timeline_.devices_in_row[rows_[i]])},
-           {"lanes", json_list(lanes[i].size(), [&](std::size_t lane) { return lane_data(lanes[i][lane], spans); })},
-           {"mxu", json_numbers(mxu[i], 3)},
-           {"hbmBandwidth", json_numbers(bandwidth[i], 3)},
-           {"hbmBytes", json_numbers(held[i], 4)}});
-    });
+      Json own_lanes = Json::array();
+      for (const Lane& lane : lanes[i]) own_lanes.push_back(lane_data(lane, spans));
+      for (double& bytes : held[i]) bytes /= 1e6;  // Megabytes take fewer digits.
+      list.push_back({{"name", timeline_.device_name(devices_[i])},
+                      {"alike", timeline_.devices_in_row[rows_[i]]},
+                      {"lanes", std::move(own_lanes)},
+                      {"mxu", json_numbers(mxu[i], 3)},
+                      {"hbmBandwidth", json_numbers(bandwidth[i], 3)},
+                      {"hbmMegabytes", json_numbers(held[i], 4)}});
+    }
+    return list;
   }
 
-  std::string ops() const {
+  // Each op is its name, kind, bound, source, algorithm, FLOPs and bytes.
+  Json ops() const {
     const Timeline::Ops& all = timeline_.ops;
-    return json_list(op_index_.ids().size(), [&](std::size_t i) {
-      const int op = op_index_.ids()[i];
-      return json_object({{"name", json_string(all.name[op])},
-                          {"kind", json_string(all.kind[op])},
-                          {"bound", json_string(kOpBounds[all.bound_by[op]])},
-                          {"source", json_string(all.source[op])},
-                          {"algorithm", json_string(all.algorithm[op])},
-                          {"flops", json_number(all.flops[op], 4)},
-                          {"bytes", json_number(all.bytes[op], 4)}});
-    });
+    Json list = Json::array();
+    for (const int op : op_index_.ids()) {
+      list.push_back({all.name[op], all.kind[op], kOpBounds[all.bound_by[op]], all.source[op], all.algorithm[op],
+                      json_number(all.flops[op], 4), json_number(all.bytes[op], 4)});
+    }
+    return list;
   }
 
   // A frame has a character for each of these rows, from 'A' when it is idle to 'Z' when it is full.
@@ -183,14 +183,14 @@ class TimelineData {
 
   // A link of a torus is its chip's slice, x, y and z, its axis, direction and row. Any other is its kind, ends and
   // row.
-  std::string fabric() {
+  Json fabric() {
     const Timeline::Links& links = timeline_.links;
     const Timeline::Devices& devices = timeline_.devices;
     std::map<int, int> device_of_chip;
     for (int i = 0; i < std::ssize(devices.chip); ++i) device_of_chip.try_emplace(devices.chip[i], i);
     Renumbering row_index;
-    std::vector<std::string> torus;
-    std::vector<std::string> others;
+    std::vector<int> torus;
+    Json others = Json::array();
     Series mean_loads;
     const std::size_t shown = std::min(links.row.size(), kMostLinks);
     if (shown < links.row.size())
@@ -205,24 +205,23 @@ class TimelineData {
         mean_loads.push_back(links.bytes[i] / links.bandwidth[i] / timeline_.summary.time_s());
       if (is_of_torus) {
         const int at = device->second;
-        torus.push_back(fmt::format("{},{},{},{},{},{},{}", devices.slice[at], devices.x[at], devices.y[at],
-                                    devices.z[at], links.axis[i], links.direction[i], row));
+        torus.insert(torus.end(), {devices.slice[at], devices.x[at], devices.y[at], devices.z[at], links.axis[i],
+                                   links.direction[i], row});
       } else {
-        others.push_back(
-            fmt::format("[{},{},{},{}]", json_string(kLinkKindTitles[links.kind[i]]), links.src[i], links.dst[i], row));
+        others.push_back({kLinkKindTitles[links.kind[i]], links.src[i], links.dst[i], row});
       }
     }
     const std::size_t most_frames = std::min(kMostBins, kMostLinkSamples / std::max<std::size_t>(mean_loads.size(), 1));
     const std::size_t bins_in_frame = merging_to(most_frames, timeline_.time.size());
-    return json_object({{"torus", json_list(torus.size(), [&](std::size_t i) { return torus[i]; })},
-                        {"others", json_list(others.size(), [&](std::size_t i) { return others[i]; })},
-                        {"meanLoads", json_numbers(mean_loads, 3)},
-                        {"frameSeconds", json_number(timeline_.bin_s * static_cast<double>(bins_in_frame))},
-                        {"frames", json_strings(link_frames(row_index.ids(), bins_in_frame))}});
+    return {{"torus", torus},
+            {"others", std::move(others)},
+            {"meanLoads", json_numbers(mean_loads, 3)},
+            {"frameSeconds", json_number(timeline_.bin_s * static_cast<double>(bins_in_frame))},
+            {"frames", link_frames(row_index.ids(), bins_in_frame)}};
   }
 
   // A point for the matmuls of each name and size: FLOPs for each byte, FLOPs a second, and their time together.
-  std::string roofline() const {
+  Json roofline() const {
     const Timeline::Ops& all = timeline_.ops;
     std::map<std::tuple<std::string_view, double, double>, int> seen;
     std::vector<std::pair<double, int>> points;
@@ -232,17 +231,18 @@ class TimelineData {
       (is_new ? points.emplace_back(0, op) : points[entry->second]).first += all.count[op] * all.mean_s[op];
     }
     std::sort(points.rbegin(), points.rend());
-    const auto point = [&](std::size_t i) {
-      const auto [seconds, op] = points[i];
-      return json_object({{"name", json_string(all.name[op])},
-                          {"bound", json_string(kOpBounds[all.bound_by[op]])},
-                          {"x", json_number(all.flops[op] / all.bytes[op], 4)},
-                          {"y", json_number(all.flops[op] / all.mean_s[op], 4)},
-                          {"seconds", json_number(seconds, 4)}});
-    };
-    return json_object({{"peakFlops", json_number(timeline_.file.attribute("devices", "peak_flops"))},
-                        {"bandwidth", json_number(timeline_.file.attribute("devices", "hbm_bandwidth"))},
-                        {"points", json_list(std::min(points.size(), kMostRooflinePoints), point)}});
+    points.resize(std::min(points.size(), kMostRooflinePoints));
+    Json list = Json::array();
+    for (const auto& [seconds, op] : points) {
+      list.push_back({{"name", all.name[op]},
+                      {"bound", kOpBounds[all.bound_by[op]]},
+                      {"x", json_number(all.flops[op] / all.bytes[op], 4)},
+                      {"y", json_number(all.flops[op] / all.mean_s[op], 4)},
+                      {"seconds", json_number(seconds, 4)}});
+    }
+    return {{"peakFlops", json_number(timeline_.file.attribute("devices", "peak_flops"))},
+            {"bandwidth", json_number(timeline_.file.attribute("devices", "hbm_bandwidth"))},
+            {"points", std::move(list)}};
   }
 
   const Timeline& timeline_;
@@ -256,6 +256,6 @@ class TimelineData {
 
 }  // namespace
 
-std::string timeline_data(const Timeline& timeline) { return TimelineData(timeline).json(); }
+Json timeline_data(const Timeline& timeline) { return TimelineData(timeline).json(); }
 
 }  // namespace podsim

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <string>
-
+#include "analysis/text/json.h"
 #include "analysis/timeline/timeline.h"
 
 namespace podsim {
 
 // What a page draws of a timeline, as JSON of a bounded size. Its `notes` say what that leaves out.
-std::string timeline_data(const Timeline& timeline);
+Json timeline_data(const Timeline& timeline);
 
 }  // namespace podsim

@@ -2,24 +2,31 @@
 
 #include <google/protobuf/message.h>
 
-#include <functional>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
 namespace podsim {
 
+using Json = nlohmann::ordered_json;
+
 // Protobuf's own printer writes 64-bit integers as strings; here every number is a JSON number, at full precision.
 // Fields that are not set are left out, but an empty list is written.
+Json json_of(const google::protobuf::Message& message);
+
+// The value of one field. `index` is -1 unless the field is repeated.
+Json json_of(const google::protobuf::Message& message, const google::protobuf::FieldDescriptor& field, int index = -1);
+
+// A whole number becomes an integer, and one that is not finite becomes null. `digits` are significant digits.
+Json json_number(double value);
+Json json_number(double value, int digits);
+Json json_numbers(const std::vector<double>& values, int digits);
+
+// Indented, and always valid UTF-8.
+std::string json_text(const Json& json);
 std::string to_json(const google::protobuf::Message& message);
 
-// Safe inside an HTML script element too.
-std::string json_string(std::string_view text);
-
-// JSON without blanks, from parts that are JSON already.
-std::string json_object(const std::vector<std::pair<std::string_view, std::string>>& members);
-std::string json_list(std::size_t size, const std::function<std::string(std::size_t)>& item);
-std::string json_strings(const std::vector<std::string>& texts);
-std::string json_number(double value, int digits = 15);  // Null unless it is finite.
-std::string json_numbers(const std::vector<double>& values, int digits = 15);
+// Without blanks, always valid UTF-8, and safe inside an HTML script element.
+std::string json_for_script(const Json& json);
 
 }  // namespace podsim

@@ -1,31 +1,28 @@
 #include "analysis/text/utf8.h"
 
+#include <utf8.h>
+
+#include <iterator>
+
 namespace podsim {
-namespace {
-
-bool is_utf8(std::string_view bytes) {
-  int awaited = 0;
-  for (const unsigned char c : bytes) {
-    if (c < 0x80 && awaited == 0) continue;
-    if ((awaited > 0) != (c >> 6 == 2) || c > 0xf4) return false;
-    awaited = awaited > 0 ? awaited - 1 : c >= 0xf0 ? 3 : c >= 0xe0 ? 2 : 1;
-  }
-  return awaited == 0;
-}
-
-}  // namespace
-
-void append_utf8(std::string& text, char32_t code) {
-  const int tail = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(tail == 0 ? code : (0xff80 >> tail) | (code >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-}
 
 std::string as_utf8(std::string bytes) {
-  if (is_utf8(bytes)) return bytes;
+  if (utf8::is_valid(bytes.begin(), bytes.end())) return bytes;
   std::string text;
-  for (const unsigned char c : bytes) append_utf8(text, c);
+  for (const unsigned char c : bytes) utf8::append(c, std::back_inserter(text));
   return text;
+}
+
+std::string from_utf16(std::string_view bytes, std::endian order) {
+  const std::size_t high = order == std::endian::big ? 0 : 1;
+  std::u16string units(bytes.size() / 2, 0);
+  for (std::size_t i = 0; i < units.size(); ++i)
+    units[i] =
+        static_cast<unsigned char>(bytes[2 * i + high]) << 8 | static_cast<unsigned char>(bytes[2 * i + 1 - high]);
+  while (!units.empty() && units.back() >> 10 == 0xd800 >> 10) units.pop_back();  // The file ends within a character.
+  std::string text;
+  utf8::unchecked::utf16to8(units.begin(), units.end(), std::back_inserter(text));
+  return utf8::replace_invalid(text);
 }
 
 }  // namespace podsim

@@ -1,9 +1,13 @@
 #include "engine/base/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <charconv>
+#include <locale>
 #include <numeric>
 
 namespace podsim {
@@ -29,10 +33,10 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 std::string lower_case(std::string_view text) {
+  // Boost's to_lower would look the facet up again for each letter.
+  static const auto& ascii = std::use_facet<std::ctype<char>>(std::locale::classic());
   std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
-  }
+  ascii.tolower(lower.data(), lower.data() + lower.size());
   return lower;
 }
 
@@ -52,32 +56,17 @@ std::string_view trim(std::string_view text) {
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
-  for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
+  boost::split(parts, text, [separator](char c) { return c == separator; });
   return parts;
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string whole;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) whole += separator;
-    whole += part;
-  }
-  return whole;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  if (text.find(from) == std::string::npos) return text;
-  std::string replaced;
-  std::size_t done = 0;
-  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-    replaced.append(text, done, at - done).append(to);
-    done = at + from.size();
-  }
-  return replaced.append(text, done);
+  boost::replace_all(text, from, to);
+  return text;
 }
 
 std::optional<std::int64_t> to_integer(std::string_view text) {

@@ -19,6 +19,8 @@ struct Document {
     SourceLocation location() const { return {file ? *file : "podsim", line, column}; }
   };
 
+  static constexpr int kDeepestNesting = 100;
+
   Kind kind = Kind::kNull;
   std::string text;             // Of a scalar.
   std::vector<Document> items;  // Of a list or a map.
@@ -38,12 +40,15 @@ struct Document {
   // In flow style, on one line.
   std::string to_yaml() const;
 
+  // As a file, with a line for each field of the top levels.
+  std::string to_block_yaml() const;
+
   InputError error(const std::string& problem, std::string hint) const {
     return {place.location(), problem, std::move(hint)};
   }
 };
 
-// Aliases are expanded. Text without a value is a null document.
+// Reads valid JSON as JSON, and anything else as YAML. Aliases are expanded. Text without a value is a null document.
 Document parse_document(const std::string& text, const std::string& file);
 
 // A value from the command line. Errors name `origin`, and no line.

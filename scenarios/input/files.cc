@@ -10,24 +10,6 @@
 #include "engine/base/quantity.h"
 
 namespace podsim {
-namespace {
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    return static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]) << 8 |
-           static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >> 10 == 0xd800 >> 10 && at + 3 < bytes.size())
-      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at += 2) & 0x3ff);
-    append_utf8(text, code);
-  }
-  return text;
-}
-
-}  // namespace
 
 std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   constexpr unsigned kBlock = 1 << 16;
@@ -62,7 +44,7 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
 std::string decode_text(std::string bytes) {
   const bool is_wide = bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0');
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || is_wide) {
-    bytes = from_utf16(bytes, bytes[0] == '\xfe' || bytes[0] == '\0');
+    bytes = from_utf16(bytes, bytes[0] == '\xfe' || bytes[0] == '\0' ? std::endian::big : std::endian::little);
   } else {
     bytes = as_utf8(std::move(bytes));
   }

@@ -1,12 +1,11 @@
 #include "scenarios/input/json_schema.h"
 
-#include <fmt/format.h>
 #include <google/protobuf/message.h>
 
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "analysis/text/json.h"
-#include "analysis/text/scalars.h"
 #include "engine/base/text.h"
 #include "engine/field.pb.h"
 #include "scenarios/input/message_reader.h"
@@ -17,7 +16,6 @@ namespace {
 
 using google::protobuf::Descriptor;
 using google::protobuf::FieldDescriptor;
-using Members = std::vector<std::pair<std::string_view, std::string>>;
 
 const char* example_of(field::Unit unit) {
   switch (unit) {
@@ -30,11 +28,9 @@ const char* example_of(field::Unit unit) {
   }
 }
 
-std::string any_of(const std::string& one, const std::string& other) {
-  return json_object({{"anyOf", fmt::format("[{},{}]", one, other)}});
-}
+Json any_of(const Json& one, const Json& other) { return {{"anyOf", Json::array({one, other})}}; }
 
-Members enum_schema(const google::protobuf::EnumDescriptor& type) {
+Json enum_schema(const google::protobuf::EnumDescriptor& type) {
   std::vector<std::string> names;
   for (int i = 0; i < type.value_count(); ++i) {
     names.push_back(lower_case(type.value(i)->name()));
@@ -42,98 +38,91 @@ Members enum_schema(const google::protobuf::EnumDescriptor& type) {
       if (!other.empty()) names.emplace_back(other);
     }
   }
-  return {{"enum", json_strings(names)}};
+  return {{"enum", names}};
 }
 
-Members number_schema(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {
+Json number_schema(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {
   if (const field::Unit unit = field.options().GetExtension(field::unit); unit != field::PLAIN)
-    return {{"type", json_strings({"string", "number"})}, {"description", json_string(example_of(unit))}};
+    return {{"type", Json::array({"string", "number"})}, {"description", example_of(unit)}};
   // To YAML 1.1, 1e12 is a string.
-  Members members = {
-      {"type", json_strings({field.cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE ? "number" : "integer", "string"})},
-      {"pattern", json_string("^[-+.0-9]")},
+  Json schema = {
+      {"type", Json::array({field.cpp_type() == FieldDescriptor::CPPTYPE_DOUBLE ? "number" : "integer", "string"})},
+      {"pattern", "^[-+.0-9]"},
       {rules.GetExtension(field::positive) ? "exclusiveMinimum" : "minimum",
        json_number(rules.GetExtension(field::least))}};
-  if (rules.HasExtension(field::most)) members.emplace_back("maximum", json_number(rules.GetExtension(field::most)));
-  return members;
+  if (rules.HasExtension(field::most)) schema["maximum"] = json_number(rules.GetExtension(field::most));
+  return schema;
 }
 
-Members scalar_schema(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {
+Json scalar_schema(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {
   if (field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM) return enum_schema(*field.enum_type());
-  if (field.cpp_type() == FieldDescriptor::CPPTYPE_BOOL) return {{"type", json_string("boolean")}};
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_BOOL) return {{"type", "boolean"}};
   if (field.cpp_type() != FieldDescriptor::CPPTYPE_STRING) return number_schema(field, rules);
   switch (field.options().GetExtension(field::form)) {
     case field::SIDES:
-      return {{"type", json_strings({"string", "integer", "array"})},
-              {"description", json_string("Sides, such as 4x4x8")}};
+      return {{"type", Json::array({"string", "integer", "array"})}, {"description", "Sides, such as 4x4x8"}};
     case field::AXES:
-      return {{"type", json_strings({"string", "object"})},
-              {"description", json_string("Axes, such as fsdp=-1,tensor=4")}};
-    case field::VERBATIM: return {};
-    default: return {{"type", json_strings({"string", "number"})}};
+      return {{"type", Json::array({"string", "object"})}, {"description", "Axes, such as fsdp=-1,tensor=4"}};
+    case field::VERBATIM: return Json::object();
+    default: return {{"type", Json::array({"string", "number"})}};
   }
 }
 
 class SchemaWriter {
  public:
-  std::string write(const Descriptor& root) {
-    Members members = object_schema(root);
-    members.insert(members.begin(), {"$schema", json_string("http://json-schema.org/draft-07/schema#")});
-    members.emplace_back("definitions", json_object({definitions_.begin(), definitions_.end()}));
-    return json_object(members) + "\n";
+  Json write(const Descriptor& root) {
+    Json schema = {{"$schema", "http://json-schema.org/draft-07/schema#"}};
+    schema.update(object_schema(root));
+    schema["definitions"] = definitions_;
+    return schema;
   }
 
  private:
-  Members object_schema(const Descriptor& type) {
-    Members properties;
+  Json object_schema(const Descriptor& type) {
+    Json properties = Json::object();
     std::vector<std::string> needed;
     for (const FieldDescriptor* field : typed_fields(type)) {
-      properties.emplace_back(field->name(), field_schema(*field));
+      properties[std::string(field->name())] = field_schema(*field);
       if (field->options().GetExtension(field::needed) && field->containing_type() == &type)
         needed.emplace_back(field->name());
     }
-    return {{"type", json_string("object")},
-            {"properties", json_object(properties)},
-            {"required", json_strings(needed)},
-            {"additionalProperties", "false"}};
+    return {{"type", "object"}, {"properties", properties}, {"required", needed}, {"additionalProperties", false}};
   }
 
-  std::string reference_to(const Descriptor& type) {
+  Json reference_to(const Descriptor& type) {
     const auto [definition, is_new] = definitions_.try_emplace(std::string(type.full_name()));
     if (is_new) {
-      const std::string object = json_object(object_schema(type));
+      const Json object = object_schema(type);
       definition->second = is_only_a_list(type) ? any_of(object, field_schema(*type.field(0))) : object;
     }
-    return json_object({{"$ref", json_string("#/definitions/" + definition->first)}});
+    return {{"$ref", "#/definitions/" + definition->first}};
   }
 
-  std::string value_schema(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {
+  Json value_schema(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {
     if (field.message_type() != nullptr) return reference_to(*field.message_type());
-    Members members = scalar_schema(field, rules);
+    Json schema = scalar_schema(field, rules);
     if (field.has_default_value()) {
       const auto& blank = *google::protobuf::MessageFactory::generated_factory()->GetPrototype(field.containing_type());
-      const bool is_text = field.cpp_type() == FieldDescriptor::CPPTYPE_STRING ||
-                           field.cpp_type() == FieldDescriptor::CPPTYPE_ENUM ||
-                           field.options().GetExtension(field::unit) != field::PLAIN;
-      members.emplace_back("default", is_text ? json_string(quantity_text(blank, field)) : scalar_text(blank, field));
+      const bool has_unit = field.options().GetExtension(field::unit) != field::PLAIN;
+      schema["default"] = has_unit ? Json(quantity_text(blank, field)) : json_of(blank, field);
     }
-    return json_object(members);
+    return schema;
   }
 
-  std::string field_schema(const FieldDescriptor& field) {
+  Json field_schema(const FieldDescriptor& field) {
     if (field.is_map()) {
-      return json_object({{"type", json_string("object")},
-                          {"additionalProperties", value_schema(*field.message_type()->map_value(), field.options())}});
+      return {{"type", "object"},
+              {"additionalProperties", value_schema(*field.message_type()->map_value(), field.options())}};
     }
-    const std::string one = value_schema(field, field.options());
-    return field.is_repeated() ? any_of(json_object({{"type", json_string("array")}, {"items", one}}), one) : one;
+    const Json one = value_schema(field, field.options());
+    return field.is_repeated() ? any_of({{"type", "array"}, {"items", one}}, one) : one;
   }
 
-  std::map<std::string, std::string> definitions_;
+  std::map<std::string, Json> definitions_;
 };
 
 }  // namespace
 
-std::string json_schema(const Descriptor& type) { return SchemaWriter().write(type); }
+std::string json_schema(const Descriptor& type) { return json_text(SchemaWriter().write(type)) + "\n"; }
 
 }  // namespace podsim

@@ -16,8 +16,6 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using Kind = Document::Kind;
 
-constexpr std::size_t kLongestLine = 120;
-
 void add_fields(const Message& message, Document& map);
 
 Document value_of(const Message& message, const FieldDescriptor& field, int index) {
@@ -63,26 +61,6 @@ void add_fields(const Message& message, Document& map) {
   }
 }
 
-// Block style for the top levels, and for whatever is too long for a line.
-void write_block(const Document& document, const std::string& first_margin, const std::string& margin, int depth,
-                 std::string& text) {
-  for (const Document& item : document.items) {
-    const std::string lead = (&item == document.items.data() ? first_margin : margin) +
-                             (document.kind == Kind::kMap ? yaml_scalar(item.key) + ":" : "-");
-    const bool is_flat_list = item.kind == Kind::kList && (item.items.empty() || item.items[0].items.empty());
-    const std::string flow = item.to_yaml();
-    const bool is_short = lead.size() + flow.size() < kLongestLine && (depth > 1 || item.kind == Kind::kList);
-    if (item.items.empty() || is_flat_list || is_short) {
-      text.append(lead).append(" ").append(flow).append("\n");
-    } else if (document.kind == Kind::kList) {
-      write_block(item, lead + " ", margin + "  ", depth + 1, text);
-    } else {
-      text += lead + "\n";
-      write_block(item, margin + "  ", margin + "  ", depth + 1, text);
-    }
-  }
-}
-
 }  // namespace
 
 std::string quantity_text(const Message& message, const FieldDescriptor& field, int index) {
@@ -101,9 +79,7 @@ std::string quantity_text(const Message& message, const FieldDescriptor& field, 
 std::string to_yaml(const Message& message) {
   Document map{.kind = Kind::kMap};
   add_fields(message, map);
-  std::string text;
-  write_block(map, "", "", 0, text);
-  return text;
+  return map.to_block_yaml();
 }
 
 void fill_defaults(Message& message) {

@@ -20,6 +20,10 @@ function unpackLane({name, spans}) {
   };
 }
 
+function unpackOp([name, kind, bound, source, algorithm, flops, bytes]) {
+  return {name, kind, bound, source, algorithm, flops, bytes};
+}
+
 function firstEndingAfter(spans, time) {
   let [low, high] = [0, spans.length];
   while (low < high) {
@@ -33,6 +37,7 @@ function firstEndingAfter(spans, time) {
 class TimelineView {
   constructor(data, summary, onCursor) {
     Object.assign(this, {data, summary, onCursor, from: data.start, to: data.end, cursor: null});
+    this.ops = data.ops.map(unpackOp);
     this.canvas = element('canvas', {className: 'timeline', id: 'timeline'});
     const names = data.devices.map(
         ({name, alike}) => name + (alike > 1 ? `, and ${formatCount(alike - 1)} like it` : ''));
@@ -43,7 +48,7 @@ class TimelineView {
       element('button', {title: 'Zoom out', onclick: () => this.zoom(3, middle())}, '−'),
       element('button', {onclick: () => this.show(data.start, data.end)}, 'All'),
     ];
-    const bounds = [...new Set(data.ops.map((op) => op.bound))];
+    const bounds = [...new Set(this.ops.map((op) => op.bound))];
     addCard('Timeline', {controls}, this.canvas,
         legend([...bounds.map((bound) => [bound, kColours[bound]]), ['underlined: the critical path', '#1c2430']]),
         ...['Scroll to zoom, drag to pan, and click to see the links at that time.', ...data.notes].map(
@@ -59,12 +64,13 @@ class TimelineView {
     const most = (values) => Math.max(...values) || 1;
     const share = (name, values, colour) => ({name, values, colour, top: 1, format: formatPercent});
     const capacity = this.summary.hbm_capacity_bytes;
+    const held = device.hbmMegabytes.map((megabytes) => megabytes * 1e6);
     this.lanes = device.lanes.map(unpackLane);
     this.strips = [
       share('MXU', device.mxu, kColours.matrix),
       share('HBM bandwidth', device.hbmBandwidth, kColours.memory),
       share('busiest link', data.busiestLink, kColours.network),
-      {name: 'HBM held', values: device.hbmBytes, colour: '#7b8aa3', top: Math.max(capacity, most(device.hbmBytes)),
+      {name: 'HBM held', values: held, colour: '#7b8aa3', top: Math.max(capacity, most(held)),
         format: formatBytes, limit: capacity},
       {name: 'power, all chips', values: data.power, colour: '#6f9e57', top: most(data.power),
         format: (watts) => formatMetric(watts, 'W')},
@@ -125,7 +131,7 @@ class TimelineView {
     }
     const span = lane.spans[firstEndingAfter(lane.spans, time)];
     if (!span || span.start > this.timeAt(x + 1)) return [];
-    const op = this.data.ops[span.op];
+    const op = this.ops[span.op];
     return [
       op.name, `${formatSeconds(span.end - span.start)}, from ${formatSeconds(span.start, 6)}`,
       [op.kind, op.algorithm, op.flops && formatMetric(op.flops, 'FLOP'), op.bytes && formatBytes(op.bytes)]
@@ -161,7 +167,7 @@ class TimelineView {
     // Spans narrower than a pixel share its column, stacked by the time that each bound has in it.
     const slivers = new Map();
     for (let i = firstEndingAfter(spans, this.from); i < spans.length && spans[i].start < this.to; ++i) {
-      const op = this.data.ops[spans[i].op];
+      const op = this.ops[spans[i].op];
       const left = Math.max(this.xOf(spans[i].start), kGutter);
       const width = Math.min(this.xOf(spans[i].end), kGutter + this.plotWidth) - left;
       if (width >= 3) {
