@@ -46,16 +46,16 @@ std::string where_axis_lands(const Fabric& fabric, const Placement& placement, i
   const MeshAxis& logical = placement.axes()[axis];
   std::array<std::set<int>, kAxes> coordinates;
   std::set<int> cores;
-  std::set<int> islands;
+  std::set<int> domains;
   for (int step = 0; step < logical.in_slice; ++step) {
     const DeviceId device = placement.shifted(placement.device_of(0), axis, step);
     for (int i = 0; i < kAxes; ++i) coordinates[i].insert(fabric.position(fabric.chip_of(device))[i]);
     cores.insert(device % fabric.devices_per_chip());
-    islands.insert(fabric.island_of(fabric.chip_of(device)));
+    domains.insert(fabric.domain_of(fabric.chip_of(device)));
   }
   std::vector<std::string> parts;
   if (logical.across_slices > 1) parts.push_back(fmt::format("{} slices, over DCN", logical.across_slices));
-  if (islands.size() > 1) parts.push_back(fmt::format("{} hosts, over DCN", islands.size()));
+  if (domains.size() > 1) parts.push_back(fmt::format("{} hosts, over DCN", domains.size()));
   for (int i = 0; i < kAxes; ++i) {
     const auto count = std::ssize(coordinates[i]);
     if (count == 1) continue;
@@ -110,7 +110,7 @@ std::string to_graphviz(const Fabric& fabric, const Placement& placement) {
     const auto [x, y, z] = fabric.position(node);
     std::vector<std::string> ranks(fabric.devices_per_chip());
     for (int core = 0; core < std::ssize(ranks); ++core) {
-      ranks[core] = std::to_string(placement.rank_of(node * fabric.devices_per_chip() + core));
+      ranks[core] = std::to_string(placement.rank_of(fabric.device_id(fabric.chip_id(0, node), core)));
     }
     const bool on_grid = fabric.style() == Fabric::Style::kTorus;
     dot += fmt::format("  {} [label=\"{},{},{}\\ndevice {}\"{}];\n", node, x, y, z, join(ranks),
@@ -120,8 +120,8 @@ std::string to_graphviz(const Fabric& fabric, const Placement& placement) {
     const Link& link = fabric.link(id);
     if (link.reverse < id) continue;
     dot += fmt::format(
-        "  {} -- {} [color=\"{}\"{}];\n", link.from, link.to, link.axis < 0 ? "black" : kColours[link.axis],
-        link.optical_switch < 0 ? "" : fmt::format(", style=dashed, tooltip=\"switch {}\"", link.optical_switch));
+        "  {} -- {} [color=\"{}\"{}];\n", link.from, link.to, link.axis ? kColours[*link.axis] : "black",
+        link.optical_switch ? fmt::format(", style=dashed, tooltip=\"switch {}\"", *link.optical_switch) : "");
   }
   return dot + "}\n";
 }

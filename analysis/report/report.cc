@@ -6,6 +6,7 @@
 
 #include "analysis/report/bottleneck.h"
 #include "analysis/report/ranking.h"
+#include "analysis/summary/time_categories.h"
 #include "analysis/timeline/codes.h"
 
 namespace podsim {
@@ -14,23 +15,14 @@ namespace {
 constexpr int kHottestLinks = 10;
 constexpr int kLoadersOfALink = 5;
 
-void split_time(Report& report) {
-  const Summary::Breakdown& time = report.summary().breakdown();
-  const bool is_pipeline = ("," + report.summary().mesh()).find(",stage=") != std::string::npos &&
-                           (report.summary().mesh() + ",").find("stage=1,") == std::string::npos;
-  const double waiting = time.peers_s() + time.idle_s();
-  for (const auto& [name, seconds] : {std::pair("matrix", time.matrix_s()),
-                                      {"vector", time.vector_s()},
-                                      {"memory", time.memory_s()},
-                                      {"delay", time.delay_s()},
-                                      {"exposed ICI", time.ici_s()},
-                                      {"exposed DCN", time.dcn_s()},
-                                      {"host", time.host_s()},
-                                      {is_pipeline ? "pipeline bubble" : "waiting for others", waiting}}) {
+void split_time(bool is_pipeline, Report& report) {
+  Grouper<std::string_view, Report::Part> parts(*report.mutable_time_parts());
+  for (const TimeCategoryStyle& category : kTimeCategoryStyles) {
+    const double seconds = seconds_in(report.summary().breakdown(), category);
     if (seconds <= 0) continue;
-    Report::Part& part = *report.add_time_parts();
-    part.set_name(name);
-    part.set_time_s(seconds);
+    const std::string_view name = is_pipeline && category.op_bound.empty() ? kPipelineBubble.part : category.part;
+    parts[name].set_name(std::string(name));
+    parts[name].set_time_s(parts[name].time_s() + seconds);
   }
   rank(*report.mutable_time_parts(), &Report::Part::time_s);
 }
@@ -58,7 +50,7 @@ void follow_critical_path(const Timeline::Ops& ops, Report& report) {
     Report::PathRow& row = *report.add_critical_path();
     row.set_name("(waiting to start)");
     row.set_time_s(rest);
-    row.set_bound_by("delay");
+    row.set_bound_by(std::string(style_of(TimeCategory::kDelay).op_bound));
   }
   rank(*report.mutable_critical_path(), &Report::PathRow::time_s);
   rank(*report.mutable_critical_path_by_source(), &Report::SourceRow::time_s);
@@ -146,7 +138,7 @@ Report explain(const Timeline& timeline) {
   Report report;
   *report.mutable_summary() = timeline.summary;
   report.set_devices_recorded(static_cast<int>(timeline.devices.id.size()));
-  split_time(report);
+  split_time(timeline.is_pipeline, report);
   follow_critical_path(timeline.ops, report);
   list_collectives(timeline.ops, report);
   find_hottest_links(timeline, report);

@@ -3,100 +3,65 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "analysis/summary/energy.h"
+#include "analysis/summary/time_categories.h"
 #include "engine/base/quantity.h"
-#include "models/pod/run/executor.h"
 
 namespace podsim {
 namespace {
 
-// The device with the most matmul FLOPs; among equals, with the most collective bytes.
-int busiest_row(const FoldedRun& run, double& its_flops) {
-  std::pair<double, double> most(-1, -1);
-  int busiest = 0;
-  for (int row = 0; row < run.rows(); ++row) {
-    std::pair<double, double> work;
-    for (const int id : run.script(row)) {
-      const Step& step = run.steps().all[id];
-      if (step.cost != kNone) work.first += step.executions * run.steps().costs[step.cost].matmul_flops;
-      if (step.op->has_collective() && run.seat(step, row) != nullptr)
-        work.second += step.executions * static_cast<double>(step.bytes);
-    }
-    if (work <= most) continue;
-    most = work;
-    busiest = row;
-  }
-  its_flops = most.first;
-  return busiest;
-}
-
-void list_collectives(const FoldedRun& run, int row, Summary& summary) {
-  std::map<std::tuple<std::string, int, std::string>, std::pair<double, double>> totals;
-  for (const int id : run.script(row)) {
-    const Step& step = run.steps().all[id];
-    const FoldedRun::Seat* seat = step.op->has_collective() && step.executions > 0 ? run.seat(step, row) : nullptr;
-    if (seat == nullptr) continue;
-    auto& [count, bytes] =
-        totals[{kind_of(*step.op), run.party(seat->party).size(), run.algorithm_name(run.route(step, seat->party))}];
-    count += step.executions;
-    bytes += step.executions * static_cast<double>(step.bytes);
-  }
-  for (const auto& [key, total] : totals) {
-    Summary::CollectiveRow& entry = *summary.add_collectives();
-    entry.set_kind(std::get<0>(key));
-    entry.set_group_size(std::get<1>(key));
-    entry.set_count(total.first);
-    entry.set_bytes(total.second);
-    entry.set_algorithm(std::get<2>(key));
+void list_collectives(const RunRecord& record, Summary& summary) {
+  for (const RunRecord::Collectives& total : record.collectives) {
+    Summary::CollectiveRow& row = *summary.add_collectives();
+    row.set_kind(total.kind);
+    row.set_group_size(total.group_size);
+    row.set_count(total.count);
+    row.set_bytes(total.bytes);
+    row.set_algorithm(total.algorithm);
   }
   std::stable_sort(summary.mutable_collectives()->pointer_begin(), summary.mutable_collectives()->pointer_end(),
                    [](const auto* a, const auto* b) { return a->bytes() > b->bytes(); });
 }
 
-void split_time(const FoldedRun& run, const Outcome& outcome, Summary& summary) {
-  static constexpr std::array<const char*, kStates> kNames = {"matrix", "vector", "memory", "delay",
-                                                              "ici",    "dcn",    "host",   "peers"};
-  std::array<double, kStates> mean{};
-  double idle = 0;
-  for (int row = 0; row < run.rows(); ++row) {
-    const double weight = static_cast<double>(run.devices_in_row(row)) / run.pod().fabric.devices();
-    const auto& time_in = outcome.rows[row].time_in;
-    for (int state = 0; state < kStates; ++state) mean[state] += weight * to_seconds(time_in[state]);
-    idle += weight * to_seconds(outcome.time - std::accumulate(time_in.begin(), time_in.end(), Duration::zero()));
+void break_time_down(const RunSubject& run, const RunRecord& record, Summary& summary) {
+  double longest = 0;
+  summary.set_bound_by("nothing");
+  for (int category = 0; category < kTimeCategories; ++category) {
+    double mean = 0;
+    for (DeviceClassId id; id < record.devices.end_id(); ++id) {
+      const double weight = static_cast<double>(run.folding.devices.size(id)) / run.pod.fabric.devices();
+      mean += weight * to_seconds(record.devices[id].time_in[category]);
+    }
+    const TimeCategoryStyle& style = kTimeCategoryStyles[category];
+    set_seconds_in(*summary.mutable_breakdown(), style, mean);
+    if (style.is_exposed_communication) summary.set_exposed_comm_s(summary.exposed_comm_s() + mean);
+    if (mean <= longest || style.resource.empty()) continue;
+    longest = mean;
+    summary.set_bound_by(std::string(style.key));
   }
-  Summary::Breakdown& breakdown = *summary.mutable_breakdown();
-  for (int state = 0; state < kStates; ++state) {
-    const auto* field = Summary::Breakdown::descriptor()->FindFieldByName(std::string(kNames[state]) + "_s");
-    Summary::Breakdown::GetReflection()->SetDouble(&breakdown, field, mean[state]);
-  }
-  breakdown.set_idle_s(idle);
-  summary.set_exposed_comm_s(std::accumulate(mean.begin() + static_cast<int>(State::kIci), mean.end(), 0.0));
-  summary.set_bound_by(
-      outcome.time == Duration::zero() ? "nothing" : kNames[std::max_element(mean.begin(), mean.end()) - mean.begin()]);
 }
 
-void sum_usage(const FoldedRun& run, const Outcome& outcome, Summary& summary) {
+void sum_usage(const RunSubject& run, const RunRecord& record, Summary& summary) {
   const auto share = [&](double seconds) { return summary.time_s() > 0 ? seconds / summary.time_s() : 0; };
-  const double mxu = mean_busy_seconds(run, outcome, Unit::kMxu);
-  const double vpu = mean_busy_seconds(run, outcome, Unit::kVpu);
-  const double hbm = mean_busy_seconds(run, outcome, Unit::kHbm);
+  const double mxu = record.mean_busy_seconds(run.folding, Unit::kMxu);
+  const double vpu = record.mean_busy_seconds(run.folding, Unit::kVpu);
+  const double hbm = record.mean_busy_seconds(run.folding, Unit::kHbm);
   summary.mutable_utilization()->set_mxu(share(mxu));
   summary.mutable_utilization()->set_vpu(share(vpu));
   summary.mutable_utilization()->set_hbm_bandwidth(share(hbm));
-  summary.set_energy_j(summary.devices() * device_energy(run.pod().device.chip(), summary.time_s(), mxu, vpu, hbm));
+  summary.set_energy_j(summary.devices() * device_energy(run.pod.device.chip(), summary.time_s(), mxu, vpu, hbm));
 
   double busiest = 0;
   double ici = 0;
   double dcn = 0;
-  for (int row = 0; row < run.link_rows(); ++row) {
-    const Link& link = run.link_of_row(row);
-    const double seconds = outcome.busy_seconds[run.link_resource(row)];
+  for (LinkClassId id; id < run.folding.links.count(); ++id) {
+    const Link& link = run.pod.fabric.link(run.folding.links.representative(id));
+    const double seconds = record.busy_seconds[run.folding.resource(id)];
     busiest = std::max(busiest, seconds);
-    if (link.is_ici()) ici += seconds * link.bandwidth * run.links_in_row(row);
-    if (link.kind == LinkKind::kNicOut) dcn += seconds * link.bandwidth * run.links_in_row(row);
+    if (link.is_ici()) ici += seconds * link.bandwidth * run.folding.links.size(id);
+    if (link.kind == LinkKind::kNicOut) dcn += seconds * link.bandwidth * run.folding.links.size(id);
   }
   summary.mutable_utilization()->set_busiest_link(share(busiest));
   summary.set_link_bytes(std::round(ici));
@@ -146,50 +111,51 @@ void describe_system(const Pod& pod, Summary& summary) {
   summary.set_devices(pod.fabric.devices());
 }
 
-void account(const Pod& pod, const Billing& billing, const Yield& yield, Summary& summary, Warnings& warnings) {
+void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Warnings& warnings) {
   const double seconds = summary.time_s();
   if (summary.has_energy_j()) warn_of_estimated_power(pod.device.chip(), warnings);
   summary.set_cost_usd(chip_price(pod.device.chip(), billing.pricing(), warnings).value_or(0) * summary.chips() *
                        seconds / 3600);
   for (const std::string& warning : warnings.all()) summary.add_warnings(warning);
-  if (yield.has_parameters()) summary.set_parameters(yield.parameters());
+  if (work.has_parameters()) summary.set_parameters(work.parameters());
   if (seconds == 0) return;
-  if (yield.has_model_flops())
-    summary.set_mfu(yield.model_flops() / seconds / (summary.devices() * pod.device.reference_peak()));
-  if (yield.examples() > 0) summary.set_examples_per_s(yield.examples() / seconds);
-  if (yield.images() > 0) {
-    summary.set_images_per_s(yield.images() / seconds);
-    summary.set_energy_j_per_image(summary.energy_j() / yield.images());
-    summary.set_cost_usd_per_image(summary.cost_usd() / yield.images());
+  if (work.has_model_flops())
+    summary.set_mfu(work.model_flops() / seconds / (summary.devices() * pod.device.reference_peak()));
+  if (work.examples() > 0) summary.set_examples_per_s(work.examples() / seconds);
+  if (work.images() > 0) {
+    summary.set_images_per_s(work.images() / seconds);
+    summary.set_energy_j_per_image(summary.energy_j() / work.images());
+    summary.set_cost_usd_per_image(summary.cost_usd() / work.images());
   }
-  if (yield.tokens() == 0) return;
-  summary.set_tokens_per_s(yield.tokens() / seconds);
-  summary.set_energy_j_per_million_tokens(summary.energy_j() / yield.tokens() * 1e6);
-  summary.set_cost_usd_per_million_tokens(summary.cost_usd() / yield.tokens() * 1e6);
-  if (!yield.has_total_tokens()) return;
-  const double steps = std::ceil(yield.total_tokens() / yield.tokens());
+  if (work.tokens() == 0) return;
+  summary.set_tokens_per_s(work.tokens() / seconds);
+  summary.set_energy_j_per_million_tokens(summary.energy_j() / work.tokens() * 1e6);
+  summary.set_cost_usd_per_million_tokens(summary.cost_usd() / work.tokens() * 1e6);
+  if (!work.has_total_tokens()) return;
+  const double steps = std::ceil(work.total_tokens() / work.tokens());
   summary.set_total_time_s(steps * seconds);
   summary.set_total_energy_j(steps * summary.energy_j());
   summary.set_total_cost_usd(steps * summary.cost_usd());
 }
 
-Summary summarize(const FoldedRun& run, const Outcome& outcome, const Billing& billing, Warnings& warnings) {
+Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Warnings& warnings) {
   Summary summary;
-  summary.set_time_s(to_seconds(outcome.time));
-  describe_system(run.pod(), summary);
-  summary.set_mesh(run.placement().text());
-  double flops = 0;
-  list_collectives(run, busiest_row(run, flops), summary);
-  summary.set_matmul_flops(flops);
-  const auto is_emptier = [](const Outcome::Row& a, const Outcome::Row& b) { return a.hbm_peak < b.hbm_peak; };
-  describe_memory(run.pod(), std::max_element(outcome.rows.begin(), outcome.rows.end(), is_emptier)->at_peak, summary,
+  summary.set_time_s(to_seconds(record.time));
+  describe_system(run.pod, summary);
+  summary.set_mesh(run.placement.text());
+  list_collectives(record, summary);
+  summary.set_matmul_flops(record.matmul_flops);
+  const auto is_emptier = [](const RunRecord::Device& a, const RunRecord::Device& b) {
+    return a.hbm_peak < b.hbm_peak;
+  };
+  describe_memory(run.pod, std::max_element(record.devices.begin(), record.devices.end(), is_emptier)->at_peak, summary,
                   warnings);
-  split_time(run, outcome, summary);
-  sum_usage(run, outcome, summary);
-  account(run.pod(), billing, run.program().yield(), summary, warnings);
-  summary.mutable_engine()->set_events(outcome.events);
-  summary.mutable_engine()->set_rows(run.rows());
-  summary.mutable_engine()->set_link_rows(run.link_rows());
+  break_time_down(run, record, summary);
+  sum_usage(run, record, summary);
+  account(run.pod, billing, run.work_metrics, summary, warnings);
+  summary.mutable_engine()->set_events(record.events);
+  summary.mutable_engine()->set_rows(run.folding.devices.count());
+  summary.mutable_engine()->set_link_rows(run.folding.links.count());
   return summary;
 }
 

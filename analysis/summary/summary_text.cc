@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <map>
 
+#include "analysis/summary/time_categories.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
@@ -27,24 +27,14 @@ std::string rates(const Summary& summary) {
 }
 
 std::string bound(const Summary& summary) {
-  static const std::map<std::string, std::string> kPhrases = {{"matrix", "the matrix units"},
-                                                              {"vector", "the vector unit"},
-                                                              {"memory", "HBM bandwidth"},
-                                                              {"delay", "fixed delays"},
-                                                              {"ici", "ICI links"},
-                                                              {"dcn", "the data-centre network"},
-                                                              {"host", "PCIe"},
-                                                              {"peers", "waiting for other devices"}};
   std::vector<std::string> parts;
-  const auto* type = Summary::Breakdown::descriptor();
-  for (int i = 0; i < type->field_count(); ++i) {
-    const double share =
-        Summary::Breakdown::GetReflection()->GetDouble(summary.breakdown(), type->field(i)) / summary.time_s();
-    const std::string name(type->field(i)->name());
-    if (share >= 0.005) parts.push_back(fmt::format("{} {}", name.substr(0, name.size() - 2), format_percent(share)));
+  std::string_view resource;
+  for (const TimeCategoryStyle& category : kTimeCategoryStyles) {
+    const double share = seconds_in(summary.breakdown(), category) / summary.time_s();
+    if (share >= 0.005) parts.push_back(fmt::format("{} {}", category.key, format_percent(share)));
+    if (category.key == summary.bound_by()) resource = category.resource;
   }
-  const auto phrase = kPhrases.find(summary.bound_by());
-  return phrase == kPhrases.end() ? summary.bound_by() : fmt::format("{} (time in {})", phrase->second, join(parts));
+  return resource.empty() ? summary.bound_by() : fmt::format("{} (time in {})", resource, join(parts));
 }
 
 void add_memory(const Summary& summary, Rows& rows) {

@@ -14,10 +14,10 @@ constexpr std::size_t kLongestCriticalPath = 20'000'000;
 
 }  // namespace
 
-SpanId SpanLog::open(Duration now, int row, int step, SpanId cause) {
+SpanId SpanLog::open(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause) {
   if (spans_.size() >= prune_at_) prune(now);
-  spans_.push_back({opened_, cause, now, Duration::max(), row, step});
-  return opened_++;
+  spans_.push_back({SpanId{opened_}, cause, now, Duration::max(), device, op});
+  return SpanId{opened_++};
 }
 
 SpanLog::Span& SpanLog::close(Duration now, SpanId id) {
@@ -35,13 +35,13 @@ void SpanLog::finish(Duration end) {
 }
 
 std::size_t SpanLog::index_of(SpanId id) const {
-  if (id < std::ssize(spans_) && spans_[id].id == id) return id;
+  if (const auto index = static_cast<std::size_t>(id); index < spans_.size() && spans_[index].id == id) return index;
   return std::partition_point(spans_.begin(), spans_.end(), [&](const Span& span) { return span.id < id; }) -
          spans_.begin();
 }
 
-const SpanLog::Span* SpanLog::find(SpanId id) const {
-  const std::size_t index = id == kNoSpan ? spans_.size() : index_of(id);
+const SpanLog::Span* SpanLog::find(std::optional<SpanId> id) const {
+  const std::size_t index = id ? index_of(*id) : spans_.size();
   return index < spans_.size() && spans_[index].id == id ? &spans_[index] : nullptr;
 }
 

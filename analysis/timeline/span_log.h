@@ -1,8 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
-#include "models/pod/run/observer.h"
+#include "models/pod/result/observer.h"
 
 namespace podsim {
 
@@ -11,16 +12,16 @@ class SpanLog {
  public:
   struct Span {
     SpanId id;
-    SpanId cause;
+    std::optional<SpanId> cause;
     Duration start;
     Duration end;
-    int row;
-    int step;
+    DeviceClassId device;
+    OpId op;
     bool is_kept = false;
     bool is_critical = false;
   };
 
-  SpanId open(Duration now, int row, int step, SpanId cause);
+  SpanId open(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause);
   Span& close(Duration now, SpanId id);
 
   // Marks the critical path.
@@ -28,7 +29,7 @@ class SpanLog {
 
   const std::vector<Span>& spans() const { return spans_; }
   std::int64_t opened() const { return opened_; }
-  const Span* find(SpanId id) const;  // Null if it was dropped.
+  const Span* find(std::optional<SpanId> id) const;  // Null if there is none, or it was dropped.
 
  private:
   std::size_t index_of(SpanId id) const;
@@ -39,7 +40,7 @@ class SpanLog {
   std::vector<Span> spans_;
   std::size_t settled_ = 0;  // So many of the first spans are all kept.
   std::size_t prune_at_ = kSpansBetweenPrunings;
-  SpanId opened_ = 0;
+  std::int64_t opened_ = 0;
 };
 
 }  // namespace podsim

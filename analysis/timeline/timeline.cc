@@ -50,6 +50,24 @@ class Table {
   std::vector<std::size_t> sides_;
 };
 
+bool has_array(const Hdf5Reader& file, const std::string& path) {
+  const auto& arrays = file.arrays();
+  return std::any_of(arrays.begin(), arrays.end(), [&](const Hdf5Reader::Array& one) { return one.path() == path; });
+}
+
+// Files from before the table of axes tell of an axis only by the positions of the devices that they hold.
+bool has_pipeline_stages(const Hdf5Reader& file) {
+  if (!has_array(file, "devices/mesh_stage")) return false;
+  if (!has_array(file, "mesh/size")) {
+    const Timeline::Ints stages = Table(file, "devices", "device_id").any<int>("mesh_stage");
+    return std::any_of(stages.begin(), stages.end(), [](int stage) { return stage > 0; });
+  }
+  const Table axes(file, "mesh", "axis_id");
+  const Timeline::Texts names = axes.texts("name");
+  const auto stage = std::find(names.begin(), names.end(), "stage");
+  return stage != names.end() && axes.any<int>("size")[stage - names.begin()] > 1;
+}
+
 const Hdf5Reader& only_timeline(const Hdf5Reader& file) {
   if (file.is(kTimelineFormat)) return file;
   throw file.error(
@@ -76,6 +94,7 @@ Timeline::Timeline(const Hdf5Reader& source)
       bin_s(file.attribute("usage", "bin_s")),
       critical_device(
           static_cast<int>(std::min<double>(file.attribute("spans", "critical_device"), summary.devices()))),
+      is_pipeline(has_pipeline_stages(file)),
       devices_in_row(Table(file, "usage", "device_row").any<int>("device_count")),
       links_in_row(Table(file, "usage", "link_row").any<int>("link_count")) {
   for (const std::string name : {"mxu", "vpu", "hbm_bandwidth", "hbm_bytes", "power", "link"}) {
@@ -84,10 +103,19 @@ Timeline::Timeline(const Hdf5Reader& source)
   }
 
   const Table op(file, "ops", "op_id");
-  ops = {op.texts("name"),         op.texts("kind"),          op.texts("algorithm"),
-         op.texts("source"),       op.amounts("flops"),       op.amounts("bytes"),
-         op.amounts("count"),      op.amounts("mean_s"),      op.amounts("least_s"),
-         op.amounts("critical_s"), op.any<int>("group_size"), op.indices("bound_by", kOpBounds.size())};
+  ops = {op.texts("name"),
+         has_array(file, "ops/origin") ? op.texts("origin") : Texts(op.size()),
+         op.texts("kind"),
+         op.texts("algorithm"),
+         op.texts("source"),
+         op.amounts("flops"),
+         op.amounts("bytes"),
+         op.amounts("count"),
+         op.amounts("mean_s"),
+         op.amounts("least_s"),
+         op.amounts("critical_s"),
+         op.any<int>("group_size"),
+         op.indices("bound_by", kOpBounds.size())};
 
   const Table device(file, "devices", "device_id");
   const std::size_t chips = std::max(summary.chips(), 0);

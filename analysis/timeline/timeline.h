@@ -26,7 +26,7 @@ struct Timeline {
     Reals bandwidth, bytes;
   };
   struct Ops {
-    Texts name, kind, algorithm, source;
+    Texts name, origin, kind, algorithm, source;
     Reals flops, bytes, count, mean_s, least_s, critical_s;
     Ints group_size, bound_by;
   };
@@ -60,6 +60,7 @@ struct Timeline {
   Reals time;
   double bin_s;
   int critical_device;  // Its id.
+  bool is_pipeline;
   Ints devices_in_row, links_in_row;
   Ops ops;
   Devices devices;

@@ -28,61 +28,61 @@ UsageBins make_bins(const Selection& selection, const TimelineOptions& options) 
 
 }  // namespace
 
-TimelineRecorder::TimelineRecorder(const FoldedRun& run, const TimelineOptions& options)
-    : run_(run),
+TimelineRecorder::TimelineRecorder(RunSubject run, const TimelineOptions& options)
+    : run_(std::move(run)),
       options_(options),
-      selection_(run, options),
-      series_(run.cut_resource() + 1, kNone),
+      selection_(run_, options),
+      series_(run_.folding.resources()),
       usage_(make_bins(selection_, options)),
-      totals_(run.steps().all.size()),
-      only_at_peak_(run.rows()) {
+      totals_(run_.ops),
+      only_at_peak_(run_.folding.devices.count()) {
   for (std::size_t i = 0; i < selection_.rows.size(); ++i) {
     for (const Unit unit : {Unit::kMxu, Unit::kVpu, Unit::kHbm})
-      series_[FoldedRun::resource(selection_.rows[i], unit)] = series_of(i, unit);
+      series_[Folding::resource(selection_.rows[i], unit)] = series_of(i, unit);
   }
   for (std::size_t i = 0; i < selection_.link_rows.size(); ++i)
-    series_[run.link_resource(selection_.link_rows[i])] = series_of_link(i);
+    series_[run_.folding.resource(selection_.link_rows[i])] = series_of_link(i);
 }
 
 void TimelineRecorder::set_load(Duration now, ResourceId resource, double load) {
-  if (series_[resource] == kNone || now > selection_.to) return;
-  usage_.set_load(std::max(now, selection_.from) - selection_.from, series_[resource], load);
+  if (!series_[resource] || now > selection_.to) return;
+  usage_.set_load(std::max(now, selection_.from) - selection_.from, *series_[resource], load);
 }
 
-void TimelineRecorder::set_memory(Duration now, int row, std::int64_t bytes) {
-  const int index = selection_.rows.index_of(row);
-  if (index == kNone || now > selection_.to) return;
-  usage_.set_level(std::max(now, selection_.from) - selection_.from, index, bytes);
-  if (now < selection_.from) usage_.forget_peak(index);
+void TimelineRecorder::set_memory(Duration now, DeviceClassId device, std::int64_t bytes) {
+  const auto index = selection_.rows.index_of(device);
+  if (!index || now > selection_.to) return;
+  usage_.set_level(std::max(now, selection_.from) - selection_.from, *index, bytes);
+  if (now < selection_.from) usage_.forget_peak(*index);
 }
 
 void TimelineRecorder::close_span(Duration now, SpanId id) {
   SpanLog::Span& span = spans_.close(now, id);
-  const int devices = run_.devices_in_row(span.row);
-  totals_[span.step].executions += devices;
-  totals_[span.step].seconds += devices * to_seconds(now - span.start);
-  if (selection_.covers(span.start, now) && selection_.rows.index_of(span.row) != kNone)
+  const int devices = run_.folding.devices.size(span.device);
+  totals_[span.op].executions += devices;
+  totals_[span.op].seconds += devices * to_seconds(now - span.start);
+  if (selection_.covers(span.start, now) && selection_.rows.index_of(span.device))
     span.is_kept = ++spans_selected_ <= options_.max_spans();
 }
 
 void TimelineRecorder::add_buffer(const Buffer& buffer) {
   ++buffers_seen_;
-  if (selection_.rows.index_of(buffer.row) == kNone) return;
+  if (!selection_.rows.index_of(buffer.device)) return;
   if (buffers_.size() < kMostBuffers && selection_.covers(buffer.start, buffer.end)) return buffers_.push_back(buffer);
   if (buffer.peak == 0) return;
-  std::vector<Buffer>& at_peak = only_at_peak_[buffer.row];
+  std::vector<Buffer>& at_peak = only_at_peak_[buffer.device];
   if (!at_peak.empty() && at_peak.front().peak != buffer.peak) at_peak.clear();
   at_peak.push_back(buffer);
 }
 
 void TimelineRecorder::follow_critical_path() {
-  std::vector<Duration> computing(run_.rows());
+  std::vector<Duration> computing(run_.folding.devices.count());
   for (const SpanLog::Span& span : spans_.spans()) {
     if (!span.is_critical) continue;
-    totals_[span.step].on_critical_path += span.end - span.start;
-    if (!run_.steps().all[span.step].is_exchange()) computing[span.row] += span.end - span.start;
+    totals_[span.op].on_critical_path += span.end - span.start;
+    if (!run_.op(span.op).communicates()) computing[span.device] += span.end - span.start;
   }
-  critical_row_ = static_cast<int>(std::max_element(computing.begin(), computing.end()) - computing.begin());
+  critical_device_ = DeviceClassId(std::max_element(computing.begin(), computing.end()) - computing.begin());
 }
 
 void TimelineRecorder::finish(Duration end, Warnings& warnings) {

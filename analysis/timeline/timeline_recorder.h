@@ -10,19 +10,19 @@ namespace podsim {
 class TimelineRecorder final : public RunObserver {
  public:
   // Over all devices and the whole run, whatever is selected.
-  struct StepTotal {
+  struct OpTotal {
     double executions = 0;
     double seconds = 0;
     Duration on_critical_path{};
   };
 
   // Errors name fields of `options`.
-  TimelineRecorder(const FoldedRun& run, const TimelineOptions& options);
+  TimelineRecorder(RunSubject run, const TimelineOptions& options);
 
   void set_load(Duration now, ResourceId resource, double load) override;
-  void set_memory(Duration now, int row, std::int64_t bytes) override;
-  SpanId open_span(Duration now, int row, int step, SpanId cause) override {
-    return spans_.open(now, row, step, cause);
+  void set_memory(Duration now, DeviceClassId device, std::int64_t bytes) override;
+  SpanId open_span(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause) override {
+    return spans_.open(now, device, op, cause);
   }
   void close_span(Duration now, SpanId id) override;
   void add_buffer(const Buffer& buffer) override;
@@ -32,15 +32,17 @@ class TimelineRecorder final : public RunObserver {
 
   const Selection& selection() const { return selection_; }
   const SpanLog& spans() const { return spans_; }
-  const std::vector<StepTotal>& totals() const { return totals_; }
-  int critical_row() const { return critical_row_; }  // The one that computes most of the critical path.
+  const IdVector<OpId, OpTotal>& totals() const { return totals_; }
+  DeviceClassId critical_device() const {
+    return critical_device_;
+  }  // The one that computes most of the critical path.
   const std::vector<Buffer>& buffers() const { return buffers_; }
   std::int64_t buffers_left_out() const { return buffers_seen_ - std::ssize(buffers_); }
 
   // Its time counts from the window's start. Its levels are the selected rows; its loads, their units, then the links.
   const UsageBins& usage() const { return usage_; }
   static int series_of(std::size_t row_index, Unit unit) {
-    return FoldedRun::resource(static_cast<int>(row_index), unit);
+    return static_cast<int>(row_index) * kUnits + static_cast<int>(unit);
   }
   int series_of_link(std::size_t link_row_index) const {
     return static_cast<int>(selection_.rows.size() * kUnits + link_row_index);
@@ -49,17 +51,17 @@ class TimelineRecorder final : public RunObserver {
  private:
   void follow_critical_path();
 
-  const FoldedRun& run_;
+  RunSubject run_;
   TimelineOptions options_;
   Selection selection_;
-  std::vector<int> series_;  // Of each resource, or kNone.
+  IdVector<ResourceId, std::optional<int>> series_;
   UsageBins usage_;
   SpanLog spans_;
   std::int64_t spans_selected_ = 0;
-  std::vector<StepTotal> totals_;
-  int critical_row_ = 0;
+  IdVector<OpId, OpTotal> totals_;
+  DeviceClassId critical_device_;
   std::vector<Buffer> buffers_;
-  std::vector<std::vector<Buffer>> only_at_peak_;  // By row: those that are kept for no other reason.
+  IdVector<DeviceClassId, std::vector<Buffer>> only_at_peak_;  // Those that are kept for no other reason.
   std::int64_t buffers_seen_ = 0;
 };
 

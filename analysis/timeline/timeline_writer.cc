@@ -8,14 +8,13 @@
 #include "analysis/text/json.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/traffic_table.h"
-#include "models/kernels/kernel_cost.h"
-#include "models/pod/run/compute_units.h"
 
 namespace podsim {
 namespace {
 
 using Index = std::size_t;
 
+constexpr int kAbsent = -1;  // In a column of ids.
 constexpr const char* kTime = "usage/time";
 constexpr const char* kDeviceRow = "usage/device_row";
 constexpr const char* kLinkRow = "usage/link_row";
@@ -29,16 +28,6 @@ std::int8_t kind_code(LinkKind kind) {
     default: return 2;
   }
 }
-
-std::int8_t unit_code(const Op& op, const Chip& chip) {
-  if (op.has_lookup() && chip.sparse_cores() > 0) return 1;
-  if (op.compute().background()) return 2;
-  if (is_kernel(op)) return 0;
-  if (op.has_to_host() || op.has_from_host()) return 4;
-  return op.has_delay() ? 5 : 3;
-}
-
-std::string shown_name(const Op& op) { return op.has_label() ? op.label() : op.has_name() ? op.name() : kind_of(op); }
 
 // The band of bins that is being written.
 class BinCache {
@@ -59,20 +48,19 @@ class BinCache {
 
 class TimelineWriter {
  public:
-  TimelineWriter(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder)
+  TimelineWriter(const RunSubject& run, const RunRecord& record, const TimelineRecorder& recorder)
       : run_(run),
-        fabric_(run.pod().fabric),
-        steps_(run.steps().all),
-        outcome_(outcome),
+        fabric_(run.pod.fabric),
+        record_(record),
         recorder_(recorder),
         shown_(recorder.selection()),
-        op_of_step_(steps_.size(), kNone),
+        op_index_(run.ops),
         file_(kTimelineFormat, recorder.usage().is_large()) {
-    for (int id = 0; id < std::ssize(steps_); ++id) {
-      const Op& op = *steps_[id].op;
-      if (op.has_repeat() || op.has_allocate() || op.has_free()) continue;
-      op_of_step_[id] = static_cast<int>(step_of_op_.size());
-      step_of_op_.push_back(id);
+    for (OpId id; id < run.ops; ++id) {
+      const OpFacts facts = run.op(id);
+      if (!facts.runner) continue;
+      op_index_[id] = static_cast<int>(ops_.size());
+      ops_.push_back({facts, id});
     }
   }
 
@@ -80,22 +68,28 @@ class TimelineWriter {
     file_.add_text("scenario", scenario);
     file_.add_text("summary", to_json(summary));
     devices();
+    mesh();
     links();
     usage();
     spans();
     buffers();
-    TrafficTable table(run_, outcome_, shown_.link_rows);
+    TrafficTable table(run_, record_, shown_.link_rows);
     traffic(table);
     ops(table);
     return file_.finish();
   }
 
  private:
-  void begin_table(const std::string& group, const std::string& dimension, const Subset& ids) {
+  struct ListedOp : OpFacts {
+    OpId id;
+  };
+
+  template <typename Key>
+  void begin_table(const std::string& group, const std::string& dimension, const Subset<Key>& ids) {
     group_ = group;
     dimension_ = group + "/" + dimension;
     file_.add_group(group);
-    file_.add_dimension(dimension_, ids.size(), [&](Index i) { return ids[i]; });
+    file_.add_dimension(dimension_, ids.size(), [&](Index i) -> int { return ids[i]; });
   }
 
   template <typename T>
@@ -103,16 +97,16 @@ class TimelineWriter {
     file_.add_column<T>(group_ + "/" + name, dimension_, notes, value);
   }
 
-  DeviceId device(Index i) const { return run_.placement().device_of(shown_.devices[i]); }
-  int device_row(Index i) const { return shown_.rows.index_of(run_.row_of_device(device(i))); }
-  int link_row(Index i) const { return shown_.link_rows.index_of(run_.row_of_link(shown_.links[i])); }
+  DeviceId device(Index i) const { return run_.placement.device_of(shown_.devices[i]); }
+  int device_row(Index i) const { return *shown_.rows.index_of(run_.folding.devices.class_of(device(i))); }
+  int link_row(Index i) const { return *shown_.link_rows.index_of(run_.folding.links.class_of(shown_.links[i])); }
 
   void devices() {
-    const Placement& placement = run_.placement();
+    const Placement& placement = run_.placement;
     const auto chip = [&](Index i) { return fabric_.chip_of(device(i)); };
     begin_table("devices", "device_id", shown_.devices);
-    file_.set_attribute("devices", "peak_flops", run_.pod().device.reference_peak());
-    file_.set_attribute("devices", "hbm_bandwidth", run_.pod().device.hbm_bandwidth());
+    file_.set_attribute("devices", "peak_flops", run_.pod.device.reference_peak());
+    file_.set_attribute("devices", "hbm_bandwidth", run_.pod.device.hbm_bandwidth());
     column<int>("chip", {.meaning = "chip id: x fastest, then y, z and slice"}, chip);
     column<int>("slice", {}, [&](Index i) { return fabric_.slice_of(chip(i)); });
     for (int axis = 0; axis < kAxes; ++axis) {
@@ -126,21 +120,33 @@ class TimelineWriter {
     }
   }
 
+  void mesh() {
+    const std::vector<MeshAxis>& axes = run_.placement.axes();
+    begin_table("mesh", "axis_id", Subset<int>(axes.size()));
+    column<std::string>("name", {}, [&](Index i) { return axes[i].name; });
+    column<int>("size", {"1"}, [&](Index i) { return axes[i].size(); });
+    column<int>("slices", {"1", "slices that the axis spans"}, [&](Index i) { return axes[i].across_slices; });
+  }
+
   void links() {
     const auto link = [&](Index i) -> const Link& { return fabric_.link(shown_.links[i]); };
+    const auto chip = [&](Index i, Node node) {
+      return std::optional<int>(chip_at(fabric_, shown_.links[i], node)).value_or(kAbsent);
+    };
     const Hdf5Writer::Notes end{.meaning = "chip id; -1 for a switch or a host"};
     begin_table("links", "link_id", shown_.links);
-    column<int>("src", end, [&](Index i) { return chip_at(fabric_, shown_.links[i], link(i).from); });
-    column<int>("dst", end, [&](Index i) { return chip_at(fabric_, shown_.links[i], link(i).to); });
+    column<int>("src", end, [&](Index i) { return chip(i, link(i).from); });
+    column<int>("dst", end, [&](Index i) { return chip(i, link(i).to); });
     column<std::int8_t>("kind", {.codes = {kLinkKinds.begin(), kLinkKinds.end()}},
                         [&](Index i) { return kind_code(link(i).kind); });
     column<std::int8_t>("axis", {.meaning = "0, 1 and 2 for x, y and z; -1 off a torus"},
-                        [&](Index i) { return link(i).axis; });
+                        [&](Index i) { return link(i).axis.value_or(kAbsent); });
     column<std::int8_t>("direction", {.meaning = "+1 or -1 along the axis; 0 off a torus"},
                         [&](Index i) { return link(i).direction; });
     column<double>("bandwidth", {"B/s", "nominal rate"}, [&](Index i) { return link(i).bandwidth; });
     column<double>("bytes", {"B", "carried in the whole run"}, [&](Index i) {
-      return tidy(outcome_.busy_seconds[run_.link_resource(run_.row_of_link(shown_.links[i]))] * link(i).bandwidth);
+      return tidy(record_.busy_seconds[run_.folding.resource(run_.folding.links.class_of(shown_.links[i]))] *
+                  link(i).bandwidth);
     });
     column<int>("row", {.meaning = "its link_row"}, [&](Index i) { return link_row(i); });
   }
@@ -165,7 +171,7 @@ class TimelineWriter {
 
   void usage() {
     const double width = to_seconds(recorder_.usage().width());
-    const double length = to_seconds(std::min(outcome_.time, shown_.to) - shown_.from);
+    const double length = to_seconds(std::min(record_.time, shown_.to) - shown_.from);
     file_.add_group("usage");
     file_.set_attribute("usage", "bin_s", width);
     file_.add_time_dimension(kTime, recorder_.usage().count(), to_seconds(shown_.from), width);
@@ -183,7 +189,7 @@ class TimelineWriter {
                                    [&](Index bin, Index row) { return bins[bin].peaks[row]; });
     file_.add_matrix<float>("usage/power", kTime, kDeviceRow, {"W", "mean power"}, [&](Index bin, Index row) {
       const double covered = std::clamp(length / width - static_cast<double>(bin), 0.0, 1.0);
-      return static_cast<float>(device_energy(run_.pod().device.chip(), covered, busy(bin, row, Unit::kMxu),
+      return static_cast<float>(device_energy(run_.pod.device.chip(), covered, busy(bin, row, Unit::kMxu),
                                               busy(bin, row, Unit::kVpu), busy(bin, row, Unit::kHbm)));
     });
     file_.add_matrix<float>("usage/link", kTime, kLinkRow, {"1", "mean fraction of nominal bandwidth"},
@@ -194,97 +200,93 @@ class TimelineWriter {
     const SpanLog& log = recorder_.spans();
     std::vector<int> listed;
     for (int i = 0; i < std::ssize(log.spans()); ++i) {
-      if (shown_.rows.index_of(log.spans()[i].row) != kNone) listed.push_back(i);
+      if (shown_.rows.index_of(log.spans()[i].device)) listed.push_back(i);
     }
-    const Subset ids = listed.size() == log.spans().size() ? Subset(listed.size()) : Subset(std::move(listed));
+    const Subset<int> ids =
+        listed.size() == log.spans().size() ? Subset<int>(listed.size()) : Subset(std::move(listed));
     const auto span = [&](Index i) -> const SpanLog::Span& { return log.spans()[ids[i]]; };
-    begin_table("spans", "span_id", Subset(ids.size()));
+    begin_table("spans", "span_id", Subset<int>(ids.size()));
     file_.set_attribute("spans", "left_out", log.opened() - static_cast<std::int64_t>(ids.size()));
-    file_.set_attribute("spans", "critical_device",
-                        std::int64_t{run_.placement().rank_of(run_.device_of_row(recorder_.critical_row()))});
-    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return shown_.rows.index_of(span(i).row); });
+    file_.set_attribute(
+        "spans", "critical_device",
+        std::int64_t{run_.placement.rank_of(run_.folding.devices.representative(recorder_.critical_device()))});
+    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return *shown_.rows.index_of(span(i).device); });
     column<std::int8_t>("unit", {.codes = {kSpanUnits.begin(), kSpanUnits.end()}},
-                        [&](Index i) { return unit_code(*steps_[span(i).step].op, run_.pod().device.chip()); });
-    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[span(i).step]; });
+                        [&](Index i) { return static_cast<std::int8_t>(*ops_[op_index_[span(i).op]].runner); });
+    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_index_[span(i).op]; });
     column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return span(i).start.count(); });
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return span(i).end.count(); });
     column<std::int8_t>("critical", {.codes = {"no", "yes"}}, [&](Index i) { return span(i).is_critical ? 1 : 0; });
-    column<int>("cause", {.meaning = "the span_id that it waited for last; -1 for none, or one left out"},
-                [&](Index i) {
-                  const SpanLog::Span* cause = log.find(span(i).cause);
-                  return cause == nullptr ? kNone : ids.index_of(static_cast<int>(cause - log.spans().data()));
-                });
+    column<int>(
+        "cause", {.meaning = "the span_id that it waited for last; -1 for none, or one left out"}, [&](Index i) {
+          const SpanLog::Span* cause = log.find(span(i).cause);
+          return cause == nullptr ? kAbsent
+                                  : ids.index_of(static_cast<int>(cause - log.spans().data())).value_or(kAbsent);
+        });
   }
 
   void buffers() {
     const auto& buffers = recorder_.buffers();
-    begin_table("buffers", "buffer_id", Subset(buffers.size()));
+    begin_table("buffers", "buffer_id", Subset<int>(buffers.size()));
     file_.set_attribute("buffers", "left_out", recorder_.buffers_left_out());
-    column<std::string>("name", {}, [&](Index i) { return shown_name(*steps_[buffers[i].step].op); });
-    column<int>("row", {.meaning = "its device_row"}, [&](Index i) { return shown_.rows.index_of(buffers[i].row); });
+    column<std::string>("name", {}, [&](Index i) { return std::string(run_.op(buffers[i].op).label); });
+    column<int>("row", {.meaning = "its device_row"},
+                [&](Index i) { return *shown_.rows.index_of(buffers[i].device); });
     column<std::int64_t>("bytes", {"B"}, [&](Index i) { return buffers[i].bytes; });
     column<std::int64_t>("start_ps", {"ps"}, [&](Index i) { return buffers[i].start.count(); });
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return buffers[i].end.count(); });
-    std::vector<std::int64_t> peak(run_.rows(), 1);
-    for (const auto& buffer : buffers) peak[buffer.row] = std::max(peak[buffer.row], buffer.peak);
+    std::vector<std::int64_t> peak(run_.folding.devices.count(), 1);
+    for (const auto& buffer : buffers) peak[buffer.device] = std::max(peak[buffer.device], buffer.peak);
     column<std::int8_t>("at_peak", {.codes = {"no", "yes"}},
-                        [&](Index i) { return buffers[i].peak == peak[buffers[i].row] ? 1 : 0; });
+                        [&](Index i) { return buffers[i].peak == peak[buffers[i].device] ? 1 : 0; });
   }
 
   void traffic(TrafficTable& table) {
-    begin_table("traffic", "traffic_id", Subset(table.size()));
-    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_of_step_[table[i].step]; });
+    begin_table("traffic", "traffic_id", Subset<int>(table.size()));
+    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_index_[table[i].op]; });
     column<int>("link_row", {}, [&](Index i) { return table[i].link_row; });
     column<double>("bytes", {"B", "on each link of the row, in the whole run"},
                    [&](Index i) { return tidy(table[i].bytes); });
   }
 
   void ops(const TrafficTable& traffic) {
-    const auto step = [&](Index i) -> const Step& { return steps_[step_of_op_[i]]; };
-    const auto cost = [&](Index i) { return step(i).cost == kNone ? OpCost() : run_.steps().costs[step(i).cost]; };
-    std::vector<const FoldedRun::Route*> routes(step_of_op_.size());
-    for (Index i = 0; i < routes.size(); ++i) {
-      if (step(i).is_exchange()) routes[i] = &run_.first_route(step(i));
-    }
-    begin_table("ops", "op_id", Subset(step_of_op_.size()));
-    column<std::string>("name", {}, [&](Index i) { return shown_name(*step(i).op); });
-    column<std::string>("kind", {}, [&](Index i) { return kind_of(*step(i).op); });
-    column<double>("flops", {"1", "matmul FLOPs of one execution"}, [&](Index i) { return cost(i).matmul_flops; });
-    column<double>("bytes", {"B", "HBM traffic of one execution, or an exchange's size"},
-                   [&](Index i) { return cost(i).hbm_bytes + static_cast<double>(step(i).bytes); });
-    column<std::string>("algorithm", {},
-                        [&](Index i) { return routes[i] == nullptr ? "" : run_.algorithm_name(*routes[i]); });
-    column<int>("group_size", {"1"},
-                [&](Index i) { return routes[i] == nullptr ? 1 : run_.party(routes[i]->party).size(); });
-    column<std::string>("source", {}, [&](Index i) { return step(i).op->source(); });
+    begin_table("ops", "op_id", Subset<int>(ops_.size()));
+    const auto text = [&](const char* name, std::string_view OpFacts::*fact) {
+      column<std::string>(name, {}, [&](Index i) { return std::string(ops_[i].*fact); });
+    };
+    text("name", &OpFacts::label);
+    text("kind", &OpFacts::kind);
+    column<double>("flops", {"1", "matmul FLOPs of one execution"}, [&](Index i) { return ops_[i].matmul_flops; });
+    column<double>("bytes", {"B", "HBM traffic of one execution, or a communication's size"},
+                   [&](Index i) { return ops_[i].bytes; });
+    text("algorithm", &OpFacts::algorithm);
+    column<int>("group_size", {"1"}, [&](Index i) { return ops_[i].group_size; });
+    text("source", &OpFacts::source);
 
-    const auto total = [&](Index i) { return recorder_.totals()[step_of_op_[i]]; };
+    const auto total = [&](Index i) { return recorder_.totals()[ops_[i].id]; };
     column<double>("count", {"1", "executions on each device that runs it"},
-                   [&](Index i) { return step(i).executions; });
+                   [&](Index i) { return ops_[i].executions; });
     column<double>("mean_s", {"s", "mean time of one execution"},
                    [&](Index i) { return total(i).executions > 0 ? total(i).seconds / total(i).executions : 0; });
     column<double>("least_s", {"s", "of one execution, on its busiest unit or link at the nominal rate"}, [&](Index i) {
-      if (step(i).is_exchange())
-        return traffic.seconds_on_busiest_link(step_of_op_[i]) / std::max(1.0, step(i).executions);
-      return std::max({cost(i).mxu_seconds, cost(i).vpu_seconds, cost(i).hbm_seconds, cost(i).lookup_seconds});
+      const ListedOp& op = ops_[i];
+      return op.communicates() ? traffic.seconds_on_busiest_link(op.id) / std::max(1.0, op.executions)
+                               : op.least_seconds;
     });
     column<double>("critical_s", {"s", "time on the critical path"},
                    [&](Index i) { return to_seconds(total(i).on_critical_path); });
-    column<std::int8_t>("bound_by", {.codes = {kOpBounds.begin(), kOpBounds.end()}}, [&](Index i) {
-      const State compute =
-          step(i).cost == kNone ? State::kDelay : what_bounds(cost(i), run_.pod().device.calibration());
-      return static_cast<std::int8_t>(step(i).is_exchange() ? State::kIci : compute);
-    });
+    column<std::int8_t>("bound_by", {.codes = {kOpBounds.begin(), kOpBounds.end()}},
+                        [&](Index i) { return static_cast<std::int8_t>(ops_[i].bound_by); });
+    text("origin", &OpFacts::origin);
   }
 
-  const FoldedRun& run_;
+  const RunSubject& run_;
   const Fabric& fabric_;
-  const std::vector<Step>& steps_;
-  const Outcome& outcome_;
+  const RunRecord& record_;
   const TimelineRecorder& recorder_;
   const Selection& shown_;
-  std::vector<int> op_of_step_;
-  std::vector<int> step_of_op_;
+  std::vector<ListedOp> ops_;     // Those that take time.
+  IdVector<OpId, int> op_index_;  // Among those.
   Hdf5Writer file_;
   std::string group_;
   std::string dimension_;
@@ -292,9 +294,9 @@ class TimelineWriter {
 
 }  // namespace
 
-Spool build_timeline(const FoldedRun& run, const Outcome& outcome, const TimelineRecorder& recorder,
+Spool build_timeline(const RunSubject& run, const RunRecord& record, const TimelineRecorder& recorder,
                      const Summary& summary, const std::string& scenario) {
-  return TimelineWriter(run, outcome, recorder).build(summary, scenario);
+  return TimelineWriter(run, record, recorder).build(summary, scenario);
 }
 
 }  // namespace podsim

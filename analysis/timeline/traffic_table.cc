@@ -4,39 +4,36 @@
 
 namespace podsim {
 
-TrafficTable::TrafficTable(const FoldedRun& run, const Outcome& outcome, const Subset& shown_rows)
-    : run_(run),
-      efforts_(outcome.efforts),
-      shown_rows_(shown_rows),
-      sum_(run.link_rows()),
-      busiest_(run.steps().all.size()) {
-  while (next_effort_ < efforts_.size()) load_next_step();
+TrafficTable::TrafficTable(const RunSubject& run, const RunRecord& record, const Subset<LinkClassId>& shown_rows)
+    : run_(run), traffic_(record.traffic), shown_rows_(shown_rows), sum_(run.folding.links.count()), busiest_(run.ops) {
+  while (next_traffic_ < traffic_.size()) load_next_op();
   size_ = first_entry_ + entries_.size();
 }
 
 const TrafficTable::Entry& TrafficTable::operator[](std::size_t index) {
   if (index < first_entry_) {
     entries_.clear();
-    first_entry_ = next_effort_ = 0;
+    first_entry_ = next_traffic_ = 0;
   }
-  while (index >= first_entry_ + entries_.size()) load_next_step();
+  while (index >= first_entry_ + entries_.size()) load_next_op();
   return entries_[index - first_entry_];
 }
 
-void TrafficTable::load_next_step() {
+void TrafficTable::load_next_op() {
   first_entry_ += entries_.size();
   entries_.clear();
-  const int step = efforts_[next_effort_].step;
-  for (; next_effort_ < efforts_.size() && efforts_[next_effort_].step == step; ++next_effort_) {
-    for (const auto& [resource, load] : run_.leg(efforts_[next_effort_].leg).demands) {
-      const int row = resource - run_.link_resource(0);
-      if (row >= 0 && row < run_.link_rows()) sum_.add(row, load * efforts_[next_effort_].seconds);
+  const OpId op = traffic_[next_traffic_].op;
+  for (; next_traffic_ < traffic_.size() && traffic_[next_traffic_].op == op; ++next_traffic_) {
+    for (const auto& [resource, load] : traffic_[next_traffic_].loads) {
+      if (const auto links = run_.folding.link_class_at(resource))
+        sum_.add(*links, load * traffic_[next_traffic_].seconds);
     }
   }
-  sum_.drain([&](int row, double seconds) {
-    busiest_[step] = std::max(busiest_[step], seconds);
-    if (const int index = shown_rows_.index_of(row); index != kNone)
-      entries_.push_back({step, index, seconds * run_.link_of_row(row).bandwidth});
+  sum_.drain([&](LinkClassId links, double seconds) {
+    busiest_[op] = std::max(busiest_[op], seconds);
+    if (const auto row = shown_rows_.index_of(links))
+      entries_.push_back(
+          {op, *row, seconds * run_.pod.fabric.link(run_.folding.links.representative(links)).bandwidth});
   });
 }
 

@@ -3,40 +3,40 @@
 #include <vector>
 
 #include "analysis/timeline/selection.h"
-#include "models/pod/outcome.h"
+#include "models/pod/result/run_record.h"
 
 namespace podsim {
 
-// What each step put on each row of links. Unfolded that is huge, so it is worked out for one step at a time.
+// What each op put on each row of links. Unfolded that is huge, so it is worked out for one op at a time.
 class TrafficTable {
  public:
   struct Entry {
-    int step;
+    OpId op;
     int link_row;  // Its index among those shown.
     double bytes;
   };
 
-  TrafficTable(const FoldedRun& run, const Outcome& outcome, const Subset& shown_rows);
+  TrafficTable(const RunSubject& run, const RunRecord& record, const Subset<LinkClassId>& shown_rows);
 
   std::size_t size() const { return size_; }
   const Entry& operator[](std::size_t index);  // Fast in rising order.
 
   // Over all its executions, and whether that link is shown or not.
-  double seconds_on_busiest_link(int step) const { return busiest_[step]; }
+  double seconds_on_busiest_link(OpId op) const { return busiest_[op]; }
 
  private:
-  void load_next_step();
+  void load_next_op();
 
-  const FoldedRun& run_;
-  const std::vector<Outcome::Effort>& efforts_;
-  const Subset& shown_rows_;
-  LoadSum sum_;
-  std::vector<double> busiest_;
+  const RunSubject& run_;
+  const std::vector<RunRecord::Traffic>& traffic_;
+  const Subset<LinkClassId>& shown_rows_;
+  SparseSum<LinkClassId> sum_;
+  IdVector<OpId, double> busiest_;
   std::size_t size_ = 0;
 
-  std::vector<Entry> entries_;  // Of one step.
+  std::vector<Entry> entries_;  // Of one op.
   std::size_t first_entry_ = 0;
-  std::size_t next_effort_ = 0;
+  std::size_t next_traffic_ = 0;
 };
 
 }  // namespace podsim

@@ -1,6 +1,9 @@
 #include "engine/sim/engine.h"
 
 #include <algorithm>
+#include <utility>
+
+#include "engine/base/check.h"
 
 namespace podsim {
 namespace {
@@ -17,9 +20,9 @@ const EventQueue::Event* Engine::earliest() const {
   return queue_.empty() || timers_.next().before(queue_.next()) ? &timers_.next() : &queue_.next();
 }
 
-ActivityId Engine::start(Duration latency, Work work, Tag tag) {
+ActivityId Engine::start(Duration latency, Work work, Owner owner) {
   const ActivityId id = activities_.acquire();
-  activities_[id] = {.left = work, .sequence = started_++, .tag = tag};
+  activities_[id] = {.left = work, .sequence = started_++, .owner = owner};
   if (latency == Duration::zero() && work.seconds > 0) {
     begin_work(id);
   } else {
@@ -53,27 +56,52 @@ void Engine::redirect(ActivityId id, Work work) {
   }
 }
 
-std::span<const Engine::Tag> Engine::advance() {
+void Actor::wake() {
+  if (std::exchange(is_awake_, true)) return;
+  engine_.awake_.push_back(this);
+  std::push_heap(engine_.awake_.begin(), engine_.awake_.end(), is_younger);
+}
+
+bool Engine::step() {
+  advance();
+  for (const auto& [actor, tag] : ended_) {
+    actor->activity_ended(tag);
+    actor->wake();
+  }
+  while (!awake_.empty()) {
+    std::pop_heap(awake_.begin(), awake_.end(), Actor::is_younger);
+    Actor& actor = *awake_.back();
+    awake_.pop_back();
+    actor.is_awake_ = false;
+    actor.settle();
+  }
+  return !ended_.empty();
+}
+
+void Engine::advance() {
   ended_.clear();
   while (ended_.empty()) {
     reschedule();
     if (earliest() == nullptr) break;
+    check_invariant(earliest()->time >= now_, "time never falls");
     now_ = earliest()->time;
     if (now_ > kTimeLimit) refuse_long_run();
     for (const auto* event = earliest(); event != nullptr && event->time == now_; event = earliest()) {
-      const ActivityId id = event->id;
+      const ActivityId id(event->id);
       ++events_;
       if (!activities_[id].working && activities_[id].left.seconds > 0) {
         queue_.remove(id);
         timers_.remove(id);
         begin_work(id);
       } else {
-        ended_.push_back(activities_[id].tag);
+        // The end is rounded to a picosecond, and over days a double is coarser than that.
+        check_invariant(remaining(id) <= activities_[id].rate * 1e-12 + activities_[id].left.seconds * 1e-9,
+                        "an activity ends only when its work is done");
+        ended_.push_back(activities_[id].owner);
         cancel(id);
       }
     }
   }
-  return ended_;
 }
 
 void Engine::begin_work(ActivityId id) {
@@ -90,7 +118,8 @@ void Engine::end_work(ActivityId id) {
 }
 
 void Engine::reschedule() {
-  for (const ActivityId id : shares_.solve()) {
+  for (const FairShare::FlowId flow : shares_.solve()) {
+    const ActivityId id(flow);
     Activity& activity = activities_[id];
     activity.left.seconds = remaining(id);
     activity.since = now_;

@@ -12,7 +12,8 @@
 
 namespace podsim {
 
-using ActivityId = int;
+using ActivityId = Id<struct ActivityTag>;
+class Actor;
 
 // What an activity does once its latency has passed. The demands must outlive the activity.
 struct Work {
@@ -21,10 +22,16 @@ struct Work {
 };
 
 // The clock, and activities that wait a latency and then share resources max-min fairly.
-// The owner starts activities, calls advance(), acts on the tags that come back, and so on until nothing is left.
+// Actors start activities and hear of their ends. The engine's owner calls step() for as long as it cares to.
 class Engine {
  public:
   using Tag = std::int64_t;
+
+  // Who is told of an activity's end, and by what tag it knows that activity.
+  struct Owner {
+    Actor* actor;
+    Tag tag = 0;
+  };
 
   explicit Engine(UsageRecorder* recorder = nullptr) : recorder_(recorder) {}
 
@@ -32,8 +39,8 @@ class Engine {
   ResourceId add_resource(double capacity = 1) { return shares_.add_resource(capacity); }
   void set_capacity(ResourceId resource, double capacity) { shares_.set_capacity(resource, capacity); }
 
-  ActivityId start(Duration latency, Work work, Tag tag);
-  ActivityId set_timer(Duration delay, Tag tag) { return start(delay, {}, tag); }
+  ActivityId start(Duration latency, Work work, Owner owner);
+  ActivityId set_timer(Duration delay, Owner owner) { return start(delay, {}, owner); }
 
   // Ends an activity without reporting it.
   void cancel(ActivityId id);
@@ -44,24 +51,27 @@ class Engine {
   // Replaces what an activity has left to do. One that still waits its latency goes on waiting.
   void redirect(ActivityId id, Work work);
 
-  // Moves to the next instant at which activities end, and returns their tags in the order that they were started.
-  // Returns none when nothing more can happen.
-  std::span<const Tag> advance();
+  // Moves to the next instant at which activities end, and tells their actors, in the order that the activities were
+  // started. Then each of those actors settles, the oldest first. Returns false if nothing more can happen.
+  bool step();
 
   Duration now() const { return now_; }
   std::int64_t events() const { return events_; }
 
  private:
+  friend class Actor;
+
   struct Activity {
     Work left;
     double rate = 0;
     Duration since{};  // When `left` was brought up to date.
     std::uint64_t sequence = 0;
-    Tag tag = 0;
+    Owner owner{};
     bool working = false;
   };
 
   const EventQueue::Event* earliest() const;
+  void advance();
   void begin_work(ActivityId id);
   void end_work(ActivityId id);
   void reschedule();
@@ -71,11 +81,41 @@ class Engine {
   FairShare shares_;
   EventQueue queue_;
   EventQueue timers_;  // Apart, so that many far-off timers do not slow the events that move.
-  Slab<Activity> activities_;
-  std::vector<Tag> ended_;
+  Slab<ActivityId, Activity> activities_;
+  std::vector<Owner> ended_;
+  std::vector<Actor*> awake_;  // A heap, with the oldest on top.
+  std::int64_t actors_ = 0;
   Duration now_{};
   std::uint64_t started_ = 0;
   std::int64_t events_ = 0;
+};
+
+// Anything that acts in simulated time, such as a program's executor. It must outlive its activities.
+class Actor {
+ public:
+  explicit Actor(Engine& engine) : engine_(engine), number_(engine.actors_++) {}
+  Actor(const Actor&) = delete;
+  Actor& operator=(const Actor&) = delete;
+  virtual ~Actor() = default;
+
+  Engine& engine() const { return engine_; }
+
+  // Within a step, has it settle at this instant, even if no activity of its own has ended.
+  void wake();
+
+ private:
+  friend class Engine;
+
+  virtual void activity_ended(Engine::Tag tag) = 0;
+
+  // Called once all activities of the instant have ended.
+  virtual void settle() {}
+
+  static bool is_younger(const Actor* a, const Actor* b) { return a->number_ > b->number_; }
+
+  Engine& engine_;
+  std::int64_t number_;
+  bool is_awake_ = false;
 };
 
 }  // namespace podsim

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/base/check.h"
+
 namespace podsim {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 ResourceId FairShare::add_resource(double capacity) {
   resources_.push_back({.capacity = capacity});
   users_.emplace_back();
-  return static_cast<ResourceId>(resources_.size()) - 1;
+  return ResourceId(resources_.size() - 1);
 }
 
 void FairShare::set_capacity(ResourceId resource, double capacity) {
@@ -97,6 +99,7 @@ void FairShare::relax(ResourceId id) {
   if (level == kUnbounded) return;
   Resource& resource = resources_[id];
   resource.level = level;
+  const double rounding = 1e-9 * (resource.load + resource.capacity);
   const double ceiling = level * (1 + kTolerance);
   for (const User& user : users_[id]) {
     Share& share = shares_[user.flow];
@@ -108,6 +111,7 @@ void FairShare::relax(ResourceId id) {
     }
     if (std::abs(share.rate - level) > level * kTolerance) set_rate(user.flow, level);
   }
+  check_invariant(resource.load <= resource.capacity + rounding, "no resource is loaded past its capacity");
 }
 
 // The level at which the resource is just full, if its own flows run at that level and the others at no more.

@@ -5,9 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "engine/base/ids.h"
+
 namespace podsim {
 
-using ResourceId = int;
+using ResourceId = Id<struct ResourceTag>;
 
 // The share of a resource's nominal capacity that a flow takes when it runs at rate 1.
 struct Demand {
@@ -55,7 +57,7 @@ class FairShare {
   };
   struct Share {
     double rate = 0;
-    ResourceId owner = -1;
+    ResourceId owner;
     bool reported = false;
   };
   struct Resource {

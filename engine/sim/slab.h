@@ -2,33 +2,32 @@
 
 #include <vector>
 
+#include "engine/base/ids.h"
+
 namespace podsim {
 
-// Objects addressed by small integers. A released slot is reused as it was left, so its vectors keep their memory.
-template <typename T>
+// Objects addressed by small ids. A released slot is reused as it was left, so its vectors keep their memory.
+template <typename Key, typename T>
 class Slab {
  public:
-  int acquire() {
-    if (free_.empty()) {
-      items_.emplace_back();
-      return size() - 1;
-    }
-    const int id = free_.back();
+  Key acquire() {
+    if (free_.empty()) return items_.add({});
+    const Key id = free_.back();
     free_.pop_back();
     return id;
   }
-  void release(int id) { free_.push_back(id); }
+  void release(Key id) { free_.push_back(id); }
 
-  T& operator[](int id) { return items_[id]; }
-  const T& operator[](int id) const { return items_[id]; }
+  T& operator[](Key id) { return items_[id]; }
+  const T& operator[](Key id) const { return items_[id]; }
 
-  // Slots ever used; ids are below it.
-  int size() const { return static_cast<int>(items_.size()); }
+  // Every id that was ever acquired is below it.
+  Key end_id() const { return items_.end_id(); }
   int in_use() const { return static_cast<int>(items_.size() - free_.size()); }
 
  private:
-  std::vector<T> items_;
-  std::vector<int> free_;
+  IdVector<Key, T> items_;
+  std::vector<Key> free_;
 };
 
 }  // namespace podsim

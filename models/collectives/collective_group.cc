@@ -7,7 +7,7 @@
 namespace podsim {
 namespace {
 
-// A ring through more chips than this only adds steps to what their axes do together.
+// A ring through more chips than this only adds rounds to what their axes do together.
 constexpr int kLargestEmbeddedRing = 64;
 
 // Each byte that a member sends is read from HBM, and each that it receives is written; a reduction also reads its own.
@@ -16,16 +16,16 @@ constexpr double kAccessesToReduce = 3;
 
 double share_of_others(int members) { return 1 - 1.0 / members; }
 
-std::vector<std::vector<DeviceId>> split_by_island(const Fabric& fabric, std::vector<DeviceId> members) {
+std::vector<std::vector<DeviceId>> split_by_domain(const Fabric& fabric, std::vector<DeviceId> members) {
   std::sort(members.begin(), members.end());
-  const auto island_of = [&](DeviceId device) { return fabric.island_of(fabric.chip_of(device)); };
-  if (island_of(members.front()) == island_of(members.back())) return {members};
-  std::vector<std::vector<DeviceId>> islands;
+  const auto domain_of = [&](DeviceId device) { return fabric.domain_of(fabric.chip_of(device)); };
+  if (domain_of(members.front()) == domain_of(members.back())) return {members};
+  std::vector<std::vector<DeviceId>> domains;
   for (const DeviceId device : members) {
-    if (islands.empty() || island_of(islands.back().front()) != island_of(device)) islands.emplace_back();
-    islands.back().push_back(device);
+    if (domains.empty() || domain_of(domains.back().front()) != domain_of(device)) domains.emplace_back();
+    domains.back().push_back(device);
   }
-  return islands;
+  return domains;
 }
 
 }  // namespace
@@ -33,28 +33,28 @@ std::vector<std::vector<DeviceId>> split_by_island(const Fabric& fabric, std::ve
 CollectiveGroup::CollectiveGroup(const Fabric& fabric, std::vector<DeviceId> members, int slice_copies,
                                  bool interleaved)
     : fabric_(fabric), members_(std::move(members)), slice_copies_(slice_copies), interleaved_(interleaved) {
-  auto islands = split_by_island(fabric, members_);
-  const auto is_as_large = [&](const std::vector<DeviceId>& island) { return island.size() == islands.front().size(); };
-  if (!std::all_of(islands.begin(), islands.end(), is_as_large)) {
-    islands_.push_back(Grid::in_id_order(members_));
+  auto domains = split_by_domain(fabric, members_);
+  const auto is_as_large = [&](const std::vector<DeviceId>& domain) { return domain.size() == domains.front().size(); };
+  if (!std::all_of(domains.begin(), domains.end(), is_as_large)) {
+    domains_.push_back(Grid::in_id_order(members_));
     return;
   }
-  for (auto& island : islands) islands_.push_back(Grid::natural(fabric, std::move(island)));
+  for (auto& domain : domains) domains_.push_back(Grid::natural(fabric, std::move(domain)));
 }
 
 std::vector<Collective::Algorithm> CollectiveGroup::candidates(Collective::Kind kind) const {
   if (kind == Collective::ALL_TO_ALL || kind == Collective::PERMUTE) return {Collective::DIRECT};
-  const auto dimensions = islands_.front().chip_dimensions();
+  const auto dimensions = domains_.front().chip_dimensions();
   if (dimensions.size() <= 1) return {Collective::RING, Collective::LOW_LATENCY};
   const bool is_mesh = std::none_of(dimensions.begin(), dimensions.end(), [](const Dimension& d) { return d.closed; });
-  if (is_mesh && islands_.front().size() <= kLargestEmbeddedRing) {
+  if (is_mesh && domains_.front().size() <= kLargestEmbeddedRing) {
     return {Collective::EMBEDDED_RING, Collective::MULTI_AXIS, Collective::LOW_LATENCY};
   }
   return {Collective::MULTI_AXIS, Collective::LOW_LATENCY};
 }
 
 Collective::Algorithm CollectiveGroup::realised(Collective::Algorithm algorithm) const {
-  const auto dimensions = islands_.front().chip_dimensions();
+  const auto dimensions = domains_.front().chip_dimensions();
   if (algorithm != Collective::RING && algorithm != Collective::MULTI_AXIS) return algorithm;
   if (dimensions.size() > 1) return algorithm == Collective::RING ? Collective::EMBEDDED_RING : algorithm;
   if (dimensions.empty()) return Collective::RING;
@@ -65,7 +65,7 @@ Collective::Algorithm CollectiveGroup::realised(Collective::Algorithm algorithm)
 std::string CollectiveGroup::algorithm_name(Collective::Algorithm algorithm) const {
   if (size() == 1) return "none";
   const std::string name = lower_case(Collective::Algorithm_Name(realised(algorithm)));
-  return islands() > 1 && islands_.front().size() > 1 ? "hierarchical_" + name : name;
+  return domains() > 1 && domains_.front().size() > 1 ? "hierarchical_" + name : name;
 }
 
 Grid CollectiveGroup::grid_for(const Grid& natural, Collective::Algorithm algorithm) const {
@@ -89,58 +89,58 @@ std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Al
     for (int i = 0; i < size(); ++i) pairs.emplace_back(members_[i], members_[(i + 1) % size()]);
     return {permute_phase(pairs, router)};
   }
-  if (kind == Collective::ALL_REDUCE && algorithm == Collective::LOW_LATENCY && islands() == 1) {
-    const Pass pass = straight_pass(islands_.front(), true, router);
+  if (kind == Collective::ALL_REDUCE && algorithm == Collective::LOW_LATENCY && domains() == 1) {
+    const Pass pass = straight_pass(domains_.front(), true, router);
     double arrays = 0;
-    for (const Dimension& dimension : islands_.front().dimensions()) arrays += dimension.size - 1;
-    return {take_phase(router, pass.latency, pass.steps, kAccessesToReduce * arrays)};
+    for (const Dimension& dimension : domains_.front().dimensions()) arrays += dimension.size - 1;
+    return {take_phase(router, pass.latency, pass.rounds, kAccessesToReduce * arrays)};
   }
-  const bool has_inner = islands_.front().size() > 1;
+  const bool has_inner = domains_.front().size() > 1;
   const bool is_straight = algorithm == Collective::LOW_LATENCY || algorithm == Collective::DIRECT;
   std::vector<Phase> phases;
-  if (has_inner && kind != Collective::ALL_GATHER) phases.push_back(within_islands(Flow::kScatter, algorithm, router));
-  if (islands() > 1) phases.push_back(between_islands(kind == Collective::ALL_REDUCE ? 2 : 1, is_straight, router));
+  if (has_inner && kind != Collective::ALL_GATHER) phases.push_back(within_domains(Flow::kScatter, algorithm, router));
+  if (domains() > 1) phases.push_back(between_domains(kind == Collective::ALL_REDUCE ? 2 : 1, is_straight, router));
   if (has_inner && kind != Collective::REDUCE_SCATTER)
-    phases.push_back(within_islands(Flow::kGather, algorithm, router));
+    phases.push_back(within_domains(Flow::kGather, algorithm, router));
   return phases;
 }
 
-Phase CollectiveGroup::within_islands(Flow flow, Collective::Algorithm algorithm, Router& router, int skipped) const {
+Phase CollectiveGroup::within_domains(Flow flow, Collective::Algorithm algorithm, Router& router, int skipped) const {
   Pass slowest;
-  for (int island = 0; island < std::ssize(islands_); ++island) {
-    if (island == skipped) continue;
-    const Grid grid = grid_for(islands_[island], algorithm);
+  for (int domain = 0; domain < std::ssize(domains_); ++domain) {
+    if (domain == skipped) continue;
+    const Grid grid = grid_for(domains_[domain], algorithm);
     const Pass pass = algorithm == Collective::DIRECT
                           ? Pass{router.send_between_all(grid.members(), 1.0 / grid.size()), 1}
                       : algorithm == Collective::LOW_LATENCY ? straight_pass(grid, false, router)
                                                              : neighbour_pass(grid, flow, interleaved_, router);
-    slowest = {std::max(slowest.latency, pass.latency), std::max(slowest.steps, pass.steps)};
+    slowest = {std::max(slowest.latency, pass.latency), std::max(slowest.rounds, pass.rounds)};
   }
   const double accesses = flow == Flow::kScatter ? kAccessesToReduce : kAccessesToMove;
-  return take_phase(router, slowest.latency, slowest.steps, accesses * share_of_others(islands_.front().size()));
+  return take_phase(router, slowest.latency, slowest.rounds, accesses * share_of_others(domains_.front().size()));
 }
 
-// A one-way ring of counterparts, or one step from each to all. The bytes at each NIC are the same.
-Phase CollectiveGroup::between_islands(int passes, bool straight, Router& router) const {
-  const double bytes = passes * share_of_others(islands()) / islands_.front().size();
-  const int steps = passes * (straight ? 1 : islands() - 1);
+// A one-way ring of counterparts, or one round from each to all. The bytes at each NIC are the same.
+Phase CollectiveGroup::between_domains(int passes, bool straight, Router& router) const {
+  const double bytes = passes * share_of_others(domains()) / domains_.front().size();
+  const int rounds = passes * (straight ? 1 : domains() - 1);
   const double latency = send_to_counterparts(bytes, straight, router);
-  return take_phase(router, steps * latency, steps, kAccessesToMove * bytes);
+  return take_phase(router, rounds * latency, rounds, kAccessesToMove * bytes);
 }
 
 // Every member sends and receives alike, and the network's core is not a bottleneck, so all that matters of a message's
 // destination is whether it lies in another slice.
 double CollectiveGroup::send_to_counterparts(double bytes, bool to_all, Router& router) const {
   const auto slice_of = [&](const Grid& grid) { return fabric_.slice_of(fabric_.chip_of(grid.members().front())); };
-  std::vector<int> islands_in_slice(fabric_.slices());
-  for (const Grid& grid : islands_) ++islands_in_slice[slice_of(grid)];
+  std::vector<int> domains_in_slice(fabric_.slices());
+  for (const Grid& grid : domains_) ++domains_in_slice[slice_of(grid)];
   double latency = 0;
-  for (std::size_t island = 0; island < islands_.size(); ++island) {
-    const Grid& here = islands_[island];
-    const Grid& next = islands_[(island + 1) % islands_.size()];
+  for (std::size_t domain = 0; domain < domains_.size(); ++domain) {
+    const Grid& here = domains_[domain];
+    const Grid& next = domains_[(domain + 1) % domains_.size()];
     const bool next_is_elsewhere =
-        slice_of(here) != slice_of(next) || (slice_copies_ > 1 && island + 1 == islands_.size());
-    const double elsewhere = to_all              ? (islands() - islands_in_slice[slice_of(here)]) / (islands() - 1.0)
+        slice_of(here) != slice_of(next) || (slice_copies_ > 1 && domain + 1 == domains_.size());
+    const double elsewhere = to_all              ? (domains() - domains_in_slice[slice_of(here)]) / (domains() - 1.0)
                              : next_is_elsewhere ? 1
                                                  : 0;
     for (int i = 0; i < here.size(); ++i) {
@@ -153,23 +153,23 @@ double CollectiveGroup::send_to_counterparts(double bytes, bool to_all, Router& 
   return latency;
 }
 
-// Within its island a member hands each other member all that is meant for that one's counterparts.
+// Within its domain a member hands each other member all that is meant for that one's counterparts.
 Phase CollectiveGroup::all_to_all(Router& router) const {
-  const int inner = islands_.front().size();
+  const int inner = domains_.front().size();
   double latency = 0;
-  for (const Grid& grid : islands_) latency = std::max(latency, router.send_between_all(grid.members(), 1.0 / inner));
-  if (islands() > 1) latency += send_to_counterparts(share_of_others(islands()), true, router);
-  return take_phase(router, latency, 1, kAccessesToMove * (share_of_others(inner) + share_of_others(islands())));
+  for (const Grid& grid : domains_) latency = std::max(latency, router.send_between_all(grid.members(), 1.0 / inner));
+  if (domains() > 1) latency += send_to_counterparts(share_of_others(domains()), true, router);
+  return take_phase(router, latency, 1, kAccessesToMove * (share_of_others(inner) + share_of_others(domains())));
 }
 
-// The root's island gets the array; its members pass a shard each down the chain of islands; the others gather.
+// The root's domain gets the array; its members pass a shard each down the chain of domains; the others gather.
 std::vector<Phase> CollectiveGroup::broadcast(Collective::Algorithm algorithm, Router& router) const {
   const DeviceId root = members_.front();
   const auto holds_root = [&](const Grid& grid) {
     return std::count(grid.members().begin(), grid.members().end(), root) > 0;
   };
-  const auto home = static_cast<int>(std::find_if(islands_.begin(), islands_.end(), holds_root) - islands_.begin());
-  const Grid grid = grid_for(islands_[home], algorithm);
+  const auto home = static_cast<int>(std::find_if(domains_.begin(), domains_.end(), holds_root) - domains_.begin());
+  const Grid grid = grid_for(domains_[home], algorithm);
   Pass pass;
   if (algorithm == Collective::DIRECT) {
     pass = {router.send_to_each(root, grid.members(), 1), 1};
@@ -180,17 +180,17 @@ std::vector<Phase> CollectiveGroup::broadcast(Collective::Algorithm algorithm, R
     pass = broadcast_pass(grid, root, algorithm == Collective::LOW_LATENCY, router);
   }
   std::vector<Phase> phases;
-  if (grid.size() > 1) phases.push_back(take_phase(router, pass.latency, pass.steps, kAccessesToMove));
-  if (islands() == 1) return phases;
+  if (grid.size() > 1) phases.push_back(take_phase(router, pass.latency, pass.rounds, kAccessesToMove));
+  if (domains() == 1) return phases;
 
   double latency = 0;
-  for (int hop = 1; hop < islands(); ++hop) {
-    const Grid& from = islands_[(home + hop - 1) % islands()];
-    const Grid& to = islands_[(home + hop) % islands()];
+  for (int hop = 1; hop < domains(); ++hop) {
+    const Grid& from = domains_[(home + hop - 1) % domains()];
+    const Grid& to = domains_[(home + hop) % domains()];
     for (int i = 0; i < from.size(); ++i) latency = router.send(from.members()[i], to.members()[i], 1.0 / grid.size());
   }
-  phases.push_back(take_phase(router, latency * (islands() - 1), islands() - 1, kAccessesToMove / grid.size()));
-  if (grid.size() > 1) phases.push_back(within_islands(Flow::kGather, algorithm, router, home));
+  phases.push_back(take_phase(router, latency * (domains() - 1), domains() - 1, kAccessesToMove / grid.size()));
+  if (grid.size() > 1) phases.push_back(within_domains(Flow::kGather, algorithm, router, home));
   return phases;
 }
 

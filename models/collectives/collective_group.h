@@ -11,8 +11,8 @@ namespace podsim {
 
 // The devices of one collective, and the traffic of each kind and algorithm among them.
 //
-// A group that has as many members in each of several islands is hierarchical: it reduces within islands, exchanges
-// the shards with its counterparts over the data-centre network, and gathers within islands again.
+// A group that has as many members in each of several scale-up domains is hierarchical: it reduces within domains,
+// exchanges the shards with its counterparts over the data-centre network, and gathers within domains again.
 class CollectiveGroup {
  public:
   // With slice_copies above 1, the members are those of the first slice, and that many slices have the same.
@@ -32,10 +32,10 @@ class CollectiveGroup {
  private:
   Collective::Algorithm realised(Collective::Algorithm algorithm) const;
   Grid grid_for(const Grid& natural, Collective::Algorithm algorithm) const;
-  int islands() const { return static_cast<int>(islands_.size()) * slice_copies_; }
+  int domains() const { return static_cast<int>(domains_.size()) * slice_copies_; }
 
-  Phase within_islands(Flow flow, Collective::Algorithm algorithm, Router& router, int skipped = -1) const;
-  Phase between_islands(int passes, bool straight, Router& router) const;
+  Phase within_domains(Flow flow, Collective::Algorithm algorithm, Router& router, int skipped = -1) const;
+  Phase between_domains(int passes, bool straight, Router& router) const;
   double send_to_counterparts(double bytes, bool to_all, Router& router) const;
   Phase all_to_all(Router& router) const;
   std::vector<Phase> broadcast(Collective::Algorithm algorithm, Router& router) const;
@@ -44,7 +44,7 @@ class CollectiveGroup {
   std::vector<DeviceId> members_;
   int slice_copies_;
   bool interleaved_;
-  std::vector<Grid> islands_;  // Of equal size; or one ring of all members, where they are not.
+  std::vector<Grid> domains_;  // Of equal size; or one ring of all members, where they are not.
 };
 
 // A permute of any pairs, all at the pace of the slowest.

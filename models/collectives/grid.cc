@@ -28,7 +28,7 @@ bool wraps_into_group(const Fabric& fabric, const std::vector<DeviceId>& members
   });
 }
 
-// A ring where the way round is no longer than the other steps; else a line.
+// A ring where the way round is no longer than the other hops; else a line.
 Dimension along_axis(const Fabric& fabric, const std::vector<DeviceId>& members, int axis, const std::vector<int>& at) {
   Dimension dimension{
       .kind = Dimension::Kind::kAxis, .size = static_cast<int>(at.size()), .closed = false, .axis = axis};
@@ -114,7 +114,7 @@ int Grid::stride(int dimension) const {
   return stride;
 }
 
-double Grid::lay(int dimension, const SegmentLoads& loads, int steps, Router& router, int begin, int end) const {
+double Grid::lay(int dimension, const SegmentLoads& loads, int rounds, Router& router, int begin, int end) const {
   const Dimension& along = dimensions_[dimension];
   const int step = stride(dimension);
   const auto hop = [&](DeviceId from, DeviceId to, int segment, int direction, double bytes) {
@@ -136,7 +136,7 @@ double Grid::lay(int dimension, const SegmentLoads& loads, int steps, Router& ro
         total += latency;
         used += loads.forward[i] + loads.backward[i] > 0 ? 1 : 0;
       }
-      slowest = std::max(slowest, total * steps / std::max(used, 1));
+      slowest = std::max(slowest, total * rounds / std::max(used, 1));
     }
   }
   return slowest;

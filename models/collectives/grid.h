@@ -32,14 +32,14 @@ struct SegmentLoads {
   std::vector<double> backward;
 };
 
-// A group's members within one island, arranged as a box whose first dimension varies fastest.
+// A group's members within one domain, arranged as a box whose first dimension varies fastest.
 class Grid {
  public:
   // Along the torus's axes where the members form a box, and otherwise as one ring.
   static Grid natural(const Fabric& fabric, std::vector<DeviceId> members);
   static Grid single_ring(const Fabric& fabric, std::vector<DeviceId> members);
 
-  // One ring of members of any islands.
+  // One ring of members of any domains.
   static Grid in_id_order(std::vector<DeviceId> members);
 
   const std::vector<DeviceId>& members() const { return members_; }
@@ -56,7 +56,7 @@ class Grid {
 
   // Sends the loads along each line of the dimension that begins at an index in [begin, end).
   // Returns how long the slowest line takes to pass a message over `steps` segments.
-  double lay(int dimension, const SegmentLoads& loads, int steps, Router& router, int begin, int end) const;
+  double lay(int dimension, const SegmentLoads& loads, int rounds, Router& router, int begin, int end) const;
 
  private:
   std::vector<DeviceId> members_;

@@ -12,7 +12,7 @@ SegmentLoads even_loads(const Dimension& dimension, double bytes) {
   return {each, each};
 }
 
-int steps_across(const Dimension& dimension) { return dimension.closed ? dimension.size / 2 : dimension.size - 1; }
+int rounds_across(const Dimension& dimension) { return dimension.closed ? dimension.size / 2 : dimension.size - 1; }
 
 SegmentLoads neighbour_loads(const Dimension& dimension, Flow flow, double held) {
   const double shard = held / dimension.size;
@@ -70,8 +70,8 @@ Pass neighbour_pass(const Grid& grid, Flow flow, bool interleaved, Router& route
   Pass pass;
   for (int d = 0; d < std::ssize(held); ++d) {
     const Dimension& dimension = grid.dimensions()[d];
-    const int steps = steps_across(dimension);
-    pass += {grid.lay(d, neighbour_loads(dimension, flow, held[d]), steps, router, 0, grid.size()), steps};
+    const int rounds = rounds_across(dimension);
+    pass += {grid.lay(d, neighbour_loads(dimension, flow, held[d]), rounds, router, 0, grid.size()), rounds};
   }
   return pass;
 }
@@ -89,7 +89,7 @@ Pass straight_pass(const Grid& grid, bool whole_arrays, Router& router) {
     for (int i = 0; !dimension.closed && i < dimension.segments(); ++i) {
       loads.forward[i] = loads.backward[i] = message * (i + 1) * (m - 1 - i);
     }
-    pass += {grid.lay(d, loads, is_switched ? 1 : steps_across(dimension), router, 0, grid.size()), 1};
+    pass += {grid.lay(d, loads, is_switched ? 1 : rounds_across(dimension), router, 0, grid.size()), 1};
   }
   return pass;
 }
@@ -114,8 +114,8 @@ Pass broadcast_pass(const Grid& grid, DeviceId root, bool shortest, Router& rout
     for (int i = 1; i <= behind; ++i) loads.backward[(at - i + m) % m] = bytes;
     const int block = grid.stride(d) * m;
     const int begin = root_index / block * block;
-    const int steps = std::max(ahead, behind);
-    pass += {grid.lay(d, loads, steps, router, begin, begin + block), shortest ? 1 : steps};
+    const int rounds = std::max(ahead, behind);
+    pass += {grid.lay(d, loads, rounds, router, begin, begin + block), shortest ? 1 : rounds};
   }
   return pass;
 }

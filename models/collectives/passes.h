@@ -7,15 +7,16 @@ namespace podsim {
 // Passes over a grid, for an array of one byte. Each puts its traffic on the router.
 //
 // A pass along a dimension of m members that each hold D bytes moves shards of D / m. Round a two-way ring each
-// direction of each segment carries (m - 1) / 2 shards in m / 2 steps. Along a line, the i-th segment carries i shards
-// one way and m - i the other, in m - 1 steps. Chunks are pipelined, so all dimensions of a pass are under way at once.
+// direction of each segment carries (m - 1) / 2 shards in m / 2 rounds. Along a line, the i-th segment carries i shards
+// one way and m - i the other, in m - 1 rounds. Chunks are pipelined, so all dimensions of a pass are under way at
+// once.
 struct Pass {
   double latency = 0;  // On the wires.
-  int steps = 0;       // At each, members wait for one another.
+  int rounds = 0;      // At each, members wait for one another.
 
   void operator+=(const Pass& other) {
     latency += other.latency;
-    steps += other.steps;
+    rounds += other.rounds;
   }
 };
 
@@ -26,8 +27,8 @@ enum class Flow : std::uint8_t { kScatter, kGather };
 // `interleaved`, groups alternate along axes with a stride, and share the links between.
 Pass neighbour_pass(const Grid& grid, Flow flow, bool interleaved, Router& router);
 
-// The same result in one step for each dimension: every member sends straight to every other of its line.
-// With `whole_arrays`, nothing is cut into shards, which makes an all-reduce in half the steps.
+// The same result in one round for each dimension: every member sends straight to every other of its line.
+// With `whole_arrays`, nothing is cut into shards, which makes an all-reduce in half the rounds.
 Pass straight_pass(const Grid& grid, bool whole_arrays, Router& router);
 
 // A broadcast that spreads one dimension at a time. Round a ring it sends either half of the array all the way in each

@@ -7,19 +7,34 @@
 
 namespace podsim {
 
-// One activity of an exchange, for each byte of its size. It waits its latency, then loads all its links at once.
+// One activity of a collective or a message, for each byte of its size. It waits its latency, then loads all its links
+// at once.
 struct Phase {
   double latency = 0;    // On the wires.
-  int steps = 0;         // Each costs the chip's collective_step.
+  int rounds = 0;        // Each costs the chip's collective_step.
   double hbm_bytes = 0;  // On each member.
   std::vector<LinkLoad> loads;
   std::optional<Cut> cut;
 };
 
 // The phase that consists of all that was last put on the router.
-inline Phase take_phase(Router& router, double latency, int steps, double hbm_bytes) {
+inline Phase take_phase(Router& router, double latency, int rounds, double hbm_bytes) {
   auto [loads, cut] = router.take();
-  return {latency, steps, hbm_bytes, std::move(loads), cut};
+  return {latency, rounds, hbm_bytes, std::move(loads), cut};
+}
+
+struct BusiestLink {
+  const Link* link = nullptr;   // Null if the phase loads none.
+  double seconds_per_byte = 0;  // Of the phase's size, at the link's nominal rate.
+};
+
+inline BusiestLink busiest_link(const Fabric& fabric, const Phase& phase) {
+  BusiestLink busiest;
+  for (const auto& [id, bytes] : phase.loads) {
+    const Link& link = fabric.link(id);
+    if (bytes > busiest.seconds_per_byte * link.bandwidth) busiest = {&link, bytes / link.bandwidth};
+  }
+  return busiest;
 }
 
 }  // namespace podsim

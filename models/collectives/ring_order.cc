@@ -45,7 +45,8 @@ std::optional<std::vector<ChipId>> cycle_of_box(const Fabric& fabric, const std:
     std::vector<ChipId> cycle;
     for (std::size_t i = 0; i < heads.size(); ++i) {
       for (std::size_t j = 1; j < row.size(); ++j) {
-        cycle.push_back(heads[i] + (row[i % 2 == 0 ? j : row.size() - j] - row.front()) * fabric.shape().index(unit));
+        cycle.emplace_back(heads[i] +
+                           (row[i % 2 == 0 ? j : row.size() - j] - row.front()) * fabric.shape().index(unit));
       }
     }
     cycle.insert(cycle.end(), heads.rbegin(), heads.rend());
@@ -62,7 +63,7 @@ class CycleSearch {
     for (std::size_t i = 0; i < sorted.size(); ++i) {
       const Node node = fabric.node_of(sorted[i]);
       for (int link = fabric.first_link(node); link < fabric.first_link(node + 1); ++link) {
-        const ChipId next = sorted[i] - node + fabric.link(link).to;
+        const ChipId next(sorted[i] - node + fabric.link(link).to);
         const auto found = std::lower_bound(sorted.begin(), sorted.end(), next);
         if (found != sorted.end() && *found == next) neighbours_[i].push_back(static_cast<int>(found - sorted.begin()));
       }
@@ -109,8 +110,10 @@ std::vector<ChipId> ring_order(const Fabric& fabric, std::vector<ChipId> chips) 
   if (fabric.style() == Fabric::Style::kTorus) {
     if (auto cycle = cycle_of_box(fabric, chips)) return *cycle;
   }
-  std::vector<int> cycle = chips.size() <= kMostSearched ? CycleSearch(fabric, chips).run() : std::vector<int>();
-  for (int& index : cycle) index = chips[index];
+  std::vector<ChipId> cycle;
+  if (chips.size() <= kMostSearched) {
+    for (const int index : CycleSearch(fabric, chips).run()) cycle.push_back(chips[index]);
+  }
   return cycle.empty() ? snake(fabric, chips) : cycle;
 }
 

@@ -12,10 +12,11 @@ namespace {
 
 constexpr int kNobody = -1;
 
-class Life {
+class Life final : Actor {
  public:
-  Life(const FleetWorkload& workload, const Fabric& pod, bool is_optical, std::int64_t seed, int bins)
-      : workload_(workload),
+  Life(Engine& engine, const FleetWorkload& workload, const Fabric& pod, bool is_optical, std::int64_t seed, int bins)
+      : Actor(engine),
+        workload_(workload),
         side_(pod.spec().cube_side()),
         cube_chips_(side_ * side_ * side_),
         setup_(is_optical ? pod.spec().reconfiguration_time() : 0),
@@ -41,19 +42,10 @@ class Life {
 
   PodLife run() {
     begin();
-    for (auto tags = engine_.advance(); !tags.empty(); tags = engine_.advance()) {
-      pass_time(to_seconds(engine_.now()));
-      for (const Engine::Tag tag : tags) {
-        const auto index = static_cast<int>(tag / kEvents);
-        if (tag % kEvents == kPartChanges) toggle(index);
-        if (tag % kEvents == kJobArrives) arrive(index, true);
-        if (tag % kEvents == kJobEnds) finish(index);
-      }
-      start_waiting_jobs();
-    }
+    while (engine().step()) continue;
     pass_time(workload_.horizon());
     life_.jobs = static_cast<int>(jobs_.size());
-    life_.events = engine_.events();
+    life_.events = engine().events();
     return std::move(life_);
   }
 
@@ -75,10 +67,19 @@ class Life {
     Duration ends_at{};
   };
 
+  void activity_ended(Engine::Tag tag) override {
+    pass_time(to_seconds(engine().now()));
+    const auto index = static_cast<int>(tag / kEvents);
+    if (tag % kEvents == kPartChanges) toggle(index);
+    if (tag % kEvents == kJobArrives) arrive(index, true);
+    if (tag % kEvents == kJobEnds) finish(index);
+  }
+  void settle() override { start_waiting_jobs(); }
+
   // Draws are far longer than the clock holds, so those past the horizon are dropped before they reach it.
   std::optional<ActivityId> after(double seconds, Event event, int index) {
     if (now_ + seconds >= workload_.horizon()) return std::nullopt;
-    return engine_.set_timer(to_duration(seconds), Engine::Tag{index} * kEvents + event);
+    return engine().set_timer(to_duration(seconds), {this, Engine::Tag{index} * kEvents + event});
   }
 
   // Parts start as they would be found on any day.
@@ -175,16 +176,16 @@ class Life {
   }
 
   // An end at this very instant has already left the engine, and stands.
-  bool is_ending(const Job& job) const { return job.end && job.ends_at == engine_.now(); }
+  bool is_ending(const Job& job) const { return job.end && job.ends_at == engine().now(); }
 
   void plan_end(int id) {
     Job& job = jobs_[id];
     if (!spec_of(job).has_duration() || is_ending(job)) return;
-    if (job.end) engine_.cancel(*job.end);
+    if (job.end) engine().cancel(*job.end);
     const double seconds =
         std::max(1e-9, std::max(0.0, job.works_from - now_) + (spec_of(job).duration() - job.done) / pace(job));
     job.end = after(seconds, kJobEnds, id);
-    if (job.end) job.ends_at = engine_.now() + to_duration(seconds);
+    if (job.end) job.ends_at = engine().now() + to_duration(seconds);
   }
 
   void vacate(int id) {
@@ -197,7 +198,7 @@ class Life {
   void interrupt(int id) {
     Job& job = jobs_[id];
     if (is_ending(job)) return;
-    if (job.end) engine_.cancel(*job.end);
+    if (job.end) engine().cancel(*job.end);
     const double lost = std::fmod(job.done, spec_of(job).checkpoint_every());
     job.done -= lost;
     life_.kept[bin_] -= chips_of(job) * lost;
@@ -215,7 +216,6 @@ class Life {
   int side_;
   int cube_chips_;
   double setup_;
-  Engine engine_;
   CubeAllocator allocator_;
   std::vector<Part> parts_;
   std::vector<int> faults_in_cube_;
@@ -240,7 +240,8 @@ Shape in_cubes(const Shape& chips, int cube_side) {
 }
 
 PodLife live(const FleetWorkload& workload, const Fabric& pod, bool is_optical, std::int64_t seed, int bins) {
-  return Life(workload, pod, is_optical, seed, bins).run();
+  Engine engine;
+  return Life(engine, workload, pod, is_optical, seed, bins).run();
 }
 
 }  // namespace podsim

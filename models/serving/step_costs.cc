@@ -49,11 +49,12 @@ const StepCost& StepCosts::simulated(TransformerWorkload::Phase phase, int seque
   StepCost& cost = known->second;
   if (!is_new) return cost;
   const Program program = lower_transformer(step_for(phase, sequences_per_device, length));
-  const FoldedRun run(pod_, placement_, program, options_, warnings_);
-  const Outcome outcome = execute(run);
-  events_ += outcome.events;
-  return cost = {to_seconds(outcome.time), mean_busy_seconds(run, outcome, Unit::kMxu),
-                 mean_busy_seconds(run, outcome, Unit::kVpu), mean_busy_seconds(run, outcome, Unit::kHbm)};
+  const FoldedPlan plan(pod_, placement_, program, options_, warnings_);
+  const RunRecord record = execute(plan);
+  events_ += record.events;
+  return cost = {to_seconds(record.time), record.mean_busy_seconds(plan.folding, Unit::kMxu),
+                 record.mean_busy_seconds(plan.folding, Unit::kVpu),
+                 record.mean_busy_seconds(plan.folding, Unit::kHbm)};
 }
 
 StepCost StepCosts::interpolate(TransformerWorkload::Phase phase, int sequences, double length) {

@@ -25,24 +25,25 @@ class ProgramExperiment final : public Experiment {
     placement_ = std::make_unique<Placement>(setting.pod.fabric, scenario.mesh_spec(), setting.warnings);
     blaming_workload([&] {
       folded_ =
-          std::make_unique<FoldedRun>(setting.pod, *placement_, program, scenario.options().run(), setting.warnings);
+          std::make_unique<FoldedPlan>(setting.pod, *placement_, program, scenario.options().run(), setting.warnings);
     });
-    within("options", [&] { return Selection(*folded_, scenario.options().timeline()); });  // Only to check it.
+    within("options",
+           [&] { return Selection(folded_->subject(), scenario.options().timeline()); });  // Only to check it.
   }
 
   RunResult run(const std::string* scenario_text, const Watch& watch) const override {
     std::optional<TimelineRecorder> recorder;
     if (scenario_text != nullptr)
-      within("options", [&] { recorder.emplace(*folded_, setting_.scenario.options().timeline()); });
-    Outcome outcome;
-    blaming_workload([&] { outcome = execute(*folded_, recorder ? &*recorder : nullptr, watch); });
+      within("options", [&] { recorder.emplace(folded_->subject(), setting_.scenario.options().timeline()); });
+    RunRecord record;
+    blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch); });
     Warnings warnings = setting_.warnings;
     for (const Fault& fault : setting_.pod.layout.faults())
-      warnings.no_effect(fault.at() > to_seconds(outcome.time), "faults", "where `at` is past the run's end");
-    if (recorder) recorder->finish(outcome.time, warnings);
-    RunResult result{summarize(*folded_, outcome, setting_.scenario.system().billing(), warnings)};
+      warnings.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
+    if (recorder) recorder->finish(record.time, warnings);
+    RunResult result{summarize(folded_->subject(), record, setting_.scenario.system().billing(), warnings)};
     if (scenario_text != nullptr)
-      result.file = build_timeline(*folded_, outcome, *recorder, result.summary, *scenario_text);
+      result.file = build_timeline(folded_->subject(), record, *recorder, result.summary, *scenario_text);
     return result;
   }
 
@@ -61,7 +62,7 @@ class ProgramExperiment final : public Experiment {
   Setting setting_;
   SourcedProgram lowered_;
   std::unique_ptr<Placement> placement_;
-  std::unique_ptr<FoldedRun> folded_;
+  std::unique_ptr<FoldedPlan> folded_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/base/check.h"
 #include "engine/base/errors.h"
 #include "engine/base/quantity.h"
 #include "engine/base/random.h"
@@ -46,7 +47,7 @@ std::vector<Demand> random_demands(Random& random, int resources, bool equal_loa
     loads[random.below(resources)] = equal_loads ? 1 : std::exp(random.uniform(-6, 3));
   std::vector<Demand> demands;
   demands.reserve(loads.size());
-  for (const auto& [resource, load] : loads) demands.push_back({resource, load});
+  for (const auto& [resource, load] : loads) demands.push_back({ResourceId(resource), load});
   return demands;
 }
 
@@ -84,33 +85,51 @@ TEST(FairShare, AgreesWithPlainFillingAfterEveryChange) {
 
 TEST(FairShare, AgreesWithPlainFillingOnThousandsOfCrowdedFlows) { check_against_oracle(2, 400, 4000, 8000, 4000); }
 
+class Listener : public Actor {
+ public:
+  using Actor::Actor;
+  std::vector<std::pair<Engine::Tag, Duration>> ends;
+
+ private:
+  void activity_ended(Engine::Tag tag) override { ends.emplace_back(tag, engine().now()); }
+};
+
 TEST(Engine, SharesALinkThenGivesItAllToWhoIsLeft) {
   Engine engine;
+  Listener one(engine);
+  Listener other(engine);
   const Demand link[] = {{engine.add_resource(), 1}};
-  engine.start(0s, {3, link}, 1);
-  engine.start(1s, {1, link}, 2);  // Shares from 1 s, so it ends at 3 s, when the first has 1 s left.
-  EXPECT_EQ(engine.advance().front(), 2);
-  EXPECT_EQ(engine.now(), 3s);
-  EXPECT_EQ(engine.advance().front(), 1);
-  EXPECT_EQ(engine.now(), 4s);
-  EXPECT_TRUE(engine.advance().empty());
+  engine.start(0s, {3, link}, {&one, 1});
+  engine.start(1s, {1, link}, {&other, 2});  // Shares from 1 s, so it ends at 3 s, when the first has 1 s left.
+  while (engine.step()) continue;
+  EXPECT_EQ(one.ends, (decltype(one.ends){{1, 4s}}));
+  EXPECT_EQ(other.ends, (decltype(other.ends){{2, 3s}}));
 }
 
 TEST(Engine, BreaksTiesByOrderOfStart) {
   Engine engine;
+  Listener listener(engine);
   const Demand link[] = {{engine.add_resource(), 1}};
-  engine.set_timer(1s, 7);
-  engine.start(0s, {1, link}, 3);
-  engine.set_timer(1s, 5);
-  const auto tags = engine.advance();
-  EXPECT_EQ(std::vector(tags.begin(), tags.end()), (std::vector<Engine::Tag>{7, 3, 5}));
+  engine.set_timer(1s, {&listener, 7});
+  engine.start(0s, {1, link}, {&listener, 3});
+  engine.set_timer(1s, {&listener, 5});
+  engine.step();
+  EXPECT_EQ(listener.ends, (decltype(listener.ends){{7, 1s}, {3, 1s}, {5, 1s}}));
+}
+
+TEST(Engine, CallsTimeThatFallsAnInternalFault) {
+  Engine engine;
+  Listener listener(engine);
+  engine.set_timer(-1s, {&listener});
+  EXPECT_THROW(engine.step(), InternalError);
 }
 
 TEST(Engine, RefusesTimePastItsLimit) {
   Engine engine;
   const Demand link[] = {{engine.add_resource(1e-9), 1}};
-  engine.start(0s, {1, link}, 0);
-  EXPECT_THROW(engine.advance(), InputError);
+  Listener listener(engine);
+  engine.start(0s, {1, link}, {&listener});
+  EXPECT_THROW(engine.step(), InputError);
 }
 
 TEST(Quantity, ReadsUnitsAsPeopleWriteThem) {

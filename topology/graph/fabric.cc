@@ -82,7 +82,7 @@ void lay_out(const Wiring& wiring, std::vector<Link>& links, std::vector<int>& f
 
   std::vector<int> next = first_link;
   std::vector<int> place(2 * wiring.cables.size());
-  for (int axis = -1; axis < kAxes; ++axis) {
+  for (const std::optional<int> axis : {std::optional<int>(), {0}, {1}, {2}}) {
     for (int side = 0; side < 2; ++side) {
       for (int half = side; half < std::ssize(place); half += 2) {
         if (wiring.cables[half / 2].axis == axis) place[half] = next[end(half).from]++;
@@ -119,8 +119,8 @@ Fabric::Fabric(FabricSpec spec, const Layout& layout)
   torus_ports_.assign(nodes(), {-1, -1, -1, -1, -1, -1});
   for (int id = 0; id < std::ssize(links_); ++id) {
     const Link& link = links_[id];
-    if (link.axis >= 0)
-      torus_ports_[link.from][port_of(link.axis, link.direction)] =
+    if (link.axis)
+      torus_ports_[link.from][port_of(*link.axis, link.direction)] =
           static_cast<std::int16_t>(id - first_link_[link.from]);
   }
   add_host_links(layout.dcn_oversubscription());
@@ -136,7 +136,7 @@ void Fabric::add_host_links(double oversubscription) {
   }
 
   first_die_to_die_ = links_per_slice();
-  for (DeviceId device = 0; devices_per_chip_ > 1 && device < devices_per_slice(); ++device) {
+  for (DeviceId device; devices_per_chip_ > 1 && device < devices_per_slice(); ++device) {
     const Node chip = chip_of(device);
     links_.push_back(
         {.from = chip, .to = chip, .kind = LinkKind::kDieToDie, .bandwidth = spec_.die_to_die_bandwidth()});
@@ -147,7 +147,7 @@ void Fabric::add_host_links(double oversubscription) {
     links_.push_back({.to = chip, .kind = LinkKind::kPcie, .bandwidth = spec_.pcie_bandwidth()});
   }
   first_nic_ = links_per_slice();
-  if (slices_ == 1 && chips_per_island() == chips) return;
+  if (slices_ == 1 && chips_per_domain() == chips) return;
   for (int host = 0; host < hosts_; ++host) {
     const double rate = std::min(spec_.chips_per_host(), chips - host * spec_.chips_per_host()) * spec_.dcn_bandwidth();
     links_.push_back({.kind = LinkKind::kNicOut, .bandwidth = rate, .latency = spec_.dcn_latency()});
@@ -161,13 +161,13 @@ void Fabric::add_host_links(double oversubscription) {
 
 bool Fabric::is_optical() const { return style_ == Style::kTorus && is_whole_cubes(spec_, shape_); }
 
-int Fabric::chips_per_island() const {
+int Fabric::chips_per_domain() const {
   const bool by_host = style_ == Style::kSwitchedHosts || style_ == Style::kPcieHosts;
   return by_host ? std::min(spec_.chips_per_host(), chips_per_slice()) : chips_per_slice();
 }
 
-int Fabric::island_of(ChipId chip) const {
-  if (chips_per_island() == chips_per_slice()) return slice_of(chip);
+int Fabric::domain_of(ChipId chip) const {
+  if (chips_per_domain() == chips_per_slice()) return slice_of(chip);
   return slice_of(chip) * hosts_ + host_of(node_of(chip));
 }
 
@@ -185,20 +185,20 @@ std::string Fabric::describe(ChipId chip) const {
 }
 
 LinkId Fabric::die_to_die_link(DeviceId from) const {
-  return from / devices_per_slice() * links_per_slice() + first_die_to_die_ + from % devices_per_slice();
+  return link_id(from / devices_per_slice(), first_die_to_die_ + from % devices_per_slice());
 }
 
 LinkId Fabric::pcie_link(ChipId chip, Way way) const {
-  return slice_of(chip) * links_per_slice() + first_pcie_ + 2 * node_of(chip) + static_cast<int>(way);
+  return link_id(slice_of(chip), first_pcie_ + 2 * node_of(chip) + static_cast<int>(way));
 }
 
 LinkId Fabric::nic_link(ChipId chip, Way way) const {
-  return slice_of(chip) * links_per_slice() + first_nic_ + 2 * host_of(node_of(chip)) + static_cast<int>(way);
+  return link_id(slice_of(chip), first_nic_ + 2 * host_of(node_of(chip)) + static_cast<int>(way));
 }
 
 std::optional<LinkId> Fabric::slice_uplink(int slice, Way way) const {
   if (!first_uplink_) return std::nullopt;
-  return slice * links_per_slice() + *first_uplink_ + static_cast<int>(way);
+  return link_id(slice, *first_uplink_ + static_cast<int>(way));
 }
 
 int Fabric::torus_distance(Node from, Node to) const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/ids.h"
 #include "topology/fabric.pb.h"
 #include "topology/graph/shape.h"
 
@@ -13,26 +14,26 @@ namespace podsim {
 
 // Ids over the whole system, slice after slice. A device's id here is its physical one: chips in order, with the two
 // devices of a chip adjacent. Placement turns a program's ids into these.
-using ChipId = int;
-using DeviceId = int;
-using LinkId = int;
+using ChipId = Id<struct ChipTag>;
+using DeviceId = Id<struct DeviceTag>;
+using LinkId = Id<struct LinkTag>;
 
 // A chip or a switch within one slice. Chips come first.
 using Node = int;
-inline constexpr Node kNoNode = -1;
+inline constexpr Node kHostSide = -1;  // The far end of a link to a host or to the data-centre network.
 
 enum class LinkKind : std::uint8_t { kCopper, kOptical, kDieToDie, kPcie, kNicOut, kNicIn, kSliceUplink };
 enum class Way : std::uint8_t { kOut, kIn };
 
 // One direction of a cable. Every slice has the same links, so ends and `reverse` count within a slice.
 struct Link {
-  Node from = kNoNode;
-  Node to = kNoNode;
+  Node from = kHostSide;
+  Node to = kHostSide;
   LinkKind kind = LinkKind::kCopper;
-  std::int8_t axis = -1;      // -1 off a torus.
-  std::int8_t direction = 0;  // +1 or -1 along the axis.
-  std::int16_t optical_switch = -1;
-  int reverse = -1;
+  std::optional<std::int8_t> axis;  // Only on a torus.
+  std::int8_t direction = 0;        // +1 or -1 along the axis.
+  std::optional<std::int16_t> optical_switch;
+  int reverse = 0;  // Of an ICI link.
   double bandwidth = 0;
   double latency = 0;
 
@@ -41,8 +42,8 @@ struct Link {
 
 // The machine as built: equal slices, each with its chips, hosts and links. It knows no faults.
 //
-// An island is a set of chips that reach each other without the data-centre network: a slice of a torus or of a user's
-// own links, or one host of cards.
+// A scale-up domain is a set of chips that reach each other without the data-centre network: a slice of a torus or of a
+// user's own links, or one host of cards.
 class Fabric {
  public:
   enum class Style : std::uint8_t { kTorus, kCustom, kSwitchedHosts, kPcieHosts };
@@ -64,19 +65,22 @@ class Fabric {
   int devices_per_chip() const { return devices_per_chip_; }
   int devices_per_slice() const { return chips_per_slice() * devices_per_chip_; }
   int hosts_per_slice() const { return hosts_; }
-  int chips_per_island() const;
+  int chips_per_domain() const;
 
-  ChipId chip_of(DeviceId device) const { return device / devices_per_chip_; }
+  ChipId chip_of(DeviceId device) const { return ChipId(device / devices_per_chip_); }
+  ChipId chip_id(int slice, Node chip) const { return ChipId(slice * chips_per_slice() + chip); }
+  DeviceId device_id(ChipId chip, int core) const { return DeviceId(chip * devices_per_chip_ + core); }
+  LinkId link_id(int slice, int link) const { return LinkId(slice * links_per_slice() + link); }
   int slice_of(ChipId chip) const { return chip / chips_per_slice(); }
   Node node_of(ChipId chip) const { return chip % chips_per_slice(); }
-  int island_of(ChipId chip) const;
+  int domain_of(ChipId chip) const;
   const Position& position(Node chip) const { return positions_[chip]; }
   std::string describe(ChipId chip) const;
 
   // The links of one slice: ICI first, by the node that they leave.
   std::span<const Link> slice_links() const { return links_; }
   int links_per_slice() const { return static_cast<int>(links_.size()); }
-  const Link& link(LinkId id) const { return links_[id % links_per_slice()]; }
+  const Link& link(int id) const { return links_[id % links_per_slice()]; }  // By its id, or its place in a slice.
   int nodes() const { return static_cast<int>(first_link_.size()) - 1; }
 
   // The ICI links that leave a node are those from first_link(node) up to first_link(node + 1).

@@ -12,8 +12,8 @@
 namespace podsim {
 namespace {
 
-// Routes are kept for each outage.
-constexpr int kMostOutages = 256;
+// Routes are kept for each set of dead links.
+constexpr int kMostDeadLinkSets = 256;
 
 Node chip_at(const Fabric& fabric, const google::protobuf::RepeatedField<int>& given, const std::string& field) {
   const Shape& shape = fabric.shape();
@@ -63,14 +63,14 @@ void Faults::add(const Fabric& fabric, const Fault& fault) {
     throw InputError("slice", fmt::format("there is no slice {}", fault.slice()),
                      fmt::format("slices are 0 to {}", fabric.slices() - 1));
   }
-  const Spell spell{fault.factor(), to_duration(fault.at()),
-                    fault.has_until() ? to_duration(fault.until()) : Duration::max()};
-  if (spell.until <= spell.from)
+  const Interval interval{fault.factor(), to_duration(fault.at()),
+                          fault.has_until() ? to_duration(fault.until()) : Duration::max()};
+  if (interval.until <= interval.from)
     throw InputError("until", "the fault ends before it begins", "make `until` later than `at`");
 
-  if (fault.has_link()) return add_cable(fabric, fault.slice(), cable_between(fabric, fault.link()), spell);
+  if (fault.has_link()) return add_cable(fabric, fault.slice(), cable_between(fabric, fault.link()), interval);
   if (!fault.chip().empty()) {
-    return add_chip(fabric, fault.slice() * fabric.chips_per_slice() + chip_at(fabric, fault.chip(), "chip"), spell);
+    return add_chip(fabric, fabric.chip_id(fault.slice(), chip_at(fabric, fault.chip(), "chip")), interval);
   }
   if (!fabric.is_optical()) {
     throw InputError("optical_switch", "no link of this slice passes an optical switch",
@@ -84,27 +84,26 @@ void Faults::add(const Fabric& fabric, const Fault& fault) {
   for (int link = 0; link < fabric.links_per_slice(); ++link) {
     if (fabric.link(link).optical_switch != fault.optical_switch() || fabric.link(link).direction < 0) continue;
     for (int slice = 0; slice < fabric.slices(); ++slice) {
-      if (!fault.has_slice() || slice == fault.slice()) add_cable(fabric, slice, link, spell);
+      if (!fault.has_slice() || slice == fault.slice()) add_cable(fabric, slice, link, interval);
     }
   }
 }
 
-void Faults::add_cable(const Fabric& fabric, int slice, int link, const Spell& spell) {
-  for (const int half : {link, fabric.link(link).reverse})
-    links_[slice * fabric.links_per_slice() + half].push_back(spell);
+void Faults::add_cable(const Fabric& fabric, int slice, int link, const Interval& interval) {
+  for (const int half : {link, fabric.link(link).reverse}) links_[fabric.link_id(slice, half)].push_back(interval);
 }
 
-void Faults::add_chip(const Fabric& fabric, ChipId chip, const Spell& spell) {
-  chips_[chip].push_back(spell);
-  if (spell.factor > 0) return;
+void Faults::add_chip(const Fabric& fabric, ChipId chip, const Interval& interval) {
+  chips_[chip].push_back(interval);
+  if (interval.factor > 0) return;
   // A dead chip forwards nothing either.
   const Node node = fabric.node_of(chip);
   for (int link = fabric.first_link(node); link < fabric.first_link(node + 1); ++link) {
-    add_cable(fabric, fabric.slice_of(chip), link, spell);
+    add_cable(fabric, fabric.slice_of(chip), link, interval);
   }
-  for (const Way way : {Way::kOut, Way::kIn}) links_[fabric.pcie_link(chip, way)].push_back(spell);
+  for (const Way way : {Way::kOut, Way::kIn}) links_[fabric.pcie_link(chip, way)].push_back(interval);
   for (int core = 0; fabric.devices_per_chip() > 1 && core < fabric.devices_per_chip(); ++core) {
-    links_[fabric.die_to_die_link(chip * fabric.devices_per_chip() + core)].push_back(spell);
+    links_[fabric.die_to_die_link(fabric.device_id(chip, core))].push_back(interval);
   }
 }
 
@@ -116,27 +115,28 @@ void Faults::find_changes(const Layout& layout) {
     for (const auto& [link, history] : links_) {
       if (factor_at(history, time) == 0) dead.push_back(link);
     }
-    const auto outage = std::find(outages_.begin(), outages_.end(), dead) - outages_.begin();
-    if (outage == kMostOutages) {
+    const auto set = std::find(dead_link_sets_.begin(), dead_link_sets_.end(), dead) - dead_link_sets_.begin();
+    if (set == kMostDeadLinkSets) {
       throw InputError("faults",
-                       fmt::format("these faults pass the limit of {} different sets of dead links", kMostOutages),
+                       fmt::format("these faults pass the limit of {} different sets of dead links", kMostDeadLinkSets),
                        "let links die at fewer different times");
     }
-    if (outage == std::ssize(outages_)) outages_.push_back(std::move(dead));
-    changes_.push_back({time, static_cast<int>(outage)});
+    if (set == std::ssize(dead_link_sets_)) dead_link_sets_.push_back(std::move(dead));
+    changes_.push_back({time, DeadLinkSetId(set)});
   }
 }
 
 double Faults::factor_at(const History& history, Duration time) {
   double factor = 1;
-  for (const Spell& spell : history) factor *= spell.from <= time && time < spell.until ? spell.factor : 1;
+  for (const Interval& interval : history)
+    factor *= interval.from <= time && time < interval.until ? interval.factor : 1;
   return factor;
 }
 
 std::uint64_t Faults::fingerprint(const History& history) {
   std::uint64_t sum = 0;
-  for (const Spell& spell : history)
-    sum += mix_real(mix(mix(0, spell.from.count()), spell.until.count()), spell.factor);
+  for (const Interval& interval : history)
+    sum += mix_real(mix(mix(0, interval.from.count()), interval.until.count()), interval.factor);
   return sum;
 }
 

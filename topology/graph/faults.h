@@ -9,20 +9,22 @@
 
 namespace podsim {
 
+using DeadLinkSetId = Id<struct DeadLinkSetTag>;
+
 // What is slow or dead, and when. Faults that overlap multiply.
 class Faults {
  public:
-  struct Spell {
+  struct Interval {
     double factor;
     Duration from;
     Duration until;
   };
-  using History = std::vector<Spell>;
+  using History = std::vector<Interval>;
 
-  // From `time` on, the dead links are those of this outage.
+  // From `time` on, the dead links are those of this set.
   struct Change {
     Duration time;
-    int outage;
+    DeadLinkSetId dead_links;
   };
 
   // Errors name fields of `layout`.
@@ -36,21 +38,21 @@ class Faults {
   const std::vector<Change>& changes() const { return changes_; }
 
   // Each distinct set of dead links.
-  const std::vector<std::vector<LinkId>>& outages() const { return outages_; }
+  const IdVector<DeadLinkSetId, std::vector<LinkId>>& dead_link_sets() const { return dead_link_sets_; }
 
   static double factor_at(const History& history, Duration time);
   static std::uint64_t fingerprint(const History& history);
 
  private:
   void add(const Fabric& fabric, const Fault& fault);
-  void add_cable(const Fabric& fabric, int slice, int link, const Spell& spell);
-  void add_chip(const Fabric& fabric, ChipId chip, const Spell& spell);
+  void add_cable(const Fabric& fabric, int slice, int link, const Interval& interval);
+  void add_chip(const Fabric& fabric, ChipId chip, const Interval& interval);
   void find_changes(const Layout& layout);
 
   std::map<LinkId, History> links_;
   std::map<ChipId, History> chips_;
   std::vector<Change> changes_;
-  std::vector<std::vector<LinkId>> outages_;
+  IdVector<DeadLinkSetId, std::vector<LinkId>> dead_link_sets_;
 };
 
 }  // namespace podsim

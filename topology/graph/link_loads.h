@@ -11,39 +11,42 @@ struct LinkLoad {
   double bytes;
 };
 
-// Adds up bytes by link, in time that depends only on the links touched.
-class LoadSum {
+// Adds up positive amounts by id, in time that depends only on the ids touched.
+template <typename Key>
+class SparseSum {
  public:
-  explicit LoadSum(int links) : bytes_(links) {}
+  explicit SparseSum(int ids) : sums_(ids) {}
 
-  void add(LinkId link, double bytes) {
-    if (bytes <= 0) return;
-    if (bytes_[link] == 0) touched_.push_back(link);
-    bytes_[link] += bytes;
+  void add(Key id, double amount) {
+    if (amount <= 0) return;
+    if (sums_[id] == 0) touched_.push_back(id);
+    sums_[id] += amount;
   }
 
   std::size_t size() const { return touched_.size(); }
 
-  // Returns the sums, and starts afresh.
-  std::vector<LinkLoad> take() {
-    std::vector<LinkLoad> loads;
-    loads.reserve(touched_.size());
-    drain([&](LinkId link, double bytes) { loads.push_back({link, bytes}); });
-    return loads;
-  }
-
+  // Visits the sums, and starts afresh.
   template <typename Visit>
   void drain(Visit visit) {
-    for (const LinkId link : touched_) {
-      visit(link, bytes_[link]);
-      bytes_[link] = 0;
+    for (const Key id : touched_) {
+      visit(id, sums_[id]);
+      sums_[id] = 0;
     }
     touched_.clear();
   }
 
  private:
-  std::vector<double> bytes_;
-  std::vector<LinkId> touched_;
+  IdVector<Key, double> sums_;
+  std::vector<Key> touched_;
 };
+
+using LoadSum = SparseSum<LinkId>;
+
+inline std::vector<LinkLoad> take_loads(LoadSum& sum) {
+  std::vector<LinkLoad> loads;
+  loads.reserve(sum.size());
+  sum.drain([&](LinkId link, double bytes) { loads.push_back({link, bytes}); });
+  return loads;
+}
 
 }  // namespace podsim

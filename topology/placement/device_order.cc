@@ -118,14 +118,14 @@ Assignment pinned_by_user(const Factors& sides, const std::vector<MeshAxis>& axe
 std::vector<DeviceId> expand(const Factors& sides, const Assignment& assignment) {
   const Factors step = {sides[3], sides[3] * sides[0], sides[3] * sides[0] * sides[1], 1};
   Factors remaining = sides;
-  std::vector<DeviceId> order = {0};
+  std::vector<DeviceId> order = {DeviceId(0)};
   for (const auto& taken : assignment) {
     for (int i = 0; i < kPhysicalAxes; ++i) {
       remaining[i] /= (*taken)[i];
       std::vector<DeviceId> longer;
       longer.reserve(order.size() * (*taken)[i]);
       for (const DeviceId device : order) {
-        for (int k = 0; k < (*taken)[i]; ++k) longer.push_back(device + k * remaining[i] * step[i]);
+        for (int k = 0; k < (*taken)[i]; ++k) longer.emplace_back(device + k * remaining[i] * step[i]);
       }
       order = std::move(longer);
     }
@@ -136,7 +136,7 @@ std::vector<DeviceId> expand(const Factors& sides, const Assignment& assignment)
 std::vector<DeviceId> in_blocks(int devices, std::span<const int> block) {
   const int size = static_cast<int>(block.size());
   std::vector<DeviceId> order(devices);
-  for (int i = 0; i < devices; ++i) order[i] = i - i % size + block[i % size];
+  for (int i = 0; i < devices; ++i) order[i] = DeviceId(i - i % size + block[i % size]);
   return order;
 }
 

@@ -54,7 +54,7 @@ DeviceId Placement::device_of(int rank) const {
     slice += at / axes_[axis].in_slice * strides_[axis].across_slices;
     place += at % axes_[axis].in_slice * strides_[axis].in_slice;
   }
-  return slice * static_cast<int>(order_.size()) + order_[place];
+  return DeviceId(slice * static_cast<int>(order_.size()) + order_[place]);
 }
 
 int Placement::rank_of(DeviceId device) const {

@@ -37,7 +37,7 @@ Router::Router(const Fabric& fabric, Routing routing, std::span<const LinkId> de
       paths_(fabric, routing, dead_),
       loads_(slices * fabric.links_per_slice()) {}
 
-Router::Sum Router::take() { return {loads_.take(), std::exchange(cut_, std::nullopt)}; }
+Router::Sum Router::take() { return {take_loads(loads_), std::exchange(cut_, std::nullopt)}; }
 
 double Router::cross(LinkId link, double bytes, Cut if_dead) {
   if (!dead_.empty() && dead_[link] != 0) cut_ = if_dead;
@@ -50,14 +50,14 @@ double Router::send(DeviceId from, DeviceId to, double bytes) { return send_to_e
 double Router::send_to_each(DeviceId from, std::span<const DeviceId> targets, double bytes) {
   const ChipId source = fabric_.chip_of(from);
   const bool is_graph = fabric_.style() == Fabric::Style::kTorus || fabric_.style() == Fabric::Style::kCustom;
-  const int island = fabric_.island_of(source);
+  const int domain = fabric_.domain_of(source);
   double latency = 0;
   targets_.clear();
   for (const DeviceId to : targets) {
     const ChipId chip = fabric_.chip_of(to);
     if (chip == source) {
       if (to != from) cross(fabric_.die_to_die_link(from), bytes, {source, chip});
-    } else if (fabric_.island_of(chip) != island) {
+    } else if (fabric_.domain_of(chip) != domain) {
       latency =
           std::max(latency, send_over_dcn(source, chip, bytes, fabric_.slice_of(source) != fabric_.slice_of(chip)));
     } else if (is_graph) {
@@ -72,7 +72,7 @@ double Router::send_to_each(DeviceId from, std::span<const DeviceId> targets, do
 double Router::send_in_slice(ChipId from, std::span<const ShortestPaths::Target> targets, LoadSum& loads) {
   const int slice = fabric_.slice_of(from);
   const auto [latency, unreachable] = paths_.send(slice, fabric_.node_of(from), targets, loads);
-  if (unreachable) cut_ = {from, slice * fabric_.chips_per_slice() + *unreachable};
+  if (unreachable) cut_ = {from, fabric_.chip_id(slice, *unreachable)};
   return latency;
 }
 
@@ -80,9 +80,9 @@ double Router::send_in_host(ChipId from, ChipId to, double bytes) {
   LinkId out = fabric_.pcie_link(from, Way::kOut);
   LinkId in = fabric_.pcie_link(to, Way::kIn);
   if (fabric_.style() == Fabric::Style::kSwitchedHosts) {
-    const LinkId first = fabric_.slice_of(from) * fabric_.links_per_slice();
-    out = first + fabric_.first_link(fabric_.node_of(from));
-    in = first + fabric_.link(fabric_.first_link(fabric_.node_of(to))).reverse;
+    const int slice = fabric_.slice_of(from);
+    out = fabric_.link_id(slice, fabric_.first_link(fabric_.node_of(from)));
+    in = fabric_.link_id(slice, fabric_.link(fabric_.first_link(fabric_.node_of(to))).reverse);
   }
   const double latency = cross(out, bytes, {from, to});
   return latency + cross(in, bytes, {from, to});
@@ -104,7 +104,7 @@ double Router::copy_with_host(ChipId chip, Way way, double bytes) {
 }
 
 double Router::send_along(ChipId from, int axis, int direction, int hops, double bytes) {
-  const LinkId first = fabric_.slice_of(from) * fabric_.links_per_slice();
+  const LinkId first = fabric_.link_id(fabric_.slice_of(from), 0);
   const auto follow = [&](auto visit) {
     Node here = fabric_.node_of(from);
     for (int hop = 0; hop < hops; ++hop) {
@@ -119,7 +119,7 @@ double Router::send_along(ChipId from, int axis, int direction, int hops, double
     const ShortestPaths::Target end{follow([&](int link) { blocked = blocked || dead_[first + link] != 0; }), bytes};
     if (blocked) return send_in_slice(from, {&end, 1}, loads_);
   }
-  follow([&](int link) { loads_.add(first + link, bytes); });
+  follow([&](int link) { loads_.add(LinkId(first + link), bytes); });
   return hops * fabric_.spec().ici_latency();
 }
 
@@ -185,19 +185,19 @@ double Router::send_between_all_by_symmetry(std::span<const DeviceId> devices, c
   double latency = 0;
   for (const auto& source : targets_) {
     if (base_of(source.chip) != source.chip) continue;
-    latency = std::max(latency, send_in_slice(source.chip, targets_, *sample_));
+    latency = std::max(latency, send_in_slice(fabric_.chip_id(0, source.chip), targets_, *sample_));
     if (&source != targets_.data()) continue;
     check_effort(static_cast<double>(paths_.visits() - visits_before), sorted.size() / orbit.count(), sorted.size());
   }
-  for (const auto& [id, load] : sample_->take()) {
+  for (const auto& [id, load] : take_loads(*sample_)) {
     const Link& link = fabric_.link(id);
-    sample_->add(*fabric_.torus_link(base_of(link.from), link.axis, link.direction), load);
+    sample_->add(LinkId(*fabric_.torus_link(base_of(link.from), *link.axis, link.direction)), load);
   }
   sample_->drain([&](LinkId id, double load) {
     const Link& link = fabric_.link(id);
     for (int step = 0; step < orbit.count(); ++step) {
       const Node chip = link.from + fabric_.shape().index(orbit.position(step));
-      loads_.add(slice * fabric_.links_per_slice() + *fabric_.torus_link(chip, link.axis, link.direction), load);
+      loads_.add(fabric_.link_id(slice, *fabric_.torus_link(chip, *link.axis, link.direction)), load);
     }
   });
   return latency;

@@ -11,8 +11,8 @@ ShortestPaths::ShortestPaths(const Fabric& fabric, Routing routing, std::span<co
 // Splits each target's bytes evenly over all its shortest paths: a link into v from u carries paths(u) / paths(v) of
 // all that passes v. Only nodes on those paths are visited. Adds nothing if a target cannot be reached.
 template <typename Distance>
-ShortestPaths::Outcome ShortestPaths::spread(int slice, Node source, std::span<const Target> targets,
-                                             Distance from_source, LoadSum& loads) {
+ShortestPaths::Delivery ShortestPaths::spread(int slice, Node source, std::span<const Target> targets,
+                                              Distance from_source, LoadSum& loads) {
   const std::span<const Link> links = fabric_.slice_links();
   ++searches_;
   const auto reach = [&](Node node, int hops) {
@@ -54,10 +54,10 @@ ShortestPaths::Outcome ShortestPaths::spread(int slice, Node source, std::span<c
     to.paths += from.paths;
     if (from.paths > 0) to.latency = std::max(to.latency, from.latency + links[link].latency);
   }
-  Outcome outcome;
+  Delivery delivery;
   for (const Target& target : targets) {
     if (nodes_[target.chip].paths == 0) return {.unreachable = target.chip};
-    outcome.latency = std::max(outcome.latency, nodes_[target.chip].latency);
+    delivery.latency = std::max(delivery.latency, nodes_[target.chip].latency);
   }
   for (const int link : path_links_) {
     Visit& from = nodes_[links[link].from];
@@ -65,16 +65,16 @@ ShortestPaths::Outcome ShortestPaths::spread(int slice, Node source, std::span<c
     if (from.paths == 0) continue;
     const double bytes = to.bytes * static_cast<double>(from.paths / to.paths);
     from.bytes += bytes;
-    loads.add(slice * fabric_.links_per_slice() + link, bytes);
+    loads.add(fabric_.link_id(slice, link), bytes);
   }
-  return outcome;
+  return delivery;
 }
 
 // Always takes the first link that comes closer. Links stand in the order +x, -x, +y and so on, so on a healthy torus
 // this is dimension order with ties toward plus.
 template <typename Distance>
-ShortestPaths::Outcome ShortestPaths::walk(int slice, Node source, const Target& target, Distance to_target,
-                                           LoadSum& loads) {
+ShortestPaths::Delivery ShortestPaths::walk(int slice, Node source, const Target& target, Distance to_target,
+                                            LoadSum& loads) {
   const std::span<const Link> links = fabric_.slice_links();
   path_links_.clear();
   Node here = source;
@@ -88,20 +88,20 @@ ShortestPaths::Outcome ShortestPaths::walk(int slice, Node source, const Target&
     here = links[link].to;
   }
   if (here != target.chip) return {.unreachable = target.chip};
-  Outcome outcome;
+  Delivery delivery;
   for (const int link : path_links_) {
-    outcome.latency += links[link].latency;
-    loads.add(slice * fabric_.links_per_slice() + link, target.bytes);
+    delivery.latency += links[link].latency;
+    loads.add(fabric_.link_id(slice, link), target.bytes);
   }
-  return outcome;
+  return delivery;
 }
 
 // Where a healthy torus's shortest paths survive, they are still the shortest; only otherwise is the graph searched.
-ShortestPaths::Outcome ShortestPaths::send(int slice, Node source, std::span<const Target> targets, LoadSum& loads) {
+ShortestPaths::Delivery ShortestPaths::send(int slice, Node source, std::span<const Target> targets, LoadSum& loads) {
   const auto attempt = [&](Node origin, auto lay) {
     if (fabric_.style() == Fabric::Style::kTorus) {
-      const Outcome outcome = lay([&](Node node) { return fabric_.torus_distance(origin, node); });
-      if (!outcome.unreachable) return outcome;
+      const Delivery delivery = lay([&](Node node) { return fabric_.torus_distance(origin, node); });
+      if (!delivery.unreachable) return delivery;
     }
     const std::vector<int>& hops = searched_hops(slice, origin);
     return lay([&](Node node) { return hops[node]; });
@@ -109,9 +109,9 @@ ShortestPaths::Outcome ShortestPaths::send(int slice, Node source, std::span<con
   if (routing_ == BALANCED) {
     return attempt(source, [&](auto distance) { return spread(slice, source, targets, distance, loads); });
   }
-  Outcome all;
+  Delivery all;
   for (const Target& target : targets) {
-    const Outcome one =
+    const Delivery one =
         attempt(target.chip, [&](auto distance) { return walk(slice, source, target, distance, loads); });
     if (one.unreachable) return one;
     all.latency = std::max(all.latency, one.latency);

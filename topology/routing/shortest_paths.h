@@ -18,7 +18,7 @@ class ShortestPaths {
     Node chip;
     double bytes;
   };
-  struct Outcome {
+  struct Delivery {
     double latency = 0;  // Of the slowest path used.
     std::optional<Node> unreachable;
   };
@@ -26,7 +26,7 @@ class ShortestPaths {
   // `dead` is empty, or has a flag for each link of each slice that is asked about.
   ShortestPaths(const Fabric& fabric, Routing routing, std::span<const char> dead);
 
-  Outcome send(int slice, Node source, std::span<const Target> targets, LoadSum& loads);
+  Delivery send(int slice, Node source, std::span<const Target> targets, LoadSum& loads);
 
   // Links looked at so far: a measure of effort.
   std::int64_t visits() const { return visits_; }
@@ -40,9 +40,9 @@ class ShortestPaths {
   };
 
   template <typename Distance>
-  Outcome spread(int slice, Node source, std::span<const Target> targets, Distance from_source, LoadSum& loads);
+  Delivery spread(int slice, Node source, std::span<const Target> targets, Distance from_source, LoadSum& loads);
   template <typename Distance>
-  Outcome walk(int slice, Node source, const Target& target, Distance to_target, LoadSum& loads);
+  Delivery walk(int slice, Node source, const Target& target, Distance to_target, LoadSum& loads);
 
   bool is_dead(int slice, int link) const {
     return !dead_.empty() && dead_[slice * fabric_.links_per_slice() + link] != 0;

@@ -9,7 +9,7 @@
 namespace podsim {
 namespace {
 
-// A difference spreads one party further in each round. Where it takes longer than this, little would fold.
+// A difference spreads one communicator further in each round. Where it takes longer than this, little would fold.
 constexpr int kMostRounds = 64;
 
 using Colours = std::vector<std::uint64_t>;
@@ -25,19 +25,19 @@ bool all_apart(const Classes& classes) { return classes.first.size() == classes.
 void split_devices(const SymmetryProblem& problem, Symmetry& symmetry) {
   if (all_apart(symmetry.devices)) return;
   Colours colours = colours_of(symmetry.devices);
-  for (const auto& seat : problem.seats)
-    colours[seat.device] += mix(mix(1, seat.role), symmetry.parties.of[seat.party]);
+  for (const auto& membership : problem.memberships)
+    colours[membership.device] += mix(mix(1, membership.role), symmetry.communicators.of[membership.communicator]);
   symmetry.devices = Classes::by_colour(colours);
 }
 
-void split_links(SymmetryProblem& problem, bool of_lone_stages, Symmetry& symmetry) {
+void split_links(SymmetryProblem& problem, bool of_lone_phases, Symmetry& symmetry) {
   Colours colours = colours_of(symmetry.links);
   LoadSum sum(static_cast<int>(colours.size()));
-  const auto class_of = [&](const SymmetryProblem::Use& use) { return symmetry.parties.of[use.party]; };
+  const auto class_of = [&](const SymmetryProblem::Use& use) { return symmetry.communicators.of[use.communicator]; };
   const auto by_class = [&](const auto& a, const auto& b) { return class_of(a) < class_of(b); };
-  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
-    auto& [uses, runs_alone] = problem.stages[index];
-    if (runs_alone != of_lone_stages) continue;
+  for (std::size_t index = 0; index < problem.phases.size(); ++index) {
+    auto& [uses, runs_alone] = problem.phases[index];
+    if (runs_alone != of_lone_phases) continue;
     if (!std::is_sorted(uses.begin(), uses.end(), by_class)) std::stable_sort(uses.begin(), uses.end(), by_class);
     for (std::size_t i = 0; i < uses.size(); ++i) {
       for (const auto& [link, bytes] : uses[i].loads) sum.add(link, bytes);
@@ -49,34 +49,35 @@ void split_links(SymmetryProblem& problem, bool of_lone_stages, Symmetry& symmet
   symmetry.links = Classes::by_colour(colours);
 }
 
-// Seats must be in the order of their parties.
-void split_parties(const SymmetryProblem& problem, Symmetry& symmetry) {
-  if (all_apart(symmetry.parties)) return;
-  Colours colours = colours_of(symmetry.parties);
-  Colours sitters;
-  for (std::size_t i = 0; i < problem.seats.size(); ++i) {
-    const auto& seat = problem.seats[i];
-    const std::uint64_t sitter = mix(mix(1, seat.role), symmetry.devices.of[seat.device]);
-    if (sitters.empty() || sitters.back() != sitter) sitters.push_back(sitter);
-    if (i + 1 < problem.seats.size() && problem.seats[i + 1].party == seat.party) continue;
-    std::sort(sitters.begin(), sitters.end());
-    colours[seat.party] =
-        std::accumulate(sitters.begin(), std::unique(sitters.begin(), sitters.end()), colours[seat.party]);
-    sitters.clear();
+// Memberships must be in the order of their communicators.
+void split_communicators(const SymmetryProblem& problem, Symmetry& symmetry) {
+  if (all_apart(symmetry.communicators)) return;
+  Colours colours = colours_of(symmetry.communicators);
+  Colours members;
+  for (std::size_t i = 0; i < problem.memberships.size(); ++i) {
+    const auto& membership = problem.memberships[i];
+    const std::uint64_t member = mix(mix(1, membership.role), symmetry.devices.of[membership.device]);
+    if (members.empty() || members.back() != member) members.push_back(member);
+    if (i + 1 < problem.memberships.size() && problem.memberships[i + 1].communicator == membership.communicator)
+      continue;
+    std::sort(members.begin(), members.end());
+    colours[membership.communicator] =
+        std::accumulate(members.begin(), std::unique(members.begin(), members.end()), colours[membership.communicator]);
+    members.clear();
   }
   std::vector<const SymmetryProblem::Use*> last_touched_by(symmetry.links.count());
-  for (std::size_t index = 0; index < problem.stages.size(); ++index) {
-    if (problem.stages[index].runs_alone) continue;
-    for (const auto& use : problem.stages[index].uses) {
+  for (std::size_t index = 0; index < problem.phases.size(); ++index) {
+    if (problem.phases[index].runs_alone) continue;
+    for (const auto& use : problem.phases[index].uses) {
       for (const LinkLoad& load : use.loads) {
         const int link_class = symmetry.links.of[load.link];
         if (last_touched_by[link_class] == &use) continue;
         last_touched_by[link_class] = &use;
-        colours[use.party] += mix(mix(2, index), link_class);
+        colours[use.communicator] += mix(mix(2, index), link_class);
       }
     }
   }
-  symmetry.parties = Classes::by_colour(colours);
+  symmetry.communicators = Classes::by_colour(colours);
 }
 
 }  // namespace
@@ -107,28 +108,28 @@ Classes Classes::singletons(int count) {
   return {.of = ids, .first = ids, .size = std::vector<int>(count, 1)};
 }
 
-Symmetry Symmetry::none(int devices, int links, int parties) {
-  return {Classes::singletons(devices), Classes::singletons(links), Classes::singletons(parties)};
+Symmetry Symmetry::none(int devices, int links, int communicators) {
+  return {Classes::singletons(devices), Classes::singletons(links), Classes::singletons(communicators)};
 }
 
-Symmetry find_symmetry(SymmetryProblem problem) {
+Symmetry refine_colours(SymmetryProblem problem) {
   Symmetry symmetry{Classes::by_colour(problem.device_colours), Classes::by_colour(problem.link_colours),
-                    Classes::by_colour(problem.party_colours)};
-  const auto by_party = [](const auto& a, const auto& b) { return a.party < b.party; };
-  if (!std::is_sorted(problem.seats.begin(), problem.seats.end(), by_party)) {
-    std::stable_sort(problem.seats.begin(), problem.seats.end(), by_party);
+                    Classes::by_colour(problem.communicator_colours)};
+  const auto by_communicator = [](const auto& a, const auto& b) { return a.communicator < b.communicator; };
+  if (!std::is_sorted(problem.memberships.begin(), problem.memberships.end(), by_communicator)) {
+    std::stable_sort(problem.memberships.begin(), problem.memberships.end(), by_communicator);
   }
   for (int round = 0; round < kMostRounds; ++round) {
     split_devices(problem, symmetry);
     split_links(problem, false, symmetry);
-    const int before = symmetry.parties.count();
-    split_parties(problem, symmetry);
-    if (symmetry.parties.count() > before) continue;
+    const int before = symmetry.communicators.count();
+    split_communicators(problem, symmetry);
+    if (symmetry.communicators.count() > before) continue;
     split_links(problem, true, symmetry);
     return symmetry;
   }
   return Symmetry::none(static_cast<int>(problem.device_colours.size()), static_cast<int>(problem.link_colours.size()),
-                        static_cast<int>(problem.party_colours.size()));
+                        static_cast<int>(problem.communicator_colours.size()));
 }
 
 }  // namespace podsim

@@ -16,51 +16,53 @@ struct Classes {
 
   int count() const { return static_cast<int>(first.size()); }
 
+  bool operator==(const Classes&) const = default;
+
   static Classes by_colour(std::span<const std::uint64_t> colours);
   static Classes singletons(int count);
 };
 
-// Devices, links, and the parties that tie them together: the groups of collectives and the two ends of transfers.
-// Things of different colours are known to differ.
+// Devices, links, and the communicators that tie them together: the groups of collectives and the two ends of
+// transfers. Things of different colours are known to differ.
 struct SymmetryProblem {
-  struct Seat {
-    int party;
+  struct Membership {
+    int communicator;
     DeviceId device;
     std::uint64_t role;
   };
   struct Use {
-    int party;
+    int communicator;
     std::span<const LinkLoad> loads;
   };
-  // One step of one pattern of traffic, as each of its parties takes it.
-  struct Stage {
+  // One phase of one traffic plan, as each of its communicators runs it.
+  struct PhaseLoads {
     std::vector<Use> uses;
     bool runs_alone = false;  // Nothing else is ever under way, so how it loads links cannot set others apart.
   };
 
   std::vector<std::uint64_t> device_colours;
   std::vector<std::uint64_t> link_colours;
-  std::vector<std::uint64_t> party_colours;
-  std::vector<Seat> seats;
-  std::vector<Stage> stages;
+  std::vector<std::uint64_t> communicator_colours;
+  std::vector<Membership> memberships;
+  std::vector<PhaseLoads> phases;
 };
 
 struct Symmetry {
   Classes devices;
   Classes links;
-  Classes parties;
+  Classes communicators;
 
-  static Symmetry none(int devices, int links, int parties);
+  static Symmetry none(int devices, int links, int communicators);
 };
 
-// Splits classes until all members of each must behave alike:
+// Colour refinement. It splits classes until all members of each must behave alike:
 //
-//   devices that sit in the same roles of the same classes of party;
-//   links that each class of party, taken together, loads equally in every stage;
-//   parties with the same classes of device in each role, that touch the same classes of link in every stage.
+//   devices that have the same roles in the same classes of communicator;
+//   links that each class of communicator, taken together, loads equally in every phase;
+//   communicators with the same classes of device in each role, that touch the same classes of link in every phase.
 //
-// Then parties of a class start together, meet the same bottlenecks and end together, by induction over time. They need
-// not be images of each other under any mapping of the fabric.
-Symmetry find_symmetry(SymmetryProblem problem);
+// Then communicators of a class start together, meet the same bottlenecks and end together, by induction over time.
+// They need not be images of each other under any mapping of the fabric.
+Symmetry refine_colours(SymmetryProblem problem);
 
 }  // namespace podsim

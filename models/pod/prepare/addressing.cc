@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "engine/base/hash.h"
@@ -11,8 +12,16 @@
 namespace podsim {
 namespace {
 
-// Keeps apart the keys of different things that are remembered.
-enum Topic : std::uint8_t { kAudience, kAxesGroups, kListedGroups, kGroupSet, kAlone, kChannels };
+// Keeps apart the fingerprints of different ways to name devices.
+enum Spelling : std::uint8_t { kAxesGroups, kListedGroups, kGroupSet, kAlone, kChannels };
+
+template <typename Value, typename Make>
+Value memoized(std::unordered_map<std::uint64_t, Value>& known, std::uint64_t key, Make make) {
+  const auto found = known.find(key);
+  return found != known.end() ? found->second : known.emplace(key, make()).first->second;
+}
+
+std::uint64_t mix_optional(std::uint64_t seed, std::optional<int> value) { return mix(seed, value ? *value + 1 : 0); }
 
 bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, const Placement& placement) {
   const auto spans_slices = [&](const std::string& name) {
@@ -39,22 +48,16 @@ bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, cons
 }  // namespace
 
 Addressing::Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices,
-                       Exchanges& exchanges)
+                       Communicators& communicators)
     : pod_(pod),
       placement_(placement),
       program_(program),
       slices_(slices),
-      exchanges_(exchanges),
+      communicators_(communicators),
       physical_(pod.fabric, MeshSpec(), no_warnings_) {}
 
-bool Addressing::treats_slices_alike(const Program& program, const Placement& placement) {
+bool treats_slices_alike(const Program& program, const Placement& placement) {
   return alike_in_all_slices(program.ops(), placement);
-}
-
-template <typename Make>
-int Addressing::remembered(std::uint64_t key, Make make) {
-  const auto known = known_.find(key);
-  return known != known_.end() ? known->second : known_.emplace(key, make()).first->second;
 }
 
 DeviceId Addressing::device(int rank, const std::string& field) const {
@@ -70,61 +73,61 @@ const Placement& Addressing::placement_with(const std::string& axis, const std::
   throw InputError(field, fmt::format("there is no axis {}", in_quotes(axis)), suggest(axis, placement_.axis_names()));
 }
 
-std::vector<DeviceId> Addressing::members_of(int audience) const {
-  if (audience != kNone) return audiences_[audience];
+std::vector<DeviceId> Addressing::members_of(RunsOn runs_on) const {
+  if (runs_on) return device_sets_[*runs_on];
   std::vector<DeviceId> all(static_cast<std::size_t>(slices_) * pod_.fabric.devices_per_slice());
-  std::iota(all.begin(), all.end(), 0);
+  std::iota(all.begin(), all.end(), DeviceId());
   return all;
 }
 
-int Addressing::audience(const Op& op, int enclosing) {
+RunsOn Addressing::device_set(const Op& op, RunsOn enclosing) {
   if (op.devices().empty() && op.where().empty() && !op.has_transfer()) return enclosing;
-  std::uint64_t key = mix(mix(kAudience, enclosing), op.has_transfer() ? op.transfer().from() : kNone);
+  std::uint64_t key = mix(mix_optional(0, enclosing), op.has_transfer() ? 1 : 0);
+  key = mix(key, op.transfer().from());
   for (const int rank : op.devices()) key = mix(key, rank);
   for (const auto& [axis, at] : op.where()) key += mix(mix_text(0, axis), at);
-
-  return remembered(key, [&] {
-    std::vector<DeviceId> devices;
-    for (const int rank : op.devices()) devices.push_back(device(rank, "devices"));
-    if (op.has_transfer()) {
-      if (!devices.empty())
-        throw InputError("devices", "a transfer is an op of the device in `from`", "leave `devices` out");
-      devices = {device(op.transfer().from(), "transfer.from")};
-    }
-    std::sort(devices.begin(), devices.end());
-    devices.erase(std::unique(devices.begin(), devices.end()), devices.end());
-    if (devices.empty()) devices = members_of(enclosing);
-    if (enclosing != kNone) {
-      const std::vector<DeviceId>& outer = audiences_[enclosing];
-      std::erase_if(devices, [&](DeviceId id) { return !std::binary_search(outer.begin(), outer.end(), id); });
-    }
-    for (const auto& [name, given] : std::map<std::string, int>(op.where().begin(), op.where().end())) {
-      const Placement& placement = placement_with(name, "where." + name);
-      const int axis = *placement.find_axis(name);
-      const int size = placement.axes()[axis].size();
-      if (given >= size || given < -size) {
-        throw InputError("where." + name, fmt::format("axis {} has no position {}", name, given),
-                         fmt::format("its positions are 0 to {}; -1 is the last", size - 1));
-      }
-      const int at = (given + size) % size;
-      std::erase_if(devices, [&](DeviceId id) { return placement.coordinate(id, axis) != at; });
-    }
-    if (devices.empty())
-      throw InputError("", "no device runs this op", "check its `devices` and `where`, and those of its repeat");
-    audiences_.push_back(std::move(devices));
-    return static_cast<int>(audiences_.size()) - 1;
-  });
+  return memoized(known_sets_, key, [&] { return device_sets_.add(select_devices(op, enclosing)); });
 }
 
-bool Addressing::overlap(int audience, int other) const {
-  if (audience == other || audience == kNone || other == kNone) return true;
-  const auto is_in_other = [&](DeviceId id) {
-    return std::binary_search(audiences_[other].begin(), audiences_[other].end(), id);
-  };
-  return std::any_of(audiences_[audience].begin(), audiences_[audience].end(), is_in_other);
+std::vector<DeviceId> Addressing::select_devices(const Op& op, RunsOn enclosing) const {
+  std::vector<DeviceId> devices;
+  for (const int rank : op.devices()) devices.push_back(device(rank, "devices"));
+  if (op.has_transfer()) {
+    if (!devices.empty())
+      throw InputError("devices", "a transfer is an op of the device in `from`", "leave `devices` out");
+    devices = {device(op.transfer().from(), "transfer.from")};
+  }
+  std::sort(devices.begin(), devices.end());
+  devices.erase(std::unique(devices.begin(), devices.end()), devices.end());
+  if (devices.empty()) devices = members_of(enclosing);
+  if (enclosing) {
+    const std::vector<DeviceId>& outer = device_sets_[*enclosing];
+    std::erase_if(devices, [&](DeviceId id) { return !std::binary_search(outer.begin(), outer.end(), id); });
+  }
+  for (const auto& [name, given] : std::map<std::string, int>(op.where().begin(), op.where().end())) {
+    const Placement& placement = placement_with(name, "where." + name);
+    const int axis = *placement.find_axis(name);
+    const int size = placement.axes()[axis].size();
+    if (given >= size || given < -size) {
+      throw InputError("where." + name, fmt::format("axis {} has no position {}", name, given),
+                       fmt::format("its positions are 0 to {}; -1 is the last", size - 1));
+    }
+    const int at = (given + size) % size;
+    std::erase_if(devices, [&](DeviceId id) { return placement.coordinate(id, axis) != at; });
+  }
+  if (devices.empty())
+    throw InputError("", "no device runs this op", "check its `devices` and `where`, and those of its repeat");
+  return devices;
 }
 
-int Addressing::groups(const Collective& collective) {
+bool Addressing::overlap(RunsOn one, RunsOn other) const {
+  if (!one || !other || one == other) return true;
+  const std::vector<DeviceId>& others = device_sets_[*other];
+  return std::any_of(device_sets_[*one].begin(), device_sets_[*one].end(),
+                     [&](DeviceId id) { return std::binary_search(others.begin(), others.end(), id); });
+}
+
+ParticipantMapId Addressing::groups(const Collective& collective) {
   const std::array given = {!collective.axes().empty(), !collective.groups().empty(), collective.has_group_set(),
                             !collective.pairs().empty()};
   if (std::count(given.begin(), given.end(), true) > 1) {
@@ -133,7 +136,7 @@ int Addressing::groups(const Collective& collective) {
   }
   if (!collective.groups().empty()) return listed(collective.groups(), "groups");
   if (!collective.has_group_set()) return along_axes(collective);
-  return remembered(mix_text(kGroupSet, collective.group_set()), [&] {
+  return memoized(known_maps_, mix_text(kGroupSet, collective.group_set()), [&] {
     std::vector<std::string> names;
     for (const GroupSet& set : program_.group_sets()) {
       if (set.name() == collective.group_set()) return listed(set.groups(), "group_set");
@@ -144,9 +147,9 @@ int Addressing::groups(const Collective& collective) {
   });
 }
 
-int Addressing::everyone() { return along_axes(Collective()); }
+ParticipantMapId Addressing::everyone() { return along_axes(Collective()); }
 
-int Addressing::along_axes(const Collective& collective) {
+ParticipantMapId Addressing::along_axes(const Collective& collective) {
   const Placement& placement = collective.axes().empty() ? placement_ : placement_with(collective.axes(0), "axes");
   std::vector<int> axes(collective.axes().empty() ? placement.axes().size() : 0);
   std::iota(axes.begin(), axes.end(), 0);
@@ -163,8 +166,8 @@ int Addressing::along_axes(const Collective& collective) {
   const std::uint64_t sort = &placement == &placement_ ? 0 : 1;
   std::uint64_t key = mix(kAxesGroups, sort);
   for (const int axis : axes) key = mix(key, axis);
-  return remembered(key, [&] {
-    Exchanges::GroupList list{placement.groups(axes, slices_)};
+  return memoized(known_maps_, key, [&] {
+    GroupList list{placement.groups(axes, slices_)};
     for (const int axis : axes) {
       const int across = placement.axes()[axis].across_slices;
       if (slices_ > 1 || across == 1) continue;
@@ -172,18 +175,18 @@ int Addressing::along_axes(const Collective& collective) {
       list.axes_across_slices += mix(sort, axis);
     }
     if (list.slice_copies == pod_.fabric.slices()) list.axes_across_slices = list.slice_copies - 1;
-    return exchanges_.add_groups(std::move(list));
+    return communicators_.add_groups(std::move(list));
   });
 }
 
-int Addressing::listed(const GroupsField& groups, const std::string& field) {
+ParticipantMapId Addressing::listed(const GroupsField& groups, const std::string& field) {
   std::uint64_t key = kListedGroups;
   for (const DeviceGroup& group : groups) {
     for (const int rank : group.devices()) key = mix(key, rank);
-    key = mix(key, kNone);
+    key = mix(key, -1);  // No rank, so it marks the group's end.
   }
-  return remembered(key, [&] {
-    Exchanges::GroupList list;
+  return memoized(known_maps_, key, [&] {
+    GroupList list;
     std::vector<bool> seen(pod_.fabric.devices());
     for (const DeviceGroup& group : groups) {
       std::vector<DeviceId>& members = list.groups.emplace_back();
@@ -194,15 +197,15 @@ int Addressing::listed(const GroupsField& groups, const std::string& field) {
         seen[rank] = true;
       }
     }
-    return exchanges_.add_groups(std::move(list));
+    return communicators_.add_groups(std::move(list));
   });
 }
 
-int Addressing::each_alone() {
-  return remembered(kAlone, [&] {
-    Exchanges::GroupList list;
-    for (const DeviceId id : members_of(kNone)) list.groups.push_back({id});
-    return exchanges_.add_groups(std::move(list));
+ParticipantMapId Addressing::each_alone() {
+  return memoized(known_maps_, kAlone, [&] {
+    GroupList list;
+    for (const DeviceId id : members_of(std::nullopt)) list.groups.push_back({id});
+    return communicators_.add_groups(std::move(list));
   });
 }
 
@@ -216,42 +219,42 @@ std::vector<std::pair<DeviceId, DeviceId>> Addressing::pairs(const Collective& p
   return pairs;
 }
 
-int Addressing::senders(const Send& send, int audience) {
+ParticipantMapId Addressing::senders(const Send& send, RunsOn runs_on) {
   return channels({send.has_to() ? std::optional(send.to()) : std::nullopt, &send.to_next(), &send.to_previous()},
-                  send.tag(), audience, false);
+                  send.tag(), runs_on, false);
 }
 
-int Addressing::receivers(const Recv& recv, int audience) {
+ParticipantMapId Addressing::receivers(const Recv& recv, RunsOn runs_on) {
   return channels(
       {recv.has_from() ? std::optional(recv.from()) : std::nullopt, &recv.from_next(), &recv.from_previous()},
-      recv.tag(), audience, true);
+      recv.tag(), runs_on, true);
 }
 
-int Addressing::channels(const Peer& peer, std::int64_t tag, int audience, bool receives) {
+ParticipantMapId Addressing::channels(const Peer& peer, std::int64_t tag, RunsOn runs_on, bool receives) {
   const std::string way = receives ? "from" : "to";
   const std::array given = {peer.rank.has_value(), !peer.next->empty(), !peer.previous->empty()};
   if (std::count(given.begin(), given.end(), true) != 1) {
     throw InputError("", "the other device must be named once",
                      fmt::format("give one of `{0}`, `{0}_next` and `{0}_previous`", way));
   }
-  const std::uint64_t key = mix(mix(mix(mix(kChannels, tag), audience), receives ? 1 : 0), peer.rank.value_or(kNone));
-  return remembered(mix_text(mix_text(key, *peer.next), *peer.previous), [&] {
+  const std::uint64_t key = mix_optional(mix(mix_optional(mix(kChannels, tag), runs_on), receives ? 1 : 0), peer.rank);
+  return memoized(known_maps_, mix_text(mix_text(key, *peer.next), *peer.previous), [&] {
     const bool is_next = !peer.next->empty();
     const std::string& axis = is_next ? *peer.next : *peer.previous;
     const Placement& placement = peer.rank ? placement_ : placement_with(axis, way + (is_next ? "_next" : "_previous"));
-    std::vector<Exchanges::Channel> list;
-    for (const DeviceId self : members_of(audience)) {
+    std::vector<Communicators::Channel> list;
+    for (const DeviceId self : members_of(runs_on)) {
       const DeviceId other =
           peer.rank ? device(*peer.rank, way) : placement.shifted(self, *placement.find_axis(axis), is_next ? 1 : -1);
-      list.push_back(receives ? Exchanges::Channel{other, self} : Exchanges::Channel{self, other});
+      list.push_back(receives ? Communicators::Channel{other, self} : Communicators::Channel{self, other});
     }
-    return exchanges_.add_channels(list, Party::Kind::kChannel, tag, receives);
+    return communicators_.add_channels(list, Communicator::Kind::kChannel, tag, receives);
   });
 }
 
-int Addressing::one_sided(const Transfer& transfer) {
-  const Exchanges::Channel channel{device(transfer.from(), "from"), device(transfer.to(), "to")};
-  return exchanges_.add_channels({&channel, 1}, Party::Kind::kOneSided, 0, false);
+ParticipantMapId Addressing::one_sided(const Transfer& transfer) {
+  const Communicators::Channel channel{device(transfer.from(), "from"), device(transfer.to(), "to")};
+  return communicators_.add_channels({&channel, 1}, Communicator::Kind::kOneSided, 0, false);
 }
 
 }  // namespace podsim

@@ -1,38 +1,40 @@
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "models/pod/prepare/exchanges.h"
+#include "models/pod/pod.h"
+#include "models/pod/prepare/communicators.h"
+#include "models/program/program.pb.h"
 #include "topology/placement/placement.h"
 
 namespace podsim {
 
-inline constexpr int kNone = -1;
+// The devices that run an op. Without a set, all do.
+using RunsOn = std::optional<DeviceSetId>;
+using DeviceSets = IdVector<DeviceSetId, std::vector<DeviceId>>;
+
+// Whether all slices do the same, so that the first can stand for the rest.
+bool treats_slices_alike(const Program& program, const Placement& placement);
 
 // Works out which devices a program's ranks, axes and groups mean. Errors name fields of the op.
 class Addressing {
  public:
-  Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices, Exchanges& exchanges);
+  Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices,
+             Communicators& communicators);
 
-  // Whether all slices do the same, so that the first can stand for the rest.
-  static bool treats_slices_alike(const Program& program, const Placement& placement);
+  RunsOn device_set(const Op& op, RunsOn enclosing);
+  const DeviceSets& device_sets() const { return device_sets_; }
+  bool overlap(RunsOn one, RunsOn other) const;
 
-  // An audience is the set of devices that run an op; kNone is everyone.
-  int audience(const Op& op, int enclosing);
-  const std::vector<std::vector<DeviceId>>& audiences() const { return audiences_; }
-
-  bool overlap(int audience, int other) const;
-
-  // These return families.
-  int groups(const Collective& collective);
-  int everyone();
-  int each_alone();
-  int senders(const Send& send, int audience);
-  int receivers(const Recv& recv, int audience);
-  int one_sided(const Transfer& transfer);
+  ParticipantMapId groups(const Collective& collective);
+  ParticipantMapId everyone();
+  ParticipantMapId each_alone();
+  ParticipantMapId senders(const Send& send, RunsOn runs_on);
+  ParticipantMapId receivers(const Recv& recv, RunsOn runs_on);
+  ParticipantMapId one_sided(const Transfer& transfer);
 
   std::vector<std::pair<DeviceId, DeviceId>> pairs(const Collective& permute) const;
 
@@ -46,22 +48,24 @@ class Addressing {
 
   DeviceId device(int rank, const std::string& field) const;
   const Placement& placement_with(const std::string& axis, const std::string& field) const;
-  std::vector<DeviceId> members_of(int audience) const;
-  int along_axes(const Collective& collective);
-  int listed(const GroupsField& groups, const std::string& field);
-  int channels(const Peer& peer, std::int64_t tag, int audience, bool receives);
-  template <typename Make>
-  int remembered(std::uint64_t key, Make make);
+  std::vector<DeviceId> members_of(RunsOn runs_on) const;
+  std::vector<DeviceId> select_devices(const Op& op, RunsOn enclosing) const;
+  ParticipantMapId along_axes(const Collective& collective);
+  ParticipantMapId listed(const GroupsField& groups, const std::string& field);
+  ParticipantMapId channels(const Peer& peer, std::int64_t tag, RunsOn runs_on, bool receives);
 
   const Pod& pod_;
   const Placement& placement_;
   const Program& program_;
   int slices_;
-  Exchanges& exchanges_;
+  Communicators& communicators_;
   Warnings no_warnings_;
   Placement physical_;
-  std::vector<std::vector<DeviceId>> audiences_;
-  std::unordered_map<std::uint64_t, int> known_;
+  DeviceSets device_sets_;
+
+  // By a fingerprint of how the op spells them.
+  std::unordered_map<std::uint64_t, DeviceSetId> known_sets_;
+  std::unordered_map<std::uint64_t, ParticipantMapId> known_maps_;
 };
 
 }  // namespace podsim

@@ -4,91 +4,94 @@
 
 #include <utility>
 
+#include "engine/base/check.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 
 namespace podsim {
 namespace {
 
-constexpr int kFreed = -2;
 constexpr int kMostBuffers = 20'000'000;
 
 }  // namespace
 
-MemoryLedger::MemoryLedger(const Steps& steps, std::vector<Outcome::Row>& totals, RunObserver* observer)
-    : steps_(steps), totals_(totals), observer_(observer), rows_(totals.size()) {}
+MemoryLedger::MemoryLedger(const ResolvedProgram& program, IdVector<DeviceClassId, RunRecord::Device>& totals,
+                           RunObserver* observer)
+    : program_(program), totals_(totals), observer_(observer), devices_(totals.size()) {}
 
-int MemoryLedger::reserve(int row, int step) {
+HbmBufferId MemoryLedger::reserve(DeviceClassId device, OpId allocation) {
   if (buffers_.in_use() == kMostBuffers) {
-    throw InputError(steps_.field_of(step),
+    throw InputError(program_.field_of(allocation),
                      fmt::format("the run passes the limit of {} buffers at once", format_count(kMostBuffers)),
                      "free what a repeat allocates");
   }
-  const int buffer = buffers_.acquire();
-  buffers_[buffer] = {row, step};
-  if (const int name = steps_.all[step].name; name != kNone) {
-    rows_[row].latest.resize(steps_.names, kNone);
-    buffers_[buffer].earlier = std::exchange(rows_[row].latest[name], buffer);
+  const HbmBufferId id = buffers_.acquire();
+  buffers_[id] = {device, allocation};
+  if (const auto name = program_.ops[allocation].name) {
+    devices_[device].names.resize(program_.names);
+    buffers_[id].earlier = std::exchange(devices_[device].names[*name], {id, true}).latest;
   }
-  return buffer;
+  return id;
 }
 
-void MemoryLedger::allocate(int id, Duration now) {
+void MemoryLedger::allocate(HbmBufferId id, Duration now) {
   Buffer& buffer = buffers_[id];
-  Row& row = rows_[buffer.row];
-  const Step& step = steps_.all[buffer.step];
+  Device& device = devices_[buffer.device];
+  const ResolvedOp& op = program_.ops[buffer.op];
   buffer.start = now;
-  buffer.number = ++row.allocations;
-  row.held += step.bytes;
-  row.by_content[step.op->holds()] += step.bytes;
-  if (row.held > kLargestSize) {
-    throw InputError(steps_.field_of(buffer.step), "a device's memory passes the limit of 1 EiB",
+  buffer.number = ++device.allocations;
+  device.held += op.bytes;
+  device.by_content[op.spec->holds()] += op.bytes;
+  if (device.held > kLargestSize) {
+    throw InputError(program_.field_of(buffer.op), "a device's memory passes the limit of 1 EiB",
                      "free what a repeat allocates");
   }
-  if (Outcome::Row& total = totals_[buffer.row]; row.held > total.hbm_peak) {
-    total.hbm_peak = row.held;
-    total.at_peak = row.by_content;
-    row.peak_number = buffer.number;
+  if (RunRecord::Device& total = totals_[buffer.device]; device.held > total.hbm_peak) {
+    total.hbm_peak = device.held;
+    total.at_peak = device.by_content;
+    device.peak_number = buffer.number;
   }
-  if (observer_ != nullptr) observer_->set_memory(now, buffer.row, row.held);
+  if (observer_ != nullptr) observer_->set_memory(now, buffer.device, device.held);
 }
 
-int MemoryLedger::claim(int row, int step) {
-  if (rows_[row].latest.empty()) return kNone;
-  int& latest = rows_[row].latest[steps_.all[step].freed];
-  if (latest == kFreed) {
-    throw InputError(steps_.field_of(step) + ".free",
-                     fmt::format("{} is freed twice", in_quotes(steps_.all[step].op->free())),
-                     "free each allocation once");
-  }
-  if (latest == kNone) return kNone;
-  return std::exchange(latest, buffers_[latest].earlier == kNone ? kFreed : buffers_[latest].earlier);
+std::optional<HbmBufferId> MemoryLedger::claim(DeviceClassId device, OpId free) {
+  if (devices_[device].names.empty()) return std::nullopt;
+  Name& name = devices_[device].names[*program_.ops[free].freed];
+  if (name.latest) return std::exchange(name.latest, buffers_[*name.latest].earlier);
+  if (!name.was_reserved) return std::nullopt;
+  throw InputError(program_.field_of(free) + ".free",
+                   fmt::format("{} is freed twice", in_quotes(program_.ops[free].spec->free())),
+                   "free each allocation once");
 }
 
-void MemoryLedger::free(int id, Duration now) {
-  if (id == kNone) return;
+void MemoryLedger::free(HbmBufferId id, Duration now) {
   Buffer& buffer = buffers_[id];
-  Row& row = rows_[buffer.row];
-  const Step& step = steps_.all[buffer.step];
-  row.held -= step.bytes;
-  row.by_content[step.op->holds()] -= step.bytes;
-  if (observer_ != nullptr) observer_->set_memory(now, buffer.row, row.held);
+  if (buffer.number == 0) {
+    throw InputError(program_.field_of(buffer.op), "this allocation is freed before it is made",
+                     "give it a name that no other op has");
+  }
+  Device& device = devices_[buffer.device];
+  const ResolvedOp& op = program_.ops[buffer.op];
+  device.held -= op.bytes;
+  device.by_content[op.spec->holds()] -= op.bytes;
+  check_invariant(device.held >= 0, "a device frees no more than it holds");
+  if (observer_ != nullptr) observer_->set_memory(now, buffer.device, device.held);
   report(buffer, now);
   buffer.number = 0;
   buffers_.release(id);
 }
 
 void MemoryLedger::close(Duration now) {
-  for (int id = 0; id < buffers_.size(); ++id) {
+  for (HbmBufferId id; id < buffers_.end_id(); ++id) {
     if (buffers_[id].number > 0) report(buffers_[id], now);
   }
 }
 
 void MemoryLedger::report(const Buffer& buffer, Duration now) {
   if (observer_ == nullptr) return;
-  const std::int64_t peak = rows_[buffer.row].peak_number;
+  const std::int64_t peak = devices_[buffer.device].peak_number;
   observer_->add_buffer(
-      {buffer.row, buffer.step, steps_.all[buffer.step].bytes, buffer.start, now, buffer.number <= peak ? peak : 0});
+      {buffer.device, buffer.op, program_.ops[buffer.op].bytes, buffer.start, now, buffer.number <= peak ? peak : 0});
 }
 
 }  // namespace podsim

@@ -1,51 +1,60 @@
 #pragma once
 
+#include <optional>
+
 #include "engine/sim/slab.h"
-#include "models/pod/outcome.h"
-#include "models/pod/prepare/steps.h"
-#include "models/pod/run/observer.h"
+#include "models/pod/prepare/resolved_program.h"
+#include "models/pod/result/observer.h"
+#include "models/pod/result/run_record.h"
 
 namespace podsim {
 
-// The HBM that each row holds. A buffer is reserved when its op is issued, and takes space once that op runs.
+using HbmBufferId = Id<struct HbmBufferTag>;
+
+// The HBM that each device holds. A buffer is reserved when its op is issued, and takes space once that op runs.
 class MemoryLedger {
  public:
-  MemoryLedger(const Steps& steps, std::vector<Outcome::Row>& totals, RunObserver* observer);
+  MemoryLedger(const ResolvedProgram& program, IdVector<DeviceClassId, RunRecord::Device>& totals,
+               RunObserver* observer);
 
-  int reserve(int row, int step);
-  void allocate(int id, Duration now);
+  HbmBufferId reserve(DeviceClassId device, OpId allocation);
+  void allocate(HbmBufferId id, Duration now);
 
-  // The latest buffer of a free step's name that is not yet freed; kNone on a repeat's first trip, if it has not been
-  // issued yet.
-  int claim(int row, int step);
-  void free(int id, Duration now);
+  // The latest buffer of the freed name that is not yet freed. There is none on a repeat's first trip, if the
+  // allocation comes later in its body.
+  std::optional<HbmBufferId> claim(DeviceClassId device, OpId free);
+  void free(HbmBufferId id, Duration now);
 
   // Tells the observer of the buffers that were never freed.
   void close(Duration now);
 
  private:
   struct Buffer {
-    int row;
-    int step;
-    int earlier = kNone;  // The one of the same name before it.
+    DeviceClassId device;
+    OpId op;
+    std::optional<HbmBufferId> earlier;  // The one of the same name before it.
     Duration start{};
-    std::int64_t number = 0;  // Among the row's allocations, from 1; 0 unless it holds space.
+    std::int64_t number = 0;  // Among the device's allocations, from 1; 0 unless it holds space.
   };
-  struct Row {
+  struct Name {
+    std::optional<HbmBufferId> latest;
+    bool was_reserved = false;
+  };
+  struct Device {
     std::int64_t held = 0;
     MemoryByContent by_content{};
     std::int64_t allocations = 0;
     std::int64_t peak_number = 0;
-    std::vector<int> latest;  // By name.
+    IdVector<NameId, Name> names;  // Empty until the device reserves a named buffer.
   };
 
   void report(const Buffer& buffer, Duration now);
 
-  const Steps& steps_;
-  std::vector<Outcome::Row>& totals_;
+  const ResolvedProgram& program_;
+  IdVector<DeviceClassId, RunRecord::Device>& totals_;
   RunObserver* observer_;
-  std::vector<Row> rows_;
-  Slab<Buffer> buffers_;
+  IdVector<DeviceClassId, Device> devices_;
+  Slab<HbmBufferId, Buffer> buffers_;
 };
 
 }  // namespace podsim

@@ -1,36 +1,48 @@
 #pragma once
 
-#include "models/pod/outcome.h"
+#include <numeric>
+
+#include "engine/base/check.h"
+#include "models/pod/result/run_record.h"
 
 namespace podsim {
 
-// Splits each row's time by its state. States nest and overlap, so each is counted in and out.
+// Splits each device's time by category. Categories nest and overlap, so each is counted in and out.
 class TimeLedger {
  public:
-  explicit TimeLedger(std::vector<Outcome::Row>& totals) : totals_(totals), rows_(totals.size()) {}
+  explicit TimeLedger(IdVector<DeviceClassId, RunRecord::Device>& totals) : totals_(totals), open_(totals.size()) {}
 
-  void enter(int row, State state, Duration now) { change(row, state, 1, now); }
-  void leave(int row, State state, Duration now) { change(row, state, -1, now); }
+  void enter(DeviceClassId device, TimeCategory category, Duration now) { change(device, category, 1, now); }
+  void leave(DeviceClassId device, TimeCategory category, Duration now) { change(device, category, -1, now); }
+
+  // What is left of a run of this length is idle.
+  void close(Duration length) {
+    for (RunRecord::Device& total : totals_) {
+      const Duration booked = std::accumulate(total.time_in.begin(), total.time_in.end(), Duration::zero());
+      check_invariant(booked <= length, "a device books no more time than the run took");
+      total.time_in[static_cast<int>(TimeCategory::kIdle)] = length - booked;
+    }
+  }
 
  private:
-  struct Row {
-    std::array<int, kStates> depth{};
+  struct Open {
+    std::array<int, kTimeCategories> depth{};
     Duration since{};
   };
 
-  void change(int id, State state, int by, Duration now) {
-    Row& row = rows_[id];
-    for (int first = 0; now > row.since && first < kStates; ++first) {
-      if (row.depth[first] == 0) continue;
-      totals_[id].time_in[first] += now - row.since;
+  void change(DeviceClassId device, TimeCategory category, int by, Duration now) {
+    Open& open = open_[device];
+    for (int first = 0; now > open.since && first < kTimeCategories; ++first) {
+      if (open.depth[first] == 0) continue;
+      totals_[device].time_in[first] += now - open.since;
       break;
     }
-    row.since = now;
-    row.depth[static_cast<int>(state)] += by;
+    open.since = now;
+    open.depth[static_cast<int>(category)] += by;
   }
 
-  std::vector<Outcome::Row>& totals_;
-  std::vector<Row> rows_;
+  IdVector<DeviceClassId, RunRecord::Device>& totals_;
+  IdVector<DeviceClassId, Open> open_;
 };
 
 }  // namespace podsim

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/sim/time.h"
+#include "models/pod/folding.h"
+#include "models/pod/prepare/traffic_planner.h"
+#include "models/pod/result/time_category.h"
+
+namespace podsim {
+
+// One phase of a communication as the engine runs it, for a whole class of communicators at once. The work is that of
+// one communicator. The load on a resource is what all of the class put on the link or device that it represents.
+struct FoldedPhase {
+  Duration latency{};
+  double seconds_per_byte = 0;
+  std::vector<Demand> demands;
+  TimeCategory category = TimeCategory::kIci;  // By the kind of link that limits it.
+  std::optional<Cut> cut;
+};
+
+// The phases of every traffic plan, on the classes of links and devices.
+class FoldedTraffic {
+ public:
+  // The phases that one class of communicators goes through, one after another.
+  struct PhaseList {
+    CommunicatorClassId communicator;
+    FoldedPhaseId first;
+    int count;
+    const std::string* algorithm;
+
+    FoldedPhaseId at(int index, DeadLinkSetId dead) const { return FoldedPhaseId(first + dead * count + index); }
+  };
+
+  FoldedTraffic() = default;
+  FoldedTraffic(const Pod& pod, const Communicators& communicators, const TrafficPlanner& planner,
+                const Classes& communicator_classes, const Folding& folding);
+
+  const PhaseList& phase_list(TrafficPlanId plan, CommunicatorClassId communicator) const;
+  const IdVector<FoldedPhaseId, FoldedPhase>& phases() const { return phases_; }
+
+ private:
+  IdVector<TrafficPlanId, std::vector<PhaseList>> lists_;  // In the order of their communicators.
+  IdVector<FoldedPhaseId, FoldedPhase> phases_;
+};
+
+}  // namespace podsim

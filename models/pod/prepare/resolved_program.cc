@@ -1,0 +1,235 @@
+#include "models/pod/prepare/resolved_program.h"
+
+#include <fmt/format.h>
+
+#include <unordered_map>
+
+#include "engine/base/text.h"
+#include "models/kernels/kernel_cost.h"
+
+namespace podsim {
+namespace {
+
+using Ops = google::protobuf::RepeatedPtrField<Op>;
+
+class Resolver {
+ public:
+  Resolver(const DeviceModel& device, Addressing& addressing, TrafficPlanner& planner, Warnings& warnings)
+      : device_(device), addressing_(addressing), planner_(planner), warnings_(warnings) {}
+
+  ResolvedProgram run(const Program& program) {
+    program_.ops.reserve(program.ops_size());
+    add_all(program.ops(), std::nullopt, false);
+    link_names();
+    return std::move(program_);
+  }
+
+ private:
+  struct Name {
+    OpId first_op;
+    std::optional<NameId> id;
+    bool is_allocated = false;
+    int uses = 0;
+  };
+
+  void add_all(const Ops& ops, std::optional<OpId> parent, bool in_async_repeat) {
+    for (int position = 0; position < ops.size(); ++position) {
+      const OpId id = program_.ops.end_id();
+      const Op& op = ops[position];
+      program_.ops.push_back({.spec = &op,
+                              .parent = parent,
+                              .position = position,
+                              .async = op.async(),
+                              .fence = op.fence() || op.has_reconfigure()});
+      const bool twisted_before = planner_.twisted();
+      at_op(id, [&] { resolve(program_.ops.back(), in_async_repeat); });
+      if (!op.name().empty()) {
+        Name& name = names_.try_emplace(op.name(), Name{id}).first->second;
+        name.is_allocated = name.is_allocated || op.has_allocate();
+        ++name.uses;
+      }
+      if (op.has_repeat()) add_all(op.repeat().ops(), id, in_async_repeat || op.async());
+      program_.ops[id].body_end = program_.ops.end_id();
+      if (op.has_repeat() && planner_.twisted() != twisted_before && op.repeat().times() != 1 &&
+          (op.repeat().times() == 0 || !op.repeat().ops(0).has_reconfigure())) {
+        throw InputError(program_.field_of(id), "the trips of this repeat would begin on different circuits",
+                         "begin its body with a reconfigure, or end it with one that sets the circuits back");
+      }
+    }
+  }
+
+  template <typename Body>
+  void at_op(OpId id, Body body) {
+    try {
+      body();
+    } catch (InputError& error) {
+      error.nest_in(program_.field_of(id));
+      throw;
+    }
+  }
+
+  void resolve(ResolvedOp& resolved, bool in_async_repeat) {
+    const Op& op = *resolved.spec;
+    if (op.action_case() == Op::ACTION_NOT_SET) {
+      throw InputError("", "this op does nothing",
+                       "give it one of matmul, compute, collective, send, recv, allocate, free, delay or repeat");
+    }
+    if (resolved.fence && (resolved.async || in_async_repeat)) {
+      throw InputError("", "a fence or a reconfigure cannot be async, nor within an async repeat", "leave `async` out");
+    }
+    if (resolved.parent) {
+      const ResolvedOp& loop = program_.ops[*resolved.parent];
+      resolved.runs_on = loop.runs_on;
+      resolved.executions = loop.executions * static_cast<double>(loop.spec->repeat().times());
+    }
+    resolved.runs_on = addressing_.device_set(op, resolved.runs_on);
+    try {
+      resolve_action(resolved);
+    } catch (InputError& error) {
+      error.nest_in(Op::descriptor()->FindFieldByNumber(op.action_case())->name());
+      throw;
+    }
+  }
+
+  void resolve_action(ResolvedOp& resolved) {
+    const Op& op = *resolved.spec;
+    if (const auto cost = kernel_cost(op, device_, warnings_)) return set_cost(resolved, *cost);
+    switch (op.action_case()) {
+      case Op::kCollective: return set_collective(resolved, op.collective());
+      case Op::kSend: return set_channels(resolved, addressing_.senders(op.send(), resolved.runs_on), op.send().size());
+      case Op::kRecv:
+        return set_channels(resolved, addressing_.receivers(op.recv(), resolved.runs_on), op.recv().size());
+      case Op::kTransfer:
+        resolved.wait = to_duration(op.transfer().start());
+        return set_channels(resolved, addressing_.one_sided(op.transfer()), op.transfer().size());
+      case Op::kToHost: return set_host_copy(resolved, Way::kOut, op.to_host());
+      case Op::kFromHost: return set_host_copy(resolved, Way::kIn, op.from_host());
+      case Op::kReconfigure:
+        if (resolved.runs_on)
+          throw InputError("", "all devices take part in a reconfigure", "leave out `devices` and `where`");
+        resolved.runner = OpRunner::kNetwork;
+        resolved.participants = addressing_.everyone();
+        resolved.traffic = planner_.reconfigure(*resolved.participants, op.reconfigure().twisted());
+        break;
+      case Op::kAllocate: resolved.bytes = op.allocate(); break;
+      case Op::kDelay:
+        resolved.runner = OpRunner::kTimer;
+        resolved.wait = to_duration(op.delay());
+        break;
+      default: break;
+    }
+  }
+
+  void set_cost(ResolvedOp& resolved, const OpCost& cost) {
+    to_duration(device_.seconds_alone(cost));  // Refuses an op that is too long here, where its place is known.
+    resolved.runner = resolved.spec->has_lookup() && device_.chip().sparse_cores() > 0 ? OpRunner::kSparseCores
+                      : resolved.spec->compute().background()                          ? OpRunner::kDmaEngine
+                                                                                       : OpRunner::kTensorCore;
+    resolved.cost = program_.costs.add(cost);
+  }
+
+  void set_collective(ResolvedOp& resolved, const Collective& collective) {
+    resolved.runner = OpRunner::kNetwork;
+    resolved.bytes = collective.size();
+    resolved.participants = addressing_.groups(collective);
+    resolved.traffic = collective.pairs().empty()
+                           ? planner_.collective(*resolved.participants, collective, resolved.fence)
+                           : planner_.permute(*resolved.participants, addressing_.pairs(collective), resolved.fence);
+  }
+
+  void set_channels(ResolvedOp& resolved, ParticipantMapId participants, std::int64_t bytes) {
+    resolved.runner = OpRunner::kNetwork;
+    resolved.bytes = bytes;
+    resolved.participants = participants;
+    resolved.traffic = planner_.point_to_point(participants);
+  }
+
+  void set_host_copy(ResolvedOp& resolved, Way way, std::int64_t bytes) {
+    resolved.bytes = bytes;
+    resolved.runner = OpRunner::kHostLink;
+    resolved.participants = addressing_.each_alone();
+    resolved.traffic = planner_.host_copy(*resolved.participants, way);
+  }
+
+  // A name may come later in the text only within a repeat, where it means the op of the trip before.
+  NameId name_id(const std::string& text, OpId user, const char* field) {
+    const auto found = names_.find(text);
+    if (found == names_.end()) {
+      std::vector<std::string> known;
+      for (const ResolvedOp& resolved : program_.ops) {
+        if (!resolved.spec->name().empty()) known.push_back(resolved.spec->name());
+      }
+      throw InputError(field, fmt::format("no op is named {}", in_quotes(text)), suggest(text, known));
+    }
+    OpId outermost = user;
+    while (program_.ops[outermost].parent) outermost = *program_.ops[outermost].parent;
+    if (found->second.first_op >= (outermost == user ? user : program_.ops[outermost].body_end)) {
+      throw InputError(field, fmt::format("{} is issued only after this op", in_quotes(text)),
+                       "move it before this op, and make it async");
+    }
+    if (found->second.uses == 1 &&
+        !addressing_.overlap(program_.ops[user].runs_on, program_.ops[found->second.first_op].runs_on)) {
+      throw InputError(field, fmt::format("{} runs only on other devices", in_quotes(text)),
+                       "a name means an op of the same device; to wait for another, use send and recv");
+    }
+    if (!found->second.id) found->second.id = NameId(program_.names++);
+    return *found->second.id;
+  }
+
+  void link_names() {
+    for (OpId id; id < program_.ops.end_id(); ++id) {
+      ResolvedOp& resolved = program_.ops[id];
+      at_op(id, [&] {
+        for (const std::string& name : resolved.spec->after()) resolved.after.push_back(name_id(name, id, "after"));
+        if (!resolved.spec->has_free()) return;
+        resolved.freed = name_id(resolved.spec->free(), id, "free");
+        resolved.after.push_back(*resolved.freed);
+        if (!names_.at(resolved.spec->free()).is_allocated) {
+          throw InputError("free", fmt::format("{} is not an allocation", in_quotes(resolved.spec->free())),
+                           "name an `allocate` op");
+        }
+      });
+    }
+    for (ResolvedOp& resolved : program_.ops) {
+      if (!resolved.spec->name().empty()) resolved.name = names_.at(resolved.spec->name()).id;
+    }
+  }
+
+  const DeviceModel& device_;
+  Addressing& addressing_;
+  TrafficPlanner& planner_;
+  Warnings& warnings_;
+  ResolvedProgram program_;
+  std::unordered_map<std::string_view, Name> names_;
+};
+
+}  // namespace
+
+std::string_view kind_of(const Op& op) {
+  static const std::vector<std::string> collectives = [] {
+    std::vector<std::string> names(Collective::Kind_ARRAYSIZE);
+    for (int kind = 0; kind < Collective::Kind_ARRAYSIZE; ++kind) names[kind] = lower_case(Collective::Kind_Name(kind));
+    return names;
+  }();
+  if (op.has_collective()) return collectives[op.collective().kind()];
+  return Op::descriptor()->FindFieldByNumber(op.action_case())->name();
+}
+
+std::string ResolvedProgram::field_of(OpId id) const {
+  const ResolvedOp& op = ops[id];
+  return fmt::format("{}ops[{}]", op.parent ? field_of(*op.parent) + ".repeat." : "", op.position);
+}
+
+std::string ResolvedProgram::describe(OpId id) const {
+  const Op& op = *ops[id].spec;
+  return fmt::format("{}{} ({})", kind_of(op),
+                     op.name().empty() ? "" : " " + in_quotes(op.has_label() ? op.label() : op.name()),
+                     op.has_source() ? op.source() : field_of(id));
+}
+
+ResolvedProgram resolve_program(const Program& program, const DeviceModel& device, Addressing& addressing,
+                                TrafficPlanner& planner, Warnings& warnings) {
+  return Resolver(device, addressing, planner, warnings).run(program);
+}
+
+}  // namespace podsim

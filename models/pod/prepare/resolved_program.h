@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/sim/time.h"
+#include "models/kernels/kernel_cost.h"
+#include "models/pod/prepare/addressing.h"
+#include "models/pod/prepare/traffic_planner.h"
+#include "models/pod/result/run_subject.h"
+
+namespace podsim {
+
+using CostId = Id<struct CostTag>;
+
+// One op of a program, with its devices, names, cost and traffic worked out for one pod.
+struct ResolvedOp {
+  const Op* spec;
+  std::optional<OpId> parent;  // The enclosing repeat.
+  int position = 0;            // Among its siblings.
+  OpId body_end;               // Of a repeat: the op after its body.
+  RunsOn runs_on;
+  std::optional<NameId> name;                    // Only if some op refers to it.
+  std::optional<NameId> freed;                   // Of a free: the allocation's name.
+  std::optional<CostId> cost;                    // Of a kernel.
+  std::optional<ParticipantMapId> participants;  // Of communication, as is its traffic.
+  std::optional<TrafficPlanId> traffic;
+  std::optional<OpRunner> runner;
+  bool async = false;
+  bool fence = false;
+  std::int64_t bytes = 0;
+  Duration wait{};        // A delay's length, or a transfer's start.
+  double executions = 1;  // On each device that runs it.
+  std::vector<NameId> after;
+
+  bool is_repeat() const { return spec->has_repeat(); }
+};
+
+// Ops stand in the order of the text: a repeat, then its body.
+struct ResolvedProgram {
+  IdVector<OpId, ResolvedOp> ops;
+  IdVector<CostId, OpCost> costs;
+  int names = 0;
+
+  // The op's field within the program, such as "ops[2].repeat.ops[0]".
+  std::string field_of(OpId id) const;
+
+  // For messages: its kind, its name and where it comes from.
+  std::string describe(OpId id) const;
+};
+
+// The op's field in a scenario, or the kind of its collective.
+std::string_view kind_of(const Op& op);
+
+// Errors name fields of the program.
+ResolvedProgram resolve_program(const Program& program, const DeviceModel& device, Addressing& addressing,
+                                TrafficPlanner& planner, Warnings& warnings);
+
+}  // namespace podsim

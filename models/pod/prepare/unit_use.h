@@ -1,0 +1,25 @@
+#pragma once
+
+#include <array>
+
+#include "models/kernels/kernel_cost.h"
+#include "models/pod/folding.h"
+#include "models/pod/result/time_category.h"
+
+namespace podsim {
+
+// In the order of Unit.
+inline std::array<double, kUnits> seconds_by_unit(const OpCost& cost) {
+  return {cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds, cost.lookup_seconds};
+}
+
+inline TimeCategory time_category(const OpCost& cost, const DeviceModel& device) {
+  switch (what_bounds(cost, device)) {
+    case Bound::kMatrix: return TimeCategory::kMatrix;
+    case Bound::kVector: return TimeCategory::kVector;
+    case Bound::kMemory: break;
+  }
+  return TimeCategory::kMemory;
+}
+
+}  // namespace podsim

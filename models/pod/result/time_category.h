@@ -1,0 +1,11 @@
+#pragma once
+
+#include <cstdint>
+
+namespace podsim {
+
+// What a device is doing, or waiting for. Where several hold at once, the first counts.
+enum class TimeCategory : std::uint8_t { kMatrix, kVector, kMemory, kDelay, kIci, kDcn, kHost, kPeers, kIdle };
+inline constexpr int kTimeCategories = 9;
+
+}  // namespace podsim

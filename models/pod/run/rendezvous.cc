@@ -1,0 +1,175 @@
+#include "models/pod/run/rendezvous.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/base/quantity.h"
+
+namespace podsim {
+namespace {
+
+std::int64_t pair_key(std::int64_t high, std::int64_t low) { return high << 32 | low; }
+
+}  // namespace
+
+RendezvousTable::RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLedger& times, DeadLinkSetId dead_links)
+    : plan_(plan),
+      executor_(executor),
+      times_(times),
+      dead_links_(dead_links),
+      counters_(plan.communicators.sequence_counters()),
+      first_work_(plan.traffic.phases().size()) {}
+
+std::int64_t RendezvousTable::next_sequence_number(const Participant& participant) {
+  return participant.counter ? counters_[*participant.counter]++ : 0;
+}
+
+std::optional<RendezvousId> RendezvousTable::arrive(const Participant& participant, std::int64_t sequence_number,
+                                                    const Arrival& arrival) {
+  const int awaited = plan_.communicators.classes()[participant.communicator].arrivals;
+  const std::int64_t key = pair_key(participant.communicator, sequence_number);
+  const auto known = awaited > 1 ? incomplete_.find(key) : incomplete_.end();
+  const RendezvousId id = known != incomplete_.end() ? known->second : table_.acquire();
+  Rendezvous& rendezvous = table_[id];
+  if (!rendezvous.arrivals.empty()) check_agreement(rendezvous.arrivals.front(), arrival);
+  if (rendezvous.arrivals.empty() || plan_.program.ops[arrival.op].spec->has_send()) rendezvous.op = arrival.op;
+  rendezvous.communicator = participant.communicator;
+  rendezvous.arrivals.push_back(arrival);
+  times_.enter(arrival.device, TimeCategory::kPeers, now());
+  if (std::ssize(rendezvous.arrivals) < awaited) {
+    if (known == incomplete_.end()) incomplete_.emplace(key, id);
+    return std::nullopt;
+  }
+  if (known != incomplete_.end()) incomplete_.erase(known);
+  rendezvous.phases = &plan_.traffic.phase_list(*plan_.program.ops[rendezvous.op].traffic, participant.communicator);
+  rendezvous.phases_done = 0;
+  return id;
+}
+
+void RendezvousTable::check_agreement(const Arrival& first, const Arrival& next) const {
+  const ResolvedOp& a = plan_.program.ops[first.op];
+  const ResolvedOp& b = plan_.program.ops[next.op];
+  const bool same_kind = a.spec->has_collective() == b.spec->has_collective() &&
+                         a.spec->collective().kind() == b.spec->collective().kind();
+  if (same_kind && a.bytes == b.bytes) return;
+  throw StuckError(
+      fmt::format("devices disagree: {} issues {} of {} bytes, but at the same turn {} issues {} of {} bytes",
+                  describe(first.device), plan_.program.describe(first.op), a.bytes, describe(next.device),
+                  plan_.program.describe(next.op), b.bytes));
+}
+
+bool RendezvousTable::proceed(RendezvousId id) {
+  Rendezvous& rendezvous = table_[id];
+  if (rendezvous.running) {
+    leave_phase(rendezvous, rendezvous.seconds);
+    ++rendezvous.phases_done;
+  }
+  if (rendezvous.phases_done == rendezvous.phases->count) return false;
+  rendezvous.share_left = 1;
+  const Work work = begin_phase(rendezvous);
+  rendezvous.activity = executor_.engine().start(running_phase(rendezvous).latency, work,
+                                                 {&executor_, EventTag{EventTag::kPhaseEnds, id}.pack()});
+  return true;
+}
+
+void RendezvousTable::dismiss(RendezvousId id) {
+  for (const Arrival& arrival : table_[id].arrivals) times_.leave(arrival.device, TimeCategory::kPeers, now());
+  table_[id].arrivals.clear();
+  table_.release(id);
+}
+
+// A phase that is cut has work on a resource with no capacity, so it waits for the links to recover.
+Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
+  rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, dead_links_);
+  const FoldedPhase& phase = running_phase(rendezvous);
+  const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
+  rendezvous.seconds = phase.cut ? 1 : phase.seconds_per_byte * bytes * rendezvous.share_left;
+  for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, phase.category, now());
+  return {rendezvous.seconds, phase.demands};
+}
+
+void RendezvousTable::leave_phase(Rendezvous& rendezvous, double seconds_done) {
+  const TimeCategory category = running_phase(rendezvous).category;
+  for (const Arrival& arrival : rendezvous.arrivals) times_.leave(arrival.device, category, now());
+  const FoldedPhaseId phase = *rendezvous.running;
+  WorkDone& first = first_work_[phase];
+  WorkDone& done =
+      first.seconds == 0 || first.op == rendezvous.op ? first : other_work_[pair_key(rendezvous.op, phase)];
+  done = {rendezvous.op, phase, done.seconds + seconds_done};
+  rendezvous.running.reset();
+}
+
+void RendezvousTable::reroute(DeadLinkSetId dead_links) {
+  if (dead_links == dead_links_) return;
+  dead_links_ = dead_links;
+  Engine& engine = executor_.engine();
+  for (RendezvousId id; id < table_.end_id(); ++id) {
+    Rendezvous& rendezvous = table_[id];
+    if (!rendezvous.running) continue;
+    const double left = engine.remaining(rendezvous.activity);
+    if (rendezvous.seconds > 0) rendezvous.share_left *= left / rendezvous.seconds;
+    leave_phase(rendezvous, rendezvous.seconds - left);
+    engine.redirect(rendezvous.activity, begin_phase(rendezvous));
+  }
+}
+
+std::vector<RunRecord::Traffic> RendezvousTable::traffic() const {
+  std::vector<WorkDone> all = first_work_;
+  std::erase_if(all, [](const WorkDone& done) { return done.seconds == 0; });
+  for (const auto& [key, done] : other_work_) all.push_back(done);
+  std::sort(all.begin(), all.end(),
+            [](const WorkDone& a, const WorkDone& b) { return pair_key(a.op, a.phase) < pair_key(b.op, b.phase); });
+  std::vector<RunRecord::Traffic> traffic;
+  traffic.reserve(all.size());
+  for (const WorkDone& done : all)
+    traffic.push_back({done.op, done.seconds, plan_.traffic.phases()[done.phase].demands});
+  return traffic;
+}
+
+std::string RendezvousTable::describe(DeviceClassId device) const {
+  const int others = plan_.folding.devices.size(device) - 1;
+  return fmt::format("device {}{}", plan_.placement.rank_of(plan_.folding.devices.representative(device)),
+                     others > 0 ? fmt::format(" (and {} like it)", format_count(others)) : "");
+}
+
+std::vector<std::string> RendezvousTable::cuts() const {
+  const Fabric& fabric = plan_.pod.fabric;
+  std::vector<std::string> lines;
+  for (RendezvousId id; id < table_.end_id(); ++id) {
+    const Rendezvous& rendezvous = table_[id];
+    if (!rendezvous.running || !running_phase(rendezvous).cut) continue;
+    const auto [from, to] = *running_phase(rendezvous).cut;
+    lines.push_back(fmt::format("{} finds no path from {} to {}", plan_.program.describe(rendezvous.op),
+                                fabric.describe(from), from == to ? "itself or its host" : fabric.describe(to)));
+  }
+  return lines;
+}
+
+std::string RendezvousTable::describe_absent(const Rendezvous& rendezvous) const {
+  const Communicator& communicator = plan_.communicators.classes()[rendezvous.communicator].first;
+  if (communicator.kind == Communicator::Kind::kChannel) {
+    const bool sends = plan_.program.ops[rendezvous.arrivals.front().op].spec->has_send();
+    return fmt::format("a {} with tag {} on device {}", sends ? "recv" : "send", communicator.tag,
+                       plan_.placement.rank_of(communicator.members[sends ? 1 : 0]));
+  }
+  std::vector<bool> has_come(plan_.folding.devices.count());
+  for (const Arrival& arrival : rendezvous.arrivals) has_come[arrival.device] = true;
+  const auto absent = std::find_if(communicator.members.begin(), communicator.members.end(),
+                                   [&](DeviceId device) { return !has_come[plan_.folding.devices.class_of(device)]; });
+  return fmt::format("device {} to join", plan_.placement.rank_of(*absent));
+}
+
+std::vector<std::string> RendezvousTable::waits() const {
+  std::vector<std::string> lines;
+  for (RendezvousId id; id < table_.end_id(); ++id) {
+    const Rendezvous& rendezvous = table_[id];
+    if (rendezvous.arrivals.empty() || rendezvous.running) continue;
+    const Arrival& first = rendezvous.arrivals.front();
+    lines.push_back(fmt::format("{} waits in {} for {}", describe(first.device), plan_.program.describe(first.op),
+                                describe_absent(rendezvous)));
+  }
+  return lines;
+}
+
+}  // namespace podsim
