@@ -10,6 +10,7 @@ set(PODSIM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Libraries.cmake)
+include(cmake/ModelFingerprint.cmake)
 
 # Each folder may include only those above it.
 add_subdirectory(engine)

@@ -1,4 +1,5 @@
 podsim_library(scenarios)
+podsim_add_model_fingerprint(podsim_scenarios)
 target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Eigen3::Eigen Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)

@@ -17,7 +17,7 @@ Summary run(const SimulationRequest& request) {
   const bool has_timeline = !request.timeline.empty();
   if (has_timeline) check_output_path(request.timeline, request.scenario);
   const Simulation simulation(file);
-  if (has_timeline) simulation.check_output(request.timeline);
+  if (has_timeline) simulation.resolved().check_output(request.timeline);
   RunResult result = simulation.run(has_timeline);
   if (has_timeline) write_whole_file(request.timeline, result.file);
   return std::move(result.summary);

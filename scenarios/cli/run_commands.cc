@@ -34,14 +34,16 @@ struct RunCommand {
         output.empty() ? std::filesystem::path(scenario.path).stem().string() + ".h5" : output;
     const ScenarioFile file = scenario.load();
     if (!no_timeline) check_output_path(timeline, scenario.path);
-    if (what_if && file.read().workload().has_fleet())
+    ScenarioDraft draft(file);
+    if (what_if) draft.share_inputs();
+    if (what_if && draft.values().workload().has_fleet())
       throw InputError("", "--what-if doubles rates that a fleet's life does not depend on",
                        "sweep its failure rates instead");
-    std::vector<Doubling> doubled;
+    Chip chip;
     const RunResult result = with_progress_bar([&](const Progress& progress) {
-      const Simulation simulation(file);
-      if (!no_timeline) simulation.check_output(timeline);
-      if (what_if) doubled = doublings(simulation);
+      const Simulation simulation(draft);
+      if (!no_timeline) simulation.resolved().check_output(timeline);
+      chip = simulation.resolved().pod().device.chip();
       return simulation.run(!no_timeline, {progress});
     });
     print_warnings(result.summary.warnings());
@@ -49,7 +51,7 @@ struct RunCommand {
     WhatIf answer;
     if (what_if) {
       answer = with_progress_bar(
-          [&](const Progress& progress) { return ask_what_if(file, result.summary, doubled, progress); });
+          [&](const Progress& progress) { return ask_what_if(draft, chip, result.summary, progress); });
     }
     if (json) return print_result((what_if ? to_json(answer) : to_json(result.summary)) + "\n");
     print_result(format_summary(result.summary) + format_what_if(answer) +
@@ -65,7 +67,7 @@ struct CheckCommand {
   void run() const {
     const Simulation simulation(scenario.load());
     print_warnings(simulation.warnings().all());
-    print_result(simulation.resolved_yaml(true));
+    print_result(simulation.resolved().yaml(ResolvedScenario::Paths::kAbsolute));
   }
 };
 
@@ -82,9 +84,9 @@ struct ConvertCommand {
     const ScenarioFile file = scenario.load();
     check_output_path(output, scenario.path);
     const Simulation simulation(file);
-    simulation.check_output(output);
+    simulation.resolved().check_output(output);
     print_warnings(simulation.warnings().all());
-    write_whole_file(output, program_file_content(simulation.program(), output));
+    write_whole_file(output, program_file_content(simulation.resolved().standalone_program(), output));
   }
 };
 

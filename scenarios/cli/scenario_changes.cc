@@ -7,7 +7,7 @@
 
 #include "engine/base/text.h"
 #include "scenarios/input/document.h"
-#include "scenarios/run/simulation.h"
+#include "scenarios/setup/resolved_scenario.h"
 
 namespace podsim {
 namespace {

@@ -5,7 +5,7 @@
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"
-#include "scenarios/run/simulation.h"
+#include "scenarios/setup/resolved_scenario.h"
 #include "scenarios/studies/calibration/calibrate.h"
 #include "scenarios/studies/parallel.h"
 #include "scenarios/studies/plan/plan.h"
@@ -69,7 +69,7 @@ struct PlanCommand {
     if (!report.candidates().empty()) {
       print_warnings(report.candidates(0).summary().warnings());
       if (const std::string& best = report.candidates(0).scenario(); !output.empty()) {
-        Simulation(ScenarioFile(best, scenario.path)).check_output(output);
+        ResolvedScenario(ScenarioDraft(ScenarioFile(best, scenario.path))).check_output(output);
         write_whole_file(output, best);
       }
     }
@@ -84,17 +84,21 @@ struct CalibrateCommand {
   std::string output;
   bool cross_validate = false;
   bool json = false;
+  int threads = 0;
 
   void define_flags(CLI::App& app) {
     app.add_option("measurements", measurements, "A file that lists scenarios and their times")->required();
     app.add_option("-o,--output", output, "The chip file to write")->required();
     app.add_flag("--cross-validate", cross_validate, "Also predict each group from the others");
     define_json_flag(app, json);
+    define_threads_flag(app, threads);
   }
 
   void run() const {
     check_output_path(output, measurements);
-    const Calibrated result = calibrate(measurements, cross_validate);
+    const Calibrated result = with_progress_bar([&](const Progress& progress) {
+      return calibrate(measurements, cross_validate, thread_count(threads), progress);
+    });
     write_whole_file(output, result.chip_file);
     if (json) return print_result(to_json(result.report) + "\n");
     print_result(format_calibration(result.report) +

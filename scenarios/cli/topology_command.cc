@@ -50,26 +50,46 @@ struct TopologyCommand {
     app.add_flag("--graphviz", graphviz, "Print a graph in the DOT language")->excludes(define_json_flag(app, json));
   }
 
-  // A slice's name or a chip's, as a scenario that does nothing.
-  ScenarioFile idle_scenario() const {
-    ScenarioFile file(std::string("{system: {ideal: true}, workload: {program: {ops: [{delay: 0 s}]}}}"), "");
+  // A slice's name or a chip's, as a scenario that does nothing. What --set gives comes first.
+  ScenarioDraft idle_scenario() const {
+    ScenarioDraft draft = ScenarioDraft::partial(subject.with_settings(ScenarioFile(Document(), "")));
+    System& system = *draft.values().mutable_system();
     const bool is_chip = !shape.empty() && subject.path.find('-') == std::string::npos;
-    file.set(is_chip ? "system.chip" : "system.slice", parse_argument(yaml_scalar(subject.path), "podsim"));
-    return subject.with_settings(file);
+    if (!(is_chip ? system.has_chip() : system.has_slice())) {
+      *(is_chip ? system.mutable_chip() : system.mutable_slice()) = subject.path;
+      draft.note_origin(is_chip ? "system.chip" : "system.slice", "podsim");
+    }
+    if (!system.has_ideal()) system.set_ideal(true);
+    if (!draft.values().has_workload()) draft.values().mutable_workload()->mutable_program()->add_ops()->set_delay(0);
+    return draft;
+  }
+
+  ScenarioDraft scenario() const {
+    ScenarioDraft draft = is_file_name(subject.path) ? ScenarioDraft::partial(subject.load()) : idle_scenario();
+    if (!shape.empty()) {
+      draft.values().mutable_system()->mutable_layout()->set_shape(shape);
+      draft.note_origin("system.shape", "--shape");
+    }
+    if (twisted) {
+      draft.values().mutable_system()->mutable_layout()->set_twisted(true);
+      draft.note_origin("system.twisted", "--twisted");
+    }
+    if (!mesh.empty()) {
+      draft.values().mutable_mesh_spec()->set_mesh(mesh);
+      draft.note_origin("mesh", "--mesh");
+    }
+    return draft;
   }
 
   void run() const {
-    ScenarioFile file = is_file_name(subject.path) ? subject.load() : idle_scenario();
-    if (!shape.empty()) file.set("system.shape", parse_argument(yaml_scalar(shape), "--shape"));
-    if (twisted) file.set("system.twisted", parse_argument("true", "--twisted"));
-    if (!mesh.empty()) file.set("mesh", parse_argument(yaml_scalar(mesh), "--mesh"));
-    const Simulation simulation(file);
+    const Simulation simulation(scenario());
+    const ResolvedScenario& resolved = simulation.resolved();
     print_warnings(simulation.warnings().all());
     Warnings told;
-    const Placement placement(simulation.pod().fabric, simulation.scenario().mesh_spec(), told);
-    if (graphviz) return print_result(to_graphviz(simulation.pod().fabric, placement));
-    TopologyReport report = describe_topology(simulation.pod().fabric, placement);
-    report.set_chip(simulation.pod().device.chip().name());
+    const Placement placement(resolved.pod().fabric, resolved.scenario().mesh_spec(), told);
+    if (graphviz) return print_result(to_graphviz(resolved.pod().fabric, placement));
+    TopologyReport report = describe_topology(resolved.pod().fabric, placement);
+    report.set_chip(resolved.pod().device.chip().name());
     print_result(json ? to_json(report) + "\n" : format_topology(report));
   }
 };

@@ -59,7 +59,24 @@ std::string InputFiles::read(const std::string& name, std::size_t limit) {
   std::string content = read_file(locate(name), limit);
   const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size());
   fingerprints_.emplace_back(name, fmt::format("{} bytes, crc32 {:08x}", content.size(), checksum));
+  bytes_read_ += content.size();
   return content;
+}
+
+std::shared_ptr<const void> InputFiles::find_or_parse(std::type_index call_site, const std::string& key,
+                                                      const std::function<std::shared_ptr<const void>()>& parse) {
+  if (!cache_) return parse();
+  const std::ptrdiff_t files_before = std::ssize(fingerprints_);
+  const std::size_t bytes_before = bytes_read_;
+  const InputCache::Parsed parsed = cache_->find_or_parse({call_site, folder_.string() + '\0' + key}, [&] {
+    InputCache::Parsed fresh{parse()};
+    fresh.fingerprints.assign(fingerprints_.begin() + files_before, fingerprints_.end());
+    fresh.bytes_read = bytes_read_ - bytes_before;
+    return fresh;
+  });
+  fingerprints_.resize(files_before);
+  fingerprints_.insert(fingerprints_.end(), parsed.fingerprints.begin(), parsed.fingerprints.end());
+  return parsed.value;
 }
 
 }  // namespace podsim

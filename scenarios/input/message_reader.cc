@@ -189,21 +189,9 @@ void read_field(const Document& value, Message& message, const FieldDescriptor& 
   }
 }
 
-}  // namespace
+bool is_one_message(const FieldDescriptor& field) { return field.message_type() != nullptr && !field.is_repeated(); }
 
-std::vector<const FieldDescriptor*> typed_fields(const Descriptor& type) {
-  std::vector<const FieldDescriptor*> fields;
-  for (int i = 0; i < type.field_count(); ++i) {
-    const FieldDescriptor* field = type.field(i);
-    const auto own = is_inlined(*field) ? typed_fields(*field->message_type()) : std::vector{field};
-    fields.insert(fields.end(), own.begin(), own.end());
-  }
-  return fields;
-}
-
-bool is_only_a_list(const Descriptor& type) { return type.field_count() == 1 && type.field(0)->is_repeated(); }
-
-void read_message(const Document& document, Message& message) {
+void read_fields(const Document& document, Message& message, bool is_partial) {
   const Descriptor& type = *message.GetDescriptor();
   if (document.kind != Kind::kMap && document.kind != Kind::kNull) {
     if (!is_only_a_list(type))
@@ -238,9 +226,44 @@ void read_message(const Document& document, Message& message) {
                        "list something, or leave the field out for its default");
     }
     const bool is_empty_list = item.kind == Kind::kNull && field.is_repeated();
-    if (!is_empty_list) read_field(item, *owner, field);
+    if (is_partial && is_one_message(field)) {
+      read_fields(item, *owner->GetReflection()->MutableMessage(owner, &field), true);
+    } else if (!is_empty_list) {
+      read_field(item, *owner, field);
+    }
   }
+}
+
+}  // namespace
+
+std::vector<const FieldDescriptor*> typed_fields(const Descriptor& type) {
+  std::vector<const FieldDescriptor*> fields;
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor* field = type.field(i);
+    const auto own = is_inlined(*field) ? typed_fields(*field->message_type()) : std::vector{field};
+    fields.insert(fields.end(), own.begin(), own.end());
+  }
+  return fields;
+}
+
+bool is_only_a_list(const Descriptor& type) { return type.field_count() == 1 && type.field(0)->is_repeated(); }
+
+void read_message(const Document& document, Message& message) {
+  read_fields(document, message, false);
   placed_in(document, [&] { check_needed(message); });
+}
+
+void read_partial_message(const Document& document, Message& message) { read_fields(document, message, true); }
+
+void check_needed_fields(const Message& message) {
+  std::vector<const FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (!is_one_message(*field)) continue;
+    within(is_inlined(*field) ? std::string_view() : std::string_view(field->name()),
+           [&] { check_needed_fields(message.GetReflection()->GetMessage(message, field)); });
+  }
+  check_needed(message);
 }
 
 std::string usual_path(const Descriptor& type, std::string_view path) {

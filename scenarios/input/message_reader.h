@@ -17,6 +17,12 @@ bool is_only_a_list(const google::protobuf::Descriptor& type);
 // is an error with its place.
 void read_message(const Document& document, google::protobuf::Message& message);
 
+// The same for a message that is completed later: needed fields may be missing, except within lists.
+void read_partial_message(const Document& document, google::protobuf::Message& message);
+
+// Makes the check that read_partial_message() leaves out. Errors name fields of the message.
+void check_needed_fields(const google::protobuf::Message& message);
+
 // A path such as "System.Faults[0].factor" in the schema's spelling. If it names no field, its caller places the error.
 std::string usual_path(const google::protobuf::Descriptor& type, std::string_view path);
 

@@ -1,8 +1,15 @@
+// To add a front end, add its message to `Workload` in scenario.proto, a function here, and a case to lower_workload().
 #include "scenarios/setup/front_ends.h"
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
+#include "engine/base/check.h"
 #include "engine/base/text.h"
+#include "models/fleet/fleet.h"
+#include "models/serving/serve.h"
 #include "models/workloads/chakra/lower_chakra.h"
 #include "models/workloads/diffusion/lower_diffusion.h"
 #include "models/workloads/hlo/lower_hlo.h"
@@ -10,48 +17,61 @@
 #include "models/workloads/traffic/lower_traffic.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "scenarios/input/message_reader.h"
+#include "scenarios/input/message_writer.h"
 #include "scenarios/input/table.h"
 #include "scenarios/setup/model_choice.h"
 
 namespace podsim {
 namespace {
 
-Program of_collective(const Collective& collective) {
+LoweredWorkload as_lowered(Program program) {
+  return {std::make_shared<const SourcedProgram>(SourcedProgram{std::move(program)})};
+}
+
+LoweredWorkload of_collective(const Collective& collective) {
   Program program;
   *program.add_ops()->mutable_collective() = collective;
-  return program;
+  return as_lowered(std::move(program));
 }
 
-Program of_traffic(const TrafficWorkload& traffic, const Pod& pod, InputFiles& files) {
-  const std::string text = within("path", [&] { return files.read_text(traffic.path(), kLargestDocument); });
-  const int last = pod.fabric.devices() - 1;
-  std::vector<TrafficFlow> flows;
-  read_table(text, files.locate(traffic.path()).string(), {"src", "dst", "bytes", "start_s"}, [&](const TableRow& row) {
-    flows.push_back({static_cast<int>(row.count(0, last)), static_cast<int>(row.count(1, last)), row.bytes(2),
-                     to_seconds(row.instant(3)), row.line()});
-  });
-  return lower_traffic(std::move(flows), traffic.path());
+LoweredWorkload of_traffic(const TrafficWorkload& traffic, const FrontEndInput& input) {
+  InputFiles& files = input.files;
+  const int last = input.pod.fabric.devices() - 1;
+  return {files.parse_once(fmt::format("{} {}", last, traffic.path()), [&] {
+    const std::string text = within("path", [&] { return files.read_text(traffic.path(), kLargestDocument); });
+    std::vector<TrafficFlow> flows;
+    read_table(text, files.locate(traffic.path()).string(), {"src", "dst", "bytes", "start_s"},
+               [&](const TableRow& row) {
+                 flows.push_back({static_cast<int>(row.count(0, last)), static_cast<int>(row.count(1, last)),
+                                  row.bytes(2), to_seconds(row.instant(3)), row.line()});
+               });
+    return SourcedProgram{lower_traffic(std::move(flows), traffic.path())};
+  })};
 }
 
-SourcedProgram of_program(const Program& program, const Document& document, InputFiles& files) {
-  if (program.has_path()) {
-    if (!program.ops().empty()) throw InputError("", "the program has both `path` and `ops`", "keep one");
-    SourcedProgram read = within("path", [&] { return read_program_file(program.path(), files); });
+LoweredWorkload of_program(const Program& program, const FrontEndInput& input) {
+  if (!program.has_path()) {
+    check_format_version(program);
+    Program own = program;
+    note_sources(input.draft.document().nearest("workload.program"), own);
+    return as_lowered(std::move(own));
+  }
+  if (!program.ops().empty()) throw InputError("", "the program has both `path` and `ops`", "keep one");
+  return {input.files.parse_once(program.SerializeAsString(), [&] {
+    SourcedProgram read = within("path", [&] { return read_program_file(program.path(), input.files); });
     Program rest = program;
     rest.clear_path();
     read.program.MergeFrom(rest);
     return read;
-  }
-  check_format_version(program);
-  SourcedProgram own{program};
-  note_sources(document, own.program);
-  return own;
+  })};
 }
 
-Program of_hlo(const HloWorkload& hlo, const Pod& pod, InputFiles& files) {
-  const std::string name = replace_all(hlo.path(), "{devices}", std::to_string(pod.fabric.devices()));
-  const std::string text = within("path", [&] { return files.read_text(name, kLargestTrace); });
-  return lower_hlo(text, files.locate(name).string(), hlo, pod.device, pod.fabric);
+LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
+  InputFiles& files = input.files;
+  const std::string name = replace_all(hlo.path(), "{devices}", std::to_string(input.pod.fabric.devices()));
+  const auto text =
+      within("path", [&] { return files.parse_once(name, [&] { return files.read_text(name, kLargestTrace); }); });
+  return as_lowered(lower_hlo(*text, files.locate(name).string(), hlo, input.pod.device, input.pod.fabric));
 }
 
 ChakraGroups read_chakra_groups(const std::string& name, InputFiles& files) {
@@ -67,12 +87,14 @@ ChakraGroups read_chakra_groups(const std::string& name, InputFiles& files) {
   return groups;
 }
 
-Program of_chakra(const ChakraWorkload& chakra, const Pod& pod, InputFiles& files) {
+LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& input) {
+  InputFiles& files = input.files;
+  const Fabric& fabric = input.pod.fabric;
   const auto name_of = [&](int rank) {
     const std::string plain = fmt::format("{}.{}.et", chakra.path(), rank);
     return !files.has(plain) && files.has(plain + ".gz") ? plain + ".gz" : plain;
   };
-  const int devices = pod.fabric.devices();
+  const int devices = fabric.devices();
   if (files.has(name_of(devices))) {
     throw InputError("path",
                      fmt::format("there is a trace {}, but the system has only {} devices", name_of(devices), devices),
@@ -82,24 +104,103 @@ Program of_chakra(const ChakraWorkload& chakra, const Pod& pod, InputFiles& file
     const std::string name = name_of(rank);
     return RankFile{files.locate(name).string(), within("path", [&] { return files.read(name, kLargestTrace - 1); })};
   };
-  const ChakraGroups groups = chakra.has_groups()
-                                  ? within("groups", [&] { return read_chakra_groups(chakra.groups(), files); })
-                                  : ChakraGroups();
-  return lower_chakra(read_rank, groups, chakra.costs(), pod.fabric);
+  // The traces are lowered as they are read, so what is kept is the program for one fabric.
+  const std::string key = fmt::format("{}\n{}\n{}", chakra.SerializeAsString(), fabric.spec().SerializeAsString(),
+                                      input.pod.layout.SerializeAsString());
+  return {files.parse_once(key, [&] {
+    const ChakraGroups groups = chakra.has_groups()
+                                    ? within("groups", [&] { return read_chakra_groups(chakra.groups(), files); })
+                                    : ChakraGroups();
+    return SourcedProgram{lower_chakra(read_rank, groups, chakra.costs(), fabric)};
+  })};
 }
 
-Program of_transformer(const Setting& setting, const std::string& field) {
-  TransformerWorkload& work = *setting.scenario.mutable_workload()->mutable_transformer();
-  const PlacedModel placed =
-      place_model(work, field, *setting.scenario.mutable_mesh_spec(), setting.pod, setting.files, setting.warnings);
-  return within(
-      field, [&] { return lower_transformer(resolve_step(work, placed.model, placed.placement, setting.pod.device)); });
-}
-
+// For a workload whose batch is split over all devices.
 template <typename Work>
-const Work& with_precision(Work& work, const Pod& pod) {
-  if (!work.has_precision()) work.set_precision(usual_type(pod.device.chip()));
+Work completed_for_data_parallelism(Work work, const FrontEndInput& input) {
+  if (input.mesh_spec().has_mesh())
+    input.warnings.add("`mesh` has no effect on this workload, whose batch is split over all devices");
+  if (!work.has_precision()) work.set_precision(usual_type(input.pod.device.chip()));
   return work;
+}
+
+LoweredWorkload of_diffusion(const DiffusionWorkload& given, const FrontEndInput& input) {
+  const DiffusionWorkload work = completed_for_data_parallelism(given, input);
+  LoweredWorkload lowered = as_lowered(lower_diffusion(work, input.pod.fabric.devices()));
+  *lowered.completed.emplace().mutable_diffusion() = work;
+  return lowered;
+}
+
+LoweredWorkload of_network(const NetworkWorkload& given, const FrontEndInput& input) {
+  const NetworkWorkload work = completed_for_data_parallelism(given, input);
+  LoweredWorkload lowered = as_lowered(lower_network(work, input.pod.device.chip(), input.pod.fabric.devices()));
+  *lowered.completed.emplace().mutable_network() = work;
+  return lowered;
+}
+
+LoweredWorkload of_fleet(FleetWorkload work, const FrontEndInput& input) {
+  for (FleetWorkload::Job& job : *work.mutable_jobs()) fill_defaults(job);
+  complete_fleet(work, input.pod.fabric, input.warnings);
+  if (!input.pod.faults.empty()) input.warnings.add("system.faults has no effect on a fleet, which draws its own");
+  if (input.mesh_spec().has_mesh()) input.warnings.add("`mesh` has no effect on a fleet");
+  LoweredWorkload lowered;
+  *lowered.completed.emplace().mutable_fleet() = std::move(work);
+  return lowered;
+}
+
+LoweredWorkload with_model(LoweredWorkload lowered, PlacedModel placed) {
+  lowered.mesh = std::move(placed.mesh);
+  lowered.placement = std::move(placed.placement);
+  lowered.model = std::move(placed.model);
+  return lowered;
+}
+
+// This and of_serving() name fields of the scenario in their errors, since the mesh can be at fault too.
+LoweredWorkload of_transformer(const TransformerWorkload& work, const std::string& field, const FrontEndInput& input) {
+  PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.warnings);
+  LoweredWorkload lowered = as_lowered(within(field, [&] {
+    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod.device));
+  }));
+  *lowered.completed.emplace().mutable_transformer() = placed.work;
+  return with_model(std::move(lowered), std::move(placed));
+}
+
+std::vector<Request> read_requests(const ServingWorkload& workload, InputFiles& files) {
+  constexpr int kLongest = 10'000'000;
+  if (workload.has_requests() || workload.has_input_tokens() || workload.has_output_tokens() ||
+      workload.has_length_spread()) {
+    throw InputError("path", "the trace already gives the requests and their lengths",
+                     "leave out `requests`, the token counts and `length_spread`");
+  }
+  return *files.parse_once(workload.path(), [&] {
+    const std::string text = within("path", [&] { return files.read_text(workload.path(), kLargestDocument); });
+    std::vector<Request> requests;
+    read_table(text, files.locate(workload.path()).string(), {"arrival_s", "input_tokens", "output_tokens"},
+               [&](const TableRow& row) {
+                 const Request& request =
+                     requests.emplace_back(Request{row.instant(0), static_cast<int>(row.count(1, kLongest)),
+                                                   static_cast<int>(row.count(2, kLongest))});
+                 if (request.input_tokens == 0 || request.output_tokens == 0)
+                   throw row.error(request.input_tokens == 0 ? 1 : 2, "a request has no tokens", "give 1 or more");
+               });
+    if (requests.empty()) throw InputError("path", "the trace has no requests", "add a row");
+    return requests;
+  });
+}
+
+LoweredWorkload of_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input) {
+  PlacedModel placed =
+      place_model(decode_step_of(work.choice()), field, input.mesh_spec(), input.pod, input.files, input.warnings);
+  *work.mutable_choice() = placed.work.choice();
+  LoweredWorkload lowered;
+  lowered.requests = within(field, [&] {
+    const std::array given = {work.has_requests_per_s(), work.has_concurrency(), work.has_path()};
+    if (std::count(given.begin(), given.end(), true) != 1)
+      throw InputError("", "the arrivals must be given once", "give one of `requests_per_s`, `concurrency` and `path`");
+    return work.has_path() ? read_requests(work, input.files) : draw_requests(work);
+  });
+  *lowered.completed.emplace().mutable_serving() = std::move(work);
+  return with_model(std::move(lowered), std::move(placed));
 }
 
 std::string workload_field(const Workload& workload) {
@@ -108,28 +209,26 @@ std::string workload_field(const Workload& workload) {
 
 }  // namespace
 
-SourcedProgram lower_workload(const Setting& setting) {
-  Workload& workload = *setting.scenario.mutable_workload();
-  const Pod& pod = setting.pod;
+LoweredWorkload lower_workload(const FrontEndInput& input) {
+  const Workload& workload = input.draft.values().workload();
   const std::string field = workload_field(workload);
-  if (workload.has_transformer()) return {of_transformer(setting, field)};
-  if ((workload.has_diffusion() || workload.has_network()) && setting.scenario.mesh_spec().has_mesh()) {
-    setting.warnings.add("`mesh` has no effect on this workload, whose batch is split over all devices");
+  const auto lower = [&](auto front_end, const auto& work) {
+    return within(field, [&] { return front_end(work, input); });
+  };
+  switch (workload.kind_case()) {
+    case Workload::kCollective: return of_collective(workload.collective());
+    case Workload::kTraffic: return lower(of_traffic, workload.traffic());
+    case Workload::kProgram: return lower(of_program, workload.program());
+    case Workload::kHlo: return lower(of_hlo, workload.hlo());
+    case Workload::kChakra: return lower(of_chakra, workload.chakra());
+    case Workload::kDiffusion: return lower(of_diffusion, workload.diffusion());
+    case Workload::kNetwork: return lower(of_network, workload.network());
+    case Workload::kFleet: return lower(of_fleet, workload.fleet());
+    case Workload::kTransformer: return of_transformer(workload.transformer(), field, input);
+    case Workload::kServing: return of_serving(workload.serving(), field, input);
+    case Workload::KIND_NOT_SET: break;
   }
-  return within(field, [&]() -> SourcedProgram {
-    switch (workload.kind_case()) {
-      case Workload::kCollective: return {of_collective(workload.collective())};
-      case Workload::kTraffic: return {of_traffic(workload.traffic(), pod, setting.files)};
-      case Workload::kHlo: return {of_hlo(workload.hlo(), pod, setting.files)};
-      case Workload::kChakra: return {of_chakra(workload.chakra(), pod, setting.files)};
-      case Workload::kDiffusion:
-        return {lower_diffusion(with_precision(*workload.mutable_diffusion(), pod), pod.fabric.devices())};
-      case Workload::kNetwork:
-        return {
-            lower_network(with_precision(*workload.mutable_network(), pod), pod.device.chip(), pod.fabric.devices())};
-      default: return of_program(workload.program(), setting.document.nearest(field), setting.files);
-    }
-  });
+  fail_invariant("each workload has a front end");
 }
 
 void blame_workload(InputError& error, const Workload& workload, const SourcedProgram& lowered) {

@@ -1,13 +1,40 @@
 #pragma once
 
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/pod/pod.h"
+#include "models/serving/replica.h"
 #include "scenarios/input/program_file.h"
-#include "scenarios/run/experiment.h"
+#include "scenarios/setup/scenario_draft.h"
+#include "topology/placement/placement.h"
 
 namespace podsim {
 
-// Reads the workload's files, and lowers it to a program. It may fill in defaults of the scenario, such as its mesh.
-// Errors name fields of the scenario.
-SourcedProgram lower_workload(const Setting& setting);
+// What a front end works from. It reads files and adds warnings, but cannot change the scenario.
+struct FrontEndInput {
+  const ScenarioDraft& draft;
+  const Pod& pod;
+  InputFiles& files;
+  Warnings& warnings;
+
+  const MeshSpec& mesh_spec() const { return draft.values().mesh_spec(); }
+};
+
+// What a front end makes of a workload. Each gives only the parts that it has.
+struct LoweredWorkload {
+  std::shared_ptr<const SourcedProgram> program;
+  std::optional<Workload> completed;  // The workload, with the defaults that the front end chose.
+  std::optional<std::string> mesh;    // The mesh that it used, if it needed one.
+  std::optional<Placement> placement;
+  std::optional<Architecture> model;
+  std::vector<Request> requests;
+};
+
+// Hands the scenario's workload to its front end. Errors name fields of the scenario.
+LoweredWorkload lower_workload(const FrontEndInput& input);
 
 // Turns an error that names an op of the lowered program into one that names what the user wrote.
 void blame_workload(InputError& error, const Workload& workload, const SourcedProgram& lowered);

@@ -16,10 +16,11 @@ Architecture read_model(const ModelChoice& choice, InputFiles& files, Warnings& 
   model.set_name(choice.has_model() ? choice.model() : "the model");
   within("model", [&] {
     if (is_file_name(choice.model())) {
-      const Document config =
-          parse_document(files.read_text(choice.model(), kLargestDocument), files.locate(choice.model()).string());
-      model.MergeFrom(read_hugging_face_config(config));
-      if (config.find("quantization_config") != nullptr && !choice.has_weights())
+      const auto config = files.parse_once(choice.model(), [&] {
+        return parse_document(files.read_text(choice.model(), kLargestDocument), files.locate(choice.model()).string());
+      });
+      model.MergeFrom(read_hugging_face_config(*config));
+      if (config->find("quantization_config") != nullptr && !choice.has_weights())
         warnings.add("the config's `quantization_config` is not read; give the stored type as `weights`, such as int4");
     } else if (choice.has_model()) {
       model = find_model(choice.model());
@@ -32,7 +33,7 @@ Architecture read_model(const ModelChoice& choice, InputFiles& files, Warnings& 
 
 }  // namespace
 
-PlacedModel place_model(TransformerWorkload& work, const std::string& field, MeshSpec& mesh, const Pod& pod,
+PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
                         InputFiles& files, Warnings& warnings) {
   Architecture model = within(field, [&] { return read_model(work.choice(), files, warnings); });
   within(field, [&] { complete_workload(work, model, pod.device.chip(), warnings); });
@@ -43,7 +44,7 @@ PlacedModel place_model(TransformerWorkload& work, const std::string& field, Mes
   Placement placement(pod.fabric, mesh, warnings);
   check_mesh_axes(placement);
   warn_of_idle_switches(work, placement, warnings);
-  return {std::move(model), std::move(placement)};
+  return {std::move(work), mesh.mesh(), std::move(model), std::move(placement)};
 }
 
 TransformerWorkload decode_step_of(const ModelChoice& choice) {

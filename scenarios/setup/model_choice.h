@@ -8,13 +8,14 @@ namespace podsim {
 
 // A transformer as a scenario chooses it, on its mesh.
 struct PlacedModel {
+  TransformerWorkload work;  // With its defaults filled in.
+  std::string mesh;          // The scenario's, or else the default.
   Architecture model;
   Placement placement;
 };
 
-// Reads the preset or config.json and its overrides, fills in the defaults of `work`, and gives `mesh` one if it has
-// none. `field` is the workload's; errors name fields of the scenario.
-PlacedModel place_model(TransformerWorkload& work, const std::string& field, MeshSpec& mesh, const Pod& pod,
+// Reads the preset or config.json and its overrides. `field` is the workload's; errors name fields of the scenario.
+PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
                         InputFiles& files, Warnings& warnings);
 
 // What stands for a served model when it is placed.

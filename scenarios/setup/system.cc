@@ -33,7 +33,10 @@ Chip choose_chip(System& system, InputFiles& files) {
   if (!system.has_chip()) system.set_chip(slice->chip->name());
 
   const bool is_own = is_file_name(system.chip());
-  Chip chip = within("chip", [&] { return is_own ? read_chip_file(system.chip(), files) : find_chip(system.chip()); });
+  Chip chip = within("chip", [&] {
+    if (!is_own) return find_chip(system.chip());
+    return *files.parse_once(system.chip(), [&] { return read_chip_file(system.chip(), files); });
+  });
   if (!is_own) system.set_chip(chip.name());
   Layout& layout = *system.mutable_layout();
   if (!slice) {

@@ -19,12 +19,15 @@ void parallel_for(int count, int threads, const std::function<void(int)>& body) 
   std::atomic<int> next = 0;
   std::mutex mutex;
   std::exception_ptr failure;
+  int failed_at = count;
   const auto work = [&] {
+    int index = next++;
     try {
-      for (int index = next++; index < count; index = next++) body(index);
+      for (; index < count; index = next++) body(index);
     } catch (...) {
       const std::lock_guard lock(mutex);
-      failure = std::current_exception();
+      if (index < failed_at) failure = std::current_exception();
+      failed_at = std::min(failed_at, index);
       next = count;
     }
   };

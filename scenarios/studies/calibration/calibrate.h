@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 
+#include "models/pod/run/executor.h"
 #include "scenarios/studies/calibration/calibration.pb.h"
 
 namespace podsim {
@@ -12,8 +13,9 @@ struct Calibrated {
   std::string chip_file;  // YAML
 };
 
-// Fits one chip's sustained rates and launch costs to the measurements that a file lists.
-Calibrated calibrate(const std::filesystem::path& path, bool cross_validate);
+// Fits one chip's sustained rates and launch costs to the measurements that a file lists. To cross-validate, it
+// repeats the whole fit without each group, and predicts that group.
+Calibrated calibrate(const std::filesystem::path& path, bool cross_validate, int threads, const Progress& progress);
 
 std::string format_calibration(const CalibrationReport& report);
 

@@ -20,25 +20,13 @@ constexpr std::size_t kRound = 32;  // Choices simulated together. It is fixed, 
 constexpr std::size_t kMostMisses = 5;
 constexpr double kRounding = 1 - 1e-7;  // Simulated times are rounded to picoseconds, op by op.
 
-enum Flaw : std::uint8_t { kTooLarge, kTooSlow, kTooDear, kMissesTarget, kNoPrice };
+// Why a choice is not feasible.
+enum Violation : std::uint8_t { kOutOfMemory, kTooSlow, kOverBudget, kMissesTarget, kNoPrice };
 
 struct Result {
   const Choice* choice;
   Summary summary;
 };
-
-std::string text_of(const Choice& choice) {
-  std::vector<std::string> parts;
-  for (const auto& [field, value] : choice.settings) {
-    const std::string name = field.substr(field.rfind('.') + 1);
-    const std::string plain = replace_all(replace_all(value, "\"", ""), "data=1,", "");
-    if (name != "microbatches" || value != "1")
-      parts.push_back(name == "chip" || name == "shape" || name == "mesh" ? plain
-                      : name == "twisted"                                 ? name
-                                                                          : fmt::format("{}:{}", name, plain));
-  }
-  return parts.empty() ? "as given" : join(parts, " ");
-}
 
 // The part of its time in which a candidate loses most to the best.
 std::string largest_loss(const Summary& own, const Summary& best) {
@@ -56,7 +44,7 @@ std::string largest_loss(const Summary& own, const Summary& best) {
 
 class Search {
  public:
-  Search(const ScenarioFile& base, const PlanRequest& request, int threads)
+  Search(const ScenarioDraft& base, const PlanRequest& request, int threads)
       : base_(base), request_(request), threads_(threads), space_(list_choices(base, request, threads)) {
     std::stable_sort(space_.choices.begin(), space_.choices.end(),
                      [&](const Choice& a, const Choice& b) { return least_score(a) < least_score(b); });
@@ -89,12 +77,13 @@ class Search {
   double deadline(const Choice& choice) const {
     if (request_.exhaustive() || std::ssize(best_) < request_.top() || least_score_per_second(choice) == 0)
       return HUGE_VAL;
-    double beaten = HUGE_VAL;
+    double dominated = HUGE_VAL;
     for (const Result& other : frontier_) {
       const double dollars = other.summary.cost_usd();
-      beaten = std::min(beaten, std::max(other.summary.time_s(), dollars > 0 ? dollars / choice.usd_per_second : 0));
+      dominated =
+          std::min(dominated, std::max(other.summary.time_s(), dollars > 0 ? dollars / choice.usd_per_second : 0));
     }
-    return std::max(beaten, score(best_.back().summary) / least_score_per_second(choice)) / kRounding;
+    return std::max(dominated, score(best_.back().summary) / least_score_per_second(choice)) / kRounding;
   }
 
   double score(const Summary& summary) const {
@@ -103,16 +92,16 @@ class Search {
                                                         : summary.time_s();
   }
 
-  bool is_beaten(double seconds, double dollars) const {
+  bool is_dominated(double seconds, double dollars) const {
     return std::any_of(frontier_.begin(), frontier_.end(), [&](const Result& other) {
       return other.summary.time_s() <= seconds && other.summary.cost_usd() <= dollars;
     });
   }
 
-  // Keeps the nearest misses with each flaw.
-  void note_miss(const Choice& choice, Flaw flaw, double excess, double least, std::string why) {
+  // Keeps the nearest misses for each kind of violation.
+  void note_miss(const Choice& choice, Violation violation, double excess, double least, std::string why) {
     if (!best_.empty() && least >= score(best_.front().summary)) return;
-    auto& misses = misses_[flaw];
+    auto& misses = misses_[violation];
     misses.try_emplace(excess, Miss{&choice, least, std::move(why)});
     if (misses.size() > kMostMisses) misses.erase(std::prev(misses.end()));
   }
@@ -125,18 +114,18 @@ class Search {
     if (request_.exhaustive()) return true;
     const double seconds = kRounding * choice.least_seconds;
     if (choice.hbm_shortfall > 0) {
-      note_miss(choice, kTooLarge, choice.hbm_shortfall, least_score(choice),
+      note_miss(choice, kOutOfMemory, choice.hbm_shortfall, least_score(choice),
                 fmt::format("needs at least {} more HBM", format_bytes(choice.hbm_shortfall)));
     } else if (request_.has_max_time() && seconds > request_.max_time()) {
       note_miss(choice, kTooSlow, seconds, least_score(choice),
                 fmt::format("takes at least {}, over max_time", format_seconds(seconds)));
     } else if (const double dollars = seconds * choice.least_steps * choice.usd_per_second;
                request_.has_max_cost() && dollars > request_.max_cost()) {
-      note_miss(choice, kTooDear, dollars, least_score(choice),
+      note_miss(choice, kOverBudget, dollars, least_score(choice),
                 fmt::format("costs at least {}, over max_cost", format_usd(dollars)));
     } else {
       return std::ssize(best_) < request_.top() || least_score(choice) < score(best_.back().summary) ||
-             !is_beaten(seconds, seconds * choice.usd_per_second);
+             !is_dominated(seconds, seconds * choice.usd_per_second);
     }
     return false;
   }
@@ -146,7 +135,7 @@ class Search {
     std::vector<std::optional<InputError>> refusals(round.size());
     parallel_for(static_cast<int>(round.size()), threads_, [&](int i) {
       try {
-        summaries[i] = Simulation(with_settings(base_, round[i]->settings))
+        summaries[i] = Simulation(round[i]->configuration.applied_to(base_))
                            .run(false, {.deadline_s = deadline(*round[i])})
                            .summary;
       } catch (const PastDeadline&) {
@@ -168,14 +157,14 @@ class Search {
     const Summary& summary = result.summary;
     const auto shortfall = static_cast<double>(summary.hbm_peak_bytes() - summary.hbm_capacity_bytes());
     if (!summary.fits())
-      return note_miss(*result.choice, kTooLarge, shortfall, score(summary),
+      return note_miss(*result.choice, kOutOfMemory, shortfall, score(summary),
                        fmt::format("needs {} more HBM", format_bytes(shortfall)));
     if (request_.has_max_time() && summary.time_s() > request_.max_time()) {
       return note_miss(*result.choice, kTooSlow, summary.time_s(), score(summary),
                        fmt::format("takes {}, over max_time", format_seconds(summary.time_s())));
     }
     if (request_.has_max_cost() && budget_use(summary) > request_.max_cost()) {
-      return note_miss(*result.choice, kTooDear, budget_use(summary), score(summary),
+      return note_miss(*result.choice, kOverBudget, budget_use(summary), score(summary),
                        fmt::format("costs {}, over max_cost", format_usd(budget_use(summary))));
     }
     if (summary.serving().has_meets_target() && !summary.serving().meets_target()) {
@@ -186,7 +175,7 @@ class Search {
                                       [&](const Result& other) { return score(other.summary) <= score(summary); }),
                  result);
     if (std::ssize(best_) > request_.top()) best_.pop_back();
-    if (!result.choice->has_price || is_beaten(summary.time_s(), summary.cost_usd())) return;
+    if (!result.choice->has_price || is_dominated(summary.time_s(), summary.cost_usd())) return;
     std::erase_if(frontier_, [&](const Result& other) {
       return other.summary.time_s() >= summary.time_s() && other.summary.cost_usd() >= summary.cost_usd();
     });
@@ -200,7 +189,7 @@ class Search {
     const Summary& best = best_.front().summary;
     PlanReport::Candidate candidate;
     *candidate.mutable_summary() = result.summary;
-    candidate.set_choices(text_of(*result.choice));
+    candidate.set_choices(result.choice->configuration.text());
     if (result.choice != best_.front().choice) {
       const double excess = score(best) > 0 ? score(result.summary) / score(best) - 1 : 0;
       candidate.set_why(excess < 1e-9 ? "a tie"
@@ -208,7 +197,8 @@ class Search {
                                                     lower_case(PlanRequest::Goal_Name(request_.minimize())),
                                                     largest_loss(result.summary, best)));
     }
-    candidate.set_scenario(Simulation(with_settings(base_, result.choice->settings)).resolved_yaml(true));
+    candidate.set_scenario(
+        ResolvedScenario(result.choice->configuration.applied_to(base_)).yaml(ResolvedScenario::Paths::kAbsolute));
     return candidate;
   }
 
@@ -216,10 +206,10 @@ class Search {
     PlanReport report;
     for (const Result& result : best_) *report.add_candidates() = candidate(result);
     for (const Result& result : frontier_) *report.add_frontier() = candidate(result);
-    for (const auto& [flaw, misses] : misses_) {
+    for (const auto& [violation, misses] : misses_) {
       for (const auto& [excess, miss] : misses) {
         if (!best_.empty() && miss.least_score >= score(best_.front().summary)) continue;
-        report.add_near_misses()->set_choices(text_of(*miss.choice));
+        report.add_near_misses()->set_choices(miss.choice->configuration.text());
         report.mutable_near_misses()->rbegin()->set_why(miss.why);
       }
     }
@@ -234,13 +224,13 @@ class Search {
     std::string why;
   };
 
-  const ScenarioFile& base_;
+  const ScenarioDraft& base_;
   const PlanRequest& request_;
   int threads_;
   SearchSpace space_;
   std::vector<Result> best_;
   std::vector<Result> frontier_;
-  std::map<Flaw, std::map<double, Miss>> misses_;
+  std::map<Violation, std::map<double, Miss>> misses_;
   int simulated_ = 0;
 };
 
@@ -256,7 +246,9 @@ PlanReport plan(ScenarioFile file, int threads, const Progress& progress) {
   if (const Document* given = document.find("plan")) read_message(*given, request);
   file.set("plan", {});
   file.set("sweep", {});
-  return placed_in(document, [&] { return Search(file, request, threads).run(progress); });
+  ScenarioDraft base = ScenarioDraft::partial(file);
+  base.share_inputs();
+  return placed_in(document, [&] { return Search(base, request, threads).run(progress); });
 }
 
 }  // namespace podsim

@@ -1,21 +1,15 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "scenarios/input/scenario_file.h"
+#include "scenarios/studies/plan/configuration.h"
 
 namespace podsim {
 
-// Fields of a scenario, each with a value in YAML.
-using Settings = std::vector<std::pair<std::string, std::string>>;
-
-ScenarioFile with_settings(ScenarioFile file, const Settings& settings);
-
-// One way to fill in all that a scenario leaves open, and the least that it can come to.
+// A configuration, with lower bounds that are known without simulating it.
 struct Choice {
-  Settings settings;
+  Configuration configuration;
   double least_seconds = 0;
   double usd_per_second = 0;
   double least_watts = 0;
@@ -29,6 +23,6 @@ struct SearchSpace {
   std::optional<InputError> first_refusal;  // Of a combination that cannot work.
 };
 
-SearchSpace list_choices(const ScenarioFile& base, const PlanRequest& request, int threads);
+SearchSpace list_choices(const ScenarioDraft& base, const PlanRequest& request, int threads);
 
 }  // namespace podsim

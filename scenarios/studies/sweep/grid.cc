@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "engine/base/quantity.h"
@@ -92,10 +93,22 @@ SweepGrid::Column variation_of(const std::string& text) {
   return column;
 }
 
+ScenarioFile without_sweep(ScenarioFile file) {
+  file.set("sweep", {});
+  return file;
+}
+
 }  // namespace
 
-SweepGrid::SweepGrid(ScenarioFile base, const std::vector<std::string>& variations) : base_(std::move(base)) {
-  if (const Document* own = base_.document().find("sweep"); own != nullptr && own->kind != Document::Kind::kNull) {
+SweepGrid::SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations)
+    : base_{ScenarioDraft(without_sweep(base), Scenario())} {
+  list_dimensions(base.document(), variations);
+  read_fixed_fields(base_.draft.document());
+  base_.draft.share_inputs();
+}
+
+void SweepGrid::list_dimensions(const Document& scenario, const std::vector<std::string>& variations) {
+  if (const Document* own = scenario.find("sweep"); own != nullptr && own->kind != Document::Kind::kNull) {
     for (const Document& entry : items_of(*own)) {
       if (dimensions_.emplace_back(columns_of(entry)).front().values.empty())
         throw entry.error("this entry has no values", "widen its bounds");
@@ -122,7 +135,22 @@ SweepGrid::SweepGrid(ScenarioFile base, const std::vector<std::string>& variatio
     if (std::ssize(dimension[0].values) > kMostPoints / size_) throw too_many(dimension[0].values[0]);
     size_ *= static_cast<int>(dimension[0].values.size());
   }
-  base_.set("sweep", {});
+}
+
+void SweepGrid::read_fixed_fields(Document scenario) {
+  std::map<std::string, const Document*> fields;  // In this order, a field comes before those within it.
+  for (const Dimension& dimension : dimensions_) {
+    for (const auto& [path, values] : dimension) fields.emplace(VariedField::name_for(path, scenario), values.data());
+  }
+  for (const auto& field : fields) {
+    if (std::ranges::none_of(varied_, [&](const VariedField& outer) { return outer.holds(field.first); }))
+      varied_.emplace_back(field.first, scenario, *field.second);
+  }
+  try {
+    read_partial_message(scenario, base_.draft.values());
+  } catch (const InputError& error) {
+    base_.error = error;
+  }
 }
 
 std::vector<std::size_t> SweepGrid::position_of(int point) const {
@@ -153,13 +181,22 @@ std::vector<std::string> SweepGrid::values_at(int point) const {
   return texts;
 }
 
-ScenarioFile SweepGrid::scenario_at(int point) const {
+SweepGrid::Point SweepGrid::at(int point) const {
   const std::vector<std::size_t> position = position_of(point);
-  ScenarioFile file = base_;
-  for (std::size_t d = 0; d < position.size(); ++d) {
-    for (const Column& column : dimensions_[d]) file.set(column.path, column.values[position[d]]);
+  Point result = base_;
+  for (const VariedField& field : varied_) {
+    std::vector<VariedField::Assignment> assignments;
+    for (std::size_t d = 0; d < position.size(); ++d) {
+      for (const auto& [path, values] : dimensions_[d]) {
+        if (field.holds(path)) assignments.push_back({&path, &values[position[d]]});
+      }
+    }
+    const auto typed = field.value_for(assignments);
+    result.draft.values().MergeFrom(typed->change);
+    if (!result.error) result.error = typed->error;
+    for (const auto& [path, value] : assignments) result.draft.note_origin(*path, *value);
   }
-  return file;
+  return result;
 }
 
 int SweepGrid::series_of(int point) const {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "scenarios/input/scenario_file.h"
+#include "scenarios/setup/scenario_draft.h"
+#include "scenarios/studies/sweep/varied_field.h"
 
 namespace podsim {
 
@@ -14,14 +17,18 @@ class SweepGrid {
     std::string path;
     std::vector<Document> values;
   };
+  struct Point {
+    ScenarioDraft draft;
+    std::optional<InputError> error;  // Of a value that breaks the schema.
+  };
 
   // The scenario's own entries, then one for each "path=a,b,c", which replaces an entry for the same path.
-  SweepGrid(ScenarioFile base, const std::vector<std::string>& variations);
+  SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations);
 
   int size() const { return size_; }
   std::vector<std::string> paths() const;
   std::vector<std::string> values_at(int point) const;
-  ScenarioFile scenario_at(int point) const;
+  Point at(int point) const;
 
   // Equal for points that differ only in the size of their system.
   int series_of(int point) const;
@@ -29,11 +36,14 @@ class SweepGrid {
  private:
   using Dimension = std::vector<Column>;  // Of equal lengths.
 
+  void list_dimensions(const Document& scenario, const std::vector<std::string>& variations);
+  void read_fixed_fields(Document scenario);
   std::vector<std::size_t> position_of(int point) const;
 
-  ScenarioFile base_;
   std::vector<Dimension> dimensions_;
   int size_ = 1;
+  Point base_;  // Without the fields that vary.
+  std::deque<VariedField> varied_;
 };
 
 }  // namespace podsim

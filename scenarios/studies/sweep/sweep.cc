@@ -1,12 +1,13 @@
 #include "scenarios/studies/sweep/sweep.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <map>
 #include <mutex>
 
 #include "analysis/storage/output_file.h"
-#include "analysis/storage/version.h"
 #include "engine/base/hash.h"
 #include "engine/base/text.h"
 #include "scenarios/input/message_writer.h"
@@ -18,18 +19,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Names a point by what it asks for. Its record holds the fingerprints of the files that it read.
-std::string key_of(const ScenarioFile& file) {
-  std::string text;
-  try {
-    Scenario scenario = file.read();
-    fill_defaults(*scenario.mutable_system());
-    fill_defaults(*scenario.mutable_options());
-    text = to_yaml(scenario);
-  } catch (const InputError&) {
-    text = file.document().to_yaml();
+// Equal for equal scenarios, whatever the order of their maps and whether or not they spell out the system's defaults.
+std::string canonical_bytes(Scenario scenario) {
+  fill_defaults(*scenario.mutable_system());
+  fill_defaults(*scenario.mutable_options());
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    scenario.SerializeToCodedStream(&coded);
   }
-  return fmt::format("{:016x}", mix_text(mix_text(0, version()), text));
+  return bytes;
 }
 
 class PointStore {
@@ -40,13 +41,13 @@ class PointStore {
     if (request.timelines) create_folder(request.folder / "timelines");
   }
 
-  std::optional<PointRecord> load(const ScenarioFile& file) {
+  std::optional<PointRecord> load(const SweepGrid::Point& point) {
     PointRecord record;
     try {
-      if (!record.ParseFromString(read_file(record_path(key_of(file)), kLargestDocument)) || !record.has_status())
+      if (!record.ParseFromString(read_file(record_path(key_of(point)), kLargestDocument)) || !record.has_status())
         return std::nullopt;
       for (const PointRecord::Input& input : record.inputs()) {
-        if (fingerprint_now(file, input.name()) != input.fingerprint()) return std::nullopt;
+        if (fingerprint_now(point.draft, input.name()) != input.fingerprint()) return std::nullopt;
       }
     } catch (const InputError&) {
       return std::nullopt;
@@ -55,17 +56,18 @@ class PointStore {
   }
 
   // An invalid point is tried again, since a file that it lacked may be there now.
-  void ensure(const ScenarioFile& file) {
-    const std::string key = key_of(file);
+  void ensure(const SweepGrid::Point& point) {
+    const std::string key = key_of(point);
     const fs::path timeline = request_.folder / "timelines" / (key + ".h5");
-    const auto known = load(file);
+    const auto known = load(point);
     if (known && known->status() != PointRecord::INVALID &&
         (!request_.timelines || known->status() == PointRecord::FAILED || fs::exists(timeline)))
       return;
     PointRecord record;
     try {
-      const Simulation simulation(file);
-      for (const auto& [name, fingerprint] : simulation.inputs()) {
+      if (point.error) throw InputError(*point.error);
+      const Simulation simulation(point.draft);
+      for (const auto& [name, fingerprint] : simulation.resolved().inputs()) {
         record.add_inputs()->set_name(name);
         record.mutable_inputs()->rbegin()->set_fingerprint(fingerprint);
       }
@@ -85,12 +87,18 @@ class PointStore {
   }
 
  private:
+  // Names a point by the build and by what it asks for. Its record holds the fingerprints of the files that it read.
+  std::string key_of(const SweepGrid::Point& point) const {
+    const std::string asked = point.error ? point.draft.document().to_yaml() : canonical_bytes(point.draft.values());
+    return fmt::format("{:016x}", mix_text(mix_text(0, request_.build), asked));
+  }
+
   fs::path record_path(const std::string& key) const { return request_.folder / "points" / (key + ".pb"); }
 
-  std::string fingerprint_now(const ScenarioFile& file, const std::string& name) {
+  std::string fingerprint_now(const ScenarioDraft& draft, const std::string& name) {
     const std::lock_guard lock(mutex_);
     if (!fingerprints_.contains(name)) {
-      InputFiles files(file.folder());
+      InputFiles files = draft.input_files();
       files.read(name, kLargestTrace);
       fingerprints_[name] = files.fingerprints().front().second;
     }
@@ -110,7 +118,7 @@ std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest&
   std::mutex mutex;
   int done = 0;
   parallel_for(share, request.threads, [&](int i) {
-    store.ensure(grid.scenario_at(request.shard.index + i * request.shard.count));
+    store.ensure(grid.at(request.shard.index + i * request.shard.count));
     const std::lock_guard lock(mutex);
     if (progress) progress(static_cast<double>(++done) / share);
   });
@@ -118,7 +126,7 @@ std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest&
   struct NotYet {};
   try {
     ResultsTable table(grid, [&](int point) {
-      if (auto record = store.load(grid.scenario_at(point))) return *record;
+      if (auto record = store.load(grid.at(point))) return *record;
       throw NotYet();
     });
     write_whole_file(request.folder / "results.h5", table.hdf5());

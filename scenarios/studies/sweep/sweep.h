@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 
 #include "models/pod/run/executor.h"
+#include "scenarios/studies/sweep/model_fingerprint.h"
 #include "scenarios/studies/sweep/results_table.h"
 #include "scenarios/studies/sweep/shard.h"
 
@@ -14,6 +16,7 @@ struct SweepRequest {
   Shard shard;
   int threads = 1;
   bool timelines = false;
+  std::string build = model_fingerprint();  // Points that another build made are run again.
 };
 
 // Runs the shard's points that the folder lacks, each into a file of its own, so that nothing needs a lock. If every

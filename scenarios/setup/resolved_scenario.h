@@ -1,0 +1,77 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "scenarios/setup/front_ends.h"
+#include "scenarios/setup/scenario_draft.h"
+
+namespace podsim {
+
+// Begins each comment that gives an input file's fingerprint.
+inline constexpr std::string_view kInputComment = "# input ";
+
+// A scenario with its defaults filled in, its files read, its hardware built and its workload lowered.
+// It never changes, so many threads may read it.
+class ResolvedScenario {
+ public:
+  // Every InputError that it throws has its place.
+  explicit ResolvedScenario(ScenarioDraft draft);
+
+  // With every default filled in.
+  const Scenario& scenario() const { return draft_.values(); }
+  const Pod& pod() const { return *pod_; }
+  const InputFiles::Fingerprints& inputs() const { return files_.fingerprints(); }
+  const Warnings& warnings() const { return warnings_; }
+
+  // A fleet has no placement, and only a transformer or a served model has an architecture.
+  const Placement& placement() const;
+  const Architecture& model() const;
+
+  // Null unless the workload is one program.
+  const Program* program() const { return lowered_.program ? &lowered_.program->program : nullptr; }
+
+  // Empty unless a model is served.
+  const std::vector<Request>& requests() const { return lowered_.requests; }
+
+  // The scenario as YAML, followed by the fingerprints of its files in comments.
+  enum class Paths : std::uint8_t { kAsWritten, kAbsolute };
+  std::string yaml(Paths paths) const;
+
+  // The workload as a program that runs to the same result on the same system. Throws an InputError if it is none.
+  Program standalone_program() const;
+
+  // Throws an InputError if a file written there would replace one that the scenario names.
+  void check_output(const std::filesystem::path& path) const;
+
+  // Runs `body`, whose errors name fields of the scenario, and places them.
+  template <typename Body>
+  decltype(auto) placing_errors(Body&& body) const {
+    return draft_.placing_errors(body);
+  }
+
+  // Runs `body`, whose errors name ops of the program, and makes them name what the user wrote.
+  template <typename Body>
+  decltype(auto) blaming_workload(Body&& body) const {
+    try {
+      return body();
+    } catch (InputError& error) {
+      blame_workload(error, scenario().workload(), *lowered_.program);
+      throw;
+    }
+  }
+
+ private:
+  void resolve_system();
+  void resolve_workload();
+
+  ScenarioDraft draft_;
+  InputFiles files_;
+  Warnings warnings_;
+  std::unique_ptr<const Pod> pod_;
+  LoweredWorkload lowered_;
+};
+
+}  // namespace podsim

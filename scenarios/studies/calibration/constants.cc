@@ -1,0 +1,79 @@
+#include "scenarios/studies/calibration/constants.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "engine/base/quantity.h"
+#include "engine/field.pb.h"
+
+namespace podsim {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+// A share is expected within about a third of its start, and a cost within a factor of three.
+constexpr double kShareWidth = 0.3;
+constexpr double kCostWidth = 1.1;
+
+// Zero for a field that is no single number.
+double number_in(const Calibration& constants, const FieldDescriptor& field) {
+  const auto& reflection = *Calibration::GetReflection();
+  if (field.is_repeated()) return 0;
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_DOUBLE: return reflection.GetDouble(constants, &field);
+    case FieldDescriptor::CPPTYPE_INT64: return static_cast<double>(reflection.GetInt64(constants, &field));
+    case FieldDescriptor::CPPTYPE_INT32: return reflection.GetInt32(constants, &field);
+    default: return 0;
+  }
+}
+
+void set_number(Calibration& constants, const FieldDescriptor& field, double value) {
+  const auto& reflection = *Calibration::GetReflection();
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_INT64: return reflection.SetInt64(&constants, &field, std::llround(value));
+    case FieldDescriptor::CPPTYPE_INT32:
+      return reflection.SetInt32(&constants, &field, static_cast<int>(std::lround(value)));
+    default: return reflection.SetDouble(&constants, &field, value);
+  }
+}
+
+double least_value(const FieldDescriptor& field) { return field.options().GetExtension(field::least); }
+
+double most_value(const FieldDescriptor& field) {
+  if (field.options().HasExtension(field::most)) return field.options().GetExtension(field::most);
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_INT32) return std::numeric_limits<int>::max();
+  return field.cpp_type() == FieldDescriptor::CPPTYPE_INT64 ? static_cast<double>(kLargestSize) : HUGE_VAL;
+}
+
+}  // namespace
+
+FreeConstants::FreeConstants(Calibration start) : start_(std::move(start)) {
+  for (int i = 0; i < Calibration::descriptor()->field_count(); ++i) {
+    const FieldDescriptor& field = *Calibration::descriptor()->field(i);
+    const double value = number_in(start_, field);
+    if (field.options().deprecated() || value <= 0) continue;
+    // The defaults are those of an ideal system, on which a share of a peak rate is 1 and a cost is zero.
+    const bool is_share = number_in(Calibration::default_instance(), field) > 0;
+    fields_.push_back(&field);
+    start_values_.push_back(value);
+    parameters_.push_back({.width = is_share ? kShareWidth : kCostWidth,
+                           .floor = std::log(least_value(field) / value),
+                           .ceiling = std::log(most_value(field) / value),
+                           .raises_errors = !is_share});
+  }
+}
+
+Calibration FreeConstants::at(const std::vector<double>& x, Digits digits) const {
+  Calibration constants = start_;
+  for (std::size_t j = 0; j < x.size(); ++j) {
+    double value = start_values_[j] * std::exp(x[j]);
+    if (digits == Digits::kFour && x[j] != 0) value = parse_number(fmt::format("{:.4g}", value));
+    set_number(constants, *fields_[j], std::clamp(value, least_value(*fields_[j]), most_value(*fields_[j])));
+  }
+  return constants;
+}
+
+}  // namespace podsim

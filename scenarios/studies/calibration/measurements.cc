@@ -1,0 +1,81 @@
+#include "scenarios/studies/calibration/measurements.h"
+
+#include <fmt/format.h>
+
+#include "scenarios/input/message_reader.h"
+#include "scenarios/run/simulation.h"
+#include "scenarios/setup/system.h"
+#include "scenarios/studies/parallel.h"
+
+namespace podsim {
+namespace {
+
+double simulated_s(ScenarioDraft draft, const Calibration& constants) {
+  draft.values().mutable_system()->mutable_override()->mutable_calibration()->MergeFrom(constants);
+  return Simulation(std::move(draft)).run(false).summary.time_s();
+}
+
+}  // namespace
+
+Measurements::Measurements(const std::filesystem::path& path, int threads)
+    : document_(parse_document(decode_text(read_file(path, kLargestDocument)), path.string())) {
+  read_message(document_, input_);
+  const auto cache = std::make_shared<InputCache>();
+  const auto scenario_in = [&](const Document& value) {
+    ScenarioDraft draft(value.kind == Document::Kind::kScalar
+                            ? placed_in(value, [&] { return ScenarioFile::load(path.parent_path() / value.text); })
+                            : ScenarioFile(value, path.parent_path()));
+    draft.share_inputs(cache);
+    return draft;
+  };
+  for (int i = 0; i < size(); ++i) {
+    CalibrationInput::Measurement& measurement = *input_.mutable_measurements(i);
+    const Document& given = written(i, "scenario");
+    runs_.push_back({scenario_in(given)});
+    if (measurement.has_minus()) runs_.back().minus = scenario_in(written(i, "minus"));
+    if (measurement.group().empty())
+      measurement.set_group(given.kind == Document::Kind::kScalar ? given.text : fmt::format("measurement {}", i + 1));
+  }
+  choose_chip(threads);
+  start_ = chip_.calibration();
+  start_.MergeFrom(input_.start());
+  parallel_for(size(), threads, [&](int i) {
+    if (predicted_s(i, start_) <= input_.measurements(i).overhead())
+      throw written(i, "scenario").error("this scenario takes no time", "give it work to do");
+  });
+}
+
+const Document& Measurements::written(int index, const char* field) const {
+  return document_.nearest(fmt::format("measurements[{}].{}", index, field));
+}
+
+void Measurements::choose_chip(int threads) {
+  const auto check = [&](int index, const ResolvedScenario& resolved) {
+    const DeviceModel& device = resolved.pod().device;
+    const Document& given = written(index, "scenario");
+    if (device.ideal()) throw given.error("an ideal system has no constants to fit", "leave `ideal` out");
+    if (device.chip().name() != chip_.name()) {
+      throw given.error(fmt::format("this scenario is on {}, and the first on {}", device.chip().name(), chip_.name()),
+                        "calibrate one chip at a time");
+    }
+  };
+  const ResolvedScenario first(runs_.front().scenario);
+  chip_ = first.pod().device.chip();
+  is_chip_built_in_ = !is_file_name(first.scenario().system().chip());
+  check(0, first);
+  parallel_for(size() - 1, threads, [&](int i) { check(i + 1, ResolvedScenario(runs_[i + 1].scenario)); });
+}
+
+double Measurements::predicted_s(int index, const Calibration& constants) const {
+  const std::pair key(index, constants.SerializeAsString());
+  std::unique_lock lock(mutex_);
+  if (const auto known = predictions_.find(key); known != predictions_.end()) return known->second;
+  lock.unlock();
+  const Runs& runs = runs_[index];
+  const double less = runs.minus ? simulated_s(*runs.minus, constants) : 0;
+  const double seconds = simulated_s(runs.scenario, constants) - less + input_.measurements(index).overhead();
+  lock.lock();
+  return predictions_[key] = seconds;
+}
+
+}  // namespace podsim

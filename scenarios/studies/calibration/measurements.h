@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "scenarios/setup/scenario_draft.h"
+#include "scenarios/studies/calibration/calibration.pb.h"
+
+namespace podsim {
+
+// The measured runs of one chip that a file lists, and what podsim predicts for them.
+class Measurements {
+ public:
+  Measurements(const std::filesystem::path& path, int threads);
+
+  int size() const { return input_.measurements_size(); }
+  double measured_s(int index) const { return input_.measurements(index).time(); }
+  const std::string& group(int index) const { return input_.measurements(index).group(); }
+
+  const Chip& chip() const { return chip_; }
+  bool is_chip_built_in() const { return is_chip_built_in_; }
+
+  // The chip's own constants, with those that the file gives in their place.
+  const Calibration& start() const { return start_; }
+
+  // Many threads may call this. Results are remembered, since the folds of a cross-validation all begin alike.
+  double predicted_s(int index, const Calibration& constants) const;
+
+ private:
+  struct Runs {
+    ScenarioDraft scenario;
+    std::optional<ScenarioDraft> minus;
+  };
+
+  const Document& written(int index, const char* field) const;
+  void choose_chip(int threads);
+
+  Document document_;
+  CalibrationInput input_;
+  std::vector<Runs> runs_;
+  Chip chip_;
+  bool is_chip_built_in_ = true;
+  Calibration start_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::pair<int, std::string>, double> predictions_;
+};
+
+}  // namespace podsim
