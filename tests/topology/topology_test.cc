@@ -29,7 +29,7 @@ Placement placement_of(const Fabric& fabric, const std::string& mesh, Warnings& 
 
 std::vector<DeviceId> all_devices(const Fabric& fabric) {
   std::vector<DeviceId> devices(fabric.devices());
-  std::iota(devices.begin(), devices.end(), 0);
+  std::iota(devices.begin(), devices.end(), DeviceId());
   return devices;
 }
 
@@ -82,7 +82,7 @@ TEST(Routing, TheShortcutBySymmetryEqualsRoutingEachPair) {
       router.send_between_all(all_devices(fabric), 1);
       auto together = loads_of(router);
       for (int pair = 0; pair < fabric.devices() * fabric.devices(); ++pair)
-        router.send(pair / fabric.devices(), pair % fabric.devices(), 1);
+        router.send(DeviceId(pair / fabric.devices()), DeviceId(pair % fabric.devices()), 1);
       const auto apart = loads_of(router);
       ASSERT_EQ(together.size(), apart.size());
       for (const auto& [link, bytes] : apart) ASSERT_NEAR(together[link], bytes, 1e-9 * bytes);
@@ -99,13 +99,13 @@ TEST(Routing, ConservesBytesOnSurvivingShortestPaths) {
     std::vector<char> is_dead(fabric.links_per_slice());
     for (int i = 0; i < 25; ++i) {
       const int link = random.below(6 * 64);
-      dead.insert(dead.end(), {link, fabric.link(link).reverse});
+      dead.insert(dead.end(), {LinkId(link), LinkId(fabric.link(link).reverse)});
       is_dead[link] = is_dead[fabric.link(link).reverse] = 1;
     }
     const int from = random.below(64);
     const int to = random.below(64);
     Router router(fabric, seed % 2 == 0 ? BALANCED : DIMENSION_ORDER, dead, 1);
-    router.send(from, to, 1);
+    router.send(DeviceId(from), DeviceId(to), 1);
     std::vector<double> surplus(64);
     surplus[from] += 1;
     surplus[to] -= 1;
