@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "analysis/storage/signals.h"
 #include "engine/base/errors.h"
 
 namespace podsim {
@@ -41,6 +42,7 @@ Spool::~Spool() {
 
 Spool Spool::written_by(const std::function<void(const std::string& path)>& open) {
   std::string path = temporary_folder() + "/podsim-XXXXXX";
+  const SignalDelay delay;
   Spool spool;
   spool.file_ = mkstemp(path.data());
   if (spool.file_ < 0) fail();

@@ -2,7 +2,8 @@
 
 namespace podsim {
 
-// Starts the heap on huge pages where the system has them. Page faults are otherwise a quarter of a short run.
+// Starts the heap on huge pages where the system has them. That saves a short run most of its page faults, and
+// about a sixth of its time.
 void prepare_heap();
 
 }  // namespace podsim

@@ -1,5 +1,7 @@
+import os
 import re
 import resource
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -102,6 +104,17 @@ def test_a_failed_run_keeps_the_old_file(podsim):
     podsim("run", "s.yaml", status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
     assert (podsim.folder / "s.h5").read_bytes() == before
     assert sorted(path.name for path in podsim.folder.iterdir()) == ["s.h5", "s.yaml"]
+
+
+def test_a_terminal_gets_a_progress_bar(podsim):
+    podsim.write("s.yaml", CLEAN + "sweep: {path: workload.collective.size, range: {from: 1, to: 100000, step: 1}}")
+    reader, terminal = os.openpty()
+    with subprocess.Popen([podsim.binary, "sweep", "s.yaml", "-o", "out"], cwd=podsim.folder, stderr=terminal) as own:
+        os.close(terminal)
+        drawn = os.read(reader, 1000).decode()
+        own.terminate()
+    os.close(reader)
+    assert re.match(r"\r\[#*\.*\] +\d+%  .* left", drawn)
 
 
 GEMMA3_4B = {"model_type": "gemma3_text", "hidden_size": 2560, "intermediate_size": 10240, "num_hidden_layers": 34}

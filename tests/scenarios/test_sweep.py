@@ -4,10 +4,12 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import h5py
 import pytest
 
+ROOT = Path(__file__).resolve().parents[2]
 SCENARIO = {"system": {"slice": "v5e-4"}, "workload": {"diffusion": {"batch_per_device": 1, "steps": 1}}}
 
 
@@ -78,3 +80,71 @@ def test_an_interrupted_sweep_leaves_only_whole_points(podsim):
                 time.sleep(0.01)
             own.terminate()
         assert own.returncode == -signal.SIGTERM and {path.suffix for path in points.iterdir()} == {".pb"}
+
+
+def test_an_ignored_signal_stays_ignored(podsim):
+    entry = {"path": "workload.collective.size", "range": {"from": 1, "to": 100_000, "step": 1}}
+    podsim.write("s.yaml", SCENARIO | {"workload": {"collective": {"kind": "broadcast"}}, "sweep": [entry]})
+    with subprocess.Popen(["nohup", podsim.binary, "sweep", "s.yaml", "-o", "out"], cwd=podsim.folder) as own:
+        for number in [signal.SIGHUP, signal.SIGTERM]:
+            before = len(list(podsim.folder.glob("out/points/*.pb")))
+            while own.poll() is None and len(list(podsim.folder.glob("out/points/*.pb"))) < before + 50:
+                time.sleep(0.01)
+            own.send_signal(number)
+    assert own.returncode == -signal.SIGTERM
+
+
+def test_a_bad_value_is_placed_and_spoils_only_its_own_points(podsim):
+    podsim.write(
+        "s.yaml",
+        "system: {slice: v5e-4}\nworkload:\n  collective: {kind: all_gather}\nsweep:\n"
+        "  - {path: workload.collective.size, values: [1 MB, much, null]}\n",
+    )
+    podsim("sweep", "s.yaml", "--vary", "mesh=a=4,a=3", "-o", "out")
+    flag, value, missing = "'--vary mesh=a=4,a=3", "s.yaml:5:53", "s.yaml:3:15"
+    assert [row["message"].split(": ")[0] for row in rows(podsim, "out")] == ["", flag, value, value, missing, missing]
+
+
+def test_paths_reach_into_lists_and_meshes(podsim):
+    def scenario(a, b, size):
+        ops = [{"delay": "1 us"}, {"collective": {"kind": "all_gather", "size": size, "axes": "b"}}]
+        return {"system": {"slice": "v5e-16"}, "mesh": {"a": a, "b": b}, "workload": {"program": {"ops": ops}}}
+
+    varied = ["mesh.a=-1,4", "mesh.b=2,4", "workload.program.ops[1].collective.size=1000,1000000"]
+    podsim("sweep", podsim.write("base.yaml", scenario(1, 16, 1)), *(f"--vary={one}" for one in varied), "-o", "out")
+    table = rows(podsim, "out")
+    assert [row["status"] for row in table] == ["ok"] * 4 + ["invalid"] * 2 + ["ok"] * 2
+    for row in table[:4] + table[6:]:
+        assert float(row["time_s"]) == podsim.summary(scenario(*list(row.values())[:3]))["time_s"]
+
+
+def test_a_second_kind_of_workload_is_refused_and_not_swapped_in(podsim):
+    podsim("sweep", podsim.write("s.yaml", SCENARIO), "--vary", "workload.traffic.path=null,f.csv", "-o", "out")
+    plain, doubled = rows(podsim, "out")
+    assert plain["status"] == "ok" and "cannot stand together" in doubled["message"]
+
+
+def test_a_released_folder_resumes_without_its_stale_points(podsim):
+    points = Path(shutil.copytree(ROOT / "tests/formats/sweep-v1", podsim.folder / "old")) / "points"
+    stale = {path: path.read_bytes() for path in points.iterdir()}
+    for folder in ["old", "new"]:
+        podsim("sweep", "old/scenario.yaml", "-o", folder)
+    assert rows(podsim, "old") == rows(podsim, "new")
+    assert len(list(points.iterdir())) == 2 * len(stale) and all(path.read_bytes() == stale[path] for path in stale)
+
+
+def test_the_fingerprint_follows_models_and_data_and_nothing_else(tmp_path):
+    files = {"models/chips/data/v4.textproto": "a", "engine/sim/engine.cc": "b", "scenarios/scenario.proto": "c"}
+
+    def fingerprint(tree):
+        root = tmp_path / f"tree {len(list(tmp_path.iterdir()))}"
+        for name, content in tree.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(content)
+        script = ROOT / "cmake/ModelFingerprint.cmake"
+        subprocess.run(["cmake", f"-DROOT={root}", f"-DOUTPUT={root}/out", "-P", script], check=True)
+        return (root / "out").read_text()
+
+    assert fingerprint(files) == fingerprint(files | {"docs/model.md": "d", "scenarios/cli/main.cc": "e"})
+    changed = [files | {name: "changed"} for name in [*files, "models/kernels/new.h"]]
+    assert len({fingerprint(tree) for tree in [files, *changed]}) == 5

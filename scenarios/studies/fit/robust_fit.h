@@ -11,7 +11,7 @@ namespace podsim {
 //   sum of weight x sqrt(error^2 + kink^2)  +  pull x sum of ((x - start) / width)^2 / 2
 //
 // within bounds on x. The first sum is nearly the absolute error, so outliers count little; the second is a normal
-// prior. Errors and parameters are both meant to be logarithms.
+// prior. Errors and parameters are meant to be the logarithms of times and of the constants that they depend on.
 struct FitProblem {
   struct Parameter {
     double start = 0;
