@@ -23,6 +23,9 @@ class Podsim:
         assert done.returncode == status, done.stderr
         return done
 
+    def status(self, *args):
+        return subprocess.run([self.binary, *args], cwd=self.folder, capture_output=True, timeout=600).returncode
+
     def json(self, *args):
         return json.loads(self(*args, "--json").stdout)
 

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/page/timeline_data.h"
+#include "analysis/profiles/comparison_text.h"
 #include "analysis/report/report_text.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/json.h"
@@ -70,6 +71,30 @@ std::string sweep_page(const SweepResults& results, const SweepReport& report) {
       {"columns", columns},
       {"seconds", json_numbers(prices.seconds, 6)},
       {"dollars", json_numbers(prices.dollars, 6)},
+  });
+}
+
+std::string comparison_page(const Comparison& comparison) {
+  constexpr std::size_t kMostDots = 3000;
+  constexpr double kShortestShown = 1e-7;
+  Json dots = Json::array();
+  for (const Comparison::Instruction& op : comparison.ops()) {
+    if (dots.size() == kMostDots) break;
+    if (std::min(op.measured_s(), op.predicted_s()) < kShortestShown) continue;
+    dots.push_back({{"name", op.name()},
+                    {"category", op.category()},
+                    {"count", op.count()},
+                    {"measured", json_number(op.measured_s(), 4)},
+                    {"predicted", json_number(op.predicted_s(), 4)},
+                    {"reason", op.reason()},
+                    {"source", op.source()}});
+  }
+  return page_with({
+      {"comparison", comparison.chip()},
+      {"headline", headline_of(comparison)},
+      {"dots", dots},
+      {"sections", sections_data(sections_of(comparison, kRowsInTable))},
+      {"warnings", std::vector<std::string>(comparison.warnings().begin(), comparison.warnings().end())},
   });
 }
 

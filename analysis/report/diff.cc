@@ -1,6 +1,7 @@
 #include "analysis/report/diff.h"
 
 #include <cmath>
+#include <set>
 
 #include "analysis/report/ranking.h"
 
@@ -9,14 +10,14 @@ namespace {
 
 using Changes = google::protobuf::RepeatedPtrField<Diff::Times>;
 
-template <typename Rows>
-Changes changes_between(const Rows& a, const Rows& b) {
+template <typename Rows, typename KeyOf>
+Changes changes_between(const Rows& a, const Rows& b, const KeyOf& key_of) {
   Changes all;
-  Grouper<std::string, Diff::Times> by_name(all);
+  Grouper<std::string, Diff::Times> by_key(all);
   for (const Rows* rows : {&a, &b}) {
     for (const auto& row : *rows) {
-      Diff::Times& times = by_name[row.name()];
-      times.set_name(row.name());
+      Diff::Times& times = by_key[key_of(row)];
+      if (!times.has_name()) times.set_name(row.name());
       times.set_a_s(times.a_s() + (rows == &a ? row.time_s() : 0));
       times.set_b_s(times.b_s() + (rows == &a ? 0 : row.time_s()));
       times.set_change_s(times.b_s() - times.a_s());
@@ -30,6 +31,14 @@ Changes changes_between(const Rows& a, const Rows& b) {
   return changed;
 }
 
+std::set<std::string> origins_in(const Report& report) {
+  std::set<std::string> origins;
+  for (const Report::PathRow& row : report.critical_path()) {
+    if (row.has_origin()) origins.insert(row.origin());
+  }
+  return origins;
+}
+
 }  // namespace
 
 Diff compare(const Report& a, const Report& b) {
@@ -37,8 +46,15 @@ Diff compare(const Report& a, const Report& b) {
   *diff.mutable_a() = a.summary();
   *diff.mutable_b() = b.summary();
   if (!a.has_bottleneck() || !b.has_bottleneck()) return diff;  // A serving or fleet run has no ops.
-  *diff.mutable_time_parts() = changes_between(a.time_parts(), b.time_parts());
-  *diff.mutable_ops() = changes_between(a.critical_path(), b.critical_path());
+  *diff.mutable_time_parts() =
+      changes_between(a.time_parts(), b.time_parts(), [](const Report::Part& part) { return part.name(); });
+
+  // A module and its profile label an instruction differently, but both name it as the op's origin.
+  const std::set<std::string> in_a = origins_in(a);
+  const std::set<std::string> in_b = origins_in(b);
+  *diff.mutable_ops() = changes_between(a.critical_path(), b.critical_path(), [&](const Report::PathRow& row) {
+    return in_a.contains(row.origin()) && in_b.contains(row.origin()) ? "%" + row.origin() : row.name();
+  });
   return diff;
 }
 

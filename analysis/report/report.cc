@@ -41,6 +41,7 @@ void follow_critical_path(const Timeline::Ops& ops, Report& report) {
     row.set_kind(ops.kind[op]);
     row.set_bound_by(kOpBounds[ops.bound_by[op]]);
     row.set_source(ops.source[op]);
+    if (!ops.origin[op].empty()) row.set_origin(ops.origin[op]);
     if (ops.source[op].empty()) continue;
     Report::SourceRow& line = by_source[ops.source[op]];
     line.set_source(ops.source[op]);

@@ -46,8 +46,9 @@ bool is_kernel(const Op& op) {
 
 std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Warnings& warnings) {
   if (!is_kernel(op)) {
-    if (!op.has_time()) return std::nullopt;
-    throw InputError("", "only a kernel can have a measured `time`", "leave it out; to wait that long, use `delay`");
+    if (!op.has_time() || op.has_collective() || op.has_to_host() || op.has_from_host()) return std::nullopt;
+    throw InputError("", "only a kernel, a collective or a host copy can have a measured `time`",
+                     "leave it out; to wait that long, use `delay`");
   }
   const OpCost cost = modelled_cost(op, device, warnings);
   if (!op.has_time() && !op.compute().has_time()) return cost;

@@ -6,6 +6,7 @@
 #include "analysis/exports/csv_export.h"
 #include "analysis/exports/perfetto_export.h"
 #include "analysis/page/page.h"
+#include "analysis/profiles/readers.h"
 #include "analysis/report/diff.h"
 #include "analysis/report/report.h"
 #include "analysis/report/report_text.h"
@@ -26,6 +27,7 @@ constexpr std::size_t kDevicesInTrace = 4;
 
 // A sweep's folder stands for its table.
 std::filesystem::path results_at(const std::filesystem::path& path) {
+  refuse_profile(path);
   std::error_code ignored;
   if (!std::filesystem::is_directory(path, ignored)) return path;
   if (std::filesystem::exists(path / "results.h5", ignored)) return path / "results.h5";

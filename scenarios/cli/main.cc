@@ -22,6 +22,7 @@ int dispatch(int argc, char** argv) {
   add_run_commands(app);
   add_study_commands(app);
   add_analysis_commands(app);
+  add_compare_command(app);
   add_look_up_commands(app);
   add_topology_command(app);
   try {

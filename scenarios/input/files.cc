@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "analysis/profiles/readers.h"
 #include "analysis/text/utf8.h"
 #include "engine/base/errors.h"
 #include "engine/base/quantity.h"
@@ -61,6 +62,13 @@ std::string InputFiles::read(const std::string& name, std::size_t limit) {
   fingerprints_.emplace_back(name, fmt::format("{} bytes, crc32 {:08x}", content.size(), checksum));
   bytes_read_ += content.size();
   return content;
+}
+
+std::string InputFiles::read_text(const std::string& name, std::size_t limit) {
+  refuse_profile(locate(name));
+  std::string content = read(name, limit);
+  refuse_profile(locate(name), content);
+  return decode_text(std::move(content));
 }
 
 std::shared_ptr<const void> InputFiles::find_or_parse(std::type_index call_site, const std::string& key,

@@ -31,7 +31,7 @@ class InputFiles {
     return std::filesystem::exists(locate(name), ignored);
   }
   std::string read(const std::string& name, std::size_t limit);
-  std::string read_text(const std::string& name, std::size_t limit) { return decode_text(read(name, limit)); }
+  std::string read_text(const std::string& name, std::size_t limit);
 
   // A shared pointer to what `parse` returns, which reads its files through this object. With a cache, each call site
   // runs `parse` once for each `key`, so the key must hold all that the result depends on, such as the file's name.

@@ -4,6 +4,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include "analysis/profiles/readers.h"
 #include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
@@ -50,6 +51,7 @@ SourcedProgram read_program_file(const std::string& name, InputFiles& files) {
     placed_in(document, [&] { check_format_version(read.program); });
     note_sources(document, read.program);
   } else {
+    refuse_profile(files.locate(name));
     if (!read.program.ParseFromString(files.read(name, kLargestTrace - 1))) {
       throw InputError(SourceLocation{shown, 0}, "this is not a binary podsim program, or it is cut off",
                        "a program in YAML needs a name that ends in .yaml");

@@ -1,5 +1,6 @@
 #include "scenarios/input/scenario_file.h"
 
+#include "analysis/profiles/readers.h"
 #include "engine/base/text.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/message_reader.h"
@@ -7,7 +8,9 @@
 namespace podsim {
 
 ScenarioFile ScenarioFile::load(const std::filesystem::path& path) {
+  refuse_profile(path);
   std::string bytes = read_file(path, kLargestDocument);
+  refuse_profile(path, bytes);
   const SourceLocation place{path.string(), 0};
   if (bytes.starts_with("\x89HDF"))
     throw InputError(place, "this is a file of results, and no scenario", "`podsim report` reads it");

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/profiles/readers.h"
 #include "engine/base/check.h"
 #include "engine/base/text.h"
 #include "models/fleet/fleet.h"
@@ -13,6 +14,7 @@
 #include "models/workloads/chakra/lower_chakra.h"
 #include "models/workloads/diffusion/lower_diffusion.h"
 #include "models/workloads/hlo/lower_hlo.h"
+#include "models/workloads/hlo/module_proto.h"
 #include "models/workloads/network/lower_network.h"
 #include "models/workloads/traffic/lower_traffic.h"
 #include "models/workloads/transformer/lower_transformer.h"
@@ -20,6 +22,7 @@
 #include "scenarios/input/message_writer.h"
 #include "scenarios/input/table.h"
 #include "scenarios/setup/model_choice.h"
+#include "scenarios/setup/profile_input.h"
 
 namespace podsim {
 namespace {
@@ -66,12 +69,26 @@ LoweredWorkload of_program(const Program& program, const FrontEndInput& input) {
   })};
 }
 
+std::string read_hlo_text(const std::string& name, InputFiles& files) {
+  std::string content = files.read(name, kLargestTrace);
+  refuse_profile(files.locate(name), content);
+  if (auto printed = hlo::print_module_proto(content)) return std::move(printed->text);
+  if (name.ends_with(".pb") || name.ends_with(".pb.gz"))
+    throw InputError("", fmt::format("{} is no HLO proto, or is cut off", name), "dump or copy the module again");
+  return decode_text(std::move(content));
+}
+
 LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
   InputFiles& files = input.files;
   const std::string name = replace_all(hlo.path(), "{devices}", std::to_string(input.pod.fabric.devices()));
-  const auto text =
-      within("path", [&] { return files.parse_once(name, [&] { return files.read_text(name, kLargestTrace); }); });
+  const auto text = within("path", [&] { return files.parse_once(name, [&] { return read_hlo_text(name, files); }); });
   return as_lowered(lower_hlo(*text, files.locate(name).string(), hlo, input.pod.device, input.pod.fabric));
+}
+
+LoweredWorkload of_profile(ProfileWorkload profile, const FrontEndInput& input) {
+  LoweredWorkload lowered = as_lowered(lower_profile(profile, input.draft.values().system(), input.pod, input.files));
+  *lowered.completed.emplace().mutable_profile() = profile;
+  return lowered;
 }
 
 ChakraGroups read_chakra_groups(const std::string& name, InputFiles& files) {
@@ -94,6 +111,7 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
     const std::string plain = fmt::format("{}.{}.et", chakra.path(), rank);
     return !files.has(plain) && files.has(plain + ".gz") ? plain + ".gz" : plain;
   };
+  refuse_profile(files.locate(chakra.path()));
   const int devices = fabric.devices();
   if (files.has(name_of(devices))) {
     throw InputError("path",
@@ -220,6 +238,7 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kTraffic: return lower(of_traffic, workload.traffic());
     case Workload::kProgram: return lower(of_program, workload.program());
     case Workload::kHlo: return lower(of_hlo, workload.hlo());
+    case Workload::kProfile: return lower(of_profile, workload.profile());
     case Workload::kChakra: return lower(of_chakra, workload.chakra());
     case Workload::kDiffusion: return lower(of_diffusion, workload.diffusion());
     case Workload::kNetwork: return lower(of_network, workload.network());

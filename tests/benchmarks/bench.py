@@ -98,6 +98,8 @@ def cases(folder: Path) -> list[Case]:
         Case("10 MB of HLO", w.large_hlo(folder / "10.hlo", 10), most_mib=100e6 / 2**20),
         Case("100 MB of HLO", w.large_hlo(folder / "100.hlo", 100), most_mib=1000e6 / 2**20),
         Case("100 MB of HLO, parsed only", w.large_hlo(folder / "idle.hlo", 100, is_run=False), most_s=100 / 30),
+        Case("500 MB of XPlane", w.large_profile(folder / "p.xplane.pb", 500), on_pod, 1, 2e9 / 2**20),
+        Case("500 MB of trace", w.large_profile(folder / "p.trace.json", 500), on_pod, 1, 2e9 / 2**20),
         Case("sweep of all v5p slices", w.every_v5p_slice(), ("all-reduce", CUBE_4096), command="sweep"),
         Case("sweep of 1,000 points", w.many_points(1_000), command="sweep"),
         Case("sweep of 10,000 points", w.many_points(10_000), command="sweep"),

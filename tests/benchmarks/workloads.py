@@ -3,6 +3,8 @@ import gzip
 import math
 import random
 import re
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,11 @@ def large_hlo(path: Path, megabytes: int, is_run: bool = True) -> Json:
             file.write(f"  %call{i} = {root} call({names}), to_apply=%copy{i}\n")
         file.write("}\n")
     return {"system": {"slice": "v5p-32"}, "workload": {"hlo": {"path": str(path)}}}
+
+
+def large_profile(path: Path, megabytes: int) -> Json:
+    subprocess.run([sys.executable, Path(__file__).with_name("large_profile.py"), path, str(megabytes)], check=True)
+    return {"system": {"slice": "v6e-8"}, "workload": {"profile": {"path": str(path)}}}
 
 
 def varint(value: int) -> bytes:

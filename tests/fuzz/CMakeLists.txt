@@ -1,4 +1,4 @@
-foreach(fuzzer trace_fuzzer input_fuzzer)
+foreach(fuzzer trace_fuzzer input_fuzzer profile_fuzzer)
   add_library(${fuzzer}_entry OBJECT ${fuzzer}.cc)
   target_link_libraries(${fuzzer}_entry PUBLIC podsim_scenarios)
   if(PODSIM_SANITIZE MATCHES "fuzzer")

@@ -1,8 +1,8 @@
-/* global showRun, showSweep */
+/* global showComparison, showRun, showSweep */
 
 addEventListener('DOMContentLoaded', () => {
   const data = JSON.parse(document.getElementById('data').textContent);
-  const [title, lead] = data.sweep ? showSweep(data) : showRun(data);
+  const [title, lead] = (data.sweep ? showSweep : data.comparison ? showComparison : showRun)(data);
   document.title = `${title} · podsim`;
   document.getElementById('title').textContent = title;
   document.getElementById('lead').textContent = lead;

@@ -94,6 +94,8 @@ class Resolver {
   void resolve_action(ResolvedOp& resolved) {
     const Op& op = *resolved.spec;
     if (const auto cost = kernel_cost(op, device_, warnings_)) return set_cost(resolved, *cost);
+    if (op.has_time())
+      return set_wait(resolved, op.time(), op.has_collective() ? TimeCategory::kIci : TimeCategory::kHost);
     switch (op.action_case()) {
       case Op::kCollective: return set_collective(resolved, op.collective());
       case Op::kSend: return set_channels(resolved, addressing_.senders(op.send(), resolved.runs_on), op.send().size());
@@ -112,12 +114,15 @@ class Resolver {
         resolved.traffic = planner_.reconfigure(*resolved.participants, op.reconfigure().twisted());
         break;
       case Op::kAllocate: resolved.bytes = op.allocate(); break;
-      case Op::kDelay:
-        resolved.runner = OpRunner::kTimer;
-        resolved.wait = to_duration(op.delay());
-        break;
+      case Op::kDelay: return set_wait(resolved, op.delay(), TimeCategory::kDelay);
       default: break;
     }
+  }
+
+  static void set_wait(ResolvedOp& resolved, double seconds, TimeCategory category) {
+    resolved.runner = OpRunner::kTimer;
+    resolved.wait = to_duration(seconds);
+    resolved.waits_as = category;
   }
 
   void set_cost(ResolvedOp& resolved, const OpCost& cost) {

@@ -31,8 +31,9 @@ struct ResolvedOp {
   bool async = false;
   bool fence = false;
   std::int64_t bytes = 0;
-  Duration wait{};        // A delay's length, or a transfer's start.
-  double executions = 1;  // On each device that runs it.
+  Duration wait{};                               // A delay's length, or a transfer's start.
+  TimeCategory waits_as = TimeCategory::kDelay;  // Communication whose time was measured is only a wait.
+  double executions = 1;                         // On each device that runs it.
   std::vector<NameId> after;
 
   bool is_repeat() const { return spec->has_repeat(); }

@@ -243,9 +243,9 @@ class ProgramExecutor final : public Executor, Actor {
     if (op.cost) return cores_.enqueue(issued.device, {now(), issued.number, id, issued.op});
     if (op.traffic) return arrive(id);
     if (op.is_repeat()) return start_repeat(id);
-    if (op.spec->has_delay()) {
+    if (op.runner == OpRunner::kTimer) {
       open_span(id);
-      if (!op.async) times_.enter(issued.device, TimeCategory::kDelay, now());
+      if (!op.async) times_.enter(issued.device, op.waits_as, now());
       engine().set_timer(op.wait, {this, EventTag{EventTag::kOpEnds, id}.pack()});
       return;
     }
@@ -296,7 +296,7 @@ class ProgramExecutor final : public Executor, Actor {
       cores_.finish(core);
       last_span_on_core_[core] = issued.span;
     } else if (!op.async) {
-      times_.leave(issued.device, TimeCategory::kDelay, now());
+      times_.leave(issued.device, op.waits_as, now());
     }
     close_span(id);
     finish(id);

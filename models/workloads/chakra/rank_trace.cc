@@ -31,6 +31,26 @@ std::string name_of(const ChakraNode& node) {
   return name;
 }
 
+// By the words in the names of cuBLAS's, cuDNN's and the attention libraries' kernels.
+bool is_matmul_kernel(const std::string& name) {
+  const std::string lower = lower_case(name);
+  return std::ranges::any_of(std::array{"gemm", "matmul", "mma", "nvjet", "cutlass", "conv", "scudnn", "winograd",
+                                        "dgrad", "wgrad", "flash", "fmha", "attention"},
+                             [&](const char* word) { return lower.find(word) != std::string::npos; });
+}
+
+// PyTorch lists a tensor as [id, storage, offset, elements, element size, 'device'].
+std::int64_t tensor_bytes(std::string_view values) {
+  double total = 0;
+  for (const std::string_view item : split(values, '[')) {
+    const std::vector<std::string_view> parts = split(item, ',');
+    if (parts.size() < 6 || !trim(parts[5]).starts_with('\'')) continue;
+    total += static_cast<double>(to_integer(trim(parts[3])).value_or(0)) *
+             static_cast<double>(to_integer(trim(parts[4])).value_or(0));
+  }
+  return static_cast<std::int64_t>(std::clamp(total, 0.0, 0x1p58));
+}
+
 class TraceReader {
  public:
   TraceReader(const std::string& file, ChakraWorkload::Costs costs, ChakraGroups& groups, Warnings& warnings)
@@ -192,10 +212,13 @@ class TraceReader {
     const auto bytes = number(node, "tensor_size");
     Compute& compute = *op.mutable_compute();
     compute.set_flops(static_cast<double>(flops.value_or(0)));
-    if ((flops || bytes) && (costs_ == ChakraWorkload::MODEL || seconds == 0))
-      return compute.set_bytes(bytes.value_or(0));
+    compute.set_bytes(bytes.value_or(0));
+    if ((flops || bytes) && (costs_ == ChakraWorkload::MODEL || seconds == 0)) return;
     compute.set_time(seconds);
     if (seconds == 0) return;
+    // A measured op without any counts is booked to the MXU.
+    if (!flops && !bytes && !is_matmul_kernel(node.name()))
+      compute.set_bytes(tensor_bytes(node.inputs().values()) + tensor_bytes(node.outputs().values()));
     warnings_.add(
         costs_ == ChakraWorkload::MODEL
             ? "nodes without num_ops or tensor_size take their recorded durations"

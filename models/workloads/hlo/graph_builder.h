@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/workloads/hlo/hlo.pb.h"
 #include "models/workloads/hlo/module_graph.h"
 
 namespace podsim::hlo {

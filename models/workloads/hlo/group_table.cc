@@ -51,8 +51,7 @@ bool is_shift(const Groups& pairs) {
   return steps.size() <= 2;
 }
 
-GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, int devices, Warnings& warnings)
-    : devices_(devices) {
+GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Warnings& warnings) {
   std::unordered_map<std::string_view, int> by_text;
   std::map<Groups, int> by_content;
   for (NodeId id; id < graph.nodes.end_id(); ++id) {
@@ -66,10 +65,10 @@ GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, int devic
     }
     index_of_[id] = known->second;
   }
-  check_device_count(module, warnings);
+  devices_ = count_devices(module, fabric, warnings);
 }
 
-void GroupTable::check_device_count(const Module& module, Warnings& warnings) const {
+int GroupTable::count_devices(const Module& module, const Fabric& fabric, Warnings& warnings) const {
   const auto partitions = to_integer(module.attributes["num_partitions"]);
   const auto replicas = to_integer(module.attributes["replica_count"]);
   if (partitions > 1 && replicas > 1) {
@@ -81,13 +80,16 @@ void GroupTable::check_device_count(const Module& module, Warnings& warnings) co
     for (const auto& group : groups)
       count = std::max<std::int64_t>(count, *std::max_element(group.begin(), group.end()) + 1);
   }
-  if (count == 0 && devices_ > 1)
-    warnings.add(fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices_));
-  if (count == 0 || count == devices_) return;
+  const int devices = fabric.devices();
+  if (count == 0 && devices > 1)
+    warnings.add(fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices));
+  if (count == 0) return devices;
+  if (devices % count == 0 && count % (devices / fabric.slices()) == 0) return static_cast<int>(count);
   throw InputError("path",
-                   fmt::format("the module is partitioned for {} devices, but the system has {}", count, devices_),
-                   fmt::format("choose a slice of {} devices, or compile the program again for {}; see docs/hlo.md",
-                               count, devices_));
+                   fmt::format("the module is partitioned for {} devices, but the system has {}", count, devices),
+                   fmt::format("choose a slice of {} devices, with `slices` for data-parallel copies, or compile the "
+                               "program again for {}; see docs/hlo.md",
+                               count, devices));
 }
 
 int GroupTable::group_size(NodeId collective) const {
@@ -121,31 +123,30 @@ std::vector<GroupSet> GroupTable::address(ModuleGraph& graph) const {
   return sets;
 }
 
-std::string GroupTable::infer_mesh(const ModuleGraph& graph, int slices) const {
-  struct Traffic {
-    double bytes = 0;
-    int index = 0;
-    bool is_pairs = false;
-  };
-  std::vector<Traffic> traffic(all_.size());
-  double total = 0;
+std::string GroupTable::infer_mesh(const ModuleGraph& graph, int devices_per_slice) const {
+  std::vector<GroupTraffic> traffic;
+  traffic.reserve(all_.size());
+  for (const Groups& groups : all_) traffic.push_back({groups});
   for (const auto& [id, index] : index_of_) {
     const Node& node = graph.nodes[id];
     const Collective& collective = node.action->collective();
-    const double bytes = static_cast<double>(collective.size()) * graph.executions(node.region);
-    traffic[index] = {traffic[index].bytes + bytes, index, collective.kind() == Collective::PERMUTE};
-    total += bytes;
+    traffic[index].bytes += static_cast<double>(collective.size()) * graph.executions(node.region);
+    traffic[index].is_pairs = collective.kind() == Collective::PERMUTE;
   }
-  std::stable_sort(traffic.begin(), traffic.end(),
-                   [](const Traffic& a, const Traffic& b) { return a.bytes > b.bytes; });
+  return mesh_for(std::move(traffic), devices_per_slice);
+}
 
-  const int per_slice = devices_ / slices;
-  std::set<int> bounds = {1, per_slice};
-  for (const auto& [bytes, index, is_pairs] : traffic) {
-    if (bytes < kStrayShare * total || all_[index].empty() || (is_pairs && !is_shift(all_[index]))) continue;
-    for (const int bound : axis_bounds(is_pairs ? chain_of(all_[index]) : all_[index].front())) {
+std::string mesh_for(std::vector<GroupTraffic> traffic, int devices_per_slice) {
+  double total = 0;
+  for (const GroupTraffic& own : traffic) total += own.bytes;
+  std::stable_sort(traffic.begin(), traffic.end(),
+                   [](const GroupTraffic& a, const GroupTraffic& b) { return a.bytes > b.bytes; });
+  std::set<int> bounds = {1, devices_per_slice};
+  for (const auto& [groups, bytes, is_pairs] : traffic) {
+    if (bytes < kStrayShare * total || groups.empty() || (is_pairs && !is_shift(groups))) continue;
+    for (const int bound : axis_bounds(is_pairs ? chain_of(groups) : groups.front())) {
       const auto nests = [&](int other) { return std::max(bound, other) % std::min(bound, other) == 0; };
-      if (bound < per_slice && std::all_of(bounds.begin(), bounds.end(), nests)) bounds.insert(bound);
+      if (bound < devices_per_slice && std::all_of(bounds.begin(), bounds.end(), nests)) bounds.insert(bound);
     }
   }
   std::vector<std::string> axes;

@@ -6,30 +6,43 @@
 
 #include "models/workloads/hlo/module_graph.h"
 #include "models/workloads/hlo/replica_groups.h"
+#include "topology/graph/fabric.h"
 
 namespace podsim::hlo {
 
 // The distinct groups, and lists of pairs, of a module's collectives.
 class GroupTable {
  public:
-  // Throws if the module is not for this many devices.
-  GroupTable(const Module& module, const ModuleGraph& graph, int devices, Warnings& warnings);
+  // Throws unless the module is for all of the fabric's devices, or for some of its slices that divide the rest.
+  GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Warnings& warnings);
+
+  // Of one copy of the module.
+  int devices() const { return devices_; }
 
   int group_size(NodeId collective) const;
 
   // Tells each collective's action who takes part, and returns the sets of groups that the actions name.
   std::vector<GroupSet> address(ModuleGraph& graph) const;
 
-  // Axes that the groups of the heavier collectives run along, as a `mesh` for one of `slices` equal slices.
-  std::string infer_mesh(const ModuleGraph& graph, int slices) const;
+  std::string infer_mesh(const ModuleGraph& graph, int devices_per_slice) const;
 
  private:
-  void check_device_count(const Module& module, Warnings& warnings) const;
+  int count_devices(const Module& module, const Fabric& fabric, Warnings& warnings) const;
 
-  int devices_;
+  int devices_ = 0;
   std::vector<Groups> all_;
   std::map<NodeId, int> index_of_;
 };
+
+// The bytes that collectives move within some groups, or between some pairs.
+struct GroupTraffic {
+  Groups groups;
+  double bytes = 0;
+  bool is_pairs = false;
+};
+
+// Axes that the groups of the heavier collectives run along, as a `mesh` for one slice.
+std::string mesh_for(std::vector<GroupTraffic> traffic, int devices_per_slice);
 
 // Whether all pairs move by the same step along one axis, perhaps going round at its end.
 bool is_shift(const Groups& pairs);

@@ -4,6 +4,8 @@
 
 #include "engine/base/text.h"
 #include "models/compiler/compile.h"
+#include "models/workloads/data_parallel.h"
+#include "models/workloads/hlo/gradient_size.h"
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/parser.h"
 #include "models/workloads/hlo/reduce_scatter.h"
@@ -45,14 +47,24 @@ Program lower_module(const hlo::Module& module, const HloWorkload& workload, con
         "this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
         "bytes are inflated. A dump from right after the partitioner is the better input");
   }
-  const hlo::GroupTable groups(module, graph, fabric.devices(), warnings);
+  const hlo::GroupTable groups(module, graph, fabric, warnings);
   hlo::recognise_reduce_scatters(graph, groups, warnings);
 
   std::vector<GroupSet> group_sets = groups.address(graph);
   Program program = compiler::compile(graph, device);
   for (GroupSet& set : group_sets) *program.add_group_sets() = std::move(set);
-  program.set_mesh(groups.infer_mesh(graph, fabric.slices()));
-  if (workload.has_tokens()) program.mutable_yield()->set_tokens(workload.tokens());
+  program.set_mesh(groups.infer_mesh(graph, fabric.devices() / fabric.slices()));
+  const Replication replication{groups.devices(), fabric.devices() / groups.devices()};
+  if (replication.replicas > 1) {
+    replicate(program, replication);
+    add_gradient_all_reduce(
+        program, replication,
+        workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : hlo::gradient_bytes(module),
+        "workload.hlo.gradient_bytes");
+  }
+  warnings.no_effect(workload.has_gradient_bytes() && replication.replicas == 1, "workload.hlo.gradient_bytes",
+                     "unless further slices run copies of the module");
+  if (workload.has_tokens()) program.mutable_yield()->set_tokens(workload.tokens() * replication.replicas);
   for (const std::string& warning : warnings.all()) program.add_assumptions(warning);
   return program;
 }

@@ -1,0 +1,106 @@
+#include "analysis/profiles/comparison_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/text/text_table.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
+
+namespace podsim {
+namespace {
+
+using ComparedTotals = google::protobuf::RepeatedPtrField<Comparison::Total>;
+
+constexpr int kComparedRowsInTerminal = 10;
+constexpr std::size_t kLongestOpName = 56;
+
+// A path is known by its end, and an op by its start.
+std::string cut_to_fit(std::string_view name, bool keeps_end) {
+  if (name.size() <= kLongestOpName) return printable(name);
+  std::size_t at = keeps_end ? name.size() - kLongestOpName + 3 : kLongestOpName - 3;
+  while (at > 0 && is_utf8_tail(name[at])) --at;
+  return keeps_end ? "..." + printable(name.substr(at)) : printable(name.substr(0, at)) + "...";
+}
+
+std::string percent_of(double part, double whole) {
+  return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
+}
+
+Section misses_section(std::string title, const std::string& heading, const ComparedTotals& totals, double all,
+                       int rows) {
+  Section section{std::move(title), "lrrrrrl", {{heading, "runs", "share", "measured", "predicted", "error", ""}}};
+  for (const Comparison::Total& total : totals) {
+    if (std::ssize(section.rows) > rows) break;
+    const double measured = total.measured_s();
+    section.rows.push_back({cut_to_fit(total.name(), heading == "line"), fmt::format("{:.0f}", total.count()),
+                            percent_of(measured, all), format_seconds(measured), format_seconds(total.predicted_s()),
+                            measured > 0 ? fmt::format("{:+.0f}%", 100 * (total.predicted_s() / measured - 1)) : "",
+                            total.needs_lengths() ? "needs lengths" : ""});
+  }
+  return section;
+}
+
+Section roofline_section(const Comparison& comparison, int rows) {
+  Section section{"Far from the roofline", "lrrrl", {{"op", "share", "measured", "roofline", "why"}}};
+  for (const Comparison::Total& total : comparison.far_from_roofline()) {
+    if (std::ssize(section.rows) > rows) break;
+    section.rows.push_back({cut_to_fit(total.name(), false), percent_of(total.measured_s(), comparison.measured_s()),
+                            format_seconds(total.measured_s()), format_seconds(total.roofline_s()), total.reason()});
+  }
+  return section;
+}
+
+Section modules_section(const Comparison& comparison, int rows) {
+  Section section{"Modules", "lrrl", {{"module", "runs", "typical", "predicted from"}}};
+  for (const Comparison::Module& module : comparison.modules()) {
+    if (std::ssize(section.rows) > rows) break;
+    section.rows.push_back({cut_to_fit(module.name(), false), fmt::format("{:.0f}", module.executions()),
+                            format_seconds(module.typical_s()), module.has_proto() ? "its proto" : "its ops' text"});
+  }
+  return section;
+}
+
+Section sparse_core_section(const Comparison& comparison, int rows) {
+  Section section{"On the SparseCores, beside the ops above", "lrr", {{"op", "runs", "measured"}}};
+  for (const Comparison::Instruction& op : comparison.sparse_core_ops()) {
+    if (std::ssize(section.rows) > rows) break;
+    section.rows.push_back({cut_to_fit(op.name(), false), fmt::format("{:.0f}", op.count()),
+                            format_seconds(op.count() * op.measured_s())});
+  }
+  return section;
+}
+
+}  // namespace
+
+std::string headline_of(const Comparison& comparison) {
+  const bool leaves_some_out =
+      std::ranges::any_of(comparison.ops(), [](const Comparison::Instruction& op) { return op.needs_lengths(); });
+  return fmt::format(
+      "One device's ops took {}, and are predicted to take {} on {}. Weighted by time, an op is off by {:.0f}%{}.",
+      format_seconds(comparison.measured_s()), format_seconds(comparison.predicted_s()), comparison.chip(),
+      100 * comparison.weighted_error(), leaves_some_out ? ", without those that need lengths" : "");
+}
+
+std::vector<Section> sections_of(const Comparison& comparison, int rows) {
+  const double all = comparison.measured_s();
+  std::vector<Section> sections = {
+      modules_section(comparison, rows), misses_section("By category", "category", comparison.categories(), all, rows),
+      misses_section("By op, each with those like it", "op", comparison.kinds(), all, rows)};
+  if (std::ranges::any_of(comparison.ops(), [](const Comparison::Instruction& op) { return op.has_source(); }))
+    sections.push_back(misses_section("By source line", "line", comparison.sources(), all, rows));
+  sections.push_back(roofline_section(comparison, rows));
+  sections.push_back(sparse_core_section(comparison, rows));
+  std::erase_if(sections, [](const Section& section) { return section.rows.size() == 1; });
+  return sections;
+}
+
+std::string format_comparison(const Comparison& comparison) {
+  std::string text = headline_of(comparison) + "\n";
+  for (const Section& section : sections_of(comparison, kComparedRowsInTerminal))
+    text += fmt::format("\n{}\n{}", section.title, format_table(section.rows, section.alignment, 2));
+  return text;
+}
+
+}  // namespace podsim

@@ -1,0 +1,63 @@
+#include "analysis/profiles/roofline.h"
+
+#include <algorithm>
+
+namespace podsim {
+namespace {
+
+// An op is far from its roofline, or from its prediction, if it takes this many times as long.
+constexpr double kFar = 1.6;
+
+double mxu_peak_for(const DescribedOp& op, const DeviceModel& device) {
+  const Op& action = op.actions.front();
+  const DataType type = action.has_matmul()           ? action.matmul().dtype()
+                        : action.has_convolution()    ? action.convolution().dtype()
+                        : action.has_grouped_matmul() ? action.grouped_matmul().dtype()
+                                                      : action.attention().dtype();
+  Warnings told_already;
+  return device.matrix_rate(type, DEFAULT, told_already).peak;
+}
+
+// By the part of the model that takes longest.
+std::string modelled_reason(const DescribedOp& op, const OpPrediction& prediction, const DeviceModel& device) {
+  const Op& action = op.actions.front();
+  const Compute& compute = action.compute();
+  if (compute.sub_tile_bytes() > 0) return "layout: it updates parts of tiles";
+  if (compute.gathered()) return "it moves rows one by one";
+  if (2 * prediction.cost.latency > prediction.seconds) return "it is too small to hide its fixed costs";
+  if (op.padding > kFar) return "padding: its arrays fill little of their tiles";
+  if (compute.relaid_bytes() > 0) return "layout: it changes an array's tiling";
+  if (op.idle_cores > 0) return "it runs on one of two cores";
+  if (action.has_attention()) return "the softmax, and masked parts of blocks";
+  switch (what_bounds(prediction.cost, device)) {
+    case Bound::kMatrix: return "padding: its sides fill little of the MXU";
+    case Bound::kVector: return "the vector unit bounds it";
+    case Bound::kMemory: break;
+  }
+  return "it sustains little of HBM's peak";
+}
+
+}  // namespace
+
+double roofline_seconds(const DescribedOp& op, const OpPrediction& prediction, const DeviceModel& device) {
+  if (op.role != DescribedOp::Role::kWork) return 0;
+  // Tiles that are read only to be written back are not useful traffic.
+  double bytes = prediction.hbm_bytes;
+  for (const Op& action : op.actions) bytes -= 2 * static_cast<double>(action.compute().sub_tile_bytes());
+  return std::max(prediction.flops > 0 ? prediction.flops / mxu_peak_for(op, device) : 0,
+                  std::max(0.0, bytes) / op.padding / device.hbm_bandwidth());
+}
+
+std::optional<std::string> why_far_from_roofline(const DescribedOp& op, const OpPrediction& prediction,
+                                                 double measured_seconds, const DeviceModel& device) {
+  using Role = DescribedOp::Role;
+  if (op.needs_lengths || measured_seconds <= kFar * roofline_seconds(op, prediction, device)) return std::nullopt;
+  if (op.role == Role::kDone) return "an exposed wait";
+  if (op.role == Role::kStart || op.actions.empty()) return std::nullopt;
+  if (!is_kernel(op.actions.front())) return "exposed communication";
+  const bool is_modelled = prediction.seconds > kFar * roofline_seconds(op, prediction, device) ||
+                           measured_seconds < kFar * prediction.seconds;
+  return is_modelled ? modelled_reason(op, prediction, device) : "nothing that podsim models";
+}
+
+}  // namespace podsim

@@ -1,0 +1,346 @@
+#include "models/workloads/hlo/module_proto.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "engine/base/text.h"
+#include "models/workloads/hlo/opcodes.h"
+#include "models/workloads/hlo/xla.pb.h"
+
+namespace podsim::hlo {
+namespace {
+
+using ProtoIntegers = google::protobuf::RepeatedField<std::int64_t>;
+
+constexpr int kTupleType = 13;
+constexpr int kTiledSharding = 3;
+
+// By the numbers of XLA's PrimitiveType.
+constexpr std::array<std::string_view, 34> kElementTypes = {
+    "invalid", "pred",   "s8",       "s16", "s32",   "s64",           "u8",         "u16",        "u32",
+    "u64",     "f16",    "f32",      "f64", "tuple", "opaque",        "c64",        "bf16",       "token",
+    "c128",    "f8e5m2", "f8e4m3fn", "s4",  "u4",    "f8e4m3b11fnuz", "f8e5m2fnuz", "f8e4m3fnuz", "s2",
+    "u2",      "f8e4m3", "f8e3m4",   "s1",  "u1",    "f4e2m1fn",      "f8e8m0fnu"};
+
+template <typename Items, typename Print>
+std::string printed_list(const Items& items, std::string_view separator, const Print& print) {
+  std::vector<std::string> parts;
+  parts.reserve(items.size());
+  for (const auto& item : items) parts.push_back(print(item));
+  return join(parts, separator);
+}
+
+std::string braced(const ProtoIntegers& values) { return fmt::format("{{{}}}", fmt::join(values, ",")); }
+
+std::string identifier(std::string name) {
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  return name;
+}
+
+std::string string_literal(const std::string& text) {
+  return '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
+}
+
+std::string shape_text(const xla::Shape& shape) {
+  if (shape.element_type() == kTupleType) return "(" + printed_list(shape.tuple_shapes(), ", ", shape_text) + ")";
+  const auto type = static_cast<std::size_t>(shape.element_type());
+  const xla::Shape::Layout& layout = shape.layout();
+  std::string details = layout.tiles().empty() ? "" : "T";
+  for (const xla::Integers& tile : layout.tiles()) details += fmt::format("({})", fmt::join(tile.values(), ","));
+  if (layout.element_size_in_bits() != 0) details += fmt::format("E({})", layout.element_size_in_bits());
+  if (layout.memory_space() != 0) details += fmt::format("S({})", layout.memory_space());
+  return fmt::format("{}[{}]{{{}{}{}}}", kElementTypes[type < kElementTypes.size() ? type : 0],
+                     fmt::join(shape.dimensions(), ","), fmt::join(layout.minor_to_major(), ","),
+                     details.empty() ? "" : ":", details);
+}
+
+// Only integer scalars matter: they give loops their trip counts.
+std::string literal_text(const xla::Instruction& constant) {
+  const xla::Instruction::Literal& literal = constant.literal();
+  if (literal.s32s_size() == 1) return std::to_string(literal.s32s(0));
+  if (literal.s64s_size() == 1) return std::to_string(literal.s64s(0));
+  if (literal.u32s_size() == 1) return std::to_string(literal.u32s(0));
+  if (literal.u64s_size() == 1) return std::to_string(literal.u64s(0));
+  if (literal.preds_size() == 1) return literal.preds(0) ? "true" : "false";
+  return "{...}";
+}
+
+std::string window_text(const xla::Instruction::Window& window) {
+  using Dimension = xla::Instruction::Window::Dimension;
+  const auto each = [&](std::int64_t (Dimension::*field)() const) {
+    return printed_list(window.dimensions(), "x", [&](const Dimension& own) { return std::to_string((own.*field)()); });
+  };
+  const std::string pads = printed_list(window.dimensions(), "x", [](const Dimension& own) {
+    return fmt::format("{}_{}", own.padding_low(), own.padding_high());
+  });
+  return fmt::format("{{size={} stride={} pad={} lhs_dilate={} rhs_dilate={}}}", each(&Dimension::size),
+                     each(&Dimension::stride), pads, each(&Dimension::base_dilation),
+                     each(&Dimension::window_dilation));
+}
+
+// One part of "b01f_01io->b01f".
+std::string dimension_labels(std::string_view letters, std::int64_t first, std::int64_t second,
+                             const ProtoIntegers& spatial) {
+  std::string labels(spatial.size() + 2, '?');
+  const auto put = [&](std::int64_t at, char label) {
+    if (at >= 0 && at < std::ssize(labels)) labels[at] = label;
+  };
+  put(first, letters[0]);
+  put(second, letters[1]);
+  for (int i = 0; i < std::min(spatial.size(), 10); ++i) put(spatial[i], static_cast<char>('0' + i));
+  return labels;
+}
+
+std::string mesh_groups_text(const xla::Instruction::MeshGroups& groups) {
+  int index = 0;
+  const std::string axes = printed_list(
+      groups.mesh().axes(), ",", [&](const auto& axis) { return fmt::format("'axis{}'={}", index++, axis.size()); });
+  const std::string varied = printed_list(groups.axes(), ",", [](const auto& axis) {
+    return fmt::format("'axis{}'{}", axis.index(),
+                       axis.has_part() ? fmt::format(":({}){}", axis.part().pre_size(), axis.part().size()) : "");
+  });
+  const ProtoIntegers& ids = groups.mesh().device_ids();
+  return fmt::format("mesh[{}]{} {{{}}}", axes,
+                     ids.empty() ? "" : fmt::format(", device_ids=({})", fmt::join(ids, ",")), varied);
+}
+
+// Empty if the instruction has none.
+std::string replica_groups_text(const xla::Instruction& instruction) {
+  if (instruction.has_mesh_groups()) return mesh_groups_text(instruction.mesh_groups());
+  if (instruction.has_iota_groups() || instruction.device_list().has_iota()) {
+    const auto& iota = instruction.has_iota_groups() ? instruction.iota_groups() : instruction.device_list().iota();
+    return fmt::format("[{},{}]<=[{}]T({})", iota.groups(), iota.group_size(), fmt::join(iota.reshape(), ","),
+                       fmt::join(iota.transpose(), ","));
+  }
+  const auto& listed =
+      instruction.has_device_list() ? instruction.device_list().groups() : instruction.replica_groups();
+  if (listed.empty() && !instruction.has_device_list()) return "";
+  return "{" + printed_list(listed, ",", [](const xla::Integers& group) { return braced(group.values()); }) + "}";
+}
+
+std::string frontend_attributes_text(const xla::Instruction::FrontendAttributes& attributes) {
+  if (attributes.entries().empty()) return "";
+  const auto print = [](const auto& entry) { return identifier(entry.key()) + "=" + string_literal(entry.value()); };
+  return "{" + printed_list(attributes.entries(), ",", print) + "}";
+}
+
+class ModulePrinter {
+ public:
+  explicit ModulePrinter(const xla::Module& module) : module_(module) {
+    for (const xla::Computation& computation : module.computations())
+      computation_names_[computation.id()] = "%" + identifier(computation.name());
+    for (const auto& sequence : module.schedule().sequences())
+      schedules_[sequence.computation_id()] = &sequence.instruction_ids().values();
+  }
+
+  std::string run() {
+    print_header();
+    for (const xla::Computation& computation : module_.computations()) print(computation);
+    return std::move(text_);
+  }
+
+ private:
+  // Newer modules put the computation's id in the high bits of an instruction's, but not everywhere.
+  static std::uint32_t local_id(std::int64_t id) { return static_cast<std::uint32_t>(id); }
+
+  void attribute(std::string_view key, const std::string& value) {
+    if (!value.empty()) text_ += fmt::format(", {}={}", key, value);
+  }
+  void attribute(std::string_view key, const ProtoIntegers& values) {
+    if (!values.empty()) attribute(key, braced(values));
+  }
+  void attribute(std::string_view key, std::int64_t count) {
+    if (count > 0) attribute(key, std::to_string(count));
+  }
+
+  bool has_collectives() const {
+    return std::ranges::any_of(module_.computations(), [](const xla::Computation& computation) {
+      return std::ranges::any_of(computation.instructions(), [](const xla::Instruction& instruction) {
+        return collective_kind(instruction.opcode()).has_value();
+      });
+    });
+  }
+
+  void print_header() {
+    text_ = "HloModule " + identifier(module_.name());
+    if (module_.has_schedule()) attribute("is_scheduled", "true");
+    // A proto lists all devices that were at hand, even if the module is the same for any number of them.
+    if (has_collectives()) {
+      attribute("replica_count", module_.device_assignment().replica_count());
+      attribute("num_partitions", module_.device_assignment().computation_count());
+    }
+    const auto alias = [](const xla::Module::Aliases::Entry& entry) {
+      return fmt::format("{}: ({}, {})", braced(entry.output_index()), entry.parameter_number(),
+                         braced(entry.parameter_index()));
+    };
+    const auto donor = [](const xla::Module::Donors::Entry& entry) {
+      return fmt::format("({}, {})", entry.parameter_number(), braced(entry.parameter_index()));
+    };
+    attribute("input_output_alias", "{" + printed_list(module_.aliases().entries(), ", ", alias) + "}");
+    attribute("buffer_donor", "{" + printed_list(module_.donors().entries(), ", ", donor) + "}");
+    attribute("frontend_attributes", frontend_attributes_text(module_.frontend_attributes()));
+    text_ += '\n';
+  }
+
+  void print(const xla::Computation& computation) {
+    instructions_.clear();
+    for (const xla::Instruction& instruction : computation.instructions())
+      instructions_[local_id(instruction.id())] = &instruction;
+    text_ += fmt::format("\n{}{} {{\n", computation.id() == module_.entry_computation_id() ? "ENTRY " : "",
+                         computation_names_[computation.id()]);
+    std::unordered_set<const xla::Instruction*> printed;
+    const auto print_once = [&](const xla::Instruction& instruction) {
+      if (printed.insert(&instruction).second)
+        print(instruction, local_id(instruction.id()) == local_id(computation.root_id()));
+    };
+    if (const auto schedule = schedules_.find(computation.id()); schedule != schedules_.end()) {
+      for (const std::int64_t id : *schedule->second) {
+        if (const auto found = instructions_.find(local_id(id)); found != instructions_.end())
+          print_once(*found->second);
+      }
+    }
+    for (const xla::Instruction& instruction : computation.instructions()) print_once(instruction);
+    text_ += "}\n";
+  }
+
+  void print(const xla::Instruction& instruction, bool is_root) {
+    const std::string& opcode = instruction.opcode();
+    const auto operand = [&](std::int64_t id) {
+      const auto found = instructions_.find(local_id(id));
+      return found == instructions_.end() ? fmt::format("%id.{}", id) : "%" + identifier(found->second->name());
+    };
+    text_ += fmt::format("  {}%{} = {} {}({})", is_root ? "ROOT " : "", identifier(instruction.name()),
+                         shape_text(instruction.shape()), identifier(opcode),
+                         opcode == "parameter"  ? std::to_string(instruction.parameter_number())
+                         : opcode == "constant" ? literal_text(instruction)
+                                                : printed_list(instruction.operand_ids(), ", ", operand));
+    if (opcode == "get-tuple-element") attribute("index", std::to_string(instruction.tuple_index()));
+    print_arithmetic(instruction);
+    print_communication(instruction);
+    print_calls(instruction);
+    if (instruction.sharding().type() == kTiledSharding) attribute("sharding", "{devices=...}");
+    attribute("frontend_attributes", frontend_attributes_text(instruction.frontend_attributes()));
+    print_metadata(instruction.metadata());
+    if (const std::string& config = backend_config(instruction); !config.empty())
+      attribute("backend_config", string_literal(config));
+    text_ += '\n';
+  }
+
+  void print_arithmetic(const xla::Instruction& instruction) {
+    attribute("dimensions", instruction.dimensions());
+    attribute("direction", identifier(instruction.comparison_direction()));
+    attribute("k", instruction.k());
+    attribute("dynamic_slice_sizes", instruction.dynamic_slice_sizes());
+    attribute("slice_sizes", instruction.gather_slice_sizes());
+    if (!instruction.slices().empty()) {
+      const auto range = [](const auto& own) {
+        return fmt::format("[{}:{}:{}]", own.start(), own.limit(), own.stride());
+      };
+      attribute("slice", "{" + printed_list(instruction.slices(), ", ", range) + "}");
+    }
+    if (!instruction.window().dimensions().empty()) attribute("window", window_text(instruction.window()));
+    if (instruction.has_convolution()) {
+      const xla::Instruction::ConvolutionDimensions& own = instruction.convolution();
+      attribute("dim_labels",
+                dimension_labels("bf", own.input_batch(), own.input_feature(), own.input_spatial()) + "_" +
+                    dimension_labels("io", own.kernel_input(), own.kernel_output(), own.kernel_spatial()) + "->" +
+                    dimension_labels("bf", own.output_batch(), own.output_feature(), own.output_spatial()));
+      attribute("feature_group_count", instruction.feature_group_count());
+      attribute("batch_group_count", instruction.batch_group_count());
+    }
+    const auto& dot = instruction.has_ragged_dot() ? instruction.ragged_dot().dot() : instruction.dot();
+    attribute("lhs_batch_dims", dot.lhs_batch());
+    attribute("lhs_contracting_dims", dot.lhs_contracting());
+    attribute("rhs_batch_dims", dot.rhs_batch());
+    attribute("rhs_contracting_dims", dot.rhs_contracting());
+    attribute("lhs_ragged_dims", instruction.ragged_dot().lhs_ragged());
+    attribute("rhs_group_dims", instruction.ragged_dot().rhs_group());
+    const auto& precisions = instruction.precision().operand_precision();
+    if (const auto most = std::max_element(precisions.begin(), precisions.end()); most != precisions.end() && *most > 0)
+      attribute("operand_precision", *most == 1 ? "{high}" : *most == 2 ? "{highest}" : "");
+  }
+
+  void print_communication(const xla::Instruction& instruction) {
+    attribute("channel_id", instruction.channel_id());
+    attribute("replica_groups", replica_groups_text(instruction));
+    if (instruction.pairs().empty()) return;
+    const auto pair = [](const auto& own) { return fmt::format("{{{},{}}}", own.source(), own.target()); };
+    attribute("source_target_pairs", "{" + printed_list(instruction.pairs(), ",", pair) + "}");
+  }
+
+  void print_calls(const xla::Instruction& instruction) {
+    const std::string& opcode = instruction.opcode();
+    if (!instruction.custom_call_target().empty())
+      attribute("custom_call_target", string_literal(instruction.custom_call_target()));
+    if (!instruction.async_execution_thread().empty())
+      attribute("async_execution_thread", string_literal(instruction.async_execution_thread()));
+    attribute("kind", identifier(instruction.fusion_kind()));
+    const ProtoIntegers& called = instruction.called_computation_ids();
+    if (called.empty()) return;
+    const auto name = [&](std::int64_t id) { return computation_names_[id]; };
+    if (opcode == "conditional") return attribute("branch_computations", "{" + printed_list(called, ", ", name) + "}");
+    if (opcode == "while" && called.size() == 2) {
+      attribute("condition", name(called[1]));
+      return attribute("body", name(called[0]));
+    }
+    attribute(opcode == "fusion" || opcode.starts_with("async") ? "calls" : "to_apply", name(called[0]));
+  }
+
+  void print_metadata(const xla::Instruction::Metadata& metadata) {
+    const xla::Module::StackFrames& stack = module_.stack_frames();
+    const auto is_in = [](int id, const auto& table) { return id >= 1 && id <= table.size(); };
+    std::string file = metadata.source_file();
+    int line = metadata.source_line();
+    if (file.empty() && is_in(metadata.stack_frame_id(), stack.frames())) {
+      const int id = stack.frames(metadata.stack_frame_id() - 1).location_id();
+      if (is_in(id, stack.locations()) && is_in(stack.locations(id - 1).file_name_id(), stack.file_names())) {
+        file = stack.file_names(stack.locations(id - 1).file_name_id() - 1);
+        line = stack.locations(id - 1).line();
+      }
+    }
+    if (file.empty() && metadata.op_name().empty()) return;
+    attribute("metadata", fmt::format("{{op_name={} source_file={} source_line={}}}",
+                                      string_literal(metadata.op_name()), string_literal(file), line));
+  }
+
+  const std::string& backend_config(const xla::Instruction& instruction) const {
+    if (!instruction.has_backend_config_payload()) return instruction.backend_config();
+    const xla::Instruction::Payload& payload = instruction.backend_config_payload();
+    const bool is_shared = !payload.has_value() && payload.index() >= 0 && payload.index() < module_.payloads_size();
+    return is_shared ? module_.payloads(static_cast<int>(payload.index())) : payload.value();
+  }
+
+  const xla::Module& module_;
+  std::unordered_map<std::int64_t, std::string> computation_names_;
+  std::unordered_map<std::int64_t, const ProtoIntegers*> schedules_;
+  std::unordered_map<std::uint32_t, const xla::Instruction*> instructions_;  // Of the computation being printed.
+  std::string text_;
+};
+
+}  // namespace
+
+std::optional<PrintedModule> print_module_proto(std::string_view bytes) {
+  if (bytes.size() > std::numeric_limits<int>::max()) return std::nullopt;
+  const auto size = static_cast<int>(bytes.size());
+  xla::Hlo hlo;
+  if (!hlo.ParseFromArray(bytes.data(), size) || hlo.module().computations().empty()) {
+    hlo.Clear();
+    if (!hlo.mutable_module()->ParseFromArray(bytes.data(), size) || hlo.module().computations().empty())
+      return std::nullopt;
+  }
+  PrintedModule printed{ModulePrinter(hlo.module()).run()};
+  for (const auto& allocation : hlo.buffers().allocations()) {
+    if (allocation.memory_space() == 0 && allocation.size() > 0)
+      printed.hbm_bytes += static_cast<double>(allocation.size());
+  }
+  return printed;
+}
+
+}  // namespace podsim::hlo

@@ -1,0 +1,149 @@
+#include "models/workloads/profile/predict.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "models/pod/run/executor.h"
+#include "models/workloads/data_parallel.h"
+#include "models/workloads/profile/profiled_groups.h"
+
+namespace podsim {
+namespace {
+
+using OpRole = DescribedOp::Role;
+
+OpCost cost_on_its_cores(const Op& action, const DescribedOp& op, const DeviceModel& device, Warnings& warnings) {
+  OpCost cost = kernel_cost(action, device, warnings).value_or(OpCost());
+  cost.mxu_seconds *= 1 + op.idle_cores;
+  cost.vpu_seconds *= 1 + op.idle_cores;
+  return cost;
+}
+
+void drop_missing_devices(google::protobuf::RepeatedPtrField<DeviceGroup>& groups, int devices) {
+  for (DeviceGroup& group : groups) {
+    auto& members = *group.mutable_devices();
+    members.erase(std::remove_if(members.begin(), members.end(), [&](int id) { return id >= devices; }), members.end());
+  }
+  groups.erase(
+      std::remove_if(groups.begin(), groups.end(), [](const DeviceGroup& own) { return own.devices().empty(); }),
+      groups.end());
+}
+
+// Simulates each distinct transfer once.
+class TransferTimer {
+ public:
+  TransferTimer(const DescribedModule& module, const Pod& pod, MeshSpec mesh, Warnings& warnings)
+      : pod_(pod),
+        needed_(module.devices.value_or(pod.fabric.devices())),
+        groups_(program_for_groups(module, pod.fabric.devices() / pod.fabric.slices())),
+        mesh_(std::move(mesh)),
+        warnings_(warnings) {
+    if (!mesh_.has_mesh()) mesh_.set_mesh(groups_.mesh());
+  }
+
+  double seconds(const Op& action) {
+    const auto [known, is_new] = seconds_.try_emplace(action.SerializeAsString());
+    if (is_new) known->second = simulate(action);
+    return known->second;
+  }
+
+ private:
+  double simulate(const Op& action) {
+    const int devices = pod_.fabric.devices();
+    Program program = groups_;
+    *program.add_ops() = action;
+    if (devices % needed_ == 0) {
+      replicate(program, {needed_, devices / needed_});
+    } else {
+      warnings_.add(
+          fmt::format("the profile is of {} devices and the system has {}, so collectives are predicted among "
+                      "the devices that both have",
+                      needed_, devices));
+      if (!action.collective().pairs().empty()) return 0;
+      for (GroupSet& set : *program.mutable_group_sets()) drop_missing_devices(*set.mutable_groups(), devices);
+    }
+    if (!placement_) placement_.emplace(pod_.fabric, mesh_, warnings_);
+    return to_seconds(execute(FoldedPlan(pod_, *placement_, program, RunOptions(), warnings_)).time);
+  }
+
+  const Pod& pod_;
+  int needed_;
+  Program groups_;
+  MeshSpec mesh_;
+  Warnings& warnings_;
+  std::optional<Placement> placement_;
+  std::map<std::string, double> seconds_;
+};
+
+OpPrediction predict_op(const DescribedOp& op, const DeviceModel& device, TransferTimer& timer, Warnings& warnings) {
+  OpPrediction prediction;
+  double longest = 0;
+  for (const Op& action : op.actions) {
+    if (!is_kernel(action)) {
+      prediction.seconds += timer.seconds(action);
+      continue;
+    }
+    const OpCost cost = cost_on_its_cores(action, op, device, warnings);
+    const double seconds = device.seconds_alone(cost);
+    prediction.seconds += seconds;
+    prediction.flops += cost.matmul_flops;
+    prediction.hbm_bytes += cost.hbm_bytes;
+    if (seconds > std::exchange(longest, std::max(longest, seconds))) prediction.cost = cost;
+  }
+  if (op.role == OpRole::kStart) std::swap(prediction.seconds, prediction.background_seconds);
+  if (op.role == OpRole::kFusedStart) {
+    const int steps = std::max(1, op.group_size / 2);  // Of a ring that sends both ways.
+    prediction.background_seconds = prediction.seconds * (steps - 1) / steps;
+    prediction.seconds /= steps;
+  }
+  return prediction;
+}
+
+// Walks through the step in predicted time. Transfers of one kind, or on the same groups, queue behind each other.
+void predict_waits(const DescribedModule& module, const ProfiledStep& step, std::vector<OpPrediction>& predictions) {
+  std::map<std::pair<Op::ActionCase, std::string>, double> queues;
+  std::vector<double> ends(module.ops.size());
+  std::vector<double> waits(module.ops.size());
+  std::vector<double> counts(module.ops.size());
+  double now = 0;
+  for (const ProfiledStep::Entry& entry : step.entries) {
+    const DescribedOp& op = module.ops[entry.op];
+    const OpPrediction& prediction = predictions[entry.op];
+    now += prediction.seconds;
+    if (prediction.background_seconds > 0) {
+      double& free_at = queues[{op.actions.front().action_case(), op.actions.front().collective().group_set()}];
+      ends[entry.op] = free_at = std::max(now, free_at) + prediction.background_seconds;
+    } else if (op.start) {
+      ++counts[entry.op];
+      waits[entry.op] += std::max(0.0, ends[*op.start] - now);
+      now = std::max(now, ends[*op.start]);
+    }
+  }
+  for (std::size_t index = 0; index < waits.size(); ++index) {
+    if (counts[index] > 0) predictions[index].seconds = waits[index] / counts[index];
+  }
+}
+
+}  // namespace
+
+double kernel_seconds(const Op& action, const DescribedOp& op, const DeviceModel& device, Warnings& warnings) {
+  return device.seconds_alone(cost_on_its_cores(action, op, device, warnings));
+}
+
+std::vector<OpPrediction> predict_ops(const DescribedModule& module, const ProfiledStep& step, const Pod& pod,
+                                      const MeshSpec& mesh, Warnings& warnings) {
+  TransferTimer timer(module, pod, mesh, warnings);
+  std::vector<OpPrediction> predictions;
+  predictions.reserve(module.ops.size());
+  for (const DescribedOp& op : module.ops) predictions.push_back(predict_op(op, pod.device, timer, warnings));
+  if (step.is_ordered) {
+    predict_waits(module, step, predictions);
+  } else if (std::ranges::any_of(module.ops, [](const DescribedOp& op) { return op.start.has_value(); })) {
+    warnings.add("a table of hlo_stats lacks the order of its ops, so all async work is predicted to be hidden");
+  }
+  return predictions;
+}
+
+}  // namespace podsim

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "models/program/program.pb.h"
+#include "models/workloads/hlo/replica_groups.h"
+#include "models/workloads/profile/lone_instruction.h"
+#include "models/workloads/profile/profile.h"
+
+namespace podsim {
+
+struct ProfiledCollective {
+  Collective::Kind kind;
+  double size;
+  std::optional<hlo::Groups> groups;  // Or a permute's pairs. The text of a fusion or an async call has neither.
+  int group_size = 0;                 // As its shapes imply; zero if they do not.
+};
+
+// The collective that an op runs or starts, if it does. `module` is null unless the profile holds it.
+std::optional<ProfiledCollective> collective_of(const ProfiledInstruction& profiled, const LoneInstruction& lone,
+                                                const hlo::Module* module);
+
+}  // namespace podsim
