@@ -106,6 +106,7 @@ void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& su
 void describe_system(const Pod& pod, Summary& summary) {
   summary.set_chip(pod.device.chip().name());
   summary.set_shape(pod.fabric.shape().text(pod.fabric.spec().torus_dimensions()));
+  if (pod.stack.has_name()) summary.set_stack(pod.stack.name());
   summary.set_slices(pod.fabric.slices());
   summary.set_chips(pod.fabric.chips());
   summary.set_devices(pod.fabric.devices());

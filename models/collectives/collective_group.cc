@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/errors.h"
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -13,6 +14,12 @@ constexpr int kLargestEmbeddedRing = 64;
 // Each byte that a member sends is read from HBM, and each that it receives is written; a reduction also reads its own.
 constexpr double kAccessesToMove = 2;
 constexpr double kAccessesToReduce = 3;
+
+bool is_small_mesh(const Grid& grid) {
+  const auto is_line = [](const Dimension& one) { return one.kind == Dimension::Kind::kAxis && !one.closed; };
+  const auto dimensions = grid.chip_dimensions();
+  return std::all_of(dimensions.begin(), dimensions.end(), is_line) && grid.size() <= kLargestEmbeddedRing;
+}
 
 double share_of_others(int members) { return 1 - 1.0 / members; }
 
@@ -30,8 +37,8 @@ std::vector<std::vector<DeviceId>> split_by_domain(const Fabric& fabric, std::ve
 
 }  // namespace
 
-CollectiveGroup::CollectiveGroup(const Fabric& fabric, std::vector<DeviceId> members, int slice_copies,
-                                 bool interleaved)
+CollectiveGroup::CollectiveGroup(const Fabric& fabric, const Stack& stack, std::vector<DeviceId> members,
+                                 int slice_copies, bool interleaved)
     : fabric_(fabric), members_(std::move(members)), slice_copies_(slice_copies), interleaved_(interleaved) {
   auto domains = split_by_domain(fabric, members_);
   const auto is_as_large = [&](const std::vector<DeviceId>& domain) { return domain.size() == domains.front().size(); };
@@ -40,17 +47,20 @@ CollectiveGroup::CollectiveGroup(const Fabric& fabric, std::vector<DeviceId> mem
     return;
   }
   for (auto& domain : domains) domains_.push_back(Grid::natural(fabric, std::move(domain)));
+  is_one_ring_ = stack.one_ring_below_a_cube() && fabric.spec().cube_side() > 0 && is_small_mesh(domains_.front());
 }
 
 std::vector<Collective::Algorithm> CollectiveGroup::candidates(Collective::Kind kind) const {
   if (kind == Collective::ALL_TO_ALL || kind == Collective::PERMUTE) return {Collective::DIRECT};
-  const auto dimensions = domains_.front().chip_dimensions();
-  if (dimensions.size() <= 1) return {Collective::RING, Collective::LOW_LATENCY};
-  const bool is_mesh = std::none_of(dimensions.begin(), dimensions.end(), [](const Dimension& d) { return d.closed; });
-  if (is_mesh && domains_.front().size() <= kLargestEmbeddedRing) {
-    return {Collective::EMBEDDED_RING, Collective::MULTI_AXIS, Collective::LOW_LATENCY};
+  std::vector algorithms = {Collective::MULTI_AXIS};
+  if (domains_.front().chip_dimensions().size() <= 1) {
+    algorithms = {Collective::RING};
+  } else if (is_small_mesh(domains_.front())) {
+    algorithms = {Collective::EMBEDDED_RING, Collective::MULTI_AXIS};
   }
-  return {Collective::MULTI_AXIS, Collective::LOW_LATENCY};
+  if (!is_one_ring_) algorithms.push_back(Collective::LOW_LATENCY);
+  if (is_one_ring_ && kind == Collective::ALL_REDUCE && domains() == 1) algorithms.push_back(Collective::RELAY);
+  return algorithms;
 }
 
 Collective::Algorithm CollectiveGroup::realised(Collective::Algorithm algorithm) const {
@@ -71,7 +81,8 @@ std::string CollectiveGroup::algorithm_name(Collective::Algorithm algorithm) con
 Grid CollectiveGroup::grid_for(const Grid& natural, Collective::Algorithm algorithm) const {
   const auto dimensions = natural.chip_dimensions();
   const bool is_on_axes = !dimensions.empty() && dimensions.front().kind == Dimension::Kind::kAxis;
-  if (realised(algorithm) == Collective::EMBEDDED_RING && is_on_axes)
+  const bool relays_round_all = algorithm == Collective::RELAY && is_one_ring_ && dimensions.size() > 1;
+  if ((realised(algorithm) == Collective::EMBEDDED_RING || relays_round_all) && is_on_axes)
     return Grid::single_ring(fabric_, natural.members());
   Grid grid = natural;
   if (algorithm == Collective::LINE) grid.open_rings();
@@ -82,19 +93,18 @@ std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Al
                                            Router& router) const {
   if (size() == 1) return {};
   if (kind == Collective::ALL_TO_ALL) return {all_to_all(router)};
-  if (kind == Collective::BROADCAST) return broadcast(algorithm, router);
+  if (kind == Collective::BROADCAST && algorithm != Collective::RELAY) return broadcast(algorithm, router);
   if (kind == Collective::PERMUTE) {
     std::vector<std::pair<DeviceId, DeviceId>> pairs;
     pairs.reserve(size());
     for (int i = 0; i < size(); ++i) pairs.emplace_back(members_[i], members_[(i + 1) % size()]);
     return {permute_phase(pairs, router)};
   }
-  if (kind == Collective::ALL_REDUCE && algorithm == Collective::LOW_LATENCY && domains() == 1) {
-    const Pass pass = straight_pass(domains_.front(), true, router);
-    double arrays = 0;
-    for (const Dimension& dimension : domains_.front().dimensions()) arrays += dimension.size - 1;
-    return {take_phase(router, pass.latency, pass.rounds, kAccessesToReduce * arrays)};
-  }
+  if (algorithm == Collective::RELAY && (kind != Collective::ALL_REDUCE || domains() > 1))
+    throw InputError("algorithm", "only an all-reduce within one slice can be relayed", "leave `algorithm` out");
+  const bool sends_whole_arrays = algorithm == Collective::LOW_LATENCY || algorithm == Collective::RELAY;
+  if (kind == Collective::ALL_REDUCE && sends_whole_arrays && domains() == 1)
+    return {whole_array_all_reduce(algorithm, router)};
   const bool has_inner = domains_.front().size() > 1;
   const bool is_straight = algorithm == Collective::LOW_LATENCY || algorithm == Collective::DIRECT;
   std::vector<Phase> phases;
@@ -105,15 +115,33 @@ std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Al
   return phases;
 }
 
+// The links carry the same either way, but each half of the array visits every chip.
+Pass CollectiveGroup::round_one_ring(Pass pass, const Grid& grid) const {
+  if (!is_one_ring_) return pass;
+  int chips = 1;
+  for (const Dimension& dimension : grid.chip_dimensions()) chips *= dimension.size;
+  const int rounds = chips - 1 + (grid.size() > chips ? 1 : 0);
+  return {std::max(pass.latency, (chips - 1) * fabric_.spec().ici_latency()), std::max(pass.rounds, rounds)};
+}
+
+Phase CollectiveGroup::whole_array_all_reduce(Collective::Algorithm algorithm, Router& router) const {
+  const Grid grid = grid_for(domains_.front(), algorithm);
+  const Pass pass = algorithm == Collective::RELAY ? round_one_ring(relay_pass(grid, router), grid)
+                                                   : straight_pass(grid, true, router);
+  double arrays = 0;
+  for (const Dimension& dimension : grid.dimensions()) arrays += dimension.size - 1;
+  return take_phase(router, pass.latency, pass.rounds, kAccessesToReduce * arrays);
+}
+
 Phase CollectiveGroup::within_domains(Flow flow, Collective::Algorithm algorithm, Router& router, int skipped) const {
   Pass slowest;
   for (int domain = 0; domain < std::ssize(domains_); ++domain) {
     if (domain == skipped) continue;
     const Grid grid = grid_for(domains_[domain], algorithm);
-    const Pass pass = algorithm == Collective::DIRECT
-                          ? Pass{router.send_between_all(grid.members(), 1.0 / grid.size()), 1}
-                      : algorithm == Collective::LOW_LATENCY ? straight_pass(grid, false, router)
-                                                             : neighbour_pass(grid, flow, interleaved_, router);
+    const Pass pass =
+        algorithm == Collective::DIRECT        ? Pass{router.send_between_all(grid.members(), 1.0 / grid.size()), 1}
+        : algorithm == Collective::LOW_LATENCY ? straight_pass(grid, false, router)
+                                               : round_one_ring(neighbour_pass(grid, flow, interleaved_, router), grid);
     slowest = {std::max(slowest.latency, pass.latency), std::max(slowest.rounds, pass.rounds)};
   }
   const double accesses = flow == Flow::kScatter ? kAccessesToReduce : kAccessesToMove;
@@ -125,7 +153,9 @@ Phase CollectiveGroup::between_domains(int passes, bool straight, Router& router
   const double bytes = passes * share_of_others(domains()) / domains_.front().size();
   const int rounds = passes * (straight ? 1 : domains() - 1);
   const double latency = send_to_counterparts(bytes, straight, router);
-  return take_phase(router, rounds * latency, rounds, kAccessesToMove * bytes);
+  Phase phase = take_phase(router, rounds * latency, rounds, kAccessesToMove * bytes);
+  phase.dcn_messages = passes * (domains() - 1);
+  return phase;
 }
 
 // Every member sends and receives alike, and the network's core is not a bottleneck, so all that matters of a message's
@@ -159,7 +189,10 @@ Phase CollectiveGroup::all_to_all(Router& router) const {
   double latency = 0;
   for (const Grid& grid : domains_) latency = std::max(latency, router.send_between_all(grid.members(), 1.0 / inner));
   if (domains() > 1) latency += send_to_counterparts(share_of_others(domains()), true, router);
-  return take_phase(router, latency, 1, kAccessesToMove * (share_of_others(inner) + share_of_others(domains())));
+  Phase phase = take_phase(router, latency, 1, kAccessesToMove * (share_of_others(inner) + share_of_others(domains())));
+  phase.ici_messages = inner - 1;
+  phase.dcn_messages = std::max(phase.dcn_messages, domains() - 1);
+  return phase;
 }
 
 // The root's domain gets the array; its members pass a shard each down the chain of domains; the others gather.

@@ -6,6 +6,7 @@
 #include "models/collectives/passes.h"
 #include "models/collectives/phase.h"
 #include "models/program/program.pb.h"
+#include "models/stacks/stack.pb.h"
 
 namespace podsim {
 
@@ -17,7 +18,8 @@ class CollectiveGroup {
  public:
   // With slice_copies above 1, the members are those of the first slice, and that many slices have the same.
   // `interleaved` says that other groups run beside this one.
-  CollectiveGroup(const Fabric& fabric, std::vector<DeviceId> members, int slice_copies, bool interleaved);
+  CollectiveGroup(const Fabric& fabric, const Stack& stack, std::vector<DeviceId> members, int slice_copies,
+                  bool interleaved);
 
   int size() const { return static_cast<int>(members_.size()) * slice_copies_; }
 
@@ -34,6 +36,8 @@ class CollectiveGroup {
   Grid grid_for(const Grid& natural, Collective::Algorithm algorithm) const;
   int domains() const { return static_cast<int>(domains_.size()) * slice_copies_; }
 
+  Pass round_one_ring(Pass pass, const Grid& grid) const;
+  Phase whole_array_all_reduce(Collective::Algorithm algorithm, Router& router) const;
   Phase within_domains(Flow flow, Collective::Algorithm algorithm, Router& router, int skipped = -1) const;
   Phase between_domains(int passes, bool straight, Router& router) const;
   double send_to_counterparts(double bytes, bool to_all, Router& router) const;
@@ -44,6 +48,7 @@ class CollectiveGroup {
   std::vector<DeviceId> members_;
   int slice_copies_;
   bool interleaved_;
+  bool is_one_ring_ = false;   // See Stack.one_ring_below_a_cube.
   std::vector<Grid> domains_;  // Of equal size; or one ring of all members, where they are not.
 };
 

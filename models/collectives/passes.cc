@@ -76,6 +76,17 @@ Pass neighbour_pass(const Grid& grid, Flow flow, bool interleaved, Router& route
   return pass;
 }
 
+Pass relay_pass(const Grid& grid, Router& router) {
+  Pass pass;
+  for (int d = 0; d < std::ssize(grid.dimensions()); ++d) {
+    const Dimension& dimension = grid.dimensions()[d];
+    const int rounds = rounds_across(dimension);
+    const SegmentLoads loads = neighbour_loads(dimension, Flow::kGather, dimension.size);
+    pass += {grid.lay(d, loads, rounds, router, 0, grid.size()), rounds};
+  }
+  return pass;
+}
+
 Pass straight_pass(const Grid& grid, bool whole_arrays, Router& router) {
   Pass pass;
   double message = 1;

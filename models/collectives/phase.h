@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -15,12 +16,14 @@ struct Phase {
   double hbm_bytes = 0;  // On each member.
   std::vector<LinkLoad> loads;
   std::optional<Cut> cut;
+  int dcn_messages = 0;  // That each member sends over the data-centre network, one after another.
+  int ici_messages = 0;  // That each member sends within one round. Each takes a collective_step to issue.
 };
 
 // The phase that consists of all that was last put on the router.
 inline Phase take_phase(Router& router, double latency, int rounds, double hbm_bytes) {
-  auto [loads, cut] = router.take();
-  return {latency, rounds, hbm_bytes, std::move(loads), cut};
+  auto [loads, cut, crosses_dcn] = router.take();
+  return {latency, rounds, hbm_bytes, std::move(loads), cut, crosses_dcn ? std::max(rounds, 1) : 0};
 }
 
 struct BusiestLink {

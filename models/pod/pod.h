@@ -2,16 +2,18 @@
 
 #include "engine/base/errors.h"
 #include "models/chips/device_model.h"
+#include "models/stacks/stack.pb.h"
 #include "topology/graph/fabric.h"
 #include "topology/graph/faults.h"
 
 namespace podsim {
 
-// The hardware that a program runs on.
+// The hardware that a program runs on, and the software that runs it.
 struct Pod {
   // Errors name fields of `layout`.
-  Pod(const Chip& chip, bool ideal, Layout layout)
+  Pod(const Chip& chip, bool ideal, Layout layout, Stack stack = {})
       : device(chip, ideal),
+        stack(ideal ? Stack() : std::move(stack)),
         layout(std::move(layout)),
         fabric(chip.fabric(), this->layout),
         faults(fabric, this->layout) {}
@@ -24,6 +26,7 @@ struct Pod {
   }
 
   DeviceModel device;
+  Stack stack;
   Layout layout;
   Fabric fabric;
   Faults faults;

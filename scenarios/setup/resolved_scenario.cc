@@ -34,6 +34,7 @@ void fill_declared_defaults(Scenario& scenario) {
 void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
   const auto absolute = [&](const std::string& name) { return std::filesystem::absolute(files.locate(name)).string(); };
   if (is_file_name(scenario.system().chip())) scenario.mutable_system()->set_chip(absolute(scenario.system().chip()));
+  if (is_file_name(scenario.stack())) scenario.set_stack(absolute(scenario.stack()));
   Workload& kinds = *scenario.mutable_workload();
   ModelChoice* choice = kinds.has_transformer() ? kinds.mutable_transformer()->mutable_choice()
                         : kinds.has_serving()   ? kinds.mutable_serving()->mutable_choice()
@@ -63,7 +64,9 @@ ResolvedScenario::ResolvedScenario(ScenarioDraft draft) : draft_(std::move(draft
 }
 
 void ResolvedScenario::resolve_system() {
-  pod_ = within("system", [&] { return build_pod(*draft_.values().mutable_system(), files_, warnings_); });
+  const Stack stack = choose_stack(scenario(), files_);
+  pod_ = within("system", [&] { return build_pod(*draft_.values().mutable_system(), files_, warnings_, stack); });
+  warnings_.no_effect(scenario().has_stack() && pod_->device.ideal(), "stack", "on an ideal system");
   if (scenario().workload().has_fleet()) return;
   warn_of_unreal(*pod_, warnings_);
   const Chip::Source* fit = source_of(pod_->device.chip(), "mxu_efficiency");

@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
+#include "models/stacks/stacks.h"
 #include "scenarios/input/message_reader.h"
 #include "topology/placement/slice_rules.h"
 
@@ -21,6 +22,14 @@ Chip read_chip_file(const std::string& name, InputFiles& files) {
     check_complete(chip);
     return chip;
   });
+}
+
+Stack read_stack_file(const std::string& name, InputFiles& files) {
+  const Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  StackFile given;
+  read_message(document, given);
+  if (!given.settings().has_name()) given.mutable_settings()->set_name(std::filesystem::path(name).stem().string());
+  return placed_in(document, [&] { return stack_of(given); });
 }
 
 // A slice's name gives the chip and the shape. A chip file may stand in for that chip, and another shape of the same
@@ -77,7 +86,14 @@ bool is_file_name(std::string_view name) {
          lower.ends_with(".json");
 }
 
-std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings) {
+Stack choose_stack(const Scenario& scenario, InputFiles& files) {
+  if (!scenario.has_stack()) return default_stack();
+  return within("stack", [&] {
+    return is_file_name(scenario.stack()) ? read_stack_file(scenario.stack(), files) : find_stack(scenario.stack());
+  });
+}
+
+std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings, const Stack& stack) {
   Chip chip = choose_chip(system, files);
   if (system.has_override()) {
     change_figures(chip, system.override(), "the scenario");
@@ -86,9 +102,13 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warn
       warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
   }
   if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, warnings);
-  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout());
+  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout(), stack);
 
   Layout& layout = *system.mutable_layout();
+  const Chip::Source* spread = source_of(chip, "slice_spread");
+  if (layout.slices() > 1 && spread != nullptr && spread->status() == Chip::Source::GIVEN)
+    warnings.add(
+        "`slice_spread` is retired and has no effect; a stack's `dcn_message_time` is what further slices cost");
   if (layout.slices() == 1 && layout.dcn_oversubscription() > 1)
     warnings.add("dcn_oversubscription has no effect on a single slice");
   layout.set_shape(pod->fabric.shape().text(chip.fabric().torus_dimensions()));

@@ -14,8 +14,11 @@ bool is_file_name(std::string_view name);
 // Warns of a torus that cannot be rented as one slice.
 void warn_of_unreal(const Pod& pod, Warnings& warnings);
 
+// The stack that the scenario names, or the default. Errors name fields of the scenario.
+Stack choose_stack(const Scenario& scenario, InputFiles& files);
+
 // Builds the hardware, and fills in the chip, shape and wraparound that `system` left to defaults.
 // Errors name fields of `system`.
-std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings);
+std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings, const Stack& stack = {});
 
 }  // namespace podsim

@@ -37,7 +37,9 @@ Router::Router(const Fabric& fabric, Routing routing, std::span<const LinkId> de
       paths_(fabric, routing, dead_),
       loads_(slices * fabric.links_per_slice()) {}
 
-Router::Sum Router::take() { return {take_loads(loads_), std::exchange(cut_, std::nullopt)}; }
+Router::Sum Router::take() {
+  return {take_loads(loads_), std::exchange(cut_, std::nullopt), std::exchange(crosses_dcn_, false)};
+}
 
 double Router::cross(LinkId link, double bytes, Cut if_dead) {
   if (!dead_.empty() && dead_[link] != 0) cut_ = if_dead;
@@ -89,6 +91,7 @@ double Router::send_in_host(ChipId from, ChipId to, double bytes) {
 }
 
 double Router::send_over_dcn(ChipId from, ChipId to, double bytes, bool between_slices) {
+  crosses_dcn_ = true;
   double latency = 0;
   for (const auto& [chip, way] : {std::pair(from, Way::kOut), std::pair(to, Way::kIn)}) {
     latency += cross(fabric_.pcie_link(chip, way), bytes, {from, to});

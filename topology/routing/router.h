@@ -22,6 +22,7 @@ class Router {
   struct Sum {
     std::vector<LinkLoad> loads;
     std::optional<Cut> cut;
+    bool crosses_dcn;
   };
 
   // Only the first `slices` slices may be asked about.
@@ -58,6 +59,7 @@ class Router {
   ShortestPaths paths_;
   LoadSum loads_;
   std::optional<Cut> cut_;
+  bool crosses_dcn_ = false;
   std::vector<ShortestPaths::Target> targets_;
   std::optional<LoadSum> sample_;  // Traffic of the sources that stand for their translations.
 };

@@ -38,8 +38,7 @@ void add_memberships(const Communicators& communicators, SymmetryProblem& proble
   }
 }
 
-void add_phases(const Fabric& fabric, const TrafficPlan& plan, const std::vector<Phase>& phases,
-                SymmetryProblem& problem) {
+void add_phases(const Pod& pod, const TrafficPlan& plan, const std::vector<Phase>& phases, SymmetryProblem& problem) {
   const std::size_t first = problem.phases.size();
   for (const TrafficPlan::Entry& entry : plan.entries) {
     for (int index = 0; index < entry.phase_count; ++index) {
@@ -47,9 +46,10 @@ void add_phases(const Fabric& fabric, const TrafficPlan& plan, const std::vector
       if (number == problem.phases.size()) problem.phases.push_back({.runs_alone = plan.runs_alone});
       const Phase& phase = phases[entry.first_phase + index];
       problem.phases[number].uses.push_back({entry.communicator, phase.loads});
-      const std::uint64_t shape = mix(mix_text(mix(mix(0, number), phase.rounds), *entry.algorithm), phase.cut ? 1 : 0);
-      problem.communicator_colours[entry.communicator] += mix_real(
-          mix_real(mix_real(shape, phase.latency), phase.hbm_bytes), busiest_link(fabric, phase).seconds_per_byte);
+      const std::uint64_t shape = mix(mix_text(mix(0, number), *entry.algorithm), phase.cut ? 1 : 0);
+      problem.communicator_colours[entry.communicator] +=
+          mix_real(mix_real(mix_real(shape, phase_latency(pod, phase)), phase.hbm_bytes),
+                   busiest_link(pod.fabric, phase).seconds_per_byte);
     }
   }
 }
@@ -63,7 +63,7 @@ SymmetryProblem initial_colouring(const Pod& pod, const Communicators& communica
   add_memberships(communicators, problem);
   for (const TrafficPlan& plan : planner.plans()) {
     if (!plan.used) continue;
-    for (const std::vector<Phase>& phases : plan.phases) add_phases(pod.fabric, plan, phases, problem);
+    for (const std::vector<Phase>& phases : plan.phases) add_phases(pod, plan, phases, problem);
   }
   return problem;
 }

@@ -8,10 +8,12 @@
 namespace podsim {
 namespace {
 
-TimeCategory category_of(const Fabric& fabric, const Phase& phase, const Link* busiest) {
+// A phase's weight against a kernel where they share HBM. It is next to nothing, which gives the kernel priority.
+constexpr double kHbmWeight = 1e-4;
+
+TimeCategory category_of(const Phase& phase, const Link* busiest) {
   if (busiest == nullptr || busiest->is_ici() || busiest->kind == LinkKind::kDieToDie) return TimeCategory::kIci;
-  const auto is_nic = [&](const LinkLoad& load) { return fabric.link(load.link).kind == LinkKind::kNicOut; };
-  return std::any_of(phase.loads.begin(), phase.loads.end(), is_nic) ? TimeCategory::kDcn : TimeCategory::kHost;
+  return phase.dcn_messages > 0 ? TimeCategory::kDcn : TimeCategory::kHost;
 }
 
 class PhaseFolder {
@@ -23,35 +25,39 @@ class PhaseFolder {
   FoldedPhase fold(const TrafficPlan& plan, std::span<const TrafficPlan::Entry> entries, DeadLinkSetId dead,
                    int index) {
     const Phase& own = plan.phases[dead][entries.front().first_phase + index];
-    const double overhead = (index == 0 ? plan.launch : 0) + own.rounds * pod_.device.calibration().collective_step();
-    const double hbm_seconds = pod_.device.ideal() ? 0 : own.hbm_bytes / pod_.device.hbm_bandwidth();
     const BusiestLink busiest = busiest_link(pod_.fabric, own);
-    FoldedPhase folded{.latency = to_duration(own.latency + overhead),
-                       .seconds_per_byte = std::max(busiest.seconds_per_byte, hbm_seconds),
-                       .category = category_of(pod_.fabric, own, busiest.link),
+    FoldedPhase folded{.latency = to_duration((index == 0 ? plan.launch : 0) + phase_latency(pod_, own)),
+                       .category = category_of(own, busiest.link),
                        .cut = own.cut};
     if (folded.cut) {
-      folded.demands = {{folding_.no_path(), 1}};
-      return folded;
+      folded.on_links.demands = {{folding_.no_path(), 1}};
+    } else {
+      bytes_routed_ = bytes_represented_ = 0;
+      for (const TrafficPlan::Entry& entry : entries) load_links(plan.phases[dead][entry.first_phase + index]);
+      check_invariant(std::abs(bytes_represented_ / folding_.links.copies() - bytes_routed_) <= 1e-6 * bytes_routed_,
+                      "folding conserves the bytes on links");
+      folded.on_links = take_part(busiest.seconds_per_byte);
     }
-    bytes_routed_ = bytes_represented_ = 0;
+    if (pod_.device.ideal()) return folded;
+    const double hbm_seconds = own.hbm_bytes / pod_.device.hbm_bandwidth();
     for (const TrafficPlan::Entry& entry : entries) {
-      load_links(plan.phases[dead][entry.first_phase + index]);
       for (const DeviceId device : communicators_.all()[entry.communicator].members) {
         if (const auto id = folding_.devices.represented_by(device))
           seconds_.add(Folding::resource(*id, Unit::kHbm), hbm_seconds);
       }
     }
-    check_invariant(std::abs(bytes_represented_ / folding_.links.copies() - bytes_routed_) <= 1e-6 * bytes_routed_,
-                    "folding conserves the bytes on links");
-    folded.demands.reserve(seconds_.size());
-    seconds_.drain([&](ResourceId id, double seconds) {
-      folded.demands.push_back({id, seconds / folded.seconds_per_byte});
-    });
+    folded.in_hbm = take_part(hbm_seconds / kHbmWeight);
     return folded;
   }
 
  private:
+  FoldedPhase::Part take_part(double seconds_per_byte) {
+    FoldedPhase::Part part{seconds_per_byte};
+    part.demands.reserve(seconds_.size());
+    seconds_.drain([&](ResourceId id, double seconds) { part.demands.push_back({id, seconds / seconds_per_byte}); });
+    return part;
+  }
+
   void load_links(const Phase& phase) {
     for (const auto& [link, bytes] : phase.loads) {
       bytes_routed_ += bytes;

@@ -9,6 +9,12 @@
 
 namespace podsim {
 
+double phase_latency(const Pod& pod, const Phase& phase) {
+  const double round = pod.device.calibration().collective_step();
+  return std::max(phase.latency + phase.rounds * round, phase.ici_messages * round) +
+         phase.dcn_messages * pod.stack.dcn_message_time();
+}
+
 TrafficPlanner::TrafficPlanner(const Pod& pod, Routing routing, int slices, const Communicators& communicators,
                                std::set<std::string>& algorithm_names)
     : pod_(pod),
@@ -30,6 +36,12 @@ TrafficPlanner::Circuits TrafficPlanner::circuits_for(const Fabric& fabric) cons
     circuits.routers.add(std::make_unique<Router>(fabric, routing_, dead, slices_));
   }
   return circuits;
+}
+
+// A collective opens with a barrier among its members, which a permute can do without.
+double TrafficPlanner::permute_launch() const {
+  const Calibration& calibration = pod_.device.calibration();
+  return calibration.has_permute_launch() ? calibration.permute_launch() : calibration.collective_launch();
 }
 
 TrafficPlanId TrafficPlanner::new_plan(double launch) {
@@ -54,7 +66,7 @@ const std::vector<CollectiveGroup>& TrafficPlanner::groups_of(ParticipantMapId m
   if (is_new) {
     const GroupList& list = communicators_.groups(map).list;
     for (const std::vector<DeviceId>& members : list.groups)
-      known->second.emplace_back(*circuits_->fabric, members, list.slice_copies, list.groups.size() > 1);
+      known->second.emplace_back(*circuits_->fabric, pod_.stack, members, list.slice_copies, list.groups.size() > 1);
   }
   return known->second;
 }
@@ -63,7 +75,8 @@ const TrafficPlanner::Candidate& TrafficPlanner::candidate(ParticipantMapId map,
                                                            Collective::Algorithm algorithm) {
   const auto [known, is_new] = circuits_->candidates.try_emplace({map, kind, algorithm});
   if (!is_new) return known->second;
-  const TrafficPlanId id = new_plan(pod_.device.calibration().collective_launch());
+  const TrafficPlanId id =
+      new_plan(kind == Collective::PERMUTE ? permute_launch() : pod_.device.calibration().collective_launch());
   const std::vector<CollectiveGroup>& groups = groups_of(map);
   for (std::size_t i = 0; i < groups.size(); ++i) {
     add_entry(id, communicators_.groups(map).communicators[i], groups[i].algorithm_name(algorithm),
@@ -85,7 +98,7 @@ TrafficPlanner::Candidate TrafficPlanner::estimate(TrafficPlanId id) const {
     for (const TrafficPlan::Entry& entry : plan.entries) {
       if (index >= entry.phase_count) continue;
       const Phase& phase = plan.phases.front()[entry.first_phase + index];
-      seconds = std::max(seconds.value_or(0), phase.latency + phase.rounds * calibration.collective_step());
+      seconds = std::max(seconds.value_or(0), phase_latency(pod_, phase));
       if (!pod_.device.ideal())
         per_byte = std::max(per_byte, phase.hbm_bytes / pod_.device.hbm_bandwidth() / calibration.hbm_efficiency());
       for (const auto& [link, bytes] : phase.loads) sum.add(link, bytes);
@@ -138,7 +151,7 @@ TrafficPlanId TrafficPlanner::permute(ParticipantMapId map, const std::vector<st
   for (const auto& [from, to] : pairs) fingerprint += mix(mix(0, from), to);
   const auto [known, is_new] = circuits_->permutes.try_emplace(fingerprint);
   if (is_new) {
-    known->second = new_plan(pod_.device.calibration().collective_launch());
+    known->second = new_plan(permute_launch());
     add_entry(known->second, communicators_.groups(map).communicators.front(), "direct",
               [&](Router& router, std::vector<Phase>& phases) { phases.push_back(permute_phase(pairs, router)); });
   }
@@ -147,7 +160,7 @@ TrafficPlanId TrafficPlanner::permute(ParticipantMapId map, const std::vector<st
 
 TrafficPlanId TrafficPlanner::point_to_point(ParticipantMapId map) {
   if (!circuits_->point_to_point) {
-    circuits_->point_to_point = new_plan(pod_.device.calibration().collective_launch());
+    circuits_->point_to_point = new_plan(permute_launch());
     plans_.back().used = true;
     plans_.back().runs_alone = false;
   }

@@ -30,6 +30,9 @@ struct TrafficPlan {
   bool runs_alone = true;  // Every op of it is a fence on all devices.
 };
 
+// What a phase waits before its bytes move. A member's messages are issued while the first are on their way.
+double phase_latency(const Pod& pod, const Phase& phase);
+
 // Chooses algorithms and routes for a program's communication. Ops that differ only in size share a plan.
 class TrafficPlanner {
  public:
@@ -66,6 +69,7 @@ class TrafficPlanner {
   };
 
   Circuits circuits_for(const Fabric& fabric) const;
+  double permute_launch() const;
   TrafficPlanId new_plan(double launch);
   template <typename AppendPhases>
   void add_entry(TrafficPlanId id, CommunicatorId communicator, const std::string& algorithm, AppendPhases append);

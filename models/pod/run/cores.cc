@@ -1,7 +1,6 @@
 #include "models/pod/run/cores.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "engine/base/random.h"
@@ -18,37 +17,12 @@ bool is_later(const Cores::Kernel& a, const Cores::Kernel& b) {
   return std::tie(a.ready, a.number) > std::tie(b.ready, b.number);
 }
 
-// Of this many draws from a standard normal.
-double expected_maximum(int count) {
-  constexpr int kStepsPerUnit = 16;
-  double mean = 0;
-  for (int i = -8 * kStepsPerUnit; count > 1 && i <= 8 * kStepsPerUnit; ++i) {
-    const double x = static_cast<double>(i) / kStepsPerUnit;
-    const double density = std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi);
-    mean += x * count * density * std::pow(std::erfc(-x / std::numbers::sqrt2) / 2, count - 1) / kStepsPerUnit;
-  }
-  return mean;
-}
-
-// The most slices that any one group spans.
-int slices_in_lockstep(const FoldedPlan& plan) {
-  int most = 1;
-  for (const FoldedCommunicators::Class& one : plan.communicators.classes()) {
-    if (one.first.kind != Communicator::Kind::kGroup) continue;
-    std::set<int> slices;
-    for (const DeviceId device : one.first.members) slices.insert(device / plan.pod.fabric.devices_per_slice());
-    most = std::max(most, static_cast<int>(slices.size()) * one.first.slice_copies);
-  }
-  return most;
-}
-
 }  // namespace
 
 Cores::Cores(const FoldedPlan& plan, Actor& executor, TimeLedger& times)
     : plan_(plan),
       executor_(executor),
       times_(times),
-      lag_(plan.pod.device.calibration().slice_spread() * expected_maximum(slices_in_lockstep(plan))),
       cores_(static_cast<std::size_t>(kCoresInDevice) * plan.folding.devices.count()) {}
 
 CoreId Cores::core_of(DeviceClassId device, OpRunner runner) {
@@ -98,8 +72,8 @@ void Cores::start(CoreId id, const Kernel& kernel) {
   }
   const double alone = model.seconds_alone(cost);
   core.seconds_begun += alone;
-  double latency = cost.latency + lag_ * alone;
-  if (!std::exchange(core.has_begun, true) && !op.spec->has_time() && !op.spec->compute().has_time())
+  double latency = cost.latency;
+  if (!std::exchange(core.has_begun, true) && !has_measured_time(*op.spec))
     latency += model.calibration().program_launch();
   if (const double jitter = plan_.options.jitter(); jitter > 0) {
     Random draws(plan_.options.seed(), mix(plan_.folding.devices.representative(device), kernel.number));

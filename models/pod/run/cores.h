@@ -59,7 +59,6 @@ class Cores {
   const FoldedPlan& plan_;
   Actor& executor_;
   TimeLedger& times_;
-  double lag_;  // Of the slowest slice, as a share of an op's time.
   IdVector<CoreId, Core> cores_;
   std::vector<CoreId> touched_;
 };

@@ -10,13 +10,13 @@ using RendezvousId = Id<struct RendezvousTag>;
 
 // What an executor's activity stands for.
 struct EventTag {
-  enum Kind : std::uint8_t { kOpEnds, kOpMayStart, kPhaseEnds };
+  enum Kind : std::uint8_t { kOpEnds, kOpMayStart, kOpIsDispatched, kPhaseCrossedLinks, kPhasePassedHbm };
 
   Kind kind;
-  int index;  // Of the rendezvous if a phase ends, and otherwise of the issued op.
+  int index;  // Of the rendezvous for a phase, and otherwise of the issued op.
 
-  Engine::Tag pack() const { return Engine::Tag{index} << 2 | kind; }
-  static EventTag unpack(Engine::Tag tag) { return {static_cast<Kind>(tag & 3), static_cast<int>(tag >> 2)}; }
+  Engine::Tag pack() const { return Engine::Tag{index} << 3 | kind; }
+  static EventTag unpack(Engine::Tag tag) { return {static_cast<Kind>(tag & 7), static_cast<int>(tag >> 3)}; }
 };
 
 }  // namespace podsim

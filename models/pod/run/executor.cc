@@ -8,6 +8,7 @@
 #include "engine/base/check.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
+#include "models/pod/prepare/unit_use.h"
 #include "models/pod/run/cores.h"
 #include "models/pod/run/memory_ledger.h"
 #include "models/pod/run/rendezvous.h"
@@ -54,6 +55,7 @@ struct DeviceState {
   int in_flight = 0;
   std::optional<IssuedOpId> fence;
   int fence_depth = 0;
+  Duration host_time{};  // That dispatching its kernels has taken so far.
 };
 
 int position_in(const std::vector<OpId>& op_list, OpId op) {
@@ -70,6 +72,7 @@ class ProgramExecutor final : public Executor, Actor {
         observer_(observer),
         watch_(std::move(watch)),
         began_(now()),
+        dispatch_time_(to_duration(plan.pod.stack.dispatch_time())),
         record_{.devices = IdVector<DeviceClassId, RunRecord::Device>(plan.folding.devices.count())},
         times_(record_.devices),
         memory_(plan.program, record_.devices, observer),
@@ -124,7 +127,15 @@ class ProgramExecutor final : public Executor, Actor {
     switch (kind) {
       case EventTag::kOpEnds: return end_work(IssuedOpId(index));
       case EventTag::kOpMayStart: return meet_dependency(IssuedOpId(index), std::nullopt);
-      case EventTag::kPhaseEnds: return proceed(RendezvousId(index));
+      case EventTag::kOpIsDispatched:
+        times_.leave(issued_[IssuedOpId(index)].device, TimeCategory::kDelay, now());
+        return enqueue(IssuedOpId(index));
+      case EventTag::kPhaseCrossedLinks:
+        if (rendezvous_.crossed_links(RendezvousId(index))) proceed(RendezvousId(index));
+        return;
+      case EventTag::kPhasePassedHbm:
+        if (rendezvous_.passed_hbm(RendezvousId(index))) proceed(RendezvousId(index));
+        return;
     }
   }
 
@@ -240,7 +251,7 @@ class ProgramExecutor final : public Executor, Actor {
   void start(IssuedOpId id) {
     const IssuedOp& issued = issued_[id];
     const ResolvedOp& op = ops_[issued.op];
-    if (op.cost) return cores_.enqueue(issued.device, {now(), issued.number, id, issued.op});
+    if (op.cost) return dispatch(id);
     if (op.traffic) return arrive(id);
     if (op.is_repeat()) return start_repeat(id);
     if (op.runner == OpRunner::kTimer) {
@@ -252,6 +263,21 @@ class ProgramExecutor final : public Executor, Actor {
     if (op.spec->has_allocate()) memory_.allocate(*issued.buffer, now());
     if (op.spec->has_free() && issued.buffer) memory_.free(*issued.buffer, now());
     finish(id);
+  }
+
+  // The host runs ahead of the device, so a kernel waits only if the host has not yet got to it.
+  void dispatch(IssuedOpId id) {
+    const IssuedOp& issued = issued_[id];
+    if (dispatch_time_ == Duration::zero() || has_measured_time(*ops_[issued.op].spec)) return enqueue(id);
+    const Duration wait = began_ + (devices_[issued.device].host_time += dispatch_time_) - now();
+    if (wait <= Duration::zero()) return enqueue(id);
+    times_.enter(issued.device, TimeCategory::kDelay, now());
+    engine().set_timer(wait, {this, EventTag{EventTag::kOpIsDispatched, id}.pack()});
+  }
+
+  void enqueue(IssuedOpId id) {
+    const IssuedOp& issued = issued_[id];
+    cores_.enqueue(issued.device, {now(), issued.number, id, issued.op});
   }
 
   void start_repeat(IssuedOpId id) {
@@ -340,6 +366,7 @@ class ProgramExecutor final : public Executor, Actor {
   RunObserver* observer_;
   Watch watch_;
   Duration began_;
+  Duration dispatch_time_;
   RunRecord record_;
   TimeLedger times_;
   MemoryLedger memory_;

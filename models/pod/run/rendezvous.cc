@@ -68,9 +68,29 @@ bool RendezvousTable::proceed(RendezvousId id) {
   if (rendezvous.phases_done == rendezvous.phases->count) return false;
   rendezvous.share_left = 1;
   const Work work = begin_phase(rendezvous);
-  rendezvous.activity = executor_.engine().start(running_phase(rendezvous).latency, work,
-                                                 {&executor_, EventTag{EventTag::kPhaseEnds, id}.pack()});
+  const FoldedPhase& phase = running_phase(rendezvous);
+  const auto start = [&](const Work& part, EventTag::Kind end) {
+    return executor_.engine().start(phase.latency, part, {&executor_, EventTag{end, id}.pack()});
+  };
+  rendezvous.on_links = start(work, EventTag::kPhaseCrossedLinks);
+  const double hbm_seconds =
+      phase.in_hbm.seconds_per_byte * static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
+  rendezvous.is_in_hbm = hbm_seconds > 0;
+  if (rendezvous.is_in_hbm) {
+    start({hbm_seconds, phase.in_hbm.demands}, EventTag::kPhasePassedHbm);
+    work_done(rendezvous).hbm_seconds += hbm_seconds;
+  }
   return true;
+}
+
+bool RendezvousTable::crossed_links(RendezvousId id) {
+  table_[id].on_links.reset();
+  return !table_[id].is_in_hbm;
+}
+
+bool RendezvousTable::passed_hbm(RendezvousId id) {
+  table_[id].is_in_hbm = false;
+  return !table_[id].on_links;
 }
 
 void RendezvousTable::dismiss(RendezvousId id) {
@@ -84,19 +104,25 @@ Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
   rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, dead_links_);
   const FoldedPhase& phase = running_phase(rendezvous);
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
-  rendezvous.seconds = phase.cut ? 1 : phase.seconds_per_byte * bytes * rendezvous.share_left;
+  rendezvous.seconds = phase.cut ? 1 : phase.on_links.seconds_per_byte * bytes * rendezvous.share_left;
   for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, phase.category, now());
-  return {rendezvous.seconds, phase.demands};
+  return {rendezvous.seconds, phase.on_links.demands};
+}
+
+RendezvousTable::WorkDone& RendezvousTable::work_done(const Rendezvous& rendezvous) {
+  const FoldedPhaseId phase = *rendezvous.running;
+  WorkDone& first = first_work_[phase];
+  const bool is_first = first.link_seconds + first.hbm_seconds == 0 || first.op == rendezvous.op;
+  WorkDone& done = is_first ? first : other_work_[pair_key(rendezvous.op, phase)];
+  done.op = rendezvous.op;
+  done.phase = phase;
+  return done;
 }
 
 void RendezvousTable::leave_phase(Rendezvous& rendezvous, double seconds_done) {
   const TimeCategory category = running_phase(rendezvous).category;
   for (const Arrival& arrival : rendezvous.arrivals) times_.leave(arrival.device, category, now());
-  const FoldedPhaseId phase = *rendezvous.running;
-  WorkDone& first = first_work_[phase];
-  WorkDone& done =
-      first.seconds == 0 || first.op == rendezvous.op ? first : other_work_[pair_key(rendezvous.op, phase)];
-  done = {rendezvous.op, phase, done.seconds + seconds_done};
+  work_done(rendezvous).link_seconds += seconds_done;
   rendezvous.running.reset();
 }
 
@@ -106,24 +132,27 @@ void RendezvousTable::reroute(DeadLinkSetId dead_links) {
   Engine& engine = executor_.engine();
   for (RendezvousId id; id < table_.end_id(); ++id) {
     Rendezvous& rendezvous = table_[id];
-    if (!rendezvous.running) continue;
-    const double left = engine.remaining(rendezvous.activity);
+    if (!rendezvous.on_links) continue;
+    const double left = engine.remaining(*rendezvous.on_links);
     if (rendezvous.seconds > 0) rendezvous.share_left *= left / rendezvous.seconds;
     leave_phase(rendezvous, rendezvous.seconds - left);
-    engine.redirect(rendezvous.activity, begin_phase(rendezvous));
+    engine.redirect(*rendezvous.on_links, begin_phase(rendezvous));
   }
 }
 
 std::vector<RunRecord::Traffic> RendezvousTable::traffic() const {
   std::vector<WorkDone> all = first_work_;
-  std::erase_if(all, [](const WorkDone& done) { return done.seconds == 0; });
+  std::erase_if(all, [](const WorkDone& done) { return done.link_seconds + done.hbm_seconds == 0; });
   for (const auto& [key, done] : other_work_) all.push_back(done);
   std::sort(all.begin(), all.end(),
             [](const WorkDone& a, const WorkDone& b) { return pair_key(a.op, a.phase) < pair_key(b.op, b.phase); });
   std::vector<RunRecord::Traffic> traffic;
   traffic.reserve(all.size());
-  for (const WorkDone& done : all)
-    traffic.push_back({done.op, done.seconds, plan_.traffic.phases()[done.phase].demands});
+  for (const WorkDone& done : all) {
+    const FoldedPhase& phase = plan_.traffic.phases()[done.phase];
+    if (done.link_seconds > 0) traffic.push_back({done.op, done.link_seconds, phase.on_links.demands});
+    if (done.hbm_seconds > 0) traffic.push_back({done.op, done.hbm_seconds, phase.in_hbm.demands});
+  }
   return traffic;
 }
 

@@ -23,7 +23,7 @@ class RendezvousTable {
     OpId op;
   };
 
-  // The executor is told when a phase ends.
+  // The executor is told when each part of a phase ends.
   RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLedger& times, DeadLinkSetId dead_links);
 
   // Taken when an op is issued, so that ops meet in program order even where `after` holds one back.
@@ -32,6 +32,10 @@ class RendezvousTable {
   // Returns the rendezvous, if this was the last participant that it waited for.
   std::optional<RendezvousId> arrive(const Participant& participant, std::int64_t sequence_number,
                                      const Arrival& arrival);
+
+  // Each returns whether the phase has ended with that.
+  bool crossed_links(RendezvousId id);
+  bool passed_hbm(RendezvousId id);
 
   // Starts the first or next phase. Returns false if there is none, and then the arrivals stay listed until dismiss().
   bool proceed(RendezvousId id);
@@ -54,14 +58,16 @@ class RendezvousTable {
     const FoldedTraffic::PhaseList* phases = nullptr;
     int phases_done = 0;
     std::optional<FoldedPhaseId> running;
-    ActivityId activity;
+    std::optional<ActivityId> on_links;
+    bool is_in_hbm = false;
     double share_left = 1;  // Of the phase's bytes, when it was last routed.
     double seconds = 0;     // Of work, to move those.
   };
   struct WorkDone {
     OpId op;
     FoldedPhaseId phase;
-    double seconds = 0;
+    double link_seconds = 0;
+    double hbm_seconds = 0;
   };
 
   Duration now() const { return executor_.engine().now(); }
@@ -70,6 +76,7 @@ class RendezvousTable {
   }
   void check_agreement(const Arrival& first, const Arrival& next) const;
   Work begin_phase(Rendezvous& rendezvous);
+  WorkDone& work_done(const Rendezvous& rendezvous);
   void leave_phase(Rendezvous& rendezvous, double seconds_done);
   std::string describe(DeviceClassId device) const;
   std::string describe_absent(const Rendezvous& rendezvous) const;

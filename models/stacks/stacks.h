@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "models/stacks/stack.pb.h"
+
+namespace podsim {
+
+// The built-in stacks, each with its base's settings filled in.
+const std::vector<Stack>& all_stacks();
+
+// By name, in any spelling. Throws an InputError that its caller places.
+const Stack& find_stack(std::string_view name);
+
+// The stack of a scenario that names none.
+const Stack& default_stack();
+
+// The file's settings over those of its base. Errors name its fields.
+Stack stack_of(const StackFile& file);
+
+}  // namespace podsim

@@ -1,0 +1,158 @@
+#include <fmt/format.h>
+
+#include "engine/base/random.h"
+#include "tests/support/scenario_runs.h"
+
+namespace podsim::test {
+namespace {
+
+// A calibrated system with round constants, and memory that never limits a collective.
+std::string round_system(const std::string& hardware, const std::string& hbm = "1000 TB/s") {
+  return fmt::format(
+      "system: {{{}, override: {{ici_bandwidth: 50 GB/s, ici_efficiency: 1, ici_latency: 1 us, collective_launch: 3 "
+      "us, "
+      "permute_launch: 1 us, collective_step: 0.5 us, dcn_bandwidth: 5 GB/s, dcn_efficiency: 1, dcn_latency: 0 s, "
+      "hbm_bandwidth: {}, hbm_efficiency: 1, program_launch: 0 s, op_launch: 0 s}}}}\n",
+      hardware, hbm);
+}
+
+TEST(Stack, BelowACubeASmallCollectiveVisitsEveryChip) {
+  const std::string system = round_system("chip: v4, shape: 2x2x4");
+  const double fixed = 3e-6 + 15 * (1e-6 + 0.5e-6);
+  EXPECT_THAT(seconds(system + collective("kind: all_gather, size: 16")), Near(fixed, 1e-3));
+  // Each direction of each link relays half of the 15 other arrays.
+  const Summary relayed = run(system + collective("kind: all_reduce, size: 10 kB"));
+  EXPECT_EQ(relayed.collectives(0).algorithm(), "relay");
+  EXPECT_THAT(relayed.time_s(), Near(fixed + 7.5 * 10e3 / kLink));
+  EXPECT_EQ(relayed.stack(), "maxtext");
+}
+
+TEST(Stack, AFileChangesTheSettingsOfItsBase) {
+  const Folder folder;
+  const std::string stack = "stack: " + folder.write("mine.yaml", "one_ring_below_a_cube: false\n") + "\n";
+  // One round along each axis, over 1, 1 and 3 hops.
+  const Summary summary =
+      run(stack + round_system("chip: v4, shape: 2x2x4") + collective("kind: all_gather, size: 16"));
+  EXPECT_THAT(summary.time_s(), Near(3e-6 + 5 * 1e-6 + 3 * 0.5e-6, 1e-3));
+  EXPECT_EQ(summary.stack(), "mine");
+  EXPECT_THAT(refusal("stack: maxtxt\n" + ideal("2x2x1") + program("{delay: 1 s}")),
+              testing::HasSubstr("did you mean \"maxtext\""));
+}
+
+TEST(Stack, AnAllToAllIssuesAMessageToEachOtherMember) {
+  EXPECT_THAT(seconds(round_system("chip: v4, shape: 4x4x4") + collective("kind: all_to_all, size: 64")),
+              Near(3e-6 + 63 * 0.5e-6, 1e-3));
+}
+
+TEST(Stack, HostsTakeTheirTimeForEachMessageBetweenSlices) {
+  const Folder folder;
+  const std::string stack = "stack: " + folder.write("s.yaml", "dcn_message_time: 1 ms\n") + "\n";
+  for (const int slices : {2, 8}) {
+    const Summary summary = run(stack + round_system(fmt::format("chip: v5p, shape: 1x1x1, slices: {}", slices)) +
+                                program("{compute: {time: 1 s}}, {collective: {kind: all_reduce, size: 8}}"));
+    EXPECT_THAT(summary.breakdown().dcn_s(), Near(2 * (slices - 1) * 1e-3, 0.01));
+    EXPECT_THAT(summary.time_s() - summary.breakdown().dcn_s(), Near(1));
+  }
+}
+
+TEST(Stack, AKernelWaitsOnlyIfTheHostHasNotDispatchedIt) {
+  const Folder folder;
+  const std::string setup = "stack: " + folder.write("s.yaml", "dispatch_time: 1 ms\n") + "\n" +
+                            round_system("chip: v5e, shape: 1x1", "1 TB/s");
+  const auto ten_copies = [&](const char* bytes) {
+    return run(setup + program(fmt::format("{{repeat: {{times: 10, ops: [{{compute: {{bytes: {}}}}}]}}}}", bytes)));
+  };
+  EXPECT_THAT(ten_copies("500 MB").time_s(), Near(10 * 1e-3 + 0.5e-3, 0.01));
+  EXPECT_THAT(ten_copies("500 MB").breakdown().delay_s(), Near(10.5e-3 - 10 * 0.5e-3, 0.02));
+  EXPECT_THAT(ten_copies("3 GB").time_s(), Near(1e-3 + 10 * 3e-3, 0.01));
+}
+
+TEST(HbmSharing, ACollectiveTakesWhatKernelsLeave) {
+  // The permute reads and writes 5 GB, which is 0.1 s of HBM, and as long on its link.
+  const auto beside = [](const char* kernel) {
+    return seconds(round_system("chip: v5p, shape: 2x1x1", "100 GB/s") +
+                   program(fmt::format("{{collective: {{kind: permute, size: 5 GB}}, async: true}}, {}", kernel)));
+  };
+  EXPECT_THAT(beside("{compute: {bytes: 100 GB}}"), Near(1 + 0.1, 1e-3));
+  EXPECT_THAT(beside("{compute: {bytes: 50 GB, time: 1 s}}"), Near(1, 1e-3));
+}
+
+// Each case draws a training step, and doubles one rate three times.
+TEST(Laws, BetterHardwareIsNeverSlower) {
+  struct Rate {
+    const char* figure;
+    int least;
+    const char* unit;
+  };
+  constexpr Rate kRates[] = {{"ici_bandwidth", 25, "GB/s"},
+                             {"hbm_bandwidth", 800, "GB/s"},
+                             {"peak_bf16", 200, "TFLOP/s"},
+                             {"dcn_bandwidth", 2, "GB/s"}};
+  constexpr const char* kModels[] = {"llama3-8b", "llama3-70b", "mixtral-8x7b"};
+  constexpr const char* kMeshes[] = {"fsdp=-1", "fsdp=-1,tensor=4", "data=4,fsdp=-1"};
+  for (int seed = 0; seed < 24; ++seed) {
+    Random random(seed);
+    const char* mesh = kMeshes[random.below(3)];
+    const char* model = kModels[random.below(3)];
+    const int sequence = 256 << random.below(5);
+    const Rate& rate = kRates[seed % 4];
+    const std::string scenario = fmt::format(
+        "system: {{slice: v5p-128, slices: {}}}\nmesh: {}\n"
+        "workload: {{transformer: {{model: {}, batch: 128, sequence: {}, override: {{layers: 4}}}}}}\n",
+        seed % 4 == 3 ? 2 : 1, mesh, model, sequence);
+    double before = HUGE_VAL;
+    for (int doublings = 0; doublings < 4; ++doublings) {
+      const std::string change =
+          fmt::format("system.override.{}={} {}", rate.figure, rate.least << doublings, rate.unit);
+      const double after = seconds(scenario, {change});
+      EXPECT_LE(after, 1.01 * before) << "seed " << seed << ", " << change;
+      before = after;
+    }
+  }
+}
+
+TEST(Laws, ALargerCollectiveIsNeverQuicker) {
+  constexpr const char* kSlices[] = {"v4-64", "v5p-8", "v5e-16", "v6e-256", "v5p-256", "tpu7x-32"};
+  constexpr const char* kKinds[] = {"all_reduce", "all_gather", "all_to_all"};
+  for (int seed = 0; seed < 18; ++seed) {
+    double before = 0;
+    for (std::int64_t size = 1 + Random(seed).below(4096); size < 1 << 30; size *= 5) {
+      const double after = seconds(fmt::format("system: {{slice: {}}}\n", kSlices[seed % 6]) +
+                                   collective(fmt::format("kind: {}, size: {}", kKinds[seed / 6], size)));
+      EXPECT_GE(after, before) << "seed " << seed << ", size " << size;
+      before = after;
+    }
+  }
+}
+
+TEST(Laws, SwappingEqualAxesChangesNothing) {
+  for (const char* kind : {"all_reduce", "all_gather", "all_to_all"}) {
+    const auto along = [&](const char* axes) {
+      return seconds("system: {slice: v5p-128}\n" +
+                     collective(fmt::format("kind: {}, size: 3 MB, axes: {}", kind, axes)));
+    };
+    EXPECT_THAT(along("[z]"), Near(along("[x]")));
+    EXPECT_THAT(along("[z, y]"), Near(along("[x, y]")));
+  }
+}
+
+TEST(Laws, OneFaultFewerIsNeverSlower) {
+  for (int seed = 0; seed < 10; ++seed) {
+    Random random(seed);
+    std::string faults;
+    double before = 0;
+    for (int count = 0; count < 4; ++count) {
+      const double after = seconds(fmt::format("system: {{slice: v5p-128, faults: [{}]}}\n", faults) +
+                                   collective("kind: all_reduce, size: 100 MB"));
+      EXPECT_GE(after, before / 1.01) << "seed " << seed << ", " << faults;
+      before = after;
+      const int x = random.below(3);
+      const int y = random.below(4);
+      faults += fmt::format("{{link: {{from: [{0}, {1}, {2}], to: [{3}, {1}, {2}]}}, factor: {4}}},", x, y, count,
+                            x + 1, random.below(2) * 0.5);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace podsim::test
