@@ -15,6 +15,7 @@
 #include "models/workloads/diffusion/lower_diffusion.h"
 #include "models/workloads/hlo/lower_hlo.h"
 #include "models/workloads/hlo/module_proto.h"
+#include "models/workloads/hlo/parser.h"
 #include "models/workloads/network/lower_network.h"
 #include "models/workloads/traffic/lower_traffic.h"
 #include "models/workloads/transformer/lower_transformer.h"
@@ -78,11 +79,21 @@ std::string read_hlo_text(const std::string& name, InputFiles& files) {
   return decode_text(std::move(content));
 }
 
+// A module points into its text, which therefore must not move.
+struct ParsedHlo {
+  std::unique_ptr<const std::string> text;
+  hlo::Module module;
+};
+
 LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
   InputFiles& files = input.files;
   const std::string name = replace_all(hlo.path(), "{devices}", std::to_string(input.pod.fabric.devices()));
-  const auto text = within("path", [&] { return files.parse_once(name, [&] { return read_hlo_text(name, files); }); });
-  return as_lowered(lower_hlo(*text, files.locate(name).string(), hlo, input.pod.device, input.pod.fabric));
+  const auto parsed = files.parse_once(name, [&] {
+    auto text = std::make_unique<const std::string>(within("path", [&] { return read_hlo_text(name, files); }));
+    hlo::Module module = hlo::parse_module(*text, files.locate(name).string());
+    return ParsedHlo{std::move(text), std::move(module)};
+  });
+  return as_lowered(lower_module(parsed->module, hlo, input.pod.device, input.pod.fabric));
 }
 
 LoweredWorkload of_profile(ProfileWorkload profile, const FrontEndInput& input) {

@@ -229,8 +229,8 @@ class RobustFit {
   }
 
   void descend() {
-    constexpr int kMostRounds = 6;
-    constexpr double kTolerance = kKink / 2;
+    constexpr int kMostRounds = 8;
+    constexpr double kTolerance = 0.003;  // With more, stale slopes stall the fit in shallow valleys.
     for (int round = 0; round < kMostRounds && step_until_stalled(); ++round) {
       for_each_measurement([&](int i) {
         if (surprises_[i] > kTolerance) measure_slopes(i, false);
