@@ -37,7 +37,7 @@ TimelineRecorder::TimelineRecorder(RunSubject run, const TimelineOptions& option
       totals_(run_.ops),
       only_at_peak_(run_.folding.devices.count()) {
   for (std::size_t i = 0; i < selection_.rows.size(); ++i) {
-    for (const Unit unit : {Unit::kMxu, Unit::kVpu, Unit::kHbm})
+    for (const Unit unit : {Unit::kMxu, Unit::kVpu, Unit::kHbm, Unit::kMeasuredHbm})
       series_[Folding::resource(selection_.rows[i], unit)] = series_of(i, unit);
   }
   for (std::size_t i = 0; i < selection_.link_rows.size(); ++i)

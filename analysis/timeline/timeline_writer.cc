@@ -178,7 +178,8 @@ class TimelineWriter {
     usage_rows();
     BinCache bins(recorder_.usage());
     const auto busy = [&](Index bin, Index row, Unit unit) {
-      return bins[bin].means[TimelineRecorder::series_of(row, unit)];
+      const auto mean = [&](Unit of) { return bins[bin].means[TimelineRecorder::series_of(row, of)]; };
+      return unit == Unit::kHbm ? std::min(1.0F, mean(unit) + mean(Unit::kMeasuredHbm)) : mean(unit);
     };
     for (const auto& series :
          {std::pair("usage/mxu", Unit::kMxu), {"usage/vpu", Unit::kVpu}, {"usage/hbm_bandwidth", Unit::kHbm}}) {

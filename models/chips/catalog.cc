@@ -39,7 +39,7 @@ void note_changes(Message& target, const Message& changes, Chip::Source& source)
   }
 }
 
-// All of a core's rates go with its clock, and the matrix rates with the number of its MXUs too.
+// All rates go with the cycles of all cores, and the matrix rates with the MXUs of one core too.
 void scale_core_rates(Chip& chip, double cycles, double mxus) {
   const auto scale = [&](const char* figure, double factor) {
     const FieldDescriptor* field = Chip::descriptor()->FindFieldByName(figure);
@@ -114,6 +114,10 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source) 
   Chip::Source credit;
   credit.set_status(Chip::Source::GIVEN);
   credit.set_from(source);
+  const auto ratio = [](double changed, double old) { return changed > 0 && old > 0 ? changed / old : 1; };
+  scale_core_rates(chip, ratio(changes.clock(), chip.clock()) * ratio(changes.tensor_cores(), chip.tensor_cores()),
+                   ratio(changes.mxus_per_core(), chip.mxus_per_core()));
+  if (chip.has_standard_clock()) chip.set_standard_clock(chip.standard_clock() * ratio(changes.clock(), chip.clock()));
   note_changes(chip, changes, credit);
   *chip.add_sources() = credit;
   chip.MergeFrom(changes);

@@ -12,11 +12,21 @@ namespace {
 // bf16 passes for one f32 product; from jax.lax.Precision.
 int passes(Precision precision) { return precision == DEFAULT ? 1 : precision == HIGH ? 3 : 6; }
 
+// By reflection, since the accessors of a deprecated field do not compile without a warning.
+std::optional<double> if_given(const Calibration& calibration, int field_number) {
+  const auto* field = Calibration::descriptor()->FindFieldByNumber(field_number);
+  if (!Calibration::GetReflection()->HasField(calibration, field)) return std::nullopt;
+  return Calibration::GetReflection()->GetDouble(calibration, field);
+}
+
 }  // namespace
 
 DeviceModel::DeviceModel(Chip chip, bool ideal)
     : chip_(std::move(chip)), ideal_(ideal), devices_(chip_.fabric().devices_per_chip()) {
   if (ideal) chip_.clear_calibration();
+  retired_ = {if_given(calibration(), Calibration::kAttentionEfficiencyFieldNumber),
+              if_given(calibration(), Calibration::kGroupedMatmulEfficiencyFieldNumber),
+              if_given(calibration(), Calibration::kFusedMatmulEfficiencyFieldNumber)};
 }
 
 double DeviceModel::reference_peak() const {
@@ -58,7 +68,7 @@ DeviceModel::MatrixRate DeviceModel::matrix_rate(DataType type, Precision precis
 double DeviceModel::seconds_alone(const OpCost& cost) const {
   return cost.latency +
          std::max({cost.mxu_seconds / calibration().mxu_efficiency(), cost.vpu_seconds / calibration().vpu_efficiency(),
-                   cost.hbm_seconds / calibration().hbm_efficiency(), cost.lookup_seconds});
+                   cost.hbm_seconds / calibration().hbm_efficiency(), cost.lookup_seconds, cost.core_seconds});
 }
 
 }  // namespace podsim

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "engine/base/errors.h"
 #include "models/program/program.pb.h"
@@ -14,6 +16,7 @@ struct OpCost {
   double vpu_seconds = 0;
   double hbm_seconds = 0;
   double lookup_seconds = 0;
+  double core_seconds = 0;         // What the core needs for work that does not overlap, at its sustained rates.
   double weight_wait_seconds = 0;  // The part of `mxu_seconds` in which it only waits for weights to load.
   double matmul_flops = 0;         // Unpadded.
   double hbm_bytes = 0;
@@ -23,6 +26,13 @@ struct OpCost {
 // The rates of one device of a chip. What an op asks of them is in models/kernels.
 class DeviceModel {
  public:
+  // The constants that a user's chip may still give, though no built-in chip does.
+  struct Retired {
+    std::optional<double> attention_efficiency;
+    std::optional<double> grouped_matmul_efficiency;
+    std::optional<double> fused_matmul_efficiency;
+  };
+
   struct MatrixRate {
     double peak;
     bool on_vector_unit = false;
@@ -33,6 +43,7 @@ class DeviceModel {
 
   const Chip& chip() const { return chip_; }
   const Calibration& calibration() const { return chip_.calibration(); }
+  const Retired& retired() const { return retired_; }
   bool ideal() const { return ideal_; }
 
   std::int64_t hbm_capacity() const { return chip_.hbm_capacity() / devices_; }
@@ -40,6 +51,9 @@ class DeviceModel {
   double on_chip_memory() const { return static_cast<double>(chip_.on_chip_memory()) / devices_; }
   double vector_peak() const { return chip_.peak_vector() / devices_; }
   double lookup_rate() const { return chip_.lookup_rate() / devices_; }
+
+  // Two where megacore joins them into one device.
+  int cores() const { return std::max(1, chip_.tensor_cores() / devices_); }
 
   // What utilisation is measured against: bf16, or the chip's nearest to it.
   double reference_peak() const;
@@ -57,6 +71,7 @@ class DeviceModel {
   Chip chip_;
   bool ideal_;
   int devices_;
+  Retired retired_;
 };
 
 }  // namespace podsim

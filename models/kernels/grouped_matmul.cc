@@ -1,24 +1,158 @@
-// A grouped matmul, as one matmul for each active group.
-#include <algorithm>
+// A grouped matmul, as megablox and tokamax run it: over tiles of rows, each multiplied by one group's weights.
+//
+// Groups begin anywhere, so a tile that two of them share is computed whole for each:
+//
+//   visits  = ceil(rows / tile rows) + active groups - 1
+//   visit   = mxu + results x result slots / vector rate + steps x block cycles / clock
+//   core    = (visits - active groups) x visit + active groups x max(visit, bytes of a group's first visit / HBM rate)
+//   seconds = launch + fill + copies + max(core, bytes / HBM rate)
+//
+// The last term of `core` is there because a group's weights load behind only one visit. Well-tuned tiles are the
+// fastest of a few. It leaves out the kernels that make the groups' metadata, and scales of quantised weights.
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
+
+#include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
+namespace {
+
+class GroupedMatmulModel {
+ public:
+  GroupedMatmulModel(const GroupedMatmul& grouped, const DeviceModel& device, Warnings& warnings)
+      : grouped_(grouped),
+        device_(device),
+        rate_(device.matrix_rate(grouped.dtype(), DEFAULT, warnings)),
+        rows_(real(grouped.rows())),
+        active_(std::min(rows_, real(grouped.has_active_groups() ? grouped.active_groups() : grouped.groups()))),
+        k_(real(grouped.k())),
+        n_(real(grouped.n())),
+        sums_rows_(grouped.pass() == GroupedMatmul::WEIGHT_GRADIENT),
+        cores_(grouped.megacore() ? device.cores() : 1) {
+    const double width = bytes_per_element(grouped.dtype());
+    const double out_width = grouped.has_out_dtype() ? bytes_per_element(grouped.out_dtype()) : width;
+    const double rhs_width = grouped.has_rhs_dtype() ? bytes_per_element(grouped.rhs_dtype()) : width;
+    k_row_bytes_ = k_ * width;
+    n_row_bytes_ = n_ * (sums_rows_ ? width : out_width);
+    group_bytes_ = k_ * n_ * (sums_rows_ ? out_width : rhs_width);
+  }
+
+  OpCost cost() const {
+    OpCost cost = grouped_.has_blocks() ? cost_in(given_tiles(grouped_.blocks())) : well_tuned();
+    cost.matmul_flops = 2 * rows_ * k_ * n_;
+    cost.latency =
+        fill_seconds(rows_ * (k_row_bytes_ + n_row_bytes_) + active_ * group_bytes_, seconds_of(cost), device_);
+    const double copied = copied_bytes();
+    cost.core_seconds = seconds_of(cost) + relayout_seconds(copied, device_);
+    add_launch_and_traffic(cost, cost.hbm_bytes + 2 * copied, device_);
+    return cost;
+  }
+
+ private:
+  struct Tiles {
+    double rows;
+    double across_k;  // How many tiles the weights are cut into.
+    double across_n;
+  };
+
+  double seconds_of(const OpCost& cost) const {
+    return std::max(cost.core_seconds, cost.hbm_bytes / sustained_hbm_rate(device_));
+  }
+
+  Tiles given_tiles(const Matmul::Blocks& blocks) const {
+    return {real(blocks.m()), std::ceil(k_ / real(blocks.k())), std::ceil(n_ / real(blocks.n()))};
+  }
+
+  // The fewest tiles that fit in half of a core's memory, each with two buffers and, in a gradient, its sums.
+  Tiles largest_tiles(double rows) const {
+    const double room = device_.on_chip_memory() / device_.cores() / 2;
+    const double count = std::max(1.0, (2 * group_bytes_ + (sums_rows_ ? k_ * n_ * kAccumulatorBytes : 0)) / room);
+    const double across_n = sums_rows_ ? std::clamp(std::sqrt(count * n_ / k_), 1.0, count) : count;
+    return {rows, count / across_n, across_n};
+  }
+
+  OpCost well_tuned() const {
+    constexpr double kSmallSide = 512;  // For a chip with little memory.
+    OpCost best = cost_in({kSmallSide, std::ceil(k_ / kSmallSide), std::ceil(n_ / kSmallSide)});
+    for (const double rows : {64, 128, 256, 512, 1024}) {
+      Tiles tiles = largest_tiles(rows);
+      if (!sums_rows_) tiles.across_k = 1;
+      const OpCost cost = cost_in(tiles);
+      if (seconds_of(cost) < seconds_of(best)) best = cost;
+    }
+    return best;
+  }
+
+  // Without the launch, the fill and the copies.
+  OpCost cost_in(const Tiles& tiles) const {
+    const Calibration& calibration = device_.calibration();
+    const double side = device_.chip().mxu_side();
+    const double visits = std::ceil(rows_ / tiles.rows) + active_ - 1;
+    const double slowdown = device_.cores() / cores_;
+
+    const double streamed = round_up(sums_rows_ ? k_ : tiles.rows, kSublanes);
+    const double flops_per_row = 2 * round_up(sums_rows_ ? tiles.rows : k_, side) * round_up(n_, side);
+    const double mxu = std::max<double>(streamed, device_.chip().mxu_load_rows()) * flops_per_row / rate_.peak;
+    const double sustained_mxu =
+        mxu / (rate_.on_vector_unit ? calibration.vpu_efficiency() : calibration.mxu_efficiency());
+    const double results = sums_rows_ ? k_ * n_ : tiles.rows * n_ * tiles.across_k;
+    const double vector = results * calibration.result_slots() / device_.vector_peak();
+    const double steps = tiles.across_k * tiles.across_n * seconds_of_cycles(calibration.block_cycles(), device_);
+    const double partial_sums = streamed * flops_per_row * partial_sum_seconds(rate_.peak, device_);
+    const auto retired = device_.retired().grouped_matmul_efficiency;
+    const double visit = retired ? sustained_mxu / *retired
+                                 : (std::max(sustained_mxu, partial_sums) + vector) * slowdown + steps / cores_;
+
+    // Weights that are cut across k are read again at each visit. A gradient writes zeros for the empty groups too.
+    const bool weights_stay = sums_rows_ || tiles.across_k == 1;
+    const double row_bytes = sums_rows_
+                                 ? visits * tiles.rows * (k_row_bytes_ * tiles.across_n + n_row_bytes_ * tiles.across_k)
+                                 : rows_ * (k_row_bytes_ * tiles.across_n + n_row_bytes_);
+    const double weights = sums_rows_ ? real(grouped_.groups()) : weights_stay ? active_ : visits;
+    const double first_visit = std::max(visit, (group_bytes_ + row_bytes / visits) / sustained_hbm_rate(device_));
+
+    OpCost cost{.vpu_seconds = retired ? 0 : visits * vector * calibration.vpu_efficiency(),
+                .core_seconds = (visits - active_) * visit + active_ * first_visit,
+                .hbm_bytes = row_bytes + weights * group_bytes_};
+    (rate_.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += visits * mxu;
+    if (!sums_rows_)
+      cost.weight_wait_seconds = std::max(0.0, cost.mxu_seconds - visits * streamed * flops_per_row / rate_.peak);
+    return cost;
+  }
+
+  // XLA lays an array out with another dimension minor if its last is not whole registers. The kernel needs the last.
+  double copied_bytes() const {
+    if (grouped_.laid_out()) return 0;
+    const double with_k = rows_ * k_row_bytes_;
+    const double with_n = rows_ * n_row_bytes_ + real(grouped_.groups()) * group_bytes_;
+    return (std::fmod(k_, kLanes) > 0 ? with_k : 0) + (std::fmod(n_, kLanes) > 0 ? with_n : 0);
+  }
+
+  const GroupedMatmul& grouped_;
+  const DeviceModel& device_;
+  DeviceModel::MatrixRate rate_;
+  double rows_;
+  double active_;
+  double k_;
+  double n_;
+  bool sums_rows_;
+  double cores_;
+  double k_row_bytes_ = 0;  // Of one row of the [rows, k] array.
+  double n_row_bytes_ = 0;
+  double group_bytes_ = 0;
+};
+
+}  // namespace
 
 OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& device, Warnings& warnings) {
-  const std::int64_t active =
-      std::min(grouped.rows(), grouped.has_active_groups() ? grouped.active_groups() : grouped.groups());
-  const std::int64_t rows = (grouped.rows() - 1) / active + 1;
-  const bool sums_rows = grouped.pass() == GroupedMatmul::WEIGHT_GRADIENT;
-  Matmul matmul;
-  matmul.set_kernel(Matmul::GROUPED);
-  matmul.set_batch(active);
-  matmul.set_m(sums_rows ? grouped.k() : rows);
-  matmul.set_k(sums_rows ? rows : grouped.k());
-  matmul.set_n(grouped.n());
-  matmul.set_dtype(grouped.dtype());
-  matmul.set_flops(2 * real(grouped.rows()) * real(grouped.k()) * real(grouped.n()));
-  return matmul_cost(matmul, device, warnings);
+  if (grouped.active_groups() > grouped.groups()) {
+    throw InputError("active_groups", fmt::format("there are only {} groups", grouped.groups()),
+                     "give the number of groups that have any rows");
+  }
+  return GroupedMatmulModel(grouped, device, warnings).cost();
 }
 
 }  // namespace podsim

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "models/chips/device_model.h"
@@ -17,6 +18,8 @@ OpCost lookup_cost(const Lookup& lookup, const DeviceModel& device);
 // A vector register is 8 sublanes of 128 lanes.
 inline constexpr double kSublanes = 8;
 inline constexpr double kLanes = 128;
+inline constexpr double kRegisterBytes = 4096;
+inline constexpr double kAccumulatorBytes = 4;
 
 // What an exponential, a logarithm or a reciprocal costs, in plain vector operations.
 inline constexpr double kOpsPerTranscendental = 4;
@@ -28,6 +31,32 @@ inline void add_launch_and_traffic(OpCost& cost, double hbm_bytes, const DeviceM
   cost.latency += device.calibration().op_launch();
   cost.hbm_bytes = hbm_bytes;
   cost.hbm_seconds = hbm_bytes / device.hbm_bandwidth();
+}
+
+inline double sustained_hbm_rate(const DeviceModel& device) {
+  return device.hbm_bandwidth() * device.calibration().hbm_efficiency();
+}
+
+inline double seconds_of_cycles(double cycles, const DeviceModel& device) {
+  return device.chip().clock() > 0 ? cycles / device.chip().clock() : 0;
+}
+
+// The first blocks are loaded before the core can start, and the last ones stored after it has ended.
+inline double fill_seconds(double hbm_bytes, double core_seconds, const DeviceModel& device) {
+  const double bytes = std::min(hbm_bytes, real(device.calibration().pipeline_fill()));
+  return std::min(bytes / sustained_hbm_rate(device), core_seconds);
+}
+
+// A copy that transposes arrays of this size, from HBM to HBM, on all of the device's cores.
+inline double relayout_seconds(double bytes, const DeviceModel& device) {
+  const double cycles = bytes / kRegisterBytes * device.calibration().relayout_cycles() / device.cores();
+  return std::max(2 * bytes / sustained_hbm_rate(device), seconds_of_cycles(cycles, device));
+}
+
+// How long a Pallas kernel needs to take in the MXU's partial sums, for each FLOP. A narrower type sums more at once.
+inline double partial_sum_seconds(double mxu_peak, const DeviceModel& device) {
+  const double flops_per_sum = 2.0 * device.chip().mxu_side() * mxu_peak / device.reference_peak();
+  return device.calibration().partial_sum_slots() / device.vector_peak() / flops_per_sum;
 }
 
 }  // namespace podsim

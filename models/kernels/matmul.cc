@@ -1,3 +1,15 @@
+// A matmul, with the elementwise work that is fused into it.
+//
+// The MXU holds a tile of one operand stationary and streams the other's rows through it, while the next tile loads:
+//
+//   mxu     = 2 x ceil(k / side) x ceil(n / side) x side^2 x max(m rounded up to 8, load rows) / matrix rate
+//   core    = mxu + exposure x vector
+//   seconds = launch + fill + max(core, vector, bytes / HBM rate)
+//
+// The result is made block by block, so the vector work that makes an operand is done again for each block that needs
+// it, and an operand is read again unless the other stays on the chip.
+//
+// It leaves out the rate of on-chip memory, and XLA's limit on how much of it one fusion may use.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,84 +21,181 @@
 namespace podsim {
 namespace {
 
-constexpr double kAccumulatorBytes = 4;
+// How many times each operand is gone through.
+struct Passes {
+  double lhs = 1;
+  double rhs = 1;
+};
 
-// The share of MXU tiles that hold any non-zero block, if such blocks lie at random.
-double tiles_kept(const Matmul& matmul, double side) {
-  const double blocks_across = matmul.has_block() ? std::ceil(side / static_cast<double>(matmul.block())) : 1;
-  return 1 - std::pow(1 - matmul.density(), blocks_across * blocks_across);
-}
+class MatmulModel {
+ public:
+  MatmulModel(const Matmul& matmul, const DeviceModel& device)
+      : matmul_(matmul),
+        device_(device),
+        m_(real(matmul.m())),
+        k_(real(matmul.k())),
+        n_(real(matmul.n())),
+        batch_(real(matmul.batch())),
+        side_(device.chip().mxu_side()),
+        room_(device.on_chip_memory() / 2),  // The other half is being filled for the next block.
+        tiles_kept_(share_of_tiles_kept()) {}
 
-double traffic(const Matmul& matmul, double weights_kept, const DeviceModel& device) {
-  const auto m = static_cast<double>(matmul.m());
-  const auto k = static_cast<double>(matmul.k());
-  const auto n = static_cast<double>(matmul.n());
-  const auto batch = static_cast<double>(matmul.batch());
-  const double width = bytes_per_element(matmul.dtype());
-  const double out_width = matmul.has_out_dtype() ? bytes_per_element(matmul.out_dtype()) : width;
-  const double lhs = matmul.has_lhs_bytes() ? static_cast<double>(matmul.lhs_bytes()) : batch * m * k * width;
-  const double rhs =
-      matmul.has_rhs_bytes() ? static_cast<double>(matmul.rhs_bytes()) : batch * k * n * width * weights_kept;
-  const double out = matmul.has_out_bytes() ? static_cast<double>(matmul.out_bytes()) : batch * m * n * out_width;
+  OpCost cost(Warnings& warnings) const {
+    warn_of_assumptions(warnings);
+    const Calibration& calibration = device_.calibration();
+    const auto rate = device_.matrix_rate(matmul_.dtype(), matmul_.precision(), warnings);
+    const double products = 2 * batch_ * m_ * k_ * n_;
+    OpCost cost{.vpu_seconds = fused_vector_ops() / device_.vector_peak(),
+                .matmul_flops = matmul_.has_flops() ? matmul_.flops() : products * matmul_.density()};
+    add_mxu_work(cost, rate.peak);
 
-  const Matmul::Fused& fused = matmul.fused();
-  if (matmul.has_fused()) {
-    return (fused.lhs_on_chip() ? 0 : lhs) + (fused.rhs_on_chip() ? 0 : rhs) + (fused.out_on_chip() ? 0 : out) +
-           static_cast<double>(fused.other_bytes());
+    const double vector = cost.vpu_seconds / calibration.vpu_efficiency();
+    double core = cost.mxu_seconds / calibration.mxu_efficiency() + calibration.fused_vector_exposure() * vector;
+    const double core_without_mxu = vector + products / device_.vector_peak() / calibration.vpu_efficiency();
+    if (rate.on_vector_unit || (fills_little_of_a_tile() && core_without_mxu < core)) {
+      cost.mxu_seconds = cost.weight_wait_seconds = 0;
+      cost.vpu_seconds += products / device_.vector_peak();
+      core = core_without_mxu;
+    }
+    cost.core_seconds = core + seconds_of_cycles(grid_steps() * calibration.block_cycles(), device_) / device_.cores();
+    add_launch_and_traffic(cost, traffic(), device_);
+    cost.latency += fill_seconds(cost.hbm_bytes, core, device_);
+    return cost;
   }
-  const double on_chip = device.on_chip_memory();
-  if (device.chip().activations_on_chip() && lhs + out <= on_chip) return rhs;
-  const double room = on_chip / 2;  // The other half is being filled for the next block.
-  if (std::min(lhs, rhs) / batch <= room) return lhs + rhs + out;
-  const double block = std::max<double>(device.chip().mxu_side(), std::sqrt(room / kAccumulatorBytes));
-  const double rows = std::min(m, block * block / std::min(n, block));
-  return lhs * std::ceil(n * rows / (block * block)) + rhs * std::ceil(m / rows) + out;
+
+ private:
+  // The share of MXU tiles that hold any non-zero block, if such blocks lie at random.
+  double share_of_tiles_kept() const {
+    if (matmul_.density() == 1) return 1;
+    const double blocks_across = matmul_.has_block() ? std::ceil(side_ / real(matmul_.block())) : 1;
+    return 1 - std::pow(1 - matmul_.density(), blocks_across * blocks_across);
+  }
+
+  void warn_of_assumptions(Warnings& warnings) const {
+    if (tiles_kept_ > 1.01 * matmul_.density()) {
+      warnings.add(
+          fmt::format("sparse blocks of side {} are smaller than the MXU's tiles of {}, and are taken to lie at "
+                      "random: only tiles that are all zero are skipped",
+                      matmul_.block(), side_));
+    }
+    if (device_.retired().fused_matmul_efficiency.value_or(1) < 1) {
+      warnings.add(
+          "fused_matmul_efficiency is retired and has no effect, since a fusion now pays for its own vector work; "
+          "run `podsim calibrate` again, or give fused_vector_exposure");
+    }
+  }
+
+  // As in a depthwise convolution, or a dot of rows. The vector unit may then be faster.
+  bool fills_little_of_a_tile() const {
+    return !device_.chip().activations_on_chip() &&
+           (std::max(k_, std::min(m_, n_)) < side_ || std::max(m_, n_) < side_);
+  }
+
+  // Either operand may be the stationary one, unless the weights are sparse or the chip is wired for them.
+  void add_mxu_work(OpCost& cost, double peak) const {
+    const double load_rows = device_.chip().mxu_load_rows();
+    const auto seconds = [&](double rows, double columns) {
+      return 2 * batch_ * tiles_kept_ * rows * round_up(k_, side_) * round_up(columns, side_) / peak;
+    };
+    const auto with_loads = [&](double rows, double columns) {
+      return seconds(std::max(round_up(rows, kSublanes), load_rows), columns);
+    };
+    const bool may_swap = matmul_.density() == 1 && !device_.chip().activations_on_chip();
+    const bool swaps = may_swap && with_loads(n_, m_) < with_loads(m_, n_);
+    const double rows = swaps ? n_ : m_;
+    const double columns = swaps ? m_ : n_;
+    cost.mxu_seconds = with_loads(rows, columns);
+    cost.weight_wait_seconds = cost.mxu_seconds - seconds(round_up(rows, kSublanes), columns);
+  }
+
+  // Well-tuned blocks are the largest squares whose sums fit on the chip.
+  Passes passes_in_blocks() const {
+    if (matmul_.has_blocks())
+      return {std::ceil(n_ / real(matmul_.blocks().n())), std::ceil(m_ / real(matmul_.blocks().m()))};
+    const double block = std::max(side_, std::sqrt(room_ / kAccumulatorBytes));
+    return {std::max(1.0, n_ / block), std::max(1.0, m_ / block)};
+  }
+
+  // Well-tuned blocks are so large that their steps cost nothing beside them.
+  double grid_steps() const {
+    if (!matmul_.has_blocks()) return 0;
+    const Passes passes = passes_in_blocks();
+    return batch_ * passes.lhs * passes.rhs * std::ceil(k_ / real(matmul_.blocks().k()));
+  }
+
+  double fused_vector_ops() const {
+    const Matmul::Fused& fused = matmul_.fused();
+    const Passes passes = passes_in_blocks();
+    return matmul_.vector_ops() + kOpsPerTranscendental * fused.transcendentals() +
+           fused.lhs_vector_ops() * (passes.lhs - 1) + fused.rhs_vector_ops() * (passes.rhs - 1);
+  }
+
+  double traffic() const {
+    const Matmul::Fused& fused = matmul_.fused();
+    const auto width = [&](bool is_given, DataType type) {
+      return bytes_per_element(is_given ? type : matmul_.dtype());
+    };
+    const double lhs =
+        matmul_.has_lhs_bytes() ? real(matmul_.lhs_bytes()) : batch_ * m_ * k_ * bytes_per_element(matmul_.dtype());
+    const double rhs = matmul_.has_rhs_bytes()
+                           ? real(matmul_.rhs_bytes())
+                           : batch_ * k_ * n_ * width(matmul_.has_rhs_dtype(), matmul_.rhs_dtype()) * tiles_kept_;
+    const double out = matmul_.has_out_bytes() ? real(matmul_.out_bytes())
+                                               : batch_ * m_ * n_ * width(matmul_.has_out_dtype(), matmul_.out_dtype());
+    if (device_.chip().activations_on_chip() && lhs + out <= device_.on_chip_memory()) return rhs;
+
+    const double once = (fused.out_on_chip() ? 0 : out) + real(fused.other_bytes());
+    const auto bytes = [&](Passes passes) {
+      return once + (fused.lhs_on_chip() ? 0 : lhs * passes.lhs) + (fused.rhs_on_chip() ? 0 : rhs * passes.rhs);
+    };
+    if (matmul_.has_blocks()) return bytes(passes_of_given_blocks());
+    // Strips of one operand may stay on the chip in turn, while all of the other streams past each.
+    const auto strips = [&](double operand) { return std::max(1.0, operand / batch_ / room_); };
+    return std::min({bytes(passes_in_blocks()), bytes({.lhs = strips(rhs)}), bytes({.rhs = strips(lhs)})});
+  }
+
+  // The grid runs over m, then n, then k. A block that the next step needs too is not read again.
+  Passes passes_of_given_blocks() const {
+    const Passes passes = passes_in_blocks();
+    if (matmul_.blocks().k() < matmul_.k()) return passes;
+    return {.lhs = 1, .rhs = passes.lhs == 1 ? 1 : passes.rhs};
+  }
+
+  const Matmul& matmul_;
+  const DeviceModel& device_;
+  double m_;
+  double k_;
+  double n_;
+  double batch_;
+  double side_;
+  double room_;
+  double tiles_kept_;
+};
+
+// Older programs write a grouped matmul as a batch of matmuls, one for each group.
+OpCost cost_as_groups(const Matmul& matmul, const DeviceModel& device, Warnings& warnings) {
+  GroupedMatmul grouped;
+  grouped.set_rows(static_cast<std::int64_t>(std::min(real(matmul.m()) * real(matmul.batch()), 0x1p62)));
+  grouped.set_groups(matmul.batch());
+  grouped.set_k(matmul.k());
+  grouped.set_n(matmul.n());
+  grouped.set_dtype(matmul.dtype());
+  grouped.set_megacore(true);
+  grouped.set_laid_out(true);
+  if (matmul.has_rhs_bytes() && real(matmul.rhs_bytes()) <= real(matmul.batch()) * real(matmul.k()) * real(matmul.n()))
+    grouped.set_rhs_dtype(INT8);
+  OpCost cost = grouped_matmul_cost(grouped, device, warnings);
+  if (matmul.has_flops()) cost.matmul_flops = matmul.flops();
+  return cost;
 }
 
 }  // namespace
 
 OpCost matmul_cost(const Matmul& matmul, const DeviceModel& device, Warnings& warnings) {
-  const auto m = static_cast<double>(matmul.m());
-  const auto k = static_cast<double>(matmul.k());
-  const auto n = static_cast<double>(matmul.n());
-  const auto batch = static_cast<double>(matmul.batch());
-  const double side = device.chip().mxu_side();
-  const double kept = tiles_kept(matmul, side);
-  if (kept > 1.01 * matmul.density()) {
-    warnings.add(
-        fmt::format("sparse blocks of side {} are smaller than the MXU's tiles of {}, and are taken to lie at "
-                    "random: only tiles that are all zero are skipped",
-                    matmul.block(), side));
-  }
-  const auto padded = [&](double streamed, double held) {
-    const double rows = std::max<double>(round_up(streamed, kSublanes), device.chip().mxu_load_rows());
-    return 2 * batch * kept * rows * round_up(k, side) * round_up(held, side);
-  };
-  const bool weights_are_fixed = matmul.density() < 1 || device.chip().activations_on_chip();
-  const double mxu_ops = weights_are_fixed ? padded(m, n) : std::min(padded(m, n), padded(n, m));
-  const double kernel_efficiency = matmul.kernel() == Matmul::ATTENTION ? device.calibration().attention_efficiency()
-                                   : matmul.kernel() == Matmul::GROUPED
-                                       ? device.calibration().grouped_matmul_efficiency()
-                                   : matmul.has_lhs_bytes() ? device.calibration().fused_matmul_efficiency()
-                                                            : 1;
-
-  const auto rate = device.matrix_rate(matmul.dtype(), matmul.precision(), warnings);
-  const double vector_peak = device.vector_peak();
-  const double products = 2 * batch * m * k * n;
-  OpCost cost{.mxu_seconds = mxu_ops / rate.peak / kernel_efficiency,
-              .vpu_seconds = matmul.vector_ops() / vector_peak,
-              .matmul_flops = matmul.has_flops() ? matmul.flops() : products * matmul.density()};
-  // Products that would fill little of a tile, as in a depthwise convolution, go to the vector unit.
-  if (rate.on_vector_unit || (!device.chip().activations_on_chip() && std::max(k, std::min(m, n)) < side &&
-                              products / vector_peak < cost.mxu_seconds)) {
-    cost.mxu_seconds = 0;
-    cost.vpu_seconds += products / vector_peak;
-  }
-  add_launch_and_traffic(cost, traffic(matmul, kept, device), device);
-  const double fill =
-      std::min(cost.hbm_bytes, static_cast<double>(device.calibration().pipeline_fill())) / device.hbm_bandwidth();
-  cost.latency +=
-      std::min(fill / device.calibration().hbm_efficiency(), cost.mxu_seconds / device.calibration().mxu_efficiency());
+  if (matmul.kernel() == Matmul::GROUPED) return cost_as_groups(matmul, device, warnings);
+  OpCost cost = MatmulModel(matmul, device).cost(warnings);
+  if (const auto share = device.retired().attention_efficiency; share && matmul.kernel() == Matmul::ATTENTION)
+    cost.core_seconds = cost.mxu_seconds / device.calibration().mxu_efficiency() / *share;
   return cost;
 }
 

@@ -10,9 +10,10 @@
 
 namespace podsim {
 
-// The resources of a device, in the order of their ids.
-enum class Unit : std::uint8_t { kMxu, kVpu, kHbm, kLookup };
-inline constexpr int kUnits = 4;
+// The resources of a device, in the order of their ids. The core paces work that its units cannot overlap. An op with a
+// measured time has its HBM traffic on a resource apart, since that time already holds what it lost to others.
+enum class Unit : std::uint8_t { kMxu, kVpu, kHbm, kLookup, kCore, kMeasuredHbm };
+inline constexpr int kUnits = 6;
 
 // The equivalence classes of a system's devices or links. The first member of each is simulated for all.
 template <typename Member, typename ClassId>

@@ -160,6 +160,46 @@ def kernels() -> Iterator[Case]:
         yield replace(alone, scenario=twice, minus=once) if row["timing"] == "loop_slope" else alone
 
 
+def lone_ops(kind: str, row: Row, ops: list[Json]) -> Case:
+    machine = system(row, "1") | ({"clock_state": row["clock_state"]} if row.get("clock_state") else {})
+    scenario = {"system": machine, "workload": {"program": {"ops": ops}}}
+    return case(kind, row, scenario, float(row["derived_time_us"]) / 1e6)
+
+
+def attention_kernels() -> Iterator[Case]:
+    for row in rows("attention"):
+        if row["timing"] == "host":  # The best rows of splash_blocks.csv.
+            continue
+        columns = {"batch": "batch", "heads": "heads", "kv_heads": "kv_heads", "keys": "seq", "queries": "seq"}
+        op: Json = {key: row[column] for key, column in columns.items()}
+        op |= {"head_dim": row["qk_dim"], "value_dim": row["v_dim"], "causal": row["causal"] == "yes"}
+        if row["pass"] == "decode":
+            yield lone_ops("partly known", row, [{"attention": op | {"queries": 1, "paged": True, "kv_dtype": "fp8"}}])
+        else:
+            yield lone_ops("attention", row, [{"attention": op | {"pass": row["pass"]}}])
+    for row in rows("splash_blocks"):
+        op = {key: row[key] for key in ("batch", "heads", "head_dim")}
+        op |= {"queries": row["seq"], "block_queries": row["block_q"], "block_keys": row["block_kv"]}
+        op |= {"causal": True, "heads_first": True, "static_grid": True}
+        yield lone_ops("attention", row, [{"attention": op}])
+
+
+def grouped_matmuls() -> Iterator[Case]:
+    for row in rows("grouped_matmul"):
+        op = {key: row[key] for key in ("rows", "groups", "active_groups", "k", "n")}
+        yield lone_ops("grouped matmuls", row, [{"grouped_matmul": op | {"pass": row["form"].replace(" ", "_")}}])
+
+
+def profiled_kernels() -> Iterator[Case]:
+    for row in rows("profiled_kernels"):
+        yield lone_ops(row["kind"], row, [yaml.safe_load(op) for op in row["ops"].split(";")])
+
+
+def kernel_cases() -> list[Case]:
+    """The cases whose scenarios are a few ops on one device."""
+    return [one for source in (kernels, attention_kernels, grouped_matmuls, profiled_kernels) for one in source()]
+
+
 def collective_axes(row: Row) -> list[str] | None:
     """None where the source does not say which devices form a group."""
     if row["op"] == "permute" or row["group"] == "v5e-allgather-line":
@@ -218,5 +258,5 @@ def v1_applications() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    sources = (training, inference, kernels, collectives, all_to_all_ratios, v1_applications)
+    sources = (training, inference, kernel_cases, collectives, all_to_all_ratios, v1_applications)
     return [one for source in sources for one in source()]

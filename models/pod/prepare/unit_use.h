@@ -8,7 +8,7 @@
 
 namespace podsim {
 
-// In the order of Unit.
+// How long each is busy, in the order of Unit.
 inline std::array<double, kUnits> seconds_by_unit(const OpCost& cost) {
   return {cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds, cost.lookup_seconds};
 }

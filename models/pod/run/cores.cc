@@ -62,7 +62,17 @@ void Cores::start(CoreId id, const Kernel& kernel) {
   const DeviceModel& model = plan_.pod.device;
   const ResolvedOp& op = plan_.program.ops[kernel.op];
   const OpCost& cost = plan_.program.costs[*op.cost];
-  const auto seconds = seconds_by_unit(cost);
+  const double alone = model.seconds_alone(cost);
+  double latency = cost.latency;
+  auto seconds = seconds_by_unit(cost);
+  const auto of = [&](Unit unit) -> double& { return seconds[static_cast<int>(unit)]; };
+  if (op.runner == OpRunner::kTensorCore) {
+    of(Unit::kCore) = cost.core_seconds;
+    if (cost.is_measured) std::swap(of(Unit::kHbm), of(Unit::kMeasuredHbm));
+  } else if (cost.is_measured) {
+    latency = alone;
+    seconds = {};
+  }
   const double longest = *std::max_element(seconds.begin(), seconds.end());
   Core& core = cores_[id];
   std::size_t count = 0;
@@ -70,11 +80,8 @@ void Cores::start(CoreId id, const Kernel& kernel) {
     if (seconds[unit] > 0)
       core.demands[count++] = {Folding::resource(device, static_cast<Unit>(unit)), seconds[unit] / longest};
   }
-  const double alone = model.seconds_alone(cost);
   core.seconds_begun += alone;
-  double latency = cost.latency;
-  if (!std::exchange(core.has_begun, true) && !has_measured_time(*op.spec))
-    latency += model.calibration().program_launch();
+  if (!std::exchange(core.has_begun, true) && !cost.is_measured) latency += model.calibration().program_launch();
   if (const double jitter = plan_.options.jitter(); jitter > 0) {
     Random draws(plan_.options.seed(), mix(plan_.folding.devices.representative(device), kernel.number));
     latency += jitter * std::abs(draws.normal()) * alone;

@@ -8,7 +8,7 @@ namespace podsim {
 namespace {
 
 std::array<double, kUnits> unit_efficiencies(const Calibration& calibration) {
-  return {calibration.mxu_efficiency(), calibration.vpu_efficiency(), calibration.hbm_efficiency(), 1};
+  return {calibration.mxu_efficiency(), calibration.vpu_efficiency(), calibration.hbm_efficiency(), 1, 1, 1};
 }
 
 }  // namespace

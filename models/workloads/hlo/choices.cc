@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engine/base/text.h"
+#include "models/workloads/hlo/known_kernels.h"
 #include "models/workloads/hlo/matmul_shapes.h"
 #include "models/workloads/hlo/opcodes.h"
 
@@ -11,6 +12,26 @@ namespace {
 
 std::string target_of(const Instruction& instruction) {
   return replace_all(std::string(instruction.attributes["custom_call_target"]), "\"", "");
+}
+
+// What to call all instructions like this one.
+std::string general_name(const Instruction& instruction) {
+  if (instruction.opcode != "custom-call") return std::string(instruction.opcode);
+  return target_of(instruction) == "tpu_custom_call" ? kernel_name(instruction) : target_of(instruction);
+}
+
+// Dropless experts receive into a buffer for the worst case. On average a device receives as many rows as it sends.
+std::map<std::int64_t, std::int64_t> rows_sent_by_buffer(const Module& module) {
+  std::map<std::int64_t, std::int64_t> rows;
+  for (const Computation& computation : module.computations) {
+    for (const Instruction& exchange : computation.instructions) {
+      if (exchange.opcode != "ragged-all-to-all" || exchange.operands.empty()) continue;
+      const auto& sent = computation.instructions[exchange.operands[0]].shape.dimensions;
+      const auto& buffer = exchange.shape.dimensions;
+      if (!sent.empty() && !buffer.empty() && sent[0] > 0 && sent[0] < buffer[0]) rows.emplace(buffer[0], sent[0]);
+    }
+  }
+  return rows;
 }
 
 }  // namespace
@@ -74,39 +95,63 @@ std::size_t Choices::branch(const Instruction& conditional, const std::vector<co
   return heaviest;
 }
 
-std::optional<Op> Choices::given_cost(const Computation& /*computation*/, const Instruction& instruction) {
-  Op op;
-  if (!workload_.costs().empty()) {
-    for (const std::string& key :
-         {std::string(instruction.name), target_of(instruction), std::string(instruction.opcode)}) {
-      const auto given = workload_.costs().find(key);
-      if (given == workload_.costs().end()) continue;
-      used_.insert("costs." + key);
-      *op.mutable_compute() = given->second;
-      return op;
+template <typename Map>
+const Map::mapped_type* Choices::entry_for(const Instruction& instruction, const Map& given, const std::string& field) {
+  if (given.empty()) return nullptr;
+  const std::string kernel = instruction.opcode == "custom-call" ? kernel_name(instruction) : "";
+  for (const std::string& key :
+       {std::string(instruction.name), kernel, target_of(instruction), std::string(instruction.opcode)}) {
+    if (const auto entry = given.find(key); !key.empty() && entry != given.end()) {
+      used_.insert(join_fields(field, key));
+      return &entry->second;
     }
   }
+  return nullptr;
+}
+
+void Choices::keep_live_rows(const Instruction& instruction, GroupedMatmul& grouped) {
+  if (const std::int64_t* given = entry_for(instruction, workload_.live_rows(), "live_rows"))
+    return grouped.set_rows(*given);
+  if (!rows_sent_) rows_sent_ = rows_sent_by_buffer(module_);
+  const auto sent = rows_sent_->find(grouped.rows());
+  if (sent == rows_sent_->end()) return;
+  grouped.set_rows(sent->second);
+  warnings_.add(
+      fmt::format("of the {0} rows that experts may receive, {1} are taken to be live, as many as a device sends; to "
+                  "say otherwise, give workload.hlo.live_rows: {{{2}: N}}",
+                  sent->first, sent->second, general_name(instruction)));
+}
+
+std::optional<Op> Choices::given_cost(const Computation& computation, const Instruction& instruction) {
+  Op op;
+  if (const Compute* given = entry_for(instruction, workload_.costs(), "costs")) {
+    *op.mutable_compute() = *given;
+    return op;
+  }
+  const auto causal = workload_.has_causal() ? std::optional(workload_.causal()) : std::nullopt;
+  if (auto known = known_kernel(computation, instruction, causal, warnings_)) {
+    if (known->has_grouped_matmul()) keep_live_rows(instruction, *known->mutable_grouped_matmul());
+    return known;
+  }
   if (instruction.opcode != "custom-call") return std::nullopt;
-  const std::string_view config = instruction.attributes["backend_config"];
-  const std::size_t at = config.find("cost_estimate");
-  if (at == std::string_view::npos) return std::nullopt;
-  const auto figure = [&](std::string_view key) {
-    return std::clamp<std::int64_t>(to_integer(nested_value(config.substr(at), key)).value_or(0), 0,
-                                    std::int64_t{1} << 60);
-  };
+  const auto flops = estimated(instruction, "flops");
+  if (!flops) return std::nullopt;
   Compute& cost = *op.mutable_compute();
-  cost.set_flops(static_cast<double>(figure("flops")));
-  cost.set_bytes(figure("bytes_accessed"));
-  cost.set_vector_ops(static_cast<double>(figure("transcendentals")) * traits_of("exponential")->ops_per_element);
+  cost.set_flops(*flops);
+  cost.set_bytes(static_cast<std::int64_t>(estimated(instruction, "bytes_accessed").value_or(0)));
+  cost.set_transcendentals(estimated(instruction, "transcendentals").value_or(0));
+  warnings_.add(
+      fmt::format("kernel {0} is taken to do the work of its cost_estimate at the chip's best rates; to give its time, "
+                  "write workload.hlo.costs: {{{0}: {{time: T}}}}",
+                  general_name(instruction)));
   return op;
 }
 
 void Choices::note_unknown_cost(const Instruction& instruction) {
-  const bool is_call = instruction.opcode == "custom-call";
-  warnings_.add(fmt::format(
-      "{0} {1} is costed by its bytes alone; to give its cost, write workload.hlo.costs: {{{1}: "
-      "{{flops: F, bytes: B}}}}",
-      is_call ? "custom call" : "opcode", is_call ? target_of(instruction) : std::string(instruction.opcode)));
+  warnings_.add(
+      fmt::format("{0} {1} is costed by its bytes alone; to give its cost, write workload.hlo.costs: {{{1}: "
+                  "{{flops: F, bytes: B}}}}",
+                  instruction.opcode == "custom-call" ? "custom call" : "opcode", general_name(instruction)));
 }
 
 void Choices::check_all_used() const {
@@ -119,7 +164,9 @@ void Choices::check_all_used() const {
     std::vector<std::string> names;
     for (const Computation& computation : module_.computations) {
       for (const Instruction& instruction : computation.instructions) {
-        if (instruction.opcode == opcode) names.emplace_back(instruction.name);
+        if (instruction.opcode != opcode) continue;
+        names.emplace_back(instruction.name);
+        if (opcode == "custom-call") names.push_back(general_name(instruction));
       }
     }
     throw InputError(field + "." + *unused.begin(),
@@ -129,6 +176,7 @@ void Choices::check_all_used() const {
   check(workload_.trip_counts(), "trip_counts", "while");
   check(workload_.branches(), "branches", "conditional");
   check(workload_.costs(), "costs", "custom-call");
+  check(workload_.live_rows(), "live_rows", "custom-call");
 }
 
 }  // namespace podsim::hlo

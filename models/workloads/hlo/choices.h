@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -20,7 +21,7 @@ class Choices {
   // The index of one of `branches`.
   std::size_t branch(const Instruction& conditional, const std::vector<const Computation*>& branches);
 
-  // From the scenario, or from a Pallas kernel's cost_estimate.
+  // From the scenario, from what is known of the kernel, or from its cost_estimate.
   std::optional<Op> given_cost(const Computation& computation, const Instruction& instruction);
   void note_unknown_cost(const Instruction& instruction);
 
@@ -30,11 +31,18 @@ class Choices {
  private:
   double weight(const Computation& computation, int depth);
 
+  // The entry that names the instruction, its kernel, its target or its opcode; null if there is none.
+  template <typename Map>
+  const Map::mapped_type* entry_for(const Instruction& instruction, const Map& given, const std::string& field);
+
+  void keep_live_rows(const Instruction& instruction, GroupedMatmul& grouped);
+
   const Module& module_;
   const HloWorkload& workload_;
   Warnings& warnings_;
   std::set<std::string> used_;  // Fields of the workload.
   std::unordered_map<const Computation*, double> weights_;
+  std::optional<std::map<std::int64_t, std::int64_t>> rows_sent_;  // By the rows of a ragged all-to-all's buffer.
 };
 
 }  // namespace podsim::hlo

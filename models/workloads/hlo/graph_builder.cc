@@ -355,6 +355,7 @@ class Builder {
     const bool has_one_payload = instruction.opcode.starts_with("ragged") || kind == Collective::PERMUTE;
     double size = 0;
     for (std::size_t i = 0; i < (has_one_payload ? 1 : site.operands.size()); ++i) size += site.operand_shape(i).bytes;
+    if (instruction.opcode == "ragged-all-to-all") size = std::min(size, shape.bytes);  // The other is a worst case.
     const NodeId id = add(Kind::kCollective, instruction, shape, site.inputs());
     graph_.nodes[id].is_async |= is_start || !graph_.is_compiled || (may_be_copy && fusion_->name.starts_with("async"));
     Op op;

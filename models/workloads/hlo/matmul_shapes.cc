@@ -108,7 +108,23 @@ Sides convolution_sides(const Instruction& convolution, const ValueShape& lhs, c
   return sides;
 }
 
-DataType type_of(std::string_view type, Warnings& warnings) {
+void set_type(const Instruction& instruction, const ValueShape& lhs, const ValueShape& rhs, Matmul& matmul,
+              Warnings& warnings) {
+  const auto width = [](const ValueShape& shape) { return shape.count > 0 ? shape.bytes / shape.count : 0; };
+  matmul.set_dtype(matmul_type((width(rhs) > width(lhs) ? rhs : lhs).type, warnings));
+  const std::string asked = lower_case(
+      fmt::format("{} {}", instruction.attributes["operand_precision"], instruction.attributes["algorithm"]));
+  const auto asks = [&](std::string_view word) { return asked.find(word) != std::string::npos; };
+  if (asks("highest") || asks("_x6") || asks("_x9") || asks("dot_f32_f32_f32")) {
+    matmul.set_precision(HIGHEST);
+  } else if (asks("high") || asks("_x3")) {
+    matmul.set_precision(HIGH);
+  }
+}
+
+}  // namespace
+
+DataType matmul_type(std::string_view type, Warnings& warnings) {
   if (type == "bf16") return BF16;
   if (type == "f16") return F16;
   if (type == "f32") return F32;
@@ -121,22 +137,6 @@ DataType type_of(std::string_view type, Warnings& warnings) {
   warnings.add(fmt::format("matmuls of {} are costed as f32, which is too fast", type));
   return F32;
 }
-
-void set_type(const Instruction& instruction, const ValueShape& lhs, const ValueShape& rhs, Matmul& matmul,
-              Warnings& warnings) {
-  const auto width = [](const ValueShape& shape) { return shape.count > 0 ? shape.bytes / shape.count : 0; };
-  matmul.set_dtype(type_of((width(rhs) > width(lhs) ? rhs : lhs).type, warnings));
-  const std::string asked = lower_case(
-      fmt::format("{} {}", instruction.attributes["operand_precision"], instruction.attributes["algorithm"]));
-  const auto asks = [&](std::string_view word) { return asked.find(word) != std::string::npos; };
-  if (asks("highest") || asks("_x6") || asks("_x9") || asks("dot_f32_f32_f32")) {
-    matmul.set_precision(HIGHEST);
-  } else if (asks("high") || asks("_x3")) {
-    matmul.set_precision(HIGH);
-  }
-}
-
-}  // namespace
 
 Matmul matmul_of(const Module& module, const Computation& computation, const Instruction& instruction,
                  Warnings& warnings) {
@@ -159,7 +159,6 @@ Matmul matmul_of(const Module& module, const Computation& computation, const Ins
     matmul.set_n(whole(sides.n));
     matmul.set_flops(std::round(2 * sides.batch * sides.m * sides.k * sides.n));
     if (!std::isfinite(matmul.flops())) throw Malformed();
-    if (instruction.opcode == "ragged-dot") matmul.set_kernel(Matmul::GROUPED);
     set_type(instruction, lhs, rhs, matmul, warnings);
     return matmul;
   } catch (const Malformed&) {

@@ -102,7 +102,7 @@ std::string chip_file(const Measurements& measurements, const CalibrationReport&
 
 Calibrated calibrate(const std::filesystem::path& path, bool cross_validate, int threads, const Progress& progress) {
   const Measurements measurements(path, threads);
-  const FreeConstants unknowns(measurements.start());
+  const FreeConstants unknowns(measurements.start(), measurements.kept());
   const FitResult fit = fit_without(measurements, unknowns, std::nullopt, threads);
   CalibrationReport report = report_of(measurements, unknowns, fit, threads);
   if (cross_validate) predict_held_out(measurements, unknowns, threads, progress, report);

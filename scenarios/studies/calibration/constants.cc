@@ -50,13 +50,13 @@ double most_value(const FieldDescriptor& field) {
 
 }  // namespace
 
-FreeConstants::FreeConstants(Calibration start) : start_(std::move(start)) {
+FreeConstants::FreeConstants(Calibration start, const std::vector<std::string>& kept) : start_(std::move(start)) {
   for (int i = 0; i < Calibration::descriptor()->field_count(); ++i) {
     const FieldDescriptor& field = *Calibration::descriptor()->field(i);
     const double value = number_in(start_, field);
-    if (field.options().deprecated() || value <= 0) continue;
+    if (field.options().deprecated() || value <= 0 || std::ranges::count(kept, field.name()) > 0) continue;
     // The defaults are those of an ideal system, on which a share of a peak rate is 1 and a cost is zero.
-    const bool is_share = number_in(Calibration::default_instance(), field) > 0;
+    const bool is_share = number_in(Calibration::default_instance(), field) == 1;
     fields_.push_back(&field);
     start_values_.push_back(value);
     parameters_.push_back({.width = is_share ? kShareWidth : kCostWidth,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "models/chips/chip.pb.h"
@@ -8,10 +9,10 @@
 namespace podsim {
 
 // The constants of a chip that a fit may move, as the logarithms of their ratios to their starts. They are the numbers
-// of the Calibration message, except those that are deprecated and those that are zero, which stay off.
+// of the Calibration message, except those that are kept or deprecated, and those that are zero, which stay off.
 class FreeConstants {
  public:
-  explicit FreeConstants(Calibration start);
+  explicit FreeConstants(Calibration start, const std::vector<std::string>& kept = {});
 
   const std::vector<const google::protobuf::FieldDescriptor*>& fields() const { return fields_; }
   const std::vector<FitProblem::Parameter>& parameters() const { return parameters_; }

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/run/simulation.h"
 #include "scenarios/setup/system.h"
@@ -20,6 +23,7 @@ double simulated_s(ScenarioDraft draft, const Calibration& constants) {
 Measurements::Measurements(const std::filesystem::path& path, int threads)
     : document_(parse_document(decode_text(read_file(path, kLargestDocument)), path.string())) {
   read_message(document_, input_);
+  check_kept_names();
   const auto cache = std::make_shared<InputCache>();
   const auto scenario_in = [&](const Document& value) {
     ScenarioDraft draft(value.kind == Document::Kind::kScalar
@@ -47,6 +51,18 @@ Measurements::Measurements(const std::filesystem::path& path, int threads)
 
 const Document& Measurements::written(int index, const char* field) const {
   return document_.nearest(fmt::format("measurements[{}].{}", index, field));
+}
+
+void Measurements::check_kept_names() const {
+  std::vector<std::string> names;
+  names.reserve(Calibration::descriptor()->field_count());
+  for (int i = 0; i < Calibration::descriptor()->field_count(); ++i)
+    names.emplace_back(Calibration::descriptor()->field(i)->name());
+  for (const std::string& name : input_.keep()) {
+    if (std::ranges::count(names, name) == 0)
+      throw document_.nearest("keep").error(fmt::format("there is no constant {}", in_quotes(name)),
+                                            suggest(name, names));
+  }
 }
 
 void Measurements::choose_chip(int threads) {

@@ -26,6 +26,7 @@ class Measurements {
 
   // The chip's own constants, with those that the file gives in their place.
   const Calibration& start() const { return start_; }
+  std::vector<std::string> kept() const { return {input_.keep().begin(), input_.keep().end()}; }
 
   // Many threads may call this. Results are remembered, since the folds of a cross-validation all begin alike.
   double predicted_s(int index, const Calibration& constants) const;
@@ -37,6 +38,7 @@ class Measurements {
   };
 
   const Document& written(int index, const char* field) const;
+  void check_kept_names() const;
   void choose_chip(int threads);
 
   Document document_;
