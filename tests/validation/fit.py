@@ -26,7 +26,6 @@ START = {
     "op_launch": 0.5e-6,
     "collective_launch": 3e-6,
     "collective_step": 0.3e-6,
-    "slice_spread": 0.05,
     "gather_efficiency": 0.3,
 }
 TIMES = ("program_launch", "op_launch", "collective_launch", "collective_step")

@@ -198,10 +198,7 @@ TEST(MeasuredTime, IsBookedToTheUnitsThatItsOpUses) {
 TEST(MeasuredTime, IsStretchedOnlyByFaults) {
   const std::string op = "{compute: {time: 1 s, bytes: 9 GB}}";
   const std::string system = "system: {chip: v5p, shape: 2, override: {hbm_bandwidth: 10 GB/s, hbm_efficiency: 1}}\n";
-  EXPECT_THAT(seconds(system + program("{collective: {kind: permute, size: 2 GB}, async: true}, " + op)), Near(1));
-  EXPECT_THAT(seconds("system: {chip: v5p, shape: 1, slices: 8}\n" +
-                      program(op + ", {collective: {kind: all_reduce, size: 8}}")),
-              Near(1, 1e-3));
+  EXPECT_THAT(seconds(system + program("{compute: {bytes: 5 GB, background: true}, async: true}, " + op)), Near(1));
   EXPECT_THAT(seconds(ideal("1", "faults: [{chip: 0, factor: 0.5}]") + program(op)), Near(2));
 }
 
