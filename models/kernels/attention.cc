@@ -16,7 +16,6 @@
 #include <array>
 #include <cmath>
 #include <limits>
-#include <span>
 
 #include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
@@ -35,9 +34,9 @@ struct AttentionBlock {
   double keys;
 };
 
-// The last suits a few queries on a long cache.
+// One suits a few queries on a long cache. The last is taken to fit on any chip.
 constexpr std::array<AttentionBlock, 6> kTunedBlocks = {
-    {{128, 128}, {256, 256}, {512, 512}, {1024, 1024}, {2048, 2048}, {128, 8192}}};
+    {{1024, 1024}, {2048, 2048}, {128, 8192}, {512, 512}, {256, 256}, {128, 128}}};
 
 // How many of a pass's products have the keys' size, and how many the values'.
 struct Products {
@@ -131,11 +130,14 @@ class AttentionModel {
   }
 
   OpCost well_tuned(const Lengths& lengths) const {
-    OpCost best = cost_in(kTunedBlocks.front(), lengths);
-    for (const AttentionBlock& block : std::span(kTunedBlocks).subspan(1)) {
-      if (!fits(block)) continue;
+    // Decoding moves the same bytes in any blocks, so none is faster than the first that only waits for HBM.
+    const bool has_fixed_bytes = attention_.paged() && lengths.queries <= kTunedBlocks.back().queries;
+    OpCost best{.core_seconds = std::numeric_limits<double>::infinity()};
+    for (const AttentionBlock& block : kTunedBlocks) {
+      if (!fits(block) && &block != &kTunedBlocks.back()) continue;
       const OpCost cost = cost_in(block, lengths);
       if (cost.core_seconds < best.core_seconds) best = cost;
+      if (has_fixed_bytes && best.core_seconds <= best.hbm_bytes / sustained_hbm_rate(device_)) break;
     }
     return best;
   }
@@ -149,13 +151,17 @@ class AttentionModel {
     const double queries = round_up(lengths.queries, block.queries);
     const double keys = round_up(lengths.keys, block.keys);
     const double band = std::max(wanted.queries, wanted.keys);
-    const double seen = std::min(keys, round_up(window_, wanted.keys) + band);
-    const double rising = attention_.causal() ? std::clamp(seen - (keys - queries), 0.0, seen) : 0;
-    const double visited = attention_.density() * (queries * seen - std::max(0.0, rising * (rising - band) / 2));
-    const double edges = (attention_.causal() ? 1 : 0) + (window_ < lengths.keys ? 1 : 0);
+    const auto visited_within = [&](double seen) {
+      const double rising = attention_.causal() ? std::clamp(seen - (keys - queries), 0.0, seen) : 0;
+      return attention_.density() * (queries * seen - std::max(0.0, rising * (rising - band) / 2));
+    };
+    const double seen = attention_.has_window() ? std::min(keys, round_up(window_, wanted.keys) + band) : keys;
+    const double visited = visited_within(seen);
+    const double diagonal = attention_.causal() ? queries * band : 0;
+    const double far_edge = std::min(queries * band, visited_within(keys) - visited);  // Only where it cuts keys off.
     return {.block = block,
             .visited = visited,
-            .masked = attention_.paged() ? visited : std::min(visited, edges * queries * band),
+            .masked = attention_.paged() ? visited : std::min(visited, diagonal + far_edge),
             .all = queries * seen};
   }
 

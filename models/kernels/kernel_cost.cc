@@ -27,6 +27,8 @@ OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device
   const Calibration& calibration = device.calibration();
   cost.is_measured = true;
   cost.latency = 0;
+  // An op that names no work is taken for a matmul, as most of a step is.
+  if (device.seconds_alone(cost) == 0) cost.mxu_seconds = seconds;
   cost.core_seconds = seconds;
   cost.mxu_seconds = std::min(cost.mxu_seconds, seconds * calibration.mxu_efficiency());
   cost.vpu_seconds = std::min(cost.vpu_seconds, seconds * calibration.vpu_efficiency());
@@ -62,8 +64,7 @@ Bound what_bounds(const OpCost& cost, const DeviceModel& device) {
   const double vector = cost.vpu_seconds / calibration.vpu_efficiency();
   const double memory =
       std::max({cost.hbm_seconds / calibration.hbm_efficiency(), cost.lookup_seconds, waits_for_weights ? mxu : 0});
-  // A measured time that names no work is taken for a matmul's, as most of a step is.
-  if ((matrix > 0 || cost.is_measured) && matrix >= vector && matrix >= memory) return Bound::kMatrix;
+  if (matrix > 0 && matrix >= vector && matrix >= memory) return Bound::kMatrix;
   return vector >= memory ? Bound::kVector : Bound::kMemory;
 }
 

@@ -50,6 +50,7 @@ TEST(AttentionKernel, RunsOnlyTheBlocksThatItsMaskTouches) {
   EXPECT_THAT(op_seconds(attention("")), Near(2 * 16 * kForwardBlock));
   EXPECT_THAT(op_seconds(attention("causal: true")), Near(2 * (10 * kForwardBlock + 4 * kMasking)));
   EXPECT_THAT(op_seconds(attention("causal: true, window: 1024")), Near(2 * 7 * (kForwardBlock + kMasking)));
+  EXPECT_THAT(op_seconds(attention("window: 4000")), Near(op_seconds(attention(""))));
   EXPECT_THAT(op_seconds(attention("density: 0.25")), Near(2 * 4 * kForwardBlock));
   EXPECT_THAT(op_seconds(attention("causal: true, static_grid: true")) - op_seconds(attention("causal: true")),
               Near(2 * (6 * kStep + 16 * 500 * kCycle)));
@@ -189,6 +190,7 @@ TEST(MeasuredTime, IsBookedToTheUnitsThatItsOpUses) {
   EXPECT_THAT(copy.utilization().hbm_bandwidth(), Near(0.7));
   EXPECT_EQ(copy.utilization().mxu(), 0);
   EXPECT_EQ(copy.bound_by(), "memory");
+  EXPECT_THAT(run_op("compute: {time: 1 s}").utilization().mxu(), Near(0.8));
   const Summary product = run_op(matmul("") + ", time: 1 ms");
   EXPECT_THAT(product.time_s(), Near(1e-3));
   EXPECT_THAT(product.utilization().mxu(), Near(kProduct * 0.8 / 1e-3));
