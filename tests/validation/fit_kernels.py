@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import TypeAlias
 
 import h5py
 import numpy as np
@@ -18,7 +19,7 @@ from cases import Case, Json, kernel_cases
 from chip_files import all_chips, figure, write_constants
 from scores import errors_of, print_groups, print_totals
 
-Vector = NDArray[np.float64]
+Vector: TypeAlias = NDArray[np.float64]
 Constants = dict[tuple[str, str], float]  # By name and chip.
 
 TPUS = ("v2", "v3", "v4", "v4i", "v5e", "v5p", "v6e", "tpu7x")  # Those with a vector unit and VMEM.
