@@ -10,7 +10,9 @@ namespace {
 
 const FoldedCommunicators::Participant* collective_participant(const FoldedPlan& plan, const ResolvedOp& op,
                                                                DeviceClassId device) {
-  return op.spec->has_collective() && op.executions > 0 ? plan.communicators.find(*op.participants, device) : nullptr;
+  // A collective whose time was measured is only a wait, and has no participants.
+  const bool is_simulated = op.spec->has_collective() && op.participants && op.executions > 0;
+  return is_simulated ? plan.communicators.find(*op.participants, device) : nullptr;
 }
 
 std::vector<RunRecord::Collectives> collectives_of(const FoldedPlan& plan, DeviceClassId device) {
