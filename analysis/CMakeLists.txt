@@ -1,4 +1,5 @@
 podsim_library(analysis)
+podsim_embed(summary/data)
 foreach(suffix .html .css .js)
   podsim_embed(page/web ${suffix})
 endforeach()

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analysis/report/ranking.h"
+#include "analysis/summary/ranges.h"
 
 namespace podsim {
 namespace {
@@ -39,12 +40,22 @@ std::set<std::string> origins_in(const Report& report) {
   return origins;
 }
 
+// By throughput where both runs have one, since their batches may differ.
+double speed_ratio(const Summary& a, const Summary& b) {
+  for (const auto rate : {&Summary::tokens_per_s, &Summary::images_per_s, &Summary::examples_per_s}) {
+    if ((a.*rate)() > 0 && (b.*rate)() > 0) return (a.*rate)() / (b.*rate)();
+  }
+  return a.time_s() > 0 ? b.time_s() / a.time_s() : 1;
+}
+
 }  // namespace
 
 Diff compare(const Report& a, const Report& b) {
   Diff diff;
   *diff.mutable_a() = a.summary();
   *diff.mutable_b() = b.summary();
+  const double ratio = speed_ratio(a.summary(), b.summary());
+  diff.set_too_close_to_call(ratio != 1 && is_too_close_to_call(ratio, a.summary(), b.summary()));
   if (!a.has_bottleneck() || !b.has_bottleneck()) return diff;  // A serving or fleet run has no ops.
   *diff.mutable_time_parts() =
       changes_between(a.time_parts(), b.time_parts(), [](const Report::Part& part) { return part.name(); });

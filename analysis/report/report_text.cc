@@ -158,7 +158,8 @@ std::string format_diff(const Diff& diff) {
        listing("The mean device's time", "rrrl", {"change", "A", "B", "in"}, diff.time_parts(), kRowsOnTerminal, times),
        listing("The ops that account for it, on the critical path", "rrrl", {"change", "A", "B", "op"}, diff.ops(),
                kRowsOnTerminal, times)});
-  return diff.scenario().empty() ? "The scenarios are the same.\n" + text : text.substr(1);
+  return (diff.scenario().empty() ? "The scenarios are the same.\n" + text : text.substr(1)) +
+         (diff.too_close_to_call() ? "\nToo close to call: on real chips, either could be the faster.\n" : "");
 }
 
 std::string format_what_if(const WhatIf& what_if) {

@@ -2,6 +2,7 @@
 
 #include "analysis/storage/hdf5_writer.h"
 #include "analysis/summary/energy.h"
+#include "analysis/summary/ranges.h"
 #include "analysis/summary/summarize.h"
 #include "analysis/text/json.h"
 #include "models/program/ops.h"
@@ -29,6 +30,7 @@ Summary summarize_serving(const Pod& pod, const ServingOutcome& outcome, double 
   yield.set_parameters(parameters);
   for (const Request& request : outcome.requests) yield.set_tokens(yield.tokens() + request.output_tokens);
   account(pod, billing, yield, summary, warnings);
+  add_ranges(spread_of_serving(pod), summary);
   return summary;
 }
 

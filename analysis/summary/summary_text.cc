@@ -52,6 +52,15 @@ void add_memory(const Summary& summary, Rows& rows) {
   if (!parts.empty()) rows.push_back({"", join(parts)});
 }
 
+// Left out where the time is exact.
+void add_range(const google::protobuf::RepeatedField<double>& seconds,
+               const google::protobuf::RepeatedField<double>& dollars, const char* title, Rows& rows) {
+  if (seconds.size() != 2 || dollars.size() != 2 || seconds[0] == seconds[1]) return;
+  std::string text = fmt::format("{} to {}", format_seconds(seconds[0]), format_seconds(seconds[1]));
+  if (dollars[1] > 0) text += fmt::format(" and {} to {}", format_usd(dollars[0]), format_usd(dollars[1]));
+  rows.push_back({title, text + ", for four real runs in five"});
+}
+
 void add_costs(const Summary& summary, Rows& rows) {
   const auto both = [](double dollars, double joules) {
     return fmt::format("{} and {}", format_usd(dollars), format_metric(joules, "J"));
@@ -68,6 +77,7 @@ void add_costs(const Summary& summary, Rows& rows) {
   if (!summary.has_total_time_s()) return;
   rows.push_back({"Whole run", fmt::format("{}, {}", format_seconds(summary.total_time_s()),
                                            both(summary.total_cost_usd(), summary.total_energy_j()))});
+  add_range(summary.total_time_range_s(), summary.total_cost_range_usd(), "", rows);
 }
 
 void add_serving(const ServingSummary& serving, Rows& rows) {
@@ -140,6 +150,7 @@ std::string format_percent(double share) {
 
 std::string format_summary(const Summary& summary) {
   Rows rows = {{"Time", rates(summary)}};
+  add_range(summary.time_range_s(), summary.cost_range_usd(), "Range", rows);
   if (summary.has_breakdown()) {
     const Summary::Utilization& use = summary.utilization();
     rows.push_back({"Bound by", bound(summary)});

@@ -1,4 +1,5 @@
 #include "analysis/summary/fleet_results.h"
+#include "analysis/summary/ranges.h"
 #include "analysis/summary/summarize.h"
 #include "scenarios/run/experiment.h"
 
@@ -28,6 +29,7 @@ class FleetExperiment final : public Experiment {
       for (const PodLife& life : *lives) summary.mutable_engine()->set_events(summary.engine().events() + life.events);
     }
     account(resolved_.pod(), scenario.system().billing(), {}, summary, warnings);
+    add_ranges(0, summary);  // The user sets the horizon.
     if (scenario_text != nullptr) result.file = build_fleet_file(outcome, summary, *scenario_text);
     return result;
   }

@@ -1,5 +1,7 @@
+#include "analysis/summary/ranges.h"
 #include "analysis/summary/summarize.h"
 #include "analysis/timeline/timeline_writer.h"
+#include "models/pod/prepare/given_time.h"
 #include "scenarios/run/experiment.h"
 
 namespace podsim {
@@ -28,6 +30,8 @@ class ProgramExperiment final : public Experiment {
       warnings.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
     if (recorder) recorder->finish(record.time, warnings);
     RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), warnings)};
+    const GivenTime given = resolved_.has_scaled_times() ? GivenTime{} : given_time(*folded_);
+    add_ranges(spread_of_program(resolved_.pod(), folded_->source, result.summary, given), result.summary);
     if (scenario_text != nullptr)
       result.file = build_timeline(folded_->subject(), record, *recorder, result.summary, *scenario_text);
     return result;

@@ -97,7 +97,9 @@ LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
 }
 
 LoweredWorkload of_profile(ProfileWorkload profile, const FrontEndInput& input) {
-  LoweredWorkload lowered = as_lowered(lower_profile(profile, input.draft.values().system(), input.pod, input.files));
+  ReplayedStep step = lower_profile(profile, input.draft.values().system(), input.pod, input.files);
+  LoweredWorkload lowered = as_lowered(std::move(step.program));
+  lowered.has_scaled_times = step.is_scaled;
   *lowered.completed.emplace().mutable_profile() = profile;
   return lowered;
 }

@@ -31,6 +31,7 @@ struct LoweredWorkload {
   std::optional<Placement> placement;
   std::optional<Architecture> model;
   std::vector<Request> requests;
+  bool has_scaled_times = false;  // Its ops' times were measured on another chip.
 };
 
 // Hands the scenario's workload to its front end. Errors name fields of the scenario.

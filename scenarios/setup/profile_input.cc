@@ -108,7 +108,7 @@ std::shared_ptr<const LoadedProfile> load_profile(const ProfileWorkload& workloa
   return files.parse_once(workload.SerializeAsString(), [&] { return read_and_describe(workload, device, files); });
 }
 
-Program lower_profile(ProfileWorkload& workload, const System& system, const Pod& pod, InputFiles& files) {
+ReplayedStep lower_profile(ProfileWorkload& workload, const System& system, const Pod& pod, InputFiles& files) {
   const auto shared = load_profile(workload, pod.device, files);
   const LoadedProfile& loaded = *shared;
   const bool is_assumed = !workload.has_recorded_on() && !loaded.measured.chip;
@@ -125,14 +125,14 @@ Program lower_profile(ProfileWorkload& workload, const System& system, const Pod
     workload.set_recorded_on(system.chip());
   }
   recorded.has_same_wiring = recorded.has_same_wiring && system.layout().slices() == 1;
-  Program program = replay_profile(loaded.measured, loaded.described, workload, recorded, pod);
+  ReplayedStep step = replay_profile(loaded.measured, loaded.described, workload, recorded, pod);
   if (is_assumed) {
-    program.add_assumptions(
+    step.program.add_assumptions(
         "the profile does not name its chip, so it is taken to be of this system; to scale its times from another, "
         "give "
         "workload.profile.recorded_on");
   }
-  return program;
+  return step;
 }
 
 }  // namespace podsim

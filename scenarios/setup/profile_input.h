@@ -16,6 +16,6 @@ std::shared_ptr<const LoadedProfile> load_profile(const ProfileWorkload& workloa
                                                   InputFiles& files);
 
 // The replay of a profile on the pod that `system` describes. It fills in `recorded_on`, if a name can say it.
-Program lower_profile(ProfileWorkload& workload, const System& system, const Pod& pod, InputFiles& files);
+ReplayedStep lower_profile(ProfileWorkload& workload, const System& system, const Pod& pod, InputFiles& files);
 
 }  // namespace podsim

@@ -33,6 +33,9 @@ class ResolvedScenario {
   // Null unless the workload is one program.
   const Program* program() const { return lowered_.program ? &lowered_.program->program : nullptr; }
 
+  // Whether the program's measured times were scaled from another chip, which makes them predictions.
+  bool has_scaled_times() const { return lowered_.has_scaled_times; }
+
   // Empty unless a model is served.
   const std::vector<Request>& requests() const { return lowered_.requests; }
 

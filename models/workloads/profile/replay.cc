@@ -168,8 +168,8 @@ std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workloa
                    suggest(workload.module(), names));
 }
 
-Program replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                       const RecordedSystem& recorded, const Pod& pod) {
+ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
+                            const RecordedSystem& recorded, const Pod& pod) {
   const std::size_t index = chosen_module(profile, workload);
   const ProfiledModule& profiled = profile.modules[index];
   const DescribedModule& module = described.modules[index];
@@ -212,7 +212,7 @@ Program replay_profile(const Profile& profile, const DescribedProfile& described
   if (workload.has_tokens())
     program.mutable_yield()->set_tokens(workload.tokens() *
                                         std::max(1.0, static_cast<double>(devices) / std::max(needed, seen)));
-  return program;
+  return {std::move(program), !is_same_chip};
 }
 
 }  // namespace podsim

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/summary/ranges.h"
 #include "analysis/summary/summary_text.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
@@ -196,6 +197,7 @@ class Search {
                                       : fmt::format("{} more {}{}", format_percent(excess),
                                                     lower_case(PlanRequest::Goal_Name(request_.minimize())),
                                                     largest_loss(result.summary, best)));
+      candidate.set_too_close_to_call(is_too_close_to_call(1 + excess, result.summary, best));
     }
     candidate.set_scenario(
         ResolvedScenario(result.choice->configuration.applied_to(base_)).yaml(ResolvedScenario::Paths::kAbsolute));

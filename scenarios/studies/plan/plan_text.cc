@@ -15,9 +15,10 @@ std::string format_candidates(const google::protobuf::RepeatedPtrField<PlanRepor
   std::vector<std::vector<std::string>> rows = {{"choices", "chips", "time", "cost", "energy", "peak HBM"}};
   for (const PlanReport::Candidate& candidate : candidates) {
     const Summary& summary = candidate.summary();
+    const std::string why = candidate.why() + (candidate.too_close_to_call() ? "; too close to call" : "");
     rows.push_back({candidate.choices(), format_count(summary.chips()), format_seconds(summary.time_s()),
                     format_usd(budget_use(summary)), format_metric(summary.energy_j(), "J"),
-                    format_bytes(static_cast<double>(summary.hbm_peak_bytes())), with_reasons ? candidate.why() : ""});
+                    format_bytes(static_cast<double>(summary.hbm_peak_bytes())), with_reasons ? why : ""});
   }
   return format_table(rows, "lrrrrr", 2);
 }

@@ -24,7 +24,7 @@ std::string unit_of(std::string_view name) {
   if (name.ends_with("_s")) return "s";
   if (name.ends_with("_bytes") || name.starts_with("hbm_peak_split")) return "B";
   if (name.find("energy_j") != std::string_view::npos) return "J";
-  return name.find("cost_usd") != std::string_view::npos ? "USD" : "1";
+  return name.find("_usd") != std::string_view::npos ? "USD" : "1";
 }
 
 }  // namespace
@@ -73,6 +73,16 @@ void ResultsTable::add_summary(const Summary& summary, int point) {
       column(name, false).texts[point] = text;
     }
   });
+  // A range is two columns: `time_range_s` becomes `time_low_s` and `time_high_s`.
+  const auto& reflection = *Summary::GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(summary, &fields);
+  for (const auto* field : fields) {
+    const std::string name(field->name());
+    if (name.find("_range") == std::string::npos || reflection.FieldSize(summary, field) != 2) continue;
+    column(replace_all(name, "_range", "_low"), true).numbers[point] = reflection.GetRepeatedDouble(summary, field, 0);
+    column(replace_all(name, "_range", "_high"), true).numbers[point] = reflection.GetRepeatedDouble(summary, field, 1);
+  }
 }
 
 // Speed is throughput where the workload has one, so that weak scaling reads right. It is measured against the

@@ -1,0 +1,30 @@
+#include "models/pod/prepare/given_time.h"
+
+#include "models/pod/prepare/unit_use.h"
+
+namespace podsim {
+
+GivenTime given_time(const FoldedPlan& plan) {
+  const ProgramClasses& classes = plan.program_classes;
+  std::vector<double> shares(classes.op_lists.size());
+  for (DeviceClassId id; id < plan.folding.devices.count(); ++id) {
+    shares[classes.devices.of[plan.folding.devices.representative(id)]] +=
+        static_cast<double>(plan.folding.devices.size(id)) / plan.pod.fabric.devices();
+  }
+  GivenTime given{};
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    const auto add = [&](const ResolvedOp& op, TimeCategory category, Duration time) {
+      given[static_cast<int>(category)] += shares[i] * op.executions * to_seconds(time);
+    };
+    for (const OpId id : classes.op_lists[i]) {
+      const ResolvedOp& op = plan.program.ops[id];
+      if (op.runner == OpRunner::kTimer) add(op, op.waits_as, op.wait);
+      if (!op.cost || !has_measured_time(*op.spec)) continue;
+      const OpCost& cost = plan.program.costs[*op.cost];
+      add(op, time_category(cost, plan.pod.device), to_duration(plan.pod.device.seconds_alone(cost)));
+    }
+  }
+  return given;
+}
+
+}  // namespace podsim

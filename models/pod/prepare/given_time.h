@@ -1,0 +1,10 @@
+#pragma once
+
+#include "models/pod/prepare/folded_plan.h"
+#include "models/pod/result/given_time.h"
+
+namespace podsim {
+
+GivenTime given_time(const FoldedPlan& plan);
+
+}  // namespace podsim
