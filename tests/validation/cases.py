@@ -1,5 +1,6 @@
 """Turns the published measurements into ordinary scenarios."""
 import csv
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +18,7 @@ HOST_CALL_S = 110e-6  # What timing one blocking call from the host adds: 106 us
 
 @dataclass(frozen=True)
 class Case:
-    """A measured time; or, with `over`, the measured ratio of two scenarios' times."""
+    """A measured figure of the summary; or, with `over`, the measured ratio of two scenarios' figures."""
 
     kind: str
     group: str
@@ -27,6 +28,17 @@ class Case:
     overhead_s: float = 0
     over: Json | None = None
     minus: Json | None = None  # For the time of one more trip of a loop.
+    key: str = "time_s"
+    scale: float = 1  # The figure times this is what was measured.
+    name: str = ""  # Its `id`, if it is of measurements/runs/.
+
+    @property
+    def is_multislice(self) -> bool:
+        return int(self.scenario["system"].get("slices", 1)) > 1
+
+    @property
+    def stack(self) -> str:
+        return str(self.scenario.get("stack", "maxtext"))
 
     @property
     def is_fitted(self) -> bool:
@@ -132,14 +144,11 @@ def inference() -> Iterator[Case]:
             work |= {"phase": "decode", "override": {"layers": 1, "vocab": 1}}
             yield case("inference", row, {"system": system(row), "workload": {"transformer": work}}, seconds)
         elif group == "t4-bert":
-            yield case(
-                "inference",
-                row,
-                {"system": system(row), "workload": {"transformer": work | {"flash_attention": False}}},
-                seconds,
-            )
+            scenario = {"system": system(row), "workload": {"transformer": work | {"flash_attention": False}}}
+            yield case("GPU inference", row, scenario | {"stack": "tensorflow"}, seconds)
         elif group == "t4-resnet50":
-            yield case("inference", row, {"system": system(row), "workload": network("resnet50", batch)}, seconds)
+            scenario = {"system": system(row), "workload": network("resnet50", batch), "stack": "pytorch"}
+            yield case("GPU inference", row, scenario, seconds)
         elif group == "v4-palm-inference":
             yield case("partly known", row, palm(row, work), seconds)
 
@@ -257,6 +266,28 @@ def v1_applications() -> Iterator[Case]:
             yield case("partly known", row, scenario, ops / (float(row["value"]) * 1e12))
 
 
+def profiled_transfers() -> Iterator[Case]:
+    for row in rows("profiled_transfers"):
+        scenario = {"system": system(row), "workload": {"program": {"ops": [yaml.safe_load(row["ops"])]}}}
+        yield case(row["kind"], row, scenario, float(row["derived_time_us"]) / 1e6)
+
+
+def restated_runs(kinds: dict[str, str]) -> Iterator[Case]:
+    """The runs of measurements/runs/ come with their scenarios. `kinds` picks some, and renames their kinds."""
+    for line in (HERE / "measurements" / "runs" / "cases.jsonl").read_text().splitlines():
+        run = json.loads(line)
+        if run["kind"] in kinds:
+            kind = "partly known" if "unscored" in run else kinds[run["kind"]]
+            one = case(kind, run | run["scenario"]["system"], run["scenario"], run["measured"])
+            yield replace(one, key=run["key"], scale=run.get("scale", 1), name=run["id"])
+
+
+def memory_verdicts() -> Iterator[Case]:
+    """Runs near the limit of HBM, each with whether it compiled."""
+    return restated_runs({"fits": "fits"})
+
+
 def all_cases() -> list[Case]:
-    sources = (training, inference, kernel_cases, collectives, all_to_all_ratios, v1_applications)
-    return [one for source in sources for one in source()]
+    kinds = {"training": "training", "memory": "peak HBM", "collective": "collectives", "matmul": "matmuls"}
+    sources = (training, inference, kernel_cases, collectives, profiled_transfers, all_to_all_ratios, v1_applications)
+    return [*(one for source in sources for one in source()), *restated_runs(kinds)]

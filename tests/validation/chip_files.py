@@ -1,4 +1,4 @@
-"""Reads and writes the constants in the chips' data files."""
+"""Reads and writes the constants in the data files of chips and stacks."""
 import json
 import re
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from cases import HERE
 
 CHIPS = HERE.parents[1] / "models" / "chips" / "data"
+STACKS = HERE.parents[1] / "models" / "stacks" / "data"
 CALIBRATION = re.compile(r"calibration \{\n(.*?)\}\n", re.DOTALL)
 SOURCE = re.compile(r"sources \{\n  figures: (\[.*?\])\n(.*?)\}\n", re.DOTALL)
 
@@ -44,3 +45,11 @@ def write_constants(chip: str, values: dict[str, float], status: str, origin: st
     text = SOURCE.sub(without_values, CALIBRATION.sub(with_values, path_of(chip).read_text()))
     text += f'sources {{\n  figures: {json.dumps(list(values))}\n  status: {status}\n  from: "{origin}"\n}}\n'
     path_of(chip).write_text(text)
+
+
+def write_stack_constant(stack: str, name: str, value: float, status: str, origin: str) -> None:
+    """The file must already give the constant, with a source of its own."""
+    path = STACKS / f"{stack}.textproto"
+    text = re.sub(rf"(?m)^(  {name}:) .*", rf"\1 {value}", path.read_text())
+    source = rf'(figures: \["{name}"\]\n +status:) \w+(\n +from:) .*'
+    path.write_text(re.sub(source, rf'\1 {status}\2 "{origin}"', text))

@@ -1,24 +1,71 @@
-"""Fits each chip's constants with `podsim calibrate`, writes them to its data file, and prints the held-out errors.
+"""Fits the constants that fit_kernels.py leaves, from the small to the large, and cross-validates each stage.
 
-Usage: fit.py PODSIM. Run fit_kernels.py and build first: the constants that lone kernels pin down are kept here.
+Usage: fit.py PODSIM. It writes the chips' and stacks' data files and held_out.csv, and prints the held-out errors.
 """
-import json
-import subprocess
 import sys
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from cases import Case, Json, all_cases
-from chip_files import all_chips, write_constants
-from fit_kernels import MEASURED, NAMES
+import held_out
+from cases import Case, all_cases
+from chip_files import all_chips, write_constants, write_stack_constant
+from fit_kernels import MEASURED, TPUS
+from runner import STACK_CONSTANTS, Prediction, Runner, Values
 from scores import errors_of, print_groups, print_totals
+from shared_fit import Constant, Fit, Solution, Table, value_of, values_for
 
-# Where every chip's fit starts, and what a constant stays at if nothing measures it.
-START = {
+ORIGIN = "tests/validation/fit.py"
+GPUS = ("t4", "a100", "h100")
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Its constants are fitted on its cases alone, with those of earlier stages held fixed."""
+
+    title: str
+    takes: Callable[[Case], bool]
+    constants: list[Constant]
+
+
+# The starts are round guesses. A constant that no measurement pins down keeps its start.
+STAGES = [
+    Stage("lone kernels", lambda case: case.kind in ("matmuls", "memory"), [Constant("program_launch", 1e-6, TPUS)]),
+    Stage(
+        "collectives and host copies",
+        lambda case: case.kind in ("collectives", "host copies") and not case.is_multislice,
+        [
+            Constant("ici_efficiency", 0.9, TPUS, may_differ=True),
+            Constant("collective_launch", 3e-6, TPUS),
+            Constant("collective_step", 0.3e-6, tuple(chip for chip in TPUS if chip != "tpu7x"), may_differ=True),
+            Constant("collective_step", 1e-6, ("tpu7x",)),  # Its SparseCores run the collectives.
+            Constant("permute_launch", 1e-6, ("v4",)),
+            Constant("pcie_efficiency", 0.8, TPUS),
+        ],
+    ),
+    Stage(
+        "whole steps",
+        lambda case: case.kind in ("training", "inference", "GPU inference")
+        or (case.kind == "collectives" and case.is_multislice),
+        [
+            Constant("dcn_efficiency", 0.5, TPUS),
+            Constant("dcn_message_time", 100e-6, ("maxtext", "torch-xla")),
+            Constant("mxu_efficiency", 0.92, ("v4",)),
+            Constant("mxu_efficiency", 0.92, ("t4",)),
+            Constant("dispatch_time", 20e-6, ("tensorflow",)),
+            Constant("dispatch_time", 20e-6, ("pytorch",)),
+        ],
+    ),
+]
+
+# Collectives within a step share the chip with other work, so they test the links' constants and do not fit them.
+ONLY_TESTED = ("profiled collectives",)
+
+# For the chips that no fit covers.
+ASSUMED: Values = {
     "mxu_efficiency": 0.92,
     "vpu_efficiency": 0.6,
     "hbm_efficiency": 0.85,
+    "gather_efficiency": 0.3,
     "ici_efficiency": 0.9,
     "dcn_efficiency": 0.5,
     "pcie_efficiency": 0.8,
@@ -26,58 +73,72 @@ START = {
     "op_launch": 0.5e-6,
     "collective_launch": 3e-6,
     "collective_step": 0.3e-6,
-    "gather_efficiency": 0.3,
 }
-TIMES = ("program_launch", "op_launch", "collective_launch", "collective_step")
-NOTE = "tests/validation/fit.py"
+GPU_LAUNCH = 5e-6
 
 
-def start_of(chip: str) -> dict[str, float]:
-    return {name: value for name, value in START.items() if chip not in MEASURED or name not in NAMES}
+def assumed_for(chip: str) -> Values:
+    taken = {one.name for stage in STAGES for one in stage.constants if chip in one.owners}
+    taken |= {"vpu_efficiency", "gather_efficiency", "op_launch"} if chip in TPUS else set()
+    taken |= {"mxu_efficiency", "hbm_efficiency"} if chip in MEASURED else set()
+    values = ASSUMED | ({"op_launch": GPU_LAUNCH} if chip in GPUS else {})
+    return {name: value for name, value in values.items() if name not in taken}
 
 
-def calibrate(podsim: str, chip: str, cases: list[Case]) -> Json:
-    if not cases:
-        return {"constants": START, "fitted": [], "rows": []}
-    start = {name: f"{value} s" if name in TIMES else value for name, value in start_of(chip).items()}
-    keep = [name for name in NAMES if name not in start]
-    measurements = [
-        {
-            "scenario": case.scenario,
-            "time": f"{case.measured} s",
-            "overhead": f"{case.overhead_s} s",
-            "group": case.group,
-        }
-        | ({"minus": case.minus} if case.minus else {})
-        for case in cases
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        listing = Path(folder) / "measurements.yaml"
-        listing.write_text(json.dumps({"start": start, "keep": keep, "measurements": measurements}))
-        command = [podsim, "calibrate", str(listing), "-o", f"{folder}/chip.yaml", "--cross-validate", "--json"]
-        report: Json = json.loads(subprocess.check_output(command))
-    return report
+def provenance(stage: Stage, table: Table, solution: Solution, constant: Constant, owner: str) -> tuple[str, str]:
+    if (constant, owner) in solution or ((constant, None) in solution and len(constant.owners) == 1):
+        return "FITTED", f"{ORIGIN}, on its {stage.title}"
+    if (constant, None) not in solution:
+        return "ESTIMATED", f"assumed in {ORIGIN}; no measurement pins it down"
+    if any(moves and constant.owner_in(case) == owner for case, moves in zip(table.cases, table.moves[constant, None])):
+        return "FITTED", f"{ORIGIN}: one shared value, on {stage.title}"
+    return "ESTIMATED", f"taken from other TPUs by {ORIGIN}"
 
 
-def write(chip: str, report: Json) -> None:
-    fitted = {name: report["constants"][name] for name in report["fitted"]}
-    write_constants(chip, fitted, "FITTED", f"{NOTE}, on {len(report['rows'])} measurements")
-    assumed = {name: value for name, value in start_of(chip).items() if name not in fitted}
-    write_constants(chip, assumed, "ESTIMATED", f"assumed in {NOTE}; no measurement")
+def write(stage: Stage, table: Table, solution: Solution) -> None:
+    for chip in all_chips():
+        by_source: dict[tuple[str, str], Values] = {}
+        for constant in (one for one in stage.constants if chip in one.owners):
+            source = provenance(stage, table, solution, constant, chip)
+            by_source.setdefault(source, {})[constant.name] = value_of(constant, chip, solution)
+        for source, values in by_source.items():
+            write_constants(chip, values, *source)
+    for constant in (one for one in stage.constants if one.name in STACK_CONSTANTS):
+        stack = constant.owners[0]  # The others have it as their base.
+        value = value_of(constant, stack, solution)
+        write_stack_constant(stack, constant.name, value, *provenance(stage, table, solution, constant, stack))
 
 
 def main() -> None:
-    cases = [case for case in all_cases() if case.is_fitted and case.kind not in ("attention", "grouped matmuls")]
-    by_chip = {chip: [case for case in cases if case.chip == chip] for chip in all_chips()}
-    with ThreadPoolExecutor() as pool:
-        reports = list(pool.map(lambda chip: calibrate(sys.argv[1], chip, by_chip[chip]), by_chip))
-    held_out = []
-    for (chip, own), report in zip(by_chip.items(), reports):
-        write(chip, report)
-        held_out += [(case, row["held_out_s"]) for case, row in zip(own, report["rows"])]
-    print("Each group, predicted with constants that were fitted without it:")
-    print_groups(errors_of(held_out))
-    print_totals(errors_of(held_out))
+    runner, cases = Runner(sys.argv[1]), all_cases()
+    constants = [constant for stage in STAGES for constant in stage.constants]
+    solution: Solution = {}
+    predictions: list[Prediction] = []
+
+    def earlier(case: Case) -> Values:
+        return assumed_for(case.chip) | values_for(case, constants, solution)
+
+    for stage in STAGES:
+        table = Table(runner, [case for case in cases if stage.takes(case)], stage.constants, earlier)
+        folds = {group: Fit(table, left_out=group).solve() for group in {case.group for case in table.cases}}
+        predictions += runner.predict_all(
+            (case, earlier(case) | values_for(case, stage.constants, folds[case.group]))
+            for case in table.cases
+            if stage is not STAGES[0] or case.chip not in MEASURED  # fit_kernels.py holds those out.
+        )
+        solution |= Fit(table).solve()
+        write(stage, table, solution)
+    predictions += runner.predict_all((case, earlier(case)) for case in cases if case.kind in ONLY_TESTED)
+    for chip in all_chips():
+        write_constants(chip, assumed_for(chip), "ESTIMATED", f"assumed in {ORIGIN}; no measurement")
+    held_out.store([held_out.row_of(one.case, one.value, one.summary["breakdown"]) for one in predictions])
+
+    for constant, owner in solution:
+        print(f"{constant.name} of {owner or ', '.join(constant.owners)}: {value_of(constant, owner, solution)}")
+    print("\nEach group, predicted with constants that were fitted without it:")
+    errors = errors_of([(one.case, one.value) for one in predictions])
+    print_groups(errors)
+    print_totals(errors)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Fits the kernels' constants on lone kernels, over all chips at once, and writes them to the chips' data files.
 
-Usage: fit_kernels.py PODSIM [--cross-validate]. With --cross-validate it writes nothing, but fits again from the start
-without each group, and prints the errors of the groups that were left out.
+Usage: fit_kernels.py PODSIM [--cross-validate]. With --cross-validate it changes no constant, but fits again from the
+start without each group, and writes its predictions of the groups that were left out to held_out.csv.
 """
 import collections
 import json
@@ -15,6 +15,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+import held_out
 from cases import Case, Json, kernel_cases
 from chip_files import all_chips, figure, write_constants
 from scores import errors_of, print_groups, print_totals
@@ -142,6 +143,7 @@ def main() -> None:
         for group in dict.fromkeys(case.group for case in cases):
             times = predictor.seconds(cases, fit(predictor, cases, left_out=group))
             predictions += [(case, time) for case, time in zip(cases, times) if case.group == group]
+        held_out.store([held_out.row_of(case, time) for case, time in predictions])
     else:
         constants = fit(predictor, cases)
         write(constants, cases)

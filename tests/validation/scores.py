@@ -26,8 +26,8 @@ def print_groups(errors: Errors) -> None:
 
 
 def print_totals(errors: Errors) -> None:
-    print(f"\n{'':16}{'groups':>7}{'rows':>6}{'mean error':>12}{'worst group':>13}")
+    print(f"\n{'':21}{'groups':>7}{'rows':>6}{'mean error':>12}{'worst group':>13}")
     for kind, groups in errors.items():
         means = [group_error(own) for own in groups.values()]
         rows = sum(map(len, groups.values()))
-        print(f"{kind:16}{len(groups):7}{rows:6}{statistics.mean(means):12.1%}{max(means):13.1%}")
+        print(f"{kind:21}{len(groups):7}{rows:6}{statistics.mean(means):12.1%}{max(means):13.1%}")

@@ -3,49 +3,28 @@
 Usage: validate.py PODSIM [--accept]. With --accept, the present errors become the ones to hold.
 """
 import json
-import subprocess
+import statistics
 import sys
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from cases import HERE, Case, Json, all_cases
+from cases import HERE, all_cases, memory_verdicts, rows
+from runner import Prediction, Runner
 from scores import errors_of, group_error, print_groups, print_totals
 
 ACCEPTED = HERE / "accepted_errors.json"
 ALLOWED_GROWTH = 0.005
-LEAST_SHARE_THAT_FITS = 0.9
 
 
-def run(podsim: Path, scenario: Json) -> Json:
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        json.dump(scenario, file)
-        file.flush()
-        done = subprocess.run([podsim, "run", file.name, "--json", "--no-timeline"], capture_output=True, text=True)
-    if done.returncode != 0:
-        raise RuntimeError(f"{json.dumps(scenario)}\n{done.stderr}")
-    summary: Json = json.loads(done.stdout)
-    return summary
-
-
-def predict(podsim: Path, case: Case) -> tuple[float, bool]:
-    summary = run(podsim, case.scenario)
-    divisor = run(podsim, case.over)["time_s"] if case.over else 1
-    less = run(podsim, case.minus)["time_s"] if case.minus else 0
-    return (summary["time_s"] - less) / divisor + case.overhead_s, summary["fits"]
-
-
-def plot(predictions: list[tuple[Case, float]], path: Path) -> None:
+def plot(predictions: list[Prediction], path: Path) -> None:
     figure = Figure(figsize=(9, 4.5), layout="constrained")
     axes = figure.subplots()
     axes.axhspan(0.9, 1.1, color="0.92")
     axes.axhline(1, color="0.5", linewidth=0.8)
-    for kind in dict.fromkeys(case.kind for case, _ in predictions):
-        own = [
-            (case.measured, time / case.measured) for case, time in predictions if case.kind == kind and not case.over
-        ]
+    times = [one for one in predictions if one.case.key == "time_s" and not one.case.over]
+    for kind in dict.fromkeys(one.case.kind for one in times):
+        own = [(one.case.measured, 1 + one.error) for one in times if one.case.kind == kind]
         axes.scatter(*zip(*own), s=14, label=kind, marker="x" if kind == "partly known" else "o", linewidths=0.7)
     axes.set(
         xscale="log",
@@ -60,26 +39,47 @@ def plot(predictions: list[tuple[Case, float]], path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
+def pair_errors(predictions: list[Prediction]) -> dict[str, float]:
+    """Of runs that differ in one setting, by their times for a token on a chip."""
+    pace = {one.case.name: one.summary["chips"] / one.summary["tokens_per_s"] for one in predictions}
+    ratios = [(pace[row["b"]] / pace[row["a"]], float(row["time_per_token_b_over_a"])) for row in rows("runs/pairs")]
+    return {
+        "pairs not ordered rightly": statistics.mean(
+            abs(got - 1) <= 0.005 or (got > 1) != (want > 1) for got, want in ratios
+        ),
+        "median error of a pair's ratio": statistics.median(abs(got / want - 1) for got, want in ratios),
+    }
+
+
+def other_errors(runner: Runner, predictions: list[Prediction]) -> dict[str, float]:
+    steps = [one for one in predictions if one.case.kind == "training"]
+    ranges = [(one.case.measured, *one.summary["time_range_s"]) for one in steps]
+    verdicts = runner.predict_all((case, {}) for case in memory_verdicts())
+    return pair_errors([one for one in predictions if one.case.name and "tokens_per_s" in one.summary]) | {
+        "training steps outside their range": statistics.mean(not low <= time <= high for time, low, high in ranges),
+        "training steps said not to fit": statistics.mean(not one.summary["fits"] for one in steps),
+        "wrong verdicts near the limit of HBM": statistics.mean(one.value != one.case.measured for one in verdicts),
+    }
+
+
 def main() -> int:
-    podsim, cases = Path(sys.argv[1]), all_cases()
-    with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda case: predict(podsim, case), cases))
-    predictions = [(case, time) for case, (time, _) in zip(cases, results)]
-    errors = errors_of(predictions)
+    runner, picture = Runner(sys.argv[1]), Path(sys.argv[1]).with_name("validation.png")
+    predictions = runner.predict_all((case, {}) for case in all_cases())
+    errors = errors_of([(one.case, one.value) for one in predictions])
     print_groups(errors)
     print_totals(errors)
-    fits = [fit for case, (_, fit) in zip(cases, results) if case.kind == "training"]
-    print(f"\n{sum(fits)} of {len(fits)} training runs are said to fit. Plot: {podsim.parent / 'validation.png'}")
-    plot(predictions, podsim.parent / "validation.png")
+    others = other_errors(runner, predictions)
+    print("".join(f"\n{name}: {error:.1%}" for name, error in others.items()), f"\nPlot: {picture}")
+    plot(predictions, picture)
 
-    now = {f"{kind}: {group}": round(group_error(own), 4) for kind in errors for group, own in errors[kind].items()}
+    now = {f"{kind}: {group}": group_error(own) for kind in errors for group, own in errors[kind].items()} | others
     if "--accept" in sys.argv:
-        ACCEPTED.write_text(json.dumps(now, indent=2) + "\n")
+        ACCEPTED.write_text(json.dumps({name: round(error, 4) for name, error in now.items()}, indent=2) + "\n")
     accepted = json.loads(ACCEPTED.read_text())
     grown = [name for name, error in now.items() if error > accepted.get(name, 0) + ALLOWED_GROWTH]
     for name in grown:
-        print(f"The error of {name} has grown from {accepted.get(name, 0):.1%} to {now[name]:.1%}")
-    return 1 if grown or sum(fits) < LEAST_SHARE_THAT_FITS * len(fits) else 0
+        print(f"Grown from {accepted.get(name, 0):.1%} to {now[name]:.1%}: {name}")
+    return 1 if grown else 0
 
 
 if __name__ == "__main__":
