@@ -57,13 +57,8 @@ void add_totals(Comparison& comparison) {
   *comparison.mutable_categories() = totals_by(comparison, category, category);
   *comparison.mutable_sources() = totals_by(comparison, source, source);
 
-  // Waits differ by what happens to hide them, so they are of one kind whatever is predicted.
-  const auto kind = [](const Row& op) {
-    return fmt::format("{} {} {} {} {}", family_of(op.name()), op.category(), op.matmul_flops(), op.hbm_bytes(),
-                       op.name().find("done") == std::string::npos ? op.predicted_s() : 0);
-  };
-  *comparison.mutable_kinds() = totals_by(comparison, kind, [&](const Row& op) { return op.name(); });
-  const auto kind_and_reason = [&](const Row& op) { return op.has_reason() ? kind(op) + op.reason() : ""; };
+  *comparison.mutable_kinds() = totals_by(comparison, kind_key, [&](const Row& op) { return op.name(); });
+  const auto kind_and_reason = [&](const Row& op) { return op.has_reason() ? kind_key(op) + op.reason() : ""; };
   const auto name_and_reason = [](const Row& op) { return op.has_reason() ? op.reason() + '\n' + op.name() : ""; };
   for (Comparison::Total& total : totals_by(comparison, kind_and_reason, name_and_reason)) {
     const std::string both = total.name();
@@ -88,6 +83,12 @@ void add_totals(Comparison& comparison) {
 }
 
 }  // namespace
+
+std::string kind_key(const Comparison::Instruction& op) {
+  // Waits differ by what happens to hide them, so they are of one kind whatever is predicted.
+  return fmt::format("{} {} {} {} {}", family_of(op.name()), op.category(), op.matmul_flops(), op.hbm_bytes(),
+                     op.is_wait() ? 0 : op.predicted_s());
+}
 
 Comparison compare_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
                            const Pod& pod, const MeshSpec& mesh) {
@@ -120,6 +121,7 @@ Comparison compare_profile(const Profile& profile, const DescribedProfile& descr
       row.set_hbm_bytes(predictions[i].hbm_bytes);
       if (auto reason = why_far_from_roofline(op, predictions[i], row.measured_s(), pod.device))
         row.set_reason(*reason);
+      if (op.role == DescribedOp::Role::kDone) row.set_is_wait(true);
       if (op.needs_lengths) row.set_needs_lengths(true);
       if (!op.scope.empty()) row.set_scope(op.scope);
       if (!op.source.empty()) row.set_source(op.source);

@@ -11,4 +11,7 @@ namespace podsim {
 Comparison compare_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
                            const Pod& pod, const MeshSpec& mesh);
 
+// Instructions of one kind differ only in their number, as in unrolled layers.
+std::string kind_key(const Comparison::Instruction& op);
+
 }  // namespace podsim

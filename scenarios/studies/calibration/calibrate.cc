@@ -10,6 +10,7 @@
 
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/studies/calibration/constants.h"
 #include "scenarios/studies/calibration/measurements.h"
@@ -22,11 +23,11 @@ using Digits = FreeConstants::Digits;
 
 // Each group counts once, however many measurements it has.
 std::vector<double> weights_without(const Measurements& measurements, const std::optional<std::string>& left_out) {
-  std::map<std::string, int> sizes;
-  for (int i = 0; i < measurements.size(); ++i) ++sizes[measurements.group(i)];
+  std::map<std::string, double> sizes;
+  for (int i = 0; i < measurements.size(); ++i) sizes[measurements.group(i)] += measurements.share(i);
   std::vector<double> weights(measurements.size());
   for (int i = 0; i < measurements.size(); ++i)
-    weights[i] = measurements.group(i) == left_out ? 0 : 1.0 / sizes[measurements.group(i)];
+    weights[i] = measurements.group(i) == left_out ? 0 : measurements.share(i) / sizes[measurements.group(i)];
   return weights;
 }
 
@@ -54,6 +55,7 @@ CalibrationReport report_of(const Measurements& measurements, const FreeConstant
   for (int i = 0; i < measurements.size(); ++i) report.add_rows()->set_group(measurements.group(i));
   parallel_for(measurements.size(), threads, [&](int i) {
     CalibrationReport::Row& row = *report.mutable_rows(i);
+    if (!measurements.op(i).empty()) row.set_op(measurements.op(i));
     row.set_measured_s(measurements.measured_s(i));
     row.set_before_s(measurements.predicted_s(i, measurements.start()));
     row.set_after_s(measurements.predicted_s(i, report.constants()));
@@ -114,7 +116,8 @@ std::string format_calibration(const CalibrationReport& report) {
       {"group", "measured", "before", "after", report.rows(0).has_held_out_s() ? "held out" : ""}};
   for (const CalibrationReport::Row& row : report.rows()) {
     const auto error = [&](double seconds) { return fmt::format("{:+.1f}%", 100 * (seconds / row.measured_s() - 1)); };
-    rows.push_back({row.group(), format_seconds(row.measured_s()), error(row.before_s()), error(row.after_s()),
+    rows.push_back({row.has_op() ? fmt::format("{}: {:.48}", row.group(), printable(row.op())) : row.group(),
+                    format_seconds(row.measured_s()), error(row.before_s()), error(row.after_s()),
                     row.has_held_out_s() ? error(row.held_out_s()) : ""});
   }
   std::vector<std::vector<std::string>> constants;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
+#include "analysis/profiles/readers.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/run/simulation.h"
 #include "scenarios/setup/system.h"
@@ -18,10 +19,14 @@ double simulated_s(ScenarioDraft draft, const Calibration& constants) {
   return Simulation(std::move(draft)).run(false).summary.time_s();
 }
 
+Document read_measurements(const std::filesystem::path& path) {
+  refuse_profile(path);
+  return parse_document(decode_text(read_file(path, kLargestDocument)), path.string());
+}
+
 }  // namespace
 
-Measurements::Measurements(const std::filesystem::path& path, int threads)
-    : document_(parse_document(decode_text(read_file(path, kLargestDocument)), path.string())) {
+Measurements::Measurements(const std::filesystem::path& path, int threads) : document_(read_measurements(path)) {
   read_message(document_, input_);
   check_kept_names();
   const auto cache = std::make_shared<InputCache>();
@@ -32,21 +37,42 @@ Measurements::Measurements(const std::filesystem::path& path, int threads)
     draft.share_inputs(cache);
     return draft;
   };
-  for (int i = 0; i < size(); ++i) {
+  for (int i = 0; i < input_.measurements_size(); ++i) {
     CalibrationInput::Measurement& measurement = *input_.mutable_measurements(i);
     const Document& given = written(i, "scenario");
     runs_.push_back({scenario_in(given)});
     if (measurement.has_minus()) runs_.back().minus = scenario_in(written(i, "minus"));
     if (measurement.group().empty())
       measurement.set_group(given.kind == Document::Kind::kScalar ? given.text : fmt::format("measurement {}", i + 1));
+    add_rows(i);
   }
   choose_chip(threads);
   start_ = chip_.calibration();
   start_.MergeFrom(input_.start());
   parallel_for(size(), threads, [&](int i) {
-    if (predicted_s(i, start_) <= input_.measurements(i).overhead())
-      throw written(i, "scenario").error("this scenario takes no time", "give it work to do");
+    if (predicted_s(i, start_) <= input_.measurements(rows_[i].entry).overhead())
+      throw written(rows_[i].entry, "scenario").error("this scenario takes no time", "give it work to do");
   });
+}
+
+void Measurements::add_rows(int entry) {
+  const CalibrationInput::Measurement& measurement = input_.measurements(entry);
+  Runs& runs = runs_[entry];
+  if (!runs.scenario.values().workload().has_profile()) {
+    if (!measurement.has_time())
+      throw written(entry, "time").error("`time` is missing", "give the time that was measured");
+    return rows_.push_back({entry, measurement.time()});
+  }
+  if (measurement.has_time() || measurement.has_overhead() || measurement.has_minus())
+    throw written(entry, "time").error("a profile has times of its own", "leave out `time`, `overhead` and `minus`");
+  runs.profile = std::make_unique<ProfileRows>(runs.scenario);
+  const std::vector<ProfileRows::Row>& ops = runs.profile->rows();
+  if (ops.empty())
+    throw written(entry, "scenario").error("no op of this profile can be predicted", "see `podsim compare`");
+  double total = 0;
+  for (const ProfileRows::Row& op : ops) total += op.measured_s;
+  for (std::size_t i = 0; i < ops.size(); ++i)
+    rows_.push_back({entry, ops[i].measured_s, ops[i].measured_s / total, ops[i].name, i});
 }
 
 const Document& Measurements::written(int index, const char* field) const {
@@ -79,17 +105,20 @@ void Measurements::choose_chip(int threads) {
   chip_ = first.pod().device.chip();
   is_chip_built_in_ = !is_file_name(first.scenario().system().chip());
   check(0, first);
-  parallel_for(size() - 1, threads, [&](int i) { check(i + 1, ResolvedScenario(runs_[i + 1].scenario)); });
+  parallel_for(input_.measurements_size() - 1, threads,
+               [&](int i) { check(i + 1, ResolvedScenario(runs_[i + 1].scenario)); });
 }
 
 double Measurements::predicted_s(int index, const Calibration& constants) const {
+  const Row& row = rows_[index];
+  const Runs& runs = runs_[row.entry];
+  if (runs.profile) return runs.profile->predicted_s(row.in_profile, constants);
   const std::pair key(index, constants.SerializeAsString());
   std::unique_lock lock(mutex_);
   if (const auto known = predictions_.find(key); known != predictions_.end()) return known->second;
   lock.unlock();
-  const Runs& runs = runs_[index];
   const double less = runs.minus ? simulated_s(*runs.minus, constants) : 0;
-  const double seconds = simulated_s(runs.scenario, constants) - less + input_.measurements(index).overhead();
+  const double seconds = simulated_s(runs.scenario, constants) - less + input_.measurements(row.entry).overhead();
   lock.lock();
   return predictions_[key] = seconds;
 }

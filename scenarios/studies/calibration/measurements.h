@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "scenarios/setup/scenario_draft.h"
 #include "scenarios/studies/calibration/calibration.pb.h"
+#include "scenarios/studies/calibration/profile_rows.h"
 
 namespace podsim {
 
@@ -17,9 +19,14 @@ class Measurements {
  public:
   Measurements(const std::filesystem::path& path, int threads);
 
-  int size() const { return input_.measurements_size(); }
-  double measured_s(int index) const { return input_.measurements(index).time(); }
-  const std::string& group(int index) const { return input_.measurements(index).group(); }
+  // A run is one row, and a profile has one for each kind of op.
+  int size() const { return static_cast<int>(rows_.size()); }
+  double measured_s(int index) const { return rows_[index].measured_s; }
+  const std::string& group(int index) const { return input_.measurements(rows_[index].entry).group(); }
+  const std::string& op(int index) const { return rows_[index].op; }
+
+  // The rows of each entry in the file share a weight of 1, by their times.
+  double share(int index) const { return rows_[index].share; }
 
   const Chip& chip() const { return chip_; }
   bool is_chip_built_in() const { return is_chip_built_in_; }
@@ -35,15 +42,25 @@ class Measurements {
   struct Runs {
     ScenarioDraft scenario;
     std::optional<ScenarioDraft> minus;
+    std::unique_ptr<ProfileRows> profile;
+  };
+  struct Row {
+    int entry;
+    double measured_s;
+    double share = 1;
+    std::string op;
+    std::size_t in_profile = 0;
   };
 
   const Document& written(int index, const char* field) const;
   void check_kept_names() const;
+  void add_rows(int entry);
   void choose_chip(int threads);
 
   Document document_;
   CalibrationInput input_;
-  std::vector<Runs> runs_;
+  std::vector<Runs> runs_;  // Of each entry.
+  std::vector<Row> rows_;
   Chip chip_;
   bool is_chip_built_in_ = true;
   Calibration start_;
