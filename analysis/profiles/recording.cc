@@ -4,8 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <numeric>
+#include <limits>
 #include <unordered_map>
 
 #include "engine/base/text.h"
@@ -45,11 +46,21 @@ void keep_self_times(Recording::Line& line) {
   }
 }
 
+// Some profiles name an op by its whole text.
+void shorten_name(ProfiledInstruction& instruction) {
+  const std::size_t end = instruction.name.find(" = ");
+  if (end == std::string::npos) return;
+  if (instruction.text.empty()) instruction.text = instruction.name;
+  instruction.name.resize(end);
+  if (instruction.name.starts_with('%')) instruction.name.erase(0, 1);
+}
+
 class ModuleSorter {
  public:
   explicit ModuleSorter(Recording recording) : recording_(std::move(recording)) {}
 
   std::vector<ProfiledModule> run() {
+    std::ranges::for_each(recording_.instructions, shorten_name);
     sort_outermost_first(recording_.executions);
     for (const std::string& name : recording_.module_names) modules_.push_back({.name = name});
     keep_self_times(recording_.ops);
