@@ -6,6 +6,7 @@
 #include "analysis/profiles/comparison_text.h"
 #include "analysis/report/report_text.h"
 #include "analysis/summary/summary_text.h"
+#include "analysis/summary/time_categories.h"
 #include "analysis/text/json.h"
 #include "engine/base/text.h"
 
@@ -14,7 +15,19 @@ namespace {
 
 constexpr int kRowsInTable = 25;
 
-std::string page_with(const Json& data) {
+// By the names of a report's parts, and by what bounds an op.
+Json category_colours() {
+  Json colours;
+  colours.emplace(std::string(kPipelineBubble.part), kPipelineBubble.colour);
+  for (const TimeCategoryStyle& style : kTimeCategoryStyles) {
+    colours.emplace(std::string(style.part), style.colour);
+    colours.emplace(std::string(style.op_bound), style.colour);
+  }
+  return colours;
+}
+
+std::string page_with(Json data) {
+  data["colours"] = category_colours();
   const std::vector<std::string> markup = {
 #include "analysis/page/web.html.inc"
   };

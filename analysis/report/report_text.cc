@@ -172,8 +172,7 @@ std::string format_what_if(const WhatIf& what_if) {
       })});
   const auto is_slower = [](const WhatIf::Row& row) { return row.speedup() < 0.995; };
   if (std::none_of(what_if.what_if().begin(), what_if.what_if().end(), is_slower)) return table;
-  return table +
-         "  A faster part can cost time: ops that overlap share HBM and links, and a faster one takes more of them.\n";
+  return table + "  A faster part can cost time: it changes which ops overlap, and so which of them share links.\n";
 }
 
 }  // namespace podsim

@@ -1,11 +1,7 @@
 /* exported kColours, kFaint, element, addCard, legend, table, chooser, showTooltip, sizedContext, onResize */
 
 const kFaint = '#667085';
-const kColours = {
-  'matrix': '#3b74c4', 'vector': '#56b4a0', 'memory': '#e5a33b', 'delay': '#98a2b3', 'network': '#cf5b7c',
-  'exposed ICI': '#cf5b7c', 'exposed DCN': '#8a5cc2', 'host': '#9c7a54', 'pipeline bubble': '#c5ccd6',
-  'waiting for others': '#c5ccd6',
-};
+const kColours = {};  // Of the time categories. The page's data fills it in.
 
 /** Children that are strings become text, never markup. */
 function element(tag, properties = {}, ...children) {

@@ -7,6 +7,7 @@
 
 #include "analysis/summary/ranges.h"
 #include "analysis/summary/summary_text.h"
+#include "analysis/summary/time_categories.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
@@ -31,14 +32,10 @@ struct Result {
 
 // The part of its time in which a candidate loses most to the best.
 std::string largest_loss(const Summary& own, const Summary& best) {
-  const auto* type = Summary::Breakdown::descriptor();
-  std::pair<double, std::string> largest;
-  for (int i = 0; i < type->field_count(); ++i) {
-    const auto seconds = [&](const Summary& summary) {
-      return Summary::Breakdown::GetReflection()->GetDouble(summary.breakdown(), type->field(i));
-    };
-    largest =
-        std::max(largest, {seconds(own) - seconds(best), replace_all(std::string(type->field(i)->name()), "_s", "")});
+  std::pair<double, std::string_view> largest;
+  for (const TimeCategoryStyle& category : kTimeCategoryStyles) {
+    const double loss = seconds_in(own.breakdown(), category) - seconds_in(best.breakdown(), category);
+    largest = std::max(largest, {loss, category.key});
   }
   return largest.first > 0 ? fmt::format(", with {} more in {}", format_seconds(largest.first), largest.second) : "";
 }
