@@ -77,6 +77,14 @@ TEST(HbmSharing, ACollectiveTakesWhatKernelsLeave) {
   EXPECT_THAT(beside("{compute: {bytes: 50 GB, time: 1 s}}"), Near(1, 1e-3));
 }
 
+TEST(HbmSharing, ABackgroundCopyDoesNotStarveACollective) {
+  // The two share HBM equally, so the permute's 0.1 s of it take 0.2 s, and the delay that follows ends after the copy.
+  EXPECT_THAT(seconds(round_system("chip: v5p, shape: 2x1x1", "100 GB/s") +
+                      program("{compute: {bytes: 100 GB, background: true}, async: true}, "
+                              "{collective: {kind: permute, size: 5 GB}}, {delay: 1 s}")),
+              Near(0.2 + 1, 1e-3));
+}
+
 // Each case draws a training step, and doubles one rate three times.
 TEST(Laws, BetterHardwareIsNeverSlower) {
   struct Rate {

@@ -4,12 +4,10 @@
 #include <cmath>
 
 #include "engine/base/check.h"
+#include "models/pod/prepare/unit_use.h"
 
 namespace podsim {
 namespace {
-
-// A phase's weight against a kernel where they share HBM. It is next to nothing, which gives the kernel priority.
-constexpr double kHbmWeight = 1e-4;
 
 TimeCategory category_of(const Phase& phase, const Link* busiest) {
   if (busiest == nullptr || busiest->is_ici() || busiest->kind == LinkKind::kDieToDie) return TimeCategory::kIci;
@@ -46,7 +44,7 @@ class PhaseFolder {
           seconds_.add(Folding::resource(*id, Unit::kHbm), hbm_seconds);
       }
     }
-    folded.in_hbm = take_part(hbm_seconds / kHbmWeight);
+    folded.in_hbm = take_part(hbm_seconds / kDmaWeight);
     return folded;
   }
 
