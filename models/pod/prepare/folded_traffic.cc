@@ -44,7 +44,7 @@ class PhaseFolder {
           seconds_.add(Folding::resource(*id, Unit::kHbm), hbm_seconds);
       }
     }
-    folded.in_hbm = take_part(hbm_seconds / kDmaWeight);
+    folded.in_hbm = take_part(hbm_seconds / kHbmWeight);
     return folded;
   }
 

@@ -8,6 +8,10 @@
 
 namespace podsim {
 
+// The weight of a collective or a background copy against a kernel, where they share HBM. It is next to nothing, which
+// gives the kernel priority.
+constexpr double kHbmWeight = 1e-4;
+
 // How long each is busy, in the order of Unit.
 inline std::array<double, kUnits> seconds_by_unit(const OpCost& cost) {
   return {cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds, cost.lookup_seconds};

@@ -73,13 +73,14 @@ void Cores::start(CoreId id, const Kernel& kernel) {
     latency = alone;
     seconds = {};
   }
-  const double work =
-      *std::max_element(seconds.begin(), seconds.end()) / (op.runner == OpRunner::kDmaEngine ? kDmaWeight : 1);
+  // Like a collective, a copy in the background takes only the HBM bandwidth that kernels leave.
+  const double weight = op.runner == OpRunner::kDmaEngine ? kHbmWeight : 1;
+  const double longest = *std::max_element(seconds.begin(), seconds.end()) / weight;
   Core& core = cores_[id];
   std::size_t count = 0;
   for (int unit = 0; unit < kUnits; ++unit) {
     if (seconds[unit] > 0)
-      core.demands[count++] = {Folding::resource(device, static_cast<Unit>(unit)), seconds[unit] / work};
+      core.demands[count++] = {Folding::resource(device, static_cast<Unit>(unit)), seconds[unit] / longest};
   }
   core.seconds_begun += alone;
   if (!std::exchange(core.has_begun, true) && !cost.is_measured) latency += model.calibration().program_launch();
@@ -90,7 +91,7 @@ void Cores::start(CoreId id, const Kernel& kernel) {
   Engine& engine = executor_.engine();
   core.doing = time_category(cost, model);
   times_.enter(device, *core.doing, engine.now());
-  engine.start(to_duration(latency), {work, std::span(core.demands).first(count)},
+  engine.start(to_duration(latency), {longest, std::span(core.demands).first(count)},
                {&executor_, EventTag{EventTag::kOpEnds, kernel.issued}.pack()});
 }
 
