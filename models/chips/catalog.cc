@@ -120,6 +120,7 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source) 
   if (chip.has_standard_clock()) chip.set_standard_clock(chip.standard_clock() * ratio(changes.clock(), chip.clock()));
   note_changes(chip, changes, credit);
   *chip.add_sources() = credit;
+  if (changes.has_hbm_capacity()) chip.clear_hbm_reserved();
   chip.MergeFrom(changes);
 }
 
@@ -131,6 +132,8 @@ void use_standard_clock(Chip& chip, Warnings& warnings) {
 }
 
 void check_complete(const Chip& chip) {
+  if (chip.has_hbm_capacity() && chip.hbm_reserved() >= chip.hbm_capacity())
+    throw InputError("hbm_reserved", "this leaves a program no memory", "make it less than hbm_capacity");
   const FabricSpec& fabric = chip.fabric();
   const std::pair<const char*, bool> needs[] = {
       {"peak_bf16", chip.has_peak_bf16() || chip.has_peak_f16() || chip.has_peak_int8()},

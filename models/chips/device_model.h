@@ -38,7 +38,7 @@ class DeviceModel {
     bool on_vector_unit = false;
   };
 
-  // An ideal device has no efficiency factors or launch costs.
+  // An ideal device has no efficiency factors or launch costs, and reserves no memory.
   DeviceModel(Chip chip, bool ideal);
 
   const Chip& chip() const { return chip_; }
@@ -46,7 +46,9 @@ class DeviceModel {
   const Retired& retired() const { return retired_; }
   bool ideal() const { return ideal_; }
 
-  std::int64_t hbm_capacity() const { return chip_.hbm_capacity() / devices_; }
+  // What a program may use.
+  std::int64_t hbm_capacity() const { return (chip_.hbm_capacity() - chip_.hbm_reserved()) / devices_; }
+
   double hbm_bandwidth() const { return chip_.hbm_bandwidth() / devices_; }
   double on_chip_memory() const { return static_cast<double>(chip_.on_chip_memory()) / devices_; }
   double vector_peak() const { return chip_.peak_vector() / devices_; }

@@ -1,6 +1,44 @@
 #include "models/compiler/buffers.h"
 
+#include <algorithm>
+#include <map>
+
 namespace podsim::compiler {
+namespace {
+
+// For each task, the place in the order by which it is known to have ended.
+IdVector<TaskId, std::size_t> find_ends(const Schedule& schedule) {
+  IdVector<TaskId, std::size_t> ends(schedule.tasks.size(), schedule.order.size() - 1);
+  for (std::size_t place = schedule.order.size(); place-- > 0;) {
+    const TaskId id = schedule.order[place];
+    const Task& task = schedule.tasks[id];
+    if (!task.is_async()) ends[id] = place;
+    for (const TaskId need : task.needs) {
+      if (!schedule.tasks[need].is_trailing) ends[need] = std::min(ends[need], task.is_async() ? ends[id] : place - 1);
+    }
+  }
+  return ends;
+}
+
+// An elementwise kernel writes each result over an input of its size that nothing reads later.
+void reuse_inputs(const Graph& graph, const IdVector<NodeId, NodeId>& home, const Kernel& kernel, std::size_t place,
+                  std::map<NodeId, Lifetime>& lifetimes) {
+  for (const NodeId output : kernel.outputs) {
+    const Node& result = graph.nodes[output];
+    if (result.kind != Kind::kLight || !kernel.matmuls.empty() || home[output] != output) continue;
+    for (const NodeId input : kernel.inputs) {
+      const auto own = lifetimes.find(home[input]);
+      const Node& old = graph.nodes[home[input]];
+      if (own == lifetimes.end() || own->second.last != place || own->second.first == place ||
+          old.count != result.count || old.buffer_bytes() != result.buffer_bytes())
+        continue;
+      --own->second.last;
+      break;
+    }
+  }
+}
+
+}  // namespace
 
 IdVector<NodeId, NodeId> assign_storage(const Graph& graph) {
   const auto& nodes = graph.nodes;
@@ -35,6 +73,71 @@ IdVector<NodeId, NodeId> assign_storage(const Graph& graph) {
   }
   for (NodeId id; id < nodes.end_id(); ++id) home[id] = owner(id);
   return home;
+}
+
+std::vector<Lifetime> find_lifetimes(const Graph& graph, const IdVector<NodeId, NodeId>& home, RegionId region,
+                                     const Schedule& schedule,
+                                     const IdVector<RegionId, std::vector<NodeId>>& loop_buffers) {
+  if (schedule.order.empty()) return {};
+  const std::size_t end = schedule.order.size() - 1;
+  const IdVector<TaskId, std::size_t> ends = find_ends(schedule);
+  std::vector<Lifetime> all;
+  std::map<NodeId, Lifetime> own;
+  const auto is_own = [&](NodeId buffer) {
+    const Node& owner = graph.nodes[buffer];
+    return owner.region == region && owner.kind != Kind::kArgument && owner.buffer_bytes() > 0;
+  };
+  for (std::size_t place = 0; place <= end; ++place) {
+    const TaskId id = schedule.order[place];
+    const Task& task = schedule.tasks[id];
+    // What trails into the next trip is held from that trip's start too.
+    const bool wraps = task.is_trailing && region != kEntry && task.ops.back().has_to_host();
+    for (const auto* values : {&task.kernel->inputs, &task.kernel->outputs}) {
+      for (const NodeId value : *values) {
+        const NodeId buffer = home[value];
+        if (!is_own(buffer)) continue;
+        if (task.is_trailing && schedule.runs_ahead(id) && values == &task.kernel->outputs) {
+          all.push_back({buffer, place, end});
+          own.try_emplace(buffer, Lifetime{buffer, 0, 0}).first->second.first = 0;
+          continue;
+        }
+        if (wraps) all.push_back({buffer, 0, place});
+        Lifetime& lifetime = own.try_emplace(buffer, Lifetime{buffer, place, place}).first->second;
+        lifetime.last = std::max({lifetime.last, place, ends[id]});
+      }
+    }
+    if (const auto body = task.root->body) {
+      for (const NodeId buffer : loop_buffers[*body]) all.push_back({buffer, place, place});
+    }
+  }
+  for (const NodeId result : graph.regions[region].results) {
+    if (const auto found = own.find(home[result]); found != own.end()) found->second.last = end + 1;
+  }
+  for (std::size_t place = 0; place <= end; ++place)
+    reuse_inputs(graph, home, *schedule.tasks[schedule.order[place]].kernel, place, own);
+  for (const auto& [buffer, lifetime] : own) all.push_back(lifetime);
+  return all;
+}
+
+std::vector<NodeId> buffers_at_peak(const Graph& graph, const std::vector<Lifetime>& lifetimes) {
+  std::map<std::size_t, double> changes;
+  for (const auto& [buffer, first, last] : lifetimes) {
+    changes[first] += graph.nodes[buffer].buffer_bytes();
+    changes[last + 1] -= graph.nodes[buffer].buffer_bytes();
+  }
+  std::size_t peak = 0;
+  double held = 0;
+  double most = 0;
+  for (const auto& [place, change] : changes) {
+    held += change;
+    if (held > most) peak = place;
+    most = std::max(most, held);
+  }
+  std::vector<NodeId> buffers;
+  for (const auto& [buffer, first, last] : lifetimes) {
+    if (first <= peak && peak <= last) buffers.push_back(buffer);
+  }
+  return buffers;
 }
 
 }  // namespace podsim::compiler

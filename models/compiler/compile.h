@@ -2,11 +2,25 @@
 
 #include "models/chips/device_model.h"
 #include "models/compiler/graph.h"
+#include "models/stacks/stack.pb.h"
 
 namespace podsim::compiler {
 
-// Fuses, schedules and writes out a graph, with each buffer allocated before its writer and freed after its last
-// reader.
-Program compile(const Graph& graph, const DeviceModel& device);
+// What the compiler overlaps. A graph that is compiled already is taken as it is.
+struct Options {
+  bool prefetch = true;  // Weights and offloaded activations are loaded ahead of their use.
+  bool collective_matmul = true;
+  bool overlap_dcn = true;  // This and the next are as in Stack.
+  bool overlap_reductions = true;
+};
+
+Options options_of(const Stack& stack);
+
+// Fuses, schedules and writes out a graph, as a stand-in for XLA. A buffer is allocated before its writer and freed
+// after its last reader, but a loop holds those of its body's fullest moment from start to end.
+Program compile(const Graph& graph, const DeviceModel& device, const Options& options = {});
+
+// The most HBM that a compiled program holds.
+std::int64_t peak_bytes(const Program& program);
 
 }  // namespace podsim::compiler

@@ -1,7 +1,8 @@
 #include "models/compiler/fusion.h"
 
 #include <algorithm>
-#include <map>
+#include <boost/container/flat_map.hpp>
+#include <utility>
 
 namespace podsim::compiler {
 namespace {
@@ -10,6 +11,7 @@ namespace {
 constexpr double kRecomputeSlack = 1.25;
 constexpr double kNegligibleBytes = 4096;
 constexpr int kLargestRecomputed = 128;  // Nodes.
+constexpr std::size_t kMostOutputs = 64;
 
 enum Side : std::uint8_t { kOther, kLhs, kRhs };
 
@@ -17,96 +19,129 @@ bool is_fusible(const Node& node) {
   return node.kind == Kind::kLight || (node.kind == Kind::kSlice && !node.is_gathered);
 }
 
+// Whether the node can be a result of a loop over elements, beside others.
+bool is_loop_result(const Node& node) {
+  const bool fits = is_fusible(node) || node.kind == Kind::kReduce || node.kind == Kind::kUpdate;
+  return fits && !node.is_gathered && !node.is_async && node.space == MemorySpace::kHbm;
+}
+
 // Whether the input must be whole in memory before the node can run.
 bool needs_in_memory(const Node& node, std::size_t input) {
-  if (node.kind == Kind::kUpdate) return input == 0;
+  if (node.kind == Kind::kUpdate) return input == 0 || node.space == MemorySpace::kHost;
   return node.kind == Kind::kOpaque || node.kind == Kind::kCollective || node.kind == Kind::kCopy ||
-         node.kind == Kind::kLoop;
+         node.kind == Kind::kLoop || node.kind == Kind::kPart;
+}
+
+bool is_written_by_no_kernel(const Node& node) {
+  return node.kind == Kind::kArgument || node.kind == Kind::kEmpty || node.kind == Kind::kCarry;
 }
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph) : graph_(graph), in_memory_(graph.nodes.size()), kernels_(graph.regions.size()) {}
+  explicit Fuser(const Graph& graph) : graph_(graph), values_(graph.nodes.size()), kernels_(graph.regions.size()) {}
 
   IdVector<RegionId, std::vector<Kernel>> run() {
     choose_stored_values();
-    form_all();
-    if (!graph_.is_compiled && absorb_matmuls()) form_all();
+    list_kernels();
+    if (!graph_.is_compiled) {
+      for (auto& kernels : kernels_) merge(kernels);
+      drop_inner_values();
+    }
+    // Inner loops come later in the list, and a loop reads whatever its body reads from outside.
+    for (auto kernels = kernels_.rbegin(); kernels != kernels_.rend(); ++kernels) {
+      for (Kernel& kernel : *kernels) {
+        for (const NodeId id : kernel.outputs) kernel.writes.add(node(id), node(id).written_share);
+        if (const auto body = node(kernel.root).body) add_outer_reads(kernel, *body);
+      }
+    }
     return std::move(kernels_);
   }
 
  private:
+  struct Value {
+    bool in_memory = false;
+    bool has_users = false;
+    // Places among the merged kernels of its region.
+    std::optional<std::size_t> writer;
+    std::optional<std::size_t> last_reader;
+    std::optional<RegionId> last_read_in;
+  };
+
   // How much of a value a kernel uses: all that some op wants of it, or else the sum of the slices taken.
   struct Use {
     double whole = 0;
     double slices = 0;
     Side side = kOther;
+    bool is_moved = false;  // It passes a slice on its way.
     double share() const { return std::min(1.0, std::max(whole, slices)); }
   };
 
   const Node& node(NodeId id) const { return graph_.nodes[id]; }
 
   void choose_stored_values() {
-    const std::size_t count = graph_.nodes.size();
-    IdVector<NodeId, std::optional<NodeId>> last_user(count);
-    IdVector<NodeId, char> may_repeat(count);
-    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
+    IdVector<NodeId, std::optional<NodeId>> last_user(values_.size());
+    std::vector<bool> may_repeat(values_.size());
+    for (NodeId id; id < values_.end_id(); ++id) {
       const Node& user = node(id);
       const bool is_inner =
           graph_.is_compiled && (user.kind == Kind::kReduce || user.kind == Kind::kMatmul || user.kind == Kind::kSlice);
-      in_memory_[id] = !is_fusible(user) && !is_inner;
+      values_[id].in_memory = !is_fusible(user) && !is_inner;
       for (std::size_t i = 0; i < user.inputs.size(); ++i) {
         const NodeId input = user.inputs[i];
         const bool leaves_fusion = graph_.is_compiled && (!user.fusion || node(input).fusion != user.fusion);
-        if (needs_in_memory(user, i) || user.kind == Kind::kPart || (leaves_fusion && !node(input).is_constant))
-          in_memory_[input] = true;
-        if ((last_user[input] && last_user[input] != id) || user.kind == Kind::kMatmul ||
-            user.region != node(input).region)
-          may_repeat[input] = true;
+        if (needs_in_memory(user, i) || (leaves_fusion && !node(input).is_constant)) values_[input].in_memory = true;
+        if (last_user[input].value_or(id) != id || user.region != node(input).region) may_repeat[input] = true;
         last_user[input] = id;
+        values_[input].has_users = true;
       }
     }
     for (const Region& region : graph_.regions) {
-      for (const NodeId id : region.results) in_memory_[id] = true;
+      for (const NodeId id : region.results) values_[id].in_memory = true;
     }
-    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
-      if (node(id).kind == Kind::kMatmul && !last_user[id]) in_memory_[id] = true;
-      if (graph_.is_compiled || in_memory_[id] || !may_repeat[id]) continue;
+    for (NodeId id; id < values_.end_id(); ++id) {
+      Value& value = values_[id];
+      if (node(id).kind == Kind::kMatmul && !value.has_users) value.in_memory = true;
+      if (graph_.is_compiled || value.in_memory || !may_repeat[id]) continue;
       Kernel trial{id, {id}};
       const int size = trace(trial);
-      in_memory_[id] =
-          size > kLargestRecomputed || trial.other_bytes > std::max(kRecomputeSlack * node(id).bytes, kNegligibleBytes);
+      value.in_memory =
+          size > kLargestRecomputed || trial.hbm_reads() > std::max(kRecomputeSlack * node(id).bytes, kNegligibleBytes);
     }
   }
 
   // Walks back from the kernel's outputs to values in memory, adding up the work. Returns how many nodes it passed.
   int trace(Kernel& kernel) const {
-    std::map<NodeId, Use> pending;
+    boost::container::flat_map<NodeId, Use> pending;
     for (const NodeId id : kernel.outputs) {
       if (node(id).kind != Kind::kPart) pending[id].whole = 1;
     }
     int passed = 0;
     for (; !pending.empty(); ++passed) {
       const auto [id, use] = *pending.rbegin();
-      pending.erase(id);
+      pending.erase(pending.end() - 1);
       const Node& own = node(id);
-      if (in_memory_[id] && !std::binary_search(kernel.outputs.begin(), kernel.outputs.end(), id)) {
+      Kernel::Operand* operand = use.side == kLhs ? &kernel.lhs : use.side == kRhs ? &kernel.rhs : nullptr;
+      if (values_[id].in_memory && !std::binary_search(kernel.outputs.begin(), kernel.outputs.end(), id)) {
         kernel.inputs.push_back(id);
-        (use.side == kLhs   ? kernel.lhs_bytes
-         : use.side == kRhs ? kernel.rhs_bytes
-                            : kernel.other_bytes) += own.hbm_bytes() * use.share();
+        if (use.is_moved) kernel.sliced.push_back(id);
+        (operand != nullptr ? operand->reads : kernel.other_reads).add(own, use.share());
+        if (operand != nullptr && own.holds == Op::WEIGHTS && 2 * own.bytes * use.share() > operand->reads.hbm)
+          operand->is_weights = true;
         continue;
       }
-      kernel.vector_ops += own.vector_ops * use.share();
+      kernel.work.add(own.work, use.share());
+      if (operand != nullptr) operand->vector_ops += own.work.vector_ops * use.share();
       if (own.kind == Kind::kMatmul) kernel.matmuls.push_back(id);
       for (std::size_t i = 0; i < own.inputs.size(); ++i) {
         Use& next = pending[own.inputs[i]];
-        const double count = std::max(1.0, node(own.inputs[i]).count);
         next.side = std::max(next.side, own.kind != Kind::kMatmul ? use.side : i == 0 ? kLhs : kRhs);
+        next.is_moved = next.is_moved || use.is_moved;
         if (i == 0 && (own.kind == Kind::kSlice || own.kind == Kind::kCopy)) {
-          next.slices += use.share() * own.count / count;
+          next.slices += use.share() * own.count / std::max(1.0, node(own.inputs[i]).count);
+          next.is_moved = true;
         } else if (i == 0 && own.kind == Kind::kUpdate) {
           next.slices += own.merges ? own.written_share : 0;
+          next.is_moved = true;
         } else {
           next.whole = std::max(next.whole, use.share());
         }
@@ -115,27 +150,106 @@ class Fuser {
     return passed;
   }
 
-  void form_all() {
-    for (auto& kernels : kernels_) kernels.clear();
-    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
+  void retrace(Kernel& kernel) const {
+    kernel = {kernel.root, std::move(kernel.outputs)};
+    trace(kernel);
+  }
+
+  // Each stored value gets a kernel, unless it shares a compiled fusion with the one before.
+  void list_kernels() {
+    const auto computes = [](const Node& n) {
+      return n.kind != Kind::kCollective && n.kind != Kind::kLoop && n.kind != Kind::kCopy;
+    };
+    for (NodeId id; id < values_.end_id(); ++id) {
       const Node& own = node(id);
-      if (!in_memory_[id] || own.kind == Kind::kArgument || own.kind == Kind::kCarry) continue;
+      if (!values_[id].in_memory || is_written_by_no_kernel(own)) continue;
       std::vector<Kernel>& kernels = kernels_[own.region];
-      const auto computes = [](const Node& n) {
-        return n.kind != Kind::kCollective && n.kind != Kind::kLoop && n.kind != Kind::kCopy;
-      };
       const bool shares_fusion = own.fusion && !kernels.empty() && node(kernels.back().root).fusion == own.fusion &&
                                  computes(own) && computes(node(kernels.back().root));
       if (own.kind != Kind::kPart && !shares_fusion) kernels.push_back({id});
       kernels.back().outputs.push_back(id);
       if (own.kind != Kind::kPart) kernels.back().root = id;
     }
-    // Inner loops come later in the list, and a loop reads whatever its body reads from outside.
-    for (auto kernels = kernels_.rbegin(); kernels != kernels_.rend(); ++kernels) {
-      for (Kernel& kernel : *kernels) {
-        trace(kernel);
-        for (const NodeId id : kernel.outputs) kernel.other_bytes += node(id).hbm_bytes() * node(id).written_share;
-        if (const auto body = node(kernel.root).body) add_outer_reads(kernel, *body);
+    for (auto& kernels : kernels_) {
+      for (Kernel& kernel : kernels) trace(kernel);
+    }
+  }
+
+  // How many elements the loop that makes a value goes over.
+  double extent(NodeId id) const {
+    const Node& own = node(id);
+    if (own.kind == Kind::kUpdate) return node(own.inputs[1]).count;
+    if (own.kind != Kind::kReduce) return own.count;
+    double most = own.count;
+    for (const NodeId input : own.inputs) most = std::max(most, node(input).count);
+    return most;
+  }
+
+  // Whether `guest` can be computed in the loop of `host`, element by element.
+  bool can_join(const Kernel& guest, const Kernel& host) const {
+    const Node& first = node(host.outputs.front());
+    if (!(is_loop_result(first) || first.kind == Kind::kMatmul) || host.outputs.size() >= kMostOutputs ||
+        extent(host.outputs.front()) != extent(guest.root))
+      return false;
+    return std::none_of(guest.inputs.begin(), guest.inputs.end(), [&](NodeId id) {
+      if (!std::binary_search(host.outputs.begin(), host.outputs.end(), id)) return false;
+      const bool is_sliced = std::find(guest.sliced.begin(), guest.sliced.end(), id) != guest.sliced.end();
+      return is_sliced || node(id).count != extent(guest.root);
+    });
+  }
+
+  // A kernel may move up to the last one that writes an input of it, and no further.
+  std::optional<std::size_t> find_host(const Kernel& guest, const std::vector<Kernel>& earlier) const {
+    const Node& root = node(guest.root);
+    if (!is_loop_result(root)) return std::nullopt;
+    std::optional<std::size_t> producer;
+    std::optional<std::size_t> sibling;
+    for (const NodeId id : guest.inputs) {
+      const Value& input = values_[id];
+      if (node(id).region == root.region) producer = std::max(producer, input.writer);
+      if (input.last_read_in == root.region && node(id).count == extent(guest.root))
+        sibling = std::max(sibling, input.last_reader);
+    }
+    if (producer && can_join(guest, earlier[*producer])) return producer;
+    if (sibling > producer && earlier[*sibling].matmuls.empty() && can_join(guest, earlier[*sibling])) return sibling;
+    return std::nullopt;
+  }
+
+  void merge(std::vector<Kernel>& kernels) {
+    std::vector<Kernel> merged;
+    for (Kernel& kernel : kernels) {
+      const std::size_t place = find_host(kernel, merged).value_or(merged.size());
+      for (const NodeId id : kernel.outputs) values_[id].writer = place;
+      for (const NodeId id : kernel.inputs) {
+        values_[id].last_reader = place;
+        values_[id].last_read_in = node(kernel.root).region;
+      }
+      if (place == merged.size()) {
+        merged.push_back(std::move(kernel));
+        continue;
+      }
+      Kernel& host = merged[place];
+      host.root = kernel.root;
+      host.outputs.insert(host.outputs.end(), kernel.outputs.begin(), kernel.outputs.end());
+      retrace(host);
+    }
+    kernels = std::move(merged);
+  }
+
+  // What only its own kernel reads need not be written.
+  void drop_inner_values() {
+    std::vector<bool> is_read(values_.size());
+    for (RegionId region; region < kernels_.end_id(); ++region) {
+      for (const NodeId id : graph_.regions[region].results) is_read[id] = true;
+      for (const Kernel& kernel : kernels_[region]) {
+        for (const NodeId id : kernel.inputs) is_read[id] = true;
+      }
+    }
+    for (auto& kernels : kernels_) {
+      for (Kernel& kernel : kernels) {
+        if (node(kernel.outputs.back()).kind == Kind::kPart) continue;
+        std::erase_if(kernel.outputs,
+                      [&](NodeId id) { return id != kernel.root && values_[id].has_users && !is_read[id]; });
       }
     }
   }
@@ -148,39 +262,17 @@ class Fuser {
     loop.inputs.erase(std::unique(loop.inputs.begin(), loop.inputs.end()), loop.inputs.end());
   }
 
-  bool absorb_matmuls() {
-    IdVector<NodeId, int> readers(graph_.nodes.size());
-    for (const Region& region : graph_.regions) {
-      for (const NodeId id : region.results) ++readers[id];
-    }
-    for (const auto& kernels : kernels_) {
-      for (const Kernel& kernel : kernels) {
-        for (const NodeId id : kernel.inputs) ++readers[id];
-      }
-    }
-    bool any = false;
-    for (const auto& kernels : kernels_) {
-      for (const Kernel& kernel : kernels) {
-        const Node& root = node(kernel.root);
-        if (root.kind != Kind::kLight && root.kind != Kind::kReduce && root.kind != Kind::kUpdate) continue;
-        const auto latest = std::find_if(kernel.inputs.begin(), kernel.inputs.end(), [&](NodeId id) {
-          return node(id).kind == Kind::kMatmul && readers[id] == 1 &&
-                 !(root.kind == Kind::kUpdate && root.inputs.front() == id);
-        });
-        if (latest == kernel.inputs.end()) continue;
-        in_memory_[*latest] = false;
-        any = true;
-      }
-    }
-    return any;
-  }
-
   const Graph& graph_;
-  IdVector<NodeId, char> in_memory_;
+  IdVector<NodeId, Value> values_;
   IdVector<RegionId, std::vector<Kernel>> kernels_;
 };
 
 }  // namespace
+
+void Kernel::Traffic::add(const Node& array, double share) {
+  if (array.space == MemorySpace::kHbm) hbm += array.bytes * share;
+  if (array.space == MemorySpace::kOnChip) on_chip += array.bytes * share;
+}
 
 IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph) { return Fuser(graph).run(); }
 

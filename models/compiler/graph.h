@@ -13,8 +13,8 @@
 // A node's inputs come before it.
 namespace podsim::compiler {
 
-using NodeId = Id<struct Node>;
-using RegionId = Id<struct Region>;
+using NodeId = Id<struct NodeTag>;
+using RegionId = Id<struct RegionTag>;
 
 constexpr RegionId kEntry(0);
 
@@ -26,9 +26,30 @@ struct Description {
   std::string origin;
 };
 
+// Work for the vector unit. The fields are those of Compute.
+struct Work {
+  double vector_ops = 0;
+  double transcendentals = 0;
+  double relaid_bytes = 0;
+  double lane_reductions = 0;
+  double pieces = 0;
+  double sub_tile_bytes = 0;
+
+  Work& add(const Work& other, double times) {
+    vector_ops += times * other.vector_ops;
+    transcendentals += times * other.transcendentals;
+    relaid_bytes += times * other.relaid_bytes;
+    lane_reductions += times * other.lane_reductions;
+    pieces += times * other.pieces;
+    sub_tile_bytes += times * other.sub_tile_bytes;
+    return *this;
+  }
+};
+
 struct Node {
   enum class Kind : std::uint8_t {
     kArgument,
+    kEmpty,  // A buffer that nothing has written yet.
     kCarry,  // A loop's variable, within its body.
     kPart,   // One result of its input: a loop, or an op with several.
     kLight,  // Elementwise, or a mere movement of data: it can be computed where it is needed.
@@ -49,10 +70,18 @@ struct Node {
   double count = 0;  // Of the numbers in its result.
   double bytes = 0;
   MemorySpace space = MemorySpace::kHbm;
-  double vector_ops = 0;
-  double written_share = 1;  // Of an update.
-  bool merges = false;       // An update that must first read all that it writes.
-  bool is_gathered = false;  // It moves rows in no order.
+  Op::Content holds = Op::OTHER;
+  Work work;
+
+  // Its buffer's size over `bytes`. It is above 1 for an argument of which each trip of a loop has its own, and below 1
+  // for an array that is made and used a tile at a time.
+  double footprint = 1;
+
+  int group_size = 1;           // Of a collective.
+  bool crosses_slices = false;  // Its group does.
+  double written_share = 1;     // Of an update.
+  bool merges = false;          // An update that must first read all that it writes.
+  bool is_gathered = false;     // It moves rows in no order.
   bool is_constant = false;
   bool is_async = false;
   std::optional<RegionId> body;  // Of a loop.
@@ -62,6 +91,7 @@ struct Node {
   std::shared_ptr<const Description> fusion;  // In a compiled graph, the nodes of one fusion share it.
 
   double hbm_bytes() const { return space == MemorySpace::kHbm ? bytes : 0; }
+  double buffer_bytes() const { return hbm_bytes() * footprint; }
 };
 
 using Kind = Node::Kind;

@@ -7,100 +7,132 @@
 namespace podsim::compiler {
 namespace {
 
+// A list scheduler over the tasks from `begin` up to `end`, with one clock for the core and one for each kind of link.
 class Scheduler {
  public:
-  Scheduler(const std::vector<Task>& tasks, double budget) : tasks_(tasks), budget_(budget), states_(tasks.size()) {
-    for (int id = 0; id < std::ssize(tasks); ++id) {
-      states_[id].unmet = static_cast<int>(tasks[id].needs.size());
-      for (const int need : tasks[id].needs) states_[need].users.push_back(id);
-    }
-    for (int id = static_cast<int>(tasks.size()) - 1; id >= 0; --id) {
-      State& state = states_[id];
-      if (tasks[id].is_collective) {
-        state.serves = id;
-      } else if (!tasks[id].is_matmul && state.users.size() == 1) {
-        state.serves = states_[state.users.front()].serves;
+  Scheduler(const IdVector<TaskId, Task>& tasks, TaskId begin, TaskId end, double budget)
+      : tasks_(tasks), begin_(begin), budget_(budget), states_(end - begin), first_unplaced_(begin) {
+    for (TaskId id = begin; id < end; ++id) {
+      for (const TaskId need : tasks[id].needs) {
+        if (need < begin) continue;
+        ++state(id).unmet;
+        state(need).users.push_back(id);
       }
-      if (state.unmet == 0) make_ready(id);
+    }
+    for (int index = end - 1; index >= begin; --index) {
+      const TaskId id(index);
+      State& own = state(id);
+      if (is_overlapped(id)) {
+        own.serves = id;
+      } else if (tasks[id].kernel->matmuls.empty() && !tasks[id].root->action && own.users.size() == 1) {
+        own.serves = state(own.users.front()).serves;
+      }
+      if (own.unmet == 0) make_ready(id);
     }
   }
 
-  std::vector<int> run() {
-    while (order_.size() < tasks_.size()) place(choose());
-    return std::move(order_);
+  void append_order(std::vector<TaskId>& order) {
+    for (std::size_t placed = 0; placed < states_.size(); ++placed) place(order.emplace_back(choose()));
   }
 
  private:
   struct State {
-    std::vector<int> users;
+    std::vector<TaskId> users;
     int unmet = 0;
-    int serves = -1;  // The collective that it is, or only makes the operand of.
+    std::optional<TaskId> serves;  // The transfer that it is, or only makes the operand of.
     double inputs_at = 0;
     double holding = 0;
     bool placed = false;
   };
 
-  double ahead_bytes(int id) const { return states_[id].serves < 0 ? 0 : tasks_[states_[id].serves].prefetched_bytes; }
+  State& state(TaskId id) { return states_[id - begin_]; }
+  bool is_overlapped(TaskId id) const { return tasks_[id].is_transfer() && tasks_[id].is_async(); }
 
-  void make_ready(int id) {
-    if (tasks_[id].is_collective) {
+  double ahead_bytes(TaskId id) {
+    const auto served = state(id).serves;
+    return served && is_prefetch(tasks_[*served]) ? tasks_[*served].kernel->writes.hbm : 0;
+  }
+
+  void make_ready(TaskId id) {
+    if (is_overlapped(id)) {
       (ahead_bytes(id) > 0 ? prefetches_ : eager_).insert(id);
     } else {
-      waiting_.emplace(states_[id].inputs_at, id);
+      waiting_.emplace(state(id).inputs_at, id);
     }
   }
 
-  int choose() {
+  TaskId choose() {
     for (; !waiting_.empty() && waiting_.begin()->first <= clock_; waiting_.erase(waiting_.begin())) {
-      const int id = waiting_.begin()->second;
-      (states_[id].serves < 0 ? runnable_ : ahead_bytes(id) > 0 ? prefetches_ : eager_).insert(id);
+      const TaskId id = waiting_.begin()->second;
+      (!state(id).serves ? runnable_ : ahead_bytes(id) > 0 ? prefetches_ : eager_).insert(id);
     }
-    while (states_[first_unplaced_].placed) ++first_unplaced_;
+    while (state(first_unplaced_).placed) ++first_unplaced_;
     if (!eager_.empty()) return take_first(eager_);
     if (!prefetches_.empty()) {
-      const int id = *prefetches_.begin();
-      if (id == first_unplaced_ || held_ == 0 || held_ + ahead_bytes(id) <= budget_) return take_first(prefetches_);
+      const TaskId id = *prefetches_.begin();
+      if (id == first_unplaced_ || holders_ == 0 || held_ + ahead_bytes(id) <= budget_) return take_first(prefetches_);
     }
     if (!runnable_.empty()) return take_first(runnable_);
+    if (waiting_.empty()) return take_first(prefetches_);
     clock_ = waiting_.begin()->first;
     return choose();
   }
 
-  static int take_first(std::set<int>& ids) { return ids.extract(ids.begin()).value(); }
+  static TaskId take_first(std::set<TaskId>& ids) { return ids.extract(ids.begin()).value(); }
 
-  void place(int id) {
+  void place(TaskId id) {
     const Task& task = tasks_[id];
-    State& state = states_[id];
-    order_.push_back(id);
-    state.placed = true;
-    for (const int need : task.needs) held_ -= std::exchange(states_[need].holding, 0);
-    held_ += state.holding = task.prefetched_bytes;
-    double& lane = task.is_collective ? network_clock_ : clock_;
-    lane = std::max({lane, clock_, state.inputs_at}) + task.seconds;
-    for (const int user : state.users) {
-      states_[user].inputs_at = std::max(states_[user].inputs_at, lane);
-      if (--states_[user].unmet == 0) make_ready(user);
+    State& own = state(id);
+    own.placed = true;
+    for (const TaskId need : task.needs) {
+      if (need < begin_ || state(need).holding == 0) continue;
+      held_ -= std::exchange(state(need).holding, 0);
+      --holders_;
+    }
+    if (is_prefetch(task) && ahead_bytes(id) > 0) {
+      held_ += own.holding = ahead_bytes(id);
+      ++holders_;
+    }
+    double& lane = !is_overlapped(id) ? clock_ : task.root->kind == Kind::kCollective ? network_clock_ : host_clock_;
+    lane = std::max({lane, clock_, own.inputs_at}) + task.seconds;
+    for (const TaskId user : own.users) {
+      state(user).inputs_at = std::max(state(user).inputs_at, lane);
+      if (--state(user).unmet == 0) make_ready(user);
     }
   }
 
-  const std::vector<Task>& tasks_;
+  const IdVector<TaskId, Task>& tasks_;
+  TaskId begin_;
   double budget_;
   std::vector<State> states_;
-  std::vector<int> order_;
-  std::set<int> eager_;
-  std::set<int> prefetches_;
-  std::set<int> runnable_;
-  std::set<std::pair<double, int>> waiting_;
-  int first_unplaced_ = 0;
+  std::set<TaskId> eager_;
+  std::set<TaskId> prefetches_;
+  std::set<TaskId> runnable_;
+  std::set<std::pair<double, TaskId>> waiting_;
+  TaskId first_unplaced_;
   double clock_ = 0;
   double network_clock_ = 0;
+  double host_clock_ = 0;
   double held_ = 0;
+  int holders_ = 0;
 };
 
 }  // namespace
 
-std::vector<int> hide_latency(const std::vector<Task>& tasks, double prefetch_budget) {
-  return Scheduler(tasks, prefetch_budget).run();
+bool is_prefetch(const Task& task) {
+  return task.is_async() && (task.is(Collective::ALL_GATHER) || task.ops.back().has_from_host());
+}
+
+void hide_latency(Schedule& schedule, double prefetch_budget) {
+  schedule.order.clear();
+  const TaskId end = schedule.tasks.end_id();
+  for (TaskId begin; begin < end;) {
+    TaskId loop = begin;
+    while (loop < end && !schedule.tasks[loop].root->body) ++loop;
+    Scheduler(schedule.tasks, begin, loop, prefetch_budget).append_order(schedule.order);
+    if (loop < end) schedule.order.push_back(loop);
+    begin = ++loop;
+  }
 }
 
 }  // namespace podsim::compiler

@@ -1,7 +1,6 @@
 #include "models/program/ops.h"
 
 #include <cmath>
-#include <iterator>
 
 #include "engine/base/errors.h"
 #include "engine/base/quantity.h"
@@ -35,51 +34,21 @@ Op matmul(const std::string& name, const Sides& sides, DataType type) {
   return op;
 }
 
-Op matmul(const std::string& name, const Sides& sides, DataType type, double lhs_bytes, double rhs_bytes,
-          double out_bytes) {
-  Op op = matmul(name, sides, type);
-  op.mutable_matmul()->set_lhs_bytes(whole(lhs_bytes));
-  op.mutable_matmul()->set_rhs_bytes(whole(rhs_bytes));
-  op.mutable_matmul()->set_out_bytes(whole(out_bytes));
-  return op;
-}
-
-Op lhs_gradient(const Op& forward) {
-  Op op = forward;
-  op.set_name(forward.name() + ", input gradient");
-  const Matmul& from = forward.matmul();
-  Matmul& matmul = *op.mutable_matmul();
-  matmul.set_k(from.n());
-  matmul.set_n(from.k());
-  if (from.has_lhs_bytes()) {
-    matmul.set_lhs_bytes(from.out_bytes());
-    matmul.set_out_bytes(from.lhs_bytes());
+Op convolution(const SquareConvolution& shape, DataType type) {
+  Op op;
+  Convolution& convolution = *op.mutable_convolution();
+  convolution.set_batch(whole(shape.batch));
+  for (int axis = 0; axis < 2; ++axis) {
+    convolution.add_output(whole(shape.side));
+    convolution.add_window(shape.window);
+    convolution.add_stride(shape.stride);
   }
-  return op;
-}
-
-Op rhs_gradient(const Op& forward) {
-  Op op = forward;
-  op.set_name(forward.name() + ", weight gradient");
-  const Matmul& from = forward.matmul();
-  Matmul& matmul = *op.mutable_matmul();
-  matmul.set_m(from.k());
-  matmul.set_k(from.m());
-  if (from.has_lhs_bytes()) {
-    matmul.set_rhs_bytes(from.out_bytes());
-    matmul.set_out_bytes(from.rhs_bytes());
-  }
-  return op;
-}
-
-Op rows_of(const Op& forward, double share) {
-  Op op = forward;
-  Matmul& matmul = *op.mutable_matmul();
-  const auto scaled = [&](std::int64_t value) { return whole(static_cast<double>(value) * share); };
-  matmul.set_m(scaled(matmul.m()));
-  matmul.set_flops(matmul.flops() * share);
-  matmul.set_lhs_bytes(scaled(matmul.lhs_bytes()));
-  matmul.set_out_bytes(scaled(matmul.out_bytes()));
+  convolution.set_in_channels(whole(shape.inputs));
+  convolution.set_out_channels(whole(shape.outputs));
+  convolution.set_groups(shape.groups);
+  convolution.set_dtype(type);
+  convolution.set_flops(2 * shape.batch * shape.side * shape.side * shape.window * shape.window * shape.inputs /
+                        shape.groups * shape.outputs);
   return op;
 }
 
@@ -105,12 +74,6 @@ Op allocate(const std::string& name, double bytes, Op::Content content) {
   return op;
 }
 
-Op free(const std::string& name) {
-  Op op;
-  op.set_free(name);
-  return op;
-}
-
 Op repeat(std::int64_t times, List body) {
   Op op;
   op.mutable_repeat()->set_times(times);
@@ -129,14 +92,6 @@ Op wait_for(const std::vector<std::string>& names) {
 Op async(Op op) {
   op.set_async(true);
   return op;
-}
-
-void append(List& list, List more) {
-  list.insert(list.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
-}
-
-void append(Program& program, List list) {
-  for (Op& op : list) *program.add_ops() = std::move(op);
 }
 
 }  // namespace podsim::ops

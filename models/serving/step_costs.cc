@@ -5,7 +5,6 @@
 
 #include "models/pod/run/executor.h"
 #include "models/workloads/transformer/lower_transformer.h"
-#include "models/workloads/transformer/stage.h"
 
 namespace podsim {
 namespace {
@@ -19,13 +18,6 @@ std::array<std::pair<int, double>, 2> neighbours(double value) {
   const int below = value >= power + step ? power + step : power;
   const double share = (value - below) / step;
   return {{{below, 1 - share}, {below + step, share}}};
-}
-
-template <typename Measure>
-double most_of_any_stage(const TransformerStep& step, Measure measure) {
-  double most = 0;
-  for (int index = 0; index < step.stage; ++index) most = std::max(most, measure(Stage(step, index)));
-  return most;
 }
 
 }  // namespace
@@ -48,7 +40,7 @@ const StepCost& StepCosts::simulated(TransformerWorkload::Phase phase, int seque
   const auto [known, is_new] = known_.try_emplace({phase, sequences_per_device, length});
   StepCost& cost = known->second;
   if (!is_new) return cost;
-  const Program program = lower_transformer(step_for(phase, sequences_per_device, length));
+  const Program program = lower_transformer(step_for(phase, sequences_per_device, length), pod_);
   const FoldedPlan plan(pod_, placement_, program, options_, warnings_);
   const RunRecord record = execute(plan);
   events_ += record.events;
@@ -72,21 +64,16 @@ double StepCosts::cache_bytes(int tokens) {
   const int pages = (tokens + kPageTokens - 1) / kPageTokens;
   const auto [known, is_new] = cache_by_pages_.try_emplace(pages);
   if (is_new) {
-    const auto cache = [](const Stage& stage) { return stage.cache_bytes_per_sequence(); };
     known->second =
-        most_of_any_stage(step_for(TransformerWorkload::DECODE, 1, pages * kPageTokens), cache) / batch_ways();
+        most_cache_bytes_per_sequence(step_for(TransformerWorkload::DECODE, 1, pages * kPageTokens)) / batch_ways();
   }
   return known->second;
 }
 
-double StepCosts::weight_bytes() const {
-  return most_of_any_stage(step_for(TransformerWorkload::PREFILL, 1, 1),
-                           [](const Stage& stage) { return stage.weight_bytes(); });
-}
+double StepCosts::weight_bytes() const { return most_weight_bytes(step_for(TransformerWorkload::PREFILL, 1, 1)); }
 
 double StepCosts::working_bytes(int prefill_tokens) const {
-  return most_of_any_stage(step_for(TransformerWorkload::PREFILL, 1, prefill_tokens),
-                           [](const Stage& stage) { return stage.working_bytes(); });
+  return most_working_bytes(step_for(TransformerWorkload::PREFILL, 1, prefill_tokens), pod_);
 }
 
 }  // namespace podsim

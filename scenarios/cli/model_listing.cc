@@ -19,12 +19,7 @@ ModelList list_models() {
   };
   for (const Architecture& model : model_presets().models())
     *add(model.name(), "transformer", count_parameters(model))->mutable_architecture() = model;
-  for (const DiffusionModel& model : diffusion_models()) {
-    DiffusionWorkload one_image;
-    one_image.set_model(model.name());
-    one_image.set_batch(1);
-    add(model.name(), "diffusion", lower_diffusion(one_image, 1).yield().parameters());
-  }
+  for (const DiffusionModel& model : diffusion_models()) add(model.name(), "diffusion", count_parameters(model));
   return list;
 }
 

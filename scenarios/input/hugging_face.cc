@@ -13,14 +13,17 @@ namespace {
 
 // What a family's code does without its config saying so, as YAML for an Architecture.
 constexpr std::pair<std::string_view, const char*> kFamilies[] = {
-    {"llama mistral mixtral qwen2 qwen3 qwen3_moe deepseek_v2 deepseek_v3", "{gated_mlp: true}"},
+    {"llama mistral mixtral qwen2 deepseek_v2 deepseek_v3", "{gated_mlp: true}"},
+    {"qwen3 qwen3_moe", "{gated_mlp: true, qk_norm: true}"},
     {"gpt_oss", "{gated_mlp: true, global_every: 2}"},
     {"llama4 llama4_text", "{gated_mlp: true, chunked: true, window: 8192, global_every: 4, head_dim: 128}"},
     {"gemma", "{gated_mlp: true, tied_embedding: true, head_dim: 256}"},
     {"gemma2",
-     "{gated_mlp: true, tied_embedding: true, heads: 8, kv_heads: 4, head_dim: 256, window: 4096, global_every: 2}"},
+     "{post_norm: true, gated_mlp: true, tied_embedding: true, heads: 8, kv_heads: 4, head_dim: 256, window: 4096, "
+     "global_every: 2}"},
     {"gemma3 gemma3_text gemma4 gemma4_text",
-     "{gated_mlp: true, tied_embedding: true, heads: 8, kv_heads: 4, head_dim: 256, window: 4096, "
+     "{qk_norm: true, post_norm: true, gated_mlp: true, tied_embedding: true, heads: 8, kv_heads: 4, head_dim: 256, "
+     "window: 4096, "
      "vocab: 262208, global_every: 6}"},
     {"gpt2", "{tied_embedding: true}"},
     {"gptj", "{parallel_block: true}"},

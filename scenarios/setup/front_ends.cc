@@ -93,7 +93,8 @@ LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
     hlo::Module module = hlo::parse_module(*text, files.locate(name).string());
     return ParsedHlo{std::move(text), std::move(module)};
   });
-  return as_lowered(lower_module(parsed->module, hlo, input.pod.device, input.pod.fabric));
+  return as_lowered(
+      lower_module(parsed->module, hlo, input.pod.device, input.pod.fabric, compiler::options_of(input.pod.stack)));
 }
 
 LoweredWorkload of_profile(ProfileWorkload profile, const FrontEndInput& input) {
@@ -157,14 +158,14 @@ Work completed_for_data_parallelism(Work work, const FrontEndInput& input) {
 
 LoweredWorkload of_diffusion(const DiffusionWorkload& given, const FrontEndInput& input) {
   const DiffusionWorkload work = completed_for_data_parallelism(given, input);
-  LoweredWorkload lowered = as_lowered(lower_diffusion(work, input.pod.fabric.devices()));
+  LoweredWorkload lowered = as_lowered(lower_diffusion(work, input.pod));
   *lowered.completed.emplace().mutable_diffusion() = work;
   return lowered;
 }
 
 LoweredWorkload of_network(const NetworkWorkload& given, const FrontEndInput& input) {
   const NetworkWorkload work = completed_for_data_parallelism(given, input);
-  LoweredWorkload lowered = as_lowered(lower_network(work, input.pod.device.chip(), input.pod.fabric.devices()));
+  LoweredWorkload lowered = as_lowered(lower_network(work, input.pod));
   *lowered.completed.emplace().mutable_network() = work;
   return lowered;
 }
@@ -190,7 +191,7 @@ LoweredWorkload with_model(LoweredWorkload lowered, PlacedModel placed) {
 LoweredWorkload of_transformer(const TransformerWorkload& work, const std::string& field, const FrontEndInput& input) {
   PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.warnings);
   LoweredWorkload lowered = as_lowered(within(field, [&] {
-    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod.device));
+    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod.device), input.pod);
   }));
   *lowered.completed.emplace().mutable_transformer() = placed.work;
   return with_model(std::move(lowered), std::move(placed));

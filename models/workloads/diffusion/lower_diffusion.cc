@@ -6,6 +6,9 @@
 #include <utility>
 
 #include "engine/base/embedded.h"
+#include "models/compiler/compile.h"
+#include "models/program/ops.h"
+#include "models/workloads/autodiff/scan.h"
 #include "models/workloads/batch.h"
 #include "models/workloads/transformer/layer.h"
 
@@ -14,100 +17,124 @@ namespace {
 
 using Level = DiffusionModel::Level;
 using Levels = google::protobuf::RepeatedPtrField<Level>;
+using autodiff::Tape;
+using autodiff::Tensor;
 
 // Writes one pass of a batch through some levels, and counts their weights.
 class PassWriter {
  public:
-  PassWriter(const DiffusionModel& model, const DiffusionWorkload& work, double batch)
-      : model_(model), work_(work), batch_(batch), width_(bytes_per_element(work.precision())) {}
+  PassWriter(const DiffusionModel& model, const DiffusionWorkload& work, double batch, autodiff::GraphWriter& writer)
+      : model_(model), work_(work), batch_(batch), writer_(writer) {}
 
-  ops::List write(const Levels& levels) {
+  void write(const Levels& levels) {
     for (const Level& level : levels) {
       name_ = level.name() + " ";
-      const double pixels = pixels_at(level.shrink());
-      for (const int inputs : level.residual_inputs()) residual(pixels, inputs, level.width());
-      for (int i = 0; i < level.transformers(); ++i) transformer(pixels, level.width(), level.transformer_layers());
+      side_ = side_at(level.shrink());
+      const double width = level.width();
+      for (const int inputs : level.residual_inputs())
+        block("residual", inputs, 1, [&](Tape& tape) { return residual(tape, inputs, width); });
+      for (int i = 0; i < level.transformers(); ++i) transformer(width, level.transformer_layers());
       if (level.has_single_head_attention())
-        attention("attention", pixels, level.width(), level.width(), pixels, level.width());
-      for (const auto& extra : level.convolutions())
-        dense("convolution", pixels_at(extra.shrink()), extra.inputs(), extra.outputs(), 9);
+        block("attention", width, 1,
+              [&](Tape& tape) { return attention(tape, "attention", Tape::input(), width, width, false); });
+      for (const auto& extra : level.convolutions()) {
+        side_ = side_at(extra.shrink());
+        block("convolution", extra.inputs(), 1, [&](Tape& tape) {
+          return convolve(tape, "convolution", Tape::input(), extra.inputs(), extra.outputs());
+        });
+      }
     }
-    return std::move(list_);
   }
 
   double parameters() const { return parameters_; }
-  double largest_bytes() const { return largest_bytes_; }
 
  private:
-  double pixels_at(int shrink) const {
-    const double side = static_cast<double>(work_.resolution()) / shrink;
-    return side * side;
-  }
+  double side_at(int shrink) const { return static_cast<double>(work_.resolution()) / shrink; }
+  double rows() const { return batch_ * side_ * side_; }
 
-  // A convolution is a matmul over its taps, which reads each input once.
-  void dense(const std::string& name, double rows, double inputs, double outputs, double taps = 1) {
-    const double m = batch_ * rows;
-    list_.push_back(ops::matmul(name_ + name, {m, taps * inputs, outputs}, work_.precision(), m * inputs * width_,
-                                taps * inputs * outputs * width_, m * outputs * width_));
-    parameters_ += taps * inputs * outputs;
-    largest_bytes_ = std::max(largest_bytes_, m * (inputs + outputs) * width_);
-  }
-
-  // One pass finds the mean and variance; the next matmul applies them.
-  void norm(double rows, double channels) {
-    list_.push_back(ops::vector(name_ + "norm", batch_ * rows * channels * width_, 12 * batch_ * rows * channels));
-  }
-
-  void residual(double pixels, double inputs, double outputs) {
-    norm(pixels, inputs);
-    dense("residual", pixels, inputs, outputs, 9);
-    norm(pixels, outputs);
-    dense("residual", pixels, outputs, outputs, 9);
-    if (inputs != outputs) dense("shortcut", pixels, inputs, outputs);
-  }
-
-  void attention(const std::string& name, double pixels, double channels, double head_dim, double keys,
-                 double key_width) {
-    norm(pixels, channels);
-    dense(name + " q", pixels, channels, channels);
-    dense(name + " kv", keys, key_width, 2 * channels);
-    const double heads = batch_ * channels / head_dim;
-    const double per_row = batch_ * channels * width_;
-    for (Op op : {ops::matmul(name_ + name + " scores", {pixels, head_dim, keys, heads}, work_.precision(),
-                              pixels * per_row, keys * per_row, 0),
-                  ops::matmul(name_ + name + " values", {pixels, keys, head_dim, heads}, work_.precision(), 0,
-                              keys * per_row, pixels * per_row)}) {
-      op.mutable_matmul()->set_kernel(Matmul::ATTENTION);
-      op.mutable_matmul()->set_vector_ops(4 * heads * pixels * keys);
-      list_.push_back(std::move(op));
-    }
-    dense(name + " output", pixels, channels, channels);
-  }
-
-  void transformer(double pixels, double channels, int layers) {
-    norm(pixels, channels);
-    dense("transformer input", pixels, channels, channels);
-    ops::List outer = std::exchange(list_, {});
+  // Runs `count` blocks on an image of `channels` channels. `body` records one of them.
+  template <typename Body>
+  void block(const std::string& name, double channels, int count, const Body& body) {
+    Tape tape(name_ + name, rows() * channels, work_.precision(), false);
     const double before = parameters_;
-    attention("self-attention", pixels, channels, model_.head_dim(), pixels, channels);
-    attention("cross-attention", pixels, channels, model_.head_dim(), model_.text_tokens(), model_.text_width());
-    norm(pixels, channels);
-    dense("mlp up", pixels, channels, 8 * channels);
-    dense("mlp down", pixels, 4 * channels, channels);
-    parameters_ += (layers - 1) * (parameters_ - before);
-    outer.push_back(ops::repeat(layers, std::move(list_)));
-    list_ = std::move(outer);
-    dense("transformer output", pixels, channels, channels);
+    tape.finish(body(tape));
+    parameters_ += (count - 1) * (parameters_ - before);
+    stream_ = autodiff::Scan(writer_, tape, count, {}).forward(stream_);
+  }
+
+  Tensor weights(Tape& tape, const std::string& name, double count) {
+    parameters_ += count;
+    return autodiff::argument(tape, name_ + name + " weights", count, work_.precision(), Op::WEIGHTS);
+  }
+
+  Tensor dense(Tape& tape, const std::string& name, Tensor x, double inputs, double outputs) {
+    return autodiff::multiply(tape, name_ + name, x, weights(tape, name, inputs * outputs),
+                              ops::matmul("", {tape.count(x) / inputs, inputs, outputs}, work_.precision()));
+  }
+
+  Tensor convolve(Tape& tape, const std::string& name, Tensor x, double inputs, double outputs) {
+    constexpr int kWindow = 3;
+    return autodiff::multiply(tape, name_ + name, x, weights(tape, name, kWindow * kWindow * inputs * outputs),
+                              ops::convolution({batch_, side_, kWindow, inputs, outputs}, work_.precision()));
+  }
+
+  Tensor norm(Tape& tape, Tensor x) const { return autodiff::normalize(tape, name_ + "norm", x, rows()); }
+
+  Tensor activate(Tape& tape, const std::vector<Tensor>& inputs) const {
+    return autodiff::map(tape, name_ + "activation", inputs, {.vector_ops = 5, .transcendentals = 1});
+  }
+
+  Tensor residual(Tape& tape, double inputs, double outputs) {
+    Tensor y = convolve(tape, "residual", activate(tape, {norm(tape, Tape::input())}), inputs, outputs);
+    const Tensor shortcut = inputs == outputs ? Tape::input() : dense(tape, "shortcut", Tape::input(), inputs, outputs);
+    y = convolve(tape, "residual", activate(tape, {norm(tape, y)}), outputs, outputs);
+    return autodiff::sum(tape, name_ + "residual sum", y, shortcut);
+  }
+
+  Tensor attention(Tape& tape, const std::string& name, Tensor x, double channels, double head_dim, bool is_cross) {
+    const Tensor normed = norm(tape, x);
+    const double keys = is_cross ? model_.text_tokens() : side_ * side_;
+    const double key_width = is_cross ? model_.text_width() : channels;
+    const Tensor source =
+        is_cross ? tape.add(name_ + "text", tape.make(compiler::Kind::kEmpty, {}, batch_ * keys * key_width)) : normed;
+    Op op;
+    Attention& kernel = *op.mutable_attention();
+    kernel.set_batch(ops::whole(batch_));
+    kernel.set_queries(ops::whole(side_ * side_));
+    kernel.set_keys(ops::whole(keys));
+    kernel.set_heads(ops::whole(channels / head_dim));
+    kernel.set_head_dim(ops::whole(head_dim));
+    kernel.set_dtype(work_.precision());
+    const std::vector inputs = {dense(tape, name + " q", normed, channels, channels),
+                                dense(tape, name + " kv", source, key_width, 2 * channels)};
+    const Tensor context = autodiff::kernel(tape, name_ + name, inputs, rows() * channels, std::move(op));
+    return autodiff::sum(tape, name_ + name + " residual", dense(tape, name + " output", context, channels, channels),
+                         x);
+  }
+
+  void transformer(double channels, int layers) {
+    block("transformer input", channels, 1,
+          [&](Tape& tape) { return dense(tape, "transformer input", norm(tape, Tape::input()), channels, channels); });
+    block("transformer layer", channels, layers, [&](Tape& tape) {
+      Tensor x = attention(tape, "self-attention", Tape::input(), channels, model_.head_dim(), false);
+      x = attention(tape, "cross-attention", x, channels, model_.head_dim(), true);
+      const Tensor normed = norm(tape, x);
+      const Tensor hidden = activate(tape, {dense(tape, "mlp gate", normed, channels, 4 * channels),
+                                            dense(tape, "mlp up", normed, channels, 4 * channels)});
+      return autodiff::sum(tape, name_ + "mlp residual", dense(tape, "mlp down", hidden, 4 * channels, channels), x);
+    });
+    block("transformer output", channels, 1,
+          [&](Tape& tape) { return dense(tape, "transformer output", Tape::input(), channels, channels); });
   }
 
   const DiffusionModel& model_;
   const DiffusionWorkload& work_;
   double batch_;
-  double width_;
-  std::string name_;
-  ops::List list_;
+  autodiff::GraphWriter& writer_;
+  std::string name_;  // Of the level.
+  double side_ = 0;
+  std::optional<compiler::NodeId> stream_;
   double parameters_ = 0;
-  double largest_bytes_ = 0;
 };
 
 const DiffusionModel& find_diffusion_model(const std::string& name) {
@@ -119,16 +146,21 @@ const DiffusionModel& find_diffusion_model(const std::string& name) {
   throw InputError("model", fmt::format("there is no diffusion model {}", in_quotes(name)), suggest(name, names));
 }
 
-Op encode_text(const Architecture& encoder, int tokens, double prompts, DataType type) {
+void encode_text(const Architecture& encoder, int tokens, double prompts, DataType type,
+                 autodiff::GraphWriter& writer) {
   TransformerStep step{.model = encoder, .sequences = prompts, .activations = type};
   step.work.set_phase(TransformerWorkload::FORWARD);
   step.work.set_sequence(tokens);
   step.work.mutable_choice()->set_precision(type);
   step.work.mutable_choice()->set_weights(type);
-  ops::List body;
-  for (const Piece& piece : describe_layer(step, {}).pieces) ops::append(body, piece.forward);
-  for (Op& op : body) op.set_name(encoder.name() + " " + op.name());
-  return ops::repeat(encoder.layers(), std::move(body));
+  Tape layer = describe_layer(step, {}).tape;
+  for (Tensor tensor; tensor < layer.end(); ++tensor)
+    layer[tensor].node.description = autodiff::described_as(encoder.name() + " " + layer.name_of(tensor));
+  autodiff::Scan(writer, layer, encoder.layers(), {}).forward(std::nullopt);
+  writer.add({.kind = compiler::Kind::kArgument,
+              .bytes = bytes_per_element(type) * encoder.vocab() * encoder.d_model(),
+              .holds = Op::WEIGHTS,
+              .description = autodiff::described_as(encoder.name() + " embedding")});
 }
 
 }  // namespace
@@ -140,7 +172,19 @@ const std::vector<DiffusionModel>& diffusion_models() {
   return models;
 }
 
-Program lower_diffusion(const DiffusionWorkload& workload, int devices) {
+double count_parameters(const DiffusionModel& model) {
+  const DiffusionWorkload usual;
+  autodiff::GraphWriter unused;
+  PassWriter pass(model, usual, 1, unused);
+  pass.write(model.unet());
+  pass.write(model.decoder());
+  double count = pass.parameters();
+  for (const std::string& name : model.text_encoders()) count += count_parameters(find_model(name));
+  return count;
+}
+
+Program lower_diffusion(const DiffusionWorkload& workload, const Pod& pod) {
+  const int devices = pod.fabric.devices();
   const DiffusionModel& model = find_diffusion_model(workload.model());
   int coarsest = 1;
   for (const Level& level : model.unet()) coarsest = std::max(coarsest, level.shrink());
@@ -156,24 +200,17 @@ Program lower_diffusion(const DiffusionWorkload& workload, int devices) {
                                                : workload.batch_per_device());
   const double prompts = images * (workload.guidance() ? 2 : 1);
 
-  ops::List list;
-  double parameters = 0;
+  autodiff::GraphWriter writer;
   for (const std::string& name : model.text_encoders()) {
-    list.push_back(encode_text(find_model(name), model.text_tokens(), prompts, workload.precision()));
-    parameters += count_parameters(find_model(name));
+    encode_text(find_model(name), model.text_tokens(), prompts, workload.precision(), writer);
   }
-  PassWriter unet(model, workload, prompts);
-  PassWriter decoder(model, workload, images);
-  list.push_back(ops::repeat(workload.steps(), unet.write(model.unet())));
-  ops::append(list, decoder.write(model.decoder()));
-  parameters += unet.parameters() + decoder.parameters();
+  PassWriter unet(model, workload, prompts, writer);
+  PassWriter decoder(model, workload, images, writer);
+  writer.loop("denoising steps", workload.steps(), {}, [&] { unet.write(model.unet()); });
+  decoder.write(model.decoder());
 
-  Program program;
-  ops::append(program, {ops::allocate("weights", parameters * bytes_per_element(workload.precision()), Op::WEIGHTS),
-                        ops::allocate("activations", 2 * std::max(unet.largest_bytes(), decoder.largest_bytes()),
-                                      Op::ACTIVATIONS)});
-  ops::append(program, std::move(list));
-  program.mutable_yield()->set_parameters(parameters);
+  Program program = compiler::compile(writer.graph(), pod.device, compiler::options_of(pod.stack));
+  program.mutable_yield()->set_parameters(count_parameters(model));
   program.mutable_yield()->set_images(images * devices);
   return program;
 }

@@ -16,6 +16,7 @@
 #include "models/workloads/hlo/matmul_shapes.h"
 #include "models/workloads/hlo/opcodes.h"
 #include "models/workloads/hlo/trip_count.h"
+#include "models/workloads/hlo/work.h"
 
 namespace podsim::hlo {
 namespace {
@@ -215,13 +216,14 @@ class Builder {
     const NodeId id = add(instruction.shape.is_tuple() && traits.kind != Kind::kReduce ? Kind::kOpaque : traits.kind,
                           instruction, instruction.shape, std::move(inputs));
     Node& node = graph_.nodes[id];
-    node.vector_ops = elements * traits.ops_per_element;
+    node.work = work_of(site.computation, instruction, traits, elements);
     if (node.kind == Kind::kUpdate) {
       const bool is_scatter = instruction.opcode == "scatter";
       const double written =
           is_scatter ? elements : std::max(elements, instruction.shape.count_in_tiles(site.operand_shape(1)));
       node.written_share = std::min(1.0, written / std::max(1.0, node.count));
       node.merges = is_scatter || written > elements;
+      if (written > elements) node.work.sub_tile_bytes = node.written_share * node.bytes;
     }
     if (node.kind == Kind::kMatmul) {
       Op op;

@@ -97,12 +97,17 @@ int GroupTable::group_size(NodeId collective) const {
   return own.empty() ? devices_ : static_cast<int>(own.front().size());
 }
 
-std::vector<GroupSet> GroupTable::address(ModuleGraph& graph) const {
+std::vector<GroupSet> GroupTable::address(ModuleGraph& graph, int devices_per_slice) const {
   std::vector<GroupSet> sets;
   std::set<int> written;
   for (const auto& [id, index] : index_of_) {
     Node& node = graph.nodes[id];
     const Groups& groups = all_[index];
+    node.group_size = group_size(id);
+    const auto is_apart = [&](int a, int b) { return a / devices_per_slice != b / devices_per_slice; };
+    node.crosses_slices = groups.empty() ? devices_ > devices_per_slice
+                                         : std::adjacent_find(groups.front().begin(), groups.front().end(), is_apart) !=
+                                               groups.front().end();
     Op op = *node.action;
     Collective& collective = *op.mutable_collective();
     if (collective.kind() == Collective::PERMUTE) {

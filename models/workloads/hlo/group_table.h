@@ -22,7 +22,7 @@ class GroupTable {
   int group_size(NodeId collective) const;
 
   // Tells each collective's action who takes part, and returns the sets of groups that the actions name.
-  std::vector<GroupSet> address(ModuleGraph& graph) const;
+  std::vector<GroupSet> address(ModuleGraph& graph, int devices_per_slice) const;
 
   std::string infer_mesh(const ModuleGraph& graph, int devices_per_slice) const;
 

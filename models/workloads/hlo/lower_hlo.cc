@@ -5,6 +5,8 @@
 #include "engine/base/text.h"
 #include "models/compiler/compile.h"
 #include "models/workloads/data_parallel.h"
+#include "models/workloads/hlo/contents.h"
+#include "models/workloads/hlo/gather_casts.h"
 #include "models/workloads/hlo/gradient_size.h"
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/parser.h"
@@ -33,12 +35,12 @@ void check_partitioned(const hlo::Module& module) {
 }  // namespace
 
 Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
-                  const DeviceModel& device, const Fabric& fabric) {
-  return lower_module(hlo::parse_module(text, file), workload, device, fabric);
+                  const DeviceModel& device, const Fabric& fabric, const compiler::Options& options) {
+  return lower_module(hlo::parse_module(text, file), workload, device, fabric, options);
 }
 
 Program lower_module(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
-                     const Fabric& fabric) {
+                     const Fabric& fabric, const compiler::Options& options) {
   Warnings warnings;
   check_partitioned(module);
   hlo::ModuleGraph graph = hlo::build_graph(module, workload, warnings);
@@ -47,11 +49,15 @@ Program lower_module(const hlo::Module& module, const HloWorkload& workload, con
         "this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
         "bytes are inflated. A dump from right after the partitioner is the better input");
   }
+  hlo::narrow_gathers(graph);
   const hlo::GroupTable groups(module, graph, fabric, warnings);
   hlo::recognise_reduce_scatters(graph, groups, warnings);
 
-  std::vector<GroupSet> group_sets = groups.address(graph);
-  Program program = compiler::compile(graph, device);
+  std::vector<GroupSet> group_sets = groups.address(graph, fabric.devices_per_slice());
+  hlo::infer_contents(graph);
+  Program program = compiler::compile(graph, device, options);
+  if (const double flops = hlo::count_model_flops(graph, device); flops > 0)
+    program.mutable_yield()->set_model_flops(flops * fabric.devices());
   for (GroupSet& set : group_sets) *program.add_group_sets() = std::move(set);
   program.set_mesh(groups.infer_mesh(graph, fabric.devices() / fabric.slices()));
   const Replication replication{groups.devices(), fabric.devices() / groups.devices()};

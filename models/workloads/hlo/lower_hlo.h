@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "models/chips/device_model.h"
+#include "models/compiler/compile.h"
 #include "models/workloads/hlo/hlo.pb.h"
 #include "models/workloads/hlo/module.h"
 #include "topology/graph/fabric.h"
@@ -12,10 +12,10 @@ namespace podsim {
 
 // The program that a partitioned HLO module stands for. Errors are placed in `file`, or name fields of `workload`.
 Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
-                  const DeviceModel& device, const Fabric& fabric);
+                  const DeviceModel& device, const Fabric& fabric, const compiler::Options& options = {});
 
 // The same, from a module that has been read already.
 Program lower_module(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
-                     const Fabric& fabric);
+                     const Fabric& fabric, const compiler::Options& options = {});
 
 }  // namespace podsim

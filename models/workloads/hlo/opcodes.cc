@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Node::Kind;
 
-// A transcendental goes through a unit of its own, at a fraction of the ALUs' rate. Assumed.
-constexpr double kTranscendental = 4;
 constexpr double kRandomBits = 32;
 
 std::unordered_map<std::string_view, OpcodeTraits> make_traits() {
@@ -23,7 +21,7 @@ std::unordered_map<std::string_view, OpcodeTraits> make_traits() {
        "multiply negate not or "
        "popcnt reduce-precision round-nearest-afz round-nearest-even select shift-left shift-right-arithmetic "
        "shift-right-logical sign stochastic-convert subtract xor map"},
-      {{Kind::kLight, kTranscendental},
+      {{Kind::kLight, 0, 1},
        "acos acosh asin asinh atan2 atanh cbrt cosh cosine divide erf exponential exponential-minus-one log "
        "log-plus-one "
        "logistic power remainder rsqrt sine sinh sqrt tan tanh"},

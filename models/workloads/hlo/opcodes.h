@@ -10,6 +10,7 @@ namespace podsim::hlo {
 struct OpcodeTraits {
   Node::Kind kind;
   double ops_per_element = 0;
+  double transcendentals_per_element = 0;
 };
 
 // Nothing for an opcode that is unknown, or that has a rule of its own.

@@ -69,7 +69,7 @@ void recognise_reduce_scatters(ModuleGraph& graph, const GroupTable& groups, War
     for (const NodeId link : found->first) {
       graph.nodes[link].count *= share;
       graph.nodes[link].bytes *= share;
-      graph.nodes[link].vector_ops *= share;
+      graph.nodes[link].work = compiler::Work().add(graph.nodes[link].work, share);
     }
   }
 }

@@ -2,40 +2,47 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "models/chips/data_type.h"
+#include "models/compiler/compile.h"
 #include "models/program/ops.h"
+#include "models/workloads/autodiff/scan.h"
 #include "models/workloads/batch.h"
 
 namespace podsim {
 namespace {
 
+using autodiff::Tape;
+using autodiff::Tensor;
+
 constexpr double kLstmGateOps = 30;  // For each hidden value.
 
 // One layer on one device.
-struct Lowered {
-  ops::List forward;
-  ops::List backward;
+struct Recorded {
+  Tape tape;
   double weights = 0;        // Replicated.
   double table_entries = 0;  // Over all devices.
-  double output_bytes = 0;
   double flops = 0;
 };
 
-class LayerWriter {
+class LayerRecorder {
  public:
-  LayerWriter(const NetworkWorkload& work, double batch, int devices)
-      : type_(work.precision()), width_(bytes_per_element(type_)), batch_(batch), devices_(devices) {}
+  LayerRecorder(const NetworkWorkload& work, std::string name, double batch, int devices)
+      : type_(work.precision()),
+        trains_(work.phase() == NetworkWorkload::TRAIN),
+        name_(std::move(name)),
+        batch_(batch),
+        devices_(devices) {}
 
-  Lowered lower(const NetworkLayer& layer, const std::string& name) const {
+  Recorded record(const NetworkLayer& layer) const {
     switch (layer.kind_case()) {
-      case NetworkLayer::kDense: return dense(layer.dense(), name);
-      case NetworkLayer::kConvolution: return convolution(layer.convolution(), name);
-      case NetworkLayer::kLstm: return lstm(layer.lstm(), name);
-      case NetworkLayer::kEmbedding: return embedding(layer.embedding(), name);
-      case NetworkLayer::kElementwise: return elementwise(batch_ * static_cast<double>(layer.elementwise()), name);
+      case NetworkLayer::kDense: return dense(layer.dense());
+      case NetworkLayer::kConvolution: return convolution(layer.convolution());
+      case NetworkLayer::kLstm: return lstm(layer.lstm());
+      case NetworkLayer::kEmbedding: return embedding(layer.embedding());
+      case NetworkLayer::kElementwise: return elementwise(static_cast<double>(layer.elementwise()));
       default:
         throw InputError("", "this layer is of no kind",
                          "give one of dense, convolution, lstm, embedding and elementwise");
@@ -43,135 +50,159 @@ class LayerWriter {
   }
 
  private:
-  // Its bias and activation are fused to it.
-  Lowered product(Op op, double outputs, double weights) const {
-    op.mutable_matmul()->set_vector_ops(outputs);
-    return {{op}, {ops::lhs_gradient(op), ops::rhs_gradient(op)}, weights, 0, outputs * width_, op.matmul().flops()};
+  Tape start(double inputs_per_example) const { return {name_, batch_ * inputs_per_example, type_, trains_}; }
+
+  // Training keeps f32 weights.
+  Tensor stored_weights(Tape& tape, double count) const {
+    return autodiff::argument(tape, name_ + " weights", count, trains_ ? F32 : type_, Op::WEIGHTS);
   }
 
-  Lowered dense(const NetworkLayer::Dense& layer, const std::string& name) const {
+  Tensor weights(Tape& tape, double count) const {
+    const Tensor stored = stored_weights(tape, count);
+    tape[stored].is_trained = true;
+    return trains_ ? autodiff::convert(tape, stored, type_) : stored;
+  }
+
+  // A matmul or a convolution, with a bias and an activation.
+  Recorded product(double inputs_per_example, double weight_count, Op op) const {
+    Recorded layer{start(inputs_per_example), weight_count, 0, op.matmul().flops() + op.convolution().flops()};
+    const Tensor y =
+        autodiff::multiply(layer.tape, name_, Tape::input(), weights(layer.tape, weight_count), std::move(op));
+    layer.tape.finish(autodiff::linear_map(layer.tape, name_ + " activation", {y}, {.vector_ops = 1}));
+    return layer;
+  }
+
+  Recorded dense(const NetworkLayer::Dense& layer) const {
     const double density = layer.has_density() ? layer.density() : 1;
-    Op op =
-        ops::matmul(name, {batch_, static_cast<double>(layer.inputs()), static_cast<double>(layer.outputs())}, type_);
+    Op op = ops::matmul("", {batch_, static_cast<double>(layer.inputs()), static_cast<double>(layer.outputs())}, type_);
     Matmul& matmul = *op.mutable_matmul();
     if (layer.has_density()) matmul.set_density(density);
     if (layer.has_block()) matmul.set_block(layer.block());
     matmul.set_flops(matmul.flops() * density);
-    return product(op, batch_ * layer.outputs(), density * layer.inputs() * layer.outputs());
+    return product(layer.inputs(), density * layer.inputs() * layer.outputs(), std::move(op));
   }
 
-  Lowered convolution(const NetworkLayer::Convolution& layer, const std::string& name) const {
+  Recorded convolution(const NetworkLayer::Convolution& layer) const {
     if (layer.inputs() % layer.groups() != 0 || layer.outputs() % layer.groups() != 0) {
       throw InputError("convolution.groups",
                        fmt::format("{} groups do not divide {} inputs and {} outputs", layer.groups(), layer.inputs(),
                                    layer.outputs()),
                        "choose a common divisor");
     }
-    const double side = std::ceil(static_cast<double>(layer.size()) / layer.stride());
-    const double groups = layer.groups();
-    const ops::Sides sides{batch_ * side * side, layer.inputs() / groups * layer.kernel() * layer.kernel(),
-                           layer.outputs() / groups, groups};
-    const double weights = sides.k * layer.outputs();
-    const double outputs = sides.m * layer.outputs();
-    return product(ops::matmul(name, sides, type_, batch_ * layer.size() * layer.size() * layer.inputs() * width_,
-                               weights * width_, outputs * width_),
-                   outputs, weights);
+    const double size = layer.size();
+    const double inputs = layer.inputs();
+    const double outputs = layer.outputs();
+    return product(size * size * inputs, inputs / layer.groups() * layer.kernel() * layer.kernel() * outputs,
+                   ops::convolution({batch_, std::ceil(size / layer.stride()), layer.kernel(), inputs, outputs,
+                                     layer.stride(), layer.groups()},
+                                    type_));
   }
 
   // Each step needs the one before, so each is a matmul of its own.
-  Lowered lstm(const NetworkLayer::Lstm& layer, const std::string& name) const {
-    const ops::Sides sides{batch_, static_cast<double>(layer.inputs()) + layer.hidden(), 4.0 * layer.hidden()};
-    Lowered step = product(ops::matmul(name, sides, type_), batch_ * sides.n, sides.k * sides.n);
-    const Op gates = ops::vector(name + " gates", 0, kLstmGateOps * batch_ * layer.hidden());
-    for (ops::List* list : {&step.forward, &step.backward}) {
-      list->push_back(gates);
-      *list = {ops::repeat(layer.steps(), *list)};
-    }
-    step.output_bytes *= layer.steps();
-    step.flops *= layer.steps();
-    return step;
+  Recorded lstm(const NetworkLayer::Lstm& layer) const {
+    const double steps = layer.steps();
+    const double k = static_cast<double>(layer.inputs()) + layer.hidden();
+    const double n = 4.0 * layer.hidden();
+    const Op gates = ops::vector(name_ + " gates", 0, kLstmGateOps * batch_ * layer.hidden());
+    const Op forward = ops::repeat(layer.steps(), {ops::matmul(name_, {batch_, k, n}, type_), gates});
+    const Op backward =
+        ops::repeat(layer.steps(), {gates, ops::matmul(name_ + ", input gradient", {batch_, n, k}, type_),
+                                    ops::matmul(name_ + ", weight gradient", {k, batch_, n}, type_)});
+    Recorded lstm{start(steps * layer.inputs()), k * n, 0, 2 * steps * batch_ * k * n};
+    lstm.tape.finish(autodiff::kernel(lstm.tape, name_ + " steps", {Tape::input(), weights(lstm.tape, k * n)},
+                                      steps * batch_ * layer.hidden(), forward, backward));
+    return lstm;
   }
 
-  Lowered embedding(const NetworkLayer::Embedding& layer, const std::string& name) const {
+  // The tables are split over all devices, and are updated in place while the step goes on.
+  Recorded embedding(const NetworkLayer::Embedding& layer) const {
     const double pooled = batch_ * layer.tables();
+    const double id_count = pooled * layer.lookups() * bytes_per_element(INT32) / bytes_per_element(type_);
+    const autodiff::Group all{{}, devices_};
     Op lookup;
-    lookup.set_name(name + " look-up");
     lookup.mutable_lookup()->set_rows(ops::whole(pooled * layer.lookups()));
-    lookup.mutable_lookup()->set_row_size(ops::whole(layer.width() * width_));
-    Lowered lowered{.forward = {lookup}, .backward = {lookup}};
-    lowered.backward.front().set_name(name + " update");
-    lowered.backward.front().set_async(true);
-    lowered.table_entries = static_cast<double>(layer.rows()) * layer.width() * layer.tables();
-    lowered.output_bytes = pooled * layer.width() * width_;
-    if (devices_ == 1) return lowered;
-    const auto exchange = [&](const char* what, double size) {
-      return ops::collective(name + what, Collective::ALL_TO_ALL, size, {});
+    lookup.mutable_lookup()->set_row_size(ops::whole(layer.width() * bytes_per_element(type_)));
+
+    Recorded embedding{start(id_count / batch_), 0, static_cast<double>(layer.rows()) * layer.width() * layer.tables()};
+    Tape& tape = embedding.tape;
+    const Tensor table = stored_weights(tape, embedding.table_entries / devices_);
+    const Tensor ids = autodiff::all_to_all(tape, name_ + " ids", Tape::input(), all, id_count, id_count);
+    tape[ids].saving = autodiff::Saving::kKeep;
+    const Tensor rows = autodiff::kernel(tape, name_ + " look-up", {table, ids}, pooled * layer.width(), lookup);
+    tape[rows].rule = [&](Tape& back, Tensor gradient) {
+      Tape::Entry& update = back[autodiff::kernel(back, name_ + " update", {ids, gradient}, 0, lookup)];
+      update.has_effect = update.node.is_async = true;
     };
-    lowered.forward = {exchange(" ids", 4 * pooled * layer.lookups()), lookup, exchange(" rows", lowered.output_bytes)};
-    lowered.backward.insert(lowered.backward.begin(), exchange(" gradients", lowered.output_bytes));
-    return lowered;
+    tape.finish(autodiff::all_to_all(tape, name_ + " rows", rows, all, tape.count(rows), tape.count(rows)));
+    return embedding;
   }
 
-  Lowered elementwise(double values, const std::string& name) const {
-    return {.forward = {ops::vector(name, 2 * values * width_, values)},
-            .backward = {ops::vector(name + ", gradient", 3 * values * width_, 2 * values)},
-            .output_bytes = values * width_};
+  Recorded elementwise(double values) const {
+    Recorded layer{start(values)};
+    layer.tape.finish(autodiff::map(layer.tape, name_, {Tape::input()}, {.vector_ops = 1}));
+    return layer;
   }
 
   DataType type_;
-  double width_;
+  bool trains_;
+  std::string name_;
   double batch_;
   int devices_;
 };
 
+// The dense weights have one moment, in f32.
+void write_update(std::deque<autodiff::Scan>& scans, double weights, DataType type, autodiff::GraphWriter& writer) {
+  const double bytes = weights * bytes_per_element(F32);
+  std::vector<compiler::NodeId> inputs = {writer.add({.kind = compiler::Kind::kArgument,
+                                                      .bytes = bytes,
+                                                      .holds = Op::OPTIMIZER,
+                                                      .description = autodiff::described_as("optimizer state")})};
+  for (autodiff::Scan& scan : scans) {
+    for (const compiler::NodeId* stack : scan.gradient_stacks()) inputs.push_back(*stack);
+  }
+  Op update = ops::vector("optimizer", 4 * bytes + weights * bytes_per_element(type), 4 * weights);
+  update.set_fence(true);
+  writer.add_op(std::move(update), std::move(inputs));
+}
+
 }  // namespace
 
-Program lower_network(const NetworkWorkload& workload, const Chip& chip, int devices) {
+Program lower_network(const NetworkWorkload& workload, const Pod& pod) {
+  const int devices = pod.fabric.devices();
   const bool trains = workload.phase() == NetworkWorkload::TRAIN;
-  if (trains) check_can_train(chip, "phase");
+  if (trains) check_can_train(pod.device.chip(), "phase");
   if (workload.has_batch() == workload.has_batch_per_device())
     throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
   const auto batch =
       static_cast<double>(workload.has_batch() ? split_batch(workload.batch(), devices, "batch", "the devices")
                                                : workload.batch_per_device());
-  const double width = bytes_per_element(workload.precision());
-  const LayerWriter writer(workload, batch, devices);
-
-  Lowered all;
+  autodiff::GraphWriter writer;
+  std::deque<Recorded> layers;
+  std::deque<autodiff::Scan> scans;
+  std::optional<compiler::NodeId> stream;
+  double weights = 0;
+  Yield yield;
   for (int i = 0; i < workload.layers_size(); ++i) {
     const NetworkLayer& layer = workload.layers(i);
-    Lowered one = within(fmt::format("layers[{}]", i), [&] {
-      return writer.lower(layer, layer.has_name() ? layer.name() : fmt::format("layer {}", i));
-    });
-    if (devices > 1 && one.weights > 0)
-      one.backward.push_back(
-          ops::async(ops::collective("gradient sum", Collective::ALL_REDUCE, one.weights * width, {})));
-    all.forward.push_back(ops::repeat(layer.times(), std::move(one.forward)));
-    all.backward.push_back(ops::repeat(layer.times(), std::move(one.backward)));
-    all.weights += layer.times() * one.weights;
-    all.table_entries += layer.times() * one.table_entries;
-    all.flops += layer.times() * one.flops;
-    all.output_bytes =
-        trains ? all.output_bytes + layer.times() * one.output_bytes : std::max(all.output_bytes, 2 * one.output_bytes);
+    const LayerRecorder recorder(workload, layer.has_name() ? layer.name() : fmt::format("layer {}", i), batch,
+                                 devices);
+    const Recorded& one =
+        layers.emplace_back(within(fmt::format("layers[{}]", i), [&] { return recorder.record(layer); }));
+    stream =
+        scans.emplace_back(writer, one.tape, layer.times(), autodiff::Scan::Training{.gradients = workload.precision()})
+            .forward(stream);
+    weights += layer.times() * one.weights;
+    yield.set_parameters(yield.parameters() + layer.times() * (one.weights + one.table_entries));
+    yield.set_model_flops(yield.model_flops() + (trains ? 3.0 : 1.0) * layer.times() * one.flops * devices);
   }
-
-  // Training keeps f32 weights, and one moment for the dense ones.
-  Program program;
-  ops::append(program, {ops::allocate("weights", (all.weights + all.table_entries / devices) * (trains ? 4 : width),
-                                      Op::WEIGHTS),
-                        ops::allocate("activations", all.output_bytes, Op::ACTIVATIONS)});
-  ops::append(program, std::move(all.forward));
   if (trains) {
-    ops::append(program, {ops::allocate("gradients", all.weights * width, Op::GRADIENTS),
-                          ops::allocate("optimizer state", 4 * all.weights, Op::OPTIMIZER)});
-    ops::append(program, {all.backward.rbegin(), all.backward.rend()});
-    Op update = ops::vector("optimizer", all.weights * (16 + width), 4 * all.weights);
-    update.set_fence(true);
-    ops::append(program, {update});
+    for (auto scan = scans.rbegin(); scan != scans.rend(); ++scan)
+      stream = scan->backward(stream, {{}, devices, pod.fabric.slices() > 1});
+    write_update(scans, weights, workload.precision(), writer);
   }
-  program.mutable_yield()->set_parameters(all.weights + all.table_entries);
-  program.mutable_yield()->set_examples(batch * devices);
-  program.mutable_yield()->set_model_flops((trains ? 3 : 1) * all.flops * devices);
+  yield.set_examples(batch * devices);
+  Program program = compiler::compile(writer.graph(), pod.device, compiler::options_of(pod.stack));
+  *program.mutable_yield() = yield;
   return program;
 }
 

@@ -84,20 +84,25 @@ AttentionShape attention_of(const Architecture& model, const LayerKind& kind) {
           .chunked = model.chunked()};
 }
 
-double AttentionShape::keys_met(double sequence, double block) const {
+double AttentionShape::keys_met(double sequence) const {
   const double reach = window > 0 ? std::min<double>(window, sequence) : sequence;
   if (!is_causal) return reach;
-  // Within its reach, a query meets a triangle's worth. Blocks on the edges are computed whole.
-  const double exact = chunked ? reach / 2 : reach * (1 - reach / (2 * sequence));
-  const double edges = reach < sequence && !chunked ? 2 - reach / sequence : 1;
-  return std::min(sequence, exact + edges * block / 2);
+  // Within its reach, a query meets a triangle's worth.
+  return chunked ? reach / 2 : reach * (1 - reach / (2 * sequence));
+}
+
+double AttentionShape::unmasked_share(double sequence) const {
+  const double reach = window > 0 && !chunked ? std::min<double>(window, sequence) : sequence;
+  return (keys_met(sequence) + (is_causal ? reach / sequence / 2 : 0)) / sequence;
 }
 
 double count_parameters(const Architecture& model) {
-  const TransformerStep whole{.model = model};
+  TransformerStep whole{.model = model};
+  whole.work.set_phase(TransformerWorkload::FORWARD);
+  whole.work.set_sequence(1);
   double count = (model.tied_embedding() ? 1.0 : 2.0) * model.vocab() * model.d_model();
   for (const auto& [kind, layers] : count_kinds(layers_of(model)))
-    count += layers * describe_layer(whole, kind).parameters();
+    count += layers * describe_layer(whole, kind).parameters;
   return count;
 }
 

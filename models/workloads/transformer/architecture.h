@@ -36,8 +36,11 @@ struct AttentionShape {
   int window;  // 0: the whole sequence.
   bool chunked;
 
-  // The keys that a query meets on average, if they are skipped in square blocks of this side.
-  double keys_met(double sequence, double block) const;
+  // The keys that a query meets on average. By the convention of MFU, a causal mask halves them exactly.
+  double keys_met(double sequence) const;
+
+  // The share of a sequence's pairs of a query and a key that are not masked, with the diagonal.
+  double unmasked_share(double sequence) const;
 };
 
 AttentionShape attention_of(const Architecture& model, const LayerKind& kind);

@@ -3,32 +3,47 @@
 #include <algorithm>
 
 #include "models/kernels/kernel_cost.h"
-#include "models/workloads/transformer/stage.h"
+#include "models/workloads/transformer/pipeline_stage.h"
 
 namespace podsim {
 namespace {
 
-// Sums over ops, with repeats multiplied in.
+// Sums over one microbatch's ops, of what no fusion or schedule can save.
 struct Tally {
   double core_seconds = 0;
+  double weight_bytes = 0;    // That matmuls read.
   double received_bytes = 0;  // From other chips.
-  double allocated_bytes = 0;
 };
 
-template <typename Ops>
-void add_up(const Ops& list, double times, const TransformerStep& step, const DeviceModel& device, Tally& tally) {
-  Warnings unheard;
-  for (const Op& op : list) {
-    if (op.has_repeat())
-      add_up(op.repeat().ops(), times * static_cast<double>(op.repeat().times()), step, device, tally);
-    if (const auto cost = kernel_cost(op, device, unheard); cost && !op.has_lookup() && !op.compute().background())
-      tally.core_seconds += times * device.seconds_alone(*cost);
-    tally.allocated_bytes += times * static_cast<double>(op.allocate());
-    double members = 1;
-    for (const std::string& axis : op.collective().axes()) members *= step.size_of(axis);
+void add_up(const Op& op, double times, const TransformerStep& step, const DeviceModel& device, Tally& tally) {
+  for (const Op& inner : op.repeat().ops())
+    add_up(inner, times * static_cast<double>(op.repeat().times()), step, device, tally);
+  if (op.has_collective()) {
+    const double members = step.devices_along({op.collective().axes().begin(), op.collective().axes().end()});
     const double from_elsewhere = std::max(0.0, 1 - device.chip().fabric().devices_per_chip() / members);
     tally.received_bytes += times * from_elsewhere * static_cast<double>(op.collective().size());
   }
+  Warnings unheard;
+  const auto cost = kernel_cost(op, device, unheard);
+  if (!cost) return;
+  // Fusion decides a matmul's traffic, so only its time on the MXU is certain.
+  const OpCost certain =
+      op.has_matmul()
+          ? OpCost{.mxu_seconds = cost->matmul_flops / device.matrix_rate(op.matmul().dtype(), DEFAULT, unheard).peak}
+          : *cost;
+  tally.core_seconds += times * std::min(device.seconds_alone(certain), device.seconds_alone(*cost));
+}
+
+Tally tally_of(const compiler::Graph& graph, const TransformerStep& step, const DeviceModel& device) {
+  Tally tally;
+  for (const compiler::Node& node : graph.nodes) {
+    if (!node.action) continue;
+    const double times = graph.executions(node.region);
+    add_up(*node.action, times, step, device, tally);
+    if (node.kind == compiler::Kind::kMatmul && graph.nodes[node.inputs[1]].holds == Op::WEIGHTS)
+      tally.weight_bytes += times * graph.nodes[node.inputs[1]].bytes;
+  }
+  return tally;
 }
 
 }  // namespace
@@ -45,16 +60,12 @@ StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device,
     // Among equal layers, no stage in the middle has less to do than the last of them.
     const bool is_middle = is_uniform && index > 0 && index + 1 < step.stage;
     if (!is_middle || index == 1) {
-      const Stage stage(step, is_middle ? step.stage - 2 : index);
-      Tally held;
-      add_up(stage.allocations(), 1, step, device, held);
-      pass = {};
-      add_up(stage.forward(), 1, step, device, pass);
-      const int in_flight = is_middle ? 1 : std::min(microbatches, step.stage - index);
-      least.hbm_bytes = std::max(least.hbm_bytes, held.allocated_bytes + in_flight * pass.allocated_bytes);
-      if (step.trains()) add_up(stage.backward(false), 1, step, device, pass);
+      PipelineStage stage(step, is_middle ? step.stage - 2 : index, false);
+      least.hbm_bytes = std::max(least.hbm_bytes, stage.least_bytes());
+      pass = tally_of(stage.write_microbatch(), step, device);
     }
-    least.seconds = std::max({least.seconds, earlier_stages + microbatches * pass.core_seconds,
+    const double reading = device.chip().activations_on_chip() ? 0 : pass.weight_bytes / device.hbm_bandwidth();
+    least.seconds = std::max({least.seconds, earlier_stages + microbatches * pass.core_seconds, microbatches * reading,
                               microbatches * pass.received_bytes / ici_inflow});
     earlier_stages += pass.core_seconds;
   }

@@ -1,46 +1,52 @@
 #pragma once
 
+#include "models/workloads/autodiff/primitives.h"
 #include "models/workloads/transformer/layer.h"
 
 namespace podsim {
 
-// The kinds of piece that layers are made of.
+// What all blocks of a layer share: sharded weights, projections, and the way in and out under tensor parallelism.
 class LayerBuilder {
  public:
-  using Tensor = std::optional<TransformerWorkload::Tensor>;
+  using Tensor = autodiff::Tensor;
 
-  explicit LayerBuilder(const TransformerStep& step) : step_(step) {}
+  LayerBuilder(const TransformerStep& step, const std::string& name, double input_count);
 
+  const TransformerStep& step() const { return step_; }
   Layer& layer() { return layer_; }
-  Layer take() { return std::move(layer_); }
+  autodiff::Tape& tape() { return layer_.tape; }
+  Layer finish(Tensor output);
 
   // One device's part of a side that is split over `tensor`, padded.
   double split(double side) const;
 
-  // A matmul with weights [k, n] on every token.
-  Piece& project(const std::string& name, double k, double n, Tensor makes);
+  // Weights that are stored in shards, then cast and gathered for use.
+  struct Weights {
+    Tensor stored;
+    Tensor whole;
+    DataType type;
+  };
+  Weights weights(const std::string& name, double count, bool of_experts, DataType precision);
 
-  // The same for `active` of the device's experts, each with `rows` tokens.
-  Piece& project_experts(const std::string& name, double active, double rows, double k, double n, Tensor makes);
+  // A matmul of each row of `x` with new weights [k, n], in the workload's precision, and with LoRA's adapters.
+  Tensor project(const std::string& name, Tensor x, double k, double n);
 
-  // Elementwise work that reads or writes this many activations, and `backward` times that in the backward pass.
-  Piece& elementwise(const std::string& name, double accesses, double vector_ops, double backward, Tensor makes = {});
+  // The same with given weights and precision.
+  Tensor project(const std::string& name, Tensor x, const Weights& weights, double k, double n, DataType precision);
 
-  // Between blocks, activations are split over `tensor` by token: gathered before a block, scattered after it.
-  // In decoding they are whole, and each block begins with the all-reduce of the one before.
-  void enter_block(const std::string& name);
-  void leave_block(const std::string& name, Tensor makes);
+  // Gives a tensor the name by which remat policies keep or offload it.
+  Tensor save(Tensor tensor, TransformerWorkload::Tensor name);
 
-  Piece& add(Piece piece) { return layer_.pieces.emplace_back(std::move(piece)); }
+  // Between blocks, activations are split over `tensor` by token: normed and gathered before a block, and scattered
+  // after it. In decoding they are whole, and a block ends with an all-reduce.
+  Tensor enter_block(const std::string& name, Tensor x);
+  Tensor leave_block(const std::string& name, Tensor partial);
 
  private:
-  Piece& add_weights(Op forward, Tensor makes);
+  Tensor adapter(const std::string& name, Tensor x, double k, double n);
 
   const TransformerStep& step_;
   Layer layer_;
 };
-
-// Adds a layer's attention, from its projections to its output's. `is_cross` attends to an encoder's output.
-void add_attention(const TransformerStep& step, const AttentionShape& shape, bool is_cross, LayerBuilder& builder);
 
 }  // namespace podsim

@@ -4,66 +4,44 @@
 
 #include <algorithm>
 
-#include "models/workloads/transformer/stage.h"
+#include "models/compiler/compile.h"
+#include "models/workloads/transformer/pipeline_stage.h"
 
 namespace podsim {
 namespace {
 
 using Workload = TransformerWorkload;
 
-// A microbatch's pass through a stage, between its receive and its send. Gradients go the other way.
-ops::List with_transfers(const TransformerStep& step, int stage, bool is_backward, ops::List pass) {
-  const std::int64_t size =
-      ops::whole(step.tokens() * step.model.d_model() * step.width() / (step.decodes() ? 1 : step.tensor));
-  const std::string what = is_backward ? "gradients" : "activations";
-  if (stage != (is_backward ? step.stage - 1 : 0)) {
-    Op& op = *pass.emplace(pass.begin());
-    op.set_name("receive " + what);
-    op.mutable_recv()->set_size(size);
-    is_backward ? op.mutable_recv()->set_from_next("stage") : op.mutable_recv()->set_from_previous("stage");
-  }
-  if (stage != (is_backward ? 0 : step.stage - 1)) {
-    Op& op = pass.emplace_back();
-    op.set_name("send " + what);
-    op.set_async(true);
-    op.mutable_send()->set_size(size);
-    is_backward ? op.mutable_send()->set_to_previous("stage") : op.mutable_send()->set_to_next("stage");
-  }
-  return pass;
+Program compile_stage(const TransformerStep& step, int index, const Pod& pod, bool tiles_loss) {
+  compiler::Options options = compiler::options_of(pod.stack);
+  options.prefetch = step.choice().prefetch();
+  options.collective_matmul = step.choice().collective_matmul();
+  return compiler::compile(PipelineStage(step, index, tiles_loss).write_step(), pod.device, options);
 }
 
-// Both schedules run some forward passes ahead, then alternate, then catch up. GPipe runs all of them ahead.
-ops::List stage_ops(const TransformerStep& step, int index) {
-  const Stage stage(step, index);
-  const int microbatches = step.work.microbatches();
-  const ops::List forward = with_transfers(step, index, false, stage.forward());
-  ops::List list = stage.allocations();
-  const auto add = [&](int times, ops::List body) {
-    if (times == 1) return ops::append(list, std::move(body));
-    if (times > 1) list.push_back(ops::repeat(times, std::move(body)));
-  };
-  if (!step.trains()) {
-    add(microbatches, forward);
-    return list;
-  }
-  const bool is_gpipe = step.work.schedule() == Workload::GPIPE && step.stage > 1;
-  const int ahead = is_gpipe ? microbatches : std::min(microbatches, step.stage - index);
-  add(ahead, forward);
-  if (microbatches > 1) {
-    const ops::List backward = with_transfers(step, index, true, stage.backward(false));
-    ops::List pair = backward;
-    ops::append(pair, forward);
-    add(microbatches - ahead, std::move(pair));
-    add(ahead - 1, backward);
-  }
-  add(1, with_transfers(step, index, true, stage.backward(true)));
-  add(1, stage.update());
-  return list;
+// Tiling the loss costs one more matmul with the vocabulary, so a tuned run does it only to fit.
+Program compile_stage(const TransformerStep& step, int index, const Pod& pod) {
+  Program whole = compile_stage(step, index, pod, false);
+  const std::int64_t peak = compiler::peak_bytes(whole);
+  if (index + 1 < step.stage || step.has_cache() || peak <= pod.device.hbm_capacity()) return whole;
+  Program tiled = compile_stage(step, index, pod, true);
+  if (compiler::peak_bytes(tiled) >= peak) return whole;
+  tiled.add_assumptions("the whole logits do not fit, so they are taken to be computed a tile at a time");
+  return tiled;
+}
+
+template <typename Measure>
+double most_of_any_stage(const TransformerStep& step, const Measure& measure) {
+  double most = 0;
+  for (int index = 0; index < step.stage; ++index)
+    most = std::max(most, measure(PipelineStage(step, index, false), index));
+  return most;
 }
 
 // Recomputation, padding and masked scores are not the model's work.
 Yield yield_of(const TransformerStep& step) {
-  const TransformerStep whole{.model = step.model, .work = step.work};
+  TransformerStep whole{.model = step.model, .work = step.work};
+  if (step.trains()) whole.work.set_phase(Workload::FORWARD);
   const double tokens = step.batch * whole.queries();
   double weights = 0;
   double attention = 0;
@@ -73,7 +51,8 @@ Yield yield_of(const TransformerStep& step) {
     weights += count * layer.active_weights;
     attention += count * layer.attention_flops;
   }
-  weights += describe_head(whole).active_weights / (step.work.phase() == Workload::PREFILL ? whole.queries() : 1);
+  weights += (step.model.encoder() && !step.trains() ? 0.0 : 1.0) * step.model.vocab() * step.model.d_model() /
+             (step.work.phase() == Workload::PREFILL ? whole.queries() : 1);
   const double passes = step.trains() ? 3 : 1;
   const double weight_passes = step.trains() && step.work.has_lora_rank() ? 2 : passes;
 
@@ -87,7 +66,7 @@ Yield yield_of(const TransformerStep& step) {
 
 }  // namespace
 
-Program lower_transformer(const TransformerStep& step) {
+Program lower_transformer(const TransformerStep& step, const Pod& pod) {
   Program program;
   *program.mutable_yield() = yield_of(step);
   *program.mutable_assumptions() = step.model.assumptions();
@@ -100,14 +79,34 @@ Program lower_transformer(const TransformerStep& step) {
           "every device is given the busiest one's tokens: the time holds, but energy and utilisation are too high");
   }
   for (int index = 0; index < step.stage; ++index) {
-    ops::List list = stage_ops(step, index);
-    if (step.stage > 1) {
-      list = {ops::repeat(1, std::move(list))};
-      (*list.front().mutable_where())["stage"] = index;
+    Program own = compile_stage(step, index, pod);
+    program.mutable_assumptions()->MergeFrom(own.assumptions());
+    if (step.stage == 1) {
+      program.mutable_ops()->Swap(own.mutable_ops());
+      continue;
     }
-    ops::append(program, std::move(list));
+    Op& all = *program.add_ops();
+    (*all.mutable_where())["stage"] = index;
+    all.mutable_repeat()->set_times(1);
+    all.mutable_repeat()->mutable_ops()->Swap(own.mutable_ops());
   }
   return program;
+}
+
+double most_weight_bytes(const TransformerStep& step) {
+  return most_of_any_stage(step, [](const PipelineStage& stage, int /*index*/) { return stage.weight_bytes(); });
+}
+
+double most_cache_bytes_per_sequence(const TransformerStep& step) {
+  return most_of_any_stage(step,
+                           [](const PipelineStage& stage, int /*index*/) { return stage.cache_bytes_per_sequence(); });
+}
+
+double most_working_bytes(const TransformerStep& step, const Pod& pod) {
+  return most_of_any_stage(step, [&](const PipelineStage& stage, int index) {
+    const double cache = stage.cache_bytes_per_sequence() * step.sequences * step.work.microbatches();
+    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod))) - stage.weight_bytes() - cache;
+  });
 }
 
 }  // namespace podsim

@@ -1,9 +1,15 @@
 #pragma once
 
+#include "models/pod/pod.h"
 #include "models/workloads/transformer/step.h"
 
 namespace podsim {
 
-Program lower_transformer(const TransformerStep& step);
+Program lower_transformer(const TransformerStep& step, const Pod& pod);
+
+// What each device of the fullest pipeline stage holds. Each figure is the most of any stage.
+double most_weight_bytes(const TransformerStep& step);
+double most_cache_bytes_per_sequence(const TransformerStep& step);
+double most_working_bytes(const TransformerStep& step, const Pod& pod);  // All but weights and the cache.
 
 }  // namespace podsim

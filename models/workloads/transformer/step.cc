@@ -30,6 +30,12 @@ void check_divides(int count, const char* things, const char* axis, int size) {
                                       : fmt::format("the nearest that works is {}={}", axis, below));
 }
 
+// Of what the optimizer updates, in 16 bits at least.
+DataType trained_type(const Workload& work) {
+  if (work.has_lora_rank()) return F32;
+  return bytes_per_element(work.choice().weights()) < 2 ? BF16 : work.choice().weights();
+}
+
 void complete_training(Workload& work, const Chip& chip) {
   check_can_train(chip, "phase");
   const bool has_lists = !work.keep().empty() || std::any_of(work.offload().begin(), work.offload().end(),
@@ -74,15 +80,29 @@ TransformerStep::Axes TransformerStep::shard_axes(bool of_experts) const {
   return of_experts ? real_axes({"fsdp", "context"}) : real_axes({"fsdp", "context", "expert"});
 }
 
-double TransformerStep::shards(bool of_experts) const {
-  double count = 1;
-  for (const std::string& axis : shard_axes(of_experts)) count *= size_of(axis);
+int TransformerStep::devices_along(const Axes& names) const {
+  int count = 1;
+  for (const std::string& axis : names) count *= size_of(axis);
   return count;
 }
 
-double TransformerStep::weight_width() const {
-  const double stored = bytes_per_element(choice().weights());
-  return trains() || fsdp > 1 ? std::min(stored, width()) : stored;
+autodiff::Group TransformerStep::group(const Axes& names) const {
+  const bool crosses = std::find_first_of(names.begin(), names.end(), dcn_axes.begin(), dcn_axes.end()) != names.end();
+  return {real_axes(names), devices_along(names), crosses};
+}
+
+TransformerStep::Axes TransformerStep::replica_axes() const {
+  return work.has_lora_rank() ? real_axes({"data", "fsdp", "context", "expert"}) : real_axes({"data"});
+}
+
+DataType TransformerStep::gradient_type() const { return work.has_gradients() ? work.gradients() : trained_type(work); }
+
+// Adafactor's state is factored, and so is tiny.
+double TransformerStep::state_width() const {
+  const double usual = bytes_per_element(trained_type(work));
+  const double first = work.has_first_moment() ? bytes_per_element(work.first_moment()) : usual;
+  if (work.optimizer() == Workload::ADAM || work.optimizer() == Workload::ADAMW) return first + usual;
+  return work.optimizer() == Workload::LION ? first : 0;
 }
 
 bool TransformerStep::offloads(Workload::Tensor tensor) const { return contains(work.offload(), tensor); }
@@ -107,9 +127,18 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
                                         {work.has_schedule(), "schedule"},
                                         {!work.keep().empty(), "keep"},
                                         {!work.offload().empty(), "offload"},
+                                        {work.has_gradients(), "gradients"},
+                                        {work.has_first_moment(), "first_moment"},
                                         {work.has_lora_rank(), "lora_rank"}}) {
     warnings.no_effect(is_given && !trains, field, "outside training");
   }
+  warnings.no_effect(trains && work.has_first_moment() &&
+                         (work.optimizer() == Workload::ADAFACTOR || work.optimizer() == Workload::SGD),
+                     "first_moment", "with an optimizer that keeps none");
+  warnings.no_effect(work.has_context_method() && work.phase() == Workload::DECODE, "context_method", "in decoding");
+  if (work.context_method() == Workload::RING && !choice.flash_attention())
+    throw InputError("context_method", "ring attention works in blocks, as flash attention does",
+                     "leave out flash_attention: false");
   warnings.no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
   warnings.no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
   warnings.no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()),
@@ -147,6 +176,12 @@ void check_mesh_axes(const Placement& placement) {
 void warn_of_idle_switches(const Workload& work, const Placement& placement, Warnings& warnings) {
   warnings.no_effect(work.schedule() == Workload::GPIPE && placement.axis_size("stage") == 1, "schedule",
                      "without a `stage` axis");
+  warnings.no_effect(work.context_method() != Workload::ALL_GATHER && placement.axis_size("context") == 1,
+                     "context_method", "without a `context` axis");
+  warnings.no_effect(
+      work.has_weight_gather() &&
+          placement.axis_size("fsdp") * placement.axis_size("context") * placement.axis_size("expert") == 1,
+      "weight_gather", "where no weights are gathered");
   warnings.no_effect(!work.choice().collective_matmul() && placement.axis_size("tensor") == 1, "collective_matmul",
                      "without a `tensor` axis");
 }
@@ -154,19 +189,22 @@ void warn_of_idle_switches(const Workload& work, const Placement& placement, War
 TransformerStep resolve_step(const Workload& work, const Architecture& model, const Placement& placement,
                              const DeviceModel& device) {
   const DataType precision = work.choice().precision();
-  TransformerStep step{
-      .model = model,
-      .work = work,
-      .data = placement.axis_size("data"),
-      .stage = placement.axis_size("stage"),
-      .fsdp = placement.axis_size("fsdp"),
-      .context = placement.axis_size("context"),
-      .expert = placement.axis_size("expert"),
-      .tensor = placement.axis_size("tensor"),
-      .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(device.chip()),
-      .on_chip_bytes = static_cast<double>(device.chip().on_chip_memory()) / device.chip().fabric().devices_per_chip()};
+  TransformerStep step{.model = model,
+                       .work = work,
+                       .data = placement.axis_size("data"),
+                       .stage = placement.axis_size("stage"),
+                       .fsdp = placement.axis_size("fsdp"),
+                       .context = placement.axis_size("context"),
+                       .expert = placement.axis_size("expert"),
+                       .tensor = placement.axis_size("tensor"),
+                       .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(device.chip())};
+  for (const MeshAxis& axis : placement.axes()) {
+    if (axis.across_slices > 1) step.dcn_axes.push_back(axis.name);
+  }
   check_divides(model.heads(), "heads", "tensor", step.tensor);
   if (!step.decodes()) check_divides(work.sequence(), "tokens of a sequence", "context", step.context);
+  if (!step.decodes() && work.context_method() == Workload::ULYSSES)
+    check_divides(model.heads() / step.tensor, "heads of a device, which ulysses splits,", "context", step.context);
   if (step.expert > 1 && model.experts() == 0)
     throw InputError("model", fmt::format("{} has no experts for expert={}", model.name(), step.expert),
                      "give those devices to fsdp");

@@ -5,6 +5,7 @@
 
 #include "models/chips/data_type.h"
 #include "models/chips/device_model.h"
+#include "models/workloads/autodiff/primitives.h"
 #include "models/workloads/transformer/transformer.pb.h"
 #include "topology/placement/placement.h"
 
@@ -24,30 +25,38 @@ struct TransformerStep {
   int context = 1;
   int expert = 1;
   int tensor = 1;
+  Axes dcn_axes;  // Those that cross slices.
 
   double batch = 1;      // Sequences in all.
   double sequences = 1;  // In one microbatch, on one device.
   DataType activations = BF16;
-  double on_chip_bytes = 0;
 
   const ModelChoice& choice() const { return work.choice(); }
   bool trains() const { return work.phase() == Workload::TRAIN; }
   bool decodes() const { return work.phase() == Workload::DECODE; }
+  bool has_cache() const { return decodes() || work.phase() == Workload::PREFILL; }
   double width() const { return bytes_per_element(activations); }
 
   // Of one sequence, and of one microbatch, on one device.
   double queries() const { return decodes() ? 1 : static_cast<double>(work.sequence()) / context; }
   double tokens() const { return sequences * queries(); }
 
+  // The activations that one device hands from block to block. They are split over `tensor`, except in decoding.
+  double stream_count() const { return tokens() * model.d_model() / (decodes() ? 1 : tensor); }
+
   // Those of these axes that are longer than 1.
   Axes real_axes(const Axes& names) const;
+  int devices_along(const Axes& names) const;
+  autodiff::Group group(const Axes& names) const;
 
   // Weights are split over these beside `tensor`, and gathered before use. Experts are split over `expert` for good.
   Axes shard_axes(bool of_experts) const;
-  double shards(bool of_experts) const;
 
-  // The bytes of a weight as a matmul reads it, and as it is gathered.
-  double weight_width() const;
+  // Gradients are summed over these, whose devices hold the same trained weights.
+  Axes replica_axes() const;
+
+  DataType gradient_type() const;
+  double state_width() const;  // The optimizer's bytes for each parameter.
 
   // A token meets each expert at most once, which bounds how many can go to one device.
   double most_skew() const {

@@ -1,0 +1,196 @@
+#include "models/compiler/emit.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <unordered_map>
+
+#include "models/compiler/actions.h"
+#include "models/compiler/buffers.h"
+
+namespace podsim::compiler {
+namespace {
+
+using Ops = google::protobuf::RepeatedPtrField<Op>;
+
+// Transfers with the same key queue behind each other: those over the same groups, or to the same peer or host.
+std::string queue_of(const Op& op) {
+  if (op.has_send()) return "send " + op.send().SerializePartialAsString();
+  if (op.has_recv()) return "receive " + op.recv().SerializePartialAsString();
+  if (!op.has_collective()) return op.has_to_host() ? "to host" : "from host";
+  Collective groups = op.collective();
+  groups.clear_kind();
+  groups.clear_size();
+  return "groups " + groups.SerializePartialAsString();
+}
+
+void describe(const Description& description, Op& op) {
+  if (!description.origin.empty()) op.set_origin(description.origin);
+  if (!description.label.empty()) op.set_label(description.label);
+  if (!description.source.empty()) op.set_source(description.source);
+}
+
+void add_wait(const std::string& label, const std::vector<std::string>& names, Ops& ops) {
+  if (names.empty()) return;
+  Op& op = *ops.Add();
+  op.set_label(label);
+  op.set_delay(0);
+  for (const std::string& name : names) op.add_after(name);
+}
+
+class Emitter {
+ public:
+  Emitter(const Graph& graph, IdVector<RegionId, Schedule> schedules)
+      : graph_(graph),
+        schedules_(std::move(schedules)),
+        home_(assign_storage(graph)),
+        loop_buffers_(schedules_.size()) {}
+
+  Program run() {
+    // A loop's body comes later in the list than the region that holds the loop.
+    for (std::size_t index = schedules_.size() - 1; index > 0; --index)
+      loop_buffers_[RegionId(index)] = buffers_at_peak(graph_, lifetimes_in(RegionId(index)));
+    Program program;
+    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
+      if (graph_.nodes[id].kind == Kind::kArgument && graph_.nodes[id].buffer_bytes() > 0)
+        allocate(id, *program.mutable_ops());
+    }
+    emit_entry(*program.mutable_ops());
+    return program;
+  }
+
+ private:
+  std::vector<Lifetime> lifetimes_in(RegionId region) const {
+    return find_lifetimes(graph_, home_, region, schedules_[region], loop_buffers_);
+  }
+
+  // Names repeat where a computation is inlined twice.
+  std::string unique(std::string name) {
+    const int earlier = name_counts_[name]++;
+    return earlier == 0 ? name : fmt::format("{}#{}", name, earlier + 1);
+  }
+
+  const std::string& allocate(NodeId id, Ops& ops) {
+    const Node& node = graph_.nodes[id];
+    Op& op = *ops.Add();
+    op.set_name(unique(node.description->name + ":out"));
+    op.set_allocate(whole_bytes(node.buffer_bytes()));
+    if (node.holds != Op::OTHER) op.set_holds(node.holds);
+    describe(*node.description, op);
+    return op.name();
+  }
+
+  // Names a region's ops, and tells each which asynchronous ops to wait for.
+  void link(Schedule& schedule, bool repeats) {
+    for (const TaskId id : schedule.order) {
+      for (Op& op : schedule.tasks[id].ops) {
+        op.set_name(unique(schedule.tasks[id].description->name));
+        describe(*schedule.tasks[id].description, op);
+      }
+    }
+    std::vector<bool> is_issued(schedule.tasks.size());
+    std::map<std::string, Op*> first_in_queue;
+    std::map<std::string, std::string> last_in_queue;
+    for (const TaskId id : schedule.order) {
+      Task& task = schedule.tasks[id];
+      Op& op = task.ops.front();
+      for (const TaskId need : task.needs) {
+        // Once the next trip's load has been issued, its name no longer means this trip's.
+        const bool is_of_next_trip = schedule.tasks[need].is_trailing && is_issued[need];
+        if (schedule.tasks[need].is_async() && !is_of_next_trip) op.add_after(schedule.tasks[need].ops.back().name());
+      }
+      is_issued[id] = true;
+      if (!task.is_transfer()) continue;
+      const std::string queue = queue_of(op);
+      std::string& previous = last_in_queue[queue];
+      if (!previous.empty()) op.add_after(previous);
+      previous = op.name();
+      first_in_queue.try_emplace(queue, &op);
+      if (op.has_from_host() && !graph_.is_compiled && !last_offload_.empty()) op.add_after(last_offload_);
+      if (op.has_to_host() && op.async()) last_offload_ = op.name();
+    }
+    if (!repeats || !schedule.prologue.empty()) return;
+    for (const auto& [queue, first] : first_in_queue) first->add_after(last_in_queue[queue]);
+  }
+
+  void emit_entry(Ops& ops) {
+    const std::vector<Lifetime> lifetimes = lifetimes_in(kEntry);
+    Schedule& schedule = schedules_[kEntry];
+    link(schedule, false);
+    std::vector<std::vector<const Lifetime*>> born(schedule.order.size());
+    std::vector<std::vector<std::string>> dying(schedule.order.size() + 1);
+    for (const Lifetime& lifetime : lifetimes) born[lifetime.first].push_back(&lifetime);
+    for (std::size_t place = 0; place < schedule.order.size(); ++place) {
+      for (const Lifetime* lifetime : born[place]) dying[lifetime->last].push_back(allocate(lifetime->buffer, ops));
+      emit_task(schedule.tasks[schedule.order[place]], ops);
+      for (std::string& name : dying[place]) ops.Add()->set_free(std::move(name));
+    }
+  }
+
+  void emit_task(Task& task, Ops& ops) {
+    if (task.root->body) return emit_loop(std::move(task.ops.back()), *task.root->body, ops);
+    for (Op& op : task.ops) *ops.Add() = std::move(op);
+  }
+
+  void emit_loop(Op loop, RegionId body, Ops& ops) {
+    Schedule& schedule = schedules_[body];
+    const std::int64_t trips = loop.repeat().times();
+    link(schedule, trips > 1);
+    if (!schedule.prologue.empty()) add_wait(loop.name(), {loop.after().begin(), loop.after().end()}, ops);
+    for (const TaskId id : schedule.prologue) {
+      Op& op = *ops.Add() = schedule.tasks[id].ops.back();
+      keep_waits_for_earlier_ops(op, schedule, id);
+    }
+
+    Ops& trip = *loop.mutable_repeat()->mutable_ops();
+    std::vector<std::string> unfinished;
+    std::vector<std::string> ahead;
+    for (const TaskId id : schedule.order) {
+      Task& task = schedule.tasks[id];
+      const std::string name = task.ops.back().name();
+      if (task.is_async() && !task.is_trailing) unfinished.push_back(name);
+      if (schedule.runs_ahead(id)) ahead.push_back(name);
+      // The trip before must have finished with the buffer.
+      if (task.is_trailing && task.ops.back().has_to_host() && trips > 1) add_wait("wait for " + name, {name}, trip);
+      emit_task(task, trip);
+    }
+    add_wait("end of trip", unfinished, trip);
+    if (!ahead.empty()) {
+      Op& most = *ops.Add() = loop;
+      most.clear_name();
+      most.mutable_repeat()->set_times(trips - 1);
+      loop.mutable_repeat()->set_times(1);
+      trip.erase(
+          std::remove_if(trip.begin(), trip.end(),
+                         [&](const Op& op) { return std::find(ahead.begin(), ahead.end(), op.name()) != ahead.end(); }),
+          trip.end());
+    }
+    *ops.Add() = std::move(loop);
+  }
+
+  // Before a loop, an op cannot wait for those of its body.
+  void keep_waits_for_earlier_ops(Op& op, const Schedule& schedule, TaskId id) const {
+    op.clear_after();
+    if (op.has_from_host() && !last_offload_.empty()) op.add_after(last_offload_);
+    const auto place = std::find(schedule.prologue.begin(), schedule.prologue.end(), id);
+    for (auto earlier = schedule.prologue.begin(); earlier != place && op.async(); ++earlier) {
+      const Op& other = schedule.tasks[*earlier].ops.back();
+      if (other.action_case() == op.action_case()) op.add_after(other.name());
+    }
+  }
+
+  const Graph& graph_;
+  IdVector<RegionId, Schedule> schedules_;
+  IdVector<NodeId, NodeId> home_;
+  IdVector<RegionId, std::vector<NodeId>> loop_buffers_;
+  std::unordered_map<std::string, int> name_counts_;
+  std::string last_offload_;
+};
+
+}  // namespace
+
+Program emit(const Graph& graph, IdVector<RegionId, Schedule> schedules) {
+  return Emitter(graph, std::move(schedules)).run();
+}
+
+}  // namespace podsim::compiler

@@ -1,0 +1,59 @@
+#include "models/compiler/tasks.h"
+
+#include <unordered_map>
+
+#include "models/compiler/actions.h"
+#include "models/kernels/kernel_cost.h"
+
+namespace podsim::compiler {
+namespace {
+
+// The scheduler knows no topology, and takes every collective to run on one ring.
+double guess_seconds(const Op& op, const DeviceModel& device) {
+  const FabricSpec& fabric = device.chip().fabric();
+  if (op.has_to_host() || op.has_from_host())
+    return fabric.has_pcie_bandwidth() ? static_cast<double>(op.to_host() + op.from_host()) / fabric.pcie_bandwidth()
+                                       : 0;
+  if (op.has_collective()) {
+    const double ring_rate = 2 * (fabric.has_ici_bandwidth() ? fabric.ici_bandwidth() : fabric.pcie_bandwidth());
+    const double passes = op.collective().kind() == Collective::ALL_REDUCE ? 2 : 1;
+    return ring_rate > 0 ? passes * static_cast<double>(op.collective().size()) / ring_rate : 0;
+  }
+  Warnings unheard;
+  const auto cost = kernel_cost(op, device, unheard);
+  double seconds = cost ? device.seconds_alone(*cost) : 0;
+  for (const Op& inner : op.repeat().ops()) {
+    if (!inner.async()) seconds += static_cast<double>(op.repeat().times()) * guess_seconds(inner, device);
+  }
+  return seconds;
+}
+
+}  // namespace
+
+Schedule list_tasks(const Graph& graph, const std::vector<Kernel>& kernels, const DeviceModel& device) {
+  Schedule schedule;
+  schedule.tasks.reserve(kernels.size());
+  std::unordered_map<int, TaskId> writers;
+  const bool needs_times = !graph.is_compiled && std::any_of(kernels.begin(), kernels.end(), [&](const Kernel& kernel) {
+    return graph.nodes[kernel.root].is_async;
+  });
+  for (const Kernel& kernel : kernels) {
+    const Node& chief = graph.nodes[kernel.matmuls.empty() ? kernel.root : kernel.matmuls.front()];
+    Task task{.kernel = &kernel,
+              .root = &graph.nodes[kernel.root],
+              .description = (chief.fusion ? chief.fusion : chief.description).get(),
+              .ops = actions(graph, kernel)};
+    for (const NodeId input : kernel.inputs) {
+      if (const auto writer = writers.find(input); writer != writers.end()) task.needs.push_back(writer->second);
+    }
+    std::sort(task.needs.begin(), task.needs.end());
+    task.needs.erase(std::unique(task.needs.begin(), task.needs.end()), task.needs.end());
+    if (needs_times) task.seconds = guess_seconds(task.ops.back(), device);
+    const TaskId id = schedule.tasks.add(std::move(task));
+    schedule.order.push_back(id);
+    for (const NodeId output : kernel.outputs) writers.emplace(output, id);
+  }
+  return schedule;
+}
+
+}  // namespace podsim::compiler

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+
+#include "models/chips/device_model.h"
+#include "models/compiler/fusion.h"
+
+namespace podsim::compiler {
+
+using TaskId = Id<struct TaskTag>;
+
+// A kernel, or a part of one, on its way into a program.
+struct Task {
+  const Kernel* kernel = nullptr;
+  const Node* root = nullptr;
+  const Description* description = nullptr;
+  std::vector<Op> ops;        // Without names or order.
+  std::vector<TaskId> needs;  // The tasks of its region whose results it reads.
+  double seconds = 0;         // A rough guess.
+  bool is_trailing = false;   // Nothing in its trip of a loop waits for it.
+
+  bool is_async() const { return ops.back().async(); }
+  bool is(Collective::Kind kind) const { return ops.back().has_collective() && ops.back().collective().kind() == kind; }
+  bool is_transfer() const {
+    return root->kind == Kind::kCollective || ops.back().has_to_host() || ops.back().has_from_host();
+  }
+};
+
+// The tasks of one region, and the order in which a device issues them.
+struct Schedule {
+  IdVector<TaskId, Task> tasks;
+  std::vector<TaskId> order;
+
+  // Tasks that a loop runs a trip ahead. They run once before it, and the last trip leaves them out.
+  std::vector<TaskId> prologue;
+
+  bool runs_ahead(TaskId id) const { return std::find(prologue.begin(), prologue.end(), id) != prologue.end(); }
+};
+
+// A task for each kernel of a region, in the kernels' order.
+Schedule list_tasks(const Graph& graph, const std::vector<Kernel>& kernels, const DeviceModel& device);
+
+}  // namespace podsim::compiler

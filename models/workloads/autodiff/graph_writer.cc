@@ -1,0 +1,56 @@
+#include "models/workloads/autodiff/graph_writer.h"
+
+#include <utility>
+
+namespace podsim::autodiff {
+
+NodeId GraphWriter::add(Node node) {
+  node.region = node.kind == Kind::kArgument ? compiler::kEntry : region_;
+  return graph_.nodes.add(std::move(node));
+}
+
+NodeId GraphWriter::add_like(const Node& array, Kind kind, std::vector<NodeId> inputs) {
+  return add({.kind = kind,
+              .inputs = std::move(inputs),
+              .count = array.count,
+              .bytes = array.bytes,
+              .space = array.space,
+              .holds = array.holds,
+              .footprint = array.footprint,
+              .description = array.description});
+}
+
+NodeId GraphWriter::add_op(Op op, std::vector<NodeId> inputs, double bytes) {
+  Node node{.kind = op.has_collective() || op.has_send() || op.has_recv() ? Kind::kCollective : Kind::kOpaque,
+            .inputs = std::move(inputs),
+            .bytes = bytes,
+            .holds = Op::ACTIVATIONS,
+            .is_async = op.async(),
+            .description = described_as(op.name())};
+  node.action = std::make_shared<const Op>(std::move(op));
+  return add(std::move(node));
+}
+
+void GraphWriter::loop(const std::string& name, std::int64_t trips, const std::vector<NodeId*>& state,
+                       const std::function<void()>& body) {
+  if (trips == 0) return;
+  const compiler::RegionId inner = graph_.regions.add({.parent = region_, .trips = trips});
+  const compiler::RegionId outer = std::exchange(region_, inner);
+  std::vector<compiler::Region::Carry> carries;
+  Node loop{.kind = Kind::kLoop, .body = inner, .description = described_as(name)};
+  for (NodeId* variable : state) {
+    loop.inputs.push_back(*variable);
+    *variable = add_like(graph_.nodes[*variable], Kind::kCarry);
+    carries.push_back({loop.inputs.back(), *variable});
+  }
+  body();
+  region_ = outer;
+  const NodeId id = add(std::move(loop));
+  for (std::size_t i = 0; i < state.size(); ++i) {
+    graph_.regions[inner].results.push_back(carries[i].next = *state[i]);
+    *state[i] = carries[i].result = add_like(graph_.nodes[carries[i].initial], Kind::kPart, {id});
+  }
+  graph_.regions[inner].carries = std::move(carries);
+}
+
+}  // namespace podsim::autodiff

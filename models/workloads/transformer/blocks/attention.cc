@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "models/program/ops.h"
+#include "models/workloads/transformer/blocks/blocks.h"
+
+namespace podsim {
+namespace {
+
+class AttentionBlock {
+ public:
+  AttentionBlock(LayerBuilder& builder, const AttentionShape& shape, bool is_cross)
+      : builder_(builder),
+        tape_(builder.tape()),
+        step_(builder.step()),
+        model_(step_.model),
+        shape_(shape),
+        name_(is_cross ? "cross-attention" : "attention"),
+        has_new_keys_(!is_cross || !step_.decodes()),
+        heads_(builder.split(model_.heads())),
+        kv_heads_(builder.split(shape.kv_heads)) {}
+
+  Tensor run(Tensor x) {
+    const AttentionInputs inputs = model_.kv_rank() > 0 ? project_latent(x) : project_plain(x);
+    builder_.save(inputs.queries, TransformerWorkload::Q);
+    builder_.save(inputs.keys, TransformerWorkload::K);
+    builder_.save(inputs.values, TransformerWorkload::V);
+    const double cached_bytes = cached_keys() * cached_features() * bytes_per_element(step_.choice().kv_cache());
+    const double keys = step_.decodes() ? cached_keys() : shape_.keys_met(step_.work.sequence());
+    builder_.layer().cache_bytes += cached_bytes;
+    builder_.layer().attention_flops += 2 * heads_ * keys * (shape_.key_dim + shape_.value_dim);
+    if (step_.work.phase() == TransformerWorkload::PREFILL) write_cache(inputs, step_.sequences * cached_bytes);
+    const Tensor context = step_.decodes() ? attend_to_cache(inputs) : attend_to_sequence(builder_, inputs, shape_);
+    return builder_.project(name_ + " output", context, heads_ * shape_.value_dim, model_.d_model());
+  }
+
+ private:
+  double cached_keys() const {
+    const double sequence = step_.work.sequence();
+    return std::ceil((shape_.window > 0 ? std::min<double>(shape_.window, sequence) : sequence) / step_.context);
+  }
+
+  double cached_features() const {
+    return model_.kv_rank() > 0 ? model_.kv_rank() + model_.rotary_dim()
+                                : kv_heads_ * (shape_.key_dim + shape_.value_dim);
+  }
+
+  // After any norm comes the rotary embedding: x cos + (x with its halves swapped) sin.
+  Tensor rotate(const std::string& name, Tensor x) {
+    if (model_.qk_norm()) x = autodiff::normalize(tape_, name + " norm", x, tape_.count(x) / shape_.key_dim);
+    const Tensor swapped = autodiff::permute_lanes(tape_, name + " half swap", x);
+    return autodiff::linear_map(tape_, name + " positions", {x, swapped}, {.vector_ops = 6});
+  }
+
+  AttentionInputs project_plain(Tensor x) {
+    const auto project = [&](const char* part, double n) {
+      return builder_.project(name_ + part, x, model_.d_model(), n);
+    };
+    const Tensor queries = rotate(name_ + " q", project(" q", heads_ * shape_.key_dim));
+    if (!has_new_keys_) return {name_, queries, queries, queries, heads_, kv_heads_};
+    const Tensor plain_keys = project(" k", kv_heads_ * shape_.key_dim);
+    const Tensor keys = rotate(name_ + " k", plain_keys);
+    return {name_,  queries,  keys, shape_.shares_kv ? plain_keys : project(" v", kv_heads_ * shape_.value_dim),
+            heads_, kv_heads_};
+  }
+
+  // Only a small part of each head is rotated, but the parts are then joined in a pass over the whole.
+  AttentionInputs project_latent(Tensor x) {
+    const double d_model = model_.d_model();
+    const double q_rank = model_.q_rank() > 0 ? model_.q_rank() : d_model;
+    const double kv_rank = model_.kv_rank();
+    const auto compress = [&](const std::string& name, double rank) {
+      return autodiff::normalize(tape_, name + " norm", builder_.project(name, x, d_model, rank), step_.tokens());
+    };
+    const auto join = [&](const std::string& name, Tensor part) {
+      return autodiff::permute_lanes(tape_, name + " positions", part);
+    };
+    const Tensor q_latent = model_.q_rank() > 0 ? compress(name_ + " q latent", q_rank) : x;
+    const Tensor queries =
+        join(name_ + " q", builder_.project(name_ + " q", q_latent, q_rank, heads_ * shape_.key_dim));
+    const Tensor latent = compress(name_ + " kv latent", kv_rank);
+    const Tensor unrotated =
+        builder_.project(name_ + " k", latent, kv_rank, heads_ * (shape_.key_dim - model_.rotary_dim()));
+    std::vector<Tensor> key_parts = {unrotated};
+    if (model_.rotary_dim() > 0)
+      key_parts.push_back(builder_.project(name_ + " k rotary", x, d_model, model_.rotary_dim()));
+    const Tensor keys = autodiff::reduce(tape_, name_ + " k positions", key_parts,
+                                         step_.tokens() * heads_ * shape_.key_dim, {.vector_ops = 1});
+    return {name_,  queries, keys, builder_.project(name_ + " v", latent, kv_rank, heads_ * shape_.value_dim),
+            heads_, heads_};
+  }
+
+  void write_cache(const AttentionInputs& inputs, double bytes) {
+    Op copy = ops::vector("", 2 * bytes, 0);
+    copy.mutable_compute()->set_written_bytes(ops::whole(bytes));
+    tape_[autodiff::kernel(tape_, name_ + " cache write", {inputs.keys, inputs.values}, 0, std::move(copy))]
+        .has_effect = true;
+  }
+
+  // Latent attention works on the latent itself, which all heads share.
+  Tensor attend_to_cache(const AttentionInputs& inputs) {
+    const bool is_latent = model_.kv_rank() > 0;
+    Op op;
+    Attention& attention = *op.mutable_attention();
+    attention.set_batch(ops::whole(step_.sequences));
+    attention.set_queries(1);
+    attention.set_keys(ops::whole(cached_keys()));
+    attention.set_heads(ops::whole(heads_));
+    attention.set_kv_heads(is_latent ? 1 : std::gcd(attention.heads(), ops::whole(kv_heads_)));
+    attention.set_head_dim(is_latent ? ops::whole(cached_features()) : shape_.key_dim);
+    attention.set_value_dim(is_latent ? model_.kv_rank() : shape_.value_dim);
+    attention.set_shared_kv(is_latent);
+    attention.set_dtype(step_.activations);
+    attention.set_kv_dtype(step_.choice().kv_cache());
+    attention.set_paged(true);
+    const Tensor context = autodiff::kernel(tape_, name_, {inputs.queries, inputs.keys, inputs.values},
+                                            step_.sequences * heads_ * shape_.value_dim, std::move(op));
+    return autodiff::all_reduce(tape_, name_ + " partial", context, step_.group({"context"}));
+  }
+
+  LayerBuilder& builder_;
+  autodiff::Tape& tape_;
+  const TransformerStep& step_;
+  const Architecture& model_;
+  const AttentionShape& shape_;
+  std::string name_;
+  bool has_new_keys_;
+  double heads_;  // On one device. KV heads are replicated where `tensor` exceeds them.
+  double kv_heads_;
+};
+
+}  // namespace
+
+Tensor attention_block(LayerBuilder& builder, Tensor x, const AttentionShape& shape, bool is_cross) {
+  return AttentionBlock(builder, shape, is_cross).run(x);
+}
+
+}  // namespace podsim

@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <cmath>
+
+#include "models/program/ops.h"
+#include "models/workloads/transformer/blocks/blocks.h"
+
+namespace podsim {
+namespace {
+
+// The flash kernel, for `queries` and `keys` of each sequence. Where those are a share of it, the tokens are taken to
+// be dealt out so that every device has the same share of unmasked pairs.
+Op flash_kernel(const TransformerStep& step, const AttentionInputs& inputs, const AttentionShape& shape, double queries,
+                double keys) {
+  const int sequence = step.work.sequence();
+  Op op;
+  Attention& attention = *op.mutable_attention();
+  attention.set_batch(ops::whole(step.sequences));
+  attention.set_queries(ops::whole(queries));
+  attention.set_keys(ops::whole(keys));
+  attention.set_heads(ops::whole(inputs.heads));
+  // KV heads that do not divide a device's query heads are repeated.
+  std::int64_t kv_heads = ops::whole(inputs.kv_heads);
+  while (attention.heads() % kv_heads != 0) ++kv_heads;
+  attention.set_kv_heads(kv_heads);
+  attention.set_head_dim(shape.key_dim);
+  attention.set_value_dim(shape.value_dim);
+  attention.set_dtype(step.activations);
+  const bool has_window = shape.window > 0 && shape.window < sequence;
+  if (queries < sequence || (has_window && (shape.chunked || !shape.is_causal))) {
+    attention.set_density(std::min(1.0, shape.unmasked_share(sequence)));
+  } else {
+    attention.set_causal(shape.is_causal);
+    if (has_window) attention.set_window(shape.window);
+  }
+  return op;
+}
+
+Op backward_of(Op op) {
+  op.mutable_attention()->set_pass(Attention::BACKWARD);
+  return op;
+}
+
+Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape,
+                      double queries) {
+  const TransformerStep& step = builder.step();
+  autodiff::Tape& tape = builder.tape();
+  const double keys = step.work.sequence();
+  const double batch = step.sequences * inputs.heads;
+  if (step.choice().flash_attention()) {
+    const Op op = flash_kernel(step, inputs, shape, queries, keys);
+    return autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
+                            batch * queries * shape.value_dim, op, backward_of(op));
+  }
+  const Tensor scores =
+      autodiff::multiply(tape, inputs.name + " scores", inputs.queries, inputs.keys,
+                         ops::matmul("", {queries, static_cast<double>(shape.key_dim), keys, batch}, step.activations));
+  return autodiff::multiply(
+      tape, inputs.name + " values", autodiff::softmax(tape, inputs.name + " softmax", scores, batch * queries),
+      inputs.values, ops::matmul("", {queries, keys, static_cast<double>(shape.value_dim), batch}, step.activations));
+}
+
+// Each device gathers the keys and values of the whole sequence.
+Tensor attend_after_gather(LayerBuilder& builder, AttentionInputs inputs, const AttentionShape& shape) {
+  const autodiff::Group context = builder.step().group({"context"});
+  inputs.keys = autodiff::all_gather(builder.tape(), inputs.name + " k", inputs.keys, context);
+  inputs.values = autodiff::all_gather(builder.tape(), inputs.name + " v", inputs.values, context);
+  return builder.save(attend_locally(builder, inputs, shape, builder.step().queries()), TransformerWorkload::CONTEXT);
+}
+
+// One pass round the ring: at each of its steps, a block of attention runs while the next block's arrays travel, and
+// its results are then added to sums in f32.
+Op ring_pass(const std::string& name, Op block, int devices, double sent_bytes, double results, double width) {
+  block.set_name(name + " block");
+  block.mutable_attention()->set_heads_first(true);
+  const Op merge = ops::vector(name + " merge", results * (width + 2 * bytes_per_element(F32)), 4 * results);
+  const Op shift = ops::async(ops::collective(name + " shift", Collective::PERMUTE, sent_bytes, {"context"}));
+  return ops::repeat(1, {ops::repeat(devices - 1, {shift, block, merge, ops::wait_for({shift.name()})}), block, merge});
+}
+
+// Keys and values go round a ring. In the backward pass their gradients travel with them.
+Tensor attend_in_ring(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
+  const TransformerStep& step = builder.step();
+  autodiff::Tape& tape = builder.tape();
+  const Op block = flash_kernel(step, inputs, shape, step.queries(), step.queries());
+  const double held = tape.count(inputs.keys) + tape.count(inputs.values);
+  const double results = step.tokens() * inputs.heads * shape.value_dim;
+  const double width = step.width();
+  const Tensor context =
+      autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values}, results,
+                       ring_pass(inputs.name, block, step.context, held * width, results, width),
+                       ring_pass(inputs.name + " gradient", backward_of(block), step.context,
+                                 held * (width + bytes_per_element(F32)), tape.count(inputs.queries) + held, width));
+  return builder.save(context, TransformerWorkload::CONTEXT);
+}
+
+// DeepSpeed-Ulysses: an all-to-all trades each device's share of the tokens for a share of the heads, and back.
+Tensor attend_by_heads(LayerBuilder& builder, AttentionInputs inputs, const AttentionShape& shape) {
+  const TransformerStep& step = builder.step();
+  const auto exchange = [&](const char* part, Tensor x, double copies) {
+    const double count = builder.tape().count(x) * copies;
+    return autodiff::all_to_all(builder.tape(), inputs.name + part, x, builder.step().group({"context"}), count, count);
+  };
+  const double kv_heads = std::ceil(inputs.kv_heads / step.context);
+  const double kv_copies = kv_heads * step.context / inputs.kv_heads;
+  inputs.queries = exchange(" q", inputs.queries, 1);
+  inputs.keys = exchange(" k", inputs.keys, kv_copies);
+  inputs.values = exchange(" v", inputs.values, kv_copies);
+  inputs.heads /= step.context;
+  inputs.kv_heads = kv_heads;
+  const Tensor context =
+      builder.save(attend_locally(builder, inputs, shape, step.work.sequence()), TransformerWorkload::CONTEXT);
+  return exchange(" output", context, 1);
+}
+
+}  // namespace
+
+Tensor attend_to_sequence(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
+  switch (builder.step().context > 1 ? builder.step().work.context_method() : TransformerWorkload::ALL_GATHER) {
+    case TransformerWorkload::RING: return attend_in_ring(builder, inputs, shape);
+    case TransformerWorkload::ULYSSES: return attend_by_heads(builder, inputs, shape);
+    case TransformerWorkload::ALL_GATHER: break;
+  }
+  return attend_after_gather(builder, inputs, shape);
+}
+
+}  // namespace podsim

@@ -1,0 +1,42 @@
+#include <algorithm>
+
+#include "models/workloads/transformer/blocks/blocks.h"
+
+namespace podsim {
+
+Layer describe_embedding(const TransformerStep& step) {
+  const double d_model = step.model.d_model();
+  LayerBuilder builder(step, "embedding", step.tokens());
+  const auto table = builder.weights("embedding", builder.split(step.model.vocab()) * d_model, false, step.activations);
+  // Without a gather before it, only the rows that are read are cast.
+  const bool is_sharded = step.devices_along(step.shard_axes(false)) > 1;
+  const Tensor rows = autodiff::take_rows(builder.tape(), "embedding", is_sharded ? table.whole : table.stored,
+                                          autodiff::Tape::input(), step.tokens(), d_model);
+  return builder.finish(builder.leave_block("embedding", rows));
+}
+
+// The head is not quantised, and prefill needs only each sequence's last token.
+Layer describe_head(const TransformerStep& step, bool is_tied, bool is_tiled) {
+  constexpr double kTileTokens = 1024;
+  const double d_model = step.model.d_model();
+  LayerBuilder builder(step, "head", step.stream_count());
+  autodiff::Tape& tape = builder.tape();
+  Tensor x = autodiff::Tape::input();
+  if (step.model.encoder() && !step.trains()) return builder.finish(x);
+  const bool takes_last = step.work.phase() == TransformerWorkload::PREFILL;
+  const double rows = takes_last ? step.sequences : step.tokens();
+  if (takes_last) x = autodiff::derive(tape, "last tokens", x, rows * d_model / step.tensor);
+
+  const double vocab = builder.split(step.model.vocab());
+  const auto weights = builder.weights("logits", d_model * vocab, false, step.activations);
+  if (is_tied) tape[weights.stored].node.footprint = 0;
+  const Tensor logits =
+      builder.project("logits", builder.enter_block("head", x), weights, d_model, vocab, step.activations);
+  if (is_tiled) tape[logits].node.footprint = std::min(1.0, kTileTokens / rows);
+  Tensor totals = autodiff::log_sum_exp(tape, "softmax", logits, rows);
+  totals = autodiff::all_reduce(tape, "softmax total", totals, step.group({"tensor"}));
+  if (is_tiled) tape[totals].saving = autodiff::Saving::kKeep;
+  return builder.finish(autodiff::map(tape, step.trains() ? "loss" : "sample", {totals}, {.vector_ops = 2}));
+}
+
+}  // namespace podsim
