@@ -51,6 +51,7 @@ class DeviceModel {
 
   double hbm_bandwidth() const { return chip_.hbm_bandwidth() / devices_; }
   double on_chip_memory() const { return static_cast<double>(chip_.on_chip_memory()) / devices_; }
+  double on_chip_bandwidth() const { return chip_.on_chip_bandwidth() / devices_; }
   double vector_peak() const { return chip_.peak_vector() / devices_; }
   double lookup_rate() const { return chip_.lookup_rate() / devices_; }
 

@@ -1,24 +1,54 @@
-// Elementwise work and copies. The vector unit, HBM and any matmul FLOPs all overlap:
+// Elementwise work, reductions and copies. The core works on blocks in VMEM while others stream through HBM:
 //
-//   seconds = launch + max(vector ops / vector rate, bytes / HBM rate, FLOPs / matrix rate)
+//   vector  = (vector ops + 4 x transcendentals + 7 x 128 x lane reductions) / vector rate
+//   core    = vector + on-chip bytes / VMEM rate + cycles of transposes and small DMAs / cores / clock
+//   seconds = launch + fill + max(core, bytes / HBM rate, FLOPs / matrix rate)
 //
-// It leaves out the rate of on-chip memory, and changes of layout.
+// It leaves out that a strided or mixed stream of reads and writes sustains less of HBM's rate than a plain one.
 #include "models/kernels/kernels.h"
 
 namespace podsim {
+namespace {
+
+// A row of 128 lanes is reduced by seven rotations, each with an operation on all lanes.
+constexpr double kOpsPerLaneReduction = 7 * kLanes;
+
+// Each tile that is changed in part is a DMA of its own. So is each row that is gathered from HBM or scattered to it.
+double small_dmas(const Compute& compute) {
+  const bool reads_hbm = compute.bytes() > compute.written_bytes();
+  return real(compute.sub_tile_bytes()) / kRegisterBytes + (reads_hbm ? real(compute.pieces()) : 0);
+}
+
+double vector_core_seconds(const Compute& compute, double vpu_seconds, const DeviceModel& device) {
+  const Calibration& calibration = device.calibration();
+  const double cycles = real(compute.relaid_bytes()) / kRegisterBytes * calibration.relayout_cycles() +
+                        small_dmas(compute) * calibration.small_dma_cycles();
+  const double on_chip = device.ideal() || !device.chip().has_on_chip_bandwidth()
+                             ? 0
+                             : real(compute.on_chip_bytes()) / device.on_chip_bandwidth();
+  return vpu_seconds / calibration.vpu_efficiency() + on_chip + seconds_of_cycles(cycles, device) / device.cores();
+}
+
+}  // namespace
 
 OpCost vector_cost(const Compute& compute, const DeviceModel& device, Warnings& warnings) {
-  const double vector_ops = compute.vector_ops() + kOpsPerTranscendental * compute.transcendentals();
+  const double vector_ops = compute.vector_ops() + kOpsPerTranscendental * compute.transcendentals() +
+                            kOpsPerLaneReduction * compute.lane_reductions();
   OpCost cost{.vpu_seconds = vector_ops / device.vector_peak(), .matmul_flops = compute.flops()};
   if (compute.flops() > 0) {
     const auto rate = device.matrix_rate(compute.dtype(), DEFAULT, warnings);
     (rate.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += compute.flops() / rate.peak;
   }
+  cost.core_seconds = vector_core_seconds(compute, cost.vpu_seconds, device);
+
+  // The launch is mostly the wait for a first DMA, which an op that stays on the chip does without.
+  if (compute.bytes() == 0 && compute.on_chip_bytes() > 0) return cost;
   add_launch_and_traffic(cost, real(compute.bytes()), device);
   if (compute.gathered()) {
     cost.lookup_seconds =
         cost.hbm_seconds / device.calibration().hbm_efficiency() / device.calibration().gather_efficiency();
   }
+  cost.latency += fill_seconds(cost.hbm_bytes, cost.core_seconds, device);
   return cost;
 }
 

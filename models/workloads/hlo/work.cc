@@ -2,30 +2,12 @@
 
 #include <algorithm>
 
+#include "models/workloads/hlo/tiling.h"
+
 namespace podsim::hlo {
 namespace {
 
 bool has_tiles(const ValueShape& shape) { return shape.tile[0].length > 1; }
-
-// Whether a copy, a transpose or a reshape moves numbers between the tiles or within them.
-bool changes_tiles(const Instruction& instruction, const ValueShape& from) {
-  const ValueShape& to = instruction.shape;
-  if (!has_tiles(from) || !has_tiles(to)) return false;
-  const std::vector<std::int64_t> order = instruction.opcode == "transpose"
-                                              ? integers_in(instruction.attributes["dimensions"])
-                                              : std::vector<std::int64_t>();
-  for (std::size_t i = 0; i < to.tile.size(); ++i) {
-    const std::size_t own = to.tile[i].dimension;
-    const std::size_t old = from.tile[i].dimension;
-    if (own >= to.dimensions.size() || old >= from.dimensions.size() || to.tile[i].length != from.tile[i].length)
-      return true;
-    const bool is_kept = instruction.opcode == "reshape"
-                             ? to.dimensions[own] == from.dimensions[old]
-                             : (own < order.size() ? static_cast<std::size_t>(order[own]) : own) == old;
-    if (!is_kept) return true;
-  }
-  return false;
-}
 
 bool reduces_lanes(const Instruction& instruction, const ValueShape& from) {
   const std::vector<std::int64_t> reduced = integers_in(instruction.attributes["dimensions"]);
@@ -52,12 +34,16 @@ double count_pieces(const Instruction& instruction, const ValueShape& last_opera
 
 compiler::Work work_of(const Computation& computation, const Instruction& instruction, const OpcodeTraits& traits,
                        double elements) {
-  compiler::Work work{elements * traits.ops_per_element, elements * traits.transcendentals_per_element};
-  if (instruction.operands.empty()) return work;
   const std::string_view opcode = instruction.opcode;
-  const ValueShape& first = computation.instructions[instruction.operands.front()].shape;
-  if ((opcode == "copy" || opcode == "transpose" || opcode == "reshape") && changes_tiles(instruction, first))
-    work.relaid_bytes = instruction.shape.padded_bytes;
+  const ValueShape& first =
+      instruction.operands.empty() ? instruction.shape : computation.instructions[instruction.operands.front()].shape;
+  if (opcode == "copy" || opcode == "reshape") return relayout_work(first, instruction.shape);
+  if (opcode == "transpose")
+    return relayout_work(first, instruction.shape, integers_in(instruction.attributes["dimensions"]));
+
+  const double places = elements * register_spread(traits.kind == Node::Kind::kReduce ? first : instruction.shape);
+  compiler::Work work{places * traits.ops_per_element, places * traits.transcendentals_per_element};
+  if (instruction.operands.empty()) return work;
   if (opcode == "reduce" && reduces_lanes(instruction, first)) work.lane_reductions = instruction.shape.count;
   if (opcode == "gather" || opcode == "scatter")
     work.pieces = count_pieces(instruction, computation.instructions[instruction.operands.back()].shape);

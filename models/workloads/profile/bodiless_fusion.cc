@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "models/program/ops.h"
+#include "models/workloads/hlo/tiling.h"
 
 namespace podsim {
 namespace {
@@ -192,7 +194,29 @@ Op matmul_fusion(const std::vector<Access>& arrays, double flops) {
   return op;
 }
 
-Op vector_fusion(const std::vector<Access>& arrays, double flops, bool is_gathered) {
+// The fusion's loop runs over its largest array. Operands of that size in other layouts must be moved into that of the
+// result, and a result that lacks just the lanes' dimension has been reduced along them.
+compiler::Work loop_work(const std::vector<Access>& arrays, double flops) {
+  if (arrays.empty()) return {flops};
+  const auto is_smaller = [](const Access& a, const Access& b) {
+    return std::pair(a.count(), a.is_result) < std::pair(b.count(), b.is_result);
+  };
+  const hlo::ValueShape& loop = *std::ranges::max_element(arrays, is_smaller)->shape;
+  const double share = std::ranges::max_element(arrays, is_smaller)->share;
+  const auto lanes = loop.dimensions.empty() ? 1 : static_cast<double>(loop.dimensions[loop.tile[0].dimension]);
+  compiler::Work work{flops * hlo::register_spread(loop)};
+  for (const Access& array : arrays) {
+    if (array.is_result && lanes > 1 && array.shape->count * lanes == loop.count)
+      work.lane_reductions += array.shape->count;
+    if (array.is_result || array.shape->count != loop.count) continue;
+    const compiler::Work moves = hlo::relayout_work(*array.shape, loop);
+    work.relaid_bytes += share * moves.relaid_bytes;
+    work.vector_ops = std::max(work.vector_ops, share * moves.vector_ops);
+  }
+  return work;
+}
+
+Op vector_fusion(const std::vector<Access>& arrays, double flops) {
   double hbm = 0;
   double written = 0;
   double on_chip = 0;
@@ -200,13 +224,15 @@ Op vector_fusion(const std::vector<Access>& arrays, double flops, bool is_gather
     (array.is_in_hbm() ? hbm : on_chip) += array.bytes();
     if (array.is_in_hbm() && array.is_result) written += array.bytes();
   }
+  const compiler::Work work = loop_work(arrays, flops);
   Op op;
   Compute& compute = *op.mutable_compute();
   compute.set_bytes(ops::whole(hbm));
-  compute.set_written_bytes(ops::whole(written));
-  compute.set_on_chip_bytes(ops::whole(on_chip));
-  compute.set_vector_ops(flops);
-  compute.set_gathered(is_gathered);
+  if (written > 0) compute.set_written_bytes(ops::whole(written));
+  if (on_chip > 0) compute.set_on_chip_bytes(ops::whole(on_chip));
+  if (work.vector_ops > 0) compute.set_vector_ops(work.vector_ops);
+  if (work.relaid_bytes > 0) compute.set_relaid_bytes(ops::whole(work.relaid_bytes));
+  if (work.lane_reductions > 0) compute.set_lane_reductions(work.lane_reductions);
   return op;
 }
 
@@ -215,12 +241,17 @@ Op vector_fusion(const std::vector<Access>& arrays, double flops, bool is_gather
 Op bodiless_fusion(const LoneInstruction& lone, std::string_view category, const StaticCounts& counts) {
   const std::vector<Access> arrays = accesses_of(lone, counts.bytes);
   if (category.starts_with("convolution") && counts.flops > 0) return matmul_fusion(arrays, counts.flops);
+  Op op = vector_fusion(arrays, counts.flops);
 
   // The custom fusions that are no collectives gather or scatter by an operand of indices.
-  const bool has_indices = std::any_of(arrays.begin(), arrays.end(), [](const Access& array) {
+  const auto indices = std::ranges::find_if(arrays, [](const Access& array) {
     return !array.is_result && array.shape->type == "s32" && array.shape->count > 1;
   });
-  return vector_fusion(arrays, counts.flops, lone.instruction().attributes["kind"] == "kCustom" && has_indices);
+  if (lone.instruction().attributes["kind"] == "kCustom" && indices != arrays.end()) {
+    op.mutable_compute()->set_gathered(true);
+    op.mutable_compute()->set_pieces(ops::whole(indices->shape->count));
+  }
+  return op;
 }
 
 }  // namespace podsim

@@ -97,10 +97,13 @@ class Describer {
   OpsByOrigin lower(const hlo::Module& module) {
     Warnings told;
     OpsByOrigin found;
-    collect_by_origin(compiler::compile(hlo::build_graph(module, HloWorkload(), told), device_).ops(), found);
-    // What a module leaves open, such as its trip counts, the profile has measured.
+    HloWorkload choices;
+    if (workload_.has_causal()) choices.set_causal(workload_.causal());
+    collect_by_origin(compiler::compile(hlo::build_graph(module, choices, told), device_).ops(), found);
+    // Of what a module leaves open, the profile has measured the trip counts and branches, and gives its own lengths.
     for (const std::string& warning : told.all()) {
-      if (warning.find("workload.hlo") == std::string::npos) warnings_.add(warning);
+      const std::string own = replace_all(warning, "workload.hlo.causal", "workload.profile.causal");
+      if (own.find("workload.hlo") == std::string::npos && own.find("paged") == std::string::npos) warnings_.add(own);
     }
     return found;
   }
@@ -217,7 +220,8 @@ class Describer {
     op.needs_lengths = workload_.sequences().empty();
     if (op.needs_lengths) {
       return warnings_.add(
-          "paged attention's cost depends on lengths that no profile holds, so they are guessed; give them as "
+          "no profile holds the lengths of paged attention, so each call is taken to be one prompt that fills its "
+          "buffer, with nothing cached; to say otherwise, give "
           "workload.profile.sequences: [{count: N, queries: Q, keys: K}]");
     }
     Attention& attention = *action.mutable_attention();

@@ -18,6 +18,7 @@ OpCost cost_on_its_cores(const Op& action, const DescribedOp& op, const DeviceMo
   OpCost cost = kernel_cost(action, device, warnings).value_or(OpCost());
   cost.mxu_seconds *= 1 + op.idle_cores;
   cost.vpu_seconds *= 1 + op.idle_cores;
+  cost.core_seconds *= 1 + op.idle_cores;
   return cost;
 }
 
@@ -94,9 +95,12 @@ OpPrediction predict_op(const DescribedOp& op, const DeviceModel& device, Transf
   }
   if (op.role == OpRole::kStart) std::swap(prediction.seconds, prediction.background_seconds);
   if (op.role == OpRole::kFusedStart) {
-    const int steps = std::max(1, op.group_size / 2);  // Of a ring that sends both ways.
-    prediction.background_seconds = prediction.seconds * (steps - 1) / steps;
-    prediction.seconds /= steps;
+    // The core puts its own shard in place, and sends it to both neighbours in a ring that needs n - 1 shards.
+    const double share = std::min(1.0, 2.0 / std::max(1, op.group_size - 1));
+    const double shard = static_cast<double>(op.actions.front().collective().size()) / std::max(1, op.group_size);
+    prediction.background_seconds = prediction.seconds * (1 - share);
+    prediction.seconds =
+        prediction.seconds * share + 2 * shard / device.hbm_bandwidth() / device.calibration().hbm_efficiency();
   }
   return prediction;
 }

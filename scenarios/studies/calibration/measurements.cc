@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engine/base/text.h"
 #include "analysis/profiles/readers.h"
+#include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/run/simulation.h"
 #include "scenarios/setup/system.h"
