@@ -306,7 +306,8 @@ Profile read_json_profile(std::string content, std::optional<int> device) {
     document.rewind();
     return read_hlo_stats(document);
   } catch (const simdjson::simdjson_error&) {
-    throw InputError("", "this profile is cut off, or is not valid JSON", "copy the file again, as the profiler wrote it");
+    throw InputError("", "this profile is cut off, or is not valid JSON",
+                     "copy the file again, as the profiler wrote it");
   }
 }
 

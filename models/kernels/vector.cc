@@ -1,10 +1,11 @@
 // Elementwise work, reductions and copies. The core works on blocks in VMEM while others stream through HBM:
 //
 //   vector  = (vector ops + 4 x transcendentals + 7 x 128 x lane reductions) / vector rate
-//   core    = vector + on-chip bytes / VMEM rate + cycles of transposes and small DMAs / cores / clock
+//   core    = max(vector + on-chip bytes / VMEM rate, transposes) + small DMAs
 //   seconds = launch + fill + max(core, bytes / HBM rate, FLOPs / matrix rate)
 //
-// It leaves out that a strided or mixed stream of reads and writes sustains less of HBM's rate than a plain one.
+// Transposes have a unit of their own. The model leaves out that a strided or mixed stream of reads and writes sustains
+// less of HBM's rate than a plain one.
 #include "models/kernels/kernels.h"
 
 namespace podsim {
@@ -21,12 +22,13 @@ double small_dmas(const Compute& compute) {
 
 double vector_core_seconds(const Compute& compute, double vpu_seconds, const DeviceModel& device) {
   const Calibration& calibration = device.calibration();
-  const double cycles = real(compute.relaid_bytes()) / kRegisterBytes * calibration.relayout_cycles() +
-                        small_dmas(compute) * calibration.small_dma_cycles();
+  const auto of_cycles = [&](double cycles) { return seconds_of_cycles(cycles, device) / device.cores(); };
+  const double transposes = of_cycles(real(compute.relaid_bytes()) / kRegisterBytes * calibration.relayout_cycles());
   const double on_chip = device.ideal() || !device.chip().has_on_chip_bandwidth()
                              ? 0
                              : real(compute.on_chip_bytes()) / device.on_chip_bandwidth();
-  return vpu_seconds / calibration.vpu_efficiency() + on_chip + seconds_of_cycles(cycles, device) / device.cores();
+  return std::max(vpu_seconds / calibration.vpu_efficiency() + on_chip, transposes) +
+         of_cycles(small_dmas(compute) * calibration.small_dma_cycles());
 }
 
 }  // namespace
@@ -48,7 +50,9 @@ OpCost vector_cost(const Compute& compute, const DeviceModel& device, Warnings& 
     cost.lookup_seconds =
         cost.hbm_seconds / device.calibration().hbm_efficiency() / device.calibration().gather_efficiency();
   }
-  cost.latency += fill_seconds(cost.hbm_bytes, cost.core_seconds, device);
+  // Of the core and HBM, the faster one is exposed for its part of the first and last blocks.
+  const double exposed = std::min(1.0, real(device.calibration().pipeline_fill()) / std::max(1.0, cost.hbm_bytes));
+  cost.latency += fill_seconds(cost.hbm_bytes, exposed * cost.core_seconds, device);
   return cost;
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "analysis/profiles/readers.h"
 #include "analysis/text/json.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
@@ -82,6 +83,7 @@ struct TopologyCommand {
   }
 
   void run() const {
+    refuse_profile(subject.path);
     const Simulation simulation(scenario());
     const ResolvedScenario& resolved = simulation.resolved();
     print_warnings(simulation.warnings().all());

@@ -46,8 +46,10 @@ def test_two_cores_share_a_transpose(podsim):
 
 
 def test_the_first_and_last_blocks_hide_nothing(podsim):
-    assert seconds(podsim, of_compute(bytes=10**8, vector_ops=1e7), pipeline_fill=10**6) == approx(LAUNCH + 101e-6)
-    assert seconds(podsim, of_compute(bytes=10**8), pipeline_fill=10**6) == approx(LAUNCH + 100e-6)
+    """HBM needs 100 us, and a hundredth of the bytes is in those blocks."""
+    for vector_s, expected in [(0, 100e-6), (50e-6, 100.5e-6), (200e-6, 201e-6)]:
+        work = of_compute(bytes=10**8, vector_ops=vector_s * VECTOR)
+        assert seconds(podsim, work, pipeline_fill=10**6) == approx(LAUNCH + expected)
 
 
 TILES = 1024  # Of 8 x 128 numbers, in each array below. Moving a register takes four slots for each of its places.
@@ -56,7 +58,7 @@ MOVES = 4 * 1024 * TILES / VECTOR
 
 @pytest.mark.parametrize("source, opcode, result, expected", [
     ("f32[1024,1024]{1,0:T(8,128)}", "copy", "f32[1024,1024]{1,0:T(8,128)}", MOVES),
-    ("f32[1024,1024]{1,0:T(8,128)}", "copy", "f32[1024,1024]{0,1:T(8,128)}", MOVES + TILES * 5 * CYCLE),
+    ("f32[1024,1024]{1,0:T(8,128)}", "copy", "f32[1024,1024]{0,1:T(8,128)}", max(MOVES, TILES * 5 * CYCLE)),
     ("f32[1024,1024]{1,0:T(8,128)}", "reshape", "f32[2,512,1024]{2,1,0:T(8,128)}", MOVES),
     ("f32[1024,1024]{1,0:T(8,128)}", "reshape", "f32[1024,1,1024]{2,1,0:T(1,128)}", 8 * 2 * MOVES),
     ("f32[8192,64]{1,0:T(8,128)}", "negate", "f32[8192,64]{1,0:T(8,128)}", MOVES / 4),

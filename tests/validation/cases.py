@@ -266,6 +266,14 @@ def v1_applications() -> Iterator[Case]:
             yield case("partly known", row, scenario, ops / (float(row["value"]) * 1e12))
 
 
+def profiled_ops() -> Iterator[Case]:
+    """The vector work, copies and fused matmuls of the profiles. Each is timed as one more op of a program."""
+    for row in rows("profiled_ops"):
+        op = yaml.safe_load(row["op"])
+        twice, once = (lone_ops("profiled ops", row, [op] * times) for times in (2, 1))
+        yield replace(twice, minus=once.scenario)
+
+
 def profiled_transfers() -> Iterator[Case]:
     for row in rows("profiled_transfers"):
         scenario = {"system": system(row), "workload": {"program": {"ops": [yaml.safe_load(row["ops"])]}}}
@@ -290,4 +298,4 @@ def memory_verdicts() -> Iterator[Case]:
 def all_cases() -> list[Case]:
     kinds = {"training": "training", "memory": "peak HBM", "collective": "collectives", "matmul": "matmuls"}
     sources = (training, inference, kernel_cases, collectives, profiled_transfers, all_to_all_ratios, v1_applications)
-    return [*(one for source in sources for one in source()), *restated_runs(kinds)]
+    return [*(one for source in sources for one in source()), *profiled_ops(), *restated_runs(kinds)]
