@@ -144,7 +144,8 @@ std::optional<RecoveredMatmul> recover_matmul(const std::vector<Access>& arrays,
   return best;
 }
 
-// A convolution with a window fits no pair. Its result's minor dimension is taken as n, and k follows from the FLOPs.
+// A convolution with a window fits no pair, and nor does a matmul of pieces that are joined within the fusion. The
+// result's minor dimension is taken as n, and k follows from the FLOPs.
 RecoveredMatmul matmul_by_result(const std::vector<Access>& arrays, double products) {
   RecoveredMatmul found{{1, std::max(1.0, products), 1}};
   for (const Access& array : arrays) {
@@ -154,7 +155,12 @@ RecoveredMatmul matmul_by_result(const std::vector<Access>& arrays, double produ
   if (found.out == nullptr || found.out->shape->dimensions.empty()) return found;
   const hlo::ValueShape& out = *found.out->shape;
   const auto n = static_cast<double>(out.dimensions[out.tile[0].dimension]);
-  found.sides = {out.count / n, std::max(1.0, std::floor(products / out.count)), n};
+
+  // A little more than whole tiles is the elementwise work.
+  constexpr double kTile = 128;
+  const double k = std::max(1.0, std::floor(products / out.count));
+  const double in_tiles = std::floor(k / kTile) * kTile;
+  found.sides = {out.count / n, in_tiles >= (1 - kMostElementwise) * k ? in_tiles : k, n};
   return found;
 }
 
