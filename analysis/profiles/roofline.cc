@@ -27,10 +27,16 @@ std::string modelled_reason(const DescribedOp& op, const OpPrediction& predictio
   if (2 * prediction.cost.latency > prediction.seconds) return "it is too small to hide its fixed costs";
   if (op.padding > kFar) return "padding: its arrays fill little of their tiles";
   if (compute.relaid_bytes() > 0) return "layout: it changes an array's tiling";
+  if (op.narrowness > kFar && action.has_compute()) return "layout: its tiles have too few rows to fill a register";
   if (op.idle_cores > 0) return "it runs on one of two cores";
   if (action.has_attention()) return "the softmax, and masked parts of blocks";
-  switch (what_bounds(prediction.cost, device)) {
-    case Bound::kMatrix: return "padding: its sides fill little of the MXU";
+  const OpCost& cost = prediction.cost;
+  switch (what_bounds(cost, device)) {
+    case Bound::kMatrix:
+      // The larger of the two losses.
+      if (2 * cost.mxu_seconds > prediction.seconds + cost.matmul_flops / mxu_peak_for(op, device))
+        return "padding: its sides fill little of the MXU";
+      return "the MXU waits for vector work, and between blocks";
     case Bound::kVector: return "the vector unit bounds it";
     case Bound::kMemory: break;
   }

@@ -72,7 +72,7 @@ def test_slow_first_and_last_executions_are_left_out(podsim):
 
 def test_a_module_and_a_device_can_be_chosen(podsim):
     def device(slowdown):
-        return [Execution([add_one(microseconds=slowdown * time)], module) for time, module in [(1, "a(1)"), (9, "b(2)")]]
+        return [Execution([add_one("add", slowdown * time)], module) for time, module in [(1, "a(1)"), (9, "b(2)")]]
 
     path = podsim.write("p.xplane.pb", made.xplane([device(1), device(2)]))
     for fields, microseconds in [({}, 9), ({"module": "a"}, 1), ({"device": 1}, 18)]:
@@ -142,7 +142,7 @@ def test_no_prediction_depends_on_a_measured_time(podsim):
 
     for name in WRITERS:
         real, slow = (ops_of(compare(podsim, write(podsim, ops, name))) for ops in (STEP, [*map(slowed, STEP)]))
-        assert {key: op["predicted_s"] for key, op in slow.items()} == {key: op["predicted_s"] for key, op in real.items()}
+        assert [key for key in real if slow[key]["predicted_s"] != real[key]["predicted_s"]] == []
 
 
 def test_the_reasons_for_missing_the_roofline(podsim):
@@ -151,13 +151,20 @@ def test_the_reasons_for_missing_the_roofline(podsim):
     assert got["puzzle"]["reason"] == "nothing that podsim models" and "reason" not in got["fusion.1"]
 
 
+def test_narrow_tiles_and_a_thin_matmul_are_told_apart(podsim):
+    narrow = "bf16[4096,2,1024]{2,1,0:T(2,128)(2,1)S(1)}"
+    ops = [Op(f"%copy = {narrow} copy({narrow} %x)", "data formatting", 20), made.matmul(1, 8192, 32, 8192, 40)]
+    got = ops_of(compare(podsim, write(podsim, ops), ONE_CHIP | {"override": {"hbm_bandwidth": "100 TB/s"}}))
+    assert "too few rows" in got["copy"]["reason"] and "fill little of the MXU" in got["fusion.1"]["reason"]
+
+
 def test_paged_attention_is_marked_until_its_lengths_are_given(podsim):
     queries, cache = "bf16[4,1024,4,2,128]", "bf16[4096,128,4,2,128]"
     text = (f"%RPA-bq_32-bkvp_32-p_128-.1 = ({queries}, {cache}) custom-call(s32[256] %lengths, {queries} %q, "
             f'bf16[1024,4,2,128] %kv, {cache} %cache), custom_call_target="tpu_custom_call"')
     path = write(podsim, [Op(text, "custom-call", 300)])
     assert compare(podsim, path)["ops"][0]["needs_lengths"]
-    short, long = (compare(podsim, path, sequences=[{"queries": 1024, "keys": keys}])["ops"][0] for keys in (1024, 65536))
+    short, long = (compare(podsim, path, sequences=[{"queries": 1024, "keys": n}])["ops"][0] for n in (1024, 65536))
     assert "needs_lengths" not in short and long["predicted_s"] > 10 * short["predicted_s"]
 
 
@@ -214,10 +221,11 @@ def module_proto():
         return encoded(2, fields + b"".join(encoded(36, operand) for operand in operands) + more)
 
     label = encoded(7, encoded(2, "layer") + encoded(3, "m.py") + encoded(4, 7))
+    contracting = encoded(30, encoded(1, 1) + encoded(2, 0))
     groups = encoded(92, encoded(1, 2) + encoded(2, 4) + encoded(3, 4) + encoded(3, 2) + encoded(4, 1) + encoded(4, 0))
     entry = (encoded(1, "main") + encoded(5, 7) + encoded(6, 4)
              + instruction(4, "sum", "all-reduce", [4096, 2048], 3, more=groups)
-             + instruction(3, "product", "dot", [4096, 2048], 1, 2, more=encoded(30, encoded(1, 1) + encoded(2, 0)) + label)
+             + instruction(3, "product", "dot", [4096, 2048], 1, 2, more=contracting + label)
              + instruction(1, "x", "parameter", [4096, 1000])
              + instruction(2, "w", "parameter", [1000, 2048], more=encoded(9, 1)))
     schedule = encoded(1, encoded(1, 7) + encoded(2, b"".join(encoded(1, number) for number in (1, 2, 3, 4))))
@@ -269,7 +277,8 @@ def test_a_module_is_replicated_over_further_slices(podsim):
     system = EIGHT_CHIPS | {"ideal": True, "override": {"dcn_bandwidth": "1 GB/s", "dcn_latency": "0 s"}}
     work = {"workload": {"hlo": {"path": podsim.write("m.hlo", text)}}}
     one, two = (podsim.summary({"system": system | {"slices": slices}} | work) for slices in (1, 2))
-    assert two["time_s"] - one["time_s"] == approx(4e6 / 1e9, rel=0.01) and "2 data-parallel" in " ".join(two["warnings"])
+    assert two["time_s"] - one["time_s"] == approx(4e6 / 1e9, rel=0.01)
+    assert "2 data-parallel" in " ".join(two["warnings"])
     assert "partitioned for 8" in refusal(podsim, {"system": {"slice": "v6e-16"}} | work, "run")
 
 

@@ -12,12 +12,12 @@ DEVICES = 8
 
 
 def main(path: Path, megabytes: int) -> None:
-    write = made.trace if path.suffix == ".json" else made.xplane
+    write = made.writer_for(path)
     step = made.Execution(made.training_step(layers=80))
     one_device = write([[step] * round(megabytes * 1e6 / DEVICES / (len(write([[step] * 100])) / 100))])
     copies = (one_device.replace(b"/device:TPU:0", b"/device:TPU:%d" % device) for device in range(DEVICES))
     with path.open("wb") as file:
-        if write is made.xplane:
+        if path.suffix == ".pb":
             file.writelines(copies)
             return
         file.write(b'{"traceEvents": [')

@@ -14,7 +14,8 @@ VECTOR, CYCLE, LAUNCH = 2e12, 1e-9, 1e-6
 
 
 def seconds(podsim, workload, chip="v5e", **figures):
-    return podsim.summary({"system": {"chip": chip, "shape": "1", "override": ROUND | figures}, "workload": workload})["time_s"]
+    system = {"chip": chip, "shape": "1", "override": ROUND | figures}
+    return podsim.summary({"system": system, "workload": workload})["time_s"]
 
 
 def of_compute(**compute):
@@ -70,7 +71,7 @@ def test_a_layout_decides_the_cores_work(podsim, source, opcode, result, expecte
 
 def test_an_update_of_one_row_of_each_tile_moves_the_tiles_one_by_one(podsim):
     whole = "f32[16,512,1024]{2,0,1:T(8,128)}"
-    text = of_instruction(whole, "dynamic-update-slice", whole, "f32[1,512,1024]{2,0,1:T(1,128)}", "s32[]", "s32[]", "s32[]")
+    text = of_instruction(whole, "dynamic-update-slice", whole, "f32[1,512,1024]{2,0,1:T(1,128)}", *["s32[]"] * 3)
     assert seconds(podsim, {"hlo": {"path": podsim.write("m.hlo", text)}}) == approx(LAUNCH + 512 * 8 * 40 * CYCLE)
 
 

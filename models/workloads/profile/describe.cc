@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 #include <unordered_map>
 
 #include "engine/base/text.h"
@@ -15,6 +16,7 @@
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/module_proto.h"
 #include "models/workloads/hlo/parser.h"
+#include "models/workloads/hlo/tiling.h"
 #include "models/workloads/profile/bodiless_fusion.h"
 #include "models/workloads/profile/profiled_groups.h"
 
@@ -42,6 +44,14 @@ double bytes_of(const std::vector<const hlo::ValueShape*>& arrays, double hlo::V
 
 double all_bytes(const LoneInstruction& lone, double hlo::ValueShape::*size) {
   return bytes_of(lone.operands(), size) + bytes_of(lone.results(), size);
+}
+
+double narrowness_of(const LoneInstruction& lone) {
+  double in_registers = 0;
+  for (const auto& arrays : {lone.operands(), lone.results()}) {
+    for (const hlo::ValueShape* array : arrays) in_registers += array->bytes * hlo::register_spread(*array);
+  }
+  return in_registers / std::max(1.0, all_bytes(lone, &hlo::ValueShape::padded_bytes));
 }
 
 // Where two cores are one device, the compiler counts for each core, so an op seems to access half of its arrays.
@@ -160,6 +170,7 @@ class Describer {
     if (op.role == Role::kDone || op.role == Role::kControl) return;
     op.padding = std::max(
         1.0, all_bytes(lone, &hlo::ValueShape::padded_bytes) / std::max(1.0, all_bytes(lone, &hlo::ValueShape::bytes)));
+    op.narrowness = narrowness_of(lone);
     if (auto collective = collective_of(profiled, lone, module_ ? &*module_ : nullptr)) {
       collectives_[index] = std::move(*collective);
     } else if (const auto lowered = from_module_.find(profiled.name); lowered != from_module_.end()) {

@@ -25,6 +25,7 @@ struct DescribedOp {
   int group_size = 0;        // Of a collective.
   int idle_cores = 0;        // Of a megacore, while this op runs on one of them.
   double padding = 1;        // How much larger its arrays are in tiles.
+  double narrowness = 1;     // How much larger those tiles are in registers.
   bool needs_lengths = false;
   std::string scope;
   std::string source;

@@ -174,7 +174,8 @@ ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& desc
   const ProfiledModule& profiled = profile.modules[index];
   const DescribedModule& module = described.modules[index];
   const int devices = pod.fabric.devices();
-  const int seen = std::max(1, profile.cores / described.cores_per_device);
+  int seen = std::max(1, profile.cores / described.cores_per_device);  // A file holds only one host's devices.
+  for (const DescribedModule& other : described.modules) seen = std::max(seen, other.devices.value_or(1));
   const int needed = module.devices.value_or(devices % seen == 0 && profile.cores > 0 ? seen : devices);
   if (devices % needed != 0) {
     throw InputError(

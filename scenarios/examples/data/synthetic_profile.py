@@ -205,9 +205,14 @@ def training_step(layers: int = 16) -> list[Op]:
             loop("while.2", "jit(train_step)/transpose(jvp(layer))", backward, 40)]
 
 
+def writer_for(path: Path) -> Writer:
+    if ".xplane" in path.suffixes:
+        return xplane
+    return trace if ".trace" in path.suffixes else hlo_stats
+
+
 def main(path: Path, layers: int = 16) -> None:
-    write: Writer = xplane if ".xplane" in path.suffixes else trace if ".trace" in path.suffixes else hlo_stats
-    content = write([[Execution(training_step(layers), wait=wait) for wait in (90_000, 20, 20)]])
+    content = writer_for(path)([[Execution(training_step(layers), wait=wait) for wait in (90_000, 20, 20)]])
     path.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
 
 
