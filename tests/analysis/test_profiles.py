@@ -355,3 +355,17 @@ def test_the_example_is_what_its_generator_writes(podsim):
     fresh = podsim.folder / "fresh.xplane.pb"
     made.main(fresh)
     assert gzip.decompress((EXAMPLES / "data/synthetic.xplane.pb.gz").read_bytes()) == fresh.read_bytes()
+
+
+def test_a_recorded_chakra_op_is_booked_to_the_units_that_it_uses(podsim):
+    def breakdown(name, more=b""):
+        records = [encoded(1, "0.0.4"), encoded(1, 1) + encoded(2, name) + encoded(3, 4) + encoded(7, 1000) + more]
+        podsim.write("t.0.et", b"".join(made.varint(len(record)) + record for record in records))
+        got = podsim.summary({"system": ONE_CHIP, "workload": {"chakra": {"path": "t"}}})
+        assert got["time_s"] == approx(1e-3)
+        return got["breakdown"]
+
+    tensors = encoded(8, encoded(1, "[[1, 2, 0, 100000000, 4, 'cuda:0'], 1]"))
+    assert breakdown("elementwise_kernel", tensors)["memory_s"] == approx(1e-3)
+    assert breakdown("sgemm_128x64", tensors)["matrix_s"] == approx(1e-3)
+    assert breakdown("op", encoded(10, encoded(1, "tensor_size") + encoded(9, 10**9)))["memory_s"] == approx(1e-3)
