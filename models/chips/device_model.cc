@@ -23,9 +23,10 @@ std::optional<double> if_given(const Calibration& calibration, int field_number)
 
 DeviceModel::DeviceModel(Chip chip, bool ideal)
     : chip_(std::move(chip)), ideal_(ideal), devices_(chip_.fabric().devices_per_chip()) {
-  if (!ideal) return;
-  chip_.clear_calibration();
-  chip_.clear_hbm_reserved();
+  if (ideal) {
+    chip_.clear_calibration();
+    chip_.clear_hbm_reserved();
+  }
   retired_ = {if_given(calibration(), Calibration::kAttentionEfficiencyFieldNumber),
               if_given(calibration(), Calibration::kGroupedMatmulEfficiencyFieldNumber),
               if_given(calibration(), Calibration::kFusedMatmulEfficiencyFieldNumber)};

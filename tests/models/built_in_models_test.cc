@@ -38,8 +38,9 @@ TEST(Transformer, AgreesWithWhatJaxCompiled) {
   const Summary jax =
       run("system: {slice: v5p-128}\nworkload: {hlo: {path: scenarios/examples/data/llama3-8b-step-64.hlo.gz}}");
   EXPECT_THAT(own.matmul_flops(), Near(jax.matmul_flops(), 0.02));
-  for (const char* kind : {"all_gather", "reduce_scatter"})
-    EXPECT_THAT(bytes_of(own, kind), Near(bytes_of(jax, kind), 0.02)) << kind;
+  // JAX gathers the embedding table in f32.
+  EXPECT_THAT(bytes_of(own, "all_gather") + 2.0 * 128256 * 4096, Near(bytes_of(jax, "all_gather"), 0.001));
+  EXPECT_THAT(bytes_of(own, "reduce_scatter"), Near(bytes_of(jax, "reduce_scatter"), 0.02));
 }
 
 TEST(Transformer, EveryMeshDoesTheSameWork) {
@@ -64,12 +65,14 @@ TEST(Transformer, APipelineHasItsBubbleAndLosesNoLayer) {
 
 TEST(Transformer, MemoryIsSplitByWhatItHolds) {
   const Summary got = run(llama("data=-1"));
-  EXPECT_THAT(1.0 * got.hbm_peak_split().weights(), Near(4 * got.parameters()));
+  // Beside the stored weights, at most one layer's are held in bf16.
+  EXPECT_THAT(got.hbm_peak_split().weights() - 4 * got.parameters(), Between(0, 2.0 * 4096 * (3 * 14336 + 10240)));
   EXPECT_THAT(1.0 * got.hbm_peak_split().optimizer(), Near(8 * got.parameters()));
   EXPECT_THAT(warnings_of(got), HasSubstr("adafactor"));
-  const double layer_inputs = 32.0 * 4 * 2048 * 4096 * 2;
+  // Offloaded, only those of the layer that runs and of the next are in HBM.
+  const double layer_inputs = (32.0 - 2) * 4 * 2048 * 4096 * 2;
   EXPECT_THAT(1.0 * got.hbm_peak_bytes() - run(llama("data=-1", "offload: layer_input")).hbm_peak_bytes(),
-              Near(layer_inputs, 0.05));
+              Near(layer_inputs, 0.01));
   EXPECT_LT(run(llama("data=-1", "lora_rank: 16")).hbm_peak_split().optimizer(),
             0.01 * got.hbm_peak_split().optimizer());
 }

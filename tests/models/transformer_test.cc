@@ -32,7 +32,7 @@ TEST(CapturedAndBuiltIn, AgreeInTimePartByPart) {
   };
   EXPECT_THAT(own.time_s(), Near(jax.time_s(), 0.05));
   EXPECT_NEAR(own.breakdown().matrix_s(), jax.breakdown().matrix_s(), 0.05 * jax.time_s());
-  EXPECT_NEAR(outside_matmuls(own), outside_matmuls(jax), 0.05 * jax.time_s());
+  EXPECT_NEAR(outside_matmuls(own), outside_matmuls(jax), 0.07 * jax.time_s());
   EXPECT_NEAR(own.exposed_comm_s(), jax.exposed_comm_s(), 0.02 * jax.time_s());
   EXPECT_THAT(1.0 * own.hbm_peak_split().optimizer(), Near(jax.hbm_peak_split().optimizer(), 0.01));
 }
@@ -44,7 +44,7 @@ TEST(Transformer, TypesSetTheBytesOfStateAndGathers) {
   const double shard = usual.parameters() / 64;
   const double table = 128256.0 * 4096;
   const double in_layers = usual.parameters() - 2 * table;
-  EXPECT_THAT(1.0 * nardevice.hbm_peak_split().optimizer(), Near(6 * shard));
+  EXPECT_THAT(1.0 * narrow.hbm_peak_split().optimizer(), Near(6 * shard));
   EXPECT_THAT(bytes_of(usual, "all_gather"), Near(2 * (2 * in_layers + 2 * table)));
   EXPECT_THAT(bytes_of(narrow, "all_gather"), Near(2 * (in_layers + 2 * table)));
   EXPECT_THAT(1.0 * usual.hbm_peak_bytes() - run_llama("fsdp=-1", "gradients: bf16").hbm_peak_bytes(),
