@@ -81,6 +81,15 @@ TEST(Autodiff, AnOffloadedActivationLeavesAndReturnsOnceForEachBlock) {
   EXPECT_EQ(total(program.ops(), [](const Op& op) { return static_cast<double>(op.from_host()); }), kBlocks * kArray);
 }
 
+TEST(Autodiff, OnlyASumAlongRowsCrossesLanes) {
+  Tape tape("block", kRows * kSide, BF16, false);
+  const auto lane_reductions = [&](double results) {
+    return tape[autodiff::reduce(tape, "sum", {Tape::input()}, results, {})].node.work.lane_reductions;
+  };
+  EXPECT_EQ(lane_reductions(kRows), kRows);
+  EXPECT_EQ(lane_reductions(kRows / 8 * kSide), 0);
+}
+
 Summary run_module(const std::string& body) {
   const Folder folder;
   return run(fmt::format("system: {{chip: v5p, shape: 1, ideal: true}}\nworkload: {{hlo: {{path: '{}'}}}}",

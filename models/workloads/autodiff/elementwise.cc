@@ -12,6 +12,9 @@ constexpr Work kScale{.vector_ops = 4};
 constexpr Work kMaximum{.vector_ops = 2};
 constexpr Work kExponential{.vector_ops = 3, .transcendentals = 1};
 
+// Sums of fewer terms than this are taken to add whole rows, as of a token's copies, and so stay within their lanes.
+constexpr double kShortestRow = 32;
+
 double largest_count(const Tape& tape, const std::vector<Tensor>& inputs) {
   double most = 0;
   for (const Tensor input : inputs) most = std::max(most, tape.count(input));
@@ -23,7 +26,7 @@ Node pass_over(const Tape& tape, std::vector<Tensor> inputs, double count, const
   const double extent = std::max(count, largest_count(tape, inputs));
   Node node = tape.make(count < extent ? Kind::kReduce : Kind::kLight, std::move(inputs), count);
   node.work.add(each, extent);
-  if (count < extent) node.work.lane_reductions = count;
+  if (count * kShortestRow <= extent) node.work.lane_reductions = count;
   return node;
 }
 
