@@ -63,11 +63,13 @@ void warn_near_the_limit(const Graph& graph, const DeviceModel& device, Program&
 }  // namespace
 
 Options options_of(const Stack& stack) {
-  return {.overlap_dcn = stack.overlap_dcn(), .overlap_reductions = stack.overlap_reductions()};
+  return {.overlap_dcn = stack.overlap_dcn(),
+          .overlap_reductions = stack.overlap_reductions(),
+          .fuse = stack.dispatch_time() == 0};
 }
 
 Program compile(const Graph& graph, const DeviceModel& device, const Options& options) {
-  const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph);
+  const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse);
   IdVector<RegionId, Schedule> schedules;
   for (RegionId region; region < kernels.end_id(); ++region) {
     schedules.add(list_tasks(graph, kernels[region], device));

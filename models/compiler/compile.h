@@ -12,6 +12,7 @@ struct Options {
   bool collective_matmul = true;
   bool overlap_dcn = true;  // This and the next are as in Stack.
   bool overlap_reductions = true;
+  bool fuse = true;  // A stack that dispatches kernels one by one does not.
 };
 
 Options options_of(const Stack& stack);

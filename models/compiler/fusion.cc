@@ -38,12 +38,16 @@ bool is_written_by_no_kernel(const Node& node) {
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph) : graph_(graph), values_(graph.nodes.size()), kernels_(graph.regions.size()) {}
+  Fuser(const Graph& graph, bool fuse)
+      : graph_(graph),
+        is_eager_(!fuse && !graph.is_compiled),
+        values_(graph.nodes.size()),
+        kernels_(graph.regions.size()) {}
 
   IdVector<RegionId, std::vector<Kernel>> run() {
     choose_stored_values();
     list_kernels();
-    if (!graph_.is_compiled) {
+    if (!graph_.is_compiled && !is_eager_) {
       for (auto& kernels : kernels_) merge(kernels);
       drop_inner_values();
     }
@@ -86,6 +90,8 @@ class Fuser {
       const bool is_inner =
           graph_.is_compiled && (user.kind == Kind::kReduce || user.kind == Kind::kMatmul || user.kind == Kind::kSlice);
       values_[id].in_memory = !is_fusible(user) && !is_inner;
+      if (is_eager_ && !user.is_constant && user.work.vector_ops + user.work.transcendentals > 0)
+        values_[id].in_memory = true;
       for (std::size_t i = 0; i < user.inputs.size(); ++i) {
         const NodeId input = user.inputs[i];
         const bool leaves_fusion = graph_.is_compiled && (!user.fusion || node(input).fusion != user.fusion);
@@ -263,6 +269,7 @@ class Fuser {
   }
 
   const Graph& graph_;
+  bool is_eager_;
   IdVector<NodeId, Value> values_;
   IdVector<RegionId, std::vector<Kernel>> kernels_;
 };
@@ -274,6 +281,6 @@ void Kernel::Traffic::add(const Node& array, double share) {
   if (array.space == MemorySpace::kOnChip) on_chip += array.bytes * share;
 }
 
-IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph) { return Fuser(graph).run(); }
+IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph, bool fuse) { return Fuser(graph, fuse).run(); }
 
 }  // namespace podsim::compiler

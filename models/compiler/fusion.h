@@ -40,6 +40,8 @@ struct Kernel {
 //   several users and is smaller than what it is made from.
 // - An elementwise op or a reduction joins the matmul or the loop that makes its last input, or a loop that reads the
 //   same array. A value that no other kernel then reads is never written.
-IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph);
+//
+// Without `fuse`, as in an eager framework, each op that computes something is a kernel of its own.
+IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph, bool fuse = true);
 
 }  // namespace podsim::compiler
