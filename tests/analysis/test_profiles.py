@@ -188,6 +188,13 @@ def test_on_other_hardware_each_op_is_scaled_by_its_own_ratio(podsim):
     assert {row["doubled"]: row["speedup"] for row in doubled} == approx({"MXU": 1, "HBM": 2, "ICI": 1, "DCN": 1})
 
 
+def test_a_replay_is_exact_until_it_is_scaled(podsim):
+    path = write(podsim, [made.matmul(1, 8192, 8192, 8192, 3000), add_one()])
+    assert podsim.summary(scenario(path, ONE_CHIP))["time_range_s"] == approx([3100e-6] * 2)
+    low, high = podsim.summary(scenario(path, {"slice": "v5e-1"}))["time_range_s"]
+    assert high > 1.1 * low
+
+
 def test_on_another_network_collectives_are_simulated(podsim):
     reduce = Op("%sum = u8[400000000] all-reduce(u8[400000000] %x), replica_groups={{0,1,2,3}}", "all-reduce", 1)
     path = write(podsim, [reduce])

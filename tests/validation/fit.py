@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import held_out
-from cases import Case, all_cases
+from cases import Case, all_cases, kernel_cases
 from chip_files import all_chips, write_constants, write_stack_constant
 from fit_kernels import MEASURED, TPUS
 from runner import STACK_CONSTANTS, Prediction, Runner, Values
@@ -29,7 +29,15 @@ class Stage:
 
 # The starts are round guesses. A constant that no measurement pins down keeps its start.
 STAGES = [
-    Stage("lone kernels", lambda case: case.kind in ("matmuls", "memory"), [Constant("program_launch", 1e-6, TPUS)]),
+    Stage(
+        "lone kernels and profiled ops",
+        lambda case: case.kind in ("matmuls", "memory", "profiled ops") and case.chip in MEASURED,
+        [
+            Constant("program_launch", 1e-6, TPUS),
+            Constant("op_launch", 0.5e-6, TPUS, may_differ=True),
+            Constant("vpu_efficiency", 0.6, TPUS, may_differ=True),
+        ],
+    ),
     Stage(
         "collectives and host copies",
         lambda case: case.kind in ("collectives", "host copies") and not case.is_multislice,
@@ -47,18 +55,16 @@ STAGES = [
         lambda case: case.kind in ("training", "inference", "GPU inference")
         or (case.kind == "collectives" and case.is_multislice),
         [
+            Constant("gather_efficiency", 0.3, TPUS),
             Constant("dcn_efficiency", 0.5, TPUS),
             Constant("dcn_message_time", 100e-6, ("maxtext", "torch-xla")),
             Constant("mxu_efficiency", 0.92, ("v4",)),
-            Constant("mxu_efficiency", 0.92, ("t4",)),
+            Constant("mxu_efficiency", 0.6, ("t4",)),  # A card of 70 W throttles.
             Constant("dispatch_time", 20e-6, ("tensorflow",)),
             Constant("dispatch_time", 20e-6, ("pytorch",)),
         ],
     ),
 ]
-
-# Collectives within a step share the chip with other work, so they test the links' constants and do not fit them.
-ONLY_TESTED = ("profiled collectives",)
 
 # For the chips that no fit covers.
 ASSUMED: Values = {
@@ -77,9 +83,13 @@ ASSUMED: Values = {
 GPU_LAUNCH = 5e-6
 
 
+def is_only_tested(case: Case) -> bool:
+    """Collectives within a step share the chip with other work, and one matmul is too little to fit a chip on."""
+    return case.kind == "profiled collectives" or (case.kind == "matmuls" and case.chip not in MEASURED)
+
+
 def assumed_for(chip: str) -> Values:
     taken = {one.name for stage in STAGES for one in stage.constants if chip in one.owners}
-    taken |= {"vpu_efficiency", "gather_efficiency", "op_launch"} if chip in TPUS else set()
     taken |= {"mxu_efficiency", "hbm_efficiency"} if chip in MEASURED else set()
     values = ASSUMED | ({"op_launch": GPU_LAUNCH} if chip in GPUS else {})
     return {name: value for name, value in values.items() if name not in taken}
@@ -118,17 +128,18 @@ def main() -> None:
     def earlier(case: Case) -> Values:
         return assumed_for(case.chip) | values_for(case, constants, solution)
 
+    held_out_elsewhere = [case for case in kernel_cases() if case.chip in MEASURED]  # By fit_kernels.py.
     for stage in STAGES:
         table = Table(runner, [case for case in cases if stage.takes(case)], stage.constants, earlier)
         folds = {group: Fit(table, left_out=group).solve() for group in {case.group for case in table.cases}}
         predictions += runner.predict_all(
             (case, earlier(case) | values_for(case, stage.constants, folds[case.group]))
             for case in table.cases
-            if stage is not STAGES[0] or case.chip not in MEASURED  # fit_kernels.py holds those out.
+            if case not in held_out_elsewhere
         )
         solution |= Fit(table).solve()
         write(stage, table, solution)
-    predictions += runner.predict_all((case, earlier(case)) for case in cases if case.kind in ONLY_TESTED)
+    predictions += runner.predict_all((case, earlier(case)) for case in cases if is_only_tested(case))
     for chip in all_chips():
         write_constants(chip, assumed_for(chip), "ESTIMATED", f"assumed in {ORIGIN}; no measurement")
     held_out.store([held_out.row_of(one.case, one.value, one.summary["breakdown"]) for one in predictions])

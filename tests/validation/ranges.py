@@ -17,6 +17,7 @@ PATH = HERE.parents[1] / "analysis" / "summary" / "data" / "held_out_errors.text
 COVERAGE = 0.8
 POOL_GROUPS = 4  # Beside a chip's own groups, those of all chips together count as this many.
 UNMEASURED = 2  # Times the spread over all chips. It is an assumption.
+NEAR = 1.25  # Only pairs within this ratio tell how well close calls are made.
 LEAST_EXPOSED = 0.2  # A step tells of DCN or PCIe only if it waits for them for this share of its time.
 
 KERNEL_KINDS = ("matmuls", "memory", "attention", "grouped matmuls", "fused matmuls", "profiled ops")
@@ -80,7 +81,8 @@ def misses_by_part(table: list[HeldOut]) -> dict[str, list[Miss]]:
 def ratio_errors(table: list[HeldOut]) -> list[float]:
     """Both runs of a pair are of one group, so they were held out together."""
     off = {row.name: math.log(row.predicted_s / row.measured_s) for row in table if row.name}
-    return [abs(off[pair["a"]] - off[pair["b"]]) for pair in rows("runs/pairs") if {pair["a"], pair["b"]} <= set(off)]
+    near = [pair for pair in rows("runs/pairs") if 1 / NEAR < float(pair["time_per_token_b_over_a"]) < NEAR]
+    return [abs(off[pair["a"]] - off[pair["b"]]) for pair in near if {pair["a"], pair["b"]} <= set(off)]
 
 
 def textproto(table: list[HeldOut]) -> str:

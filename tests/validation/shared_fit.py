@@ -7,6 +7,7 @@ takes the constants' effects on a time to add up; reported errors always come fr
 import collections
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from cases import Case
 from runner import TIMES, Runner, Values
 
-Vector = NDArray[np.float64]
+Vector: TypeAlias = NDArray[np.float64]
 
 KINK = 0.02  # Errors count by their size, but for a rounding of this width, about the noise between runs.
 PULL = 0.01  # Toward the start.
@@ -66,7 +67,7 @@ Solution = dict[Unknown, float]  # Logarithms of factors on the start. What is l
 
 
 def value_of(constant: Constant, owner: str | None, solution: Solution) -> float:
-    value = constant.start * np.exp(sum(solution.get((constant, of), 0) for of in {None, owner}))
+    value = constant.start * np.exp(sum(solution.get((constant, of), 0) for of in dict.fromkeys((None, owner))))
     return float(f"{float(constant.bounded(value)):.3g}")
 
 
@@ -101,7 +102,7 @@ class Table:
     def errors(self, solution: Solution) -> tuple[Vector, dict[Constant, Vector]]:
         """The logarithms of predicted over measured, and their slopes in the logarithm of each constant."""
         times, slopes, rows = self.base.copy(), {}, np.arange(len(self.cases))
-        for constant in {constant for constant, _ in solution}:
+        for constant in dict.fromkeys(constant for constant, _ in solution):
             shift = np.sum([x * self.moves[key] for key, x in solution.items() if key[0] == constant], axis=0)
             value = constant.start * np.exp(shift)
             cost = constant.cost(constant.bounded(value))
