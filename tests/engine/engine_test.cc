@@ -65,7 +65,8 @@ void check_against_oracle(int seed, int resources, int most_flows, int rounds, i
       const int flow = random.below(most_flows);
       if (random.below(10) == 0) {
         const int resource = random.below(resources);
-        solver.set_capacity(ResourceId(resource), capacities[resource] = random.below(4) == 0 ? 0 : random.uniform(0.1, 1));
+        solver.set_capacity(ResourceId(resource),
+                            capacities[resource] = random.below(4) == 0 ? 0 : random.uniform(0.1, 1));
       } else if (flows.erase(flow) > 0) {
         solver.remove(flow);
       } else {

@@ -103,7 +103,8 @@ Groups read_mesh(std::string_view text) {
     if (axis == std::ssize(names)) throw MalformedGroups();
     Integers sub = integers_in(part.substr(part.rfind('\'')));
     if (sub.empty()) sub = {1, sizes[axis]};
-    if (sub.size() != 2 || sizes[axis] % product(sub) != 0 || std::ssize(offsets) * sub[1] > devices) throw MalformedGroups();
+    if (sub.size() != 2 || sizes[axis] % product(sub) != 0 || std::ssize(offsets) * sub[1] > devices)
+      throw MalformedGroups();
     const int stride = product({sizes.begin() + axis, sizes.end()}) / product(sub);
     digits.emplace_back(stride, sub[1]);
     std::vector<int> longer;
