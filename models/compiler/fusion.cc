@@ -52,12 +52,12 @@ class Fuser {
       drop_inner_values();
     }
     // Inner loops come later in the list, and a loop reads whatever its body reads from outside.
-    for (auto kernels = kernels_.rbegin(); kernels != kernels_.rend(); ++kernels) {
-      for (Kernel& kernel : *kernels) {
+    std::for_each(kernels_.rbegin(), kernels_.rend(), [&](std::vector<Kernel>& kernels) {
+      for (Kernel& kernel : kernels) {
         for (const NodeId id : kernel.outputs) kernel.writes.add(node(id), node(id).written_share);
         if (const auto body = node(kernel.root).body) add_outer_reads(kernel, *body);
       }
-    }
+    });
     return std::move(kernels_);
   }
 

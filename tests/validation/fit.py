@@ -57,7 +57,6 @@ STAGES = [
         [
             Constant("gather_efficiency", 0.3, TPUS),
             Constant("dcn_efficiency", 0.5, TPUS),
-            Constant("dcn_message_time", 100e-6, ("maxtext", "torch-xla")),
             Constant("mxu_efficiency", 0.92, ("v4",)),
             Constant("mxu_efficiency", 0.6, ("t4",)),  # A card of 70 W throttles.
             Constant("dispatch_time", 20e-6, ("tensorflow",)),
