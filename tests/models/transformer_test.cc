@@ -71,7 +71,7 @@ TEST(Transformer, EachContextMethodSendsItsOwnBytesForTheSameWork) {
   const Summary gathered = with("all_gather");
   const Summary ring = with("ring");
   const Summary ulysses = with("ulysses");
-  const double tokens = 4 * 8192 / 4;
+  const double tokens = 4 * 8192 / 4.0;
   const double keys_and_values = tokens * 2 * 8 * 128;
   EXPECT_THAT(ring.matmul_flops(), Near(gathered.matmul_flops()));
   EXPECT_THAT(ulysses.matmul_flops(), Near(gathered.matmul_flops()));

@@ -157,6 +157,7 @@ Tensor kernel(Tape& tape, const std::string& name, const std::vector<Tensor>& in
     all.action = op;
     const Tensor gradients = back.add(name + ", gradient", std::move(all));
     std::vector<Tensor> parts;
+    parts.reserve(inputs.size());
     for (const Tensor input : inputs)
       parts.push_back(
           back.add(back.name_of(input) + ", gradient", back.make(Kind::kPart, {gradients}, back.count(input))));

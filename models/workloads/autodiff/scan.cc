@@ -8,6 +8,7 @@ namespace {
 
 std::vector<NodeId*> variables_of(std::map<Tensor, NodeId>& stacks) {
   std::vector<NodeId*> variables;
+  variables.reserve(stacks.size());
   for (auto& [tensor, stack] : stacks) variables.push_back(&stack);
   return variables;
 }

@@ -96,7 +96,8 @@ std::size_t Choices::branch(const Instruction& conditional, const std::vector<co
 }
 
 template <typename Map>
-const Map::mapped_type* Choices::entry_for(const Instruction& instruction, const Map& given, const std::string& field) {
+const typename Map::mapped_type* Choices::entry_for(const Instruction& instruction, const Map& given,
+                                                    const std::string& field) {
   if (given.empty()) return nullptr;
   const std::string kernel = instruction.opcode == "custom-call" ? kernel_name(instruction) : "";
   for (const std::string& key :

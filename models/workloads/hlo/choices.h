@@ -33,7 +33,8 @@ class Choices {
 
   // The entry that names the instruction, its kernel, its target or its opcode; null if there is none.
   template <typename Map>
-  const Map::mapped_type* entry_for(const Instruction& instruction, const Map& given, const std::string& field);
+  const typename Map::mapped_type* entry_for(const Instruction& instruction, const Map& given,
+                                             const std::string& field);
 
   void keep_live_rows(const Instruction& instruction, GroupedMatmul& grouped);
 

@@ -1,6 +1,7 @@
 #include "models/workloads/network/lower_network.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include <cmath>
 #include <deque>
@@ -196,8 +197,9 @@ Program lower_network(const NetworkWorkload& workload, const Pod& pod) {
     yield.set_model_flops(yield.model_flops() + (trains ? 3.0 : 1.0) * layer.times() * one.flops * devices);
   }
   if (trains) {
-    for (auto scan = scans.rbegin(); scan != scans.rend(); ++scan)
-      stream = scan->backward(stream, {{}, devices, pod.fabric.slices() > 1});
+    std::for_each(scans.rbegin(), scans.rend(), [&](auto& scan) {
+      stream = scan.backward(stream, {{}, devices, pod.fabric.slices() > 1});
+    });
     write_update(scans, weights, workload.precision(), writer);
   }
   yield.set_examples(batch * devices);

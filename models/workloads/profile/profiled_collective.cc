@@ -70,7 +70,7 @@ ProfiledCollective by_shapes(const LoneInstruction& lone, std::optional<Collecti
   const double out = (is_start && shape.elements.size() > 1 ? shape.elements[1] : shape).bytes;
   const double ways = std::min(std::round(std::max(in, out) / std::max(1.0, std::min(in, out))), kLargestGroup);
   if (!kind) kind = ways <= 1 ? Collective::ALL_REDUCE : out > in ? Collective::ALL_GATHER : Collective::REDUCE_SCATTER;
-  const bool shows_group = kind == Collective::ALL_GATHER || kind == Collective::REDUCE_SCATTER;
+  const bool shows_group = *kind == Collective::ALL_GATHER || *kind == Collective::REDUCE_SCATTER;
   return {*kind, kind == Collective::ALL_GATHER ? out : in, std::nullopt, shows_group ? static_cast<int>(ways) : 0};
 }
 

@@ -114,7 +114,7 @@ void PipelineStage::forward() {
 void PipelineStage::backward(bool is_last_microbatch) {
   const TransformerStep::Axes axes = is_last_microbatch ? step_.replica_axes() : TransformerStep::Axes();
   std::optional<NodeId> stream = receive(true);
-  for (auto scan = scans_.rbegin(); scan != scans_.rend(); ++scan) stream = scan->backward(stream, step_.group(axes));
+  std::for_each(scans_.rbegin(), scans_.rend(), [&](auto& scan) { stream = scan.backward(stream, step_.group(axes)); });
   send(stream, true);
 }
 

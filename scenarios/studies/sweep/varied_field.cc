@@ -25,7 +25,7 @@ std::string VariedField::name_for(const std::string& path, const Document& scena
     const std::string_view key = part.substr(0, part.find('['));
     const auto fields = typed_fields(*type);
     const auto found = std::ranges::find_if(fields, [&](const auto* field) { return field->name() == key; });
-    const std::string inner = join_fields(name, key);
+    std::string inner = join_fields(name, key);
     if (found == fields.end()) return inner;
     // A merge would silently replace one kind of workload with another, where reading both refuses them.
     if ((*found)->containing_oneof() != nullptr && find_field(scenario, inner) == nullptr) return name;

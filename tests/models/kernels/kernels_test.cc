@@ -19,6 +19,7 @@ constexpr double kStep = 400 * kCycle;
 
 Summary run_op(const std::string& op, const std::vector<std::string>& figures = {}, const std::string& chip = "v5e") {
   std::vector<std::string> settings;
+  settings.reserve(figures.size());
   for (const std::string& figure : figures) settings.push_back("system.override." + figure);
   return run(fmt::format("system: {{chip: {}, shape: 1, override: {{peak_bf16: 125 TFLOP/s, mxu_efficiency: 0.8, "
                          "peak_vector: 4 TFLOP/s, vpu_efficiency: 0.5, clock: 1 GHz, hbm_bandwidth: 1000 PB/s, "
