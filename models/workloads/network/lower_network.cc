@@ -1,8 +1,8 @@
 #include "models/workloads/network/lower_network.h"
 
 #include <fmt/format.h>
-#include <algorithm>
 
+#include <algorithm>
 #include <cmath>
 #include <deque>
 
