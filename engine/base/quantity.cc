@@ -201,6 +201,10 @@ std::string format_count(std::int64_t count) {
   return text;
 }
 
+std::string format_count(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
 std::string exact_number(double value) {
   return value == std::floor(value) && std::abs(value) < 0x1p63 ? fmt::format("{:.0f}", value)
                                                                 : fmt::format("{}", value);

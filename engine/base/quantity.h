@@ -26,6 +26,9 @@ std::string format_metric(double value, std::string_view unit);
 // A whole number with thousands separators.
 std::string format_count(std::int64_t count);
 
+// The same before a regular noun, as in "1 device" and "4,096 devices".
+std::string format_count(std::int64_t count, std::string_view noun);
+
 // The shortest text that parses back to exactly this value.
 std::string exact_number(double value);
 std::string exact_bytes(std::int64_t bytes);

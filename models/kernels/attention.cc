@@ -70,9 +70,12 @@ class AttentionModel {
         kv_width_(attention.has_kv_dtype() ? bytes_per_element(attention.kv_dtype()) : width_) {}
 
   // Sequences of different lengths run one after another.
-  void add(const Lengths& lengths) {
-    const OpCost own = attention_.has_block_queries() || attention_.has_block_keys() ? cost_in(given_block(), lengths)
-                                                                                     : well_tuned(lengths);
+  void add(const Lengths& lengths, Warnings& warnings) {
+    const bool is_given = attention_.has_block_queries() || attention_.has_block_keys();
+    if (is_given)
+      warn_unless_blocks_fit("an attention kernel", bytes_on_chip(grid_of(given_block(), lengths).block), device_,
+                             warnings);
+    const OpCost own = is_given ? cost_in(given_block(), lengths) : well_tuned(lengths);
     total_.mxu_seconds += own.mxu_seconds;
     total_.weight_wait_seconds += own.weight_wait_seconds;
     total_.vpu_seconds += own.vpu_seconds;
@@ -124,9 +127,12 @@ class AttentionModel {
   }
 
   // A block's scores must fit in a core's memory, and so must two buffers of its keys and values.
-  bool fits(const AttentionBlock& block) const {
+  double bytes_on_chip(const AttentionBlock& block) const {
     const double buffers = 2 * block.keys * key_bytes() * (attention_.paged() ? kv_heads_ : 1);
-    return block.queries * block.keys * kAccumulatorBytes + buffers <= device_.on_chip_memory() / device_.cores();
+    return block.queries * block.keys * kAccumulatorBytes + buffers;
+  }
+  bool fits(const AttentionBlock& block) const {
+    return bytes_on_chip(block) <= device_.on_chip_memory() / device_.cores();
   }
 
   OpCost well_tuned(const Lengths& lengths) const {
@@ -262,6 +268,18 @@ void check_heads_and_lengths(const Attention& attention) {
     throw InputError("kv_heads", fmt::format("there are more KV heads than the {} query heads", attention.heads()),
                      "give the heads that are on one device");
   }
+  if (attention.has_kv_heads() && attention.heads() % attention.kv_heads() != 0) {
+    throw InputError(
+        "kv_heads",
+        fmt::format("{} query heads do not divide among {} KV heads", attention.heads(), attention.kv_heads()),
+        "give a divisor of `heads`");
+  }
+  if (attention.shared_kv() && attention.value_dim() > attention.head_dim()) {
+    throw InputError("value_dim",
+                     fmt::format("values of size {} cannot be a part of keys of size {}", attention.value_dim(),
+                                 attention.head_dim()),
+                     "give the size of all that is cached as `head_dim`, or leave out `shared_kv`");
+  }
   if (attention.sequences().empty() && !attention.has_queries())
     throw InputError("", "`queries` is missing", "give the new tokens of each sequence, or `sequences`");
   if (!attention.sequences().empty() && (attention.has_batch() || attention.has_queries() || attention.has_keys()))
@@ -281,7 +299,7 @@ OpCost attention_cost(const Attention& attention, const DeviceModel& device, War
                        fmt::format("{} queries cannot be the last of {} keys", queries, keys),
                        "count the new tokens among the keys");
     }
-    model.add({real(count), real(queries), real(keys)});
+    model.add({real(count), real(queries), real(keys)}, warnings);
   };
   if (attention.sequences().empty())
     add(attention.batch(), attention.queries(), attention.has_keys() ? attention.keys() : attention.queries());

@@ -30,9 +30,12 @@ void check_sides(const Convolution& convolution) {
   const int dimensions = convolution.output_size();
   if (convolution.window_size() != dimensions ||
       (convolution.stride_size() != dimensions && !convolution.stride().empty())) {
-    throw InputError(convolution.window_size() != dimensions ? "window" : "stride",
-                     fmt::format("the output has {} sides, but this has not", dimensions),
-                     "give `output`, `window` and `stride` one number for each spatial dimension");
+    const bool is_window = convolution.window_size() != dimensions;
+    throw InputError(
+        is_window ? "window" : "stride",
+        fmt::format("`output` has {}, but `{}` has {}", format_count(dimensions, "side"),
+                    is_window ? "window" : "stride", is_window ? convolution.window_size() : convolution.stride_size()),
+        "give `output`, `window` and `stride` one number for each spatial dimension");
   }
   if (convolution.in_channels() % convolution.groups() != 0 || convolution.out_channels() % convolution.groups() != 0) {
     throw InputError("groups", fmt::format("the channels do not divide into {} groups", convolution.groups()),
@@ -43,6 +46,7 @@ void check_sides(const Convolution& convolution) {
 }  // namespace
 
 OpCost convolution_cost(const Convolution& convolution, const DeviceModel& device, Warnings& warnings) {
+  constexpr double kRounding = 1e-6;
   check_sides(convolution);
   const double positions = real(convolution.batch()) * volume(convolution.output());
   const double inputs = positions * volume(convolution.stride()) * real(convolution.in_channels());
@@ -55,7 +59,7 @@ OpCost convolution_cost(const Convolution& convolution, const DeviceModel& devic
   Matmul matmul;
   matmul.set_batch(convolution.groups());
   matmul.set_m(whole_count(positions));
-  matmul.set_k(whole_count(std::max(1.0, depth * real_share)));
+  matmul.set_k(whole_count(std::max(1.0, depth * real_share - kRounding)));
   matmul.set_n(convolution.out_channels() / convolution.groups());
   matmul.set_flops(convolution.has_flops() ? convolution.flops() : flops);
   matmul.set_dtype(convolution.dtype());

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/base/quantity.h"
 #include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
@@ -49,6 +50,15 @@ class GroupedMatmulModel {
     cost.core_seconds = seconds_of(cost) + relayout_seconds(copied, device_);
     add_launch_and_traffic(cost, cost.hbm_bytes + 2 * copied, device_);
     return cost;
+  }
+
+  double bytes_on_chip(const Matmul::Blocks& blocks) const {
+    const double m = std::min(rows_, real(blocks.m()));
+    const double k = std::min(k_, real(blocks.k()));
+    const double n = std::min(n_, real(blocks.n()));
+    const double lhs = m * k_row_bytes_ * k / k_;
+    return sums_rows_ ? bytes_of_blocks(lhs, m * n_row_bytes_ * n / n_, k * n)
+                      : bytes_of_blocks(lhs, group_bytes_ * k / k_ * n / n_, m * n);
   }
 
  private:
@@ -152,7 +162,16 @@ OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& devi
     throw InputError("active_groups", fmt::format("there are only {} groups", grouped.groups()),
                      "give the number of groups that have any rows");
   }
-  return GroupedMatmulModel(grouped, device, warnings).cost();
+  if (grouped.active_groups() > grouped.rows()) {
+    throw InputError(
+        "active_groups",
+        fmt::format("{} cannot fill {} groups", format_count(grouped.rows(), "row"), grouped.active_groups()),
+        "give the number of groups that have any rows");
+  }
+  const GroupedMatmulModel model(grouped, device, warnings);
+  if (grouped.has_blocks())
+    warn_unless_blocks_fit("a grouped matmul", model.bytes_on_chip(grouped.blocks()), device, warnings);
+  return model.cost();
 }
 
 }  // namespace podsim

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/quantity.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
@@ -39,6 +40,15 @@ OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device
 }
 
 }  // namespace
+
+void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceModel& device, Warnings& warnings) {
+  const double room = device.on_chip_memory() / device.cores();
+  if (room <= 0 || bytes <= room) return;
+  warnings.add(fmt::format(
+      "the blocks of {} need {}, and a core of {} has {} of on-chip memory; they are costed as if they fit, "
+      "but such a kernel would not compile",
+      kernel, format_bytes(bytes), device.chip().name(), format_bytes(room)));
+}
 
 bool is_kernel(const Op& op) {
   return op.has_matmul() || op.has_convolution() || op.has_grouped_matmul() || op.has_attention() || op.has_compute() ||

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 
 #include "models/chips/device_model.h"
 
@@ -15,6 +16,9 @@ OpCost attention_cost(const Attention& attention, const DeviceModel& device, War
 OpCost vector_cost(const Compute& compute, const DeviceModel& device, Warnings& warnings);
 OpCost lookup_cost(const Lookup& lookup, const DeviceModel& device);
 
+// Warns of given blocks that need more than one core's on-chip memory, since such a kernel would not compile.
+void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceModel& device, Warnings& warnings);
+
 // A vector register is 8 sublanes of 128 lanes.
 inline constexpr double kSublanes = 8;
 inline constexpr double kLanes = 128;
@@ -23,6 +27,11 @@ inline constexpr double kAccumulatorBytes = 4;
 
 // What an exponential, a logarithm or a reciprocal costs, in plain vector operations.
 inline constexpr double kOpsPerTranscendental = 4;
+
+// What a product's blocks need at least: two buffers of each operand's bytes, and the sums of its results.
+inline double bytes_of_blocks(double lhs, double rhs, double results) {
+  return 2 * (lhs + rhs) + results * kAccumulatorBytes;
+}
 
 inline double real(std::int64_t count) { return static_cast<double>(count); }
 inline double round_up(double value, double multiple) { return std::ceil(value / multiple) * multiple; }

@@ -72,6 +72,14 @@ class MatmulModel {
   }
 
   void warn_of_assumptions(Warnings& warnings) const {
+    if (matmul_.has_blocks()) {
+      const double m = std::min(m_, real(matmul_.blocks().m()));
+      const double k = std::min(k_, real(matmul_.blocks().k()));
+      const double n = std::min(n_, real(matmul_.blocks().n()));
+      const double width = bytes_per_element(matmul_.dtype());
+      const double rhs_width = matmul_.has_rhs_dtype() ? bytes_per_element(matmul_.rhs_dtype()) : width;
+      warn_unless_blocks_fit("a matmul", bytes_of_blocks(m * k * width, k * n * rhs_width, m * n), device_, warnings);
+    }
     if (tiles_kept_ > 1.01 * matmul_.density()) {
       warnings.add(
           fmt::format("sparse blocks of side {} are smaller than the MXU's tiles of {}, and are taken to lie at "

@@ -23,8 +23,8 @@ std::string format_topology(const TopologyReport& report) {
     if (report.wrap(axis)) wrapped.emplace_back(kAxisNames[axis]);
   }
   std::vector<std::vector<std::string>> rows = {
-      {"Size", fmt::format("{} chips, {} devices, {} hosts", format_count(report.chips()),
-                           format_count(report.devices()), format_count(report.hosts()))},
+      {"Size", fmt::format("{}, {}, {}", format_count(report.chips(), "chip"), format_count(report.devices(), "device"),
+                           format_count(report.hosts(), "host"))},
       {"Wraps on", wrapped.empty() ? "no axis" : join(wrapped) + (report.twisted() ? ", twisted" : "")},
       {"ICI links", fmt::format("{} directed, {} of them optical", format_count(report.links()),
                                 format_count(report.optical_links()))},

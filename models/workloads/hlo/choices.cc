@@ -64,8 +64,10 @@ double Choices::weight(const Computation& computation, int depth) {
   double total = 0;
   for (const Instruction& instruction : computation.instructions) {
     const auto traits = traits_of(instruction.opcode);
-    if (traits && traits->kind == Node::Kind::kMatmul)
-      total += matmul_of(module_, computation, instruction, warnings_).flops();
+    if (traits && traits->kind == Node::Kind::kMatmul) {
+      const Op product = product_op(module_, computation, instruction, warnings_);
+      total += product.matmul().flops() + product.convolution().flops();
+    }
     if (collective_kind(instruction.opcode)) total += kFlopsPerByte * instruction.shape.bytes;
     if (traits) total += traits->ops_per_element * instruction.shape.count;
     for (const char* key : {"calls", "to_apply", "body", "true_computation", "false_computation"}) {

@@ -225,11 +225,8 @@ class Builder {
       node.merges = is_scatter || written > elements;
       if (written > elements) node.work.sub_tile_bytes = node.written_share * node.bytes;
     }
-    if (node.kind == Kind::kMatmul) {
-      Op op;
-      *op.mutable_matmul() = matmul_of(module_, site.computation, instruction, warnings_);
-      node.action = std::make_shared<const Op>(std::move(op));
-    }
+    if (node.kind == Kind::kMatmul)
+      node.action = std::make_shared<const Op>(product_op(module_, site.computation, instruction, warnings_));
     return results_of(id, instruction.shape);
   }
 

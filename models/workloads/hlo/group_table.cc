@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 
 namespace podsim::hlo {
@@ -85,11 +86,12 @@ int GroupTable::count_devices(const Module& module, const Fabric& fabric, Warnin
     warnings.add(fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices));
   if (count == 0) return devices;
   if (devices % count == 0 && count % (devices / fabric.slices()) == 0) return static_cast<int>(count);
-  throw InputError("path",
-                   fmt::format("the module is partitioned for {} devices, but the system has {}", count, devices),
-                   fmt::format("choose a slice of {} devices, with `slices` for data-parallel copies, or compile the "
-                               "program again for {}; see docs/hlo.md",
-                               count, devices));
+  throw InputError(
+      "path",
+      fmt::format("the module is partitioned for {}, but the system has {}", format_count(count, "device"), devices),
+      fmt::format("choose a slice of {}, with `slices` for data-parallel copies, or compile the "
+                  "program again for {}; see docs/hlo.md",
+                  format_count(count, "device"), devices));
 }
 
 int GroupTable::group_size(NodeId collective) const {

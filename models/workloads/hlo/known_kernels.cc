@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <tuple>
 
 #include "engine/base/text.h"
@@ -94,7 +95,7 @@ class KernelCall {
                                  static_cast<double>(attention.queries()) / static_cast<double>(attention.head_dim())));
     attention.set_dtype(matmul_type(q.type, warnings_));
     attention.set_kv_dtype(matmul_type(floats_[1]->type, warnings_));
-    if (attention.kv_heads() > attention.heads()) return std::nullopt;
+    if (attention.heads() % attention.kv_heads() != 0) return std::nullopt;
     return op;
   }
 
@@ -198,8 +199,8 @@ class KernelCall {
     attention.set_causal(true);
     attention.set_head_dim(side_from_end(q, 1));
     attention.set_heads(as_count(q.count / static_cast<double>(tokens) / static_cast<double>(attention.head_dim())));
-    attention.set_kv_heads(is_by_head ? q.dimensions[0]
-                                      : std::clamp<std::int64_t>(cache.dimensions[2] / 2, 1, attention.heads()));
+    const std::int64_t kv_heads = is_by_head ? q.dimensions[0] : std::max<std::int64_t>(1, cache.dimensions[2] / 2);
+    attention.set_kv_heads(std::gcd(kv_heads, attention.heads()));
     attention.set_dtype(matmul_type(q.type, warnings_));
     attention.set_kv_dtype(matmul_type(cache.type, warnings_));
     set_blocks(attention, "bq", "bkv");

@@ -18,7 +18,13 @@ struct Sides {
   double m = 1;
   double k = 1;
   double n = 1;
+  double channels = 1;  // The part of `k` that is no window.
+  Convolution spatial;  // Only the dimensions along which a window really slides.
 };
+
+std::int64_t whole_side(double value) {
+  return static_cast<std::int64_t>(std::clamp(std::ceil(value - 1e-9), 1.0, 0x1p60));
+}
 
 std::int64_t side(const ValueShape& shape, std::size_t dimension) {
   if (dimension >= shape.dimensions.size()) throw Malformed();
@@ -89,6 +95,7 @@ Sides convolution_sides(const Instruction& convolution, const ValueShape& lhs, c
   Sides sides{groups, static_cast<double>(side(convolution.shape, output.find('b'))),
               static_cast<double>(side(rhs, kernel.find('i'))),
               static_cast<double>(side(rhs, kernel.find('o'))) / groups};
+  sides.channels = sides.k;
   for (std::size_t d = 0; d + 2 < input.size(); ++d) {
     const auto setting = [&](std::string_view key, std::size_t index, std::int64_t otherwise) {
       const auto values = integers_in(nested_value(convolution.attributes["window"], key));
@@ -103,9 +110,34 @@ Sides convolution_sides(const Instruction& convolution, const ValueShape& lhs, c
     // The TPU compiler writes a dot's batch and free dimensions as windows with one real tap for each output.
     const bool is_fake = window.size == outputs && taps == static_cast<double>(outputs);
     (!is_fake ? sides.m : inputs == 1 ? sides.n : sides.batch) *= static_cast<double>(outputs);
+    if (!is_fake && outputs > 0) {
+      sides.spatial.add_output(outputs);
+      sides.spatial.add_window(window.size);
+      sides.spatial.add_stride(window.stride);
+    }
     sides.k *= outputs > 0 ? taps / static_cast<double>(outputs) : 0;
   }
   return sides;
+}
+
+// The TPU compiler writes dots as convolutions too. One has a real window if that has several taps for each of several
+// outputs. Sides past any real array's are left to the matmul.
+std::optional<Convolution> with_real_window(const Sides& sides, const Matmul& matmul) {
+  Convolution convolution = sides.spatial;
+  double positions = 1;
+  double taps = 1;
+  for (const std::int64_t side : convolution.output()) positions *= static_cast<double>(side);
+  for (const std::int64_t side : convolution.window()) taps *= static_cast<double>(side);
+  if (taps == 1 || positions == 1 || matmul.flops() == 0 || sides.batch * std::max(sides.channels, sides.n) > 0x1p50)
+    return std::nullopt;
+  convolution.set_batch(whole_side(sides.m / positions));
+  convolution.set_groups(matmul.batch());
+  convolution.set_in_channels(whole_side(sides.channels) * matmul.batch());
+  convolution.set_out_channels(matmul.n() * matmul.batch());
+  convolution.set_flops(matmul.flops());
+  convolution.set_dtype(matmul.dtype());
+  if (matmul.has_precision()) convolution.set_precision(matmul.precision());
+  return convolution;
 }
 
 void set_type(const Instruction& instruction, const ValueShape& lhs, const ValueShape& rhs, Matmul& matmul,
@@ -138,8 +170,8 @@ DataType matmul_type(std::string_view type, Warnings& warnings) {
   return F32;
 }
 
-Matmul matmul_of(const Module& module, const Computation& computation, const Instruction& instruction,
-                 Warnings& warnings) {
+Op product_op(const Module& module, const Computation& computation, const Instruction& instruction,
+              Warnings& warnings) {
   try {
     if (instruction.operands.size() < 2) throw Malformed();
     const ValueShape& lhs = computation.instructions[instruction.operands[0]].shape;
@@ -149,18 +181,17 @@ Matmul matmul_of(const Module& module, const Computation& computation, const Ins
       sides = instruction.opcode == "convolution" ? convolution_sides(instruction, lhs, rhs)
                                                   : dot_sides(instruction, lhs, rhs);
     }
-    const auto whole = [](double value) {
-      return static_cast<std::int64_t>(std::clamp(std::ceil(value - 1e-9), 1.0, 0x1p60));
-    };
-    Matmul matmul;
-    matmul.set_batch(whole(sides.batch));
-    matmul.set_m(whole(sides.m));
-    matmul.set_k(whole(sides.k));
-    matmul.set_n(whole(sides.n));
+    Op op;
+    Matmul& matmul = *op.mutable_matmul();
+    matmul.set_batch(whole_side(sides.batch));
+    matmul.set_m(whole_side(sides.m));
+    matmul.set_k(whole_side(sides.k));
+    matmul.set_n(whole_side(sides.n));
     matmul.set_flops(std::round(2 * sides.batch * sides.m * sides.k * sides.n));
     if (!std::isfinite(matmul.flops())) throw Malformed();
     set_type(instruction, lhs, rhs, matmul, warnings);
-    return matmul;
+    if (auto convolution = with_real_window(sides, matmul)) *op.mutable_convolution() = std::move(*convolution);
+    return op;
   } catch (const Malformed&) {
     throw module.error(
         instruction.name,

@@ -8,8 +8,8 @@ namespace podsim::hlo {
 // The type that the MXU multiplies an HLO type in.
 DataType matmul_type(std::string_view type, Warnings& warnings);
 
-// A dot, ragged-dot or convolution as the MXU sees it. Its `flops` count only products of real elements.
-Matmul matmul_of(const Module& module, const Computation& computation, const Instruction& instruction,
-                 Warnings& warnings);
+// A dot, ragged-dot or convolution as the MXU sees it: a convolution op if it has a real window, and else a matmul. Its
+// `flops` count only products of real elements.
+Op product_op(const Module& module, const Computation& computation, const Instruction& instruction, Warnings& warnings);
 
 }  // namespace podsim::hlo

@@ -202,7 +202,11 @@ TransformerStep resolve_step(const Workload& work, const Architecture& model, co
     if (axis.across_slices > 1) step.dcn_axes.push_back(axis.name);
   }
   check_divides(model.heads(), "heads", "tensor", step.tensor);
-  if (!step.decodes()) check_divides(work.sequence(), "tokens of a sequence", "context", step.context);
+  if (!step.decodes() && work.sequence() % step.context != 0) {
+    throw InputError(
+        "", fmt::format("{} tokens of a sequence do not divide over context={}", work.sequence(), step.context),
+        fmt::format("make `sequence` a multiple of {}, or give some of those devices to another axis", step.context));
+  }
   if (!step.decodes() && work.context_method() == Workload::ULYSSES)
     check_divides(model.heads() / step.tensor, "heads of a device, which ulysses splits,", "context", step.context);
   if (step.expert > 1 && model.experts() == 0)

@@ -116,6 +116,8 @@ TEST(KernelLaws, LessWorkIsNeverSlower) {
       Op more = op;
       grow(*Op::GetReflection()->MutableMessage(&more, Op::descriptor()->FindFieldByNumber(op.action_case())), size,
            draws);
+      if (const std::int64_t groups = more.attention().kv_heads(); groups > 0)
+        more.mutable_attention()->set_heads((more.attention().heads() + groups - 1) / groups * groups);
       EXPECT_LE(seconds_on(device, op), kTolerance * seconds_on(device, more)) << more.ShortDebugString();
     }
   });

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "models/chips/catalog.h"
@@ -46,6 +47,22 @@ std::string attention(const std::string& more, int head_dim = 128) {
 constexpr double kBlockScores = 1024.0 * 1024;
 constexpr double kForwardBlock = kBlockScores * 4 * 128 / kMxu + kStep;
 constexpr double kMasking = kBlockScores * 4 / kVector;
+
+TEST(Kernels, WarnOfBlocksThatCannotFitOnTheChip) {
+  const auto warns = [](const std::string& op) {
+    const Summary summary = run_op(op);
+    return std::ranges::any_of(summary.warnings(),
+                               [](const std::string& text) { return text.starts_with("the blocks of"); });
+  };
+  for (const int side : {512, 65536}) {
+    const std::string product = fmt::format("k: 8192, n: 8192, blocks: {{m: {0}, k: {0}, n: {0}}}", side);
+    EXPECT_EQ(warns(fmt::format("attention: {{heads: 1, queries: 65536, head_dim: 128, block_queries: {}}}", side)),
+              side > 512);
+    EXPECT_EQ(warns("grouped_matmul: {rows: 8192, groups: 8, " + product + "}"), side > 512);
+    EXPECT_EQ(warns("matmul: {m: 8192, " + product + "}"), side > 512);
+  }
+  EXPECT_FALSE(warns("attention: {heads: 1, queries: 512, head_dim: 128, block_queries: 65536}"));
+}
 
 TEST(AttentionKernel, RunsOnlyTheBlocksThatItsMaskTouches) {
   EXPECT_THAT(op_seconds(attention("")), Near(2 * 16 * kForwardBlock));
@@ -107,6 +124,9 @@ TEST(AttentionKernel, PagedReadsEachSequencesOwnCacheOnce) {
 TEST(AttentionKernel, RefusesLengthsAndHeadsThatCannotBe) {
   EXPECT_THAT(refusal_of("attention: {heads: 2, head_dim: 8}"), HasSubstr("`queries` is missing"));
   EXPECT_THAT(refusal_of("attention: {heads: 2, kv_heads: 4, head_dim: 8, queries: 1}"), HasSubstr("more KV heads"));
+  EXPECT_THAT(refusal_of("attention: {heads: 8, kv_heads: 3, head_dim: 8, queries: 1}"), HasSubstr("do not divide"));
+  EXPECT_THAT(refusal_of("attention: {heads: 2, head_dim: 8, value_dim: 9, shared_kv: true, queries: 1}"),
+              HasSubstr("cannot be a part"));
   EXPECT_THAT(refusal_of("attention: {heads: 2, head_dim: 8, queries: 9, keys: 8, causal: true}"),
               HasSubstr("cannot be the last"));
   EXPECT_THAT(refusal_of("attention: {heads: 2, head_dim: 8, batch: 2, sequences: [{queries: 1, keys: 1}]}"),
@@ -131,6 +151,8 @@ TEST(GroupedMatmulKernel, ComputesATileOnceForEachGroupInIt) {
   EXPECT_EQ(run_op(grouped("")).matmul_flops(), 2 * 8192.0 * 1024 * 2048);
   EXPECT_THAT(op_seconds(grouped(""), {}, "v5p"), Near(2 * op_seconds(grouped("megacore: true"), {}, "v5p")));
   EXPECT_THAT(refusal_of(grouped("active_groups: 9")), HasSubstr("only 8 groups"));
+  EXPECT_THAT(refusal_of("grouped_matmul: {rows: 2, groups: 8, active_groups: 3, k: 8, n: 8}"),
+              HasSubstr("2 rows cannot fill 3 groups"));
 }
 
 TEST(GroupedMatmulKernel, AFewRowsWaitForTheirGroupsWeights) {
