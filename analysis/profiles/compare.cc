@@ -39,6 +39,7 @@ Totals totals_by(const Comparison& comparison, const KeyOf& key_of, const NameOf
   for (const Comparison::Instruction& op : comparison.ops()) {
     Comparison::Total& total = groups[key_of(op)];
     if (!total.has_name()) total.set_name(name_of(op));
+    total.set_instructions(total.instructions() + 1);
     total.set_count(total.count() + op.count());
     total.set_measured_s(total.measured_s() + op.count() * op.measured_s());
     total.set_predicted_s(total.predicted_s() + op.count() * op.predicted_s());

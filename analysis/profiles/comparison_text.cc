@@ -24,6 +24,12 @@ std::string cut_to_fit(std::string_view name, bool keeps_end) {
   return keeps_end ? "..." + printable(name.substr(at)) : printable(name.substr(0, at)) + "...";
 }
 
+// A kind of op goes by the name of one of its instructions.
+std::string name_of_kind(const Comparison::Total& kind) {
+  const std::string name = cut_to_fit(kind.name(), false);
+  return kind.instructions() > 1 ? fmt::format("{} and {} like it", name, kind.instructions() - 1) : name;
+}
+
 std::string percent_of(double part, double whole) {
   return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
 }
@@ -34,8 +40,9 @@ Section misses_section(std::string title, const std::string& heading, const Comp
   for (const Comparison::Total& total : totals) {
     if (std::ssize(section.rows) > rows) break;
     const double measured = total.measured_s();
-    section.rows.push_back({cut_to_fit(total.name(), heading == "line"), fmt::format("{:.0f}", total.count()),
-                            percent_of(measured, all), format_seconds(measured), format_seconds(total.predicted_s()),
+    section.rows.push_back({heading == "op" ? name_of_kind(total) : cut_to_fit(total.name(), heading == "line"),
+                            fmt::format("{:.0f}", total.count()), percent_of(measured, all), format_seconds(measured),
+                            format_seconds(total.predicted_s()),
                             measured > 0 ? fmt::format("{:+.0f}%", 100 * (total.predicted_s() / measured - 1)) : "",
                             total.needs_lengths() ? "needs lengths" : ""});
   }
@@ -43,10 +50,11 @@ Section misses_section(std::string title, const std::string& heading, const Comp
 }
 
 Section roofline_section(const Comparison& comparison, int rows) {
-  Section section{"Far from the roofline", "lrrrl", {{"op", "share", "measured", "roofline", "why"}}};
+  Section section{
+      "Far from the roofline, summed over all runs", "lrrrl", {{"op", "share", "measured", "roofline", "why"}}};
   for (const Comparison::Total& total : comparison.far_from_roofline()) {
     if (std::ssize(section.rows) > rows) break;
-    section.rows.push_back({cut_to_fit(total.name(), false), percent_of(total.measured_s(), comparison.measured_s()),
+    section.rows.push_back({name_of_kind(total), percent_of(total.measured_s(), comparison.measured_s()),
                             format_seconds(total.measured_s()), format_seconds(total.roofline_s()), total.reason()});
   }
   return section;
@@ -63,7 +71,8 @@ Section modules_section(const Comparison& comparison, int rows) {
 }
 
 Section sparse_core_section(const Comparison& comparison, int rows) {
-  Section section{"On the SparseCores, beside the ops above", "lrr", {{"op", "runs", "measured"}}};
+  Section section{
+      "On the SparseCores, beside the ops above, summed over all runs", "lrr", {{"op", "runs", "measured"}}};
   for (const Comparison::Instruction& op : comparison.sparse_core_ops()) {
     if (std::ssize(section.rows) > rows) break;
     section.rows.push_back({cut_to_fit(op.name(), false), fmt::format("{:.0f}", op.count()),
@@ -78,7 +87,8 @@ std::string headline_of(const Comparison& comparison) {
   const bool leaves_some_out =
       std::ranges::any_of(comparison.ops(), [](const Comparison::Instruction& op) { return op.needs_lengths(); });
   return fmt::format(
-      "One device's ops took {}, and are predicted to take {} on {}. Weighted by time, an op is off by {:.0f}%{}.",
+      "Over all their runs, one device's ops took {}, and are predicted to take {} on {}. Weighted by time, an op is "
+      "off by {:.0f}%{}.",
       format_seconds(comparison.measured_s()), format_seconds(comparison.predicted_s()), comparison.chip(),
       100 * comparison.weighted_error(), leaves_some_out ? ", without those that need lengths" : "");
 }
@@ -86,10 +96,11 @@ std::string headline_of(const Comparison& comparison) {
 std::vector<Section> sections_of(const Comparison& comparison, int rows) {
   const double all = comparison.measured_s();
   std::vector<Section> sections = {
-      modules_section(comparison, rows), misses_section("By category", "category", comparison.categories(), all, rows),
-      misses_section("By op, each with those like it", "op", comparison.kinds(), all, rows)};
+      modules_section(comparison, rows),
+      misses_section("By category, summed over all runs", "category", comparison.categories(), all, rows),
+      misses_section("By op, summed over all runs", "op", comparison.kinds(), all, rows)};
   if (std::ranges::any_of(comparison.ops(), [](const Comparison::Instruction& op) { return op.has_source(); }))
-    sections.push_back(misses_section("By source line", "line", comparison.sources(), all, rows));
+    sections.push_back(misses_section("By source line, summed over all runs", "line", comparison.sources(), all, rows));
   sections.push_back(roofline_section(comparison, rows));
   sections.push_back(sparse_core_section(comparison, rows));
   std::erase_if(sections, [](const Section& section) { return section.rows.size() == 1; });

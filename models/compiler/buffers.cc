@@ -59,6 +59,7 @@ IdVector<NodeId, NodeId> assign_storage(const Graph& graph) {
   for (NodeId id; id < nodes.end_id(); ++id) {
     const Node& node = nodes[id];
     if (node.kind == Node::Kind::kUpdate && !is_read_only[node.inputs.front()]) home[id] = owner(node.inputs.front());
+    if (node.overwrites && !is_read_only[*node.overwrites]) home[id] = owner(*node.overwrites);
     if (!node.body) continue;
     for (const auto& [initial, inside, next, result] : graph.regions[*node.body].carries) {
       if (uses[initial] == 1 && !is_read_only[initial] && nodes[initial].region == node.region)

@@ -84,7 +84,8 @@ struct Node {
   bool is_gathered = false;     // It moves rows in no order.
   bool is_constant = false;
   bool is_async = false;
-  std::optional<RegionId> body;  // Of a loop.
+  std::optional<RegionId> body;      // Of a loop.
+  std::optional<NodeId> overwrites;  // The input whose buffer a kernel's result takes.
 
   std::shared_ptr<const Op> action;
   std::shared_ptr<const Description> description;

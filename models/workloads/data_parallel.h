@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string_view>
+
+#include "models/chips/device_model.h"
 #include "models/program/program.pb.h"
 
 namespace podsim {
@@ -13,8 +16,17 @@ struct Replication {
 // Repeats each collective's groups and pairs in every replica.
 void replicate(Program& program, const Replication& replication);
 
-// Ends the step with an all-reduce between the replicas, and notes that among the program's assumptions. `field` is
-// where the user can give the size.
-void add_gradient_all_reduce(Program& program, const Replication& replication, double bytes, std::string_view field);
+// By the name that JAX gives an op.
+bool is_in_backward_pass(std::string_view scope);
+
+struct Gradients {
+  double bytes;            // On each device.
+  std::string_view field;  // Where the user can give that.
+};
+
+// Sums the gradients between the replicas, and notes that among the program's assumptions. With `may_overlap`, they are
+// summed in buckets as the backward pass makes them, at an even rate. Otherwise one all-reduce ends the step.
+void add_gradient_all_reduce(Program& program, const Replication& replication, const Gradients& gradients,
+                             const DeviceModel& device, bool may_overlap);
 
 }  // namespace podsim

@@ -44,9 +44,6 @@ struct RunCommand {
       const Simulation simulation(draft);
       if (!no_timeline) simulation.resolved().check_output(timeline);
       chip = simulation.resolved().pod().device.chip();
-      // A profile must stay a recording of this chip while the chip's rates are doubled.
-      if (draft.values().workload().has_profile())
-        *draft.values().mutable_workload() = simulation.resolved().scenario().workload();
       return simulation.run(!no_timeline, {progress});
     });
     print_warnings(result.summary.warnings());

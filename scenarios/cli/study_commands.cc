@@ -87,7 +87,9 @@ struct CalibrateCommand {
   int threads = 0;
 
   void define_flags(CLI::App& app) {
-    app.add_option("measurements", measurements, "A file that lists scenarios and their times")->required();
+    app.add_option("measurements", measurements,
+                   "A file that lists scenarios and their times, or a scenario of a profile")
+        ->required();
     app.add_option("-o,--output", output, "The chip file to write")->required();
     app.add_flag("--cross-validate", cross_validate, "Also predict each group from the others");
     define_json_flag(app, json);

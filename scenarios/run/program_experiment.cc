@@ -31,7 +31,9 @@ class ProgramExperiment final : public Experiment {
     if (recorder) recorder->finish(record.time, warnings);
     RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), warnings)};
     const GivenTime given = resolved_.has_scaled_times() ? GivenTime{} : given_time(*folded_);
-    add_ranges(spread_of_program(resolved_.pod(), folded_->source, result.summary, given), result.summary);
+    add_ranges(
+        resolved_.is_as_measured() ? 0 : spread_of_program(resolved_.pod(), folded_->source, result.summary, given),
+        result.summary);
     if (scenario_text != nullptr)
       result.file = build_timeline(folded_->subject(), record, *recorder, result.summary, *scenario_text);
     return result;

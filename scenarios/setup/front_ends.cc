@@ -8,6 +8,7 @@
 
 #include "analysis/profiles/readers.h"
 #include "engine/base/check.h"
+#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "models/fleet/fleet.h"
 #include "models/serving/serve.h"
@@ -97,11 +98,11 @@ LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
       lower_module(parsed->module, hlo, input.pod.device, input.pod.fabric, compiler::options_of(input.pod.stack)));
 }
 
-LoweredWorkload of_profile(ProfileWorkload profile, const FrontEndInput& input) {
-  ReplayedStep step = lower_profile(profile, input.draft.values().system(), input.pod, input.files);
+LoweredWorkload of_profile(const ProfileWorkload& /*profile*/, const FrontEndInput& input) {
+  ReplayedStep step = lower_profile(input.draft.values(), input.pod, input.files, input.warnings);
   LoweredWorkload lowered = as_lowered(std::move(step.program));
   lowered.has_scaled_times = step.is_scaled;
-  *lowered.completed.emplace().mutable_profile() = profile;
+  lowered.is_as_measured = step.is_unchanged;
   return lowered;
 }
 
@@ -129,7 +130,8 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
   const int devices = fabric.devices();
   if (files.has(name_of(devices))) {
     throw InputError("path",
-                     fmt::format("there is a trace {}, but the system has only {} devices", name_of(devices), devices),
+                     fmt::format("there is a trace {}, but the system has only {}", name_of(devices),
+                                 format_count(devices, "device")),
                      "choose a system with a device for each rank");
   }
   const auto read_rank = [&](int rank) {

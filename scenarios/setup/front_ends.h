@@ -32,6 +32,7 @@ struct LoweredWorkload {
   std::optional<Architecture> model;
   std::vector<Request> requests;
   bool has_scaled_times = false;  // Its ops' times were measured on another chip.
+  bool is_as_measured = false;    // It replays a profile on the system that recorded it.
 };
 
 // Hands the scenario's workload to its front end. Errors name fields of the scenario.

@@ -8,7 +8,9 @@
 #include "analysis/profiles/readers.h"
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
+#include "scenarios/input/message_writer.h"
 #include "scenarios/setup/system.h"
+#include "topology/placement/slice_rules.h"
 
 namespace podsim {
 namespace {
@@ -56,28 +58,58 @@ std::optional<std::string> chip_of(const Profile& profile) {
   return is_known ? std::optional(own) : std::nullopt;
 }
 
-bool has_same_cables(const Layout& a, const Layout& b) {
-  return a.shape() == b.shape() && a.twisted() == b.twisted() && std::ranges::equal(a.wrap(), b.wrap());
+std::unique_ptr<Pod> quietly_built(System system, InputFiles& files, const Stack& stack = {}) {
+  Warnings ignored;
+  return build_pod(system, files, ignored, stack);
 }
 
-// The recorded chip is modelled as the system's is: ideally or not, and in the same clock state.
-RecordedSystem recorded_system(const std::string& name, const System& system, InputFiles& files) {
-  System recorded;
-  recorded.set_ideal(system.ideal());
+// One chip, modelled as the system's is: ideally or not, with its constants, and in its clock state.
+System one_chip(const std::string& chip, const System& system) {
+  System own = system;
+  own.clear_slice();
+  own.set_chip(chip);
+  own.clear_override();
+  if (system.override().has_calibration())
+    *own.mutable_override()->mutable_calibration() = system.override().calibration();
+  own.clear_layout();
+  fill_defaults(*own.mutable_layout());
+  own.mutable_layout()->set_shape("1x1");
+  return own;
+}
+
+std::optional<NamedSlice> slice_named_by(const std::string& name) {
   const bool is_slice = !is_file_name(name) && to_integer(name.substr(name.rfind('-') + 1)).has_value();
-  if (is_slice) {
-    recorded.set_slice(name);
+  return is_slice ? std::optional(find_slice(name)) : std::nullopt;
+}
+
+Shape usual_shape(const FabricSpec& spec, int devices) {
+  const int chips = (devices + spec.devices_per_chip() - 1) / spec.devices_per_chip();
+  const std::vector<Shape> shapes = legal_shapes(spec, chips);
+  return shapes.empty() ? Shape::parse(std::to_string(chips)) : shapes.front();
+}
+
+// The system without its faults and overrides, as far as `name` and the devices that the profile shows allow.
+std::unique_ptr<Pod> recorded_pod(const std::string& name, std::optional<int> shown, const System& system,
+                                  const Pod& pod, InputFiles& files) {
+  const std::optional<NamedSlice> slice = slice_named_by(name);
+  System recorded = one_chip(slice ? slice->chip->name() : name, system);
+  const Chip chip = quietly_built(recorded, files)->device.chip();
+  const bool is_own_chip = is_same_hardware(chip, quietly_built(one_chip(system.chip(), system), files)->device.chip());
+  if (is_own_chip) recorded.set_chip(system.chip());  // It may be a file with other constants.
+
+  int per_slice = pod.fabric.devices_per_slice();
+  const int devices = std::min(shown.value_or(slice ? 1 : per_slice), pod.fabric.devices());
+  Layout& layout = *recorded.mutable_layout();
+  if (!slice && is_own_chip && devices % per_slice == 0) {
+    layout = pod.layout;
+    layout.clear_faults();
   } else {
-    recorded.set_chip(name);
-    recorded.mutable_layout()->set_shape("1x1");
+    const Shape shape = slice ? slice->shape : usual_shape(chip.fabric(), devices);
+    layout.set_shape(shape.text());
+    per_slice = shape.count() * chip.fabric().devices_per_chip();
   }
-  Warnings ignored;
-  std::unique_ptr<Pod> pod = build_pod(recorded, files, ignored);
-  if (system.has_clock_state() && pod->device.chip().has_standard_clock()) {
-    recorded.set_clock_state(system.clock_state());
-    pod = build_pod(recorded, files, ignored);
-  }
-  return {pod->device, !is_slice || has_same_cables(recorded.layout(), system.layout())};
+  layout.set_slices((devices + per_slice - 1) / per_slice);
+  return quietly_built(recorded, files, pod.stack);
 }
 
 LoadedProfile read_and_describe(const ProfileWorkload& workload, const DeviceModel& device, InputFiles& files) {
@@ -108,31 +140,41 @@ std::shared_ptr<const LoadedProfile> load_profile(const ProfileWorkload& workloa
   return files.parse_once(workload.SerializeAsString(), [&] { return read_and_describe(workload, device, files); });
 }
 
-ReplayedStep lower_profile(ProfileWorkload& workload, const System& system, const Pod& pod, InputFiles& files) {
-  const auto shared = load_profile(workload, pod.device, files);
-  const LoadedProfile& loaded = *shared;
-  const bool is_assumed = !workload.has_recorded_on() && !loaded.measured.chip;
-  if (!workload.has_recorded_on() && loaded.measured.chip) workload.set_recorded_on(*loaded.measured.chip);
-  RecordedSystem recorded{pod.device, true};
-  if (!is_assumed) {
-    try {
-      recorded = recorded_system(workload.recorded_on(), system, files);
-    } catch (const InputError& error) {
-      if (error.location()) throw;
-      throw InputError("recorded_on", error.what(), error.hint());
-    }
-  } else if (!system.has_override()) {
-    workload.set_recorded_on(system.chip());
+std::optional<std::string> recorded_on(const ProfileWorkload& workload, const Profile& profile, Warnings& warnings) {
+  if (workload.has_recorded_on()) return workload.recorded_on();
+  if (!profile.chip) {
+    warnings.add(
+        "the profile does not name its chip, so it is taken to be of this system's, without faults and overrides; to "
+        "say "
+        "otherwise, give workload.profile.recorded_on");
   }
-  recorded.has_same_wiring = recorded.has_same_wiring && system.layout().slices() == 1;
-  ReplayedStep step = replay_profile(loaded.measured, loaded.described, workload, recorded, pod);
-  if (is_assumed) {
-    step.program.add_assumptions(
-        "the profile does not name its chip, so it is taken to be of this system; to scale its times from another, "
-        "give "
-        "workload.profile.recorded_on");
+  return profile.chip;
+}
+
+const Chip& chip_named_by(const std::string& recorded_on) {
+  const std::optional<NamedSlice> slice = slice_named_by(recorded_on);
+  return slice ? *slice->chip : find_chip(recorded_on);
+}
+
+ReplayedStep lower_profile(const Scenario& scenario, const Pod& pod, InputFiles& files, Warnings& warnings) {
+  const ProfileWorkload& workload = scenario.workload().profile();
+  const auto loaded = load_profile(workload, pod.device, files);
+  const std::string name = recorded_on(workload, loaded->measured, warnings).value_or(scenario.system().chip());
+  std::unique_ptr<Pod> recorded;
+  try {
+    recorded = recorded_pod(name, devices_shown(loaded->measured, loaded->described), scenario.system(), pod, files);
+  } catch (const InputError& error) {
+    if (error.location()) throw;
+    throw InputError("recorded_on", error.what(), error.hint());
   }
-  return step;
+  // The scenario's mesh is that of the recording too, where it fits.
+  std::optional<MeshSpec> mesh;
+  if (recorded->fabric.shape() == pod.fabric.shape() &&
+      recorded->fabric.devices_per_slice() == pod.fabric.devices_per_slice()) {
+    mesh = scenario.mesh_spec();
+    if (recorded->fabric.slices() != pod.fabric.slices()) mesh->clear_dcn_mesh();
+  }
+  return replay_profile(loaded->measured, loaded->described, workload, {*recorded, mesh}, pod);
 }
 
 }  // namespace podsim

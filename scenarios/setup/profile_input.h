@@ -15,7 +15,13 @@ struct LoadedProfile {
 std::shared_ptr<const LoadedProfile> load_profile(const ProfileWorkload& workload, const DeviceModel& device,
                                                   InputFiles& files);
 
-// The replay of a profile on the pod that `system` describes. It fills in `recorded_on`, if a name can say it.
-ReplayedStep lower_profile(ProfileWorkload& workload, const System& system, const Pod& pod, InputFiles& files);
+// The chip or slice that recorded a profile, if the workload or the file says. Otherwise it warns.
+std::optional<std::string> recorded_on(const ProfileWorkload& workload, const Profile& profile, Warnings& warnings);
+
+// The built-in chip of such a name.
+const Chip& chip_named_by(const std::string& recorded_on);
+
+// The replay of the scenario's profile on its pod.
+ReplayedStep lower_profile(const Scenario& scenario, const Pod& pod, InputFiles& files, Warnings& warnings);
 
 }  // namespace podsim

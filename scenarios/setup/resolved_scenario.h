@@ -35,6 +35,7 @@ class ResolvedScenario {
 
   // Whether the program's measured times were scaled from another chip, which makes them predictions.
   bool has_scaled_times() const { return lowered_.has_scaled_times; }
+  bool is_as_measured() const { return lowered_.is_as_measured; }
 
   // Empty unless a model is served.
   const std::vector<Request>& requests() const { return lowered_.requests; }

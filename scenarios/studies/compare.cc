@@ -32,9 +32,14 @@ Comparison compare_scenario(ScenarioDraft draft, const std::filesystem::path& ou
     Comparison comparison = within("workload.profile", [&] {
       return compare_profile(loaded->measured, loaded->described, workload, *pod, scenario.mesh_spec());
     });
-    if (const auto& chip = loaded->measured.chip;
-        chip && *chip != comparison.chip() && !is_file_name(scenario.system().chip()))
-      warnings.add(fmt::format("the profile is of {}, but its ops are predicted on {}", *chip, comparison.chip()));
+    const std::string& chip = scenario.system().chip();
+    if (const auto recorded = recorded_on(workload, loaded->measured, warnings);
+        recorded && !is_file_name(*recorded) && !is_file_name(chip)) {
+      const Chip& own =
+          within("workload.profile.recorded_on", [&]() -> const Chip& { return chip_named_by(*recorded); });
+      if (own.name() != chip)
+        warnings.add(fmt::format("the profile is of {}, but its ops are predicted on {}", own.name(), chip));
+    }
     for (const std::string& warning : warnings.all()) comparison.add_warnings(warning);
     return comparison;
   });

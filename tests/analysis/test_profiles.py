@@ -1,6 +1,8 @@
 """Profiles are read, compared and replayed. All of them are synthetic, so each time is known."""
+import csv
 import gzip
 import json
+import os
 import random
 import sys
 from dataclasses import replace
@@ -182,8 +184,8 @@ def test_on_other_hardware_each_op_is_scaled_by_its_own_ratio(podsim):
     halved = system | {"override": {"hbm_bandwidth": "819 GB/s"}}
     assert podsim.summary(scenario(path, halved))["time_s"] == approx(3200e-6, rel=1e-4)
     unnamed = write(podsim, [add_one()], "p.trace.json")
-    assert podsim.summary(scenario(unnamed, halved))["time_s"] == approx(100e-6)
-    assert podsim.summary(scenario(unnamed, halved, recorded_on="v6e"))["time_s"] == approx(200e-6, rel=1e-3)
+    for fields in ({}, {"recorded_on": "v6e"}):
+        assert podsim.summary(scenario(unnamed, halved, **fields))["time_s"] == approx(200e-6, rel=1e-3)
     doubled = podsim.summary(scenario(unnamed, system), "--no-timeline", "--what-if")["what_if"]
     assert {row["doubled"]: row["speedup"] for row in doubled} == approx({"MXU": 1, "HBM": 2, "ICI": 1, "DCN": 1})
 
@@ -195,25 +197,98 @@ def test_a_replay_is_exact_until_it_is_scaled(podsim):
     assert high > 1.1 * low
 
 
-def test_on_another_network_collectives_are_simulated(podsim):
-    reduce = Op("%sum = u8[400000000] all-reduce(u8[400000000] %x), replica_groups={{0,1,2,3}}", "all-reduce", 1)
-    path = write(podsim, [reduce])
-    ring = {"chip": "v6e", "shape": "4x1", "wrap": True, "ideal": True}
-    assert podsim.summary(scenario(path, ring))["time_s"] == approx(1e-6)
-    assert podsim.summary(scenario(path, ring | {"override": ROUND}))["time_s"] == approx(2 * 3 / 4 * 400e6 / 200e9)
-    faulty = ring | {"faults": [{"link": {"from": [0, 0], "to": [1, 0]}, "factor": 0.5}]}
-    alone = {"system": faulty, "workload": {"collective": {"kind": "all_reduce", "size": 400_000_000}}}
-    assert podsim.summary(scenario(path, faulty))["time_s"] == approx(podsim.summary(alone)["time_s"])
+def test_what_a_replay_assumes_or_ignores_gets_a_warning(podsim):
+    path = write(podsim, [add_one()], "p.trace.json")
+    replayed = " ".join(podsim.summary(scenario(path, ONE_CHIP | {"ideal": True}))["warnings"])
+    assert "does not name its chip" in replayed and "no effect on measured times" in replayed
+    assert "does not name its chip" in " ".join(compare(podsim, path)["warnings"])
+    assert "is of v5e" in " ".join(compare(podsim, path, recorded_on="v5e-8")["warnings"])
+    assert "for 1 device," in " ".join(podsim.summary(scenario(path, ONE_CHIP | {"slices": 2}))["warnings"])
+
+
+def weak_link(factor):
+    return {"faults": [{"link": {"from": [0, 0], "to": [1, 0]}, "factor": factor}]}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("measured_ms, halved_ms", [(2, 4), (3, 6), (5, 10), (10, 16)])
+def test_a_collective_scales_with_its_links_up_to_twice_its_prediction(podsim, name, measured_ms, halved_ms):
+    """On a ring of four, the sum takes 2 x 3/4 x 400 MB / 200 GB/s = 3 ms. What it took beyond 6 ms is fixed."""
+    text = "%sum = u8[400000000] all-reduce(u8[400000000] %x), replica_groups={{0,1,2,3}}"
+    path = write(podsim, [Op(text, "all-reduce", 1000 * measured_ms)], name)
+    ring = {"chip": podsim.write("c.yaml", {"base": "v6e"} | ROUND), "shape": "4x1", "wrap": True, "ideal": True}
+    plain, halved = (podsim.summary(scenario(path, ring | more, recorded_on="c.yaml"))
+                     for more in ({}, {"override": {"ici_bandwidth": "50 GB/s"}}))
+    assert (plain["time_s"], halved["time_s"]) == approx((measured_ms / 1e3, halved_ms / 1e3))
+    assert plain["utilization"]["busiest_link"] == approx(min(1, 3 / measured_ms))
     assert "for 4 devices" in refusal(podsim, scenario(path, ONE_CHIP), "run")
 
 
-def test_further_slices_add_the_gradients_all_reduce(podsim):
-    path = write(podsim, STEP)
+def overlapping_collectives(draw):
+    """Async gathers on two sets of groups, of any size and with any waits, between kernels and blocking sums."""
+    ops, waits = [], []
+    for i in range(12):
+        groups = draw.choice(["[1,8]<=[8]", "[2,4]<=[8]"])
+        shard, whole = (f"u8[{side << draw.randint(10, 24)}]" for side in (1, 8))
+        ops.append(Op(f"%s{i} = ({shard}, {whole}) all-gather-start({shard} %w), replica_groups={groups}", "", 1))
+        waits.append(Op(f"%d{i} = {whole} all-gather-done(({shard}, {whole}) %s{i})", "", draw.choice([1, 40, 900])))
+        ops.append(add_one(f"add{i}", draw.choice([2, 300])))
+        if draw.random() < 0.3:
+            ops.append(Op(f"%sum{i} = {whole} all-reduce({whole} %x), replica_groups={groups}", "", 200))
+        while waits and draw.random() < 0.5:
+            ops.append(waits.pop(draw.randrange(len(waits))))
+    return ops + waits
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_replay_is_exact_and_its_what_ifs_are_continuous(podsim, name, seed):
+    ops = overlapping_collectives(random.Random(seed))
+    path = write(podsim, ops, name)
+    plain, nearly, halved = (podsim.summary(scenario(path, EIGHT_CHIPS | more))
+                             for more in ({}, weak_link(0.999), weak_link(0.1)))
+    assert plain["time_range_s"] == approx([sum(op.microseconds for op in ops) * 1e-6] * 2)
+    assert nearly["time_s"] == approx(plain["time_s"], rel=0.002) and halved["time_s"] > 1.01 * plain["time_s"]
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_further_slices_add_the_gradients_all_reduce(podsim, name):
+    path = write(podsim, STEP, name)
     system = EIGHT_CHIPS | {"slices": 4, "ideal": True, "override": {"dcn_bandwidth": "1 GB/s", "dcn_latency": "0 s"}}
     both, bare = (podsim.summary(scenario(path, system, tokens=10, **more)) for more in ({}, {"gradient_bytes": 0}))
-    gradients = 4 * 2 * 512 * 16384  # Each layer's shard.
-    assert both["time_s"] - bare["time_s"] == approx(2 * 3 / 4 * gradients / 1e9, rel=0.01)
+    summing, backward = 2 * 3 / 4 * 4 * 2 * 512 * 16384 / 1e9, 4 * (1420 + 1450 + 1050) * 1e-6
+    assert bare["time_s"] == approx(STEP_S) and summing - backward < both["time_s"] - STEP_S < summing
     assert both["tokens_per_s"] == approx(40 / both["time_s"]) and "64 MiB of gradients" in " ".join(both["warnings"])
+
+
+@pytest.mark.parametrize("overlaps, buckets_exposed", [(True, 1), (False, 8)])
+def test_gradients_are_summed_beside_the_backward_pass_if_the_stack_does(podsim, overlaps, buckets_exposed):
+    layers = [replace(add_one(f"add{i}", 100_000), scope="transpose(jvp(f))") for i in range(8)]
+    path = write(podsim, [*layers, add_one("update", 1000)])
+    stack = podsim.write("stack.yaml", {"overlap_dcn": overlaps})
+    system = ONE_CHIP | {"slices": 2}
+    got = podsim.summary(scenario(path, system, gradient_bytes="800 MB") | {"stack": stack})
+    bucket = {"collective": {"kind": "all_reduce", "size": buckets_exposed * 10**8}}
+    alone = podsim.summary({"system": system, "stack": stack, "workload": bucket})
+    assert got["time_s"] == approx(0.801 + alone["time_s"], rel=1e-3)
+
+
+def test_a_sweep_over_chips_gives_what_each_run_does_in_any_order(podsim):
+    ops = [Op(PRODUCT, "dot", 900), Op(SUM, "all-reduce", 100), *STEP]
+    path = write(podsim, ops, module_proto=module_proto())
+    slices = ["v5e-8", "v5p-16", "v6e-8"]
+    alone = {name: podsim.summary(scenario(path, {"slice": name}))["time_s"] for name in slices}
+    for folder, order in [("forward", slices), ("backward", slices[::-1])]:
+        podsim("sweep", "s.yaml", "--vary", "system.slice=" + ",".join(order), "-o", folder, "-j", 1)
+        rows = csv.DictReader((podsim.folder / folder / "results.csv").read_text().splitlines())
+        assert {row["system.slice"]: float(row["time_s"]) for row in rows} == approx(alone)
+
+
+def test_totals_say_how_many_instructions_and_runs_they_sum(podsim):
+    path = podsim.write("p.xplane.pb", made.xplane([[Execution([add_one(f"add.{i}") for i in range(3)])] * 2]))
+    assert [(kind["instructions"], kind["count"]) for kind in compare(podsim, path)["kinds"]] == [(3, 6)]
+    printed = podsim("compare", "s.yaml").stdout
+    assert "By op, summed over all runs" in printed and "add.0 and 2 like it" in printed
 
 
 def shape_proto(sides):
@@ -324,16 +399,26 @@ def test_a_profile_in_the_wrong_place_says_where_it_goes(podsim, name):
     assert [message for message in messages if "workload: {profile:" not in message] == []
 
 
-def test_damaged_profiles_are_read_or_refused(podsim):
-    draw = random.Random(1)
-    for name, writer in WRITERS.items():
-        whole = writer([[Execution(made.training_step(layers=1))]])
-        for _ in range(15):
-            damaged = bytearray(whole)
-            for _ in range(draw.randint(1, 3)):
-                damaged[draw.randrange(len(damaged))] = draw.choice(b'0199-,[](){}"\xff\x00')
-            podsim.write("s.yaml", scenario(podsim.write(name, bytes(damaged))))
-            assert podsim.status("compare", "s.yaml") in (0, 2) and podsim.status("run", "s.yaml") in (0, 2)
+def mutated(content, draw):
+    """With a few bytes changed, or runs of them cut out or repeated."""
+    damaged = bytearray(content)
+    for _ in range(draw.randint(1, 3)):
+        at, length = draw.randrange(len(damaged)), draw.randint(1, 40)
+        if draw.random() < 0.8:
+            damaged[at] = draw.choice([*b'0199-,[](){}"\xff\x00', draw.randrange(256)])
+        else:
+            damaged[at:at + length] = damaged[at:at + length] * draw.choice([0, 2])
+    return bytes(damaged)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_damaged_profiles_are_read_or_refused(podsim, name):
+    """PODSIM_MUTATIONS asks for a longer run."""
+    ops = [Op(PRODUCT, "dot", 900), Op(SUM, "all-reduce", 100), *made.training_step(layers=1)]
+    whole = WRITERS[name]([[Execution(ops)]], **({"module_proto": module_proto()} if "xplane" in name else {}))
+    for seed in range(int(os.environ.get("PODSIM_MUTATIONS", 15))):
+        podsim.write("s.yaml", scenario(podsim.write(name, mutated(whole, random.Random(seed)))))
+        assert {podsim.status("compare", "s.yaml"), podsim.status("run", "s.yaml", "--no-timeline")} <= {0, 2}, seed
 
 
 def test_names_stay_text_in_the_page_and_the_terminal(podsim, hostile):
@@ -349,11 +434,16 @@ def test_calibration_recovers_a_rate_from_a_profiles_ops(podsim):
     ops = [add_one(f"add{i}", 1, rows=8192 << i) for i in range(6)]
     slow = ONE_CHIP | {"override": {"hbm_efficiency": 0.7}}
     truth = ops_of(compare(podsim, write(podsim, ops), slow))
-    path = write(podsim, [replace(op, microseconds=1e6 * truth[op.name]["predicted_s"]) for op in ops])
+    measured = [replace(op, microseconds=1e6 * truth[op.name]["predicted_s"]) for op in ops]
+    path = write(podsim, [*measured, add_one("noise", 1e-6, rows=1)])
     listed = podsim.write("m.yaml", {"measurements": [{"scenario": scenario(path, ONE_CHIP)}]})
     got = podsim.json("calibrate", listed, "-o", "chip.yaml")
     assert got["constants"]["hbm_efficiency"] == approx(0.7, rel=0.02)
     assert sorted(row["op"] for row in got["rows"]) == [op.name for op in ops]
+    assert podsim.json("calibrate", podsim.write("s.yaml", scenario(path, ONE_CHIP)), "-o", "chip.yaml")["constants"] \
+        == got["constants"]
+    unmeasured = podsim.write("s.yaml", {"system": ONE_CHIP, "workload": {"program": {"ops": []}}})
+    assert "measurements: [" in podsim("calibrate", unmeasured, "-o", "other.yaml", status=2).stderr
     fitted = scenario(path, ONE_CHIP | {"chip": "chip.yaml"})
     assert podsim.summary(fitted)["time_s"] == approx(sum(op["predicted_s"] for op in truth.values()))
 

@@ -14,7 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     layout.set_shape("2x4");
     return Pod(find_chip("v6e"), false, layout);
   }();
-  static const RecordedSystem recorded{DeviceModel(find_chip("v5e"), false), false};
+  static const Pod recorded(find_chip("v5e"), false, pod.layout);
   const std::string bytes(reinterpret_cast<const char*>(data), size);
   try {
     if (const auto printed = hlo::print_module_proto(bytes)) {
@@ -24,7 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const Profile profile = read_profile(bytes, std::nullopt);
     const DescribedProfile described = describe_profile(profile, {}, pod.device);
     compare_profile(profile, described, {}, pod, {});
-    replay_profile(profile, described, {}, recorded, pod);
+    replay_profile(profile, described, {}, {recorded}, pod);
   } catch (const InputError&) {
     return 0;
   }

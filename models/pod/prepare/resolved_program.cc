@@ -77,6 +77,8 @@ class Resolver {
     if (resolved.fence && (resolved.async || in_async_repeat)) {
       throw InputError("", "a fence or a reconfigure cannot be async, nor within an async repeat", "leave `async` out");
     }
+    if (op.has_time_scale() && (!op.has_collective() || op.has_time()))
+      throw InputError("time_scale", "only a simulated collective has a `time_scale`", "leave it out");
     if (resolved.parent) {
       const ResolvedOp& loop = program_.ops[*resolved.parent];
       resolved.runs_on = loop.runs_on;

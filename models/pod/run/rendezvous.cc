@@ -69,12 +69,14 @@ bool RendezvousTable::proceed(RendezvousId id) {
   rendezvous.share_left = 1;
   const Work work = begin_phase(rendezvous);
   const FoldedPhase& phase = running_phase(rendezvous);
+  const double scale = time_scale(rendezvous);
+  const Duration latency = scale == 1 ? phase.latency : to_duration(scale * to_seconds(phase.latency));
   const auto start = [&](const Work& part, EventTag::Kind end) {
-    return executor_.engine().start(phase.latency, part, {&executor_, EventTag{end, id}.pack()});
+    return executor_.engine().start(latency, part, {&executor_, EventTag{end, id}.pack()});
   };
   rendezvous.on_links = start(work, EventTag::kPhaseCrossedLinks);
-  const double hbm_seconds =
-      phase.in_hbm.seconds_per_byte * static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
+  const double hbm_seconds = phase.in_hbm.seconds_per_byte * std::min(1.0, scale) *
+                             static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
   rendezvous.is_in_hbm = hbm_seconds > 0;
   if (rendezvous.is_in_hbm) {
     start({hbm_seconds, phase.in_hbm.demands}, EventTag::kPhasePassedHbm);
@@ -104,7 +106,8 @@ Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
   rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, dead_links_);
   const FoldedPhase& phase = running_phase(rendezvous);
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
-  rendezvous.seconds = phase.cut ? 1 : phase.on_links.seconds_per_byte * bytes * rendezvous.share_left;
+  rendezvous.seconds =
+      phase.cut ? 1 : phase.on_links.seconds_per_byte * bytes * rendezvous.share_left * time_scale(rendezvous);
   for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, phase.category, now());
   return {rendezvous.seconds, phase.on_links.demands};
 }
@@ -122,7 +125,8 @@ RendezvousTable::WorkDone& RendezvousTable::work_done(const Rendezvous& rendezvo
 void RendezvousTable::leave_phase(Rendezvous& rendezvous, double seconds_done) {
   const TimeCategory category = running_phase(rendezvous).category;
   for (const Arrival& arrival : rendezvous.arrivals) times_.leave(arrival.device, category, now());
-  work_done(rendezvous).link_seconds += seconds_done;
+  // A collective that is slowed holds its links for longer, but moves no more bytes.
+  work_done(rendezvous).link_seconds += seconds_done / std::max(1.0, time_scale(rendezvous));
   rendezvous.running.reset();
 }
 

@@ -63,10 +63,9 @@ Program lower_module(const hlo::Module& module, const HloWorkload& workload, con
   const Replication replication{groups.devices(), fabric.devices() / groups.devices()};
   if (replication.replicas > 1) {
     replicate(program, replication);
-    add_gradient_all_reduce(
-        program, replication,
-        workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : hlo::gradient_bytes(module),
-        "workload.hlo.gradient_bytes");
+    const double bytes =
+        workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : hlo::gradient_bytes(module);
+    add_gradient_all_reduce(program, replication, {bytes, "workload.hlo.gradient_bytes"}, device, options.overlap_dcn);
   }
   warnings.no_effect(workload.has_gradient_bytes() && replication.replicas == 1, "workload.hlo.gradient_bytes",
                      "unless further slices run copies of the module");

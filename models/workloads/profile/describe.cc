@@ -12,6 +12,7 @@
 #include "models/compiler/compile.h"
 #include "models/kernels/kernel_cost.h"
 #include "models/program/ops.h"
+#include "models/workloads/data_parallel.h"
 #include "models/workloads/hlo/gradient_size.h"
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/module_proto.h"
@@ -127,6 +128,8 @@ class Describer {
       module_ = hlo::parse_module(text_, profiled_.name);
       described_.devices = hlo::stated_devices(*module_);
       described_.gradient_bytes = hlo::gradient_bytes(*module_);
+      // Only for a module without a schedule would the compiler's stand-in ask for the device's rates.
+      if (module_->attributes["is_scheduled"] != "true") throw InputError("", "it has no schedule", "");
       from_module_ = lower(*module_);
     } catch (const InputError& error) {
       warnings_.add(fmt::format("module {} cannot be read, so each op is costed from its own text: {}",
@@ -263,7 +266,7 @@ class Describer {
     for (const ProfiledStep::Entry& entry : profiled_.typical.entries) {
       const DescribedOp& op = described_.ops[entry.op];
       const auto found = collectives_.find(entry.op);
-      if (found == collectives_.end() || op.scope.find("transpose(") == std::string::npos) continue;
+      if (found == collectives_.end() || !is_in_backward_pass(op.scope)) continue;
       const double size = found->second.size * static_cast<double>(entry.times);
       // A table of statistics spreads an op that one core runs over both.
       const double cores = profiled_.typical.is_ordered ? 1 : 1 + op.idle_cores;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "engine/base/quantity.h"
 #include "models/pod/run/executor.h"
 #include "models/workloads/data_parallel.h"
 #include "models/workloads/profile/profiled_groups.h"
@@ -59,9 +60,9 @@ class TransferTimer {
       replicate(program, {needed_, devices / needed_});
     } else {
       warnings_.add(
-          fmt::format("the profile is of {} devices and the system has {}, so collectives are predicted among "
+          fmt::format("the profile is of {} and the system has {}, so collectives are predicted among "
                       "the devices that both have",
-                      needed_, devices));
+                      format_count(needed_, "device"), devices));
       if (!action.collective().pairs().empty()) return 0;
       for (GroupSet& set : *program.mutable_group_sets()) drop_missing_devices(*set.mutable_groups(), devices);
     }

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
+#include <utility>
 
 #include "engine/base/text.h"
 #include "models/program/ops.h"
 #include "models/workloads/data_parallel.h"
+#include "models/workloads/profile/anchor.h"
 #include "models/workloads/profile/predict.h"
 #include "models/workloads/profile/profiled_groups.h"
 
@@ -16,61 +18,95 @@ namespace {
 
 using ReplayOps = google::protobuf::RepeatedPtrField<Op>;
 
-// Whether two chips differ only in what they are called, cost and draw, and in how podsim is calibrated to them.
-bool is_same_hardware(const Chip& a, const Chip& b) {
-  const auto hardware = [](Chip chip) {
-    for (const char* name : {"name", "aliases", "title", "sources", "listed_at", "calibration", "price", "price_1_year",
-                             "price_3_years", "power_idle", "power_peak", "tdp", "hbm_capacity"})
-      Chip::GetReflection()->ClearField(&chip, Chip::descriptor()->FindFieldByName(name));
-    return chip.SerializeAsString();
-  };
-  return hardware(a) == hardware(b);
-}
+constexpr double kNegligibleSeconds = 1e-11;
 
-// The collectives of one slice depend on none of a chip's other figures.
-bool has_same_links(const Chip& a, const Chip& b) {
-  const auto links = [](FabricSpec spec) {
-    spec.clear_dcn_bandwidth();
-    spec.clear_dcn_latency();
-    spec.clear_pcie_bandwidth();
-    return spec.SerializeAsString();
-  };
-  return links(a.fabric()) == links(b.fabric());
+// A table of statistics has no order. Its backward pass goes last, so that gradients can be summed beside it.
+std::vector<ProfiledStep::Entry> entries_in_order(const ProfiledStep& step, const DescribedModule& module) {
+  std::vector<ProfiledStep::Entry> entries = step.entries;
+  if (!step.is_ordered) {
+    std::ranges::stable_partition(
+        entries, [&](const ProfiledStep::Entry& entry) { return !is_in_backward_pass(module.ops[entry.op].scope); });
+  }
+  return entries;
 }
 
 class Replayer {
  public:
   Replayer(const ProfiledModule& profiled, const DescribedModule& module, const DeviceModel& recorded,
-           const DeviceModel& device, bool simulates_collectives, Warnings& warnings)
+           const DeviceModel& device, Warnings& warnings)
       : profiled_(profiled),
         module_(module),
         recorded_(recorded),
         device_(device),
-        simulates_(simulates_collectives),
-        warnings_(warnings) {}
+        warnings_(warnings),
+        entries_(entries_in_order(profiled.typical, module)),
+        collective_at_(entries_.size()) {
+    find_collectives();
+  }
 
-  void add_step(ReplayOps& ops) {
-    const ProfiledStep& step = profiled_.typical;
-    double gaps = step.seconds;
-    for (const ProfiledStep::Entry& entry : step.entries) gaps -= entry.seconds * static_cast<double>(entry.times);
-    if (gaps > 1e-12) {
+  const std::vector<MeasuredCollective>& collectives() const { return collectives_; }
+
+  // There is an anchor for each of collectives().
+  void add_step(const std::vector<Anchor>& anchors, ReplayOps& ops) {
+    double gaps = profiled_.typical.seconds;
+    for (const ProfiledStep::Entry& entry : entries_) gaps -= entry.seconds * static_cast<double>(entry.times);
+    if (gaps > kNegligibleSeconds) {
       Op& op = *ops.Add();
       op.set_name("gaps between ops");
       op.set_delay(gaps);
     }
-    for (const ProfiledStep::Entry& entry : step.entries) {
-      if (entry.times == 1) {
-        add(entry, ops);
-        continue;
+    for (std::size_t place = 0; place < entries_.size(); ++place) {
+      const ProfiledStep::Entry& entry = entries_[place];
+      ReplayOps* list = &ops;
+      if (entry.times != 1) {
+        Repeat& repeat = *ops.Add()->mutable_repeat();
+        repeat.set_times(entry.times);
+        list = repeat.mutable_ops();
       }
-      Repeat& repeat = *ops.Add()->mutable_repeat();
-      repeat.set_times(entry.times);
-      add(entry, *repeat.mutable_ops());
+      if (const auto index = collective_at_[place]) {
+        add_collective(entry, *collectives_[*index].action, anchors[*index], *list);
+      } else {
+        add(entry, *list);
+      }
     }
   }
 
  private:
   using Role = DescribedOp::Role;
+
+  // Whether the core waits through all of the collective here. Without the order of ops, the part of an async one that
+  // the core waited for stands for the whole.
+  bool blocks(const DescribedOp& op) const {
+    if (op.role == Role::kWork || profiled_.typical.is_ordered) return op.role == Role::kWork;
+    return op.role == Role::kFusedStart || (op.start && module_.ops[*op.start].role == Role::kStart);
+  }
+
+  void find_collectives() {
+    std::map<int, std::size_t> under_way;  // By the op that started it.
+    std::vector<std::size_t> never_awaited;
+    double now = 0;
+    for (std::size_t place = 0; place < entries_.size(); ++place) {
+      const ProfiledStep::Entry& entry = entries_[place];
+      const double start = std::exchange(now, now + entry.seconds);
+      const DescribedOp& op = module_.ops[entry.op];
+      const std::vector<Op>& actions = module_.ops[op.start.value_or(entry.op)].actions;
+      if (actions.empty() || !actions.front().has_collective()) continue;
+      if (blocks(op) || (profiled_.typical.is_ordered && !op.start)) {
+        collective_at_[place] = collectives_.size();
+        if (!blocks(op)) {
+          if (const auto earlier = under_way.extract(entry.op)) never_awaited.push_back(earlier.mapped());
+          under_way[entry.op] = collectives_.size();
+        }
+        collectives_.push_back({&actions.front(), start, start, now});
+      } else if (const auto begun = op.start ? under_way.extract(*op.start) : decltype(under_way)::node_type()) {
+        collective_at_[place] = begun.mapped();
+        collectives_[begun.mapped()].awaited_from = start;
+        collectives_[begun.mapped()].end = now;
+      }
+    }
+    for (const auto& [op, index] : under_way) never_awaited.push_back(index);
+    for (const std::size_t index : never_awaited) collectives_[index].awaited_from = collectives_[index].end = now;
+  }
 
   Op& append(int index, const Op& action, ReplayOps& ops) const {
     const DescribedOp& described = module_.ops[index];
@@ -88,7 +124,7 @@ class Replayer {
     const DescribedOp& work = op.start ? module_.ops[*op.start] : op;
     if (work.actions.empty()) return append(entry.op, Op(), ops).set_delay(entry.seconds);
     const Op& action = work.actions.front();
-    if (action.has_collective()) return add_collective(entry, action, ops);
+    if (action.has_collective()) return append(entry.op, action, ops).set_time(entry.seconds);
     if (!is_kernel(action)) {
       const double ratio = recorded_.chip().fabric().pcie_bandwidth() / device_.chip().fabric().pcie_bandwidth();
       return append(entry.op, action, ops).set_time(entry.seconds * ratio);
@@ -119,26 +155,20 @@ class Replayer {
     }
   }
 
-  void add_collective(const ProfiledStep::Entry& entry, const Op& action, ReplayOps& ops) {
+  void add_collective(const ProfiledStep::Entry& entry, const Op& action, const Anchor& anchor, ReplayOps& ops) const {
     const DescribedOp& op = module_.ops[entry.op];
-    if (simulates_ && op.role == Role::kWork) {
-      append(entry.op, action, ops);
-      return;
+    Op& first = append(entry.op, action, ops);
+    if (!blocks(op) && op.start) {
+      first.set_time(anchor.fixed_seconds);
+      return first.add_after(transfer_name(*op.start));
     }
-    if (simulates_ && !profiled_.typical.is_ordered)
-      warnings_.add("a table of hlo_stats lacks the order of its ops, so waits for async collectives keep their times");
-    if (simulates_ && op.start && started_.contains(*op.start)) {
-      Op& wait = append(entry.op, Op(), ops);
-      wait.set_delay(0);
-      return wait.add_after(transfer_name(*op.start));
+    if (anchor.time_scale != 1) first.set_time_scale(anchor.time_scale);
+    if (!blocks(op)) {
+      first.set_name(transfer_name(entry.op));
+      first.set_async(true);
     }
-    if (simulates_ && !op.start && profiled_.typical.is_ordered) {
-      Op& transfer = append(entry.op, action, ops);
-      transfer.set_name(transfer_name(entry.op));
-      transfer.set_async(true);
-      started_.insert(entry.op);
-    }
-    append(entry.op, action, ops).set_time(entry.seconds);
+    const double seconds = blocks(op) ? anchor.fixed_seconds : entry.seconds;
+    if (seconds > kNegligibleSeconds) append(entry.op, action, ops).set_time(seconds);
   }
 
   std::string transfer_name(int start) const { return profiled_.ops[start].instruction.name + ":transfer"; }
@@ -147,12 +177,53 @@ class Replayer {
   const DescribedModule& module_;
   const DeviceModel& recorded_;
   const DeviceModel& device_;
-  bool simulates_;
   Warnings& warnings_;
-  std::set<int> started_;
+  std::vector<ProfiledStep::Entry> entries_;
+  std::vector<MeasuredCollective> collectives_;
+  std::vector<std::optional<std::size_t>> collective_at_;  // The one that each entry starts or waits for.
 };
 
+// Of the devices that the step was compiled for.
+int devices_of_step(const DescribedModule& module, const Pod& recorded, const Pod& pod) {
+  const int devices = pod.fabric.devices();
+  const int needed =
+      module.devices.value_or(devices % recorded.fabric.devices() == 0 ? recorded.fabric.devices() : devices);
+  if (devices % needed == 0) return needed;
+  throw InputError("path", fmt::format("the profiled step is for {} devices, but the system has {}", needed, devices),
+                   fmt::format("choose a system of {0} devices, or of a multiple of {0} for data parallelism", needed));
+}
+
+std::vector<Anchor> anchors_on(const RecordedSystem& recorded, const DescribedModule& module, int devices,
+                               const std::vector<MeasuredCollective>& collectives) {
+  const Program groups = program_for_groups(module, recorded.pod.fabric.devices_per_slice());
+  MeshSpec mesh = recorded.mesh.value_or(MeshSpec());
+  if (!mesh.has_mesh()) mesh.set_mesh(groups.mesh());
+  try {
+    return anchor_collectives(collectives, groups, devices, recorded.pod, mesh);
+  } catch (const InputError& error) {
+    throw InputError("path", fmt::format("the profile's collectives cannot be simulated: {}", error.what()),
+                     error.hint());
+  }
+}
+
 }  // namespace
+
+bool is_same_hardware(const Chip& a, const Chip& b) {
+  const auto hardware = [](Chip chip) {
+    for (const char* name : {"name", "aliases", "title", "sources", "listed_at", "calibration", "price", "price_1_year",
+                             "price_3_years", "power_idle", "power_peak", "tdp", "hbm_capacity", "hbm_reserved"})
+      Chip::GetReflection()->ClearField(&chip, Chip::descriptor()->FindFieldByName(name));
+    return chip.SerializeAsString();
+  };
+  return hardware(a) == hardware(b);
+}
+
+std::optional<int> devices_shown(const Profile& profile, const DescribedProfile& described) {
+  std::optional<int> shown;
+  if (profile.cores > 0) shown = std::max(1, profile.cores / described.cores_per_device);
+  for (const DescribedModule& module : described.modules) shown = std::max(shown, module.devices);
+  return shown;
+}
 
 std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workload) {
   if (!workload.has_module()) return 0;
@@ -174,19 +245,11 @@ ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& desc
   const ProfiledModule& profiled = profile.modules[index];
   const DescribedModule& module = described.modules[index];
   const int devices = pod.fabric.devices();
-  int seen = std::max(1, profile.cores / described.cores_per_device);  // A file holds only one host's devices.
-  for (const DescribedModule& other : described.modules) seen = std::max(seen, other.devices.value_or(1));
-  const int needed = module.devices.value_or(devices % seen == 0 && profile.cores > 0 ? seen : devices);
-  if (devices % needed != 0) {
-    throw InputError(
-        "path", fmt::format("the profiled step is for {} devices, but the system has {}", needed, devices),
-        fmt::format("choose a system of {0} devices, or of a multiple of {0} for data parallelism", needed));
-  }
+  const int needed = devices_of_step(module, recorded.pod, pod);
   const Replication replication{needed, devices / needed};
-  const bool is_larger = devices > std::max(needed, seen);
-  const bool is_same_chip = is_same_hardware(recorded.device.chip(), pod.device.chip());
-  const bool is_same_network = has_same_links(recorded.device.chip(), pod.device.chip()) && !is_larger &&
-                               recorded.has_same_wiring && pod.layout.faults().empty();
+  const int recorded_devices = std::max(needed, recorded.pod.fabric.devices());
+  const bool is_same_chip = is_same_hardware(recorded.pod.device.chip(), pod.device.chip());
+  const bool is_unchanged = is_same_chip && recorded.pod.layout.SerializeAsString() == pod.layout.SerializeAsString();
 
   Warnings warnings;
   for (const std::string& warning : described.warnings) {
@@ -195,25 +258,34 @@ ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& desc
   for (const std::string& warning : profile.warnings) warnings.add(warning);
   if (!is_same_chip) {
     warnings.add(fmt::format("times measured on {} are scaled by the ratio of each op's predictions",
-                             recorded.device.chip().name()));
+                             recorded.pod.device.chip().name()));
   }
-  Program program = program_for_groups(module, devices / pod.fabric.slices());
+  warnings.no_effect(pod.device.ideal(), "system.ideal",
+                     "on measured times; it only chooses the model that scales them to another system");
+  Replayer replayer(profiled, module, is_same_chip ? pod.device : recorded.pod.device, pod.device, warnings);
+  if (!is_unchanged && !profiled.typical.is_ordered && std::ranges::any_of(module.ops, [](const DescribedOp& op) {
+        return op.group_size > 0 && op.role != DescribedOp::Role::kWork;
+      })) {
+    warnings.add(
+        "a table of hlo_stats lacks the order of its ops, so the hidden part of each async collective is taken to stay "
+        "hidden");
+  }
+  Program program = program_for_groups(module, pod.fabric.devices_per_slice());
   if (module.hbm_bytes > 0) *program.add_ops() = ops::allocate("buffers", module.hbm_bytes, Op::OTHER);
-  Replayer(profiled, module, is_same_chip ? pod.device : recorded.device, pod.device, !is_same_network, warnings)
-      .add_step(*program.mutable_ops());
+  replayer.add_step(anchors_on(recorded, module, needed, replayer.collectives()), *program.mutable_ops());
   for (const std::string& warning : warnings.all()) program.add_assumptions(warning);
 
   replicate(program, replication);
-  if (is_larger) {
-    add_gradient_all_reduce(
-        program, replication,
-        workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : module.gradient_bytes,
-        "workload.profile.gradient_bytes");
+  if (devices > recorded_devices) {
+    const double bytes =
+        workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : module.gradient_bytes;
+    add_gradient_all_reduce(program, replication, {bytes, "workload.profile.gradient_bytes"}, pod.device,
+                            pod.fabric.slices() > 1 ? pod.stack.overlap_dcn() : pod.stack.overlap_reductions());
   }
   if (workload.has_tokens())
     program.mutable_yield()->set_tokens(workload.tokens() *
-                                        std::max(1.0, static_cast<double>(devices) / std::max(needed, seen)));
-  return {std::move(program), !is_same_chip};
+                                        std::max(1.0, static_cast<double>(devices) / recorded_devices));
+  return {std::move(program), !is_same_chip, is_unchanged};
 }
 
 }  // namespace podsim

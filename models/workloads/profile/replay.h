@@ -7,21 +7,28 @@ namespace podsim {
 
 // What a profile was recorded on.
 struct RecordedSystem {
-  DeviceModel device;
-  bool has_same_wiring;  // As the pod that replays it, apart from the pod's size and faults.
+  const Pod& pod;
+  std::optional<MeshSpec> mesh;  // Default: inferred from the collectives.
 };
 
 struct ReplayedStep {
   Program program;
-  bool is_scaled;  // To another chip than the one that recorded it.
+  bool is_scaled;     // To another chip than the one that recorded it.
+  bool is_unchanged;  // The system is the one that recorded it.
 };
+
+// How many devices took part, if the profile shows that. A file holds only one host's, but its collectives name all.
+std::optional<int> devices_shown(const Profile& profile, const DescribedProfile& described);
+
+// Whether two chips differ only in what they are called, cost and draw, and in how podsim is calibrated to them.
+bool is_same_hardware(const Chip& a, const Chip& b);
 
 // The index of the module that `workload` chooses. Errors name its fields.
 std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workload);
 
-// A typical execution of one module, as a program for the pod. On the system that recorded it, each op takes its
-// measured time. On another chip, a kernel's time is scaled by the ratio of its predictions on the two; on another
-// network, collectives are simulated. A pod with a multiple of the module's devices runs data-parallel replicas of it.
+// A typical execution of one module, as a program for the pod. On the system that recorded it, it takes its measured
+// time. A kernel's time is scaled by the ratio of its predictions on the two chips. Collectives are simulated, each
+// anchored to its measured time. A pod with a multiple of the module's devices runs data-parallel replicas of it.
 ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
                             const RecordedSystem& recorded, const Pod& pod);
 

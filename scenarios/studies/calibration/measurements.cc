@@ -21,7 +21,16 @@ double simulated_s(ScenarioDraft draft, const Calibration& constants) {
 
 Document read_measurements(const std::filesystem::path& path) {
   refuse_profile(path);
-  return parse_document(decode_text(read_file(path, kLargestDocument)), path.string());
+  Document document = parse_document(decode_text(read_file(path, kLargestDocument)), path.string());
+  const Document* workload = document.find("workload");
+  if (workload == nullptr) return document;
+  const std::string name = yaml_scalar(path.filename().string());
+  if (workload->find("profile") == nullptr) {
+    throw document.error("this is a scenario, and has no measured time",
+                         fmt::format("list it in a file with `measurements: [{{scenario: {}, time: 1.5 s}}]`", name));
+  }
+  // A scenario of a profile is a measurement by itself.
+  return parse_argument(fmt::format("measurements:\n- scenario: {}", name), path.string());
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace podsim {
 
 ProfileRows::ProfileRows(ScenarioDraft draft) : draft_(std::move(draft)) {
   constexpr std::size_t kMostRows = 50;
+  constexpr double kLeastShare = 2e-3;  // Of the largest kind's time. It leaves out the noise of ops of nanoseconds.
   struct Kind {
     std::vector<const Comparison::Instruction*> ops;
     double measured_s = 0;
@@ -24,7 +25,11 @@ ProfileRows::ProfileRows(ScenarioDraft draft) : draft_(std::move(draft)) {
   }
   std::vector<Kind> kinds;
   kinds.reserve(by_key.size());
-  for (auto& [key, kind] : by_key) kinds.push_back(std::move(kind));
+  double largest_s = 0;
+  for (const auto& [key, kind] : by_key) largest_s = std::max(largest_s, kind.measured_s);
+  for (auto& [key, kind] : by_key) {
+    if (kind.measured_s >= kLeastShare * largest_s) kinds.push_back(std::move(kind));
+  }
   std::ranges::stable_sort(kinds, std::greater(), &Kind::measured_s);
   kinds.resize(std::min(kinds.size(), kMostRows));
   for (const Kind& kind : kinds) {
