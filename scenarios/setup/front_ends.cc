@@ -123,7 +123,7 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
   InputFiles& files = input.files;
   const Fabric& fabric = input.pod.fabric;
   const auto name_of = [&](int rank) {
-    const std::string plain = fmt::format("{}.{}.et", chakra.path(), rank);
+    const std::string plain = fmt::format("{}.{}.et", chakra_prefix(chakra.path()), rank);
     return !files.has(plain) && files.has(plain + ".gz") ? plain + ".gz" : plain;
   };
   refuse_profile(files.locate(chakra.path()));

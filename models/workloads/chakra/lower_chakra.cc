@@ -158,11 +158,24 @@ class Merger {
 
 }  // namespace
 
+std::string chakra_prefix(std::string_view path) {
+  std::string_view stem = path;
+  if (stem.ends_with(".gz")) stem.remove_suffix(3);
+  if (!stem.ends_with(".et")) return std::string(path);
+  stem.remove_suffix(3);
+  const std::size_t dot = stem.rfind('.');
+  return std::string(dot != std::string_view::npos && to_integer(stem.substr(dot + 1)) ? stem.substr(0, dot) : path);
+}
+
 Program lower_chakra(const std::function<RankFile(int)>& read_rank, ChakraGroups groups, ChakraWorkload::Costs costs,
                      const Fabric& fabric) {
+  const bool has_groups = !groups.empty();
   Merger merger(std::move(groups), fabric);
   for (int rank = 0; rank < fabric.devices(); ++rank) merger.add_rank(read_rank(rank), costs);
-  return merger.finish();
+  Program program = merger.finish();
+  if (has_groups && program.group_sets().empty())
+    program.add_assumptions("`groups` has no effect, since no collective has a pg_name or a comm_group that it lists");
+  return program;
 }
 
 }  // namespace podsim

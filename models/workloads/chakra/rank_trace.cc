@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -16,6 +17,8 @@ namespace {
 
 enum NodeType : std::uint8_t { kInvalid, kMetadata, kLoad, kStore, kCompute, kSend, kRecv, kCollective };
 using Attribute = ChakraNode::Attribute;
+
+constexpr double kHighestRank = std::numeric_limits<int>::max();
 
 const Attribute* attribute(const ChakraNode& node, std::string_view name) {
   const auto found = std::find_if(node.attributes().begin(), node.attributes().end(),
@@ -30,6 +33,8 @@ std::string name_of(const ChakraNode& node) {
       name.begin(), name.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   return name;
 }
+
+std::string posted_name(const ChakraNode& node) { return fmt::format("{}:posted", node.id()); }
 
 // By the words in the names of cuBLAS's, cuDNN's and the attention libraries' kernels.
 bool is_matmul_kernel(const std::string& name) {
@@ -58,17 +63,29 @@ class TraceReader {
 
   RankTrace run(std::string_view bytes) {
     read_records(bytes);
-    link();
+    for (const ChakraNode& node : nodes_) {
+      if (node.type() == kMetadata) read_groups(node);
+    }
+    const std::vector<int> order = issue_order();
     RankTrace trace;
     trace.ops.reserve(nodes_.size());
     trace.addresses.reserve(nodes_.size());
-    for (const int index : sorted()) {
+    post_receives(order, trace);
+    std::map<Queue, int> last_in_queue;
+    for (const int index : order) {
+      const ChakraNode& node = nodes_[index];
       Op& op = trace.ops.emplace_back();
-      lower(nodes_[index], op, trace.addresses.emplace_back());
-      op.set_name(std::to_string(nodes_[index].get().id()));
-      op.set_label(name_of(nodes_[index]));
+      lower(node, op, trace.addresses.emplace_back());
+      op.set_name(std::to_string(node.id()));
+      op.set_label(name_of(node));
       op.set_async(true);
-      for (const int need : needs_[index]) op.add_after(std::to_string(nodes_[need].get().id()));
+      std::vector<int>& needs = needs_[index];
+      if (const auto queue = queue_of(node)) {
+        const auto [last, is_first] = last_in_queue.try_emplace(*queue, index);
+        if (!is_first && std::ranges::find(needs, last->second) == needs.end()) needs.push_back(last->second);
+        last->second = index;
+      }
+      for (const int need : needs) op.add_after(std::to_string(nodes_[need].get().id()));
     }
     return trace;
   }
@@ -98,7 +115,53 @@ class TraceReader {
     }
   }
 
-  void link() {
+  // Whether it is the host's, and its stream or thread.
+  using Queue = std::pair<bool, std::int64_t>;
+
+  bool is_on_host(const ChakraNode& node) const { return number(node, "is_cpu_op") > 0; }
+
+  // The nodes of one stream or thread run in order. Older traces give a kernel's stream as its thread.
+  std::optional<Queue> queue_of(const ChakraNode& node) const {
+    constexpr double kLargestId = 0x1p62;
+    if (is_on_host(node)) return Queue(true, number(node, "tid", kLargestId).value_or(0));
+    for (const char* key : {"stream", "tid"}) {
+      if (const auto id = number(node, key, kLargestId)) return Queue(false, *id);
+    }
+    return std::nullopt;
+  }
+
+  // A message is buffered, so its send waits for no receive. Each receive is therefore posted at the start, and its
+  // node only waits for the data.
+  void post_receives(const std::vector<int>& order, RankTrace& trace) {
+    for (const int index : order) {
+      const ChakraNode& node = nodes_[index];
+      if (node.type() != kRecv || is_on_host(node)) continue;
+      trace.addresses.push_back({.peer = static_cast<int>(needed(node, "comm_src", kHighestRank))});
+      Op& op = trace.ops.emplace_back();
+      op.mutable_recv()->set_size(needed(node, "comm_size"));
+      op.mutable_recv()->set_tag(number(node, "comm_tag").value_or(0));
+      op.set_name(posted_name(node));
+      op.set_label(name_of(node));
+      op.set_async(true);
+    }
+  }
+
+  // PyTorch's converter names each node's caller as a control dependency, though the caller may wait for the node.
+  std::vector<int> issue_order() {
+    std::vector<std::size_t> unmet;
+    for (const bool with_control : {true, false}) {
+      link(with_control);
+      std::vector<int> order = sorted(unmet);
+      if (order.size() < nodes_.size()) continue;
+      if (!with_control) warnings_.add("control dependencies form a cycle, so only data dependencies are followed");
+      if (with_control && lacks_nodes_) warnings_.add("control dependencies on nodes that a trace lacks are ignored");
+      return order;
+    }
+    refuse_cycle(unmet);
+  }
+
+  void link(bool with_control) {
+    needs_.clear();
     std::unordered_map<std::uint64_t, int> by_id;
     for (int index = 0; index < std::ssize(nodes_); ++index) {
       if (!by_id.emplace(nodes_[index].get().id(), index).second)
@@ -113,18 +176,18 @@ class TraceReader {
         needs.push_back(by_id[id]);
       }
       for (const std::uint64_t id : node.control_dependencies()) {
-        if (by_id.contains(id) && id != node.id()) needs.push_back(by_id[id]);
-        if (!by_id.contains(id)) warnings_.add("control dependencies on nodes that a trace lacks are ignored");
+        if (with_control && by_id.contains(id) && id != node.id()) needs.push_back(by_id[id]);
+        lacks_nodes_ = lacks_nodes_ || !by_id.contains(id);
       }
       std::sort(needs.begin(), needs.end());
       needs.erase(std::unique(needs.begin(), needs.end()), needs.end());
     }
   }
 
-  // Dependencies first, and otherwise by id.
-  std::vector<int> sorted() const {
+  // Dependencies first, and otherwise by id. It leaves out the nodes that have `unmet` dependencies in the end.
+  std::vector<int> sorted(std::vector<std::size_t>& unmet) const {
     std::vector<std::vector<int>> users(nodes_.size());
-    std::vector<std::size_t> unmet(nodes_.size());
+    unmet.assign(nodes_.size(), 0);
     std::set<std::pair<std::uint64_t, int>> ready;
     for (int index = 0; index < std::ssize(nodes_); ++index) {
       for (const int need : needs_[index]) users[need].push_back(index);
@@ -138,7 +201,6 @@ class TraceReader {
         if (--unmet[user] == 0) ready.emplace(nodes_[user].get().id(), user);
       }
     }
-    if (order.size() < nodes_.size()) refuse_cycle(unmet);
     return order;
   }
 
@@ -183,9 +245,9 @@ class TraceReader {
   }
 
   void lower(const ChakraNode& node, Op& op, RankTrace::Address& address) {
-    constexpr double kHighestRank = std::numeric_limits<int>::max();
+    if (is_on_host(node)) return op.set_delay(static_cast<double>(node.duration_us()) / 1e6);
     switch (node.type()) {
-      case kMetadata: read_groups(node); [[fallthrough]];
+      case kMetadata:
       case kInvalid: return op.set_delay(0);
       case kLoad:
       case kStore:
@@ -195,10 +257,7 @@ class TraceReader {
         address.peer = static_cast<int>(needed(node, "comm_dst", kHighestRank));
         op.mutable_send()->set_size(needed(node, "comm_size"));
         return op.mutable_send()->set_tag(number(node, "comm_tag").value_or(0));
-      case kRecv:
-        address.peer = static_cast<int>(needed(node, "comm_src", kHighestRank));
-        op.mutable_recv()->set_size(needed(node, "comm_size"));
-        return op.mutable_recv()->set_tag(number(node, "comm_tag").value_or(0));
+      case kRecv: op.add_after(posted_name(node)); return op.set_delay(0);
       default:
         throw error(fmt::format("{} has the unknown type {}", in_quotes(name_of(node)), node.type()),
                     "podsim knows types 0 to 7");
@@ -207,7 +266,6 @@ class TraceReader {
 
   void lower_work(const ChakraNode& node, Op& op) {
     const double seconds = static_cast<double>(node.duration_us()) / 1e6;
-    if (number(node, "is_cpu_op") > 0) return op.set_delay(seconds);
     const auto flops = number(node, "num_ops");
     const auto bytes = number(node, "tensor_size");
     Compute& compute = *op.mutable_compute();
@@ -240,11 +298,15 @@ class TraceReader {
       warnings_.add(
           fmt::format("each {} is run as a {}", kKinds[type].second, lower_case(C::Kind_Name(collective.kind()))));
     collective.set_size(type == kBarrier ? 0 : needed(node, "comm_size"));
-    if (const Attribute* group = attribute(node, "pg_name"))
-      address.group = group->has_text() ? group->text() : std::to_string(needed(node, "pg_name"));
-    if (address.group == "0") address.group.clear();
+    for (const char* key : {"comm_group", "pg_name"}) {
+      if (const Attribute* group = attribute(node, key))
+        address.group = group->has_text() ? group->text() : std::to_string(needed(node, key));
+    }
+    if (address.group == "0" && !groups_.contains("0")) address.group.clear();
+    // The flags are of the network that the trace was written for, so all of them mean all ranks on any other.
     const Attribute* spanned = attribute(node, "involved_dim");
-    if (spanned == nullptr || !address.group.empty()) return;
+    if (spanned == nullptr || !address.group.empty() || std::ranges::count(spanned->flags().values(), false) == 0)
+      return;
     // The first dimension varies fastest, as x does, with a chip's two devices inside it.
     static constexpr std::array<const char*, 4> kDimensions = {"x", "y", "z", "slice"};
     for (int i = 0; i < std::min<int>(spanned->flags().values_size(), kDimensions.size()); ++i) {
@@ -278,6 +340,7 @@ class TraceReader {
   google::protobuf::Arena arena_;  // Thousands of ranks each have thousands of small messages.
   std::vector<std::reference_wrapper<ChakraNode>> nodes_;
   std::vector<std::vector<int>> needs_;
+  bool lacks_nodes_ = false;  // That control dependencies name.
 };
 
 }  // namespace
