@@ -3,21 +3,16 @@
 #include <fmt/format.h>
 
 #include "engine/base/text.h"
+#include "models/workloads/hlo/gpu_calls.h"
 #include "models/workloads/hlo/known_kernels.h"
-#include "models/workloads/hlo/matmul_shapes.h"
-#include "models/workloads/hlo/opcodes.h"
 
 namespace podsim::hlo {
 namespace {
 
-std::string target_of(const Instruction& instruction) {
-  return replace_all(std::string(instruction.attributes["custom_call_target"]), "\"", "");
-}
-
 // What to call all instructions like this one.
 std::string general_name(const Instruction& instruction) {
   if (instruction.opcode != "custom-call") return std::string(instruction.opcode);
-  return target_of(instruction) == "tpu_custom_call" ? kernel_name(instruction) : target_of(instruction);
+  return instruction.target() == "tpu_custom_call" ? kernel_name(instruction) : std::string(instruction.target());
 }
 
 // Dropless experts receive into a buffer for the worst case. On average a device receives as many rows as it sends.
@@ -55,40 +50,18 @@ std::int64_t Choices::trips(const Instruction& loop, std::optional<std::int64_t>
   return derived.value_or(1);
 }
 
-// FLOPs, plus bytes at about the ratio of a chip's peak to its bandwidth. It only has to rank branches.
-double Choices::weight(const Computation& computation, int depth) {
-  constexpr double kFlopsPerByte = 100;
-  constexpr int kDeepest = 100;
-  if (const auto [known, is_new] = weights_.try_emplace(&computation, 0); !is_new || depth > kDeepest)
-    return known->second;
-  double total = 0;
-  for (const Instruction& instruction : computation.instructions) {
-    const auto traits = traits_of(instruction.opcode);
-    if (traits && traits->kind == Node::Kind::kMatmul) {
-      const Op product = product_op(module_, computation, instruction, warnings_);
-      total += product.matmul().flops() + product.convolution().flops();
-    }
-    if (collective_kind(instruction.opcode)) total += kFlopsPerByte * instruction.shape.bytes;
-    if (traits) total += traits->ops_per_element * instruction.shape.count;
-    for (const char* key : {"calls", "to_apply", "body", "true_computation", "false_computation"}) {
-      if (!instruction.attributes[key].empty())
-        total += weight(module_.computation(instruction.attributes[key]), depth + 1);
-    }
-  }
-  return weights_[&computation] = total;
-}
-
-std::size_t Choices::branch(const Instruction& conditional, const std::vector<const Computation*>& branches) {
+std::size_t Choices::branch(const Instruction& conditional, std::size_t branches,
+                            const std::function<double(std::size_t)>& weigh) {
   const std::string name(conditional.name);
   if (const auto given = workload_.branches().find(name); given != workload_.branches().end()) {
     used_.insert("branches." + name);
-    if (given->second < std::ssize(branches)) return given->second;
+    if (static_cast<std::size_t>(given->second) < branches) return given->second;
     throw InputError("branches." + name, fmt::format("{} has no branch {}", name, given->second),
-                     fmt::format("its branches are 0 to {}", branches.size() - 1));
+                     fmt::format("its branches are 0 to {}", branches - 1));
   }
   std::size_t heaviest = 0;
-  for (std::size_t i = 1; i < branches.size(); ++i) {
-    if (weight(*branches[i], 0) > weight(*branches[heaviest], 0)) heaviest = i;
+  for (std::size_t i = 1; i < branches; ++i) {
+    if (weigh(i) > weigh(heaviest)) heaviest = i;
   }
   warnings_.add(
       fmt::format("conditional {0} takes its heaviest branch, {1}; to say otherwise, give workload.hlo.branches: "
@@ -103,7 +76,7 @@ const typename Map::mapped_type* Choices::entry_for(const Instruction& instructi
   if (given.empty()) return nullptr;
   const std::string kernel = instruction.opcode == "custom-call" ? kernel_name(instruction) : "";
   for (const std::string& key :
-       {std::string(instruction.name), kernel, target_of(instruction), std::string(instruction.opcode)}) {
+       {std::string(instruction.name), kernel, std::string(instruction.target()), std::string(instruction.opcode)}) {
     if (const auto entry = given.find(key); !key.empty() && entry != given.end()) {
       used_.insert(join_fields(field, key));
       return &entry->second;
@@ -137,6 +110,7 @@ std::optional<Op> Choices::given_cost(const Computation& computation, const Inst
     return known;
   }
   if (instruction.opcode != "custom-call") return std::nullopt;
+  if (auto call = gpu_library_call(module_, computation, instruction, warnings_)) return call;
   const auto flops = estimated(instruction, "flops");
   if (!flops) return std::nullopt;
   Compute& cost = *op.mutable_compute();

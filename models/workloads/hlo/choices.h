@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
-#include <unordered_map>
 
 #include "models/workloads/hlo/hlo.pb.h"
 #include "models/workloads/hlo/module.h"
@@ -18,8 +18,9 @@ class Choices {
 
   std::int64_t trips(const Instruction& loop, std::optional<std::int64_t> derived);
 
-  // The index of one of `branches`.
-  std::size_t branch(const Instruction& conditional, const std::vector<const Computation*>& branches);
+  // The index of the branch that a conditional takes. `weigh` gives the work of a branch.
+  std::size_t branch(const Instruction& conditional, std::size_t branches,
+                     const std::function<double(std::size_t)>& weigh);
 
   // From the scenario, from what is known of the kernel, or from its cost_estimate.
   std::optional<Op> given_cost(const Computation& computation, const Instruction& instruction);
@@ -29,8 +30,6 @@ class Choices {
   void check_all_used() const;
 
  private:
-  double weight(const Computation& computation, int depth);
-
   // The entry that names the instruction, its kernel, its target or its opcode; null if there is none.
   template <typename Map>
   const typename Map::mapped_type* entry_for(const Instruction& instruction, const Map& given,
@@ -41,8 +40,7 @@ class Choices {
   const Module& module_;
   const HloWorkload& workload_;
   Warnings& warnings_;
-  std::set<std::string> used_;  // Fields of the workload.
-  std::unordered_map<const Computation*, double> weights_;
+  std::set<std::string> used_;                                     // Fields of the workload.
   std::optional<std::map<std::int64_t, std::int64_t>> rows_sent_;  // By the rows of a ragged all-to-all's buffer.
 };
 

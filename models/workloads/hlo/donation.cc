@@ -1,5 +1,6 @@
 #include "models/workloads/hlo/donation.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -8,15 +9,23 @@
 namespace podsim::hlo {
 namespace {
 
-NodeId leaf_at(const Module& module, const Value& whole, std::string_view path) {
+[[noreturn]] void refuse_path(const Module& module, std::string_view path) {
+  throw module.error(path, "an alias or a donation names an array that does not exist", "dump the module again");
+}
+
+Value value_at(const Module& module, const Value& whole, std::string_view path) {
   const Value* value = &whole;
   for (const std::int64_t index : integers_in(path)) {
-    value = value != nullptr && static_cast<std::size_t>(index) < value->elements.size() ? &value->elements[index]
-                                                                                         : nullptr;
+    if (static_cast<std::size_t>(index) >= value->elements.size()) refuse_path(module, path);
+    value = &value->elements[index];
   }
-  if (value == nullptr || !value->node)
-    throw module.error(path, "a donation names an array that the entry lacks", "dump the module again");
-  return *value->node;
+  return *value;
+}
+
+NodeId leaf_at(const Module& module, const Value& whole, std::string_view path) {
+  const std::optional<NodeId> node = value_at(module, whole, path).node;
+  if (!node) refuse_path(module, path);
+  return *node;
 }
 
 }  // namespace
@@ -47,6 +56,19 @@ std::vector<compiler::Graph::Donation> find_donations(const Module& module, cons
     donors.erase(donor);
   }
   return donations;
+}
+
+void alias_results(const Module& module, const Instruction& kernel, const std::vector<Value>& operands,
+                   const Value& result, ModuleGraph& graph) {
+  for (const std::string_view entry : split(kernel.attributes["output_to_operand_aliasing"], ')')) {
+    const std::size_t open = entry.find('(');
+    if (open == std::string_view::npos) continue;
+    const std::vector<NodeId> results = value_at(module, result, entry.substr(0, open)).leaves();
+    const std::vector<NodeId> inputs = value_at(module, {.elements = operands}, entry.substr(open)).leaves();
+    for (std::size_t i = 0; i < std::min(results.size(), inputs.size()); ++i) {
+      if (graph.nodes[results[i]].space == graph.nodes[inputs[i]].space) graph.nodes[results[i]].overwrites = inputs[i];
+    }
+  }
 }
 
 }  // namespace podsim::hlo

@@ -7,6 +7,7 @@
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
+#include "models/workloads/hlo/gradient_size.h"
 
 namespace podsim::hlo {
 namespace {
@@ -46,6 +47,13 @@ std::vector<int> chain_of(const Groups& pairs) {
 
 }  // namespace
 
+Groups ring_of_pairs(int devices) {
+  Groups pairs;
+  pairs.reserve(devices);
+  for (int device = 0; device < devices; ++device) pairs.push_back({device, (device + 1) % devices});
+  return pairs;
+}
+
 bool is_shift(const Groups& pairs) {
   std::set<int> steps;
   for (const auto& pair : pairs) steps.insert(pair.back() - pair.front());
@@ -53,12 +61,12 @@ bool is_shift(const Groups& pairs) {
 }
 
 GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Warnings& warnings) {
-  std::unordered_map<std::string_view, int> by_text;
+  std::map<std::pair<std::string_view, GroupMode>, int> by_text;
   std::map<Groups, int> by_content;
   for (NodeId id; id < graph.nodes.end_id(); ++id) {
     if (graph.nodes[id].kind != Node::Kind::kCollective) continue;
     const Instruction& instruction = *graph.facts[id].instruction;
-    const auto [known, is_new] = by_text.try_emplace(groups_text(instruction));
+    const auto [known, is_new] = by_text.try_emplace({groups_text(instruction), group_mode(instruction)});
     if (is_new) {
       const auto [entry, is_distinct] = by_content.try_emplace(read_groups(module, instruction), all_.size());
       if (is_distinct) all_.push_back(entry->first);
@@ -67,16 +75,18 @@ GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fab
     index_of_[id] = known->second;
   }
   devices_ = count_devices(module, fabric, warnings);
+
+  // A kernel does not say where its remote writes go.
+  const auto ring = static_cast<int>(all_.size());
+  for (auto& [id, index] : index_of_) {
+    if (graph.facts[id].instruction->opcode != "custom-call") continue;
+    if (std::ssize(all_) == ring) all_.push_back(ring_of_pairs(devices_));
+    index = ring;
+  }
 }
 
 int GroupTable::count_devices(const Module& module, const Fabric& fabric, Warnings& warnings) const {
-  const auto partitions = to_integer(module.attributes["num_partitions"]);
-  const auto replicas = to_integer(module.attributes["replica_count"]);
-  if (partitions > 1 && replicas > 1) {
-    throw module.error(module.attributes["replica_count"], "this module has both replicas and partitions",
-                       "use jit with a mesh, in place of jit within pmap");
-  }
-  std::int64_t count = std::max(partitions.value_or(0), replicas.value_or(0));
+  std::int64_t count = stated_devices(module).value_or(0);
   for (const Groups& groups : all_) {
     for (const auto& group : groups)
       count = std::max<std::int64_t>(count, *std::max_element(group.begin(), group.end()) + 1);
@@ -130,7 +140,9 @@ std::vector<GroupSet> GroupTable::address(ModuleGraph& graph, int devices_per_sl
   return sets;
 }
 
-std::string GroupTable::infer_mesh(const ModuleGraph& graph, int devices_per_slice) const {
+std::optional<std::string> GroupTable::infer_mesh(const ModuleGraph& graph, int devices_per_slice) const {
+  const auto is_send = [&](const auto& entry) { return graph.facts[entry.first].instruction->opcode == "send"; };
+  if (!index_of_.empty() && std::ranges::all_of(index_of_, is_send)) return std::nullopt;
   std::vector<GroupTraffic> traffic;
   traffic.reserve(all_.size());
   for (const Groups& groups : all_) traffic.push_back({groups});

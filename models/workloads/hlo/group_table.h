@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
-#include <unordered_map>
 
 #include "models/workloads/hlo/module_graph.h"
 #include "models/workloads/hlo/replica_groups.h"
@@ -24,7 +24,8 @@ class GroupTable {
   // Tells each collective's action who takes part, and returns the sets of groups that the actions name.
   std::vector<GroupSet> address(ModuleGraph& graph, int devices_per_slice) const;
 
-  std::string infer_mesh(const ModuleGraph& graph, int devices_per_slice) const;
+  // Nothing for a module that only sends and receives. Its ids show no mesh, and so are the system's own.
+  std::optional<std::string> infer_mesh(const ModuleGraph& graph, int devices_per_slice) const;
 
  private:
   int count_devices(const Module& module, const Fabric& fabric, Warnings& warnings) const;
@@ -43,6 +44,9 @@ struct GroupTraffic {
 
 // Axes that the groups of the heavier collectives run along, as a `mesh` for one slice.
 std::string mesh_for(std::vector<GroupTraffic> traffic, int devices_per_slice);
+
+// Each device sends to the next.
+Groups ring_of_pairs(int devices);
 
 // Whether all pairs move by the same step along one axis, perhaps going round at its end.
 bool is_shift(const Groups& pairs);

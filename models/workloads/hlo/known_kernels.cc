@@ -359,8 +359,7 @@ std::optional<double> estimated(const Instruction& call, std::string_view figure
 
 std::optional<Op> known_kernel(const Computation& computation, const Instruction& instruction,
                                std::optional<bool> causal, Warnings& warnings) {
-  if (instruction.opcode != "ragged-dot" && instruction.attributes["custom_call_target"] != "\"tpu_custom_call\"")
-    return std::nullopt;
+  if (instruction.opcode != "ragged-dot" && instruction.target() != "tpu_custom_call") return std::nullopt;
   return KernelCall(computation, instruction, causal, warnings).recognise();
 }
 

@@ -1,5 +1,7 @@
 #include "models/workloads/hlo/lower_hlo.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "engine/base/text.h"
@@ -15,13 +17,20 @@
 namespace podsim {
 namespace {
 
+// The axes of a mesh read `#sdy.mesh<["dp"=1, "tp2"=4]>`.
+bool has_mesh_of_several(std::string_view attributes) {
+  if (attributes.find("sdy.mesh") == std::string_view::npos) return false;
+  const std::vector<std::string_view> parts = split(attributes, '=');
+  return std::ranges::any_of(parts, [](std::string_view part) {
+    return to_integer(part.substr(0, part.find_first_not_of("0123456789"))) > 1;
+  });
+}
+
 // A partitioned module keeps its shardings as notes, so they tell only where the partitioner has left no mark.
 void check_partitioned(const hlo::Module& module) {
   const hlo::Computation& entry = module.computations[module.entry];
   if (module.attributes["is_scheduled"] == "true" || entry.name.find("_spmd") != std::string_view::npos) return;
-  const auto mesh_sizes = hlo::integers_in(module.attributes["frontend_attributes"]);
-  const bool has_mesh = module.attributes["frontend_attributes"].find("sdy.mesh") != std::string_view::npos &&
-                        std::any_of(mesh_sizes.begin(), mesh_sizes.end(), [](std::int64_t size) { return size > 1; });
+  const bool has_mesh = has_mesh_of_several(module.attributes["frontend_attributes"]);
   const bool is_sharded = module.text.find("sharding={devices=") != std::string_view::npos;
   const bool has_collectives = module.text.find("replica_groups=") != std::string_view::npos ||
                                module.text.find("source_target_pairs=") != std::string_view::npos;
@@ -44,6 +53,8 @@ Program lower_module(const hlo::Module& module, const HloWorkload& workload, con
   Warnings warnings;
   check_partitioned(module);
   hlo::ModuleGraph graph = hlo::build_graph(module, workload, warnings);
+  if (module.other_graphs > 0)
+    warnings.add(fmt::format("the file holds {} graphs, of which the longest is run", module.other_graphs + 1));
   if (graph.is_compiled && !module.has_tiles) {
     warnings.add(
         "this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
@@ -59,7 +70,7 @@ Program lower_module(const hlo::Module& module, const HloWorkload& workload, con
   if (const double flops = hlo::count_model_flops(graph, device); flops > 0)
     program.mutable_yield()->set_model_flops(flops * fabric.devices());
   for (GroupSet& set : group_sets) *program.add_group_sets() = std::move(set);
-  program.set_mesh(groups.infer_mesh(graph, fabric.devices() / fabric.slices()));
+  if (const auto mesh = groups.infer_mesh(graph, fabric.devices_per_slice())) program.set_mesh(*mesh);
   const Replication replication{groups.devices(), fabric.devices() / groups.devices()};
   if (replication.replicas > 1) {
     replicate(program, replication);

@@ -21,6 +21,11 @@ double ValueShape::count_in_tiles(const ValueShape& block) const {
   return covered;
 }
 
+std::string_view Instruction::target() const {
+  const std::string_view quoted = opcode == "custom-call" ? attributes["custom_call_target"] : std::string_view();
+  return quoted.size() < 2 ? std::string_view() : quoted.substr(1, quoted.size() - 2);
+}
+
 InputError Module::error(std::string_view at, const std::string& problem, std::string hint) const {
   const bool is_inside = at.data() >= text.data() && at.data() <= text.data() + text.size();
   const std::string_view before = text.substr(0, is_inside ? at.data() - text.data() : 0);
@@ -43,8 +48,7 @@ std::string Module::source_of(const Instruction& instruction) const {
   if (const std::string_view source = nested_value(metadata, "source_file"); !source.empty()) {
     return fmt::format("{}:{}", source, nested_value(metadata, "source_line"));
   }
-  const auto frame = frames.find(to_integer(nested_value(metadata, "stack_frame_id")).value_or(0));
-  return frame == frames.end() ? "" : frame->second;
+  return frames.users_line(to_integer(nested_value(metadata, "stack_frame_id")).value_or(0));
 }
 
 std::vector<std::int64_t> integers_in(std::string_view text) {

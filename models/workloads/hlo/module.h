@@ -10,6 +10,7 @@
 
 #include "engine/base/errors.h"
 #include "models/compiler/memory_space.h"
+#include "models/workloads/hlo/stack_frames.h"
 
 // An HLO module as its text has it. All views point into that text.
 namespace podsim::hlo {
@@ -55,6 +56,9 @@ struct Instruction {
   ValueShape shape;
   std::vector<int> operands;  // Indices of earlier instructions.
   Attributes attributes;
+
+  // Of a custom call, without its quotes; else empty.
+  std::string_view target() const;
 };
 
 struct Computation {
@@ -71,7 +75,9 @@ struct Module {
   std::unordered_map<std::string_view, int> computation_ids;
   int entry = -1;
   bool has_tiles = false;
-  std::unordered_map<std::int64_t, std::string> frames;  // "file:line" by stack frame id.
+  StackFrames frames;
+  std::optional<ValueShape> result_layout;  // From the header. Before compilation, only it gives the memory spaces.
+  int other_graphs = 0;                     // That a dump of PyTorch/XLA holds beside this one.
 
   // An error at a place within the text.
   InputError error(std::string_view at, const std::string& problem, std::string hint) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <optional>
 
 #include "models/compiler/graph.h"
@@ -28,6 +29,7 @@ struct ModuleGraph : compiler::Graph {
   };
 
   IdVector<NodeId, Facts> facts;
+  std::list<Instruction> started_ops;  // What -start instructions run. Facts may point to them.
 };
 
 }  // namespace podsim::hlo

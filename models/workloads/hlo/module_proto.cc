@@ -11,6 +11,7 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/hlo/opcodes.h"
+#include "models/workloads/hlo/stack_frames.h"
 #include "models/workloads/hlo/xla.pb.h"
 
 namespace podsim::hlo {
@@ -131,9 +132,22 @@ std::string frontend_attributes_text(const xla::Instruction::FrontendAttributes&
   return "{" + printed_list(attributes.entries(), ",", print) + "}";
 }
 
+StackFrames frames_of(const xla::Module::StackFrames& stack) {
+  const auto is_in = [](int id, const auto& table) { return id >= 1 && id <= table.size(); };
+  StackFrames frames;
+  for (int i = 0; i < stack.frames_size(); ++i) {
+    if (!is_in(stack.frames(i).location_id(), stack.locations())) continue;
+    const auto& location = stack.locations(stack.frames(i).location_id() - 1);
+    if (!is_in(location.file_name_id(), stack.file_names())) continue;
+    frames.add(i + 1, fmt::format("{}:{}", stack.file_names(location.file_name_id() - 1), location.line()),
+               stack.frames(i).parent_id());
+  }
+  return frames;
+}
+
 class ModulePrinter {
  public:
-  explicit ModulePrinter(const xla::Module& module) : module_(module) {
+  explicit ModulePrinter(const xla::Module& module) : module_(module), frames_(frames_of(module.stack_frames())) {
     for (const xla::Computation& computation : module.computations())
       computation_names_[computation.id()] = "%" + identifier(computation.name());
     for (const auto& sequence : module.schedule().sequences())
@@ -163,7 +177,8 @@ class ModulePrinter {
   bool has_collectives() const {
     return std::ranges::any_of(module_.computations(), [](const xla::Computation& computation) {
       return std::ranges::any_of(computation.instructions(), [](const xla::Instruction& instruction) {
-        return collective_kind(instruction.opcode()).has_value();
+        return collective_kind(instruction.opcode()).has_value() ||
+               (instruction.opcode() == "send" && !instruction.is_host_transfer());
       });
     });
   }
@@ -184,6 +199,11 @@ class ModulePrinter {
       return fmt::format("({}, {})", entry.parameter_number(), braced(entry.parameter_index()));
     };
     attribute("input_output_alias", "{" + printed_list(module_.aliases().entries(), ", ", alias) + "}");
+    if (const xla::Module::ProgramShape& layout = module_.entry_layout(); layout.has_result()) {
+      attribute("entry_computation_layout",
+                fmt::format("{{({})->{}}}", printed_list(layout.parameters(), ", ", shape_text),
+                            shape_text(layout.result())));
+    }
     attribute("buffer_donor", "{" + printed_list(module_.donors().entries(), ", ", donor) + "}");
     attribute("frontend_attributes", frontend_attributes_text(module_.frontend_attributes()));
     text_ += '\n';
@@ -236,6 +256,7 @@ class ModulePrinter {
   void print_arithmetic(const xla::Instruction& instruction) {
     attribute("dimensions", instruction.dimensions());
     attribute("direction", identifier(instruction.comparison_direction()));
+    attribute("fft_length", instruction.fft_length());
     attribute("k", instruction.k());
     attribute("dynamic_slice_sizes", instruction.dynamic_slice_sizes());
     attribute("slice_sizes", instruction.gather_slice_sizes());
@@ -269,6 +290,8 @@ class ModulePrinter {
 
   void print_communication(const xla::Instruction& instruction) {
     attribute("channel_id", instruction.channel_id());
+    if (instruction.use_global_device_ids()) attribute("use_global_device_ids", "true");
+    if (instruction.is_host_transfer()) attribute("is_host_transfer", "true");
     attribute("replica_groups", replica_groups_text(instruction));
     if (instruction.pairs().empty()) return;
     const auto pair = [](const auto& own) { return fmt::format("{{{},{}}}", own.source(), own.target()); };
@@ -281,6 +304,12 @@ class ModulePrinter {
       attribute("custom_call_target", string_literal(instruction.custom_call_target()));
     if (!instruction.async_execution_thread().empty())
       attribute("async_execution_thread", string_literal(instruction.async_execution_thread()));
+    if (!instruction.aliases().empty()) {
+      const auto alias = [](const xla::Instruction::Alias& own) {
+        return fmt::format("{}: ({}, {})", braced(own.output_index()), own.operand(), braced(own.operand_index()));
+      };
+      attribute("output_to_operand_aliasing", "{" + printed_list(instruction.aliases(), ", ", alias) + "}");
+    }
     attribute("kind", identifier(instruction.fusion_kind()));
     const ProtoIntegers& called = instruction.called_computation_ids();
     if (called.empty()) return;
@@ -294,16 +323,11 @@ class ModulePrinter {
   }
 
   void print_metadata(const xla::Instruction::Metadata& metadata) {
-    const xla::Module::StackFrames& stack = module_.stack_frames();
-    const auto is_in = [](int id, const auto& table) { return id >= 1 && id <= table.size(); };
     std::string file = metadata.source_file();
-    int line = metadata.source_line();
-    if (file.empty() && is_in(metadata.stack_frame_id(), stack.frames())) {
-      const int id = stack.frames(metadata.stack_frame_id() - 1).location_id();
-      if (is_in(id, stack.locations()) && is_in(stack.locations(id - 1).file_name_id(), stack.file_names())) {
-        file = stack.file_names(stack.locations(id - 1).file_name_id() - 1);
-        line = stack.locations(id - 1).line();
-      }
+    std::string line = std::to_string(metadata.source_line());
+    if (const std::string place = frames_.users_line(metadata.stack_frame_id()); !place.empty()) {
+      file = place.substr(0, place.rfind(':'));
+      line = place.substr(place.rfind(':') + 1);
     }
     if (file.empty() && metadata.op_name().empty()) return;
     attribute("metadata", fmt::format("{{op_name={} source_file={} source_line={}}}",
@@ -318,6 +342,7 @@ class ModulePrinter {
   }
 
   const xla::Module& module_;
+  StackFrames frames_;
   std::unordered_map<std::int64_t, std::string> computation_names_;
   std::unordered_map<std::int64_t, const ProtoIntegers*> schedules_;
   std::unordered_map<std::uint32_t, const xla::Instruction*> instructions_;  // Of the computation being printed.

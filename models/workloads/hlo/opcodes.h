@@ -13,8 +13,14 @@ struct OpcodeTraits {
   double transcendentals_per_element = 0;
 };
 
-// Nothing for an opcode that is unknown, or that has a rule of its own.
-std::optional<OpcodeTraits> traits_of(std::string_view opcode);
+// Nothing for an opcode that is unknown, or that has a rule of its own. A few custom calls have an opcode's traits.
+std::optional<OpcodeTraits> traits_of(const Instruction& instruction);
+
+// Whether an attribute is read, or is known to change no cost.
+bool is_known_attribute(std::string_view key);
+
+// Whether it takes no time and computes nothing: a token, a blank buffer, or a note to the compiler that is no view.
+bool does_nothing(const Instruction& instruction);
 
 // With or without "-start".
 std::optional<Collective::Kind> collective_kind(std::string_view opcode);

@@ -2,15 +2,40 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/base/text.h"
+#include "models/workloads/hlo/async_ops.h"
 #include "models/workloads/hlo/scanner.h"
 
 namespace podsim::hlo {
 namespace {
 
+// PyTorch/XLA saves each graph that it runs between two marks. Returns the longest, or all the text if it has no mark.
+std::string_view find_module_text(Module& module) {
+  constexpr std::string_view kBegin = "## BEGIN_GRAPH";
+  const std::string_view text = module.text;
+  if (trim(text.substr(0, 64)).starts_with("HloModule")) return text;
+  std::optional<std::string_view> longest;
+  for (std::size_t at = text.find(kBegin); at != std::string_view::npos; at = text.find(kBegin, at)) {
+    const std::size_t begin = at + kBegin.size();
+    at = text.find("## END_GRAPH", begin);
+    const std::string_view graph = text.substr(begin, at - begin);
+    module.other_graphs += longest ? 1 : 0;
+    if (!longest || graph.size() > longest->size()) longest = graph;
+  }
+  return longest.value_or(text);
+}
+
+void copy_host_spaces(const ValueShape& from, ValueShape& to) {
+  if (from.space == MemorySpace::kHost) to.space = from.space;
+  for (std::size_t i = 0; i < std::min(from.elements.size(), to.elements.size()); ++i)
+    copy_host_spaces(from.elements[i], to.elements[i]);
+}
+
 class Parser {
  public:
-  explicit Parser(Module& module) : module_(module), scanner_(module) {}
+  explicit Parser(Module& module) : module_(module), scanner_(module, find_module_text(module)) {}
 
   void run() {
     header();
@@ -26,6 +51,7 @@ class Parser {
     }
     if (module_.entry < 0) scanner_.fail("an ENTRY computation");
     module_.has_tiles = scanner_.saw_tiles();
+    entry_layout();
   }
 
  private:
@@ -41,6 +67,22 @@ class Parser {
     module_.attributes = attributes();
   }
 
+  // As in {(f32[8]{0}, f32[8]{0:S(5)})->f32[8]{0}}. It matters only where it puts arrays on the host.
+  void entry_layout() {
+    const std::string_view text = module_.attributes["entry_computation_layout"];
+    if (text.find("S(5)") == std::string_view::npos) return;
+    Scanner scanner(module_, text);
+    scanner.expect("{");
+    const ValueShape parameters = scanner.shape();
+    scanner.expect("->");
+    module_.result_layout = scanner.shape();
+    for (Instruction& instruction : module_.computations[module_.entry].instructions) {
+      const auto number = static_cast<std::size_t>(to_integer(instruction.literal).value_or(-1));
+      if (instruction.opcode == "parameter" && number < parameters.elements.size())
+        copy_host_spaces(parameters.elements[number], instruction.shape);
+    }
+  }
+
   // Rows such as `3 {file_name_id=1 line=138}`. Each table refers only to those before it.
   void table(std::string_view name) {
     for (scanner_.skip_space(); scanner_.peek() >= '0' && scanner_.peek() <= '9'; scanner_.skip_space()) {
@@ -50,7 +92,8 @@ class Parser {
       if (name == "FileNames" && row.size() >= 2) files_[id] = row.substr(1, row.size() - 2);
       if (name == "FileLocations")
         locations_[id] = fmt::format("{}:{}", files_[reference("file_name_id")], reference("line"));
-      if (name == "StackFrames") module_.frames[id] = locations_[reference("file_location_id")];
+      if (name == "StackFrames")
+        module_.frames.add(id, locations_[reference("file_location_id")], reference("parent_frame_id"));
     }
   }
 
@@ -74,6 +117,7 @@ class Parser {
       throw module_.error(name, "this computation is empty", "dump the module again");
     if (computation.root < 0) computation.root = static_cast<int>(computation.instructions.size()) - 1;
     attributes();
+    bind_late_operands(computation);
     computation.instructions.shrink_to_fit();
     module_.computation_ids[name] = static_cast<int>(module_.computations.size());
     module_.computations.push_back(std::move(computation));

@@ -133,9 +133,53 @@ Groups read_mesh(std::string_view text) {
   return groups;
 }
 
+Groups read_numbers(std::string_view text) {
+  if (text.starts_with("mesh")) return read_mesh(text);
+  if (!text.starts_with('[')) return read_listed(text);
+  const Integers sides = integers_in(between(text, "[", ']'));
+  const std::vector<int> ids = read_iota(text.substr(text.find(']') + 1));
+  if (sides.empty() || product(sides) != std::ssize(ids)) throw MalformedGroups();
+  return cut_into(ids, static_cast<int>(sides.back()));
+}
+
+// Device r x partitions + p is partition p of replica r. Numbers past those of their mode can only be devices.
+Groups as_devices(Groups numbers, GroupMode mode, int replicas, int partitions) {
+  const bool of_partitions = mode == GroupMode::kPartitions;
+  const int count = of_partitions ? partitions : replicas;
+  const auto is_past = [&](const std::vector<int>& group) { return std::ranges::max(group) >= count; };
+  if (mode == GroupMode::kDevices || partitions == 1 || std::ranges::any_of(numbers, is_past) ||
+      (replicas == 1 && mode != GroupMode::kReplicasWithAllPartitions))
+    return numbers;
+  if (numbers.empty()) numbers = {transposed_iota({count}, {})};
+  Groups groups;
+  for (const std::vector<int>& group : numbers) {
+    for (int other = 0; other < (of_partitions ? replicas : partitions); ++other) {
+      if (other == 0 || mode != GroupMode::kReplicasWithAllPartitions) groups.emplace_back();
+      for (const int id : group)
+        groups.back().push_back(of_partitions ? other * partitions + id : id * partitions + other);
+    }
+  }
+  return groups;
+}
+
 }  // namespace
 
+GroupMode group_mode(const Instruction& collective) {
+  if (collective.attributes["use_global_device_ids"] == "true") return GroupMode::kDevices;
+  if (collective.attributes["channel_id"].empty()) return GroupMode::kReplicas;
+  const std::string_view opcode = collective.opcode;
+  const bool may_be_global =
+      opcode.starts_with("all-reduce") || opcode.starts_with("all-gather") || opcode.starts_with("reduce-scatter");
+  return may_be_global ? GroupMode::kReplicasWithAllPartitions : GroupMode::kPartitions;
+}
+
 std::string_view groups_text(const Instruction& collective) {
+  if (collective.opcode == "send") {
+    const std::string_view attributes = collective.attributes["frontend_attributes"];
+    const std::size_t open = attributes.find("{{", attributes.find("_xla_send_recv_source_target_pairs"));
+    return open == std::string_view::npos ? std::string_view()
+                                          : attributes.substr(open, attributes.find("}}", open) - open);
+  }
   const std::string_view groups = collective.attributes["replica_groups"];
   if (groups.empty()) return collective.attributes["source_target_pairs"];
   // The mesh form has a comma of its own, so its second half was read as another attribute.
@@ -147,12 +191,12 @@ std::string_view groups_text(const Instruction& collective) {
 Groups read_groups(const Module& module, const Instruction& collective) {
   const std::string_view text = groups_text(collective);
   try {
-    if (text.starts_with("mesh")) return read_mesh(text);
-    if (!text.starts_with('[')) return read_listed(text);
-    const Integers sides = integers_in(between(text, "[", ']'));
-    const std::vector<int> ids = read_iota(text.substr(text.find(']') + 1));
-    if (sides.empty() || product(sides) != std::ssize(ids)) throw MalformedGroups();
-    return cut_into(ids, static_cast<int>(sides.back()));
+    const auto count = [&](std::string_view key) {
+      return std::max<std::int64_t>(1, to_integer(module.attributes[key]).value_or(1));
+    };
+    const int replicas = product({count("replica_count")});
+    const int partitions = product({replicas, count("num_partitions")}) / replicas;
+    return as_devices(read_numbers(text), group_mode(collective), replicas, partitions);
   } catch (const MalformedGroups&) {
     throw module.error(text, fmt::format("these groups make no sense: {}", in_quotes(text)),
                        "expected lists such as {{0,1},{2,3}}, an iota such as [2,2]<=[4], or a mesh");

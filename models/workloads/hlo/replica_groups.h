@@ -8,7 +8,12 @@ namespace podsim::hlo {
 
 using Groups = std::vector<std::vector<int>>;
 
-// A collective's replica_groups in any of their spellings, or a permute's pairs. Empty groups mean all devices.
+// What the numbers in a collective's groups count, by XLA's rules for its channel and its use_global_device_ids.
+enum class GroupMode : std::uint8_t { kDevices, kReplicas, kPartitions, kReplicasWithAllPartitions };
+GroupMode group_mode(const Instruction& collective);
+
+// The devices of a collective's replica_groups in any of their spellings, or of a permute's or a send's pairs. Empty
+// groups mean all devices.
 Groups read_groups(const Module& module, const Instruction& collective);
 
 // The text that read_groups reads, so that equal spellings need reading only once.

@@ -139,7 +139,8 @@ ValueShape Scanner::shape(int depth) {
   return shape;
 }
 
-// As in {1,0:T(8,128)(2,1)S(1)}: dimensions from minor to major, tiles, and the memory space.
+// As in {1,0:T(8,128)(2,1)E(4)S(1)}: dimensions from minor to major, tiles, E(bits) that each element
+// is stored in, and the memory space.
 void Scanner::apply_layout(std::string_view layout, double bits, ValueShape& shape) {
   constexpr std::int64_t kHostSpace = 5;
   constexpr std::int64_t kLargestTile = 1 << 16;
@@ -148,6 +149,9 @@ void Scanner::apply_layout(std::string_view layout, double bits, ValueShape& sha
   if (const auto space = integers_in(in_parentheses(layout, "S(")); !space.empty() && space[0] != 0) {
     shape.space = space[0] == kHostSpace ? MemorySpace::kHost : MemorySpace::kOnChip;
   }
+  if (const auto stored = integers_in(in_parentheses(layout, "E("));
+      !stored.empty() && stored[0] > 0 && stored[0] <= 128)
+    bits = static_cast<double>(stored[0]);
   const std::vector<std::int64_t> tile = integers_in(in_parentheses(layout, "T("));
   const std::vector<std::int64_t> minor_first = integers_in(layout.substr(0, colon));
   saw_tiles_ = saw_tiles_ || !tile.empty();

@@ -7,7 +7,8 @@ namespace podsim::hlo {
 // A position in HLO text, and the small pieces that can be read there.
 class Scanner {
  public:
-  explicit Scanner(const Module& module) : module_(module), rest_(module.text) {}
+  // `part` lies within the module's text.
+  Scanner(const Module& module, std::string_view part) : module_(module), rest_(part) {}
 
   bool at_end() const { return rest_.empty(); }
   char peek() const { return rest_.empty() ? '\0' : rest_.front(); }

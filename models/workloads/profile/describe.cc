@@ -13,6 +13,7 @@
 #include "models/kernels/kernel_cost.h"
 #include "models/program/ops.h"
 #include "models/workloads/data_parallel.h"
+#include "models/workloads/hlo/async_ops.h"
 #include "models/workloads/hlo/gradient_size.h"
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/module_proto.h"
@@ -180,12 +181,12 @@ class Describer {
       op.actions = lowered->second;
     } else if (instruction.opcode == "fusion") {
       op.actions = {bodiless_fusion(lone, profiled.category, counts)};
-    } else if (!instruction.attributes["calls"].empty()) {
+    } else if (!instruction.attributes["calls"].empty() || instruction.opcode == "call-start") {
       op.actions = {async_call(instruction)};
     } else {
       op.actions = lower(lone.module())[std::string(instruction.name)];
     }
-    if (instruction.attributes["custom_call_target"] == "\"tpu_custom_call\"") check_kernel(profiled, counts, op);
+    if (instruction.target() == "tpu_custom_call") check_kernel(profiled, counts, op);
   }
 
   static Role role_of(const ProfiledInstruction& profiled, const hlo::Instruction& instruction) {
@@ -200,9 +201,8 @@ class Describer {
 
   // An async call that is no collective copies a slice.
   static Op async_call(const hlo::Instruction& start) {
-    const hlo::ValueShape& result = start.shape.elements.size() > 1 ? start.shape.elements[1] : start.shape;
     Op op;
-    op.mutable_compute()->set_bytes(ops::whole(result.padded_bytes));
+    op.mutable_compute()->set_bytes(ops::whole(hlo::result_of_start(start).padded_bytes));
     op.mutable_compute()->set_background(true);
     return op;
   }

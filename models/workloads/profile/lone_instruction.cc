@@ -13,7 +13,7 @@ namespace {
 
 std::string as_module(std::string_view text) {
   const hlo::Module bare{.text = text};
-  hlo::Scanner scanner(bare);
+  hlo::Scanner scanner(bare, text);
   scanner.name();
   scanner.expect("=");
   scanner.shape();

@@ -6,6 +6,8 @@
 #include <cmath>
 
 #include "engine/base/text.h"
+#include "models/workloads/hlo/async_ops.h"
+#include "models/workloads/hlo/communication.h"
 #include "models/workloads/hlo/opcodes.h"
 
 namespace podsim {
@@ -29,27 +31,15 @@ std::optional<Collective::Kind> kind_named_in(const std::string& text) {
   return std::nullopt;
 }
 
-double result_bytes(const hlo::Instruction& instruction, Collective::Kind kind) {
-  // Most starts return their operands, their results and some context.
-  const bool has_context = instruction.opcode.ends_with("-start") && kind != Collective::ALL_REDUCE;
-  return (has_context && instruction.shape.elements.size() > 1 ? instruction.shape.elements[1] : instruction.shape)
-      .bytes;
-}
-
 ProfiledCollective as_written(const hlo::Module& module, const hlo::Computation& computation,
                               const hlo::Instruction& instruction, Collective::Kind kind) {
-  const bool has_one_payload = instruction.opcode.starts_with("ragged") || kind == Collective::PERMUTE;
-  double operands = 0;
-  for (const int operand : instruction.operands) {
-    operands += computation.instructions[operand].shape.bytes;
-    if (has_one_payload) break;
-  }
-  return {kind, kind == Collective::ALL_GATHER ? result_bytes(instruction, kind) : operands,
-          hlo::read_groups(module, instruction)};
+  const hlo::ValueShape& result =
+      instruction.opcode.ends_with("-start") ? hlo::result_of_start(instruction) : instruction.shape;
+  return {kind, hlo::collective_bytes(computation, instruction, kind, result), hlo::read_groups(module, instruction)};
 }
 
 std::optional<ProfiledCollective> in_callee(const hlo::Module& module, const hlo::Instruction& caller, int depth) {
-  std::string_view name = caller.attributes[caller.opcode == "call" ? "to_apply" : "calls"];
+  std::string_view name = caller.attributes[caller.opcode.starts_with("call") ? "to_apply" : "calls"];
   if (name.starts_with('%')) name.remove_prefix(1);
   if (depth > kDeepestWrapper || !module.computation_ids.contains(name)) return std::nullopt;
   const hlo::Computation& callee = module.computation(name);
@@ -88,7 +78,8 @@ std::optional<ProfiledCollective> collective_of(const ProfiledInstruction& profi
   const bool is_start = is_fused_start || instruction.opcode.ends_with("-start");
   if (!is_start && instruction.attributes["kind"] != "kCustom") return std::nullopt;
   const auto named =
-      kind_named_in(fmt::format("{} {} {}", profiled.category, instruction.name, instruction.attributes["calls"]));
+      kind_named_in(fmt::format("{} {} {}", profiled.category, instruction.name,
+                                instruction.attributes[instruction.opcode == "call-start" ? "to_apply" : "calls"]));
   if (auto found = module != nullptr && (is_start || named) ? in_callee(*module, instruction, 0) : std::nullopt) {
     if (named == Collective::REDUCE_SCATTER) found->kind = *named;  // It is written as an all-reduce and a slice.
     return found;

@@ -17,12 +17,6 @@ hlo::Groups consecutive_groups(int devices, int size) {
   return groups;
 }
 
-hlo::Groups ring_of_pairs(int devices) {
-  hlo::Groups pairs;
-  for (int device = 0; device < devices; ++device) pairs.push_back({device, (device + 1) % devices});
-  return pairs;
-}
-
 void write_groups(const hlo::Groups& groups, google::protobuf::RepeatedPtrField<DeviceGroup>& written) {
   for (const auto& group : groups) written.Add()->mutable_devices()->Add(group.begin(), group.end());
 }
@@ -53,7 +47,7 @@ void address_collectives(const std::map<int, ProfiledCollective>& collectives, D
     const int size = collective.group_size;
     if (const auto known = by_size.find(size); known != by_size.end()) return *known->second;
     if (size != devices) warnings.add("some collectives name no groups in the profile, so theirs are assumed");
-    if (collective.kind == Collective::PERMUTE) return ring_of_pairs(devices);
+    if (collective.kind == Collective::PERMUTE) return hlo::ring_of_pairs(devices);
     return size > 0 && devices % size == 0 ? consecutive_groups(devices, size) : hlo::Groups();
   };
   std::map<hlo::Groups, std::string> names;

@@ -1,0 +1,69 @@
+#include "models/workloads/hlo/node_maker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/base/text.h"
+#include "models/workloads/hlo/opcodes.h"
+#include "models/workloads/hlo/trip_count.h"
+
+namespace podsim::hlo {
+
+NodeId NodeMaker::add(Node::Kind kind, const Instruction& instruction, const ValueShape& shape,
+                      std::vector<NodeId> inputs) {
+  Node node{.kind = kind,
+            .region = region,
+            .inputs = std::move(inputs),
+            .count = shape.count,
+            .bytes = shape.padded_bytes,
+            .space = shape.space,
+            .is_gathered = instruction.opcode == "gather" || instruction.opcode == "scatter",
+            .is_constant = instruction.opcode == "constant",
+            .is_async = in_async_call,
+            .description = describe(instruction),
+            .fusion = fusion};
+  const bool depends_on_device =
+      instruction.opcode == "partition-id" || instruction.opcode == "replica-id" ||
+      std::any_of(node.inputs.begin(), node.inputs.end(), [&](NodeId id) {
+        return graph.facts[id].depends_on_device && graph.nodes[id].kind != Node::Kind::kLoop;
+      });
+  graph.facts.add({&instruction, depends_on_device,
+                   kind == Node::Kind::kLight ? counter_of(graph, instruction, node) : std::nullopt});
+  return graph.nodes.add(std::move(node));
+}
+
+Value NodeMaker::results_of(NodeId id, const ValueShape& shape) {
+  if (!shape.is_tuple()) return {id};
+  graph.nodes[id].bytes = 0;
+  const Instruction& instruction = *graph.facts[id].instruction;
+  return leaves_for(shape, [&](const ValueShape& leaf) { return add(Node::Kind::kPart, instruction, leaf, {id}); });
+}
+
+Value NodeMaker::unwritten(const Instruction& instruction, const ValueShape& shape) {
+  return leaves_for(shape, [&](const ValueShape& leaf) { return add(Node::Kind::kEmpty, instruction, leaf, {}); });
+}
+
+std::shared_ptr<const compiler::Description> NodeMaker::describe(const Instruction& instruction) {
+  auto& known = descriptions_[&instruction];
+  if (known) return known;
+  for (const auto& [key, value] : instruction.attributes.all) {
+    if (!is_known_attribute(key))
+      warnings.add(
+          fmt::format("the attribute {} of {} is not understood, and is ignored", in_quotes(key), instruction.opcode));
+  }
+  const std::string name(instruction.name);
+  const std::string_view jax_name = nested_value(instruction.attributes["metadata"], "op_name");
+  return known = std::make_shared<const compiler::Description>(
+             compiler::Description{.name = name,
+                                   .label = jax_name.empty() ? "" : fmt::format("{} ({})", jax_name, name),
+                                   .source = module.source_of(instruction),
+                                   .origin = name});
+}
+
+void NodeMaker::refuse(const Instruction& instruction) const {
+  throw module.error(instruction.name, fmt::format("this {} does not fit its operands", instruction.opcode),
+                     "dump the module again");
+}
+
+}  // namespace podsim::hlo
