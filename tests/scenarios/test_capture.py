@@ -28,5 +28,5 @@ def test_captured_programs_run_with_their_flops(podsim):
     module = (podsim.folder / "assorted/step-8.hlo").read_text()
     batch = int(re.search(r"\[(\d+),100,64\]\S* convolution\(", module)[1])  # XLA may split it, or gather it.
     assert summary["matmul_flops"] == 3 * 2 * batch * taps * 32 * 64
-    assert [warning.split()[1] for warning in summary["warnings"] if "bytes alone" in warning] == ["fft"]
+    assert [text for text in summary["warnings"] if "bytes alone" in text or "not understood" in text] == []
     assert "permute" in [row["kind"] for row in summary["collectives"]]
