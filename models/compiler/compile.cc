@@ -14,6 +14,13 @@ namespace {
 // The share of HBM that gathered weights may take before they are needed.
 constexpr double kPrefetchShare = 1.0 / 32;
 
+// In optimised modules, most temporary arrays up to about this size lie in VMEM, and few that are larger.
+double resident_bytes(const DeviceModel& device) {
+  constexpr double kShareOfACore = 1.0 / 8;
+  const bool has_vmem = !device.ideal() && device.chip().has_on_chip_bandwidth();
+  return has_vmem ? kShareOfACore * device.on_chip_memory() / device.cores() : 0;
+}
+
 // Copies to the host, sends, and sums in place have no reader in their trip, which therefore need not wait for them.
 void mark_trailing_tasks(Schedule& schedule) {
   std::vector<bool> is_read(schedule.tasks.size());
@@ -42,9 +49,11 @@ void optimise(const Graph& graph, RegionId region, const DeviceModel& device, co
   mark_trailing_tasks(schedule);
   hide_latency(schedule, kPrefetchShare * static_cast<double>(device.hbm_capacity()));
   if (options.collective_matmul) form_collective_matmuls(schedule);
-  if (!options.prefetch || graph.regions[region].trips < 2) return;
-  pipeline_reloads(graph, schedule);
-  preload_weights(schedule, device);
+  if (options.prefetch && graph.regions[region].trips > 1) {
+    pipeline_reloads(graph, schedule);
+    preload(schedule, device, options.preload_cache);
+  }
+  if (options.unhidden_share > 0) add_late_waits(schedule, options.unhidden_share);
 }
 
 // Where a step would not fit, XLA recomputes more than it was asked to, until it does or nothing more helps.
@@ -65,11 +74,12 @@ void warn_near_the_limit(const Graph& graph, const DeviceModel& device, Program&
 Options options_of(const Stack& stack) {
   return {.overlap_dcn = stack.overlap_dcn(),
           .overlap_reductions = stack.overlap_reductions(),
+          .unhidden_share = stack.unhidden_share(),
           .fuse = stack.dispatch_time() == 0};
 }
 
 Program compile(const Graph& graph, const DeviceModel& device, const Options& options) {
-  const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse);
+  const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse, resident_bytes(device));
   IdVector<RegionId, Schedule> schedules;
   for (RegionId region; region < kernels.end_id(); ++region) {
     schedules.add(list_tasks(graph, kernels[region], device));

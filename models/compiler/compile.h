@@ -10,9 +10,11 @@ namespace podsim::compiler {
 struct Options {
   bool prefetch = true;  // Weights and offloaded activations are loaded ahead of their use.
   bool collective_matmul = true;
-  bool overlap_dcn = true;  // This and the next are as in Stack.
+  bool overlap_dcn = true;  // This and the next two are as in Stack.
   bool overlap_reductions = true;
-  bool fuse = true;  // A stack that dispatches kernels one by one does not.
+  double unhidden_share = 0;
+  bool preload_cache = true;  // A cache that lies in scattered pages cannot be.
+  bool fuse = true;           // A stack that dispatches kernels one by one does not.
 };
 
 Options options_of(const Stack& stack);

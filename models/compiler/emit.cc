@@ -128,6 +128,7 @@ class Emitter {
   }
 
   void emit_task(Task& task, Ops& ops) {
+    for (Op& wait : task.waits) *ops.Add() = std::move(wait);
     if (task.root->body) return emit_loop(std::move(task.ops.back()), *task.root->body, ops);
     for (Op& op : task.ops) *ops.Add() = std::move(op);
   }

@@ -44,17 +44,18 @@ class Fuser {
         values_(graph.nodes.size()),
         kernels_(graph.regions.size()) {}
 
-  IdVector<RegionId, std::vector<Kernel>> run() {
+  IdVector<RegionId, std::vector<Kernel>> run(double resident_bytes) {
     choose_stored_values();
     list_kernels();
     if (!graph_.is_compiled && !is_eager_) {
       for (auto& kernels : kernels_) merge(kernels);
+      keep_on_chip(resident_bytes);
       drop_inner_values();
     }
     // Inner loops come later in the list, and a loop reads whatever its body reads from outside.
     std::for_each(kernels_.rbegin(), kernels_.rend(), [&](std::vector<Kernel>& kernels) {
       for (Kernel& kernel : kernels) {
-        for (const NodeId id : kernel.outputs) kernel.writes.add(node(id), node(id).written_share);
+        for (const NodeId id : kernel.outputs) kernel.writes.add(space_of(id), node(id).bytes * node(id).written_share);
         if (const auto body = node(kernel.root).body) add_outer_reads(kernel, *body);
       }
     });
@@ -65,6 +66,7 @@ class Fuser {
   struct Value {
     bool in_memory = false;
     bool has_users = false;
+    bool is_resident = false;
     // Places among the merged kernels of its region.
     std::optional<std::size_t> writer;
     std::optional<std::size_t> last_reader;
@@ -81,6 +83,7 @@ class Fuser {
   };
 
   const Node& node(NodeId id) const { return graph_.nodes[id]; }
+  MemorySpace space_of(NodeId id) const { return values_[id].is_resident ? MemorySpace::kOnChip : node(id).space; }
 
   void choose_stored_values() {
     IdVector<NodeId, std::optional<NodeId>> last_user(values_.size());
@@ -89,7 +92,7 @@ class Fuser {
       const Node& user = node(id);
       const bool is_inner =
           graph_.is_compiled && (user.kind == Kind::kReduce || user.kind == Kind::kMatmul || user.kind == Kind::kSlice);
-      values_[id].in_memory = !is_fusible(user) && !is_inner;
+      values_[id].in_memory = user.is_stored || (!is_fusible(user) && !is_inner);
       if (is_eager_ && !user.is_constant && user.work.vector_ops + user.work.transcendentals > 0)
         values_[id].in_memory = true;
       for (std::size_t i = 0; i < user.inputs.size(); ++i) {
@@ -130,7 +133,7 @@ class Fuser {
       if (values_[id].in_memory && !std::binary_search(kernel.outputs.begin(), kernel.outputs.end(), id)) {
         kernel.inputs.push_back(id);
         if (use.is_moved) kernel.sliced.push_back(id);
-        (operand != nullptr ? operand->reads : kernel.other_reads).add(own, use.share());
+        (operand != nullptr ? operand->reads : kernel.other_reads).add(space_of(id), own.bytes * use.share());
         if (operand != nullptr && own.holds == Op::WEIGHTS && 2 * own.bytes * use.share() > operand->reads.hbm)
           operand->is_weights = true;
         continue;
@@ -260,6 +263,23 @@ class Fuser {
     }
   }
 
+  // What outlives the program is in HBM, as is a stack of a loop's arrays.
+  void keep_on_chip(double most_bytes) {
+    for (NodeId id; id < values_.end_id(); ++id) {
+      const Node& own = node(id);
+      const bool is_temporary = own.kind != Kind::kArgument && own.kind != Kind::kUpdate && values_[id].has_users &&
+                                (own.holds == Op::OTHER || own.holds == Op::ACTIVATIONS);
+      values_[id].is_resident = is_temporary && own.space == MemorySpace::kHbm && own.bytes <= most_bytes;
+    }
+    for (const NodeId id : graph_.regions[kEntry].results) values_[id].is_resident = false;
+    for (auto& kernels : kernels_) {
+      for (Kernel& kernel : kernels) {
+        if (std::any_of(kernel.inputs.begin(), kernel.inputs.end(), [&](NodeId id) { return values_[id].is_resident; }))
+          retrace(kernel);
+      }
+    }
+  }
+
   void add_outer_reads(Kernel& loop, RegionId body) const {
     for (const Kernel& inner : kernels_[body])
       loop.inputs.insert(loop.inputs.end(), inner.inputs.begin(), inner.inputs.end());
@@ -276,11 +296,13 @@ class Fuser {
 
 }  // namespace
 
-void Kernel::Traffic::add(const Node& array, double share) {
-  if (array.space == MemorySpace::kHbm) hbm += array.bytes * share;
-  if (array.space == MemorySpace::kOnChip) on_chip += array.bytes * share;
+void Kernel::Traffic::add(MemorySpace space, double bytes) {
+  if (space == MemorySpace::kHbm) hbm += bytes;
+  if (space == MemorySpace::kOnChip) on_chip += bytes;
 }
 
-IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph, bool fuse) { return Fuser(graph, fuse).run(); }
+IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph, bool fuse, double resident_bytes) {
+  return Fuser(graph, fuse).run(resident_bytes);
+}
 
 }  // namespace podsim::compiler

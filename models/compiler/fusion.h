@@ -10,7 +10,7 @@ struct Kernel {
     double hbm = 0;
     double on_chip = 0;
 
-    void add(const Node& array, double share);
+    void add(MemorySpace space, double bytes);
   };
   // All that makes one operand of the kernel's matmul.
   struct Operand {
@@ -41,7 +41,8 @@ struct Kernel {
 // - An elementwise op or a reduction joins the matmul or the loop that makes its last input, or a loop that reads the
 //   same array. A value that no other kernel then reads is never written.
 //
-// Without `fuse`, as in an eager framework, each op that computes something is a kernel of its own.
-IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph, bool fuse = true);
+// Without `fuse`, as in an eager framework, each op that computes something is a kernel of its own. A temporary
+// array of at most `resident_bytes` passes from kernel to kernel in on-chip memory.
+IdVector<RegionId, std::vector<Kernel>> form_kernels(const Graph& graph, bool fuse, double resident_bytes);
 
 }  // namespace podsim::compiler

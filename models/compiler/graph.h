@@ -82,6 +82,7 @@ struct Node {
   double written_share = 1;     // Of an update.
   bool merges = false;          // An update that must first read all that it writes.
   bool is_gathered = false;     // It moves rows in no order.
+  bool is_stored = false;       // It is light, and yet no user computes it for itself.
   bool is_constant = false;
   bool is_async = false;
   std::optional<RegionId> body;      // Of a loop.

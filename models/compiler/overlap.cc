@@ -107,6 +107,43 @@ bool is_reload(const Graph& graph, const Task& task) {
          std::none_of(task.kernel->inputs.begin(), task.kernel->inputs.end(), is_made_in_loop);
 }
 
+double hbm_bytes_of(const Op& op, const DeviceModel& device) {
+  Warnings unheard;
+  return kernel_cost(op, device, unheard).value_or(OpCost()).hbm_bytes;
+}
+
+// This and the next tell kernels that an operand is on the chip, while there is room, and return the bytes to load.
+double preload_weights(Schedule& schedule, const DeviceModel& device) {
+  double loaded = 0;
+  for (const TaskId id : schedule.order) {
+    Task& task = schedule.tasks[id];
+    if (!is_projection(task) || !task.kernel->rhs.is_weights) continue;
+    Matmul& matmul = *task.ops.back().mutable_matmul();
+    const auto bytes = static_cast<double>(matmul.rhs_bytes());
+    const bool waits_for_weights = matmul.flops() / device.reference_peak() < bytes / device.hbm_bandwidth();
+    const bool is_gathered = std::any_of(task.needs.begin(), task.needs.end(),
+                                         [&](TaskId need) { return schedule.tasks[need].root->holds == Op::WEIGHTS; });
+    if (!waits_for_weights || is_gathered || loaded + bytes > device.on_chip_memory()) continue;
+    matmul.mutable_fused()->set_rhs_on_chip(true);
+    loaded += bytes;
+  }
+  return loaded;
+}
+
+double preload_cache(Schedule& schedule, const DeviceModel& device, double room) {
+  double loaded = 0;
+  for (Task& task : schedule.tasks) {
+    if (!task.ops.back().attention().paged()) continue;
+    Op served = task.ops.back();
+    served.mutable_attention()->set_cache_on_chip(true);
+    const double bytes = hbm_bytes_of(task.ops.back(), device) - hbm_bytes_of(served, device);
+    if (loaded + bytes > room) continue;
+    task.ops.back() = std::move(served);
+    loaded += bytes;
+  }
+  return loaded;
+}
+
 }  // namespace
 
 void form_collective_matmuls(Schedule& schedule) { CollectiveMatmuls(schedule).run(); }
@@ -125,25 +162,14 @@ void pipeline_reloads(const Graph& graph, Schedule& schedule) {
   }
 }
 
-void preload_weights(Schedule& schedule, const DeviceModel& device) {
-  static const Description kDescription{.name = "weight preload", .label = "weight preload"};
+void preload(Schedule& schedule, const DeviceModel& device, bool takes_cache) {
+  static const Description kDescription{.name = "preload", .label = "preload"};
   static const Kernel kKernel;
   static const Node kNode;
   const auto is_exposed = [](const Task& task) { return task.is(Collective::ALL_REDUCE); };
   if (std::none_of(schedule.tasks.begin(), schedule.tasks.end(), is_exposed)) return;
-  double loaded = 0;
-  for (const TaskId id : schedule.order) {
-    Task& task = schedule.tasks[id];
-    if (!is_projection(task) || !task.kernel->rhs.is_weights) continue;
-    Matmul& matmul = *task.ops.back().mutable_matmul();
-    const auto bytes = static_cast<double>(matmul.rhs_bytes());
-    const bool waits_for_weights = matmul.flops() / device.reference_peak() < bytes / device.hbm_bandwidth();
-    const bool is_gathered = std::any_of(task.needs.begin(), task.needs.end(),
-                                         [&](TaskId need) { return schedule.tasks[need].root->holds == Op::WEIGHTS; });
-    if (!waits_for_weights || is_gathered || loaded + bytes > device.on_chip_memory()) continue;
-    matmul.mutable_fused()->set_rhs_on_chip(true);
-    loaded += bytes;
-  }
+  double loaded = preload_weights(schedule, device);
+  if (takes_cache) loaded += preload_cache(schedule, device, device.on_chip_memory() - loaded);
   if (loaded == 0) return;
   Op copy;
   copy.set_async(true);
@@ -151,16 +177,31 @@ void preload_weights(Schedule& schedule, const DeviceModel& device) {
   copy.mutable_compute()->set_background(true);
 
   // The copy would only slow the op that reads most from HBM, so it runs from that op's end to its next trip's start.
-  const auto reads = [&](TaskId id) {
-    const Op& op = schedule.tasks[id].ops.back();
-    Warnings unheard;
-    return kernel_cost(op, device, unheard).value_or(OpCost()).hbm_bytes;
-  };
+  const auto reads = [&](TaskId id) { return hbm_bytes_of(schedule.tasks[id].ops.back(), device); };
   const auto heaviest = std::ranges::max_element(schedule.order, {}, reads);
-  const TaskId preload = schedule.tasks.add(
+  const TaskId load = schedule.tasks.add(
       {.kernel = &kKernel, .root = &kNode, .description = &kDescription, .ops = {copy}, .is_trailing = true});
-  schedule.tasks[*heaviest].needs.push_back(preload);
-  schedule.order.insert(heaviest + 1, preload);
+  schedule.tasks[*heaviest].needs.push_back(load);
+  schedule.order.insert(heaviest + 1, load);
+}
+
+void add_late_waits(Schedule& schedule, double share) {
+  const std::vector<TaskId>& order = schedule.order;
+  for (auto place = order.begin(); place != order.end(); ++place) {
+    const Task& transfer = schedule.tasks[*place];
+    const Op& op = transfer.ops.back();
+    const bool is_estimated =
+        op.has_collective() ? !transfer.root->crosses_slices : op.has_to_host() || op.has_from_host();
+    if (!transfer.is_async() || !is_estimated) continue;
+    auto waiter =
+        std::find_if(order.begin(), order.end(), [&](TaskId id) { return needs(schedule.tasks[id], *place); });
+    if (waiter == order.end()) waiter = place + 1;
+    if (waiter == order.end()) continue;
+    Op& wait = schedule.tasks[*waiter].waits.emplace_back(op);
+    wait.clear_async();
+    wait.set_wait_share(share);
+    wait.set_label("wait for " + transfer.description->name);
+  }
 }
 
 }  // namespace podsim::compiler

@@ -14,7 +14,11 @@ void form_collective_matmuls(Schedule& schedule);
 void pipeline_reloads(const Graph& graph, Schedule& schedule);
 
 // Where a loop's matmuls wait for their weights and its collectives leave HBM idle, as in decoding, the weights that
-// fit are copied into on-chip memory in the background.
-void preload_weights(Schedule& schedule, const DeviceModel& device);
+// fit are copied into on-chip memory in the background, and then the cache if it fits too.
+void preload(Schedule& schedule, const DeviceModel& device, bool takes_cache);
+
+// Makes the first reader of each overlapped transfer wait for this share of its time. With no reader, the next op
+// waits.
+void add_late_waits(Schedule& schedule, double share);
 
 }  // namespace podsim::compiler

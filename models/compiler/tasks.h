@@ -15,6 +15,7 @@ struct Task {
   const Node* root = nullptr;
   const Description* description = nullptr;
   std::vector<Op> ops;        // Without names or order.
+  std::vector<Op> waits;      // They run before it, whether or not its inputs are there.
   std::vector<TaskId> needs;  // The tasks of its region whose results it reads.
   double seconds = 0;         // A rough guess.
   bool is_trailing = false;   // Nothing in its trip of a loop waits for it.

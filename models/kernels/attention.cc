@@ -89,7 +89,7 @@ class AttentionModel {
 
   OpCost total() const {
     OpCost cost = total_;
-    cost.latency = fill_seconds(array_bytes_, cost.core_seconds, device_);
+    cost.latency = fill_seconds(attention_.cache_on_chip() ? cost.hbm_bytes : array_bytes_, cost.core_seconds, device_);
     add_launch_and_traffic(cost, cost.hbm_bytes, device_);
     return cost;
   }
@@ -165,10 +165,12 @@ class AttentionModel {
     const double visited = visited_within(seen);
     const double diagonal = attention_.causal() ? queries * band : 0;
     const double far_edge = std::min(queries * band, visited_within(keys) - visited);  // Only where it cuts keys off.
+    // A static grid is cut down to the window, except where the queries' gradient has a part for every block of keys.
+    const bool is_whole = attention_.static_grid() && attention_.pass() == Attention::BACKWARD;
     return {.block = block,
             .visited = visited,
             .masked = attention_.paged() ? visited : std::min(visited, diagonal + far_edge),
-            .all = queries * seen};
+            .all = queries * (is_whole ? keys : seen)};
   }
 
   // With megacore, each core takes half of the parts that a kernel may run apart.
@@ -229,7 +231,7 @@ class AttentionModel {
       const double seen = std::min(lengths.keys, window_ + grid.block.queries - 1) * attention_.density();
       const double read =
           std::min(grid.visited / grid.block.queries, std::ceil(lengths.queries / grid.block.queries) * seen);
-      return queries + per_key * (read + lengths.queries);
+      return queries + per_key * ((attention_.cache_on_chip() ? 0 : read) + lengths.queries);
     }
     if (is_forward() || attention_.pass() == Attention::QUERY_GRADIENT)
       return queries + per_key * heads_ / kv_heads_ * grid.visited / grid.block.queries;

@@ -66,14 +66,22 @@ class GroupedMatmulModel {
     double rows;
     double across_k;  // How many tiles the weights are cut into.
     double across_n;
+    double waste = 1;  // What is computed, over what is needed.
   };
 
   double seconds_of(const OpCost& cost) const {
     return std::max(cost.core_seconds, cost.hbm_bytes / sustained_hbm_rate(device_));
   }
 
+  // A last tile is computed whole, and the cores share the tiles across n, so that one may have none left to do.
   Tiles given_tiles(const Matmul::Blocks& blocks) const {
-    return {real(blocks.m()), std::ceil(k_ / real(blocks.k())), std::ceil(n_ / real(blocks.n()))};
+    const double side = device_.chip().mxu_side();
+    const auto padding = [&](double size, double tile) {
+      return size > tile ? std::max(1.0, round_up(size, tile) / round_up(size, side)) : 1;
+    };
+    const double across_n = std::ceil(n_ / real(blocks.n()));
+    return {real(blocks.m()), std::ceil(k_ / real(blocks.k())), across_n,
+            padding(k_, real(blocks.k())) * padding(n_, real(blocks.n())) * round_up(across_n, cores_) / across_n};
   }
 
   // The fewest tiles that fit in half of a core's memory, each with two buffers and, in a gradient, its sums.
@@ -101,7 +109,7 @@ class GroupedMatmulModel {
     const Calibration& calibration = device_.calibration();
     const double side = device_.chip().mxu_side();
     const double visits = std::ceil(rows_ / tiles.rows) + active_ - 1;
-    const double slowdown = device_.cores() / cores_;
+    const double slowdown = tiles.waste * device_.cores() / cores_;
 
     const double streamed = round_up(sums_rows_ ? k_ : tiles.rows, kSublanes);
     const double flops_per_row = 2 * round_up(sums_rows_ ? tiles.rows : k_, side) * round_up(n_, side);

@@ -33,7 +33,7 @@ TransformerStep StepCosts::step_for(TransformerWorkload::Phase phase, int sequen
   work.set_phase(phase);
   work.set_batch(std::int64_t{sequences_per_device} * batch_ways() * replicas());
   work.set_sequence((length + context - 1) / context * context);
-  return resolve_step(work, model_, placement_, pod_.device);
+  return resolve_step(work, model_, placement_, pod_);
 }
 
 const StepCost& StepCosts::simulated(TransformerWorkload::Phase phase, int sequences_per_device, int length) {

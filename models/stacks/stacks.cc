@@ -2,12 +2,25 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/base/embedded.h"
 #include "engine/base/errors.h"
 #include "engine/base/text.h"
+#include "models/chips/catalog.h"
 
 namespace podsim {
 namespace {
+
+// What a file sets holds on every chip, and so also replaces its base's exceptions.
+Stack over(Stack base, const Stack& settings) {
+  Stack general = settings;
+  general.clear_exceptions();
+  general.clear_sources();
+  for (Stack& exception : *base.mutable_exceptions()) exception.MergeFrom(general);
+  base.MergeFrom(settings);
+  return base;
+}
 
 std::vector<Stack> read_stacks() {
   const std::vector<StackFile> files = parse_embedded<StackFile>({
@@ -19,7 +32,7 @@ std::vector<Stack> read_stacks() {
     for (const StackFile& base : files) {
       if (base.settings().name() == file.base()) stack = base.settings();
     }
-    stack.MergeFrom(file.settings());
+    stack = over(std::move(stack), file.settings());
   }
   return stacks;
 }
@@ -45,7 +58,27 @@ const Stack& default_stack() { return find_stack("maxtext"); }
 Stack stack_of(const StackFile& file) {
   Stack stack = file.has_base() ? within("base", [&] { return find_stack(file.base()); }) : default_stack();
   stack.clear_title();
-  stack.MergeFrom(file.settings());
+  for (int index = 0; index < file.settings().exceptions_size(); ++index) {
+    const std::string field = fmt::format("exceptions[{}]", index);
+    const Stack& exception = file.settings().exceptions(index);
+    if (exception.chips().empty() || !exception.exceptions().empty())
+      throw InputError(field, "an exception names its `chips`, and has none of its own", "add chips: [v5p]");
+    for (const std::string& chip : exception.chips()) within(field + ".chips", [&] { find_chip(chip); });
+  }
+  if (!file.settings().chips().empty())
+    throw InputError("chips", "only an exception is for some chips", "move these settings into `exceptions`");
+  return over(std::move(stack), file.settings());
+}
+
+Stack stack_on(Stack stack, const Chip& chip) {
+  const auto is_this_chip = [&](const std::string& name) {
+    return find_chip(name).name() == (chip.has_generation() ? chip.generation() : chip.name());
+  };
+  google::protobuf::RepeatedPtrField<Stack> exceptions;
+  exceptions.Swap(stack.mutable_exceptions());
+  for (const Stack& exception : exceptions) {
+    if (std::any_of(exception.chips().begin(), exception.chips().end(), is_this_chip)) stack.MergeFrom(exception);
+  }
   return stack;
 }
 

@@ -19,4 +19,7 @@ const Stack& default_stack();
 // The file's settings over those of its base. Errors name its fields.
 Stack stack_of(const StackFile& file);
 
+// The stack with its exceptions for this chip applied.
+Stack stack_on(Stack stack, const Chip& chip);
+
 }  // namespace podsim

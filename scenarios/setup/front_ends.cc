@@ -193,7 +193,7 @@ LoweredWorkload with_model(LoweredWorkload lowered, PlacedModel placed) {
 LoweredWorkload of_transformer(const TransformerWorkload& work, const std::string& field, const FrontEndInput& input) {
   PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.warnings);
   LoweredWorkload lowered = as_lowered(within(field, [&] {
-    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod.device), input.pod);
+    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod), input.pod);
   }));
   *lowered.completed.emplace().mutable_transformer() = placed.work;
   return with_model(std::move(lowered), std::move(placed));

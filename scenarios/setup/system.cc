@@ -17,6 +17,7 @@ Chip read_chip_file(const std::string& name, InputFiles& files) {
   read_message(document, given);
   return placed_in(document, [&] {
     Chip chip = given.has_base() ? within("base", [&] { return find_chip(given.base()); }) : Chip();
+    if (given.has_base()) chip.set_generation(chip.name());
     chip.set_name(std::filesystem::path(name).stem().string());
     change_figures(chip, given.figures(), name);
     check_complete(chip);
@@ -102,7 +103,7 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warn
       warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
   }
   if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, warnings);
-  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout(), stack);
+  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout(), stack_on(stack, chip));
 
   Layout& layout = *system.mutable_layout();
   const Chip::Source* spread = source_of(chip, "slice_spread");

@@ -132,7 +132,7 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
     complete_workload(work, find_model(name), pod.device.chip(), unheard);
     Architecture model = find_model(name);
     complete_architecture(model);
-    const TransformerStep step = resolve_step(work, model, placement, pod.device);
+    const TransformerStep step = resolve_step(work, model, placement, pod);
     const Program lowered = lower_transformer(step, pod);
     const RunRecord record = execute(FoldedPlan(pod, placement, lowered, RunOptions(), unheard));
     const StepBounds least = least_of_step(step, pod.device, 4 * pod.fabric.spec().ici_bandwidth());

@@ -91,13 +91,23 @@ class Resolver {
       error.nest_in(Op::descriptor()->FindFieldByNumber(op.action_case())->name());
       throw;
     }
+    if (op.has_wait_share()) wait_instead(resolved);
+  }
+
+  void wait_instead(ResolvedOp& resolved) {
+    const Op& op = *resolved.spec;
+    if (!resolved.traffic || !(op.has_collective() || op.has_to_host() || op.has_from_host()))
+      throw InputError("wait_share", "only a simulated collective or host copy has a `wait_share`", "leave it out");
+    const TrafficPlanId traffic = *std::exchange(resolved.traffic, std::nullopt);
+    const double seconds = planner_.seconds_alone(traffic, std::exchange(resolved.bytes, 0));
+    resolved.participants.reset();
+    set_wait(resolved, op.wait_share() * seconds, category_of_wait(op));
   }
 
   void resolve_action(ResolvedOp& resolved) {
     const Op& op = *resolved.spec;
     if (const auto cost = kernel_cost(op, device_, warnings_)) return set_cost(resolved, *cost);
-    if (op.has_time())
-      return set_wait(resolved, op.time(), op.has_collective() ? TimeCategory::kIci : TimeCategory::kHost);
+    if (op.has_time()) return set_wait(resolved, op.time(), category_of_wait(op));
     switch (op.action_case()) {
       case Op::kCollective: return set_collective(resolved, op.collective());
       case Op::kSend: return set_channels(resolved, addressing_.senders(op.send(), resolved.runs_on), op.send().size());
@@ -119,6 +129,10 @@ class Resolver {
       case Op::kDelay: return set_wait(resolved, op.delay(), TimeCategory::kDelay);
       default: break;
     }
+  }
+
+  static TimeCategory category_of_wait(const Op& op) {
+    return op.has_collective() ? TimeCategory::kIci : TimeCategory::kHost;
   }
 
   static void set_wait(ResolvedOp& resolved, double seconds, TimeCategory category) {

@@ -84,7 +84,7 @@ const TrafficPlanner::Candidate& TrafficPlanner::candidate(ParticipantMapId map,
                 for (Phase& phase : groups[i].phases(kind, algorithm, router)) phases.push_back(std::move(phase));
               });
   }
-  return known->second = estimate(id);
+  return known->second = estimates_[id] = estimate(id);
 }
 
 TrafficPlanner::Candidate TrafficPlanner::estimate(TrafficPlanId id) const {
@@ -111,6 +111,12 @@ TrafficPlanner::Candidate TrafficPlanner::estimate(TrafficPlanId id) const {
     candidate.seconds += *seconds;
     candidate.seconds_per_byte += per_byte;
   }
+}
+
+double TrafficPlanner::seconds_alone(TrafficPlanId id, std::int64_t bytes) {
+  const auto [known, is_new] = estimates_.try_emplace(id);
+  if (is_new) known->second = estimate(id);
+  return known->second.seconds + known->second.seconds_per_byte * static_cast<double>(bytes);
 }
 
 TrafficPlanId TrafficPlanner::use(TrafficPlanId id, ParticipantMapId map, bool is_fence) {

@@ -47,6 +47,9 @@ class TrafficPlanner {
   TrafficPlanId host_copy(ParticipantMapId map, Way way);
   TrafficPlanId reconfigure(ParticipantMapId map, bool twisted);
 
+  // With all its groups at once, nothing else under way, and no faults.
+  double seconds_alone(TrafficPlanId id, std::int64_t bytes);
+
   bool twisted() const { return circuits_->fabric->twisted(); }
   const IdVector<TrafficPlanId, TrafficPlan>& plans() const { return plans_; }
 
@@ -88,6 +91,7 @@ class TrafficPlanner {
   std::optional<Circuits> rewired_;
   Circuits* circuits_ = &as_built_;
   IdVector<TrafficPlanId, TrafficPlan> plans_;
+  std::map<TrafficPlanId, Candidate> estimates_;
   std::map<Way, TrafficPlanId> host_copies_;
   std::optional<TrafficPlanId> reconfiguration_;
 };

@@ -46,9 +46,21 @@ Tensor permute_lanes(Tape& tape, const std::string& name, Tensor x);
 // Copies `rows` rows of `x`, in an order that `indices` gives.
 Tensor take_rows(Tape& tape, const std::string& name, Tensor x, Tensor indices, double rows, double row_length);
 
-// A matmul, a grouped matmul or a convolution. An operand that is wider than the product's type is quantised first,
-// anew for each product, since its scales lie along the side that is summed over.
+// A matmul, a grouped matmul or a convolution. An operand that is wider than the product's type is quantised first.
+// The backward pass reuses those operands, and quantises the gradient for each of its products, with their scales in
+// it.
 Tensor multiply(Tape& tape, const std::string& name, Tensor lhs, Tensor rhs, Op product);
+
+// Attention as two matmuls, with all scores stored between them. The inputs are the queries, keys and values.
+struct AttentionSides {
+  double heads;  // Of all sequences.
+  double queries;
+  double keys;
+  double key_dim;
+  double value_dim;
+};
+Tensor plain_attention(Tape& tape, const std::string& name, const std::vector<Tensor>& inputs,
+                       const AttentionSides& sides);
 
 // A kernel that is costed as `action` says. The gradients of all inputs come from one more, which reads the inputs and
 // the result.

@@ -85,6 +85,7 @@ Tensor quantised(Tape& tape, const std::string& name, Tensor x, DataType type) {
   Node narrow = tape.make(Kind::kLight, {x, tape.add(name + " scales", std::move(scales))}, count);
   narrow.work.vector_ops = 5 * count;
   narrow.bytes = bytes;
+  narrow.is_stored = true;
   narrow.holds = tape[x].node.holds;
   return tape.add(name + " quantise", std::move(narrow));
 }
@@ -117,16 +118,28 @@ Tensor multiply(Tape& tape, const std::string& name, Tensor lhs, Tensor rhs, Op 
   const double count = product.has_grouped_matmul()
                            ? tape.count(lhs) / static_cast<double>(grouped.k()) * static_cast<double>(grouped.n())
                            : result_count(product);
-  const Tensor result = add_product(tape, name, lhs, rhs, std::move(product), count);
+  const Tensor narrow_lhs = quantised(tape, name, lhs, type_of(product));
+  const Tensor narrow_rhs = quantised(tape, name, rhs, type_of(product));
+  const Tensor result = add_product(tape, name, narrow_lhs, narrow_rhs, std::move(product), count);
   if (!tape.trains()) return result;
   tape[result].rule = [=](Tape& back, Tensor gradient) {
     const std::shared_ptr<const Op> forward = back[result].node.action;
     const std::string of_rhs = back[rhs].node.holds == Op::WEIGHTS ? ", weight gradient" : ", second gradient";
-    back.add_gradient(
-        lhs, add_product(back, name + ", input gradient", gradient, rhs, lhs_gradient(*forward), back.count(lhs)));
-    back.add_gradient(rhs, add_product(back, name + of_rhs, lhs, gradient, rhs_gradient(*forward), back.count(rhs)));
+    back.add_gradient(lhs, add_product(back, name + ", input gradient", gradient, narrow_rhs, lhs_gradient(*forward),
+                                       back.count(lhs)));
+    back.add_gradient(rhs,
+                      add_product(back, name + of_rhs, narrow_lhs, gradient, rhs_gradient(*forward), back.count(rhs)));
   };
   return result;
+}
+
+Tensor plain_attention(Tape& tape, const std::string& name, const std::vector<Tensor>& inputs,
+                       const AttentionSides& sides) {
+  const auto [heads, queries, keys, key_dim, value_dim] = sides;
+  const Tensor scores = multiply(tape, name + " scores", inputs[0], inputs[1],
+                                 ops::matmul("", {queries, key_dim, keys, heads}, tape.type()));
+  return multiply(tape, name + " values", softmax(tape, name + " softmax", scores, heads * queries), inputs[2],
+                  ops::matmul("", {queries, keys, value_dim, heads}, tape.type()));
 }
 
 // The gradient's rows go back to their places. Where a row was copied several times, its copies are then summed.

@@ -91,23 +91,33 @@ class PassWriter {
     return autodiff::sum(tape, name_ + "residual sum", y, shortcut);
   }
 
+  Tensor attend(Tape& tape, const std::string& name, const std::vector<Tensor>& qkv, double keys, double heads,
+                double head_dim) const {
+    constexpr double kFewestFlashKeys = 4096;  // As in MaxDiffusion.
+    const double queries = side_ * side_;
+    if (!work_.flash_attention() || keys < kFewestFlashKeys)
+      return autodiff::plain_attention(tape, name, qkv, {batch_ * heads, queries, keys, head_dim, head_dim});
+    Op op;
+    Attention& kernel = *op.mutable_attention();
+    kernel.set_batch(ops::whole(batch_));
+    kernel.set_queries(ops::whole(queries));
+    kernel.set_keys(ops::whole(keys));
+    kernel.set_heads(ops::whole(heads));
+    kernel.set_head_dim(ops::whole(head_dim));
+    kernel.set_dtype(work_.precision());
+    return autodiff::kernel(tape, name, qkv, rows() * heads * head_dim, std::move(op));
+  }
+
   Tensor attention(Tape& tape, const std::string& name, Tensor x, double channels, double head_dim, bool is_cross) {
     const Tensor normed = norm(tape, x);
     const double keys = is_cross ? model_.text_tokens() : side_ * side_;
     const double key_width = is_cross ? model_.text_width() : channels;
     const Tensor source =
         is_cross ? tape.add(name_ + "text", tape.make(compiler::Kind::kEmpty, {}, batch_ * keys * key_width)) : normed;
-    Op op;
-    Attention& kernel = *op.mutable_attention();
-    kernel.set_batch(ops::whole(batch_));
-    kernel.set_queries(ops::whole(side_ * side_));
-    kernel.set_keys(ops::whole(keys));
-    kernel.set_heads(ops::whole(channels / head_dim));
-    kernel.set_head_dim(ops::whole(head_dim));
-    kernel.set_dtype(work_.precision());
-    const std::vector inputs = {dense(tape, name + " q", normed, channels, channels),
-                                dense(tape, name + " kv", source, key_width, 2 * channels)};
-    const Tensor context = autodiff::kernel(tape, name_ + name, inputs, rows() * channels, std::move(op));
+    const Tensor q = dense(tape, name + " q", normed, channels, channels);
+    const Tensor k = dense(tape, name + " k", source, key_width, channels);
+    const Tensor v = dense(tape, name + " v", source, key_width, channels);
+    const Tensor context = attend(tape, name_ + name, {q, k, v}, keys, channels / head_dim, head_dim);
     return autodiff::sum(tape, name_ + name + " residual", dense(tape, name + " output", context, channels, channels),
                          x);
   }

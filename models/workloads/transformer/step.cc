@@ -187,7 +187,7 @@ void warn_of_idle_switches(const Workload& work, const Placement& placement, War
 }
 
 TransformerStep resolve_step(const Workload& work, const Architecture& model, const Placement& placement,
-                             const DeviceModel& device) {
+                             const Pod& pod) {
   const DataType precision = work.choice().precision();
   TransformerStep step{.model = model,
                        .work = work,
@@ -197,7 +197,8 @@ TransformerStep resolve_step(const Workload& work, const Architecture& model, co
                        .context = placement.axis_size("context"),
                        .expert = placement.axis_size("expert"),
                        .tensor = placement.axis_size("tensor"),
-                       .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(device.chip())};
+                       .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(pod.device.chip())};
+  if (step.trains()) step.kernels = pod.stack.training();
   for (const MeshAxis& axis : placement.axes()) {
     if (axis.across_slices > 1) step.dcn_axes.push_back(axis.name);
   }

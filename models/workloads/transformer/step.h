@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/chips/data_type.h"
-#include "models/chips/device_model.h"
+#include "models/pod/pod.h"
 #include "models/workloads/autodiff/primitives.h"
 #include "models/workloads/transformer/transformer.pb.h"
 #include "topology/placement/placement.h"
@@ -18,6 +18,7 @@ struct TransformerStep {
 
   Architecture model;
   Workload work;
+  Stack::Training kernels;  // Empty outside training.
 
   int data = 1;
   int stage = 1;
@@ -81,6 +82,6 @@ void warn_of_idle_switches(const TransformerWorkload& work, const Placement& pla
 
 // Errors name fields of the workload.
 TransformerStep resolve_step(const TransformerWorkload& work, const Architecture& model, const Placement& placement,
-                             const DeviceModel& device);
+                             const Pod& pod);
 
 }  // namespace podsim

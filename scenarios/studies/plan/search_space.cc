@@ -170,7 +170,7 @@ std::vector<BoundedStrategy> list_strategies(const ScenarioDraft& draft, const P
       step.MergeFrom(own.workload().transformer());
       Warnings of_this_thread;
       const Placement placement(pod.fabric, own.mesh_spec(), of_this_thread);
-      const TransformerStep resolved = within(field, [&] { return resolve_step(step, model, placement, pod.device); });
+      const TransformerStep resolved = within(field, [&] { return resolve_step(step, model, placement, pod); });
       bounded.least = within(field, [&] { return least_of_step(resolved, pod.device, inflow); });
       bounded.least_steps = std::max(1.0, step.total_tokens() / (resolved.batch * step.sequence()));
     } catch (const InputError& error) {

@@ -35,9 +35,29 @@ Op flash_kernel(const TransformerStep& step, const AttentionInputs& inputs, cons
   return op;
 }
 
-Op backward_of(Op op) {
-  op.mutable_attention()->set_pass(Attention::BACKWARD);
+Op in_pass(Op op, Attention::Pass pass) {
+  op.mutable_attention()->set_pass(pass);
   return op;
+}
+
+Op with_settings(Op op, const Stack::Training& kernels) {
+  Attention& attention = *op.mutable_attention();
+  if (kernels.static_grid()) attention.set_static_grid(true);
+  if (!kernels.has_attention_block()) return op;
+  attention.set_block_queries(kernels.attention_block());
+  attention.set_block_keys(kernels.attention_block());
+  return op;
+}
+
+// Of two kernels, the second finds the arrays laid out already.
+Op backward_of(const std::string& name, const Op& forward, const Stack::Training& kernels) {
+  if (kernels.fused_backward()) return in_pass(forward, Attention::BACKWARD);
+  Op of_queries = in_pass(forward, Attention::QUERY_GRADIENT);
+  Op of_keys = in_pass(forward, Attention::KEY_VALUE_GRADIENT);
+  of_queries.set_name(name + ", query gradient");
+  of_queries.mutable_attention()->set_heads_first(true);
+  of_keys.set_name(name + ", key and value gradient");
+  return ops::repeat(1, {of_keys, of_queries});
 }
 
 Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape,
@@ -47,16 +67,13 @@ Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, cons
   const double keys = step.work.sequence();
   const double batch = step.sequences * inputs.heads;
   if (step.choice().flash_attention()) {
-    const Op op = flash_kernel(step, inputs, shape, queries, keys);
+    const Op op = with_settings(flash_kernel(step, inputs, shape, queries, keys), step.kernels);
     return autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
-                            batch * queries * shape.value_dim, op, backward_of(op));
+                            batch * queries * shape.value_dim, op, backward_of(inputs.name, op, step.kernels));
   }
-  const Tensor scores =
-      autodiff::multiply(tape, inputs.name + " scores", inputs.queries, inputs.keys,
-                         ops::matmul("", {queries, static_cast<double>(shape.key_dim), keys, batch}, step.activations));
-  return autodiff::multiply(
-      tape, inputs.name + " values", autodiff::softmax(tape, inputs.name + " softmax", scores, batch * queries),
-      inputs.values, ops::matmul("", {queries, keys, static_cast<double>(shape.value_dim), batch}, step.activations));
+  return autodiff::plain_attention(
+      tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
+      {batch, queries, keys, static_cast<double>(shape.key_dim), static_cast<double>(shape.value_dim)});
 }
 
 // Each device gathers the keys and values of the whole sequence.
@@ -88,7 +105,7 @@ Tensor attend_in_ring(LayerBuilder& builder, const AttentionInputs& inputs, cons
   const Tensor context =
       autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values}, results,
                        ring_pass(inputs.name, block, step.context, held * width, results, width),
-                       ring_pass(inputs.name + " gradient", backward_of(block), step.context,
+                       ring_pass(inputs.name + " gradient", in_pass(block, Attention::BACKWARD), step.context,
                                  held * (width + bytes_per_element(F32)), tape.count(inputs.queries) + held, width));
   return builder.save(context, TransformerWorkload::CONTEXT);
 }

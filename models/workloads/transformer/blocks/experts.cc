@@ -100,6 +100,7 @@ class ExpertsBlock {
       matmul.set_out_dtype(step_.activations);
       matmul.set_megacore(true);
       matmul.set_laid_out(true);
+      if (step_.kernels.has_expert_blocks()) *matmul.mutable_blocks() = step_.kernels.expert_blocks();
       return op;
     });
 

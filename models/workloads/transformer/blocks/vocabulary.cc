@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "models/program/ops.h"
 #include "models/workloads/transformer/blocks/blocks.h"
 
 namespace podsim {
@@ -7,7 +8,14 @@ namespace podsim {
 Layer describe_embedding(const TransformerStep& step) {
   const double d_model = step.model.d_model();
   LayerBuilder builder(step, "embedding", step.tokens());
-  const auto table = builder.weights("embedding", builder.split(step.model.vocab()) * d_model, false, step.activations);
+  const double vocab = builder.split(step.model.vocab());
+  const auto table = builder.weights("embedding", vocab * d_model, false, step.activations);
+  if (step.kernels.one_hot_embedding()) {
+    const Tensor one_hot = autodiff::derive(builder.tape(), "one-hot", autodiff::Tape::input(), step.tokens() * vocab);
+    const Op product = ops::matmul("", {step.tokens(), vocab, d_model}, step.activations);
+    return builder.finish(builder.leave_block(
+        "embedding", autodiff::multiply(builder.tape(), "embedding", one_hot, table.whole, product)));
+  }
   // Without a gather before it, only the rows that are read are cast.
   const bool is_sharded = step.devices_along(step.shard_axes(false)) > 1;
   const Tensor rows = autodiff::take_rows(builder.tape(), "embedding", is_sharded ? table.whole : table.stored,
