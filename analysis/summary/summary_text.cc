@@ -127,7 +127,8 @@ std::string system_title(const Summary& summary) {
       "{}{} {}: {} chip{}{}{}", summary.slices() > 1 ? fmt::format("{} slices of ", summary.slices()) : "",
       summary.chip(), summary.shape(), format_count(summary.chips()), summary.chips() > 1 ? "s" : "",
       summary.devices() != summary.chips() ? fmt::format(", {} devices", format_count(summary.devices())) : "",
-      summary.mesh().empty() ? "" : ", mesh " + summary.mesh());
+      (summary.mesh().empty() ? "" : ", mesh " + summary.mesh()) +
+          (summary.has_stack() && !summary.has_fleet() ? ", stack " + summary.stack() : ""));
 }
 
 std::string scope_tail(const std::string& name) {

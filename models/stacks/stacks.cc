@@ -16,10 +16,18 @@ namespace {
 Stack over(Stack base, const Stack& settings) {
   Stack general = settings;
   general.clear_exceptions();
+  general.clear_chips();
   general.clear_sources();
   for (Stack& exception : *base.mutable_exceptions()) exception.MergeFrom(general);
   base.MergeFrom(settings);
   return base;
+}
+
+bool is_for(const Stack& stack, const Chip& chip) {
+  const std::string& generation = chip.has_generation() ? chip.generation() : chip.name();
+  return stack.chips().empty() || std::any_of(stack.chips().begin(), stack.chips().end(), [&](const std::string& name) {
+           return find_chip(name).name() == generation;
+         });
 }
 
 std::vector<Stack> read_stacks() {
@@ -65,19 +73,19 @@ Stack stack_of(const StackFile& file) {
       throw InputError(field, "an exception names its `chips`, and has none of its own", "add chips: [v5p]");
     for (const std::string& chip : exception.chips()) within(field + ".chips", [&] { find_chip(chip); });
   }
-  if (!file.settings().chips().empty())
-    throw InputError("chips", "only an exception is for some chips", "move these settings into `exceptions`");
+  for (const std::string& chip : file.settings().chips()) within("chips", [&] { find_chip(chip); });
   return over(std::move(stack), file.settings());
 }
 
-Stack stack_on(Stack stack, const Chip& chip) {
-  const auto is_this_chip = [&](const std::string& name) {
-    return find_chip(name).name() == (chip.has_generation() ? chip.generation() : chip.name());
-  };
+Stack stack_on(Stack stack, const Chip& chip, Warnings& warnings) {
+  if (!is_for(stack, chip)) {
+    warnings.add(fmt::format("the stack {} is for {}, and what it costs on {} is not known", stack.name(),
+                             fmt::join(stack.chips(), ", "), chip.name()));
+  }
   google::protobuf::RepeatedPtrField<Stack> exceptions;
   exceptions.Swap(stack.mutable_exceptions());
   for (const Stack& exception : exceptions) {
-    if (std::any_of(exception.chips().begin(), exception.chips().end(), is_this_chip)) stack.MergeFrom(exception);
+    if (is_for(exception, chip)) stack.MergeFrom(exception);
   }
   return stack;
 }

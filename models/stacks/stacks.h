@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/base/errors.h"
 #include "models/stacks/stack.pb.h"
 
 namespace podsim {
@@ -19,7 +20,7 @@ const Stack& default_stack();
 // The file's settings over those of its base. Errors name its fields.
 Stack stack_of(const StackFile& file);
 
-// The stack with its exceptions for this chip applied.
-Stack stack_on(Stack stack, const Chip& chip);
+// The stack with its exceptions for this chip applied. Warns if the stack is for other chips.
+Stack stack_on(Stack stack, const Chip& chip, Warnings& warnings);
 
 }  // namespace podsim

@@ -103,7 +103,7 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warn
       warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
   }
   if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, warnings);
-  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout(), stack_on(stack, chip));
+  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout(), stack_on(stack, chip, warnings));
 
   Layout& layout = *system.mutable_layout();
   const Chip::Source* spread = source_of(chip, "slice_spread");

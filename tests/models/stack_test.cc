@@ -67,6 +67,78 @@ TEST(Stack, AKernelWaitsOnlyIfTheHostHasNotDispatchedIt) {
   EXPECT_THAT(ten_copies("3 GB").time_s(), Near(1e-3 + 10 * 3e-3, 0.01));
 }
 
+constexpr const char* kSmallStep =
+    "workload: {transformer: {model: llama3-8b, override: {layers: 4}, batch: 32, sequence: 4096}}\n";
+
+TEST(Stack, AnExceptionHoldsOnItsChipsAndOnFilesBasedOnThem) {
+  const Folder folder;
+  const std::string stack =
+      "stack: " + folder.write("s.yaml", "exceptions: [{chips: [v5p], dispatch_time: 1 s}]\n") + "\n";
+  const auto on = [&](const std::string& chip) {
+    return seconds(stack + "system: {shape: 1, chip: " + chip + "}\n" + program("{compute: {bytes: 1 kB}}"));
+  };
+  EXPECT_THAT(on("v5p"), Near(1, 1e-3));
+  EXPECT_THAT(on(folder.write("mine.yaml", "base: v5p\n")), Near(1, 1e-3));
+  EXPECT_LT(on("v6e"), 1e-3);
+  EXPECT_THAT(refusal("stack: " + folder.write("bad.yaml", "exceptions: [{chips: [v5q]}]\n") + "\n" + ideal("1") +
+                      program("{delay: 1 s}")),
+              testing::HasSubstr("there is no chip"));
+}
+
+TEST(Stack, AStackForOtherChipsGetsAWarning) {
+  const auto on = [](const std::string& chip) {
+    return warnings_of(run("stack: pytorch\nsystem: {shape: 1, chip: " + chip + "}\n" + program("{delay: 1 s}")));
+  };
+  EXPECT_THAT(on("v5e"), testing::HasSubstr("the stack pytorch is for"));
+  EXPECT_THAT(on("t4"), testing::Not(testing::HasSubstr("the stack pytorch is for")));
+}
+
+TEST(Stack, AWaitTakesItsShareOfATransferAndMovesNothing) {
+  const Summary summary =
+      run(ideal("4x4x4") + program("{collective: {kind: all_gather, size: 1 GB, axes: [x]}, wait_share: 0.25}"));
+  EXPECT_THAT(summary.breakdown().ici_s(), Near(0.25 * 0.75 * 1e9 / (2 * kLink)));
+  EXPECT_EQ(summary.link_bytes(), 0);
+  EXPECT_THAT(refusal(ideal("1") + program("{delay: 1 s, wait_share: 0.5}")), testing::HasSubstr("wait_share"));
+}
+
+// A file's setting also replaces that of its base's exception for v5p.
+TEST(Stack, LateWaitsCostAtMostTheirShareOfTheGathers) {
+  const Folder folder;
+  const auto with = [&](const std::string& share) {
+    return run("stack: " + folder.write(share + ".yaml", "unhidden_share: " + share + "\n") + "\n" +
+               round_system("chip: v5p, shape: 4x1x1, wrap: [true, false, false]") + kSmallStep);
+  };
+  const Summary hidden = with("0");
+  const double gathers = 0.75 * bytes_of(hidden, "all_gather") / (2 * kLink);
+  EXPECT_THAT(with("0.5").time_s() - hidden.time_s(), Between(0.2 * gathers, 0.5 * gathers));
+}
+
+TEST(Stack, AOneHotEmbeddingAddsAProductAndItsWeightGradient) {
+  const Folder folder;
+  const auto flops = [&](const std::string& is_on) {
+    return run("stack: " + folder.write(is_on + ".yaml", "training: {one_hot_embedding: " + is_on + "}\n") +
+               "\nsystem: {slice: v5p-8}\n" + kSmallStep)
+        .matmul_flops();
+  };
+  EXPECT_THAT(flops("true") - flops("false"), Near(2 * 2.0 * (8 * 4096) * 128256 * 4096));
+}
+
+TEST(Laws, PreloadingNeverReadsWeightsAndCacheFasterThanHbm) {
+  for (int seed = 0; seed < 8; ++seed) {
+    Random random(seed);
+    const int batch = 4 << random.below(5);
+    const int sequence = 512 << random.below(5);
+    const Summary summary =
+        run(round_system("chip: v5e, shape: 2x4", "500 GB/s") +
+            fmt::format("mesh: tensor=8\nworkload: {{transformer: {{model: llama3-8b, phase: decode, batch: {}, "
+                        "sequence: {}}}}}\n",
+                        batch, sequence));
+    const double layer_weights = 2 * 218'103'808.0 / 8;
+    const double layer_cache = 2.0 * 2 * 128 * batch * sequence;
+    EXPECT_GE(summary.time_s(), 32 * (layer_weights + layer_cache) / 500e9) << "seed " << seed;
+  }
+}
+
 TEST(HbmSharing, ACollectiveTakesWhatKernelsLeave) {
   // The permute reads and writes 5 GB, which is 0.1 s of HBM, and as long on its link.
   const auto beside = [](const char* kernel) {

@@ -48,8 +48,8 @@ def write_constants(chip: str, values: dict[str, float], status: str, origin: st
 
 
 def write_stack_constant(stack: str, name: str, value: float, status: str, origin: str) -> None:
-    """The file must already give the constant, with a source of its own."""
+    """The file must already give the constant, with a source of its own. Its exceptions stay as they are."""
     path = STACKS / f"{stack}.textproto"
     text = re.sub(rf"(?m)^(  {name}:) .*", rf"\1 {value}", path.read_text())
-    source = rf'(figures: \["{name}"\]\n +status:) \w+(\n +from:) .*'
+    source = rf'(\n {{4}}figures: \["{name}"\]\n +status:) \w+(\n +from:) .*'
     path.write_text(re.sub(source, rf'\1 {status}\2 "{origin}"', text))

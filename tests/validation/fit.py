@@ -57,6 +57,7 @@ STAGES = [
         [
             Constant("gather_efficiency", 0.3, TPUS),
             Constant("dcn_efficiency", 0.5, TPUS),
+            Constant("unhidden_share", 0.1, ("v6e", "tpu7x")),  # That of earlier chips is read from a profile.
             Constant("mxu_efficiency", 0.92, ("v4",)),
             Constant("mxu_efficiency", 0.6, ("t4",)),  # A card of 70 W throttles.
             Constant("dispatch_time", 20e-6, ("tensorflow",)),
@@ -107,15 +108,15 @@ def provenance(stage: Stage, table: Table, solution: Solution, constant: Constan
 def write(stage: Stage, table: Table, solution: Solution) -> None:
     for chip in all_chips():
         by_source: dict[tuple[str, str], Values] = {}
-        for constant in (one for one in stage.constants if chip in one.owners):
+        for constant in (one for one in stage.constants if chip in one.owners and one.name not in STACK_CONSTANTS):
             source = provenance(stage, table, solution, constant, chip)
             by_source.setdefault(source, {})[constant.name] = value_of(constant, chip, solution)
         for source, values in by_source.items():
             write_constants(chip, values, *source)
     for constant in (one for one in stage.constants if one.name in STACK_CONSTANTS):
-        stack = constant.owners[0]  # The others have it as their base.
-        value = value_of(constant, stack, solution)
-        write_stack_constant(stack, constant.name, value, *provenance(stage, table, solution, constant, stack))
+        owner = constant.owners[0]
+        stack, value = "maxtext" if owner in TPUS else owner, value_of(constant, owner, solution)
+        write_stack_constant(stack, constant.name, value, *provenance(stage, table, solution, constant, owner))
 
 
 def main() -> None:

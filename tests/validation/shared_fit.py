@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cases import Case
-from runner import TIMES, Runner, Values
+from runner import STACK_CONSTANTS, TIMES, Runner, Values
 
 Vector: TypeAlias = NDArray[np.float64]
 
@@ -25,7 +25,7 @@ LEAST_EFFECT = 0.02  # A constant is pinned down if a move by its prior's width 
 
 @dataclass(frozen=True)
 class Constant:
-    """One value for all its owners, which are chips or stacks. It is a time, or else a share of a peak rate."""
+    """One value for all its owners, which are chips or stacks. It is a cost, or else a share of a peak rate."""
 
     name: str
     start: float
@@ -33,19 +33,19 @@ class Constant:
     may_differ: bool = False
 
     @property
-    def is_time(self) -> bool:
-        return self.name in TIMES
+    def is_cost(self) -> bool:
+        return self.name in TIMES or self.name in STACK_CONSTANTS
 
     @property
     def width(self) -> float:
         """Of the prior on its logarithm."""
-        return 1.1 if self.is_time else 0.3
+        return 1.1 if self.is_cost else 0.3
 
     @property
     def probes(self) -> list[float]:
         """From the fastest to the slowest."""
-        if self.is_time:
-            return [self.start * factor for factor in (1 / 8, 1, 3, 12)]
+        if self.is_cost:
+            return [min(1, self.start * factor) for factor in (1 / 8, 1, 3, 12)]
         return sorted({1, self.start, self.start * 0.7, self.start * 0.3}, reverse=True)
 
     def bounded(self, value: Vector) -> Vector:
@@ -54,7 +54,7 @@ class Constant:
 
     def cost(self, value: Vector) -> Vector:
         """What a time is roughly linear in."""
-        return value if self.is_time else 1 / value
+        return value if self.is_cost else 1 / value
 
     def owner_in(self, case: Case) -> str | None:
         if self.name.startswith("dcn_") and not case.is_multislice:
@@ -110,7 +110,7 @@ class Table:
             left = np.clip(np.searchsorted(knots, cost) - 1, 0, len(knots) - 2)
             rate = (changes[rows, left + 1] - changes[rows, left]) / (knots[left + 1] - knots[left])
             times += changes[rows, left] + rate * (cost - knots[left])
-            slopes[constant] = rate * cost * (1 if constant.is_time else -1) * (value == constant.bounded(value))
+            slopes[constant] = rate * cost * (1 if constant.is_cost else -1) * (value == constant.bounded(value))
         times = np.maximum(times, 0.01 * self.base)
         return np.log(times / self.measured), {constant: slope / times for constant, slope in slopes.items()}
 

@@ -155,6 +155,28 @@ TEST(GroupedMatmulKernel, ComputesATileOnceForEachGroupInIt) {
               HasSubstr("2 rows cannot fill 3 groups"));
 }
 
+TEST(GroupedMatmulKernel, ComputesGivenTilesWholeAndSharesThemBetweenCores) {
+  const auto with = [](int n, const std::string& chip) {
+    return op_seconds(fmt::format("grouped_matmul: {{rows: 512, groups: 1, k: 1024, n: {}, megacore: true, blocks: "
+                                  "{{m: 512, k: 1024, n: 1024}}}}",
+                                  n),
+                      {"block_cycles=0"}, chip);
+  };
+  EXPECT_THAT(with(1408, "v5e"), Near(with(2048, "v5e")));
+  EXPECT_THAT(with(3072, "v5e"), Near(0.75 * with(4096, "v5e")));
+  EXPECT_THAT(with(3072, "v5p"), Near(with(4096, "v5p")));
+}
+
+TEST(AttentionKernel, AFusedBackwardPassStepsOverAllOfAStaticGrid) {
+  // The window leaves each block of queries two of the four blocks of keys.
+  const auto steps = [](const std::string& pass) {
+    const std::string op = attention("causal: true, window: 1024, static_grid: true, pass: " + pass);
+    return (op_seconds(op) - op_seconds(op, {"static_grid_cycles=0"})) / (500 * kCycle);
+  };
+  EXPECT_THAT(steps("forward"), Near(2 * 4 * 2, 1e-4));
+  EXPECT_THAT(steps("backward"), Near(2 * 4 * 4, 1e-4));
+}
+
 TEST(GroupedMatmulKernel, AFewRowsWaitForTheirGroupsWeights) {
   const Summary got =
       run_op("grouped_matmul: {rows: 4, groups: 64, k: 1024, n: 2048, rhs_dtype: int8}", {"hbm_bandwidth=100 GB/s"});
