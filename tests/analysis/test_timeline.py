@@ -55,6 +55,16 @@ def test_a_stored_timeline_still_adds_up():
     check_adds_up(ROOT / "tests/formats/timeline-v1.h5")
 
 
+@pytest.mark.parametrize("wait", [{"time": "1 ms"}, {"wait_share": 0.5}])
+@pytest.mark.parametrize("action", [{"to_host": "1 MB"}, {"collective": {"kind": "all_gather", "size": "1 MB"}}])
+def test_a_wait_for_a_transfer_is_stored_as_bound_by_the_network(podsim, action, wait):
+    podsim.summary({"system": {"slice": "v5p-8"}, "workload": {"program": {"ops": [action | wait]}}}, "-o", "t.h5")
+    podsim("report", "t.h5")
+    with h5py.File(podsim.folder / "t.h5") as file:
+        bound = file["ops/bound_by"]
+        assert bound.attrs["flag_meanings"].split()[bound[0]] == "network"
+
+
 def test_the_same_input_gives_the_same_bytes(podsim):
     for name in ["a.h5", "b.h5"]:
         podsim("run", EXAMPLES / "llama-hlo.yaml", "-o", name)

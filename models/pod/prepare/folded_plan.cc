@@ -65,7 +65,7 @@ OpFacts facts_of(const FoldedPlan& plan, const ResolvedOp& op) {
                 .executions = op.executions,
                 .bytes = static_cast<double>(op.bytes)};
   facts.label = spec.has_label() ? spec.label() : spec.has_name() ? spec.name() : facts.kind;
-  facts.bound_by = op.waits_as;
+  if (op.waits_as != TimeCategory::kDelay) facts.bound_by = TimeCategory::kIci;  // It stands for any network.
   if (op.cost) {
     const OpCost& cost = plan.program.costs[*op.cost];
     const auto seconds = seconds_by_unit(cost);
