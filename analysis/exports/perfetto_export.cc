@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "analysis/exports/perfetto.pb.h"
+#include "analysis/exports/trace_packets.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/lanes.h"
 #include "engine/base/text.h"
@@ -12,24 +12,21 @@ namespace podsim {
 namespace {
 
 using perfetto::Event;
-using TrackId = std::uint64_t;
-
-constexpr int kPacketsInBatch = 10'000;
+using TrackId = TracePackets::TrackId;
 
 class TraceWriter {
  public:
   TraceWriter(const Timeline& timeline, const std::vector<int>& devices)
       : timeline_(timeline), spans_(timeline.read_spans()) {
-    packet().set_sequence_flags(1);  // The sequence starts afresh.
     std::vector<int> rows(devices.size());
     for (std::size_t i = 0; i < devices.size(); ++i) rows[i] = timeline.devices.row[devices[i]];
     const auto lanes = lanes_of(spans_, rows);
     std::multimap<int, TrackId> processes_of_chip;
     std::vector<TrackId> processes;
     for (std::size_t i = 0; i < devices.size(); ++i) {
-      processes.push_back(add_process(devices[i]));
+      processes.push_back(trace_.add_process(timeline.devices.id[devices[i]], timeline.device_name(devices[i])));
       processes_of_chip.emplace(timeline.devices.chip[devices[i]], processes.back());
-      for (const Lane& lane : lanes[i]) add_slices(add_track(processes.back(), lane.name).uuid(), lane);
+      for (const Lane& lane : lanes[i]) add_slices(trace_.add_track(processes.back(), lane.name), lane);
     }
 
     for (const auto& [path, name, unit] : {std::tuple("usage/hbm_bytes", "HBM held", "B"),
@@ -52,10 +49,7 @@ class TraceWriter {
     add_samples("usage/link", counters);
   }
 
-  Spool finish() {
-    flush();
-    return std::move(bytes_);
-  }
+  Spool finish() { return trace_.finish(); }
 
  private:
   struct Counter {
@@ -64,46 +58,8 @@ class TraceWriter {
     double last = NAN;
   };
 
-  // Traces that follow each other are one trace.
-  void flush() {
-    bytes_.append(batch_.SerializeAsString());
-    batch_.Clear();
-  }
-
-  perfetto::Packet& packet() {
-    if (batch_.packet_size() == kPacketsInBatch) flush();
-    perfetto::Packet& packet = *batch_.add_packet();
-    packet.set_sequence(1);
-    return packet;
-  }
-
-  Event& add_event(TrackId track, Event::Type type, std::int64_t picoseconds) {
-    perfetto::Packet& own = packet();
-    own.set_timestamp(picoseconds / 1000);
-    own.mutable_event()->set_track(track);
-    own.mutable_event()->set_type(type);
-    return *own.mutable_event();
-  }
-
-  TrackId add_process(int device) {
-    perfetto::Track& track = *packet().mutable_track();
-    track.set_uuid(++tracks_);
-    track.mutable_process()->set_pid(timeline_.devices.id[device] + 1);  // Process 0 is the kernel's.
-    track.mutable_process()->set_name(timeline_.device_name(device));
-    return tracks_;
-  }
-
-  perfetto::Track& add_track(TrackId process, const std::string& name) {
-    perfetto::Track& track = *packet().mutable_track();
-    track.set_uuid(++tracks_);
-    track.set_parent(process);
-    track.set_name(name);
-    return track;
-  }
-
   Counter add_counter(TrackId process, const std::string& name, const char* unit, int column) {
-    add_track(process, name).mutable_counter()->set_unit(unit);
-    return {tracks_, column};
+    return {trace_.add_counter(process, name, unit), column};
   }
 
   // On the core, neighbours whose names begin with the same scopes stand within a slice for each scope.
@@ -111,7 +67,7 @@ class TraceWriter {
     std::vector<std::string_view> open;
     std::int64_t last_end = 0;
     const auto close_to = [&](std::size_t depth) {
-      for (; open.size() > depth; open.pop_back()) add_event(track, Event::END, last_end);
+      for (; open.size() > depth; open.pop_back()) trace_.add_event(track, Event::END, last_end);
     };
     for (const int span : lane.spans) {
       std::vector<std::string_view> scopes = split(timeline_.ops.name[spans_.op[span]], '/');
@@ -119,10 +75,10 @@ class TraceWriter {
       close_to(std::mismatch(open.begin(), open.end(), scopes.begin(), scopes.end()).first - open.begin());
       while (open.size() < scopes.size()) {
         open.push_back(scopes[open.size()]);
-        add_event(track, Event::BEGIN, spans_.start_ps[span]).set_name(std::string(open.back()));
+        trace_.add_event(track, Event::BEGIN, spans_.start_ps[span]).set_name(std::string(open.back()));
       }
-      describe(span, add_event(track, Event::BEGIN, spans_.start_ps[span]));
-      add_event(track, Event::END, last_end = spans_.end_ps[span]);
+      describe(span, trace_.add_event(track, Event::BEGIN, spans_.start_ps[span]));
+      trace_.add_event(track, Event::END, last_end = spans_.end_ps[span]);
     }
     close_to(0);
   }
@@ -149,16 +105,15 @@ class TraceWriter {
       for (Counter& counter : counters) {
         if (values[counter.column] == counter.last && bin + 1 < timeline_.time.size()) continue;
         counter.last = values[counter.column];
-        add_event(counter.track, Event::COUNTER, std::llround(timeline_.time[bin] * 1e12)).set_value(counter.last);
+        trace_.add_event(counter.track, Event::COUNTER, std::llround(timeline_.time[bin] * 1e12))
+            .set_value(counter.last);
       }
     });
   }
 
   const Timeline& timeline_;
   Timeline::Spans spans_;
-  perfetto::Trace batch_;
-  Spool bytes_;
-  TrackId tracks_ = 0;
+  TracePackets trace_;
 };
 
 }  // namespace

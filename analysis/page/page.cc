@@ -70,9 +70,10 @@ std::string sweep_page(const SweepResults& results, const SweepReport& report) {
   const SweepResults::Prices prices = results.prices();
   Json columns;
   for (const char* name : {"status", "message", "chip", "bound_by"}) columns[name] = results.texts(name);
-  for (const char* name : {"chips", "baseline_point", "time_s", "tokens_per_s", "images_per_s", "examples_per_s", "mfu",
-                           "scaling_efficiency", "cost_usd", "fleet.optical.availability.mean",
-                           "fleet.fixed.availability.mean", "serving.first_token.p99_s", "serving.per_token.p99_s"})
+  for (const char* name :
+       {"chips", "baseline_point", "time_s", "tokens_per_s", "images_per_s", "examples_per_s", "mfu",
+        "scaling_efficiency", "cost_usd", "fleet.optical.availability.mean", "fleet.fixed.availability.mean",
+        "serving.first_token.p99_s", "serving.per_token.p99_s", "serving.token_gap.p99_s"})
     columns[name] = json_numbers(results.numbers(name), 6);
   Json values = Json::array();
   for (const std::string& name : results.varied()) values.push_back(results.texts(name));

@@ -115,8 +115,11 @@ std::string format_report(const Report& report) {
 }
 
 std::string format_report(const SweepReport& report) {
-  return fmt::format("{} of {} points ran and fit.\n{}", format_count(report.points_ok()),
-                     format_count(report.points()), format_sections({section_of(report)}));
+  const int misses = report.points_missing_target();
+  return fmt::format(
+      "{} of {} points ran and fit.{}\n{}", format_count(report.points_ok()), format_count(report.points()),
+      misses > 0 ? fmt::format(" The frontier leaves out {} that missed the target.", format_count(misses)) : "",
+      format_sections({section_of(report)}));
 }
 
 std::string format_diff(const Diff& diff) {

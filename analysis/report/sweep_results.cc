@@ -56,10 +56,16 @@ SweepResults::Prices SweepResults::stated_prices() const {
 
 SweepReport SweepResults::report() const {
   const Prices price = prices();
+  const std::vector<std::string> meets_target = texts("serving.meets_target");
+  int misses = 0;
   std::vector<std::tuple<double, double, int>> by_time;
   for (int point = 0; point < std::ssize(status_); ++point) {
-    if (is_ok(point) && std::isfinite(price.seconds[point] + price.dollars[point]))
+    if (!is_ok(point)) continue;
+    if (!meets_target.empty() && meets_target[point] == "false") {
+      ++misses;
+    } else if (std::isfinite(price.seconds[point] + price.dollars[point])) {
       by_time.emplace_back(price.seconds[point], price.dollars[point], point);
+    }
   }
   std::sort(by_time.begin(), by_time.end());
   std::vector<std::vector<std::string>> values(varied_.size());
@@ -68,6 +74,7 @@ SweepReport SweepResults::report() const {
   SweepReport report;
   report.set_points(static_cast<int>(points()));
   report.set_points_ok(static_cast<int>(std::count(status_.begin(), status_.end(), "ok")));
+  if (misses > 0) report.set_points_missing_target(misses);
   report.set_per(price.per);
   for (const auto& [seconds, dollars, point] : by_time) {
     if (!report.frontier().empty() && dollars >= report.frontier().rbegin()->cost_usd()) continue;

@@ -80,6 +80,19 @@ void add_costs(const Summary& summary, Rows& rows) {
   add_range(summary.total_time_range_s(), summary.total_cost_range_usd(), "", rows);
 }
 
+void add_target(const ServingSummary& serving, Rows& rows) {
+  std::string verdict = serving.meets_target() ? "met" : "MISSED";
+  if (serving.has_missed()) verdict += " in " + printable(serving.missed());
+  rows.push_back(
+      {"Target", serving.max_requests_per_s() > 0
+                     ? fmt::format("{}; it holds up to {:.3g} requests a second", verdict, serving.max_requests_per_s())
+                     : verdict + "; it holds at no steady rate"});
+  if (!serving.has_cost_usd_per_million_input_tokens()) return;
+  rows.push_back({"", fmt::format("at that rate, a million input tokens cost {} and a million output tokens {}",
+                                  format_usd(serving.cost_usd_per_million_input_tokens()),
+                                  format_usd(serving.cost_usd_per_million_output_tokens()))});
+}
+
 void add_serving(const ServingSummary& serving, Rows& rows) {
   const auto spread = [](const ServingSummary::Latency& latency) {
     return fmt::format("median {}, p99 {}", format_seconds(latency.median_s()), format_seconds(latency.p99_s()));
@@ -90,9 +103,18 @@ void add_serving(const ServingSummary& serving, Rows& rows) {
                                serving.replicas() > 1 ? "s" : "", serving.mean_batch())});
   rows.push_back({"First token", spread(serving.first_token())});
   rows.push_back({"Each token", spread(serving.per_token())});
-  if (!serving.has_meets_target()) return;
-  rows.push_back({"Target", fmt::format("{}; it holds up to {:.3g} requests a second",
-                                        serving.meets_target() ? "met" : "MISSED", serving.max_requests_per_s())});
+  if (const ServingSummary::Latency& gap = serving.token_gap(); gap.max_s() > 0)
+    rows.push_back({"Token gaps", fmt::format("{}, longest {}", spread(gap), format_seconds(gap.max_s()))});
+  std::vector<std::string> cache;
+  if (serving.prefix_hit_rate() > 0)
+    cache.push_back(format_percent(serving.prefix_hit_rate()) + " of input tokens reused");
+  if (serving.preemptions() > 0) cache.push_back(format_count(serving.preemptions()) + " preempted");
+  if (serving.restarts() > 0)
+    cache.push_back(format_count(serving.restarts()) + " lost with their replica and computed again");
+  if (serving.cache_transfer_bytes() > 0)
+    cache.push_back(format_bytes(serving.cache_transfer_bytes()) + " transferred");
+  if (!cache.empty()) rows.push_back({"KV caches", join(cache)});
+  if (serving.has_meets_target()) add_target(serving, rows);
 }
 
 std::string fleet(const FleetSummary& summary) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/timeline/usage_bins.h"
+
 namespace podsim {
 
 std::optional<ChipId> chip_at(const Fabric& fabric, LinkId link, Node end) {
@@ -10,13 +12,12 @@ std::optional<ChipId> chip_at(const Fabric& fabric, LinkId link, Node end) {
 }
 
 Selection::Selection(const RunSubject& run, const TimelineOptions& options)
-    : from(within("window", [&] { return to_duration(options.window().from()); })),
-      to(options.window().has_to() ? within("window", [&] { return to_duration(options.window().to()); }) : kTimeLimit),
+    : from(window_of(options).first),
+      to(window_of(options).second),
       devices(run.pod.fabric.devices()),
       links(static_cast<std::size_t>(run.pod.fabric.slices()) * run.pod.fabric.links_per_slice()),
       rows(run.folding.devices.count()),
       link_rows(run.folding.links.count()) {
-  if (to <= from) throw InputError("window", "the window ends before it begins", "make `to` later than `from`");
   within("bin_width", [&] { return to_duration(options.bin_width()); });
   if (options.devices().empty()) return;
 

@@ -10,21 +10,6 @@ namespace podsim {
 namespace {
 
 constexpr std::size_t kMostBuffers = 20'000;
-constexpr std::int64_t kMostBins = 1'000'000;
-constexpr std::int64_t kMostCells = 1'000'000'000;  // Of four bytes each.
-
-UsageBins make_bins(const Selection& selection, const TimelineOptions& options) {
-  const auto rows = static_cast<int>(selection.rows.size());
-  const int loads = rows * kUnits + static_cast<int>(selection.link_rows.size());
-  const std::int64_t room = std::clamp<std::int64_t>(kMostCells / (loads + 2 * rows), 1, kMostBins);
-  if (options.has_bin_width()) return {loads, rows, room, to_duration(options.bin_width())};
-  if (options.bins() <= room) return {loads, rows, options.bins(), std::chrono::nanoseconds(1)};
-  throw InputError(
-      "bins",
-      fmt::format("{} bins of {} series pass the timeline's limit of {} values", format_count(options.bins()),
-                  format_count(loads + rows), format_count(kMostCells)),
-      fmt::format("set options.bins to {} or fewer, choose options.devices, or run with --no-timeline", room));
-}
 
 }  // namespace
 
@@ -33,7 +18,8 @@ TimelineRecorder::TimelineRecorder(RunSubject run, const TimelineOptions& option
       options_(options),
       selection_(run_, options),
       series_(run_.folding.resources()),
-      usage_(make_bins(selection_, options)),
+      usage_(make_bins(static_cast<int>(selection_.rows.size() * kUnits + selection_.link_rows.size()),
+                       static_cast<int>(selection_.rows.size()), options)),
       totals_(run_.ops),
       only_at_peak_(run_.folding.devices.count()) {
   for (std::size_t i = 0; i < selection_.rows.size(); ++i) {

@@ -29,23 +29,6 @@ std::int8_t kind_code(LinkKind kind) {
   }
 }
 
-// The band of bins that is being written.
-class BinCache {
- public:
-  explicit BinCache(const UsageBins& bins) : bins_(bins) { held_.fill(bins.count()); }
-
-  const UsageBins::Bin& operator[](Index index) {
-    const Index slot = index % Hdf5Writer::kRowsInBand;
-    if (held_[slot] != index) bins_.read(held_[slot] = index, band_[slot]);
-    return band_[slot];
-  }
-
- private:
-  const UsageBins& bins_;
-  std::array<Index, Hdf5Writer::kRowsInBand> held_{};
-  std::array<UsageBins::Bin, Hdf5Writer::kRowsInBand> band_;
-};
-
 class TimelineWriter {
  public:
   TimelineWriter(const RunSubject& run, const RunRecord& record, const TimelineRecorder& recorder)

@@ -1,9 +1,17 @@
 #include "analysis/timeline/usage_bins.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+
+#include "engine/base/errors.h"
+#include "engine/base/quantity.h"
 
 namespace podsim {
 namespace {
+
+constexpr std::int64_t kMostBins = 1'000'000;
+constexpr std::int64_t kMostCells = 1'000'000'000;  // Of four bytes each.
 
 template <typename T>
 std::string_view bytes_of(const std::vector<T>& values) {
@@ -21,6 +29,25 @@ void take_highest(std::vector<std::int64_t>& into, const std::vector<std::int64_
 }
 
 }  // namespace
+
+std::pair<Duration, Duration> window_of(const TimelineOptions& options) {
+  const Duration from = within("window", [&] { return to_duration(options.window().from()); });
+  const Duration to =
+      options.window().has_to() ? within("window", [&] { return to_duration(options.window().to()); }) : kTimeLimit;
+  if (to <= from) throw InputError("window", "the window ends before it begins", "make `to` later than `from`");
+  return {from, to};
+}
+
+UsageBins make_bins(int loads, int levels, const TimelineOptions& options) {
+  const std::int64_t room = std::clamp<std::int64_t>(kMostCells / (loads + 2 * levels), 1, kMostBins);
+  if (options.has_bin_width()) return {loads, levels, room, to_duration(options.bin_width())};
+  if (options.bins() <= room) return {loads, levels, options.bins(), std::chrono::nanoseconds(1)};
+  throw InputError(
+      "bins",
+      fmt::format("{} bins of {} series pass the timeline's limit of {} values", format_count(options.bins()),
+                  format_count(loads + levels), format_count(kMostCells)),
+      fmt::format("set options.bins to {} or fewer, choose options.devices, or run with --no-timeline", room));
+}
 
 UsageBins::UsageBins(int loads, int levels, std::int64_t most_bins, Duration first_width)
     : most_bins_(most_bins),

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
+#include "analysis/storage/hdf5_writer.h"
 #include "analysis/storage/spool.h"
+#include "analysis/timeline/timeline.pb.h"
 #include "engine/sim/time.h"
 
 namespace podsim {
@@ -49,6 +53,28 @@ class UsageBins {
   std::vector<Load> loads_;
   std::vector<std::int64_t> levels_;
   Bin open_;
+};
+
+// The instants that a timeline begins and ends at, and bins that keep within its limits. Errors name the options'
+// fields.
+std::pair<Duration, Duration> window_of(const TimelineOptions& options);
+UsageBins make_bins(int loads, int levels, const TimelineOptions& options);
+
+// The band of bins that is being written.
+class BinCache {
+ public:
+  explicit BinCache(const UsageBins& bins) : bins_(bins) { held_.fill(bins.count()); }
+
+  const UsageBins::Bin& operator[](std::size_t index) {
+    const std::size_t slot = index % Hdf5Writer::kRowsInBand;
+    if (held_[slot] != index) bins_.read(held_[slot] = index, band_[slot]);
+    return band_[slot];
+  }
+
+ private:
+  const UsageBins& bins_;
+  std::array<std::size_t, Hdf5Writer::kRowsInBand> held_{};
+  std::array<UsageBins::Bin, Hdf5Writer::kRowsInBand> band_;
 };
 
 }  // namespace podsim

@@ -2,7 +2,7 @@
 // that are masked whole. For the sequences of each length:
 //
 //   core    = scores x max(mxu, softmax slots / vector rate) + masked scores x mask slots / vector rate
-//             + steps x block cycles / clock
+//             + (steps x block cycles + registers of a cache x unpack cycles) / clock
 //   seconds = launch + fill + copies + sum over lengths of max(core, bytes / HBM rate)
 //
 // `scores` are those of all visited blocks, and `mxu` is the time of one score's products, with each head size padded
@@ -203,7 +203,10 @@ class AttentionModel {
         calibration.block_cycles() + (attention_.static_grid() ? calibration.static_grid_cycles() : 0);
     const double steps = (attention_.paged() ? lengths.count : heads) *
                          (attention_.static_grid() ? grid.all : grid.visited) / grid.block.queries / grid.block.keys;
-    double core = (work * device_.cores() + seconds_of_cycles(steps * step_cycles, device_)) / cores_used(lengths);
+    const double registers =
+        lengths.count * kv_heads_ * grid.visited / grid.block.queries * key_bytes() / kRegisterBytes;
+    const double cycles = steps * step_cycles + registers * attention_.unpack_cycles();
+    double core = (work * device_.cores() + seconds_of_cycles(cycles, device_)) / cores_used(lengths);
     if (const auto share = device_.retired().attention_efficiency) core = sustained_mxu / *share;
 
     const double bytes = kernel_bytes(grid, lengths);

@@ -1,111 +1,123 @@
 #include "models/serving/replica.h"
 
 #include <algorithm>
-#include <map>
+#include <utility>
 
-namespace podsim {
+namespace podsim::serving {
 namespace {
 
-// Decode steps with the same batch are taken together, at their middle length.
-constexpr std::int64_t kLongestStride = 256;
-
-class Replica {
- public:
-  Replica(const std::vector<Request*>& requests, const ReplicaLimits& limits, StepCosts& costs, ReplicaTotals& totals)
-      : requests_(requests),
-        limits_(limits),
-        costs_(costs),
-        totals_(totals),
-        sent_(limits.clients > 0 ? std::min<std::size_t>(limits.clients, requests.size()) : requests.size()) {}
-
-  void run() {
-    while (next_ < requests_.size() || !running_.empty()) {
-      if (running_.empty()) now_ = std::max(now_, requests_[next_]->arrival);
-      if (!prefill()) decode();
-    }
-  }
-
- private:
-  double cache_of(const Request& request) { return costs_.cache_bytes(request.input_tokens + request.output_tokens); }
-
-  bool has_room_for_next(std::size_t admitted) {
-    const std::size_t batch = running_.size() + admitted;
-    return next_ < sent_ && (batch == 0 || (batch < static_cast<std::size_t>(limits_.batch) &&
-                                            cache_ + cache_of(*requests_[next_]) <= limits_.cache_bytes));
-  }
-
-  void spend(const StepCost& cost, double times) {
-    totals_.work.add(cost, times);
-    if (to_seconds(now_) + times * cost.seconds > to_seconds(kTimeLimit)) refuse_long_run();
-    now_ += to_duration(times * cost.seconds);
-  }
-
-  bool prefill() {
-    const std::size_t first = next_;
-    double tokens = 0;
-    for (; has_room_for_next(next_ - first) && requests_[next_]->arrival <= now_; ++next_) {
-      if (next_ > first && tokens + requests_[next_]->input_tokens > limits_.prefill_tokens) break;
-      tokens += requests_[next_]->input_tokens;
-      cache_ += cache_of(*requests_[next_]);
-    }
-    const auto count = static_cast<int>(next_ - first);
-    if (count == 0) return false;
-    totals_.cache_peak = std::max(totals_.cache_peak, cache_);
-    spend(costs_.prefill(count, tokens / count), 1);
-    for (std::size_t i = first; i < next_; ++i) {
-      requests_[i]->first_token = now_;
-      running_.emplace(steps_ + requests_[i]->output_tokens - 1, requests_[i]);
-      context_ += requests_[i]->input_tokens + 1;
-    }
-    retire();
-    return true;
-  }
-
-  void decode() {
-    const auto batch = static_cast<int>(running_.size());
-    const double length = static_cast<double>(context_) / batch;
-    std::int64_t stride = std::min(running_.begin()->first - steps_, kLongestStride);
-    if (has_room_for_next(0)) {
-      const double until_arrival = to_seconds(requests_[next_]->arrival - now_) / costs_.decode(batch, length).seconds;
-      stride = static_cast<std::int64_t>(std::clamp(std::ceil(until_arrival), 1.0, static_cast<double>(stride)));
-    }
-    const auto steps = static_cast<double>(stride);
-    spend(costs_.decode(batch, length + (steps - 1) / 2), steps);
-    steps_ += stride;
-    context_ += stride * batch;
-    totals_.decode_steps += steps;
-    totals_.decoded_tokens += steps * batch;
-    retire();
-  }
-
-  void retire() {
-    for (; !running_.empty() && running_.begin()->first == steps_; running_.erase(running_.begin())) {
-      Request& request = *running_.begin()->second;
-      request.last_token = now_;
-      cache_ -= cache_of(request);
-      context_ -= request.input_tokens + request.output_tokens;
-      if (sent_ < requests_.size()) requests_[sent_++]->arrival = now_;
-    }
-  }
-
-  const std::vector<Request*>& requests_;
-  const ReplicaLimits& limits_;
-  StepCosts& costs_;
-  ReplicaTotals& totals_;
-  std::size_t sent_;                               // Requests whose arrival is known.
-  std::size_t next_ = 0;                           // The first that is not admitted.
-  std::multimap<std::int64_t, Request*> running_;  // By the decode step that ends each.
-  Duration now_{};
-  std::int64_t steps_ = 0;
-  std::int64_t context_ = 0;
-  double cache_ = 0;
-};
+int requests_of(const Rank& rank) { return rank.waiting() + rank.running(); }
 
 }  // namespace
 
-void serve_on_replica(const std::vector<Request*>& requests, const ReplicaLimits& limits, StepCosts& costs,
-                      ReplicaTotals& totals) {
-  Replica(requests, limits, costs, totals).run();
+Replica::Replica(Engine& engine, const Setup& setup, int index, bool shares_prefixes)
+    : Actor(engine),
+      setup_(setup),
+      index_(index),
+      steps_(setup.limits.stages, {std::vector<RankBatch>(setup.ranks), std::vector<StepCost>(setup.limits.stages)}) {
+  ranks_.reserve(setup.ranks);
+  for (int rank = 0; rank < setup.ranks; ++rank) ranks_.emplace_back(setup.limits, index, rank, shares_prefixes);
 }
 
-}  // namespace podsim
+Rank& Replica::rank_for(const Request& request) {
+  return *std::min_element(ranks_.begin(), ranks_.end(), [&](const Rank& a, const Rank& b) {
+    return std::pair(a.backlog_with(request), requests_of(a)) < std::pair(b.backlog_with(request), requests_of(b));
+  });
+}
+
+Rank& Replica::least_loaded_rank() {
+  return *std::min_element(ranks_.begin(), ranks_.end(),
+                           [](const Rank& a, const Rank& b) { return requests_of(a) < requests_of(b); });
+}
+
+int Replica::requests() const {
+  int requests = 0;
+  for (const Rank& rank : ranks_) requests += requests_of(rank);
+  return requests;
+}
+
+void Replica::die() {
+  for (Step& step : steps_) {
+    if (!step.activity) continue;
+    engine().cancel(*step.activity);
+    step.activity.reset();
+    report_work(step.stage, {});
+  }
+  under_way_ = 0;
+  for (Rank& rank : ranks_) rank.pool().forget_prefixes();
+  report_state();
+}
+
+void Replica::activity_ended(Engine::Tag tag) {
+  Step& step = steps_[tag];
+  step.activity.reset();
+  report_work(step.stage, {});
+  if (step.stage == 0) first_stage_freed_ = engine().now();
+  if (++step.stage == setup_.limits.stages) end_step(step);
+}
+
+void Replica::end_step(Step& step) {
+  oldest_ = place_of(1);
+  --under_way_;
+  setup_.owner.step_ended(step.batches);
+  if (setup_.observer == nullptr) return;
+  StepRecord record{step.start, engine().now(), index_};
+  for (const RankBatch& batch : step.batches) {
+    record.prefill_tokens += batch.prompt_tokens;
+    record.decode_tokens += batch.decode_tokens;
+  }
+  setup_.observer->step_ended(record);
+}
+
+void Replica::settle() {
+  int stage_ahead = setup_.limits.stages;
+  for (std::size_t age = 0; age < under_way_; ++age) {
+    const Step& step = steps_[place_of(age)];
+    if (!step.activity && step.stage < stage_ahead) run_stage(place_of(age));
+    stage_ahead = step.stage;
+  }
+  if (stage_ahead > 0 && under_way_ < steps_.size()) begin_step();
+  for (Rank& rank : ranks_) {
+    while (Sequence* sequence = rank.admit_transfer()) setup_.owner.fetch_cache(*sequence);
+  }
+  report_state();
+}
+
+void Replica::begin_step() {
+  const std::size_t place = place_of(under_way_);
+  Step& step = steps_[place];
+  for (RankBatch& batch : step.batches) batch.clear();
+  setup_.schedule(ranks_, step.batches);
+  if (std::all_of(step.batches.begin(), step.batches.end(), [](const RankBatch& batch) { return batch.tokens() == 0; }))
+    return;
+  step.start = engine().now();
+  step.stage = 0;
+  setup_.owner.price(index_, step.batches, first_stage_freed_ == step.start, step.costs);
+  ++under_way_;
+  run_stage(place);
+}
+
+void Replica::run_stage(std::size_t place) {
+  Step& step = steps_[place];
+  const StepCost& cost = step.costs[step.stage];
+  step.activity = engine().set_timer(to_duration(std::max(0.0, cost.seconds)), {this, static_cast<Engine::Tag>(place)});
+  report_work(step.stage, cost);
+}
+
+void Replica::report_work(int stage, const StepCost& cost) const {
+  if (setup_.observer != nullptr)
+    setup_.observer->stage_works(engine().now(), index_ * setup_.limits.stages + stage, cost);
+}
+
+void Replica::report_state() const {
+  if (setup_.observer == nullptr) return;
+  ReplicaState state;
+  for (const Rank& rank : ranks_) {
+    state.waiting += rank.waiting();
+    state.running += rank.running();
+    state.cache_bytes = std::max(state.cache_bytes, rank.pool().bytes_in_use());
+  }
+  setup_.observer->replica_holds(engine().now(), index_, state);
+}
+
+}  // namespace podsim::serving

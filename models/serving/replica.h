@@ -1,38 +1,77 @@
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
-#include "engine/sim/time.h"
-#include "models/serving/step_costs.h"
+#include "engine/sim/engine.h"
+#include "models/serving/observer.h"
+#include "models/serving/policies/schedulers.h"
 
-namespace podsim {
+namespace podsim::serving {
 
-struct Request {
-  Duration arrival{};
-  int input_tokens = 0;
-  int output_tokens = 0;
-  Duration first_token{};
-  Duration last_token{};
+// One copy of the model, which runs steps on the engine. A pipeline has a step under way for each of its stages.
+class Replica final : public Actor {
+ public:
+  // What a replica asks of the server that it is part of.
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+
+    // Sets the cost of a step on each stage.
+    virtual void price(int replica, std::span<const RankBatch> batches, bool follows_a_step,
+                       std::span<StepCost> stages) = 0;
+
+    // The step's sequences get their tokens.
+    virtual void step_ended(std::span<const RankBatch> batches) = 0;
+    virtual void fetch_cache(Sequence& sequence) = 0;
+  };
+
+  struct Setup {
+    Owner& owner;
+    Scheduler schedule;
+    const Limits& limits;
+    int ranks;
+    Observer* observer;
+  };
+
+  Replica(Engine& engine, const Setup& setup, int index, bool shares_prefixes);
+
+  // The rank with the fewest prompt tokens to compute, and then with the fewest requests.
+  Rank& rank_for(const Request& request);
+  Rank& least_loaded_rank();
+
+  std::span<const Rank> ranks() const { return ranks_; }
+  int requests() const;
+
+  // Drops its steps and its prefixes. Its sequences must have been taken from it.
+  void die();
+
+ private:
+  struct Step {
+    std::vector<RankBatch> batches;
+    std::vector<StepCost> costs;
+    Duration start{};
+    int stage = 0;  // That it runs on, or waits for.
+    std::optional<ActivityId> activity;
+  };
+
+  void activity_ended(Engine::Tag tag) override;
+  void settle() override;
+  std::size_t place_of(std::size_t age) const { return (oldest_ + age) % steps_.size(); }
+  void begin_step();
+  void run_stage(std::size_t place);
+  void end_step(Step& step);
+  void report_work(int stage, const StepCost& cost) const;
+  void report_state() const;
+
+  Setup setup_;
+  int index_;
+  std::vector<Rank> ranks_;
+  std::vector<Step> steps_;  // A ring. Steps end in the order that they began.
+  std::size_t oldest_ = 0;
+  std::size_t under_way_ = 0;
+  std::optional<Duration> first_stage_freed_;
 };
 
-struct ReplicaLimits {
-  int batch;
-  int prefill_tokens;
-  double cache_bytes;
-  int clients = 0;  // Above 0: each sends its next request when its last one ends, whatever `arrival` says.
-};
-
-struct ReplicaTotals {
-  StepCost work;
-  double decode_steps = 0;
-  double decoded_tokens = 0;
-  double cache_peak = 0;
-};
-
-// Continuous batching: between decode steps, waiting requests are admitted in order while the batch and the cache have
-// room for their whole length, and are prefilled together before decoding goes on. Fills in the times of `requests`,
-// which are in order of arrival, and each of which must fit the cache alone.
-void serve_on_replica(const std::vector<Request*>& requests, const ReplicaLimits& limits, StepCosts& costs,
-                      ReplicaTotals& totals);
-
-}  // namespace podsim
+}  // namespace podsim::serving

@@ -3,135 +3,153 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "engine/base/quantity.h"
-#include "engine/base/random.h"
 
-namespace podsim {
+namespace podsim::serving {
 namespace {
 
-constexpr int kUsualRequests = 1000;
-constexpr std::size_t kRequestsInSearch = 10'000;
+constexpr int kUsualStepTokens = 2048;
+constexpr int kUsualPrefillTokens = 8192;
+constexpr int kMostStepTokens = 100'000'000;
 
-void draw_arrivals(std::vector<Request>& requests, double rate, std::int64_t seed) {
-  Random gaps(seed, 0);
-  double time = 0;
-  for (Request& request : requests) {
-    request.arrival = to_duration(time);
-    time += gaps.exponential(1 / rate);
+// A request that stalls for this many tokens' time misses the target, however fast its other tokens come.
+constexpr double kTokensInStall = 20;
+
+// A stack's budgets are those of its own scheduler.
+void complete_budgets(ServingWorkload& workload, const Server& server, Warnings& warnings) {
+  if (!workload.has_scheduler()) workload.set_scheduler(server.scheduler());
+  const bool is_chunked = workload.scheduler() == Server::CHUNKED;
+  warnings.no_effect(is_chunked && workload.has_max_prefill_tokens(), "max_prefill_tokens",
+                     "where prompts are chunked; `max_step_tokens` bounds a step");
+  const bool has_budget = workload.has_max_step_tokens() || (!is_chunked && workload.has_max_prefill_tokens());
+  if (!has_budget && workload.scheduler() == server.scheduler()) {
+    if (server.has_max_step_tokens()) workload.set_max_step_tokens(server.max_step_tokens());
+    if (server.has_max_prefill_tokens()) workload.set_max_prefill_tokens(server.max_prefill_tokens());
+  }
+  if (is_chunked && !workload.has_max_step_tokens()) workload.set_max_step_tokens(kUsualStepTokens);
+  if (!workload.has_max_step_tokens() && !workload.has_max_prefill_tokens())
+    workload.set_max_prefill_tokens(kUsualPrefillTokens);
+  if (const int drafts = workload.speculation().tokens();
+      workload.has_max_step_tokens() && workload.max_step_tokens() <= drafts) {
+    throw InputError("max_step_tokens", fmt::format("a step has no room for one token and its {} drafts", drafts),
+                     fmt::format("give {} or more", drafts + 1));
   }
 }
 
-ServingSummary::Latency latency_of(std::vector<double> seconds) {
-  if (seconds.empty()) seconds = {0};
-  std::sort(seconds.begin(), seconds.end());
-  const auto count = static_cast<double>(seconds.size());
-  const auto percentile = [&](double share) { return seconds[static_cast<std::size_t>(std::ceil(share * count)) - 1]; };
-  ServingSummary::Latency latency;
-  latency.set_median_s(percentile(0.5));
-  latency.set_p99_s(percentile(0.99));
-  latency.set_mean_s(std::accumulate(seconds.begin(), seconds.end(), 0.0) / count);
-  return latency;
-}
-
-ServingOutcome serve_once(const ServingWorkload& workload, std::vector<Request> requests, ReplicaLimits limits,
-                          int clients, StepCosts& costs) {
-  ServingOutcome outcome{.requests = std::move(requests)};
-  const int replicas = clients > 0 ? std::min(clients, costs.replicas()) : costs.replicas();
-  std::vector<std::vector<Request*>> shares(replicas);
-  for (int i = 0; i < std::ssize(outcome.requests); ++i)
-    shares[(clients > 0 ? i % clients : i) % replicas].push_back(&outcome.requests[i]);
-  for (int replica = 0; replica < replicas; ++replica) {
-    limits.clients = clients / replicas + (replica < clients % replicas ? 1 : 0);
-    serve_on_replica(shares[replica], limits, costs, outcome.totals);
+void check_replicas(const ServingWorkload& workload, const Pod& pod, const Placement& placement, Warnings& warnings) {
+  const int replicas = placement.axis_size("data");
+  if (workload.prefill_replicas() >= replicas) {
+    throw InputError(
+        "prefill_replicas",
+        fmt::format("{} to prefill leave none of the {} replicas to decode", workload.prefill_replicas(), replicas),
+        "each position of the `data` axis is a replica; make it longer, or give fewer");
   }
-
-  std::vector<double> to_first;
-  std::vector<double> per_token;
-  for (const Request& request : outcome.requests) {
-    outcome.time = std::max(outcome.time, request.last_token);
-    to_first.push_back(to_seconds(request.first_token - request.arrival));
-    if (request.output_tokens > 1)
-      per_token.push_back(to_seconds(request.last_token - request.first_token) / (request.output_tokens - 1));
+  for (const MeshAxis& axis : placement.axes()) {
+    if (axis.across_slices == 1 || axis.name == "data" || axis.name == "stage") continue;
+    warnings.add(fmt::format(
+        "{}={} spans {} slices, so every layer waits for the data-centre network; for a replica in each slice, give "
+        "`dcn_mesh: data={}`",
+        axis.name, axis.size(), axis.across_slices, pod.fabric.slices()));
   }
-  ServingSummary& summary = outcome.summary;
-  summary.set_requests(static_cast<int>(outcome.requests.size()));
-  summary.set_replicas(costs.replicas());
-  summary.set_requests_per_s(summary.requests() / to_seconds(outcome.time));
-  *summary.mutable_first_token() = latency_of(std::move(to_first));
-  *summary.mutable_per_token() = latency_of(std::move(per_token));
-  summary.set_mean_batch(outcome.totals.decoded_tokens / std::max(1.0, outcome.totals.decode_steps));
-  if (const ServingWorkload::Target& target = workload.target(); workload.has_target()) {
-    summary.set_meets_target((!target.has_first_token() || summary.first_token().p99_s() <= target.first_token()) &&
-                             (!target.has_per_token() || summary.per_token().p99_s() <= target.per_token()));
-  }
-  return outcome;
-}
-
-// Bisects below the rate that the replicas reach when requests never run out. Above that, queues grow without end.
-double highest_rate(const ServingWorkload& workload, const std::vector<Request>& given, const ReplicaLimits& limits,
-                    StepCosts& costs) {
-  constexpr int kHalvings = 12;
-  std::vector<Request> sample(kRequestsInSearch);
-  for (std::size_t i = 0; i < sample.size(); ++i)
-    sample[i] = {{}, given[i % given.size()].input_tokens, given[i % given.size()].output_tokens};
-  double low = 0;
-  double high = serve_once(workload, sample, limits, 0, costs).summary.requests_per_s();
-  const double slowest = 2.0 * kRequestsInSearch / to_seconds(kTimeLimit);
-  for (int round = 0; round < kHalvings && (low + high) / 2 > slowest; ++round) {
-    const double rate = (low + high) / 2;
-    draw_arrivals(sample, rate, workload.seed());
-    (serve_once(workload, sample, limits, 0, costs).summary.meets_target() ? low : high) = rate;
-  }
-  return low;
+  warnings.no_effect(workload.router() != ServingWorkload::ROUND_ROBIN && replicas == 1, "router", "with one replica");
 }
 
 }  // namespace
 
-std::vector<Request> draw_requests(ServingWorkload& workload) {
-  if (!workload.has_input_tokens() || !workload.has_output_tokens()) {
-    throw InputError("", "the requests have no lengths", "give `input_tokens` and `output_tokens`");
+void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement& placement, Warnings& warnings) {
+  complete_budgets(workload, pod.stack.server(), warnings);
+  check_replicas(workload, pod, placement, warnings);
+  if (!workload.has_prefix_cache()) {
+    workload.set_prefix_cache(pod.stack.server().prefix_cache() || workload.has_shared_prefix() ||
+                              workload.router() == ServingWorkload::PREFIX);
   }
-  if (!workload.has_requests()) workload.set_requests(kUsualRequests);
-  Random lengths(workload.seed(), 1);
-  const auto length = [&](int mean) {
-    return std::max(1, static_cast<int>(std::lround(mean * (1 + workload.length_spread() * lengths.uniform(-1, 1)))));
-  };
-  std::vector<Request> requests(workload.requests());
-  for (Request& request : requests) request = {{}, length(workload.input_tokens()), length(workload.output_tokens())};
-  if (workload.has_requests_per_s())
-    within("requests_per_s", [&] { draw_arrivals(requests, workload.requests_per_s(), workload.seed()); });
-  return requests;
+  if (workload.target().has_per_token() && !workload.target().has_token_gap())
+    workload.mutable_target()->set_token_gap(kTokensInStall * workload.target().per_token());
+  if (!pod.stack.has_server() && !pod.device.ideal()) {
+    warnings.add(
+        "steps have no padding and no host time, so a real server is slower; give `stack: vllm`, `sglang-jax` or "
+        "`jetstream`");
+  }
+  warnings.no_effect(!workload.choice().flash_attention(), "flash_attention", "in serving, whose attention is paged");
 }
 
-ServingOutcome serve(const ServingWorkload& workload, std::vector<Request> requests, StepCosts& costs,
-                     double hbm_capacity, Warnings& warnings) {
-  std::stable_sort(requests.begin(), requests.end(),
-                   [](const Request& a, const Request& b) { return a.arrival < b.arrival; });
-  int longest_input = workload.max_prefill_tokens();
+Deployment::Deployment(const Site& site, const ServingWorkload& workload, const Models& models, const Traffic& traffic,
+                       Warnings& warnings)
+    : workload_(workload),
+      traffic_(traffic),
+      costs_(site, workload, models, warnings),
+      weight_bytes_(costs_.weight_bytes()) {
+  const Server& server = site.pod.stack.server();
+  const bool is_chunked = workload.scheduler() == Server::CHUNKED;
+  const int decode_width = workload.speculation().tokens() + 1;
+  limits_ = {.batch = std::min(workload.max_batch(), kMostStepTokens / decode_width),
+             .step_tokens = workload.has_max_step_tokens() ? workload.max_step_tokens() : kMostStepTokens,
+             .prefill_tokens =
+                 workload.has_max_prefill_tokens() && !is_chunked ? workload.max_prefill_tokens() : Limits::kNone,
+             .stages = site.layout.stages(),
+             .decode_width = decode_width,
+             .cache_size = costs_.cache_size(),
+             .page_tokens = server.page_tokens(),
+             .reserved_output = is_chunked ? 0 : server.reserved_output()};
+  size_cache(warnings);
+  if (models.served.encoder_layers() > 0)
+    warnings.add("a served model's encoder is left out, and its prompts are taken to run through the decoder instead");
+}
+
+// The cache gets what the weights and the largest step leave.
+void Deployment::size_cache(Warnings& warnings) {
+  int longest_input = 0;
   int longest = 0;
-  for (const Request& request : requests) {
+  for (const Request& request : traffic_.requests) {
     longest_input = std::max(longest_input, request.input_tokens);
     longest = std::max(longest, request.input_tokens + request.output_tokens);
   }
-  const double weights = costs.weight_bytes();
-  const double working = costs.working_bytes(longest_input);
-  const ReplicaLimits limits{
-      workload.max_batch(), workload.max_prefill_tokens(),
-      workload.has_kv_capacity() ? static_cast<double>(workload.kv_capacity()) : hbm_capacity - weights - working};
-  if (costs.cache_bytes(longest) > limits.cache_bytes) {
+  const int step_tokens = std::min(limits_.step_tokens, std::max(limits_.prefill_tokens, longest_input));
+  const int requests = std::min({limits_.batch, step_tokens, static_cast<int>(traffic_.requests.size())});
+  working_bytes_ = costs_.working_bytes(step_tokens, requests * limits_.decode_width);
+
+  const Server& server = site().pod.stack.server();
+  const auto capacity = static_cast<double>(site().pod.device.hbm_capacity());
+  const double room = std::min(server.memory_share() * capacity, capacity - working_bytes_) - weight_bytes_;
+  limits_.cache_bytes = workload_.has_kv_capacity() ? workload_.kv_capacity() : std::llround(std::max(0.0, room));
+
+  const int paged = (longest + limits_.page_tokens - 1) / limits_.page_tokens * limits_.page_tokens;
+  const std::int64_t most_bytes = std::max<std::int64_t>(1, limits_.cache_size.of(paged));
+  if (most_bytes > limits_.cache_bytes) {
     warnings.add(
         fmt::format("a request of {} tokens needs {} of cache on a device, more than there is room for; such requests "
                     "run one at a time",
-                    longest, format_bytes(costs.cache_bytes(longest))));
+                    longest, format_bytes(static_cast<double>(most_bytes))));
   }
-  const double highest = workload.has_target() ? highest_rate(workload, requests, limits, costs) : 0;
-  ServingOutcome outcome = serve_once(workload, std::move(requests), limits, workload.concurrency(), costs);
-  if (workload.has_target()) outcome.summary.set_max_requests_per_s(highest);
-  outcome.weight_bytes = weights;
-  outcome.working_bytes = working;
+  if (!server.fixed_slots()) return;
+  limits_.slot_tokens = longest;
+  const std::int64_t slots = std::max<std::int64_t>(1, limits_.cache_bytes / most_bytes / limits_.stages);
+  if (slots >= limits_.batch) return;
+  limits_.batch = static_cast<int>(slots);
+  warnings.add(fmt::format("the cache has room for {} slots of {} tokens, so a step has that many and not `max_batch`",
+                           slots, longest));
+}
+
+Outcome Deployment::serve(Observer* observer, const std::function<void(double)>& progress, bool searches) {
+  searches = searches && workload_.has_target();
+  const double own_share = searches ? 0.1 : 1;
+  Listeners listeners{observer};
+  if (progress) listeners.progress = [&](double share) { progress(own_share * share); };
+  const auto clients = workload_.has_concurrency() ? std::optional(workload_.concurrency()) : std::nullopt;
+  Outcome outcome{run_cluster(workload_, limits_, costs_, traffic_.requests, clients, listeners).value_or(Record())};
+  if (limits_.slot_tokens) {
+    const std::int64_t slots = std::int64_t{limits_.batch} * limits_.stages;
+    outcome.record.cache_peak =
+        std::max(outcome.record.cache_peak, slots * limits_.cache_size.of(*limits_.slot_tokens));
+  }
+  if (searches) {
+    outcome.highest = find_highest_rate(workload_, limits_, costs_, traffic_, [&](double share) {
+      if (progress) progress(own_share + (1 - own_share) * share);
+    });
+  }
+  outcome.events = outcome.record.events + costs_.events();
   return outcome;
 }
 
-}  // namespace podsim
+}  // namespace podsim::serving

@@ -1,24 +1,48 @@
 #pragma once
 
-#include "models/serving/replica.h"
-#include "models/serving/serving.pb.h"
+#include <optional>
 
-namespace podsim {
+#include "models/serving/target.h"
 
-struct ServingOutcome {
-  ServingSummary summary;
-  std::vector<Request> requests;
-  Duration time{};
-  ReplicaTotals totals;  // Summed over replicas, but for the peak.
-  double weight_bytes = 0;
-  double working_bytes = 0;
+namespace podsim::serving {
+
+// Fills in the defaults that the stack gives, and warns of fields that have no effect. Errors name the workload's
+// fields.
+void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement& placement, Warnings& warnings);
+
+struct Outcome {
+  Record record;
+  std::optional<HighestRate> highest;
+  std::int64_t events = 0;
 };
 
-// The requests of a workload that has no trace. It fills in defaults; errors name its fields.
-std::vector<Request> draw_requests(ServingWorkload& workload);
+// A model that is ready to serve some traffic: its step costs, and the limits that its memory sets.
+class Deployment {
+ public:
+  // All arguments must outlive it. Errors name fields of the workload, which must be complete.
+  Deployment(const Site& site, const ServingWorkload& workload, const Models& models, const Traffic& traffic,
+             Warnings& warnings);
 
-// Hands requests to the replicas in turn. With a target, it also searches for the highest Poisson rate that meets it.
-ServingOutcome serve(const ServingWorkload& workload, std::vector<Request> requests, StepCosts& costs,
-                     double hbm_capacity, Warnings& warnings);
+  // With `searches` and a target, it also finds the highest rate that meets it.
+  Outcome serve(Observer* observer, const std::function<void(double)>& progress, bool searches);
 
-}  // namespace podsim
+  const Site& site() const { return costs_.site(); }
+  const ServingWorkload& workload() const { return workload_; }
+  const std::vector<Request>& requests() const { return traffic_.requests; }
+
+  // On each device of the fullest stage.
+  double weight_bytes() const { return weight_bytes_; }
+  double working_bytes() const { return working_bytes_; }
+
+ private:
+  void size_cache(Warnings& warnings);
+
+  const ServingWorkload& workload_;
+  const Traffic& traffic_;
+  StepCosts costs_;
+  Limits limits_;
+  double weight_bytes_;
+  double working_bytes_ = 0;
+};
+
+}  // namespace podsim::serving

@@ -5,6 +5,7 @@
 
 #include "analysis/exports/csv_export.h"
 #include "analysis/exports/perfetto_export.h"
+#include "analysis/exports/serving_trace.h"
 #include "analysis/page/page.h"
 #include "analysis/profiles/readers.h"
 #include "analysis/report/diff.h"
@@ -135,8 +136,16 @@ struct ExportCommand {
     print_result(fmt::format("In {}: {}\n", output, join(export_csv(file, output))));
   }
 
+  void write_serving_trace(const Hdf5Reader& file) const {
+    if (!devices.empty())
+      throw InputError("", "--devices has no effect on a serving run", "its trace shows every replica");
+    write_whole_file(output, export_serving_trace(file));
+    print_result(fmt::format("Trace: {}\n", output));
+  }
+
   void write_trace(const Hdf5Reader& file) const {
     check_output_path(output, path);
+    if (file.is(kServingFormat)) return write_serving_trace(file);
     const Timeline timeline(file);
     const std::vector<int> traced = devices_to_trace(timeline, devices);
     write_whole_file(output, export_perfetto(timeline, traced));

@@ -36,6 +36,14 @@ int take_row(std::string_view& text, char separator, std::vector<Cell>& cells) {
   return is_quoted ? 0 : lines;
 }
 
+// A spreadsheet writes an error as #N/A, #DIV/0!, #NAME? or the like, and that is a cell.
+bool is_comment(std::string_view first_cell) {
+  const bool is_error =
+      first_cell == "#N/A" || (first_cell.find_first_not_of("#ABCDEFGHIJKLMNOPQRSTUVWXYZ/0") + 1 == first_cell.size() &&
+                               (first_cell.ends_with('!') || first_cell.ends_with('?')));
+  return first_cell.starts_with('#') && !is_error;
+}
+
 }  // namespace
 
 InputError TableRow::error(std::size_t column, const std::string& problem, std::string hint) const {
@@ -43,10 +51,14 @@ InputError TableRow::error(std::size_t column, const std::string& problem, std::
   return {SourceLocation{*file_, line_, cells_[at].column}, problem, std::move(hint)};
 }
 
+std::string_view TableRow::text(std::size_t column) const {
+  return positions_[column] < cells_.size() ? trim(cells_[positions_[column]].text) : "";
+}
+
 template <typename Parse>
 auto TableRow::number(std::size_t column, Parse parse) const {
-  const std::string& name = (*names_)[column];
-  std::string text(positions_[column] < cells_.size() ? trim(cells_[positions_[column]].text) : "");
+  const std::string& name = names_[column];
+  std::string text(this->text(column));
   if (text.empty()) throw error(column, fmt::format("`{}` is empty", name), "fill it in, or remove the row");
   if (has_decimal_commas_ && std::count(text.begin(), text.end(), ',') == 1)
     std::replace(text.begin(), text.end(), ',', '.');
@@ -62,34 +74,55 @@ auto TableRow::number(std::size_t column, Parse parse) const {
 std::int64_t TableRow::count(std::size_t column, std::int64_t most) const {
   const std::int64_t value = number(column, parse_integer);
   if (value <= most) return value;
-  throw error(column, fmt::format("`{}` is {}, which is out of range", (*names_)[column], value),
+  throw error(column, fmt::format("`{}` is {}, which is out of range", names_[column], value),
               fmt::format("give 0 to {}", most));
 }
 
 std::int64_t TableRow::bytes(std::size_t column) const { return number(column, parse_bytes); }
 
-Duration TableRow::instant(std::size_t column) const {
-  const double seconds = number(column, [](const std::string& text) {
+double TableRow::seconds(std::size_t column) const {
+  return number(column, [](const std::string& text) {
     return std::isalpha(static_cast<unsigned char>(text.back())) != 0 ? parse_seconds(text) : parse_number(text);
   });
-  if (seconds > to_seconds(kTimeLimit))
+}
+
+Duration TableRow::instant(std::size_t column) const {
+  const double given = seconds(column);
+  if (given > to_seconds(kTimeLimit))
     throw error(column, "this time is past the limit of 100 days", "count seconds from the start of the run");
-  return to_duration(seconds);
+  return to_duration(given);
 }
 
 void read_table(std::string_view text, const std::string& file, const std::vector<std::string>& columns,
                 const std::function<void(const TableRow&)>& visit) {
+  std::vector<TableColumn> named;
+  named.reserve(columns.size());
+  for (const std::string& name : columns) named.push_back({{name}});
+  read_table_with(text, file, named, visit);
+}
+
+void read_table_with(std::string_view text, const std::string& file, const std::vector<TableColumn>& columns,
+                     const std::function<void(const TableRow&)>& visit) {
   TableRow row;
   row.file_ = &file;
-  row.names_ = &columns;
-  std::vector<std::string> fewest_missing = columns;
+  std::vector<std::string> needed;
+  for (const TableColumn& column : columns) {
+    if (!column.is_optional) needed.push_back(column.names.front());
+  }
+  std::vector<std::string> fewest_missing = needed;
   const auto is_header = [&] {
     std::vector<std::string> missing;
-    row.positions_.clear();
-    for (const std::string& name : columns) {
-      const auto matches = [&](const TableRow::Cell& cell) { return spelling_key(cell.text) == spelling_key(name); };
-      if (std::count_if(row.cells_.begin(), row.cells_.end(), matches) != 1) missing.push_back(name);
-      row.positions_.push_back(std::find_if(row.cells_.begin(), row.cells_.end(), matches) - row.cells_.begin());
+    row.positions_.assign(columns.size(), TableRow::kAbsent);
+    row.names_.resize(columns.size());
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      std::ptrdiff_t count = 0;
+      for (auto name = columns[i].names.begin(); name != columns[i].names.end() && count == 0; ++name) {
+        const auto matches = [&](const TableRow::Cell& cell) { return spelling_key(cell.text) == spelling_key(*name); };
+        count = std::ranges::count_if(row.cells_, matches);
+        if (count > 0) row.positions_[i] = std::ranges::find_if(row.cells_, matches) - row.cells_.begin();
+        row.names_[i] = *name;
+      }
+      if (count > 1 || (count == 0 && !columns[i].is_optional)) missing.push_back(columns[i].names.front());
     }
     if (missing.size() < fewest_missing.size()) fewest_missing = missing;
     return missing.empty();
@@ -107,8 +140,8 @@ void read_table(std::string_view text, const std::string& file, const std::vecto
   if (separator == '\0')
     throw InputError(
         SourceLocation{file},
-        fewest_missing == columns ? "found no header row" : "the header lacks or repeats " + join(fewest_missing),
-        "it must name each of these columns once: " + join(columns));
+        fewest_missing == needed ? "found no header row" : "the header lacks or repeats " + join(fewest_missing),
+        "it must name each of these columns once: " + join(needed));
   const std::size_t width = row.cells_.size();
   row.has_decimal_commas_ = separator != ',';
 
@@ -118,8 +151,7 @@ void read_table(std::string_view text, const std::string& file, const std::vecto
     const int lines = take_row(text, separator, row.cells_);
     if (lines == 0) throw InputError(SourceLocation{file, line}, "a quote is never closed", "close it, or remove it");
     line += lines;
-    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) || row.cells_.front().text.starts_with('#'))
-      continue;
+    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) || is_comment(row.cells_.front().text)) continue;
     if (row.cells_.size() > width &&
         !std::all_of(row.cells_.begin() + static_cast<std::ptrdiff_t>(width), row.cells_.end(), is_blank)) {
       throw InputError(SourceLocation{file, row.line_, row.cells_[width].column},

@@ -1,4 +1,5 @@
-#include "analysis/summary/serving_results.h"
+#include "analysis/summary/serving_summary.h"
+#include "analysis/timeline/serving_recorder.h"
 #include "models/workloads/transformer/architecture.h"
 #include "scenarios/run/experiment.h"
 
@@ -9,43 +10,48 @@ constexpr const char* kField = "workload.serving";
 
 class ServingExperiment final : public Experiment {
  public:
-  ServingExperiment(const ResolvedScenario& resolved, Warnings& warnings) : resolved_(resolved) {
-    within(kField, [&] { step_costs(warnings).prefill(1, 1); });  // Refuses a mesh or a type that cannot work.
-    if (resolved_.pod().faults.changes().size() > 1) {
-      throw InputError("system.faults", "serving reuses step times, so its faults cannot come or go",
-                       "leave out `at` and `until`");
-    }
-    if (!resolved_.pod().faults.empty() && resolved_.placement().axis_size("data") > 1) {
-      warnings.add("with faults, every replica is given the pace of the slowest; serve on one to see its own");
-    }
+  ServingExperiment(const ResolvedScenario& resolved, Warnings& warnings)
+      : resolved_(resolved),
+        site_{resolved.pod(), resolved.placement(), resolved.scenario().options().run(),
+              serving::ReplicaLayout(resolved.placement(), resolved.pod().fabric.devices())} {
+    deploy(warnings);  // Refuses a mesh or a type that cannot work.
+    warnings.no_effect(!resolved.scenario().options().timeline().devices().empty(), "options.devices",
+                       "on serving, whose file has a row for each replica");
   }
 
-  RunResult run(Warnings warnings, const std::string* scenario_text, const Watch& /*watch*/) const override {
-    StepCosts costs = step_costs(warnings);
-    const auto capacity = static_cast<double>(resolved_.pod().device.hbm_capacity());
-    const ServingOutcome outcome = within(kField, [&] {
-      return serve(resolved_.scenario().workload().serving(), resolved_.requests(), costs, capacity, warnings);
+  RunResult run(Warnings warnings, const std::string* scenario_text, const Watch& watch) const override {
+    const Scenario& scenario = resolved_.scenario();
+    const bool has_arrivals = !scenario.workload().serving().has_concurrency();
+    if (has_arrivals && to_seconds(resolved_.traffic().requests.back().arrival) > watch.deadline_s)
+      throw PastDeadline();
+
+    const std::unique_ptr<serving::Deployment> deployment = deploy(warnings);
+    std::optional<ServingRecorder> recorder;
+    if (scenario_text != nullptr)
+      within("options", [&] { recorder.emplace(*deployment, scenario.options().timeline()); });
+    const serving::Outcome outcome = within(kField, [&] {
+      return deployment->serve(recorder ? &*recorder : nullptr, watch.progress, watch.finds_highest_rate);
     });
-    RunResult result{summarize_serving(resolved_.pod(), outcome, count_parameters(resolved_.model()),
-                                       resolved_.scenario().system().billing(), warnings)};
-    result.summary.set_mesh(resolved_.placement().text());
-    result.summary.mutable_engine()->set_events(costs.events());
-    if (scenario_text != nullptr) result.file = build_serving_file(outcome, result.summary, *scenario_text);
+    for (const Fault& fault : resolved_.pod().layout.faults())
+      warnings.no_effect(fault.at() > to_seconds(outcome.record.time), "faults", "where `at` is past the run's end");
+    if (recorder) recorder->finish(outcome.record.time, warnings);
+    RunResult result{summarize_serving(*deployment, outcome, count_parameters(resolved_.model()),
+                                       scenario.system().billing(), warnings)};
+    if (recorder) result.file = recorder->build_file(outcome.record, result.summary, *scenario_text);
     return result;
   }
 
  private:
-  StepCosts step_costs(Warnings& warnings) const {
-    const Scenario& scenario = resolved_.scenario();
-    return {resolved_.pod(),
-            resolved_.placement(),
-            scenario.options().run(),
-            resolved_.model(),
-            scenario.workload().serving().choice(),
-            warnings};
+  std::unique_ptr<serving::Deployment> deploy(Warnings& warnings) const {
+    return within(kField, [&] {
+      return std::make_unique<serving::Deployment>(site_, resolved_.scenario().workload().serving(),
+                                                   serving::Models{resolved_.model(), resolved_.draft_model()},
+                                                   resolved_.traffic(), warnings);
+    });
   }
 
   const ResolvedScenario& resolved_;
+  serving::Site site_;
 };
 
 }  // namespace

@@ -3,15 +3,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-
 #include "analysis/profiles/readers.h"
 #include "engine/base/check.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "models/fleet/fleet.h"
-#include "models/serving/serve.h"
 #include "models/workloads/chakra/lower_chakra.h"
 #include "models/workloads/diffusion/lower_diffusion.h"
 #include "models/workloads/hlo/lower_hlo.h"
@@ -25,6 +21,7 @@
 #include "scenarios/input/table.h"
 #include "scenarios/setup/model_choice.h"
 #include "scenarios/setup/profile_input.h"
+#include "scenarios/setup/serving_input.h"
 
 namespace podsim {
 namespace {
@@ -182,14 +179,7 @@ LoweredWorkload of_fleet(FleetWorkload work, const FrontEndInput& input) {
   return lowered;
 }
 
-LoweredWorkload with_model(LoweredWorkload lowered, PlacedModel placed) {
-  lowered.mesh = std::move(placed.mesh);
-  lowered.placement = std::move(placed.placement);
-  lowered.model = std::move(placed.model);
-  return lowered;
-}
-
-// This and of_serving() name fields of the scenario in their errors, since the mesh can be at fault too.
+// This and lower_serving() name fields of the scenario in their errors, since the mesh can be at fault too.
 LoweredWorkload of_transformer(const TransformerWorkload& work, const std::string& field, const FrontEndInput& input) {
   PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.warnings);
   LoweredWorkload lowered = as_lowered(within(field, [&] {
@@ -199,49 +189,18 @@ LoweredWorkload of_transformer(const TransformerWorkload& work, const std::strin
   return with_model(std::move(lowered), std::move(placed));
 }
 
-std::vector<Request> read_requests(const ServingWorkload& workload, InputFiles& files) {
-  constexpr int kLongest = 10'000'000;
-  if (workload.has_requests() || workload.has_input_tokens() || workload.has_output_tokens() ||
-      workload.has_length_spread()) {
-    throw InputError("path", "the trace already gives the requests and their lengths",
-                     "leave out `requests`, the token counts and `length_spread`");
-  }
-  return *files.parse_once(workload.path(), [&] {
-    const std::string text = within("path", [&] { return files.read_text(workload.path(), kLargestDocument); });
-    std::vector<Request> requests;
-    read_table(text, files.locate(workload.path()).string(), {"arrival_s", "input_tokens", "output_tokens"},
-               [&](const TableRow& row) {
-                 const Request& request =
-                     requests.emplace_back(Request{row.instant(0), static_cast<int>(row.count(1, kLongest)),
-                                                   static_cast<int>(row.count(2, kLongest))});
-                 if (request.input_tokens == 0 || request.output_tokens == 0)
-                   throw row.error(request.input_tokens == 0 ? 1 : 2, "a request has no tokens", "give 1 or more");
-               });
-    if (requests.empty()) throw InputError("path", "the trace has no requests", "add a row");
-    return requests;
-  });
-}
-
-LoweredWorkload of_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input) {
-  PlacedModel placed =
-      place_model(decode_step_of(work.choice()), field, input.mesh_spec(), input.pod, input.files, input.warnings);
-  *work.mutable_choice() = placed.work.choice();
-  LoweredWorkload lowered;
-  lowered.requests = within(field, [&] {
-    const std::array given = {work.has_requests_per_s(), work.has_concurrency(), work.has_path()};
-    if (std::count(given.begin(), given.end(), true) != 1)
-      throw InputError("", "the arrivals must be given once", "give one of `requests_per_s`, `concurrency` and `path`");
-    return work.has_path() ? read_requests(work, input.files) : draw_requests(work);
-  });
-  *lowered.completed.emplace().mutable_serving() = std::move(work);
-  return with_model(std::move(lowered), std::move(placed));
-}
-
 std::string workload_field(const Workload& workload) {
   return fmt::format("workload.{}", Workload::descriptor()->FindFieldByNumber(workload.kind_case())->name());
 }
 
 }  // namespace
+
+LoweredWorkload with_model(LoweredWorkload lowered, PlacedModel placed) {
+  lowered.mesh = std::move(placed.mesh);
+  lowered.placement = std::move(placed.placement);
+  lowered.model = std::move(placed.model);
+  return lowered;
+}
 
 LoweredWorkload lower_workload(const FrontEndInput& input) {
   const Workload& workload = input.draft.values().workload();
@@ -260,7 +219,7 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kNetwork: return lower(of_network, workload.network());
     case Workload::kFleet: return lower(of_fleet, workload.fleet());
     case Workload::kTransformer: return of_transformer(workload.transformer(), field, input);
-    case Workload::kServing: return of_serving(workload.serving(), field, input);
+    case Workload::kServing: return lower_serving(workload.serving(), field, input);
     case Workload::KIND_NOT_SET: break;
   }
   fail_invariant("each workload has a front end");

@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "models/pod/pod.h"
-#include "models/serving/replica.h"
+#include "models/serving/requests.h"
 #include "scenarios/input/program_file.h"
+#include "scenarios/setup/model_choice.h"
 #include "scenarios/setup/scenario_draft.h"
 #include "topology/placement/placement.h"
 
@@ -30,10 +30,13 @@ struct LoweredWorkload {
   std::optional<std::string> mesh;    // The mesh that it used, if it needed one.
   std::optional<Placement> placement;
   std::optional<Architecture> model;
-  std::vector<Request> requests;
+  std::optional<Architecture> draft;  // Of speculative decoding.
+  serving::Traffic traffic;
   bool has_scaled_times = false;  // Its ops' times were measured on another chip.
   bool is_as_measured = false;    // It replays a profile on the system that recorded it.
 };
+
+LoweredWorkload with_model(LoweredWorkload lowered, PlacedModel placed);
 
 // Hands the scenario's workload to its front end. Errors name fields of the scenario.
 LoweredWorkload lower_workload(const FrontEndInput& input);

@@ -47,6 +47,15 @@ PlacedModel place_model(TransformerWorkload work, const std::string& field, Mesh
   return {std::move(work), mesh.mesh(), std::move(model), std::move(placement)};
 }
 
+Architecture read_draft_model(const std::string& name, InputFiles& files, Warnings& warnings) {
+  ModelChoice choice;
+  choice.set_model(name);
+  Architecture draft = read_model(choice, files, warnings);
+  if (draft.encoder())
+    throw InputError("", fmt::format("{} is an encoder, and drafts nothing", name), "name a small decoder");
+  return draft;
+}
+
 TransformerWorkload decode_step_of(const ModelChoice& choice) {
   TransformerWorkload step;
   *step.mutable_choice() = choice;

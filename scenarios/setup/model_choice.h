@@ -18,6 +18,9 @@ struct PlacedModel {
 PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
                         InputFiles& files, Warnings& warnings);
 
+// A preset or a config.json. Throws an InputError that its caller places.
+Architecture read_draft_model(const std::string& name, InputFiles& files, Warnings& warnings);
+
 // What stands for a served model when it is placed.
 TransformerWorkload decode_step_of(const ModelChoice& choice);
 

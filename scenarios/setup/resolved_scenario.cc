@@ -40,6 +40,8 @@ void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
                         : kinds.has_serving()   ? kinds.mutable_serving()->mutable_choice()
                                                 : nullptr;
   if (choice != nullptr && is_file_name(choice->model())) choice->set_model(absolute(choice->model()));
+  if (const std::string& draft = kinds.serving().speculation().draft(); is_file_name(draft))
+    kinds.mutable_serving()->mutable_speculation()->set_draft(absolute(draft));
   Message& workload = kind_of(kinds);
   for (const char* name : {"path", "groups"}) {
     const auto* field = workload.GetDescriptor()->FindFieldByName(name);

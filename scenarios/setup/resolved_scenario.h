@@ -38,7 +38,8 @@ class ResolvedScenario {
   bool is_as_measured() const { return lowered_.is_as_measured; }
 
   // Empty unless a model is served.
-  const std::vector<Request>& requests() const { return lowered_.requests; }
+  const serving::Traffic& traffic() const { return lowered_.traffic; }
+  const std::optional<Architecture>& draft_model() const { return lowered_.draft; }
 
   // The scenario as YAML, followed by the fingerprints of its files in comments.
   enum class Paths : std::uint8_t { kAsWritten, kAbsolute };

@@ -59,7 +59,8 @@ WhatIf ask_what_if(const ScenarioDraft& draft, const Chip& chip, const Summary& 
   for (int i = 0; i < std::ssize(kDoublings); ++i) {
     ScenarioDraft changed = draft;
     if (!kDoublings[i].apply(chip, *changed.values().mutable_system())) continue;
-    const Watch watch{[&](double share) { progress((i + share) / static_cast<double>(kDoublings.size())); }};
+    const Watch watch{.progress = [&](double share) { progress((i + share) / static_cast<double>(kDoublings.size())); },
+                      .finds_highest_rate = false};
     const Summary result = Simulation(std::move(changed)).run(false, watch).summary;
     WhatIf::Row& row = *answer.add_what_if();
     row.set_doubled(kDoublings[i].part);

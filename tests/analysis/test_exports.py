@@ -81,6 +81,28 @@ def test_a_trace_holds_every_span_of_the_devices_asked_for(podsim):
     assert "0 to 63" in podsim("export", "a.h5", "--format", "perfetto", "--devices", 64, "-o", "b", status=2).stderr
 
 
+def test_a_serving_run_exports_its_requests_steps_and_queues(podsim):
+    work = {"model": "gemma-2b", "concurrency": 6, "requests": 12, "input_tokens": 700, "output_tokens": 9}
+    scenario = {"system": {"slice": "v6e-4"}, "mesh": "data=2,stage=2", "stack": "vllm", "workload": {"serving": work}}
+    summary = podsim.summary(scenario, "-o", "a.h5")
+    podsim("export", "a.h5", "--format", "perfetto", "-o", "a.pftrace")
+    slices, counters, processes = read_trace(podsim.folder / "a.pftrace")
+    file = h5py.File(podsim.folder / "a.h5")
+    assert processes == ["requests", "replica 0", "replica 1"]
+    assert [track for track, depth, *_ in slices if depth == 0].count("requests") == 12
+    assert [track for track, *_ in slices].count("steps") == len(file["steps/start_s"])
+    assert max(counters["KV cache"]) == summary["hbm_peak_split"]["cache"]
+    busy = file["usage/mxu"][:].mean(axis=1).sum() * file["usage"].attrs["bin_s"]
+    assert busy == pytest.approx(summary["utilization"]["mxu"] * summary["time_s"], rel=1e-4)
+
+    podsim("export", "a.h5", "--format", "csv", "-o", "tables")
+    with open(podsim.folder / "tables/steps.csv") as rows:
+        steps = list(csv.DictReader(rows))
+    assert [sum(int(step[f"{kind}_tokens"]) for step in steps) for kind in ("prefill", "decode")] == [12 * 700, 12 * 8]
+    podsim("export", EXAMPLES / "../../tests/formats/serving-v1.h5", "--format", "perfetto", "-o", "old.pftrace")
+    assert read_trace(podsim.folder / "old.pftrace")[2] == ["requests"]
+
+
 def test_tables_hold_what_the_file_does(podsim, known_run, hostile):
     def table(name):
         with open(podsim.folder / f"tables/{name}.csv", newline="", encoding="utf-8") as rows:

@@ -104,6 +104,8 @@ def cases(folder: Path) -> list[Case]:
         Case("sweep of 1,000 points", w.many_points(1_000), command="sweep"),
         Case("sweep of 10,000 points", w.many_points(10_000), command="sweep"),
         Case("plan on 1,024 chips", w.plan_on_1024_chips(), on_pod, command="plan"),
+        Case("100,000 chat requests", w.chat(100_000), on_pod, 3, timeline=True),
+        Case("1,000,000 chat requests", w.chat(1_000_000), timeline=True),
         Case("all-to-all, 9,216 chips", w.scenario(POD, all_to_all), ("all-to-all", SLICE_128), 10),
         Case("all-to-all, 512, dead link", w.scenario(CUBE_512, all_to_all, w.DEAD_LINK), ("all-to-all", SLICE_128)),
         Case("random, light", w.random_traffic(light, CUBE_512, 0.010), (str(light), CUBE_512), 10),

@@ -142,6 +142,13 @@ def plan_on_1024_chips() -> Json:
     return llama_70b(batch=1024) | {"plan": {"chips": ["v5p"], "min_chips": 1024, "max_chips": 1024}}
 
 
+def chat(requests: int) -> Json:
+    """Llama 3 70B under vLLM, on two replicas at about two thirds of the rate that they can keep up."""
+    lengths = {"input_tokens": 1000, "output_tokens": 300, "length_spread": 0.9}
+    work = {"model": "llama3-70b", "weights": "int8", "requests_per_s": 8, "requests": requests} | lengths
+    return {"system": {"slice": "v6e-16"}, "mesh": "data=2,tensor=8", "stack": "vllm", "workload": {"serving": work}}
+
+
 def many_points(count: int) -> Json:
     sizes = {"path": "workload.collective.size", "range": {"from": 1, "to": count, "step": 1}}
     return scenario((4, 4, 4), collective("all_reduce", 1)) | {"sweep": [sizes]}

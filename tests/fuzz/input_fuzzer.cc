@@ -5,6 +5,7 @@
 #include "engine/base/quantity.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/message_writer.h"
+#include "scenarios/input/request_log.h"
 #include "scenarios/input/scenario_file.h"
 #include "scenarios/input/table.h"
 
@@ -39,6 +40,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       row.instant(2);
     });
   });
+
+  is_accepted([&] { read_request_log(text, "fuzz.log", 1000); });
 
   std::int64_t bytes = 0;
   if (is_accepted([&] { bytes = parse_bytes(text); }) && parse_bytes(exact_bytes(bytes)) != bytes) std::abort();

@@ -136,48 +136,5 @@ TEST(Network, CountsLayersAndExchangesEmbeddings) {
   EXPECT_EQ(bytes_of(got, "all_to_all"), 8 * 2 * (3 * 4 + 16 * 2));
 }
 
-std::string serving(const std::string& fields) {
-  return ideal("1") + "workload: {serving: {model: llama3-8b, input_tokens: 1024, " + fields + "}}\n";
-}
-
-double prefill_seconds() {
-  return seconds(ideal("1") + "workload: {transformer: {model: llama3-8b, phase: prefill, batch: 1, sequence: 1024}}");
-}
-
-TEST(Serving, ALoneClientSeesTheTimesOfSingleSteps) {
-  const ServingSummary got = run(serving("concurrency: 1, requests: 5, output_tokens: 400")).serving();
-  EXPECT_THAT(got.first_token().p99_s(), Near(prefill_seconds()));
-  EXPECT_THAT(
-      got.per_token().median_s(),
-      Near(seconds(ideal("1") + "workload: {transformer: {model: llama3-8b, phase: decode, batch: 1, sequence: 1224}}"),
-           1e-3));
-}
-
-TEST(Serving, RefusesAFaultThatComesLater) {
-  EXPECT_THAT(refusal(serving("concurrency: 1, output_tokens: 2"), {"system.faults={chip: 0, factor: 0, at: 1 s}"}),
-              HasSubstr("cannot come or go"));
-}
-
-TEST(Serving, QueuesAsMD1) {
-  const double service = prefill_seconds();
-  const std::string scenario =
-      serving(fmt::format("requests_per_s: {}, requests: 100000, output_tokens: 1, max_batch: 1", 0.5 / service));
-  EXPECT_THAT(run(scenario).serving().first_token().mean_s(), Near(service * (1 + 0.5 / (2 * (1 - 0.5))), 0.02));
-}
-
-TEST(Serving, TheCacheBoundsTheBatchAndTheHighestRateMeetsTheTarget) {
-  const double per_request = 1280.0 * 32 * 2 * 8 * 128 * 2;
-  EXPECT_THAT(run(serving(fmt::format("concurrency: 64, output_tokens: 256, kv_capacity: {}", 4.5 * per_request)))
-                  .serving()
-                  .mean_batch(),
-              Near(4));
-  const std::string scenario =
-      serving("requests_per_s: 1, requests: 10000, output_tokens: 20, target: {first_token: 200 ms}");
-  const double highest = run(scenario).serving().max_requests_per_s();
-  EXPECT_TRUE(run(scenario, {fmt::format("workload.serving.requests_per_s={}", highest)}).serving().meets_target());
-  EXPECT_FALSE(
-      run(scenario, {fmt::format("workload.serving.requests_per_s={}", 1.1 * highest)}).serving().meets_target());
-}
-
 }  // namespace
 }  // namespace podsim::test

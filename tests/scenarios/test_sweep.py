@@ -148,3 +148,12 @@ def test_the_fingerprint_follows_models_and_data_and_nothing_else(tmp_path):
     assert fingerprint(files) == fingerprint(files | {"docs/model.md": "d", "scenarios/cli/main.cc": "e"})
     changed = [files | {name: "changed"} for name in [*files, "models/kernels/new.h"]]
     assert len({fingerprint(tree) for tree in [files, *changed]}) == 5
+
+
+def test_a_load_sweep_shows_latencies_and_its_frontier_meets_the_target(podsim):
+    work = {"model": "gemma-2b", "requests_per_s": 1, "requests": 300, "input_tokens": 1000, "output_tokens": 4}
+    scenario = {"system": {"slice": "v6e-1"}, "workload": {"serving": work | {"target": {"first_token": "100 ms"}}}}
+    scenario["sweep"] = [{"path": "workload.serving.requests_per_s", "values": [5, 20, 1000]}]
+    assert "first_token.p99_s" in podsim("sweep", podsim.write("s.yaml", scenario), "-o", "out").stdout
+    report = podsim.json("report", "out")
+    assert [point["point"] for point in report["frontier"]] == [1] and report["points_missing_target"] == 1

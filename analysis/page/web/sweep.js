@@ -14,6 +14,7 @@ const kMetrics = [
   {column: 'mfu', title: 'MFU', format: formatPercent},
   {column: 'serving.first_token.p99_s', title: 'First token, p99', format: formatSeconds, base: 10},
   {column: 'serving.per_token.p99_s', title: 'Each token, p99', format: formatSeconds, base: 10},
+  {column: 'serving.token_gap.p99_s', title: 'Gap between tokens, p99', format: formatSeconds, base: 10},
   {column: 'fleet.optical.availability.mean', title: 'Availability, optical', format: formatPercent},
   {column: 'fleet.fixed.availability.mean', title: 'Availability, fixed wiring', format: formatPercent},
 ];

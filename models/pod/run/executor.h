@@ -16,7 +16,8 @@ using Progress = std::function<void(double)>;
 
 struct Watch {
   Progress progress;
-  double deadline_s = HUGE_VAL;  // A run that is sure to take longer may be given up, with a PastDeadline.
+  double deadline_s = HUGE_VAL;    // A run that is sure to take longer may be given up, with a PastDeadline.
+  bool finds_highest_rate = true;  // Of serving under a target, which takes a dozen further runs.
 };
 
 class PastDeadline : public std::exception {};

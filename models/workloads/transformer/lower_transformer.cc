@@ -14,7 +14,8 @@ using Workload = TransformerWorkload;
 
 Program compile_stage(const TransformerStep& step, int index, const Pod& pod, bool tiles_loss) {
   compiler::Options options = compiler::options_of(pod.stack);
-  options.prefetch = step.choice().prefetch();
+  options.prefetch = step.choice().prefetch() && step.server.prefetch();
+  options.preload_cache = !step.ragged && !pod.stack.has_server();
   options.collective_matmul = step.choice().collective_matmul();
   return compiler::compile(PipelineStage(step, index, tiles_loss).write_step(), pod.device, options);
 }

@@ -199,6 +199,7 @@ TransformerStep resolve_step(const Workload& work, const Architecture& model, co
                        .tensor = placement.axis_size("tensor"),
                        .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(pod.device.chip())};
   if (step.trains()) step.kernels = pod.stack.training();
+  if (step.has_cache()) step.server = pod.stack.server();
   for (const MeshAxis& axis : placement.axes()) {
     if (axis.across_slices > 1) step.dcn_axes.push_back(axis.name);
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +34,15 @@ struct TransformerStep {
   double sequences = 1;  // In one microbatch, on one device.
   DataType activations = BF16;
 
+  // A server's step is a decode step whose batch is ragged: any mix of decoding and of pieces of prompts.
+  struct Ragged {
+    double tokens;   // On one rank of attention's data parallelism, with padding.
+    double sampled;  // The tokens that logits are made for.
+    std::vector<Attention::Sequences> sequences;
+  };
+  std::optional<Ragged> ragged;
+  Server server;  // Empty outside prefill and decode.
+
   const ModelChoice& choice() const { return work.choice(); }
   bool trains() const { return work.phase() == Workload::TRAIN; }
   bool decodes() const { return work.phase() == Workload::DECODE; }
@@ -40,7 +51,7 @@ struct TransformerStep {
 
   // Of one sequence, and of one microbatch, on one device.
   double queries() const { return decodes() ? 1 : static_cast<double>(work.sequence()) / context; }
-  double tokens() const { return sequences * queries(); }
+  double tokens() const { return ragged ? std::ceil(ragged->tokens / context) : sequences * queries(); }
 
   // The activations that one device hands from block to block. They are split over `tensor`, except in decoding.
   double stream_count() const { return tokens() * model.d_model() / (decodes() ? 1 : tensor); }

@@ -134,7 +134,7 @@ class Search {
     parallel_for(static_cast<int>(round.size()), threads_, [&](int i) {
       try {
         summaries[i] = Simulation(round[i]->configuration.applied_to(base_))
-                           .run(false, {.deadline_s = deadline(*round[i])})
+                           .run(false, {.deadline_s = deadline(*round[i]), .finds_highest_rate = false})
                            .summary;
       } catch (const PastDeadline&) {
         return;
@@ -187,6 +187,8 @@ class Search {
     const Summary& best = best_.front().summary;
     PlanReport::Candidate candidate;
     *candidate.mutable_summary() = result.summary;
+    if (result.summary.serving().has_meets_target())  // The search left out its highest rate.
+      *candidate.mutable_summary() = Simulation(result.choice->configuration.applied_to(base_)).run(false).summary;
     candidate.set_choices(result.choice->configuration.text());
     if (result.choice != best_.front().choice) {
       const double excess = score(best) > 0 ? score(result.summary) / score(best) - 1 : 0;

@@ -157,6 +157,10 @@ std::string ResultsTable::text() const {
        {"chips", count},
        {"time_s", digits},
        {"tokens_per_s", count},
+       {"serving.first_token.p99_s", digits},
+       {"serving.per_token.p99_s", digits},
+       {"serving.token_gap.p99_s", digits},
+       {"serving.meets_target", nullptr},
        {"images_per_s", digits},
        {"mfu", format_percent},
        {"speedup", digits},
@@ -171,7 +175,7 @@ std::string ResultsTable::text() const {
     const Column* own = find(name);
     if (own == nullptr) continue;
     alignment += format ? 'r' : 'l';
-    rows[0].push_back(name);
+    rows[0].push_back(name.starts_with("serving.") ? name.substr(name.find('.') + 1) : name);
     for (int point = 0; point < points_; ++point)
       rows[point + 1].push_back(format && !std::isnan(own->numbers[point]) ? format(own->numbers[point])
                                                                            : own->cell(point));

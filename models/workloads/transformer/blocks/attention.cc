@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "models/program/ops.h"
 #include "models/workloads/transformer/blocks/blocks.h"
+#include "models/workloads/transformer/blocks/paged_attention.h"
 
 namespace podsim {
 namespace {
@@ -26,7 +26,7 @@ class AttentionBlock {
     builder_.save(inputs.queries, TransformerWorkload::Q);
     builder_.save(inputs.keys, TransformerWorkload::K);
     builder_.save(inputs.values, TransformerWorkload::V);
-    const double cached_bytes = cached_keys() * cached_features() * bytes_per_element(step_.choice().kv_cache());
+    const double cached_bytes = cached_keys() * cache_bytes_per_token(step_, shape_);
     const double keys = step_.decodes() ? cached_keys() : shape_.keys_met(step_.work.sequence());
     builder_.layer().cache_bytes += cached_bytes;
     builder_.layer().attention_flops += 2 * heads_ * keys * (shape_.key_dim + shape_.value_dim);
@@ -39,11 +39,6 @@ class AttentionBlock {
   double cached_keys() const {
     const double sequence = step_.work.sequence();
     return std::ceil((shape_.window > 0 ? std::min<double>(shape_.window, sequence) : sequence) / step_.context);
-  }
-
-  double cached_features() const {
-    return model_.kv_rank() > 0 ? model_.kv_rank() + model_.rotary_dim()
-                                : kv_heads_ * (shape_.key_dim + shape_.value_dim);
   }
 
   // After any norm comes the rotary embedding: x cos + (x with its halves swapped) sin.
@@ -98,25 +93,24 @@ class AttentionBlock {
         .has_effect = true;
   }
 
-  // Latent attention works on the latent itself, which all heads share.
+  // Each device of `context` holds a part of every cache, and so must see all queries.
   Tensor attend_to_cache(const AttentionInputs& inputs) {
-    const bool is_latent = model_.kv_rank() > 0;
-    Op op;
-    Attention& attention = *op.mutable_attention();
-    attention.set_batch(ops::whole(step_.sequences));
-    attention.set_queries(1);
-    attention.set_keys(ops::whole(cached_keys()));
-    attention.set_heads(ops::whole(heads_));
-    attention.set_kv_heads(is_latent ? 1 : std::gcd(attention.heads(), ops::whole(kv_heads_)));
-    attention.set_head_dim(is_latent ? ops::whole(cached_features()) : shape_.key_dim);
-    attention.set_value_dim(is_latent ? model_.kv_rank() : shape_.value_dim);
-    attention.set_shared_kv(is_latent);
-    attention.set_dtype(step_.activations);
-    attention.set_kv_dtype(step_.choice().kv_cache());
-    attention.set_paged(true);
-    const Tensor context = autodiff::kernel(tape_, name_, {inputs.queries, inputs.keys, inputs.values},
-                                            step_.sequences * heads_ * shape_.value_dim, std::move(op));
-    return autodiff::all_reduce(tape_, name_ + " partial", context, step_.group({"context"}));
+    const autodiff::Group context = step_.group({"context"});
+    const auto attend = [&](Tensor queries, double tokens, Op op) {
+      return autodiff::kernel(tape_, name_, {queries, inputs.keys, inputs.values}, tokens * heads_ * shape_.value_dim,
+                              std::move(op));
+    };
+    if (step_.ragged) {
+      const Tensor queries = autodiff::all_gather(tape_, name_ + " q", inputs.queries, context);
+      const Op op = ragged_attention(step_, shape_, step_.ragged->sequences);
+      return autodiff::reduce_scatter(tape_, name_ + " partial", attend(queries, step_.tokens() * context.size, op),
+                                      context);
+    }
+    Op op = paged_attention(step_, shape_, true);
+    op.mutable_attention()->set_batch(ops::whole(step_.sequences));
+    op.mutable_attention()->set_queries(1);
+    op.mutable_attention()->set_keys(ops::whole(cached_keys()));
+    return autodiff::all_reduce(tape_, name_ + " partial", attend(inputs.queries, step_.sequences, op), context);
   }
 
   LayerBuilder& builder_;

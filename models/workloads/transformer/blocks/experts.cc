@@ -26,7 +26,8 @@ class ExpertsBlock {
     const Tensor scores = builder_.project("router", x, weights, d_model_, model_.experts(), step_.activations);
     const Tensor gates =
         autodiff::reduce(tape_, "router top-k", {scores}, choices_, {.vector_ops = 3.0 * model_.experts_per_token()});
-    return step_.choice().has_capacity_factor() ? fill_slots(x, gates) : sort_tokens(x, gates);
+    if (step_.choice().has_capacity_factor()) return fill_slots(x, gates);
+    return step_.server.gather_for_experts() ? gather_tokens(x, gates) : sort_tokens(x, gates);
   }
 
  private:
@@ -47,13 +48,13 @@ class ExpertsBlock {
   // With a capacity, one-hot matmuls move tokens into a fixed number of slots for each expert, and back.
   Tensor fill_slots(Tensor x, Tensor gates) {
     const double factor = step_.choice().capacity_factor();
+    const double length = step_.tokens() / step_.sequences;
     const double slots = std::ceil(choices_ * factor / step_.sequences);  // For each sequence.
     const double rows = slots * step_.sequences;
     const autodiff::Group group = step_.group({"expert"});
-    const Tensor mask = autodiff::derive(tape_, "dispatch mask", gates, rows * step_.queries());
-    Tensor y =
-        autodiff::multiply(tape_, "dispatch", mask, x,
-                           ops::matmul("", {slots, step_.queries(), d_model_, step_.sequences}, step_.activations));
+    const Tensor mask = autodiff::derive(tape_, "dispatch mask", gates, rows * length);
+    Tensor y = autodiff::multiply(tape_, "dispatch", mask, x,
+                                  ops::matmul("", {slots, length, d_model_, step_.sequences}, step_.activations));
     y = autodiff::all_to_all(tape_, "dispatch", y, group, rows * d_model_, rows * d_model_);
     y = run_experts(y, std::min(1.0, factor), [&](double k, double n, DataType precision, DataType stored) {
       Op op = ops::matmul("", {rows / held_, k, n, held_}, precision);
@@ -62,32 +63,28 @@ class ExpertsBlock {
     });
     y = builder_.save(autodiff::all_to_all(tape_, "combine", y, group, rows * d_model_, rows * d_model_),
                       TransformerWorkload::MLP_OUT);
-    const Tensor weighted = autodiff::reduce(tape_, "combine mask", {gates}, rows * step_.queries(), {.vector_ops = 2});
+    const Tensor weighted = autodiff::reduce(tape_, "combine mask", {gates}, rows * length, {.vector_ops = 2});
     y = autodiff::multiply(tape_, "combine", weighted, y,
-                           ops::matmul("", {step_.queries(), slots, d_model_, step_.sequences}, step_.activations));
+                           ops::matmul("", {length, slots, d_model_, step_.sequences}, step_.activations));
     return builder_.leave_block("experts", y);
   }
 
-  // Dropless: a copy of each token for each of its experts is sorted by expert. Every device waits for the busiest, so
-  // all are given its rows.
-  Tensor sort_tokens(Tensor x, Tensor gates) {
-    const double skew = std::clamp(step_.choice().routing_skew(), 1.0, step_.most_skew());
-    const double live = std::ceil(choices_ * skew);
-    const double room = step_.trains() ? std::max(live, choices_ * std::min(kBufferFactor, step_.most_skew())) : live;
+  // The rows of a dropless device. Every device waits for the busiest, so all are given its rows.
+  double live_rows() const {
+    return std::ceil(choices_ * std::clamp(step_.choice().routing_skew(), 1.0, step_.most_skew()));
+  }
+
+  Tensor sort_by_expert(Tensor gates, double choices) {
+    const double rounds = std::log2(std::max(2.0, choices));
+    return autodiff::kernel(tape_, "dispatch order", {gates}, choices,
+                            ops::vector("", 16 * choices, choices * rounds * (rounds + 1)));
+  }
+
+  Tensor run_sorted(Tensor x) {
+    const double live = live_rows();
     const double share_met = 1 - std::pow(1 - static_cast<double>(model_.experts_per_token()) / model_.experts(),
                                           step_.tokens() * step_.expert);
-    const autodiff::Group group = step_.group({"expert"});
-    const bool sorts_again = group.size > 1 && held_ > 1;  // Rows arrive grouped by sender, not by expert.
-
-    const double rounds = std::log2(std::max(2.0, choices_));
-    const Tensor order = autodiff::kernel(tape_, "dispatch order", {gates}, choices_,
-                                          ops::vector("", 16 * choices_, choices_ * rounds * (rounds + 1)));
-    // To keep a scatter out of the backward pass, training writes the copies out first, and then permutes them.
-    Tensor y = step_.trains() ? autodiff::broadcast(tape_, "dispatch copies", x, choices_ * d_model_) : x;
-    y = autodiff::take_rows(tape_, "dispatch", y, order, choices_, d_model_);
-    y = autodiff::all_to_all(tape_, "dispatch", y, group, live * d_model_, room * d_model_);
-    if (sorts_again) y = autodiff::take_rows(tape_, "dispatch regroup", y, order, room, d_model_);
-    y = run_experts(y, 1, [&](double k, double n, DataType precision, DataType stored) {
+    return run_experts(x, 1, [&](double k, double n, DataType precision, DataType stored) {
       Op op;
       GroupedMatmul& matmul = *op.mutable_grouped_matmul();
       matmul.set_rows(ops::whole(live));
@@ -103,6 +100,34 @@ class ExpertsBlock {
       if (step_.kernels.has_expert_blocks()) *matmul.mutable_blocks() = step_.kernels.expert_blocks();
       return op;
     });
+  }
+
+  // Every device sees all tokens and runs its own experts on them. The devices' results are then summed.
+  Tensor gather_tokens(Tensor x, Tensor gates) {
+    const autodiff::Group group = step_.group({"expert"});
+    gates = autodiff::all_gather(tape_, "dispatch gates", gates, group);
+    const Tensor order = sort_by_expert(gates, choices_ * group.size);
+    Tensor y = autodiff::all_gather(tape_, "dispatch", x, group);
+    y = run_sorted(autodiff::take_rows(tape_, "dispatch", y, order, live_rows(), d_model_));
+    y = autodiff::take_rows(tape_, "combine", y, order, live_rows(), d_model_);
+    y = autodiff::reduce(tape_, "combine sum", {y, gates}, step_.tokens() * group.size * d_model_, {.vector_ops = 3});
+    return builder_.leave_block("experts", autodiff::reduce_scatter(tape_, "combine", y, group));
+  }
+
+  // Dropless: a copy of each token for each of its experts is sorted by expert, and sent to that expert's device.
+  Tensor sort_tokens(Tensor x, Tensor gates) {
+    const double live = live_rows();
+    const double room = step_.trains() ? std::max(live, choices_ * std::min(kBufferFactor, step_.most_skew())) : live;
+    const autodiff::Group group = step_.group({"expert"});
+    const bool sorts_again = group.size > 1 && held_ > 1;  // Rows arrive grouped by sender, not by expert.
+
+    const Tensor order = sort_by_expert(gates, choices_);
+    // To keep a scatter out of the backward pass, training writes the copies out first, and then permutes them.
+    Tensor y = step_.trains() ? autodiff::broadcast(tape_, "dispatch copies", x, choices_ * d_model_) : x;
+    y = autodiff::take_rows(tape_, "dispatch", y, order, choices_, d_model_);
+    y = autodiff::all_to_all(tape_, "dispatch", y, group, live * d_model_, room * d_model_);
+    if (sorts_again) y = autodiff::take_rows(tape_, "dispatch regroup", y, order, room, d_model_);
+    y = run_sorted(y);
 
     // MaxText sums over `tensor` before it combines a token's copies, and so sends each copy. Servers sum afterwards.
     const double width = step_.trains() ? d_model_ / step_.tensor : d_model_;

@@ -32,7 +32,8 @@ Layer describe_head(const TransformerStep& step, bool is_tied, bool is_tiled) {
   Tensor x = autodiff::Tape::input();
   if (step.model.encoder() && !step.trains()) return builder.finish(x);
   const bool takes_last = step.work.phase() == TransformerWorkload::PREFILL;
-  const double rows = takes_last ? step.sequences : step.tokens();
+  const double rows = step.ragged ? step.ragged->sampled : takes_last ? step.sequences : step.tokens();
+  if (step.ragged) x = autodiff::derive(tape, "sampled tokens", x, rows * d_model);
   if (takes_last) x = autodiff::derive(tape, "last tokens", x, rows * d_model / step.tensor);
 
   const double vocab = builder.split(step.model.vocab());

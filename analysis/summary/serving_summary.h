@@ -1,0 +1,12 @@
+#pragma once
+
+#include "analysis/summary/summary.pb.h"
+#include "models/serving/serve.h"
+
+namespace podsim {
+
+// Adds to `warnings`, and copies them into the summary.
+Summary summarize_serving(const serving::Deployment& deployment, const serving::Outcome& outcome, double parameters,
+                          const Billing& billing, Warnings& warnings);
+
+}  // namespace podsim

@@ -1,0 +1,65 @@
+#include "models/serving/costs/attention_costs.h"
+
+#include <algorithm>
+
+#include "models/kernels/kernel_cost.h"
+#include "models/workloads/transformer/blocks/paged_attention.h"
+
+namespace podsim::serving {
+namespace {
+
+constexpr int kMostRememberedQueries = 16;
+constexpr int kKeysInPage = 16;  // Decoding is taken to read whole pages of this size.
+constexpr int kKeysThatFillAnyPipeline = 1 << 24;
+
+}  // namespace
+
+AttentionCosts::AttentionCosts(const TransformerStep& step, const AttentionShape& shape, const DeviceModel& device,
+                               Warnings& warnings)
+    : step_(step),
+      shape_(shape),
+      device_(device),
+      warnings_(warnings),
+      longest_fill_(compute(kKeysThatFillAnyPipeline, kKeysThatFillAnyPipeline).fill),
+      known_(kMostRememberedQueries + 1) {}
+
+AttentionCosts::Sum AttentionCosts::compute(int queries, int keys) const {
+  Attention::Sequences one;
+  one.set_queries(queries);
+  one.set_keys(keys);
+  const OpCost cost = kernel_cost(ragged_attention(step_, shape_, {&one, 1}), device_, warnings_).value_or(OpCost());
+  return {{device_.seconds_alone(cost) - cost.latency, cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds},
+          cost.latency - device_.calibration().op_launch()};
+}
+
+const AttentionCosts::Sum& AttentionCosts::remembered(int queries, int keys) {
+  const int pages = (keys + kKeysInPage - 1) / kKeysInPage;
+  std::vector<std::optional<Sum>>& by_pages = known_[queries];
+  if (pages >= std::ssize(by_pages)) by_pages.resize(pages + 1);
+  std::optional<Sum>& known = by_pages[pages];
+  return known ? *known : known.emplace(compute(queries, pages * kKeysInPage));
+}
+
+void AttentionCosts::add(std::span<const Piece> pieces, Sum& sum) {
+  Sum all = sum;
+  const auto add_one = [&](const Sum& one) {
+    all.work.add(one.work);
+    all.fill += one.fill;
+  };
+  for (const Piece& piece : pieces) {
+    if (piece.queries <= kMostRememberedQueries) {
+      add_one(remembered(piece.queries, piece.keys));
+    } else {
+      add_one(compute(piece.queries, piece.keys));
+    }
+  }
+  sum = all;
+}
+
+StepCost AttentionCosts::total(const Sum& sum) const {
+  StepCost cost = sum.work;
+  cost.seconds += std::min(sum.fill, longest_fill_);
+  return cost;
+}
+
+}  // namespace podsim::serving

@@ -1,0 +1,38 @@
+#include "models/serving/costs/health.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "topology/routing/router.h"
+
+namespace podsim::serving {
+
+Layout faults_held_at(const Layout& layout, Duration time) {
+  Layout held;
+  for (Fault fault : layout.faults()) {
+    if (time < to_duration(fault.at()) || (fault.has_until() && time >= to_duration(fault.until()))) continue;
+    fault.clear_at();
+    fault.clear_until();
+    *held.add_faults() = std::move(fault);
+  }
+  return held;
+}
+
+Health::Health(Pod given, const Layout& held, const ReplicaLayout& layout, Routing routing)
+    : pod(std::move(given)), is_alive(layout.replicas(), true), pace(layout.rows(), 1) {
+  *pod.layout.mutable_faults() = held.faults();
+  pod.faults = Faults(pod.fabric, pod.layout);
+  if (pod.faults.empty()) return;
+  Router router(pod.fabric, routing, pod.faults.dead_link_sets().front(), pod.fabric.slices());
+  for (int row = 0; row < layout.rows(); ++row) {
+    for (const DeviceId device : layout.devices_of_row(row)) {
+      const auto fault = pod.faults.chips().find(pod.fabric.chip_of(device));
+      if (fault != pod.faults.chips().end()) pace[row] = std::min(pace[row], Faults::factor_at(fault->second, {}));
+    }
+    const int replica = row / layout.stages();
+    router.send_to_each(layout.devices_of_rank(replica, 0).front(), layout.devices_of_row(row), 1);
+    if (router.take().cut || pace[row] == 0) is_alive[replica] = false;
+  }
+}
+
+}  // namespace podsim::serving

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "models/pod/pod.h"
+#include "models/serving/costs/replica_layout.h"
+
+namespace podsim::serving {
+
+// The faults that hold at this instant, as if they held for good.
+Layout faults_held_at(const Layout& layout, Duration time);
+
+// A pod under faults that neither come nor go, and what they leave of its replicas.
+struct Health {
+  Health(Pod pod, const Layout& held, const ReplicaLayout& layout, Routing routing);
+
+  Pod pod;
+  std::vector<bool> is_alive;  // By replica. It dies with any of its chips, or when they cannot reach each other.
+  std::vector<double> pace;    // By row: the share of its rate that the slowest chip has.
+};
+
+}  // namespace podsim::serving

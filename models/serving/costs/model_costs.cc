@@ -1,0 +1,206 @@
+#include "models/serving/costs/model_costs.h"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "models/pod/run/executor.h"
+#include "models/program/ops.h"
+#include "models/workloads/transformer/lower_transformer.h"
+
+namespace podsim::serving {
+namespace {
+
+// A simulated step attends for this one sequence, whose cost is then taken off again.
+constexpr Piece kStandIn{nullptr, 1, 16};
+
+TransformerStep resolve_served_step(const Site& site, const Architecture& model, const ModelChoice& choice) {
+  TransformerWorkload work;
+  *work.mutable_choice() = choice;
+  work.set_phase(TransformerWorkload::DECODE);
+  work.set_batch(std::int64_t{site.layout.replicas()} * site.layout.ranks());
+  work.set_sequence(1);
+  return resolve_step(work, model, site.placement, site.pod);
+}
+
+// Calls `visit(index, point, weight)` for the one or two points of the grid round a count.
+template <typename Visit>
+void interpolate(int count, const Visit& visit) {
+  const auto bits = static_cast<int>(std::bit_width(static_cast<unsigned>(count)));
+  const int power = 1 << (bits - 1);
+  const int step = std::max(1, power / 2);
+  const int upper_half = count >= power + step ? 1 : 0;
+  const int below = power + upper_half * step;
+  const double share = static_cast<double>(count - below) / step;
+  visit(2 * bits + upper_half, below, 1 - share);
+  if (share > 0) visit(2 * bits + upper_half + 1, below + step, share);
+}
+
+double count_kernels(const Op& op, bool has_window) {
+  if (op.has_attention()) return op.attention().has_window() == has_window ? 1 : 0;
+  double count = 0;
+  for (const Op& inner : op.repeat().ops()) count += count_kernels(inner, has_window);
+  return count * static_cast<double>(op.repeat().times());
+}
+
+void keep_to_live_replicas(Program& program, const Site& site, const Health& health) {
+  if (std::find(health.is_alive.begin(), health.is_alive.end(), false) == health.is_alive.end()) return;
+  Op all = ops::repeat(1, {program.ops().begin(), program.ops().end()});
+  for (int row = 0; row < site.layout.rows(); ++row) {
+    if (!health.is_alive[row / site.layout.stages()]) continue;
+    for (const DeviceId device : site.layout.devices_of_row(row)) all.add_devices(site.placement.rank_of(device));
+  }
+  program.clear_ops();
+  *program.add_ops() = std::move(all);
+}
+
+}  // namespace
+
+ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Warnings& warnings)
+    : site_(site), warnings_(warnings), step_(resolve_served_step(site, model, choice)) {
+  std::set<bool> localities;
+  for (const LayerKind& kind : layers_of(model)) localities.insert(kind.is_local);
+  attention_.reserve(localities.size());
+  for (const bool is_local : localities)
+    attention_.push_back(
+        {AttentionCosts(step_, attention_of(model, {.is_local = is_local}), site.pod.device, warnings)});
+  count_attention_layers();
+}
+
+void ModelCosts::count_attention_layers() {
+  const Program program = lower_transformer(step_of(1, 1), site_.pod);
+  for (const std::string& assumption : program.assumptions()) warnings_.add(assumption);
+  for (AttentionLayers& layers : attention_) {
+    layers.in_stage.resize(site_.layout.stages());
+    for (const Op& op : program.ops()) {
+      const int stage = op.where().contains("stage") ? op.where().at("stage") : 0;
+      layers.in_stage[stage] += count_kernels(op, layers.costs.has_window());
+    }
+  }
+}
+
+TransformerStep ModelCosts::step_of(int tokens, int sampled) const {
+  Attention::Sequences stand_in;
+  stand_in.set_queries(kStandIn.queries);
+  stand_in.set_keys(kStandIn.keys);
+  TransformerStep step = step_;
+  step.ragged = {static_cast<double>(tokens), static_cast<double>(sampled), {stand_in}};
+  return step;
+}
+
+// A stage takes from when the one before it is done to when it is done itself.
+ModelCosts::Rows ModelCosts::simulate(const Health& health, int tokens, int sampled) {
+  Program program = lower_transformer(step_of(tokens, sampled), health.pod);
+  keep_to_live_replicas(program, site_, health);
+  const FoldedPlan plan(health.pod, site_.placement, program, site_.options, warnings_);
+  const RunRecord record = execute(plan);
+  events_ += record.events;
+
+  Rows rows(site_.layout.rows());
+  Duration end{};
+  for (int row = 0; row < std::ssize(rows); ++row) {
+    if (row % site_.layout.stages() == 0) end = {};
+    const Duration start = end;
+    const std::vector<DeviceId>& devices = site_.layout.devices_of_row(row);
+    for (const DeviceId device : devices) {
+      const DeviceClassId id = plan.folding.devices.class_of(device);
+      const auto busy = [&](Unit unit) { return record.busy_seconds[Folding::resource(id, unit)]; };
+      rows[row].add({0, busy(Unit::kMxu), busy(Unit::kVpu), busy(Unit::kHbm)},
+                    1.0 / static_cast<double>(devices.size()));
+      end = std::max(end, record.time - record.devices[id].time_in[static_cast<int>(TimeCategory::kIdle)]);
+    }
+    rows[row].seconds = to_seconds(end - start);
+  }
+  return rows;
+}
+
+ModelCosts::Rows ModelCosts::simulate_layers(const Health& health, int tokens) {
+  Rows rows = simulate(health, tokens, 1);
+  for (AttentionLayers& layers : attention_) {
+    AttentionCosts::Sum sum;
+    layers.costs.add({&kStandIn, 1}, sum);
+    for (int row = 0; row < std::ssize(rows); ++row) {
+      StepCost stand_in = layers.costs.total(sum);
+      if (health.pace[row] > 0) stand_in.seconds /= health.pace[row];
+      rows[row].add(stand_in, -layers.in_stage[row % site_.layout.stages()]);
+    }
+  }
+  return rows;
+}
+
+ModelCosts::Rows ModelCosts::simulate_logits(const Health& health, int sampled) {
+  Rows& of_one = tables_[&health].logits_of_one;
+  if (of_one.empty()) of_one = simulate(health, 1, 1);
+  Rows rows = sampled > 1 ? simulate(health, 1, sampled) : of_one;
+  for (std::size_t row = 0; row < rows.size(); ++row) rows[row].add(of_one[row], -1);
+  return rows;
+}
+
+double ModelCosts::add_pass(const Pass& pass, const Health& health, int replica, double times,
+                            std::span<StepCost> stages) {
+  const std::size_t first_row = site_.layout.row_of(replica, 0);
+  double seconds = 0;
+  const auto add_from = [&](Grid& grid, int count, auto simulate_at) {
+    interpolate(count, [&](int index, int point, double weight) {
+      if (grid[index].empty()) grid[index] = (this->*simulate_at)(health, point);
+      for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+        stages[stage].add(grid[index][first_row + stage], times * weight);
+        seconds += times * weight * grid[index][first_row + stage].seconds;
+      }
+    });
+  };
+  Tables& tables = tables_[&health];
+  add_from(tables.layers, pass.tokens, &ModelCosts::simulate_layers);
+  add_from(tables.logits, pass.sampled, &ModelCosts::simulate_logits);
+
+  double tokens = 0;
+  double prompt_tokens = 0;
+  for (const RankBatch& rank : pass.ranks) {
+    tokens += rank.tokens();
+    prompt_tokens += rank.prompt_tokens;
+  }
+  double prompt_seconds = seconds * prompt_tokens / tokens;
+
+  for (AttentionLayers& layers : attention_) {
+    StepCost mean;
+    double longest = 0;
+    double of_prompts = 0;
+    for (const RankBatch& rank : pass.ranks) {
+      AttentionCosts::Sum sum;
+      layers.costs.add(rank.prompts, sum);
+      of_prompts += layers.costs.total(sum).seconds / static_cast<double>(pass.ranks.size());
+      layers.costs.add(rank.decodes, sum);
+      const StepCost own = layers.costs.total(sum);
+      mean.add(own, 1 / static_cast<double>(pass.ranks.size()));
+      longest = std::max(longest, own.seconds);
+    }
+    for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+      const StepCost layer{longest / health.pace[first_row + stage], mean.mxu, mean.vpu, mean.hbm};
+      stages[stage].add(layer, times * layers.in_stage[stage]);
+      prompt_seconds += times * layers.in_stage[stage] * layer.seconds * of_prompts / mean.seconds;
+    }
+  }
+  return prompt_seconds;
+}
+
+double ModelCosts::weight_bytes() const { return most_weight_bytes(step_); }
+
+double ModelCosts::working_bytes(int tokens, int sampled) const {
+  return most_working_bytes(step_of(tokens, sampled), site_.pod);
+}
+
+// Past the window, only the layers without one grow.
+void ModelCosts::add_cache_to(CacheSize& size) const {
+  const auto bytes_at = [&](int tokens) {
+    TransformerStep step = step_;
+    step.work.set_sequence(tokens);
+    return most_cache_bytes_per_sequence(step);
+  };
+  const int window = std::min(step_.model.window(), kKeysThatFillAnyPipeline);
+  const int stride = step_.context;
+  const double of_global = (bytes_at(window + 2 * stride) - bytes_at(window + stride)) / stride;
+  size.add_layers(of_global, CacheSize::kNoWindow);
+  if (window > 0) size.add_layers(bytes_at(stride) / stride - of_global, window);
+}
+
+}  // namespace podsim::serving

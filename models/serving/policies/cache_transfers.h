@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <tuple>
+#include <vector>
+
+#include "models/pod/run/pod_resources.h"
+#include "models/serving/costs/replica_layout.h"
+#include "models/serving/rank.h"
+#include "topology/routing/router.h"
+
+namespace podsim::serving {
+
+// Disaggregated prefill. Each device of the rank that decodes a sequence pulls its part of the cache from its
+// counterpart in the rank that prefilled it. Transfers share links fairly, and go round those that die.
+class CacheTransfers final : public Actor {
+ public:
+  using Landed = std::function<void(Sequence&)>;
+
+  // The resources must not be folded. All arguments must outlive this.
+  CacheTransfers(const Pod& pod, Routing routing, const ReplicaLayout& layout, PodResources& resources, Landed landed);
+
+  // From the sequence's `source` to its `rank`.
+  void start(Sequence& sequence, std::int64_t bytes_per_device);
+  void cancel(const Sequence& sequence);
+
+  // Of those that have landed.
+  double bytes() const { return bytes_; }
+  double dcn_bytes() const { return dcn_bytes_; }
+
+ private:
+  // For each byte that each device sends.
+  struct Route {
+    Duration latency{};
+    double seconds = 0;
+    std::vector<Demand> demands;
+    double bytes = 0;
+    double dcn_bytes = 0;
+  };
+  struct Flow {
+    Sequence* sequence;
+    double bytes_per_device;
+    const Route* route;
+    ActivityId activity;
+  };
+
+  void activity_ended(Engine::Tag tag) override;
+  void settle() override;
+  const Route& route_of(const Sequence& sequence);
+  Route find_route(const Rank& from, const Rank& to);
+
+  const Pod& pod_;
+  Routing routing_;
+  const ReplicaLayout& layout_;
+  PodResources& resources_;
+  Landed landed_;
+  DeadLinkSetId dead_links_;  // Those that the flows' routes avoid.
+  std::map<DeadLinkSetId, Router> routers_;
+  std::map<std::tuple<int, int, int, int, DeadLinkSetId>, Route> routes_;
+  std::map<int, Flow> flows_;  // By the sequence's id.
+  double bytes_ = 0;
+  double dcn_bytes_ = 0;
+};
+
+}  // namespace podsim::serving

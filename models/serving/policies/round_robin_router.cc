@@ -1,0 +1,12 @@
+// Each replica in turn, whatever it holds.
+#include "models/serving/policies/routers.h"
+
+namespace podsim::serving {
+
+RequestRouter round_robin_router() {
+  return [turn = std::size_t{0}](std::span<Replica* const> replicas, const Request& /*request*/) mutable -> Replica& {
+    return *replicas[turn++ % replicas.size()];
+  };
+}
+
+}  // namespace podsim::serving

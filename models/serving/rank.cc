@@ -1,0 +1,126 @@
+#include "models/serving/rank.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace podsim::serving {
+namespace {
+
+template <typename List>
+bool take_out(List& list, const Sequence& sequence) {
+  const auto place = std::find(list.begin(), list.end(), &sequence);
+  if (place == list.end()) return false;
+  list.erase(place);
+  return true;
+}
+
+}  // namespace
+
+void Rank::enqueue(Sequence& sequence) {
+  sequence.rank = this;
+  if (sequence.source != nullptr) return unfetched_.push_back(&sequence);
+  waiting_.push_back(&sequence);
+  waiting_tokens_ += sequence.known_tokens();
+}
+
+void Rank::remove(Sequence& sequence) {
+  sequence.rank = nullptr;
+  if (prefilling_ == &sequence) {
+    prefilling_ = nullptr;
+  } else if (sequence.source != nullptr) {
+    if (!take_out(fetching_, sequence)) take_out(unfetched_, sequence);
+  } else if (!take_out(decoding_, sequence) && take_out(waiting_, sequence)) {
+    waiting_tokens_ -= sequence.known_tokens();
+  }
+}
+
+std::int64_t Rank::backlog_with(const Request& request) const {
+  const int begun = prefilling_ != nullptr ? prefilling_->known_tokens() - prefilling_->computed : 0;
+  return waiting_tokens_ + begun + request.input_tokens - pool_.cached_tokens(request);
+}
+
+// In a pipeline each step takes an even share of the sequences, and they take turns.
+void Rank::add_decodes(RankBatch& batch) {
+  const auto count = static_cast<int>(decoding_.size());
+  const int width = limits_.decode_width;
+  int room = std::min({limits_.batch, limits_.step_tokens / width, (count + limits_.stages - 1) / limits_.stages});
+  std::size_t next = limits_.stages > 1 ? next_to_decode_ : 0;
+  for (int seen = 0; seen < count && room > 0; ++seen, ++next) {
+    if (next >= decoding_.size()) next = 0;
+    Sequence& sequence = *decoding_[next];
+    if (sequence.steps_under_way > 0) continue;
+    const int keys = sequence.computed + width;
+    const int kept = std::min(keys, sequence.final_tokens());
+    if (!pool_.grow(sequence.lease, kept) && !make_room(sequence, kept)) break;
+    batch.decodes.push_back({&sequence, width, keys});
+    ++sequence.steps_under_way;
+    --room;
+  }
+  next_to_decode_ = next;
+  batch.decode_tokens = static_cast<int>(batch.decodes.size()) * width;
+}
+
+// Preempts the newest sequences. Each loses its pages, and is the first to be computed again.
+bool Rank::make_room(Sequence& sequence, int tokens) {
+  do {
+    Sequence& newest = prefilling_ != nullptr ? *prefilling_ : *decoding_.back();
+    if (newest.steps_under_way > 0) return false;
+    if (std::exchange(prefilling_, nullptr) == nullptr) decoding_.pop_back();
+    pool_.release(newest.request, newest.lease);
+    waiting_.push_front(&newest);
+    waiting_tokens_ += newest.known_tokens();
+    ++preemptions_;
+    if (&newest == &sequence) return false;
+  } while (!pool_.grow(sequence.lease, tokens));
+  return true;
+}
+
+void Rank::add_prompts(RankBatch& batch, bool admits_more) {
+  while (batch.tokens() < limits_.step_tokens && batch.requests() < limits_.batch) {
+    if (prefilling_ == nullptr && !(admits_more && admit_prompt(batch))) return;
+    Sequence& sequence = *prefilling_;
+    const int tokens = std::min(sequence.known_tokens() - sequence.computed, limits_.step_tokens - batch.tokens());
+    sequence.computed += tokens;
+    ++sequence.steps_under_way;
+    pool_.share(sequence.request, sequence.computed, sequence.lease);
+    batch.prompts.push_back({&sequence, tokens, sequence.computed});
+    batch.prompt_tokens += tokens;
+    if (sequence.computed == sequence.known_tokens()) decoding_.push_back(std::exchange(prefilling_, nullptr));
+  }
+}
+
+bool Rank::admit(Sequence& sequence) {
+  if (running() / limits_.stages >= limits_.batch) return false;
+  const int to_come = sequence.request.output_tokens - sequence.generated;
+  const int tokens = sequence.known_tokens() + static_cast<int>(limits_.reserved_output * to_come);
+  return pool_.admit(sequence.request, limits_.slot_tokens.value_or(tokens), sequence.lease);
+}
+
+bool Rank::admit_prompt(const RankBatch& batch) {
+  if (waiting_.empty()) return false;
+  Sequence& sequence = *waiting_.front();
+  const auto new_tokens = [&] { return sequence.known_tokens() - pool_.cached_tokens(sequence.request); };
+  if (batch.prompt_tokens > 0 && new_tokens() > limits_.prefill_tokens - batch.prompt_tokens) return false;
+  if (!admit(sequence)) return false;
+  waiting_.pop_front();
+  waiting_tokens_ -= sequence.known_tokens();
+  sequence.computed = sequence.lease.shared_tokens;
+  if (!std::exchange(sequence.has_begun, true)) prefix_hit_tokens_ += sequence.computed;
+  prefilling_ = &sequence;
+  return true;
+}
+
+// Those that were preempted come first.
+Sequence* Rank::admit_transfer() {
+  if (unfetched_.empty() || !waiting_.empty() || !admit(*unfetched_.front())) return nullptr;
+  fetching_.push_back(unfetched_.front());
+  unfetched_.pop_front();
+  return fetching_.back();
+}
+
+void Rank::land(Sequence& sequence) {
+  take_out(fetching_, sequence);
+  decoding_.push_back(&sequence);
+}
+
+}  // namespace podsim::serving

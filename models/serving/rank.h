@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "models/serving/sequence.h"
+
+namespace podsim::serving {
+
+// One rank of attention's data parallelism: its queue, its running sequences and their cache. A scheduler decides in
+// which order it fills a step.
+class Rank {
+ public:
+  // The limits must outlive it.
+  Rank(const Limits& limits, int replica, int index, bool shares_prefixes)
+      : limits_(limits), replica_(replica), index_(index), pool_(limits, shares_prefixes) {}
+
+  // A sequence with a `source` waits for its cache to be fetched from there, and any other to be prefilled.
+  void enqueue(Sequence& sequence);
+
+  // Each adds to a step for as long as the limits allow.
+  void add_decodes(RankBatch& batch);
+  void add_prompts(RankBatch& batch, bool admits_more);
+
+  // The next sequence whose cache there is room to fetch, if any. It runs once it has landed.
+  Sequence* admit_transfer();
+  void land(Sequence& sequence);
+
+  // Forgets a sequence, in whatever state it is, but leaves it its pages.
+  void remove(Sequence& sequence);
+
+  KvPool& pool() { return pool_; }
+  const KvPool& pool() const { return pool_; }
+  int replica() const { return replica_; }
+  int index() const { return index_; }
+
+  int waiting() const { return static_cast<int>(waiting_.size() + unfetched_.size()); }
+  int running() const {
+    return static_cast<int>(decoding_.size() + fetching_.size()) + (prefilling_ != nullptr ? 1 : 0);
+  }
+
+  // The prompt tokens that it would have to compute up to the end of this request's.
+  std::int64_t backlog_with(const Request& request) const;
+
+  int preemptions() const { return preemptions_; }
+  std::int64_t prefix_hit_tokens() const { return prefix_hit_tokens_; }
+
+ private:
+  bool admit(Sequence& sequence);
+  bool admit_prompt(const RankBatch& batch);
+  bool make_room(Sequence& sequence, int tokens);
+
+  const Limits& limits_;
+  int replica_;
+  int index_;
+  KvPool pool_;
+
+  std::deque<Sequence*> waiting_;
+  std::int64_t waiting_tokens_ = 0;
+  Sequence* prefilling_ = nullptr;   // The one whose prompt was cut.
+  std::vector<Sequence*> decoding_;  // In order of admission.
+  std::size_t next_to_decode_ = 0;
+  std::deque<Sequence*> unfetched_;
+  std::vector<Sequence*> fetching_;
+
+  int preemptions_ = 0;
+  std::int64_t prefix_hit_tokens_ = 0;
+};
+
+}  // namespace podsim::serving

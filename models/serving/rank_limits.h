@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+namespace podsim::serving {
+
+// The bytes of one sequence's cache on one device.
+class CacheSize {
+ public:
+  static constexpr int kNoWindow = std::numeric_limits<int>::max();
+
+  // Layers that keep the last `window` tokens.
+  void add_layers(double bytes_per_token, int window) { layers_.push_back({bytes_per_token, window}); }
+
+  std::int64_t of(int tokens) const {
+    double bytes = 0;
+    for (const Layers& layers : layers_)
+      bytes += layers.bytes_per_token * (tokens < layers.window ? tokens : layers.window);
+    return static_cast<std::int64_t>(bytes);
+  }
+
+ private:
+  struct Layers {
+    double bytes_per_token;
+    int window;
+  };
+  std::vector<Layers> layers_;
+};
+
+// What bounds the steps and the cache of one rank of attention's data parallelism.
+struct Limits {
+  static constexpr int kNone = std::numeric_limits<int>::max();
+
+  int batch = 1;               // Requests in a step.
+  int step_tokens = kNone;     // Prompts are cut to fit.
+  int prefill_tokens = kNone;  // No further prompt joins a step that it would take past this.
+  int stages = 1;              // Each has a step of its own.
+  int decode_width = 1;        // The tokens of a request in a decode step: its last one, and any drafts.
+
+  CacheSize cache_size;
+  std::int64_t cache_bytes = 0;
+  int page_tokens = 1;
+  double reserved_output = 0;      // The share of its output that a request has room kept for from the start.
+  std::optional<int> slot_tokens;  // Where every request has a slot of the same size.
+};
+
+}  // namespace podsim::serving

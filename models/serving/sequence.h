@@ -1,0 +1,64 @@
+#pragma once
+
+#include <vector>
+
+#include "models/serving/policies/kv_pool.h"
+#include "models/serving/requests.h"
+
+namespace podsim::serving {
+
+class Rank;
+
+struct RequestTimes {
+  Duration arrival{};
+  Duration first_token{};
+  Duration last_token{};
+  Duration longest_gap{};
+};
+
+// A request, from its arrival to its last token.
+struct Sequence {
+  int id;
+  Request request;
+  RequestTimes times;
+  int generated = 0;
+  int computed = 0;  // Tokens whose keys and values are in the cache, or in a step that is under way.
+  int steps_under_way = 0;
+  bool has_begun = false;
+
+  Rank* rank = nullptr;
+  KvPool::Lease lease;
+
+  // The rank that prefilled it, for as long as its cache is still there.
+  Rank* source = nullptr;
+  KvPool::Lease source_lease;
+
+  // After a preemption, all of these are a prompt again.
+  int known_tokens() const { return request.input_tokens + generated; }
+  int final_tokens() const { return request.input_tokens + request.output_tokens; }
+};
+
+// One sequence's part of a step. Its queries are the last of its keys.
+struct Piece {
+  Sequence* sequence;
+  int queries;
+  int keys;
+};
+
+// What one rank of attention's data parallelism does in a step.
+struct RankBatch {
+  std::vector<Piece> decodes;
+  std::vector<Piece> prompts;
+  int decode_tokens = 0;
+  int prompt_tokens = 0;
+
+  int tokens() const { return decode_tokens + prompt_tokens; }
+  int requests() const { return static_cast<int>(decodes.size() + prompts.size()); }
+  void clear() {
+    decodes.clear();
+    prompts.clear();
+    decode_tokens = prompt_tokens = 0;
+  }
+};
+
+}  // namespace podsim::serving

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "models/serving/cluster.h"
+
+namespace podsim::serving {
+
+// The seconds that a request sees. One with a single token has no gaps.
+std::optional<double> first_token_s(const Request& request, const RequestTimes& times);
+std::optional<double> per_token_s(const Request& request, const RequestTimes& times);
+std::optional<double> longest_gap_s(const Request& request, const RequestTimes& times);
+
+// Holds requests against a target, each field of which 99% of them must meet.
+class TargetTally {
+ public:
+  // Of a run of these requests.
+  TargetTally(const ServingWorkload::Target& target, const std::vector<Request>& requests);
+
+  // Returns false once the target is missed, whatever the other requests do.
+  bool add(const Request& request, const RequestTimes& times);
+
+  std::vector<std::string> missed_fields() const;
+
+ private:
+  struct Bound {
+    const char* field;
+    decltype(&first_token_s) measure;
+    double seconds;
+    int misses_left;
+  };
+  std::vector<Bound> bounds_;
+};
+
+struct HighestRate {
+  double requests_per_s = 0;
+
+  // At that rate, the seconds of the whole system that go to each token.
+  double seconds_per_input_token = 0;
+  double seconds_per_output_token = 0;
+};
+
+// Bisects below the rate that the replicas reach when requests never run out. Above that, queues grow without end.
+HighestRate find_highest_rate(const ServingWorkload& workload, const Limits& limits, StepCosts& costs,
+                              const Traffic& traffic, const std::function<void(double)>& progress);
+
+}  // namespace podsim::serving

@@ -1,0 +1,80 @@
+#include "models/workloads/transformer/blocks/paged_attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace podsim {
+namespace {
+
+constexpr double kFeaturesInRegister = 128;
+constexpr double kBytesInWord = 4;
+
+// Up to this many new tokens of a sequence, as in speculation, go through the kernel for decoding.
+constexpr int kMostDecodedTokens = 16;
+
+// KV heads are replicated where `tensor` exceeds them.
+int kv_heads_on_device(const TransformerStep& step, const AttentionShape& shape) {
+  return (shape.kv_heads + step.tensor - 1) / step.tensor;
+}
+
+double padded(double count, double multiple) { return std::ceil(count / multiple) * multiple; }
+
+}  // namespace
+
+double cache_bytes_per_token(const TransformerStep& step, const AttentionShape& shape) {
+  const double width = bytes_per_element(step.choice().kv_cache());
+  const bool is_packed = step.server.packed_cache();
+  if (const double latent = step.model.kv_rank() + step.model.rotary_dim(); step.model.kv_rank() > 0)
+    return (is_packed ? padded(latent, kFeaturesInRegister) : latent) * width;
+  const double heads = kv_heads_on_device(step, shape);
+  if (!is_packed) return heads * (shape.key_dim + shape.value_dim) * width;
+  // A key and a value of half a register each share one.
+  const double size = std::max(shape.key_dim, shape.value_dim);
+  if (2 * size == kFeaturesInRegister) return padded(heads * width, kBytesInWord) * kFeaturesInRegister;
+  return padded(2 * heads * width, kBytesInWord) * padded(size, kFeaturesInRegister);
+}
+
+// Latent attention works on the latent itself, which all heads share.
+Op paged_attention(const TransformerStep& step, const AttentionShape& shape, bool decodes) {
+  const Architecture& model = step.model;
+  const bool is_latent = model.kv_rank() > 0;
+  const int heads = model.heads() / step.tensor;
+  const int kv_heads = kv_heads_on_device(step, shape);
+  Op op;
+  Attention& attention = *op.mutable_attention();
+  attention.set_heads(heads);
+  attention.set_kv_heads(is_latent ? 1 : std::gcd(heads, kv_heads));
+  attention.set_head_dim(is_latent ? model.kv_rank() + model.rotary_dim() : shape.key_dim);
+  attention.set_value_dim(is_latent ? model.kv_rank() : shape.value_dim);
+  attention.set_shared_kv(is_latent);
+  attention.set_dtype(step.activations);
+  attention.set_paged(true);
+
+  // The padding of a narrow type is read too.
+  const double wide_bytes = step.width() * kv_heads * (shape.key_dim + shape.value_dim);
+  const bool is_as_wide = !is_latent && bytes_per_element(step.choice().kv_cache()) < step.width() &&
+                          cache_bytes_per_token(step, shape) >= wide_bytes;
+  attention.set_kv_dtype(is_as_wide ? step.activations : step.choice().kv_cache());
+
+  const Server& server = step.server;
+  if (server.has_block_queries()) attention.set_block_queries(server.block_queries());
+  if (server.has_block_keys()) attention.set_block_keys(server.block_keys());
+  if (decodes && server.has_decode_block_keys()) attention.set_block_keys(server.decode_block_keys());
+  if (server.has_unpack_cycles()) attention.set_unpack_cycles(server.unpack_cycles());
+  return op;
+}
+
+Op ragged_attention(const TransformerStep& step, const AttentionShape& shape,
+                    std::span<const Attention::Sequences> sequences) {
+  const auto is_decoding = [](const Attention::Sequences& same) { return same.queries() <= kMostDecodedTokens; };
+  Op op = paged_attention(step, shape, std::all_of(sequences.begin(), sequences.end(), is_decoding));
+  Attention& attention = *op.mutable_attention();
+  attention.mutable_sequences()->Add(sequences.begin(), sequences.end());
+  attention.set_causal(shape.is_causal);
+  if (shape.window > 0) attention.set_window(shape.window);
+  attention.set_density(1.0 / step.context);
+  return op;
+}
+
+}  // namespace podsim

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace podsim {
+
+inline constexpr int kMostRequests = 10'000'000;
+
+// The requests of a log that did not fail, in the order of the file.
+struct RequestLog {
+  struct Entry {
+    double seconds = 0;  // Since the earliest of them.
+    int input_tokens = 0;
+    int output_tokens = 0;
+    std::size_t first_prefix_id = 0;
+    std::size_t prefix_ids = 0;
+  };
+
+  std::vector<Entry> entries;
+  std::vector<std::uint64_t> prefix_ids;  // One for each block of a prompt.
+  bool has_times = false;
+
+  // How a benchmark without times was run.
+  std::optional<double> requests_per_s;
+  std::optional<int> concurrency;
+
+  std::vector<std::string> assumptions;
+};
+
+// Reads a table (podsim's own, Azure's, BurstGPT's or Vidur's), JSON lines (Mooncake's), or the results of
+// `vllm bench serve`. With `wanted`, it stops at that many requests. Errors have their place in `file`.
+RequestLog read_request_log(std::string_view text, const std::string& file, std::optional<int> wanted);
+
+}  // namespace podsim

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "scenarios/setup/front_ends.h"
+
+namespace podsim {
+
+// Places the model, fills in the stack's defaults, and draws or reads the requests. `field` is the workload's; errors
+// name fields of the scenario.
+LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input);
+
+}  // namespace podsim
