@@ -19,7 +19,11 @@ add_subdirectory(models)
 add_subdirectory(analysis)
 add_subdirectory(scenarios)
 
-include(cmake/Install.cmake)
+if(SKBUILD)  # pip is building the Python package.
+  add_subdirectory(scenarios/python)
+else()
+  include(cmake/Install.cmake)
+endif()
 
 if(PODSIM_TESTS)
   enable_testing()

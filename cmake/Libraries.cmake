@@ -30,18 +30,13 @@ function(podsim_add_sources target)
     target_sources(${target} PRIVATE ${PROJECT_BINARY_DIR}/units/${unit}.cc)
   endforeach()
   target_precompile_headers(${target} REUSE_FROM podsim_headers)
-  get_target_property(type ${target} TYPE)
-  if(type STREQUAL "EXECUTABLE")  # The headers were compiled for a library, without -fPIE.
-    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_compile_options(${target} PRIVATE -fPIC)
-  endif()
 endfunction()
 
-# Makes the library podsim_<name> of all sources and schemas below the current folder, except cli/ and api/.
+# Makes the library podsim_<name> of all sources and schemas below the current folder, except the three ways in.
 function(podsim_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   file(GLOB_RECURSE schemas CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.proto)
-  list(FILTER sources EXCLUDE REGEX "/scenarios/(cli|api)/[^/]*$")
+  list(FILTER sources EXCLUDE REGEX "/scenarios/(api|cli|python)/[^/]*$")
   add_library(podsim_${name} STATIC)
   podsim_add_sources(podsim_${name} ${sources})
   foreach(schema IN LISTS schemas)

@@ -17,6 +17,7 @@ add_subdirectory(fuzz)
 # These use the binary and its files from outside, with the tools that users have. Each is named by its path.
 find_program(PODSIM_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+list(FILTER scripts EXCLUDE REGEX "^python/")  # These need the package installed; see `./dev test-python`.
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE "\\.py$" "" name ${script})
   add_test(NAME ${name}

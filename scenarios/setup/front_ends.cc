@@ -11,14 +11,13 @@
 #include "models/workloads/chakra/lower_chakra.h"
 #include "models/workloads/diffusion/lower_diffusion.h"
 #include "models/workloads/hlo/lower_hlo.h"
-#include "models/workloads/hlo/module_proto.h"
-#include "models/workloads/hlo/parser.h"
 #include "models/workloads/network/lower_network.h"
 #include "models/workloads/traffic/lower_traffic.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/input/table.h"
+#include "scenarios/setup/hlo_input.h"
 #include "scenarios/setup/model_choice.h"
 #include "scenarios/setup/profile_input.h"
 #include "scenarios/setup/serving_input.h"
@@ -68,31 +67,14 @@ LoweredWorkload of_program(const Program& program, const FrontEndInput& input) {
   })};
 }
 
-std::string read_hlo_text(const std::string& name, InputFiles& files) {
-  std::string content = files.read(name, kLargestTrace);
-  refuse_profile(files.locate(name), content);
-  if (auto printed = hlo::print_module_proto(content)) return std::move(printed->text);
-  if (name.ends_with(".pb") || name.ends_with(".pb.gz"))
-    throw InputError("", fmt::format("{} is no HLO proto, or is cut off", name), "dump or copy the module again");
-  return decode_text(std::move(content));
-}
-
-// A module points into its text, which therefore must not move.
-struct ParsedHlo {
-  std::unique_ptr<const std::string> text;
-  hlo::Module module;
-};
-
 LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
-  InputFiles& files = input.files;
-  const std::string name = replace_all(hlo.path(), "{devices}", std::to_string(input.pod.fabric.devices()));
-  const auto parsed = files.parse_once(name, [&] {
-    auto text = std::make_unique<const std::string>(within("path", [&] { return read_hlo_text(name, files); }));
-    hlo::Module module = hlo::parse_module(*text, files.locate(name).string());
-    return ParsedHlo{std::move(text), std::move(module)};
-  });
-  return as_lowered(
-      lower_module(parsed->module, hlo, input.pod.device, input.pod.fabric, compiler::options_of(input.pod.stack)));
+  const auto file = read_hlo(hlo, input.pod, input.files);
+  Program program =
+      lower_module(file->module, hlo, input.pod.device, input.pod.fabric, compiler::options_of(input.pod.stack));
+  for (const std::string& warning : file->warnings) program.add_assumptions(warning);
+  LoweredWorkload lowered = as_lowered(std::move(program));
+  if (!input.mesh_spec().has_mesh()) lowered.mesh = file->mesh;
+  return lowered;
 }
 
 LoweredWorkload of_profile(const ProfileWorkload& /*profile*/, const FrontEndInput& input) {

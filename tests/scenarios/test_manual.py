@@ -27,8 +27,8 @@ def schema(podsim):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_commands_of_a_page_run_and_print_what_it_shows(podsim, page):
     """Blocks of `sh` and `python` run in order, and one whose first line names a file is that file. A block of `text`
-    is output. Those of `bash` build, install or refit, and are not run."""
-    if "import jax" in page.read_text() and not JAX_PYTHON:
+    is output. Those of `bash` build, install or refit, and are not run; those of `py` run in tests/python."""
+    if any("import jax" in code for code in blocks(page, "python")) and not JAX_PYTHON:
         pytest.skip("set PODSIM_JAX_PYTHON to a Python that has JAX")
     for folder in ["scenarios", "analysis"]:
         (podsim.folder / folder).symlink_to(ROOT / folder)
@@ -44,7 +44,6 @@ def test_the_commands_of_a_page_run_and_print_what_it_shows(podsim, page):
         elif language == "text":
             assert [line for line in code.splitlines() if line not in printed and line != "..."] == []
         elif language != "yaml":
-            code = re.sub(r"^\./dev (?=run)", "podsim ", code.replace("./dev test", ":"), flags=re.MULTILINE)
             command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
             done = subprocess.run(command, cwd=podsim.folder, env=os.environ | settings, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr

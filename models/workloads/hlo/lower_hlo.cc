@@ -26,22 +26,18 @@ bool has_mesh_of_several(std::string_view attributes) {
   });
 }
 
+}  // namespace
+
 // A partitioned module keeps its shardings as notes, so they tell only where the partitioner has left no mark.
-void check_partitioned(const hlo::Module& module) {
+bool is_partitioned(const hlo::Module& module) {
   const hlo::Computation& entry = module.computations[module.entry];
-  if (module.attributes["is_scheduled"] == "true" || entry.name.find("_spmd") != std::string_view::npos) return;
+  if (module.attributes["is_scheduled"] == "true" || entry.name.find("_spmd") != std::string_view::npos) return true;
   const bool has_mesh = has_mesh_of_several(module.attributes["frontend_attributes"]);
   const bool is_sharded = module.text.find("sharding={devices=") != std::string_view::npos;
   const bool has_collectives = module.text.find("replica_groups=") != std::string_view::npos ||
                                module.text.find("source_target_pairs=") != std::string_view::npos;
-  if (has_mesh || is_sharded || (to_integer(module.attributes["num_partitions"]) > 1 && !has_collectives)) {
-    throw module.error(entry.name,
-                       "this module is not yet partitioned: its shapes are global, and it lacks its collectives",
-                       hlo::kRecipe);
-  }
+  return !(has_mesh || is_sharded || (to_integer(module.attributes["num_partitions"]) > 1 && !has_collectives));
 }
-
-}  // namespace
 
 Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
                   const DeviceModel& device, const Fabric& fabric, const compiler::Options& options) {
@@ -51,7 +47,11 @@ Program lower_hlo(std::string_view text, const std::string& file, const HloWorkl
 Program lower_module(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
                      const Fabric& fabric, const compiler::Options& options) {
   Warnings warnings;
-  check_partitioned(module);
+  if (!is_partitioned(module)) {
+    throw module.error(module.computations[module.entry].name,
+                       "this module is not yet partitioned: its shapes are global, and it lacks its collectives",
+                       hlo::kRecipe);
+  }
   hlo::ModuleGraph graph = hlo::build_graph(module, workload, warnings);
   if (module.other_graphs > 0)
     warnings.add(fmt::format("the file holds {} graphs, of which the longest is run", module.other_graphs + 1));

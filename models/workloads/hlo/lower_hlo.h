@@ -10,6 +10,8 @@
 
 namespace podsim {
 
+bool is_partitioned(const hlo::Module& module);
+
 // The program that a partitioned HLO module stands for. Errors are placed in `file`, or name fields of `workload`.
 Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
                   const DeviceModel& device, const Fabric& fabric, const compiler::Options& options = {});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "engine/base/text.h"
 #include "models/workloads/hlo/async_ops.h"
@@ -55,12 +56,12 @@ class Parser {
   }
 
  private:
+  using Ids = std::unordered_map<std::string_view, int>;  // Of a computation's instructions, by name.
+
   void header() {
     scanner_.skip_space();
-    if (scanner_.rest().starts_with("module ") || scanner_.rest().starts_with("#loc") ||
-        scanner_.rest().starts_with("ML\xefR")) {
+    if (is_stablehlo(scanner_.rest()))
       throw module_.error(scanner_.rest(), "this is StableHLO, which is not yet partitioned", kRecipe);
-    }
     if (!scanner_.accept("HloModule"))
       throw module_.error(scanner_.rest(), "this is not HLO text, which begins with \"HloModule\"", kRecipe);
     scanner_.balanced(",\n");
@@ -107,11 +108,11 @@ class Parser {
     }
     scanner_.expect("{");
     Computation computation{name};
-    std::unordered_map<std::string_view, int> ids;
+    Ids ids;
     for (scanner_.skip_space(); !scanner_.accept("}"); scanner_.skip_space()) {
-      const int id = static_cast<int>(computation.instructions.size());
-      if (scanner_.accept("ROOT ")) computation.root = id;
-      ids[computation.instructions.emplace_back(instruction(ids)).name] = id;
+      const bool is_root = scanner_.accept("ROOT ");
+      const int id = append(instruction(computation, ids), computation, ids);
+      if (is_root) computation.root = id;
     }
     if (computation.instructions.empty())
       throw module_.error(name, "this computation is empty", "dump the module again");
@@ -123,7 +124,13 @@ class Parser {
     module_.computations.push_back(std::move(computation));
   }
 
-  Instruction instruction(const std::unordered_map<std::string_view, int>& ids) {
+  static int append(Instruction instruction, Computation& computation, Ids& ids) {
+    const int id = static_cast<int>(computation.instructions.size());
+    ids[computation.instructions.emplace_back(std::move(instruction)).name] = id;
+    return id;
+  }
+
+  Instruction instruction(Computation& computation, Ids& ids) {
     Instruction instruction{.name = scanner_.name()};
     scanner_.expect("=");
     instruction.shape = scanner_.shape();
@@ -133,21 +140,43 @@ class Parser {
       instruction.literal = trim(scanner_.balanced(""));
     for (scanner_.skip_space(); !scanner_.accept(")"); scanner_.skip_space()) {
       if (!instruction.operands.empty()) scanner_.expect(",");
-      instruction.operands.push_back(operand(ids));
+      instruction.operands.push_back(operand(computation, ids));
     }
     instruction.attributes = attributes();
     return instruction;
   }
 
   // A name, perhaps after its shape.
-  int operand(const std::unordered_map<std::string_view, int>& ids) {
+  int operand(Computation& computation, Ids& ids) {
     const std::string_view text = trim(scanner_.balanced(","));
     if (scanner_.at_end()) scanner_.fail("\")\"");
     const std::string_view name = text.substr(text.find_last_of(" %/\n") + 1);
     const auto found = ids.find(name);
     if (found != ids.end()) return found->second;
+    if (const std::optional<int> element = tuple_element(name, computation, ids)) return *element;
     throw module_.error(name, fmt::format("operand {} is not defined before this line", in_quotes(name)),
                         "dump the module again; part of it is missing");
+  }
+
+  // Newer dumps write an element of a tuple as "tuple#1", or "tuple#1#0", and leave its get-tuple-element out.
+  static std::optional<int> tuple_element(std::string_view name, Computation& computation, Ids& ids) {
+    std::size_t mark = name.find('#');
+    const auto tuple = ids.find(name.substr(0, mark));
+    if (tuple == ids.end()) return std::nullopt;
+    int id = tuple->second;
+    while (mark != std::string_view::npos) {
+      const std::size_t next = name.find('#', mark + 1);
+      const std::string_view whole = name.substr(0, next);
+      const std::string_view digits = whole.substr(mark + 1);
+      const std::vector<ValueShape>& elements = computation.instructions[id].shape.elements;
+      const std::int64_t index = to_integer(digits).value_or(-1);
+      if (index < 0 || index >= std::ssize(elements)) return std::nullopt;
+      Instruction element{.name = whole, .opcode = "get-tuple-element", .shape = elements[index], .operands = {id}};
+      element.attributes.all.emplace_back("index", digits);
+      id = append(std::move(element), computation, ids);
+      mark = next;
+    }
+    return id;
   }
 
   Attributes attributes() {
@@ -168,6 +197,11 @@ class Parser {
 };
 
 }  // namespace
+
+bool is_stablehlo(std::string_view content) {
+  const std::string_view start = trim(content);
+  return start.starts_with("module ") || start.starts_with("#loc") || start.starts_with("ML\xefR");
+}
 
 Module parse_module(std::string_view text, std::string file) {
   Module module{.file = std::move(file), .text = text};

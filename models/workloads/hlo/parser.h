@@ -6,8 +6,11 @@ namespace podsim::hlo {
 
 // What to do in place of a file that is not partitioned HLO.
 inline constexpr const char* kRecipe =
-    "dump the module right after the SPMD partitioner: jax.jit(f).lower(*args).compile({\"xla_dump_to\": folder, "
-    "\"xla_dump_hlo_pass_re\": \"spmd-partitioning\"}) writes *after_spmd-partitioning*; see docs/hlo.md";
+    "podsim's Python package and its `podsim` command partition a module themselves; or give XLA's dump "
+    "*after_spmd-partitioning*; see docs/hlo.md";
+
+// As text, or as bytecode.
+bool is_stablehlo(std::string_view content);
 
 // The text must outlive the module. Errors are placed in `file`.
 Module parse_module(std::string_view text, std::string file);

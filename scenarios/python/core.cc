@@ -1,0 +1,185 @@
+// The module podsim._core, which passes text to and from the package. Its types are in podsim/_core.pyi.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <atomic>
+
+#include "analysis/page/page.h"
+#include "analysis/profiles/comparison_text.h"
+#include "analysis/report/report.h"
+#include "analysis/report/report_text.h"
+#include "analysis/report/sweep_results.h"
+#include "analysis/storage/output_file.h"
+#include "analysis/storage/version.h"
+#include "analysis/summary/summary_text.h"
+#include "analysis/text/json.h"
+#include "analysis/text/utf8.h"
+#include "engine/base/text.h"
+#include "scenarios/cli/command_line.h"
+#include "scenarios/run/failure.h"
+#include "scenarios/run/simulation.h"
+#include "scenarios/setup/hlo_input.h"
+#include "scenarios/studies/compare.h"
+#include "scenarios/studies/parallel.h"
+#include "scenarios/studies/plan/plan.h"
+#include "scenarios/studies/sweep/sweep.h"
+
+namespace podsim {
+namespace {
+
+namespace fs = std::filesystem;
+namespace nb = nanobind;
+
+// One call, as the thread that does it and the thread that waits for it both see it.
+class Job {
+ public:
+  double share_done() const { return share_done_; }
+  void cancel() { is_cancelled_ = true; }
+
+  void report(double share_done) {
+    if (is_cancelled_) throw MachineError("the call was cancelled");
+    share_done_ = share_done;
+  }
+
+  Progress progress() {
+    return [this](double share_done) { report(share_done); };
+  }
+
+ private:
+  std::atomic<double> share_done_ = 0;
+  std::atomic<bool> is_cancelled_ = false;
+};
+
+// A scenario's file, or text that stands for it, with settings as for --set.
+struct Source {
+  fs::path path;
+  std::optional<std::string> text;
+  std::vector<std::string> settings;
+
+  ScenarioFile load() const {
+    ScenarioFile file = text ? ScenarioFile(*text, path) : ScenarioFile::load(path);
+    for (const std::string& setting : settings) file.set(setting);
+    return file;
+  }
+};
+
+// A result in each of its forms.
+struct Output {
+  std::string json;
+  std::string text;
+  std::string page;
+};
+
+Output run_scenario(Job& job, const Source& source, const std::optional<fs::path>& timeline) {
+  const ScenarioFile file = source.load();
+  if (timeline) check_output_path(*timeline, source.path);
+  const Simulation simulation(file);
+  if (timeline) simulation.resolved().check_output(*timeline);
+  const RunResult result = simulation.run(timeline.has_value(), {job.progress()});
+  job.report(1);  // A cancelled run writes nothing.
+  if (timeline) write_whole_file(*timeline, result.file);
+  return {to_json(result.summary), format_summary(result.summary)};
+}
+
+void sweep_scenario(Job& job, const Source& source, const std::vector<std::string>& variations, const fs::path& folder,
+                    bool timelines, int threads) {
+  run_sweep(SweepGrid(source.load(), variations), {folder, Shard(), thread_count(threads), timelines}, job.progress());
+}
+
+Output plan_scenario(Job& job, const Source& source, int threads) {
+  return {to_json(plan(source.load(), thread_count(threads), job.progress()))};
+}
+
+Output compare_profile(const Source& source) {
+  const Comparison comparison = compare_scenario(ScenarioDraft(source.load()));
+  return {to_json(comparison), format_comparison(comparison), comparison_page(comparison)};
+}
+
+Output report_run(const fs::path& path) {
+  const Hdf5Reader file(path);
+  std::optional<Timeline> timeline;
+  if (file.is(kTimelineFormat)) timeline.emplace(file);
+  const Report report = timeline ? explain(*timeline) : explain(file);
+  return {to_json(report), format_report(report), run_page(file, timeline, report)};
+}
+
+void check_run_file(const fs::path& path) {
+  if (!Hdf5Reader(path).is(kSweepFormat)) return;
+  throw InputError(SourceLocation{path.string(), 0}, "this is the table of a sweep, and no run's file",
+                   "read the results.csv beside it with pandas");
+}
+
+int run_command(const std::vector<fs::path>& words) {
+  std::vector<const char*> argv;
+  argv.reserve(words.size());
+  for (const fs::path& word : words) argv.push_back(word.c_str());
+  return run_command_line(static_cast<int>(argv.size()), argv.data());
+}
+
+PartitionedHlo partition_in_python(std::string_view module, HloWorkload::Compiler compiler, const Pod& pod) {
+  const nb::gil_scoped_acquire gil;
+  try {
+    const nb::module_ package = nb::module_::import_("podsim._partition");
+    const Fabric& fabric = pod.fabric;
+    const nb::object target =
+        package.attr("Target")(lower_case(HloWorkload::Compiler_Name(compiler)), pod.device.chip().name(),
+                               pod.layout.shape(), nb::make_tuple(fabric.wrap()[0], fabric.wrap()[1], fabric.wrap()[2]),
+                               fabric.devices_per_slice(), fabric.slices());
+    const nb::object answer = package.attr("partition")(nb::bytes(module.data(), module.size()), target);
+    const auto text = [&](const char* name) { return nb::cast<std::string>(answer.attr(name)); };
+    if (!text("problem").empty()) throw InputError("path", text("problem"), text("hint"));
+    return {text("hlo"), nb::cast<std::optional<std::string>>(answer.attr("mesh")),
+            nb::cast<std::vector<std::string>>(answer.attr("warnings"))};
+  } catch (const nb::python_error& error) {
+    throw MachineError(std::string("cannot run XLA: ") + error.what());
+  }
+}
+
+void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const nb::python_error&) {
+    throw;
+  } catch (const std::exception& error) {
+    const Failure failure = describe_failure(error);
+    const nb::object kind = nb::module_::import_("podsim._errors").attr("BY_EXIT_CODE")[nb::int_(+failure.kind)];
+    PyErr_SetString(kind.ptr(), as_utf8(failure.message).c_str());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  nb::set_leak_warnings(false);  // A traceback that is alive at exit holds its frames' objects.
+  nb::register_exception_translator(raise_failure);
+  provide_partitioner(partition_in_python);
+
+  module.attr("version") = version();
+  nb::class_<Job>(module, "Job")
+      .def(nb::init<>())
+      .def_prop_ro("share_done", &Job::share_done)
+      .def("cancel", &Job::cancel);
+  nb::class_<Source>(module, "Source")
+      .def(nb::init<fs::path, std::optional<std::string>, std::vector<std::string>>(), nb::arg(), nb::arg().none(),
+           nb::arg());
+  nb::class_<Output>(module, "Output")
+      .def_prop_ro("json", [](const Output& output) { return as_utf8(output.json); })
+      .def_prop_ro("text", [](const Output& output) { return as_utf8(output.text); })
+      .def_prop_ro("page", [](const Output& output) { return as_utf8(output.page); });
+
+  const nb::call_guard<nb::gil_scoped_release> without_gil;
+  module.def("run", run_scenario, nb::arg(), nb::arg(), nb::arg().none(), without_gil);
+  module.def("sweep", sweep_scenario, without_gil);
+  module.def("plan", plan_scenario, without_gil);
+  module.def("compare", compare_profile, without_gil);
+  module.def("report", report_run, without_gil);
+  module.def("check_run_file", check_run_file, without_gil);
+  module.def("main", run_command, without_gil);
+}
+
+}  // namespace podsim

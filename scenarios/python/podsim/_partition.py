@@ -1,0 +1,115 @@
+"""Has XLA partition a module. The simulator calls this when a workload is StableHLO, or HLO from before partitioning.
+
+XLA works in a child process, `podsim._xla`, so that its flags, threads and crashes stay away from the caller's JAX.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+_LINES_OF_A_CRASH = 5
+_inputs_of_children: set[IO[str]] = set()
+_paths_to_keep: dict[bytes, Path] = {}
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """What a module is compiled for."""
+
+    compiler: str
+    chip: str
+    shape: str
+    wrap: tuple[bool, ...]
+    devices_per_slice: int
+    slices: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Answer:
+    """A partitioned module, or else a `problem` and a `hint`."""
+
+    hlo: str = ""
+    mesh: str | None = None
+    warnings: tuple[str, ...] = ()
+    problem: str = ""
+    hint: str = ""
+
+
+class Refusal(Exception):
+    def __init__(self, problem: str, hint: str) -> None:
+        self.answer = Answer(problem=problem, hint=hint)
+
+
+def partition(module: bytes, target: Target) -> Answer:
+    needed, package = ("libtpu", "jax[tpu]") if target.compiler == "tpu" else ("jax", "jax")
+    if importlib.util.find_spec(needed) is None:
+        return Answer(problem=f"this module is not yet partitioned, and that takes {needed}, which is not installed",
+                      hint=f'run: pip install "{package}"')
+    if target.compiler != "tpu":  # The CPU's partitioner makes the same module for every chip.
+        target = dataclasses.replace(target, chip="", shape="", wrap=())
+    try:
+        answer = _ask_child(module, target, os.environ.get("LIBTPU_INIT_ARGS", ""))
+    except Refusal as refusal:
+        return refusal.answer
+    if path := _paths_to_keep.get(module):
+        path.write_text(answer.hlo, encoding="utf-8")
+    return answer
+
+
+@contextlib.contextmanager
+def keeping(module: bytes, path: Path) -> Iterator[None]:
+    """Within this, what XLA makes of the module is also written to a file."""
+    _paths_to_keep[module] = path
+    try:
+        yield
+    finally:
+        _paths_to_keep.pop(module, None)
+
+
+@functools.lru_cache(maxsize=4)
+def _ask_child(module: bytes, target: Target, tpu_flags: str) -> Answer:
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(sys.path),
+        "XLA_FLAGS": "",  # The caller's are for its own devices, and one that the CPU does not know is fatal.
+        "JAX_PLATFORMS": "cpu",
+        "TPU_SKIP_MDS_QUERY": "1",
+        "LIBTPU_INIT_ARGS": tpu_flags,
+    }
+    with tempfile.TemporaryDirectory(prefix="podsim-") as folder:
+        Path(folder, "module").write_bytes(module)
+        command = [sys.executable, "-P", "-m", "podsim._xla", json.dumps(dataclasses.asdict(target)), folder]
+        status, printed = _run_child(command, environment)
+        if status != 0:
+            lines = printed.strip().splitlines()
+            fatal = [line for line in lines if "Check failed" in line] or lines[-_LINES_OF_A_CRASH:]
+            raise Refusal("\n  ".join([f"XLA ended with status {status}", *fatal]),
+                          "try the version of JAX that wrote the module")
+        answer = Answer(**json.loads(Path(folder, "answer.json").read_text()))
+    if answer.problem:
+        raise Refusal(answer.problem, answer.hint)
+    return answer
+
+
+def _run_child(command: list[str], environment: dict[str, str]) -> tuple[int, str]:
+    """The child ends when its input does, so it cannot outlive this process. Ctrl-C reaches it only in that way."""
+    with subprocess.Popen(command, env=environment, start_new_session=True, text=True, errors="replace",
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+        assert child.stdin and child.stdout
+        _inputs_of_children.add(child.stdin)
+        printed = child.stdout.read()
+        _inputs_of_children.remove(child.stdin)
+        return child.wait(), printed
+
+
+def stop_children() -> None:
+    for pipe in list(_inputs_of_children):
+        pipe.close()

@@ -1,0 +1,81 @@
+"""From a JAX function to a result. The function is lowered to StableHLO, which runs like any other such file."""
+
+import contextlib
+import pathlib
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal
+
+from podsim._calls import run
+from podsim._partition import keeping
+from podsim._results import Result
+from podsim._scenario import Path, Settings, to_json
+
+_patch_lock = threading.RLock()
+
+
+def predict(
+    function: Callable[..., Any],
+    *arguments: Any,
+    system: str | Mapping[str, Any],
+    keywords: Mapping[str, Any] | None = None,
+    tokens: int | None = None,
+    compiler: Literal["stand_in", "tpu"] = "stand_in",
+    set: Settings | None = None,
+    timeline: Path | bool = True,
+    folder: Path | None = None,
+) -> Result:
+    """Simulates one call of a JAX function on a slice such as "v5p-128", or on a scenario's `system`.
+
+    The arguments and `keywords` are arrays or `jax.ShapeDtypeStruct`s, sharded over a real or an abstract mesh. Nothing
+    is run or allocated. `tokens` are those of the whole call. With compiler="tpu", libtpu compiles the function.
+    `set` and `timeline` are as for `run`. A `folder` gets the module before and after XLA, and a scenario.
+    """
+    module = _lower(function, arguments, keywords or {}).encode()
+    hlo = {"path": "step.mlir", "compiler": compiler} | ({} if tokens is None else {"tokens": tokens})
+    scenario = {"system": {"slice": system} if isinstance(system, str) else system, "workload": {"hlo": hlo}}
+    with tempfile.TemporaryDirectory(prefix="podsim-") as scratch:
+        place = pathlib.Path(folder or scratch)
+        place.mkdir(parents=True, exist_ok=True)
+        (place / "step.mlir").write_bytes(module)
+        (place / "scenario.yaml").write_text(to_json(scenario, indent=2) + "\n", encoding="utf-8")
+        hlo["path"] = str(place / "step.mlir")
+        with keeping(module, place / "step.hlo") if folder else contextlib.nullcontext():
+            return run(scenario, set=set, timeline=timeline)
+
+
+def _lower(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> str:
+    """It is lowered for a TPU, so that Pallas kernels and ragged_dot stay whole."""
+    import jax
+
+    traced = (function if hasattr(function, "trace") else jax.jit(function)).trace(*arguments, **keywords)
+    with _absent_tpu_backend():
+        lowered = traced.lower(lowering_platforms=("tpu",))
+    return str(lowered.as_text(debug_info=True))
+
+
+class _AbsentBackend:
+    def make_python_callback_from_host_send_and_recv(self, *_: Any) -> None:
+        """The module is never run, so nothing needs to answer its sends."""
+
+
+@contextlib.contextmanager
+def _absent_tpu_backend() -> Iterator[None]:
+    """JAX lowers a callback such as jax.debug.print only if it has a TPU's backend to register the callback with."""
+    from unittest import mock
+
+    from jax.interpreters.mlir import ModuleContext
+
+    def get_backend(context: ModuleContext, optional: bool = False) -> Any:
+        try:
+            return real(context, optional)
+        except (RuntimeError, ValueError):
+            if optional or tuple(context.platforms) != ("tpu",):
+                raise
+            return _AbsentBackend()
+
+    with _patch_lock:
+        real = ModuleContext.get_backend
+        with mock.patch.object(ModuleContext, "get_backend", get_backend):
+            yield

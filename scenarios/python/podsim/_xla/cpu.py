@@ -1,0 +1,58 @@
+"""Takes a module from XLA's compiler for CPUs, right after the SPMD partitioner, which all backends share."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import jax
+from jaxlib import xla_client
+from jaxlib.mlir import ir
+
+from podsim._xla.module import Program, refusal
+
+_PERIOD_S = 0.05
+
+
+def partition(program: Program, folder: Path) -> tuple[str, list[str]]:
+    """Returns HLO text and warnings. The compiler goes on in a thread, until the process ends."""
+    program.module.operation.walk(_name_host_transfer)
+    unsharding = "shardy-xla" if program.uses_shardy else "sharding-remover"
+    last_pass = "spmd-partitioning" if program.partitions > 1 else unsharding
+    # Nothing is run, so one device can stand for all of them, however many they are.
+    device = jax.devices("cpu")[0]
+    options = program.compile_options([device.id] * program.partitions)
+    options.env_option_overrides = [("xla_dump_to", str(folder)), ("xla_dump_hlo_pass_re", last_pass)]
+    devices = xla_client.DeviceList((device,) * program.partitions)
+    compiling = ThreadPoolExecutor(1).submit(device.client.compile_and_load, program.module, devices, options)
+    while True:
+        has_ended = bool(wait([compiling], _PERIOD_S).done)
+        for dump in folder.glob(f"*.after_{last_pass}.*.txt"):
+            hlo = dump.read_text(errors="replace")
+            if "\n}\n" in hlo.partition("\nENTRY ")[2]:  # The entry computation is written last.
+                return hlo, _known_differences(program, hlo)
+        if has_ended:
+            error = compiling.exception() or RuntimeError("it wrote no dump")
+            raise refusal("partition the module", error, "`compiler: tpu` has the TPU's own compiler try it")
+
+
+def _name_host_transfer(operation: ir.Operation) -> ir.WalkResult:
+    """A CPU drops or refuses JAX's placements in host memory. It keeps the calls that they become on a TPU."""
+    attributes = operation.attributes
+    if "call_target_name" in attributes and attributes["call_target_name"].value == "annotate_device_placement":
+        placement = attributes["mhlo.frontend_attributes"]["_xla_buffer_placement"].value
+        attributes["call_target_name"] = ir.StringAttr.get("MoveToHost" if "host" in placement else "MoveToDevice")
+        attributes["has_side_effect"] = ir.BoolAttr.get(False)
+    return ir.WalkResult.ADVANCE
+
+
+def _known_differences(program: Program, hlo: str) -> list[str]:
+    warnings = []
+    gathers = set(re.findall(r"(%\S+) = \S+ all-gather\(", hlo))
+    for name, operand in re.findall(r"%(\S+) = \([^=]*\) topk\((%[^\s,)]+)", hlo):
+        if operand in gathers:
+            warnings.append(f"the CPU's partitioner gathers the whole operand of {name}, which a TPU's need not; "
+                            "call top_k within shard_map, or see what `compiler: tpu` does")
+    if program.text.count("algorithm = <lhs_precision_type") > 0 and hlo.count("algorithm=dot_") == 0:
+        warnings.append("the CPU's partitioner drops the `algorithm` of a dot, so it is costed by its operands' types; "
+                        "give its `precision` instead, or `compiler: tpu`")
+    return warnings

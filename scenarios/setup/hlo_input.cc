@@ -1,0 +1,77 @@
+#include "scenarios/setup/hlo_input.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "analysis/profiles/readers.h"
+#include "engine/base/errors.h"
+#include "engine/base/text.h"
+#include "models/workloads/hlo/lower_hlo.h"
+#include "models/workloads/hlo/module_proto.h"
+#include "models/workloads/hlo/parser.h"
+
+namespace podsim {
+namespace {
+
+Partitioner& provided_partitioner() {
+  static Partitioner partitioner;
+  return partitioner;
+}
+
+HloFile parse_hlo(std::string text, std::string place) {
+  HloFile file{std::make_unique<const std::string>(std::move(text))};
+  file.module = hlo::parse_module(*file.text, std::move(place));
+  return file;
+}
+
+// A file holds a module that can run, or else the bytes of one that XLA must partition first.
+struct HloContent {
+  std::optional<HloFile> runnable;
+  std::string unpartitioned;
+};
+
+HloContent read_hlo_content(const std::string& name, HloWorkload::Compiler compiler, InputFiles& files) {
+  const bool can_partition = provided_partitioner() != nullptr;
+  std::string content = files.read(name, kLargestTrace);
+  refuse_profile(files.locate(name), content);
+  if (can_partition && hlo::is_stablehlo(content)) return {.unpartitioned = std::move(content)};
+
+  auto printed = hlo::print_module_proto(content);
+  if (!printed && (name.ends_with(".pb") || name.ends_with(".pb.gz")))
+    throw InputError("", fmt::format("{} is no HLO proto, or is cut off", name), "dump or copy the module again");
+  std::string proto;
+  if (printed) proto = std::exchange(content, std::move(printed->text));
+  HloFile file = parse_hlo(decode_text(std::move(content)), files.locate(name).string());
+  if (can_partition && !is_partitioned(file.module)) {
+    if (printed) return {.unpartitioned = std::move(proto)};
+    return {.unpartitioned = *file.text};
+  }
+  if (compiler != HloWorkload::STAND_IN)
+    file.warnings.emplace_back("`workload.hlo.compiler` has no effect on a module that is partitioned already");
+  return {.runnable = std::move(file)};
+}
+
+}  // namespace
+
+void provide_partitioner(Partitioner partitioner) { provided_partitioner() = std::move(partitioner); }
+
+std::shared_ptr<const HloFile> read_hlo(const HloWorkload& workload, const Pod& pod, InputFiles& files) {
+  const std::string name = replace_all(workload.path(), "{devices}", std::to_string(pod.fabric.devices()));
+  const std::string key = fmt::format("{} {}", HloWorkload::Compiler_Name(workload.compiler()), name);
+  const auto content = files.parse_once(
+      key, [&] { return within("path", [&] { return read_hlo_content(name, workload.compiler(), files); }); });
+  if (content->runnable) return {content, &*content->runnable};
+
+  const std::string system = fmt::format("{} {} {}", pod.device.chip().name(), pod.layout.shape(), pod.fabric.slices());
+  return files.parse_once(fmt::format("{} {} {}", system, fmt::join(pod.fabric.wrap(), ""), key), [&] {
+    PartitionedHlo partitioned = provided_partitioner()(content->unpartitioned, workload.compiler(), pod);
+    HloFile file = parse_hlo(std::move(partitioned.text), files.locate(name).string() + " (once partitioned)");
+    file.mesh = std::move(partitioned.mesh);
+    file.warnings = std::move(partitioned.warnings);
+    return file;
+  });
+}
+
+}  // namespace podsim

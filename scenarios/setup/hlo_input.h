@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/pod/pod.h"
+#include "models/workloads/hlo/hlo.pb.h"
+#include "models/workloads/hlo/module.h"
+#include "scenarios/input/files.h"
+
+namespace podsim {
+
+// What XLA has made of a module from before partitioning.
+struct PartitionedHlo {
+  std::string text;
+  std::optional<std::string> mesh;  // Of one slice, if the module names its axes.
+  std::vector<std::string> warnings;
+};
+
+// Takes StableHLO, HLO text or an HLO proto. Many threads may call it at once. Its errors name fields of the workload.
+using Partitioner = std::function<PartitionedHlo(std::string_view module, HloWorkload::Compiler, const Pod&)>;
+
+// XLA comes with JAX, so only the Python package has a partitioner. It calls this once, when it is imported.
+void provide_partitioner(Partitioner partitioner);
+
+// A partitioned module. It points into its text, which therefore must not move.
+struct HloFile {
+  std::unique_ptr<const std::string> text;
+  hlo::Module module;
+  std::optional<std::string> mesh;
+  std::vector<std::string> warnings;
+};
+
+// Reads the workload's module, and has it partitioned if it is not yet. Errors name fields of the workload.
+std::shared_ptr<const HloFile> read_hlo(const HloWorkload& workload, const Pod& pod, InputFiles& files);
+
+}  // namespace podsim

@@ -1,0 +1,154 @@
+import json
+import os
+import pickle
+import pty
+import signal
+import subprocess
+import sys
+import termios
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+import pytest
+
+import podsim
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "scenarios/examples"
+SYSTEM = {"slice": "v5p-128", "ideal": True, "override": {"ici_bandwidth": "100 GB/s", "ici_latency": "0 s"}}
+RING = {"system": SYSTEM, "workload": {"collective": {"kind": "all_reduce", "size": "400 MB", "axes": "x"}}}
+
+
+def ring_s(size):
+    """Two passes over a two-way ring of four, at 100 GB/s."""
+    return 2 * (3 / 4) * size / 200e9
+
+
+def test_a_dict_a_file_and_the_command_agree(command):
+    Path("ring.yaml").write_text(json.dumps(RING))
+    result = podsim.run(RING)
+    assert result.time_s == pytest.approx(ring_s(400e6)) and result.fits
+    assert result.summary == podsim.run(Path("ring.yaml")).summary
+    assert result.summary == json.loads(command("run", "ring.yaml", "--json").stdout)
+    assert command("--version").stdout.split() == ["podsim", podsim.__version__]
+    assert "missing.yaml" in command("run", "missing.yaml", status=2).stderr
+
+
+def test_settings_take_python_values_and_none_removes_a_field():
+    settings = {"workload.collective.size": numpy.int64(8e8), "system.faults": [{"chip": (0, 0, 0), "factor": 1}]}
+    assert podsim.run(RING, set=settings).time_s == pytest.approx(ring_s(8e8))
+    assert podsim.run(RING, set={"system.override.ici_latency": None}).time_s > ring_s(400e6)
+
+
+@pytest.mark.parametrize("change, message", [
+    ({"system": {"slice": "v5q-8"}}, r"^system\.slice: error: .*v5q"),
+    ({"system": SYSTEM | {"faults": [{"chip": [0, 0, 0], "factor": 1}, {"chip": [1, 0, 0], "factor": 7}]}},
+     r"^system\.faults\[1\]\.factor: error"),
+    ({"mesh": object()}, "cannot hold"),
+])
+def test_an_error_in_a_dict_names_its_field(change, message):
+    with pytest.raises(podsim.InputError, match=message):
+        podsim.run(RING | change)
+
+
+def test_each_kind_of_failure_has_its_class():
+    with pytest.raises(podsim.StuckError):
+        podsim.run(RING, set={"system.faults": [{"chip": [0, 0, 0], "factor": 0}]})
+    with pytest.raises(podsim.MachineError, match="No space"):
+        podsim.run(RING, timeline="/dev/full")
+    with pytest.raises(podsim.InputError, match="no timeline"):
+        podsim.run(RING, timeline=False).plot()
+    Path("notes.h5").write_text("not HDF5")
+    with pytest.raises(podsim.InputError, match="no HDF5"):
+        podsim.open_timeline("notes.h5")
+
+
+def test_a_timeline_is_tables_with_names_in_a_file_or_in_memory():
+    result = podsim.run(EXAMPLES / "llama-hlo.yaml", timeline="t.h5")
+    timeline = podsim.open_timeline("t.h5")
+    assert timeline.summary == result.summary
+    assert timeline.spans["end_s"].max() == pytest.approx(result.time_s)
+    assert {"core", "network"} <= set(timeline.spans["unit"]) and timeline.spans["critical"].dtype == bool
+    assert list(timeline.spans["name"]) == list(timeline.ops["name"][timeline.spans["op"]])
+    cables = timeline.links[timeline.links["kind"].isin(["copper_ici", "optical_ici"])]
+    assert cables["bytes"].sum() == pytest.approx(result.summary["link_bytes"])
+    usage = timeline.usage
+    joules = float((usage.power * usage.device_count).sum()) * usage.bin_s
+    assert joules == pytest.approx(result.summary["energy_j"], rel=2e-3)
+    kept = pickle.loads(pickle.dumps(podsim.run(EXAMPLES / "llama-hlo.yaml")))
+    assert kept.timeline.spans.equals(timeline.spans) and os.listdir() == ["t.h5"]
+    assert kept.report().html == timeline.report().html
+
+
+def test_a_sweep_is_a_table_and_resumes_in_its_folder():
+    vary = {"workload.collective.size": numpy.array([10**8, 10**9]), "system.slice": ["v5p-128", "v5q-8"]}
+    table = podsim.sweep(RING, vary=vary, folder="out")
+    assert list(table["status"]) == ["ok", "invalid"] * 2
+    good = table[table["status"] == "ok"]
+    assert list(good["time_s"]) == pytest.approx(list(ring_s(good["workload.collective.size"])))
+    points = {path: path.stat().st_ino for path in Path("out/points").iterdir()}
+    assert len(podsim.sweep(RING, vary=vary | {"system.slice": ["v5p-128"]}, folder="out")) == 2
+    assert {path: path.stat().st_ino for path in Path("out/points").iterdir()} == points
+    with pytest.raises(podsim.InputError, match="no list"):
+        podsim.sweep(RING, vary={"system.slice": "v5p-128"})
+
+
+def test_a_plan_ranks_scenarios_that_run_to_their_times():
+    scenario = {"system": {"slice": "v5p-16"},
+                "workload": {"transformer": {"model": "llama3-8b", "batch": 16, "sequence": 1024}}}
+    table = podsim.plan(scenario, set={"plan.top": 2})
+    assert len(table) == 2 and table["time_s"].is_monotonic_increasing and table.attrs["frontier"]
+    Path("best.yaml").write_text(table["scenario"][0])
+    assert podsim.run("best.yaml").time_s == table["time_s"][0]
+    assert podsim.plan(scenario, set={"workload.transformer.model": "llama3-70b", "system.slice": "v5e-1"}).empty
+
+
+def test_compare_gives_what_the_command_gives(command):
+    comparison = podsim.compare(EXAMPLES / "profile.yaml")
+    assert comparison.summary == json.loads(command("compare", EXAMPLES / "profile.yaml", "--json").stdout)
+    assert comparison.categories["measured_s"].sum() == pytest.approx(comparison.summary["measured_s"])
+    assert sum(len(line.get_xdata()) for line in comparison.plot().lines[:-1]) == len(comparison.ops)
+    assert comparison.report().html.lower().startswith("<!doctype html")
+
+
+@pytest.mark.parametrize("name, label", [("llama-hlo", "busy share"), ("serving", "wait (s)"), ("fleet", "goodput")])
+def test_each_kind_of_run_has_a_plot_and_a_report(name, label):
+    result = podsim.run(EXAMPLES / f"{name}.yaml")
+    axes = result.plot()
+    axes.figure.savefig("plot.png")
+    assert axes.get_ylabel() == label and axes.has_data()
+    result.report().save("page.html")
+    assert Path("page.html").read_text() == result.report().html
+
+
+def test_a_notebook_shows_the_users_text_as_text(hostile):
+    program = {"ops": [{"name": hostile, "compute": {"flops": 1e9}}], "assumptions": [hostile]}
+    result = podsim.run({"system": SYSTEM, "workload": {"program": program}})
+    assert hostile in repr(result) and "&lt;img" in result._repr_html_()
+    assert "<img" not in result._repr_html_() and result.report()._repr_html_().count("<") == 2
+
+
+def test_many_threads_may_run_at_once():
+    sizes = [10**8 * count for count in range(1, 9)]
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda size: podsim.run(RING, set={"workload.collective.size": size}), sizes)
+    assert [result.timeline.spans["end_s"].max() for result in results] == pytest.approx(list(map(ring_s, sizes)))
+
+
+def test_a_long_run_draws_its_progress_and_stops_on_ctrl_c():
+    """Python draws the bar while the run goes on, so this also shows that the run has released the GIL."""
+    ops = [{"repeat": {"times": 10**7, "ops": [{"compute": {"time": "1 us"}}]}}]
+    scenario = {"system": SYSTEM, "options": {"jitter": 0.1}, "workload": {"program": {"ops": ops}}}
+    code = f"import podsim\ntry: podsim.run({scenario}, timeline='t.h5')\nexcept KeyboardInterrupt: print('stopped')"
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    # A shell's background jobs, which these tests may be, pass on an ignored SIGINT.
+    code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{code}"
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=terminal, text=True) as child:
+        os.close(terminal)
+        drawn = b""
+        while b"%|" not in drawn:
+            drawn += os.read(screen, 1024)
+        child.send_signal(signal.SIGINT)
+        assert child.communicate()[0] == "stopped\n" and child.returncode == 0
+    assert os.listdir() == []

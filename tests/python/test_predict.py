@@ -1,0 +1,205 @@
+import gzip
+import importlib.util
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import pytest
+from jax.ad_checkpoint import checkpoint_name
+from jax.experimental import pallas
+from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
+from jaxlib import _hlo
+
+import podsim
+
+ROOT = Path(__file__).resolve().parents[2]
+CORPUS = ROOT / "tests/models/hlo_corpus"
+needs_libtpu = pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="libtpu is not installed")
+
+
+def mesh_of(**axes):
+    return AbstractMesh(tuple(axes.values()), tuple(axes), axis_types=(AxisType.Auto,) * len(axes))
+
+
+def like(mesh, shape, *axes, dtype="bfloat16", memory=None):
+    return jax.ShapeDtypeStruct(shape, dtype, sharding=NamedSharding(mesh, PartitionSpec(*axes), memory_kind=memory))
+
+
+def operands(mesh, rows=8192):
+    return like(mesh, (rows, 4096), "data", "tensor"), like(mesh, (4096, 4096), "tensor")
+
+
+def hlo_scenario(path, system="v6e-16"):
+    return {"system": {"slice": system}, "workload": {"hlo": {"path": path}}}
+
+
+GRID = mesh_of(data=4, tensor=4)
+
+
+@pytest.mark.parametrize("data, system", [
+    (16, "v5p-128"),
+    (128, {"slice": "v6e-256", "slices": 2}),
+    (2048, {"chip": "tpu7x", "shape": "16x16x16"}),
+])
+def test_a_matmul_is_split_over_any_mesh(data, system):
+    jnp.ones(3).sum()  # JAX has started, with one device.
+    result = podsim.predict(jnp.matmul, *operands(mesh_of(data=data, tensor=4)), system=system, tokens=8192)
+    assert result.summary["matmul_flops"] == 2 * 8192 * 4096**2 / (4 * data)
+    assert [(row["kind"], row["group_size"]) for row in result.summary["collectives"]] == [("all_reduce", 4)]
+    assert result.summary["dcn_bytes"] == 0 and result.summary["mesh"] == f"data={data},tensor=4"
+    assert result.summary["tokens_per_s"] == pytest.approx(8192 / result.time_s)
+
+
+def test_the_major_axes_span_slices():
+    mesh = mesh_of(a=2, b=4, c=2)
+    arguments = like(mesh, (256, 4096), None, "a"), like(mesh, (4096, 256), "a")
+    summary = podsim.predict(jnp.matmul, *arguments, system={"slice": "v5e-4", "slices": 4}).summary
+    assert summary["dcn_bytes"] > 0 and summary["link_bytes"] == 0
+
+
+def test_a_mesh_of_another_size_is_refused():
+    with pytest.raises(podsim.InputError, match="for 16 devices, but the system has 64"):
+        podsim.predict(jnp.matmul, *operands(GRID), system="v5p-128")
+
+
+def test_real_arrays_keywords_and_debug_prints_and_the_folder(command):
+    def square(x, *, times):
+        for _ in range(times):
+            x = x @ x
+        jax.debug.print("{}", x.sum(), ordered=True)  # Nothing else needs the products.
+
+    function = jax.jit(square, static_argnames="times")
+    result = podsim.predict(function, jnp.ones((256, 256)), keywords={"times": 3}, system="v5e-1", folder="out")
+    assert result.summary["matmul_flops"] == 3 * 2 * 256**3
+    assert json.loads(command("run", "out/scenario.yaml", "--json").stdout) == result.summary
+    assert podsim.run("out/scenario.yaml", set={"workload.hlo.path": "step.hlo"}).time_s == result.time_s
+
+
+def test_a_pallas_kernel_keeps_its_cost_estimate_beside_a_debug_print():
+    def kernel(x, y):
+        y[...] = x[...] @ x[...]
+
+    def step(x):
+        cost = pallas.CostEstimate(flops=10**9, transcendentals=0, bytes_accessed=10**5)
+        call = pallas.pallas_call(kernel, jax.ShapeDtypeStruct((128, 128), "float32"), cost_estimate=cost)
+        y = jax.shard_map(call, mesh=GRID, in_specs=rows, out_specs=rows, check_vma=False)(x)
+        jax.debug.print("{}", y.sum())
+        return y
+
+    rows = PartitionSpec(("data", "tensor"))
+    summary = podsim.predict(step, like(GRID, (2048, 128), *rows, dtype="float32"), system="v5e-16").summary
+    assert summary["matmul_flops"] == 10**9
+
+
+def test_known_differences_of_the_partitioner_get_warnings():
+    def route(x, w):
+        scores = jax.lax.dot(x, w, precision=jax.lax.DotAlgorithmPreset.BF16_BF16_F32_X3)
+        return jax.lax.top_k(scores, 8)
+
+    x, w = like(GRID, (1024, 512), "data", dtype="float32"), like(GRID, (512, 256), dtype="float32")
+    warnings = " ".join(podsim.predict(route, x, w, system="v5e-16").warnings)
+    assert "top_k" in warnings and "`algorithm`" in warnings
+
+
+@pytest.mark.parametrize("form", ["stablehlo.mlir", "pre.hlo", "module.pb", "hlo.pb"])
+def test_each_form_from_before_partitioning_runs_like_the_partitioned_dump(form):
+    path = CORPUS / f"matmul_sharded.{form}.gz"
+    if form.endswith(".pb"):
+        text = gzip.decompress((CORPUS / "matmul_sharded.pre.hlo.gz").read_bytes()).decode()
+        proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
+        assert 2**7 <= len(proto) < 2**14  # So its length, as an HloProto's first field, takes two bytes.
+        path = Path(form)
+        path.write_bytes(bytes([0x0A, len(proto) % 128 + 128, len(proto) // 128]) * (form == "hlo.pb") + proto)
+    got, want = (podsim.run(hlo_scenario(one)).summary for one in [path, CORPUS / "matmul_sharded.hlo.gz"])
+    assert (got["matmul_flops"], got["link_bytes"]) == (want["matmul_flops"], want["link_bytes"])
+    assert got["mesh"] == "data=4,model=4"
+
+
+def test_broken_stablehlo_is_bad_input():
+    Path("cut.mlir").write_bytes(gzip.decompress((CORPUS / "matmul_sharded.stablehlo.mlir.gz").read_bytes())[:900])
+    with pytest.raises(podsim.InputError, match=r"^workload\.hlo\.path: error: XLA .* cannot read"):
+        podsim.run(hlo_scenario("cut.mlir"))
+
+
+def test_the_child_ends_and_clears_up_once_its_parent_is_gone():
+    Path("work").mkdir()
+    Path("work/module").write_bytes(gzip.decompress((CORPUS / "matmul_sharded.stablehlo.mlir.gz").read_bytes()))
+    target = {"compiler": "stand_in", "chip": "", "shape": "", "wrap": [], "devices_per_slice": 16, "slices": 1}
+    child = subprocess.run([sys.executable, "-m", "podsim._xla", json.dumps(target), "work"], input="")
+    assert child.returncode == 1 and not Path("work").exists()
+
+
+def training_step(policy=None):
+    """Six layers of 2,048 x 2,048 under FSDP, with 1,024 rows on each of 16 devices."""
+
+    def loss(weights, x):
+        def layer(hidden, weight):
+            product = jax.lax.with_sharding_constraint(hidden @ weight, rows.sharding)
+            return jnp.tanh(checkpoint_name(product, "product")), None
+
+        return jax.lax.scan(jax.checkpoint(layer, policy=policy), x, weights)[0].astype("float32").sum()
+
+    mesh = mesh_of(fsdp=16)
+    weights, rows = like(mesh, (6, 2048, 2048), None, "fsdp"), like(mesh, (16 * 1024, 2048), "fsdp")
+    return jax.jit(lambda w, x: w - jax.grad(loss)(w, x), donate_argnums=0), weights, rows
+
+
+def host_bytes(result):
+    """That one of 16 devices moves to and from its host."""
+    links = result.timeline.links
+    return links["bytes"][links["kind"] == "pcie"].sum() / 16
+
+
+def test_offloaded_activations_cross_pcie_twice_and_leave_hbm():
+    policies = jax.checkpoint_policies
+    offload = policies.save_and_offload_only_these_names(
+        names_which_can_be_saved=[], names_which_can_be_offloaded=["product"],
+        offload_src="device", offload_dst="pinned_host")
+    kept, offloaded = (podsim.predict(*training_step(policy), system="v5e-16")
+                       for policy in [policies.save_only_these_names("product"), offload])
+    product = 1024 * 2048 * 2
+    assert (host_bytes(kept), host_bytes(offloaded)) == (0, pytest.approx(2 * 6 * product))
+    assert offloaded.summary["hbm_peak_bytes"] <= kept.summary["hbm_peak_bytes"] - 3 * product
+
+
+def test_optimizer_state_on_the_host_is_fetched_and_written_back():
+    def update(w, moment):
+        moment = 0.9 * jax.device_put(moment, jax.memory.Space.Device) + w
+        return w - moment, jax.device_put(moment, jax.memory.Space.Host)
+
+    w, moment = (like(GRID, (4096, 4096), "data", "tensor", memory=kind) for kind in ["device", "pinned_host"])
+    step = jax.jit(update, donate_argnums=(0, 1), out_shardings=(w.sharding, moment.sharding))
+    assert host_bytes(podsim.predict(step, w, moment, system="v5e-16")) == pytest.approx(2 * 1024 * 1024 * 2)
+
+
+def test_time_is_attributed_to_the_users_innermost_line():
+    ops = podsim.predict(*training_step(), system="v5e-16").timeline.ops
+    path, line = ops.groupby("source")["critical_s"].sum().idxmax().rsplit(":", 1)
+    assert "hidden @ weight" in Path(path).read_text().splitlines()[int(line) - 1]
+
+
+@needs_libtpu
+def test_the_stand_in_agrees_with_the_tpus_compiler():
+    stand_in, real = (podsim.predict(*training_step(), system="v5e-16", compiler=name) for name in ["stand_in", "tpu"])
+    assert stand_in.summary["matmul_flops"] == pytest.approx(real.summary["matmul_flops"], rel=0.05)
+    assert stand_in.time_s == pytest.approx(real.time_s, rel=0.5)
+    assert any("libtpu allots" in warning for warning in real.warnings)
+    assert "libtpu.so" not in Path("/proc/self/maps").read_text()
+
+
+@needs_libtpu
+def test_the_process_that_loads_libtpu_can_open_no_socket():
+    code = "from podsim._xla.no_sockets import forbid_sockets; forbid_sockets(); import socket; socket.socket()"
+    assert "PermissionError" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tutorial.md"])
+def test_the_manuals_examples_run(page):
+    Path("scenarios").symlink_to(ROOT / "scenarios")
+    blocks = re.findall(r"^```py\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    assert blocks
+    exec("\n".join(blocks), {})
