@@ -59,7 +59,7 @@ class LogBuilder {
   }
 
   // Returns false for a request that failed.
-  bool add(int line, std::optional<long double> time, int input_tokens, int output_tokens) {
+  bool add(int line, const std::optional<long double>& time, int input_tokens, int output_tokens) {
     if (input_tokens == 0 || output_tokens == 0) {
       ++failed_;
       return false;
@@ -103,7 +103,8 @@ class LogBuilder {
   const char* epoch_unit_ = nullptr;
 };
 
-long double time_in_row(const TableRow& row, LogBuilder& builder) {
+std::optional<long double> time_in_row(const TableRow& row, LogBuilder& builder) {
+  if (!row.has(0)) return std::nullopt;
   const std::string_view text = row.text(0);
   if (text.find_first_of(":/") == std::string_view::npos && !is_date(text))
     return builder.seconds_of_number(row.seconds(0), 1);
@@ -119,7 +120,7 @@ long double time_in_row(const TableRow& row, LogBuilder& builder) {
 void read_request_table(std::string_view text, const std::string& file, LogBuilder& builder) {
   read_table_with(text, file, {kTimeColumn, kInputColumn, kOutputColumn}, [&](const TableRow& row) {
     if (builder.is_full()) return;
-    const auto time = row.has(0) ? std::optional(time_in_row(row, builder)) : std::nullopt;
+    const auto time = time_in_row(row, builder);
     builder.add(row.line(), time, static_cast<int>(row.count(1, kMostLoggedTokens)),
                 static_cast<int>(row.count(2, kMostLoggedTokens)));
   });
