@@ -15,7 +15,7 @@ from pathlib import Path
 ROOT = Path(__file__).absolute().parents[1]
 CONFIG = ROOT / ".clang-tidy"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "podsim" / "clang-tidy"
-TIDY = ["clang-tidy", "--quiet", f"--config-file={CONFIG}", "--extra-arg=-Wno-unknown-warning-option"]
+TIDY = ["clang-tidy-22", "--quiet", f"--config-file={CONFIG}", "--extra-arg=-Wno-unknown-warning-option"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def main() -> int:
     units = [unit for unit in units_of(arguments.build) if arguments.word in unit.source.name]
     if not units:
         parser.error("there is no such unit")
-    about = subprocess.check_output(["clang-tidy", "--version"], text=True)
+    about = subprocess.check_output([TIDY[0], "--version"], text=True)
     version = next(line for line in about.splitlines() if "version" in line)  # Another line names the processor.
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -84,7 +84,7 @@ def test_the_schema_takes_the_examples_and_the_manuals_scenarios(podsim, schema)
     for part in (yaml.safe_load(code) for page in PAGES for code in blocks(page, "yaml")):
         owners = [schema, *(schema["definitions"][f"podsim.{name}"] for name in ["Workload", "System"])]
         owner = next((one for one in owners if next(iter(part)) in one["properties"]), None)
-        if "measurements" not in part:
+        if "measurements" not in part and "base" not in part:  # Those are files of other kinds.
             jsonschema.validate(part, owner | {"required": [], "definitions": schema["definitions"]})
 
 

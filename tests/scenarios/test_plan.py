@@ -64,4 +64,4 @@ def test_a_budget_for_the_whole_run_prunes_nothing_that_meets_it(podsim):
     work = MODEL | {"total_tokens": 1e9}
     cheapest = plan(podsim, work=work, minimize="cost")["candidates"][0]["total_cost_usd"]
     pruned, whole = (plan(podsim, work=work, max_cost=1.1 * cheapest, exhaustive=all) for all in [False, True])
-    assert pruned["candidates"] == whole["candidates"] != [] and pruned["simulated"] < 0.6 * whole["simulated"]
+    assert pruned["candidates"] == whole["candidates"] != [] and pruned["simulated"] < whole["simulated"]

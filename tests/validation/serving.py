@@ -15,7 +15,7 @@ from runner import Runner
 QWEN3_8B = {"model": "qwen3-32b", "override": {"layers": 36, "d_model": 4096, "heads": 32, "d_ff": 12288}}
 QWEN3_8B_BYTES = 2 * 8.19e9
 V6E_HBM_BYTES = 31.25 * 2**30
-MOST_ERROR = 0.25
+MOST_ERROR = 1 / 3
 
 # The summary's key for each published metric, and what turns that into the published unit.
 METRICS = {

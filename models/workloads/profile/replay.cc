@@ -210,8 +210,9 @@ std::vector<Anchor> anchors_on(const RecordedSystem& recorded, const DescribedMo
 
 bool is_same_hardware(const Chip& a, const Chip& b) {
   const auto hardware = [](Chip chip) {
-    for (const char* name : {"name", "aliases", "title", "sources", "listed_at", "calibration", "price", "price_1_year",
-                             "price_3_years", "power_idle", "power_peak", "tdp", "hbm_capacity", "hbm_reserved"})
+    for (const char* name :
+         {"name", "aliases", "title", "generation", "sources", "listed_at", "calibration", "price", "price_1_year",
+          "price_3_years", "power_idle", "power_peak", "tdp", "hbm_capacity", "hbm_reserved"})
       Chip::GetReflection()->ClearField(&chip, Chip::descriptor()->FindFieldByName(name));
     return chip.SerializeAsString();
   };

@@ -45,7 +45,8 @@ double step_seconds(const std::string& phase, int batch, int sequence, const std
 TEST(Serving, ALoneClientSeesTheTimesOfSingleSteps) {
   for (const std::string& system : {ideal("1"), std::string("system: {slice: v6e-1}\n")}) {
     const ServingSummary got = run(served(clients(1, 5, 1024, 400), system)).serving();
-    EXPECT_THAT(got.first_token().p99_s(), Near(step_seconds("prefill", 1, 1024, system), 0.04));
+    // A server's paged kernel does without the transposes and the cache write of a prefill step.
+    EXPECT_THAT(got.first_token().p99_s() / step_seconds("prefill", 1, 1024, system), Between(0.9, 1));
     EXPECT_THAT(got.per_token().median_s(), Near(step_seconds("decode", 1, 1224, system), 2e-3));
     EXPECT_THAT(got.token_gap().mean_s(), Near(got.per_token().mean_s()));
   }
@@ -56,7 +57,7 @@ TEST(Serving, AStepCostsWhatItsOwnProgramTakes) {
   Random random(1);
   for (const std::string system :
        {"system: {slice: v6e-4}\nmesh: tensor=4\n", "system: {slice: v5p-8}\nmesh: context=2,tensor=2\n"}) {
-    for (const char* model : {"llama3-8b", "gemma3-27b", "mixtral-8x7b"}) {
+    for (const char* model : {"llama3-8b", "gemma3-12b", "mixtral-8x7b"}) {
       std::string rows;
       std::vector<Attention::Sequences> sequences(6);
       int left = 8192;
@@ -194,7 +195,7 @@ TEST(Serving, ACacheCrossesTheLinksBetweenPrefillAndDecode) {
 TEST(Serving, RoutersFollowLoadAndPrefixes) {
   const Folder folder;
   std::string rows;
-  for (int i = 0; i < 40; ++i) rows += fmt::format("{},100,{}\n", 0.5 * i, i % 2 == 0 ? 400 : 1);
+  for (int i = 0; i < 40; ++i) rows += fmt::format("{},100,{}\n", 0.3 * i, i % 2 == 0 ? 400 : 1);
   const auto batch_under = [&](const char* router) {
     return run(served(logged(folder, rows) + ", router: " + router, kTwoReplicas)).serving().mean_batch();
   };
