@@ -15,7 +15,9 @@ from pathlib import Path
 ROOT = Path(__file__).absolute().parents[1]
 CONFIG = ROOT / ".clang-tidy"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "podsim" / "clang-tidy"
-TIDY = ["clang-tidy-22", "--quiet", f"--config-file={CONFIG}", "--extra-arg=-Wno-unknown-warning-option"]
+# GCC has warnings that Clang lacks, and its own library uses what Clang calls deprecated.
+UNHEARD = ["unknown-warning-option", "deprecated-declarations"]
+TIDY = ["clang-tidy-22", "--quiet", f"--config-file={CONFIG}", *(f"--extra-arg=-Wno-{name}" for name in UNHEARD)]
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,7 @@ class TraceWriter {
                                            {"usage/vpu", "vector unit", "share"},
                                            {"usage/power", "power", "W"}}) {
       std::vector<Counter> counters;
+      counters.reserve(devices.size());
       for (std::size_t i = 0; i < devices.size(); ++i)
         counters.push_back(add_counter(processes[i], name, unit, rows[i]));
       add_samples(path, counters);

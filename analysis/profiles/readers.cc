@@ -53,6 +53,7 @@ Profile read_profile(std::string content, std::optional<int> device) {
     profile.warnings.emplace_back("the profile does not mark its modules' executions, so all its ops are taken as one");
 
   std::vector<std::pair<double, std::size_t>> order;
+  order.reserve(profile.modules.size());
   for (const ProfiledModule& module : profile.modules) order.emplace_back(-module.busy_seconds(), order.size());
   std::sort(order.begin(), order.end());
   std::vector<ProfiledModule> sorted;

@@ -73,7 +73,7 @@ SignalDelay::SignalDelay() {
   if (files_delay_signals) SignalListener::instance().begin_file();
 }
 
-SignalDelay::~SignalDelay() {
+SignalDelay::~SignalDelay() {  // NOLINT(bugprone-exception-escape): the constructor has made the instance.
   if (files_delay_signals) SignalListener::instance().end_file();
 }
 

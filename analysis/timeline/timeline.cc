@@ -69,7 +69,7 @@ bool has_pipeline_stages(const Hdf5Reader& file) {
 }
 
 const Hdf5Reader& only_timeline(const Hdf5Reader& file) {
-  if (file.is(kTimelineFormat)) return file;
+  if (file.is(kTimelineFormat)) return file;  // NOLINT(bugprone-return-const-ref-from-parameter)
   throw file.error(
       "only a run of one program has ops and links to show; `report` and `export --format csv` read this file");
 }

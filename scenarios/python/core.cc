@@ -121,15 +121,11 @@ int run_command(const std::vector<fs::path>& words) {
   return run_command_line(static_cast<int>(argv.size()), argv.data());
 }
 
-PartitionedHlo partition_in_python(std::string_view module, HloWorkload::Compiler compiler, const Pod& pod) {
+PartitionedHlo partition_in_python(std::string_view module, const Fabric& fabric) {
   const nb::gil_scoped_acquire gil;
   try {
     const nb::module_ package = nb::module_::import_("podsim._partition");
-    const Fabric& fabric = pod.fabric;
-    const nb::object target =
-        package.attr("Target")(lower_case(HloWorkload::Compiler_Name(compiler)), pod.device.chip().name(),
-                               pod.layout.shape(), nb::make_tuple(fabric.wrap()[0], fabric.wrap()[1], fabric.wrap()[2]),
-                               fabric.devices_per_slice(), fabric.slices());
+    const nb::object target = package.attr("Target")(fabric.devices_per_slice(), fabric.slices());
     const nb::object answer = package.attr("partition")(nb::bytes(module.data(), module.size()), target);
     const auto text = [&](const char* name) { return nb::cast<std::string>(answer.attr(name)); };
     if (!text("problem").empty()) throw InputError("path", text("problem"), text("hint"));

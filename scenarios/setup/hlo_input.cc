@@ -1,7 +1,6 @@
 #include "scenarios/setup/hlo_input.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <utility>
 
@@ -32,7 +31,7 @@ struct HloContent {
   std::string unpartitioned;
 };
 
-HloContent read_hlo_content(const std::string& name, HloWorkload::Compiler compiler, InputFiles& files) {
+HloContent read_hlo_content(const std::string& name, InputFiles& files) {
   const bool can_partition = provided_partitioner() != nullptr;
   std::string content = files.read(name, kLargestTrace);
   refuse_profile(files.locate(name), content);
@@ -48,8 +47,6 @@ HloContent read_hlo_content(const std::string& name, HloWorkload::Compiler compi
     if (printed) return {.unpartitioned = std::move(proto)};
     return {.unpartitioned = *file.text};
   }
-  if (compiler != HloWorkload::STAND_IN)
-    file.warnings.emplace_back("`workload.hlo.compiler` has no effect on a module that is partitioned already");
   return {.runnable = std::move(file)};
 }
 
@@ -59,14 +56,12 @@ void provide_partitioner(Partitioner partitioner) { provided_partitioner() = std
 
 std::shared_ptr<const HloFile> read_hlo(const HloWorkload& workload, const Pod& pod, InputFiles& files) {
   const std::string name = replace_all(workload.path(), "{devices}", std::to_string(pod.fabric.devices()));
-  const std::string key = fmt::format("{} {}", HloWorkload::Compiler_Name(workload.compiler()), name);
-  const auto content = files.parse_once(
-      key, [&] { return within("path", [&] { return read_hlo_content(name, workload.compiler(), files); }); });
+  const auto content =
+      files.parse_once(name, [&] { return within("path", [&] { return read_hlo_content(name, files); }); });
   if (content->runnable) return {content, &*content->runnable};
 
-  const std::string system = fmt::format("{} {} {}", pod.device.chip().name(), pod.layout.shape(), pod.fabric.slices());
-  return files.parse_once(fmt::format("{} {} {}", system, fmt::join(pod.fabric.wrap(), ""), key), [&] {
-    PartitionedHlo partitioned = provided_partitioner()(content->unpartitioned, workload.compiler(), pod);
+  return files.parse_once(fmt::format("{} {} {}", pod.fabric.devices_per_slice(), pod.fabric.slices(), name), [&] {
+    PartitionedHlo partitioned = provided_partitioner()(content->unpartitioned, pod.fabric);
     HloFile file = parse_hlo(std::move(partitioned.text), files.locate(name).string() + " (once partitioned)");
     file.mesh = std::move(partitioned.mesh);
     file.warnings = std::move(partitioned.warnings);

@@ -1,5 +1,4 @@
 import gzip
-import importlib.util
 import json
 import re
 import subprocess
@@ -18,7 +17,6 @@ import podsim
 
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = ROOT / "tests/models/hlo_corpus"
-needs_libtpu = pytest.mark.skipif(not importlib.util.find_spec("libtpu"), reason="libtpu is not installed")
 
 
 def mesh_of(**axes):
@@ -128,7 +126,7 @@ def test_broken_stablehlo_is_bad_input():
 def test_the_child_ends_and_clears_up_once_its_parent_is_gone():
     Path("work").mkdir()
     Path("work/module").write_bytes(gzip.decompress((CORPUS / "matmul_sharded.stablehlo.mlir.gz").read_bytes()))
-    target = {"compiler": "stand_in", "chip": "", "shape": "", "wrap": [], "devices_per_slice": 16, "slices": 1}
+    target = {"devices_per_slice": 16, "slices": 1}
     child = subprocess.run([sys.executable, "-m", "podsim._xla", json.dumps(target), "work"], input="")
     assert child.returncode == 1 and not Path("work").exists()
 
@@ -180,21 +178,6 @@ def test_time_is_attributed_to_the_users_innermost_line():
     ops = podsim.predict(*training_step(), system="v5e-16").timeline.ops
     path, line = ops.groupby("source")["critical_s"].sum().idxmax().rsplit(":", 1)
     assert "hidden @ weight" in Path(path).read_text().splitlines()[int(line) - 1]
-
-
-@needs_libtpu
-def test_the_stand_in_agrees_with_the_tpus_compiler():
-    stand_in, real = (podsim.predict(*training_step(), system="v5e-16", compiler=name) for name in ["stand_in", "tpu"])
-    assert stand_in.summary["matmul_flops"] == pytest.approx(real.summary["matmul_flops"], rel=0.05)
-    assert stand_in.time_s == pytest.approx(real.time_s, rel=0.5)
-    assert any("libtpu allots" in warning for warning in real.warnings)
-    assert "libtpu.so" not in Path("/proc/self/maps").read_text()
-
-
-@needs_libtpu
-def test_the_process_that_loads_libtpu_can_open_no_socket():
-    code = "from podsim._xla.no_sockets import forbid_sockets; forbid_sockets(); import socket; socket.socket()"
-    assert "PermissionError" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tutorial.md"])

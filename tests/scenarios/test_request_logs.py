@@ -19,7 +19,9 @@ def mooncake(seconds, inputs, outputs):
 BENCHMARK = {"request_rate": "inf", "max_concurrency": None, "completed": 3, "errors": ["", "", "", "timeout"]}
 BENCHMARK |= {"input_lens": [1100, 1300, 600, 9], "output_lens": [10, 4, 7, 2]}
 LOGS = {
-    "azure": table("TIMESTAMP,ContextTokens,GeneratedTokens", lambda s, i, o: f"2023-12-31 23:59:{50 + s:010.7f},{i},{o}"),
+    "azure": table(
+        "TIMESTAMP,ContextTokens,GeneratedTokens", lambda s, i, o: f"2023-12-31 23:59:{50 + s:010.7f},{i},{o}"
+    ),
     "zones": "timestamp,input_tokens,output_tokens\n2024-02-29T23:59:59Z,1100,10\n"
     "2024-03-01 01:00:00.5+01:00,1300,4\n2024-03-01 00:00:01+00:00,600,7\n",
     "burstgpt": table(

@@ -1,6 +1,6 @@
 """Runs published benchmarks of servers as scenarios, and prints the errors of each group.
 
-Usage: serving.py PODSIM [-v]. It fails if a group whose settings are known passes its limit. With -v, it prints each row.
+Usage: serving.py PODSIM [-v]. It fails if a group whose settings are known passes its limit. -v prints each row.
 """
 import re
 import statistics
@@ -108,7 +108,7 @@ def main() -> int:
         groups[figure.group, figure.is_known].append(error_of(figure, runner))
     holds = True
     for (group, is_known), errors in groups.items():
-        mean = statistics.mean(map(abs, errors))
+        mean = statistics.mean(abs(error) for error in errors)
         holds = holds and (mean <= MOST_ERROR or not is_known)
         spread = " ".join(f"{error:+.0%}" for error in (errors if "-v" in sys.argv else (min(errors), max(errors))))
         print(f"{group:62}{len(errors):3}{mean:6.0%}   {spread}{'' if is_known else '   (settings partly known)'}")

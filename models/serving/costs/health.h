@@ -12,7 +12,7 @@ Layout faults_held_at(const Layout& layout, Duration time);
 
 // A pod under faults that neither come nor go, and what they leave of its replicas.
 struct Health {
-  Health(Pod pod, const Layout& held, const ReplicaLayout& layout, Routing routing);
+  Health(Pod given, const Layout& held, const ReplicaLayout& layout, Routing routing);
 
   Pod pod;
   std::vector<bool> is_alive;  // By replica. It dies with any of its chips, or when they cannot reach each other.

@@ -184,8 +184,7 @@ std::string_view groups_text(const Instruction& collective) {
   if (groups.empty()) return collective.attributes["source_target_pairs"];
   // The mesh form has a comma of its own, so its second half was read as another attribute.
   const std::string_view order = collective.attributes["device_ids"];
-  return order.data() > groups.data() ? std::string_view(groups.data(), order.data() + order.size() - groups.data())
-                                      : groups;
+  return order.data() > groups.data() ? std::string_view(groups.begin(), order.end()) : groups;
 }
 
 Groups read_groups(const Module& module, const Instruction& collective) {

@@ -23,12 +23,8 @@ _paths_to_keep: dict[bytes, Path] = {}
 
 @dataclasses.dataclass(frozen=True)
 class Target:
-    """What a module is compiled for."""
+    """The devices that a module is partitioned for."""
 
-    compiler: str
-    chip: str
-    shape: str
-    wrap: tuple[bool, ...]
     devices_per_slice: int
     slices: int
 
@@ -50,14 +46,11 @@ class Refusal(Exception):
 
 
 def partition(module: bytes, target: Target) -> Answer:
-    needed, package = ("libtpu", "jax[tpu]") if target.compiler == "tpu" else ("jax", "jax")
-    if importlib.util.find_spec(needed) is None:
-        return Answer(problem=f"this module is not yet partitioned, and that takes {needed}, which is not installed",
-                      hint=f'run: pip install "{package}"')
-    if target.compiler != "tpu":  # The CPU's partitioner makes the same module for every chip.
-        target = dataclasses.replace(target, chip="", shape="", wrap=())
+    if importlib.util.find_spec("jax") is None:
+        return Answer(problem="this module is not yet partitioned, and that takes JAX, which is not installed",
+                      hint="run: pip install jax")
     try:
-        answer = _ask_child(module, target, os.environ.get("LIBTPU_INIT_ARGS", ""))
+        answer = _ask_child(module, target)
     except Refusal as refusal:
         return refusal.answer
     if path := _paths_to_keep.get(module):
@@ -76,13 +69,12 @@ def keeping(module: bytes, path: Path) -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=4)
-def _ask_child(module: bytes, target: Target, tpu_flags: str) -> Answer:
+def _ask_child(module: bytes, target: Target) -> Answer:
     environment = os.environ | {
         "PYTHONPATH": os.pathsep.join(sys.path),
         "XLA_FLAGS": "",  # The caller's are for its own devices, and one that the CPU does not know is fatal.
         "JAX_PLATFORMS": "cpu",
         "TPU_SKIP_MDS_QUERY": "1",
-        "LIBTPU_INIT_ARGS": tpu_flags,
     }
     with tempfile.TemporaryDirectory(prefix="podsim-") as folder:
         Path(folder, "module").write_bytes(module)

@@ -5,7 +5,7 @@ import pathlib
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from podsim._calls import run
 from podsim._partition import keeping
@@ -21,7 +21,6 @@ def predict(
     system: str | Mapping[str, Any],
     keywords: Mapping[str, Any] | None = None,
     tokens: int | None = None,
-    compiler: Literal["stand_in", "tpu"] = "stand_in",
     set: Settings | None = None,
     timeline: Path | bool = True,
     folder: Path | None = None,
@@ -29,11 +28,11 @@ def predict(
     """Simulates one call of a JAX function on a slice such as "v5p-128", or on a scenario's `system`.
 
     The arguments and `keywords` are arrays or `jax.ShapeDtypeStruct`s, sharded over a real or an abstract mesh. Nothing
-    is run or allocated. `tokens` are those of the whole call. With compiler="tpu", libtpu compiles the function.
+    is run or allocated. `tokens` are those of the whole call.
     `set` and `timeline` are as for `run`. A `folder` gets the module before and after XLA, and a scenario.
     """
     module = _lower(function, arguments, keywords or {}).encode()
-    hlo = {"path": "step.mlir", "compiler": compiler} | ({} if tokens is None else {"tokens": tokens})
+    hlo: dict[str, Any] = {"path": "step.mlir"} | ({} if tokens is None else {"tokens": tokens})
     scenario = {"system": {"slice": system} if isinstance(system, str) else system, "workload": {"hlo": hlo}}
     with tempfile.TemporaryDirectory(prefix="podsim-") as scratch:
         place = pathlib.Path(folder or scratch)

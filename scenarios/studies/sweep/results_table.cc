@@ -150,6 +150,7 @@ std::string ResultsTable::text() const {
   const Format count = [](double value) { return format_count(std::llround(value)); };
   const Format digits = [](double value) { return fmt::format("{:.{}g}", value, value < 999.5 ? 3 : 7); };
   std::vector<std::pair<std::string, Format>> shown;
+  shown.reserve(columns_.size());
   for (std::size_t i = 0; i < varied_; ++i) shown.emplace_back(columns_[i].name, nullptr);
   shown.insert(
       shown.end(),

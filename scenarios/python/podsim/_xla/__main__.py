@@ -9,17 +9,13 @@ import threading
 from pathlib import Path
 
 from podsim._partition import Answer, Refusal, Target
-from podsim._xla.no_sockets import forbid_sockets
+from podsim._xla import cpu, module
 
 
 def answer_for(target: Target, folder: Path) -> Answer:
-    if target.compiler == "tpu":
-        forbid_sockets()  # JAX starts threads when it is imported, and they must inherit this.
-    from podsim._xla import cpu, module, tpu
-
     with module.parsed((folder / "module").read_bytes()) as program:
         mesh = program.mesh_of_one_slice(target)
-        hlo, warnings = tpu.compile_for(program, target) if target.compiler == "tpu" else cpu.partition(program, folder)
+        hlo, warnings = cpu.partition(program, folder)
     return Answer(hlo, mesh, tuple(warnings))
 
 

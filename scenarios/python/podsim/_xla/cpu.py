@@ -21,7 +21,11 @@ def partition(program: Program, folder: Path) -> tuple[str, list[str]]:
     # Nothing is run, so one device can stand for all of them, however many they are.
     device = jax.devices("cpu")[0]
     options = program.compile_options([device.id] * program.partitions)
-    options.env_option_overrides = [("xla_dump_to", str(folder)), ("xla_dump_hlo_pass_re", last_pass)]
+    options.env_option_overrides = [
+        ("xla_dump_to", str(folder)),
+        ("xla_dump_hlo_pass_re", last_pass),
+        ("xla_disable_hlo_passes", "strip-memory-placement-annotations"),  # It would drop host offload.
+    ]
     devices = xla_client.DeviceList((device,) * program.partitions)
     compiling = ThreadPoolExecutor(1).submit(device.client.compile_and_load, program.module, devices, options)
     while True:
@@ -32,7 +36,7 @@ def partition(program: Program, folder: Path) -> tuple[str, list[str]]:
                 return hlo, _known_differences(program, hlo)
         if has_ended:
             error = compiling.exception() or RuntimeError("it wrote no dump")
-            raise refusal("partition the module", error, "`compiler: tpu` has the TPU's own compiler try it")
+            raise refusal("partition the module", error, "try the version of JAX that wrote it, or give a TPU's dump")
 
 
 def _name_host_transfer(operation: ir.Operation) -> ir.WalkResult:
@@ -51,8 +55,8 @@ def _known_differences(program: Program, hlo: str) -> list[str]:
     for name, operand in re.findall(r"%(\S+) = \([^=]*\) topk\((%[^\s,)]+)", hlo):
         if operand in gathers:
             warnings.append(f"the CPU's partitioner gathers the whole operand of {name}, which a TPU's need not; "
-                            "call top_k within shard_map, or see what `compiler: tpu` does")
+                            "call top_k within shard_map")
     if program.text.count("algorithm = <lhs_precision_type") > 0 and hlo.count("algorithm=dot_") == 0:
         warnings.append("the CPU's partitioner drops the `algorithm` of a dot, so it is costed by its operands' types; "
-                        "give its `precision` instead, or `compiler: tpu`")
+                        "give its `precision` instead")
     return warnings
