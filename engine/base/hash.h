@@ -25,4 +25,7 @@ inline std::uint64_t mix_real(std::uint64_t seed, double value) {
   return mix(seed, (std::bit_cast<std::uint64_t>(value) + (1U << (kDroppedBits - 1))) >> kDroppedBits);
 }
 
+// Two numbers below 2^31 as one key, which sorts by the first.
+inline std::int64_t pair_key(std::int64_t high, std::int64_t low) { return high << 32 | low; }
+
 }  // namespace podsim

@@ -17,7 +17,7 @@ Duration later(Duration now, Duration delay) { return delay > kTimeLimit - now ?
 
 const EventQueue::Event* Engine::earliest() const {
   if (timers_.empty()) return queue_.empty() ? nullptr : &queue_.next();
-  return queue_.empty() || timers_.next().before(queue_.next()) ? &timers_.next() : &queue_.next();
+  return queue_.empty() || timers_.next().time < queue_.next().time ? &timers_.next() : &queue_.next();
 }
 
 ActivityId Engine::start(Duration latency, Work work, Owner owner) {
@@ -26,7 +26,7 @@ ActivityId Engine::start(Duration latency, Work work, Owner owner) {
   if (latency == Duration::zero() && work.seconds > 0) {
     begin_work(id);
   } else {
-    (work.seconds > 0 ? queue_ : timers_).put({later(now_, latency), activities_[id].sequence, id});
+    (work.seconds > 0 ? queue_ : timers_).put({later(now_, latency), id});
   }
   return id;
 }
@@ -40,6 +40,8 @@ void Engine::cancel(ActivityId id) {
 
 double Engine::remaining(ActivityId id) const {
   const Activity& activity = activities_[id];
+  if (activity.pool)
+    return std::max(0.0, static_cast<double>(marks_[id]->first - pools_[*activity.pool].done_at(now_)));
   return std::max(0.0, activity.left.seconds - activity.rate * to_seconds(now_ - activity.since));
 }
 
@@ -52,7 +54,7 @@ void Engine::redirect(ActivityId id, Work work) {
   if (work.seconds > 0) {
     begin_work(id);
   } else {
-    queue_.put({now_, activity.sequence, id});
+    queue_.put({now_, id});
   }
 }
 
@@ -64,9 +66,11 @@ void Actor::wake() {
 
 bool Engine::step() {
   advance();
-  for (const auto& [actor, tag] : ended_) {
-    actor->activity_ended(tag);
-    actor->wake();
+  const auto sequence = [](const auto& ended) { return ended.first; };
+  if (!std::ranges::is_sorted(ended_, {}, sequence)) std::ranges::sort(ended_, {}, sequence);
+  for (const auto& [number, owner] : ended_) {
+    owner.actor->activity_ended(owner.tag);
+    owner.actor->wake();
   }
   while (!awake_.empty()) {
     std::pop_heap(awake_.begin(), awake_.end(), Actor::is_younger);
@@ -95,9 +99,11 @@ void Engine::advance() {
         begin_work(id);
       } else {
         // The end is rounded to a picosecond, and over days a double is coarser than that.
-        check_invariant(remaining(id) <= activities_[id].rate * 1e-12 + activities_[id].left.seconds * 1e-9,
+        check_invariant(remaining(id) <=
+                            (activities_[id].pool ? pools_[*activities_[id].pool].rate : activities_[id].rate) * 1e-12 +
+                                activities_[id].left.seconds * 1e-9,
                         "an activity ends only when its work is done");
-        ended_.push_back(activities_[id].owner);
+        ended_.emplace_back(activities_[id].sequence, activities_[id].owner);
         cancel(id);
       }
     }
@@ -111,6 +117,7 @@ void Engine::begin_work(ActivityId id) {
 }
 
 void Engine::end_work(ActivityId id) {
+  if (activities_[id].pool) schedule_pool(leave_pool(id));
   shares_.remove(id);
   record(activities_[id].left.demands);
   activities_[id].working = false;
@@ -118,21 +125,65 @@ void Engine::end_work(ActivityId id) {
 }
 
 void Engine::reschedule() {
-  for (const FairShare::FlowId flow : shares_.solve()) {
+  const FairShare::Changes changes = shares_.solve();
+  touched_pools_.assign(changes.pools.begin(), changes.pools.end());
+  for (const FairShare::FlowId flow : changes.flows) {
     const ActivityId id(flow);
     Activity& activity = activities_[id];
     activity.left.seconds = remaining(id);
     activity.since = now_;
-    activity.rate = shares_.rate(id);
+    if (activity.pool) touched_pools_.push_back(leave_pool(id));
     record(activity.left.demands);
-    if (activity.rate > 0) {
-      const double seconds = activity.left.seconds / activity.rate;
-      const Duration end = seconds < to_seconds(kTimeLimit) ? later(now_, to_duration(seconds)) : kBeyondLimit;
-      queue_.put({end, activity.sequence, id});
+    if (const std::optional<PoolId> pool = shares_.pool_of(id)) {
+      join_pool(id, *pool);
     } else {
-      queue_.remove(id);
+      activity.rate = shares_.rate(id);
+      schedule_end(id, now_, activity.left.seconds, activity.rate);
     }
   }
+  for (const PoolId id : touched_pools_) {
+    PoolClock& pool = pools_[id];
+    pool.done = pool.marks.empty() ? 0 : pool.done_at(now_);
+    pool.since = now_;
+    pool.rate = shares_.pool_rate(id);
+    schedule_pool(id);
+  }
+  for (std::size_t i = 0; i < changes.pools.size() && recorder_ != nullptr; ++i)
+    shares_.for_each_resource(changes.pools[i],
+                              [&](ResourceId id) { recorder_->set_load(now_, id, shares_.load(id)); });
+}
+
+void Engine::schedule_end(ActivityId id, Duration since, double left, double rate) {
+  if (rate <= 0) return queue_.remove(id);
+  const double seconds = left / rate;
+  const Duration end = seconds < to_seconds(kTimeLimit) ? later(since, to_duration(seconds)) : kBeyondLimit;
+  queue_.put({end, id});
+}
+
+void Engine::join_pool(ActivityId id, PoolId pool) {
+  if (pool >= std::ssize(pools_)) pools_.resize(pool + 1);
+  if (id >= std::ssize(marks_)) marks_.resize(id + 1);
+  activities_[id].pool = pool;
+  marks_[id] = pools_[pool].marks.emplace(pools_[pool].done_at(now_) + activities_[id].left.seconds, id).first;
+  queue_.remove(id);
+  touched_pools_.push_back(pool);
+}
+
+PoolId Engine::leave_pool(ActivityId id) {
+  const PoolId pool = *std::exchange(activities_[id].pool, std::nullopt);
+  pools_[pool].marks.erase(marks_[id]);
+  if (pools_[pool].scheduled == id) pools_[pool].scheduled.reset();
+  queue_.remove(id);
+  return pool;
+}
+
+void Engine::schedule_pool(PoolId id) {
+  PoolClock& pool = pools_[id];
+  if (pool.marks.empty()) return;
+  const auto& [mark, first] = *pool.marks.begin();
+  if (pool.scheduled && pool.scheduled != first) queue_.remove(*pool.scheduled);
+  pool.scheduled = first;
+  schedule_end(first, pool.since, std::max(0.0, static_cast<double>(mark - pool.done)), pool.rate);
 }
 
 void Engine::record(std::span<const Demand> demands) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -33,7 +35,8 @@ class Engine {
     Tag tag = 0;
   };
 
-  explicit Engine(UsageRecorder* recorder = nullptr) : recorder_(recorder) {}
+  // FairShare says what the tolerance means.
+  explicit Engine(UsageRecorder* recorder = nullptr, double tolerance = 0) : recorder_(recorder), shares_(tolerance) {}
 
   // Capacity is a share of nominal. At zero, the resource's activities wait.
   ResourceId add_resource(double capacity = 1) { return shares_.add_resource(capacity); }
@@ -68,6 +71,20 @@ class Engine {
     std::uint64_t sequence = 0;
     Owner owner{};
     bool working = false;
+    std::optional<PoolId> pool;
+  };
+
+  // The members of a pool all work at one rate, so one count of work done serves them all, and each ends at its own
+  // mark on that count. Only the first to end has an event.
+  struct PoolClock {
+    using Marks = std::set<std::pair<long double, ActivityId>>;
+    Marks marks;
+    long double done = 0;  // A double would blur picoseconds in a pool that lasts for hours.
+    double rate = 0;
+    Duration since{};
+    std::optional<ActivityId> scheduled;
+
+    long double done_at(Duration now) const { return done + rate * to_seconds(now - since); }
   };
 
   const EventQueue::Event* earliest() const;
@@ -75,6 +92,10 @@ class Engine {
   void begin_work(ActivityId id);
   void end_work(ActivityId id);
   void reschedule();
+  void schedule_end(ActivityId id, Duration since, double left, double rate);
+  void join_pool(ActivityId id, PoolId pool);
+  PoolId leave_pool(ActivityId id);
+  void schedule_pool(PoolId id);
   void record(std::span<const Demand> demands);
 
   UsageRecorder* recorder_;
@@ -82,8 +103,11 @@ class Engine {
   EventQueue queue_;
   EventQueue timers_;  // Apart, so that many far-off timers do not slow the events that move.
   Slab<ActivityId, Activity> activities_;
-  std::vector<Owner> ended_;
-  std::vector<Actor*> awake_;  // A heap, with the oldest on top.
+  std::vector<PoolClock> pools_;
+  std::vector<PoolClock::Marks::iterator> marks_;  // Of each activity in a pool.
+  std::vector<PoolId> touched_pools_;
+  std::vector<std::pair<std::uint64_t, Owner>> ended_;  // With their sequence numbers.
+  std::vector<Actor*> awake_;                           // A heap, with the oldest on top.
   std::int64_t actors_ = 0;
   Duration now_{};
   std::uint64_t started_ = 0;

@@ -1,23 +1,26 @@
 #include "engine/sim/fair_share.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "engine/base/check.h"
 
 namespace podsim {
 namespace {
 
-// Relative differences below this are rounding, and are not passed on.
-constexpr double kTolerance = 1e-12;
+constexpr int kFewestToPool = 4;
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 }  // namespace
 
 ResourceId FairShare::add_resource(double capacity) {
   resources_.push_back({.capacity = capacity});
+  loads_.emplace_back();
   users_.emplace_back();
+  edge_on_resource_.push_back(0);
   return ResourceId(resources_.size() - 1);
 }
 
@@ -26,72 +29,102 @@ void FairShare::set_capacity(ResourceId resource, double capacity) {
   unsettle(resource, 0);
 }
 
-void FairShare::add(FlowId flow, std::span<const Demand> demands) {
-  if (flow >= static_cast<FlowId>(shares_.size())) {
-    shares_.resize(flow + 1);
-    edges_.resize(flow + 1);
+void FairShare::make_room(Node node) {
+  if (node < std::ssize(shares_)) return;
+  shares_.resize(node + 1);
+  edges_.resize(node + 1);
+  pool_of_.resize(node / 2 + 1);
+  place_in_pool_.resize(node / 2 + 1);
+}
+
+void FairShare::attach(Node node, int edge) {
+  Edge& own = edges_[node][edge];
+  own.position = static_cast<int>(users_[own.resource].size());
+  users_[own.resource].push_back({node, edge, own.load});
+}
+
+void FairShare::detach(const Edge& edge) {
+  std::vector<User>& users = users_[edge.resource];
+  if (edge.position + 1 < std::ssize(users)) {
+    const User& moved = users[edge.position] = users.back();
+    edges_[moved.node][moved.edge].position = edge.position;
   }
+  users.pop_back();
+}
+
+void FairShare::add(FlowId flow, std::span<const Demand> demands) {
+  const Node node = node_of(flow);
+  make_room(node);
   // Any owner leads to the same rates; a good guess gets there sooner.
   ResourceId owner = demands.front().resource;
   double tightest = kUnbounded;
-  std::vector<Edge>& edges = edges_[flow];
+  std::vector<Edge>& edges = edges_[node];
   edges.reserve(demands.size());
   for (const auto& [id, load] : demands) {
+    edges.push_back({id, 0, load});
+    attach(node, static_cast<int>(edges.size()) - 1);
     const Resource& resource = resources_[id];
-    std::vector<User>& users = users_[id];
-    users.push_back({flow, static_cast<int>(edges.size()), load});
-    edges.push_back({id, static_cast<int>(users.size()) - 1, load});
-    const double room =
-        std::max(resource.capacity - resource.load, resource.capacity / static_cast<double>(users.size()));
-    if (room / load < tightest) {
+    const double room = std::max(
+        resource.capacity - loads_[id].now,
+        resource.owned > 0 ? resource.level * load : resource.capacity / static_cast<double>(users_[id].size()));
+    if (room < tightest * load) {
       tightest = room / load;
       owner = id;
     }
   }
-  shares_[flow].rate = 0;
-  shares_[flow].owner = owner;
+  shares_[node].rate = 0;
+  shares_[node].owner = owner;
   ++resources_[owner].owned;
   unsettle(owner, 0);
-  report(flow);
+  report(node);
 }
 
 void FairShare::remove(FlowId flow) {
-  Share& share = shares_[flow];
+  if (pool_of_[flow]) leave_pool(*pool_of_[flow], {&flow, 1});
+  const Node node = node_of(flow);
+  Share& share = shares_[node];
   --resources_[share.owner].owned;
-  for (const Edge& edge : edges_[flow]) {
-    std::vector<User>& users = users_[edge.resource];
-    const User moved = users.back();
-    users[edge.position] = moved;
-    edges_[moved.flow][moved.edge].position = edge.position;
-    users.pop_back();
-    Resource& resource = resources_[edge.resource];
-    resource.load = users.empty() ? 0 : resource.load - edge.load * share.rate;
+  for (const Edge& edge : edges_[node]) {
+    detach(edge);
+    const Resource& resource = resources_[edge.resource];
+    double& load = loads_[edge.resource].now;
+    load = users_[edge.resource].empty() ? 0 : load - edge.load * share.rate;
     if (resource.owned > 0) unsettle(edge.resource, resource.level);
   }
-  edges_[flow].clear();
+  edges_[node].clear();
   share.rate = 0;
 }
 
-std::span<const FairShare::FlowId> FairShare::solve() {
+FairShare::Changes FairShare::solve() {
   while (!unsettled_.empty()) {
-    const ResourceId id = unsettled_.top().resource;
+    const ResourceId id(static_cast<std::uint32_t>(unsettled_.top()));
     unsettled_.pop();
     relax(id);
     resources_[id].unsettled = false;
+    set_alarm(id);
   }
-  solved_.clear();
-  for (const FlowId flow : changed_) {
-    shares_[flow].reported = false;
-    if (!edges_[flow].empty()) solved_.push_back(flow);
+  changed_flows_.clear();
+  changed_pools_.clear();
+  for (const Node node : changed_) {
+    shares_[node].reported = false;
+    if (edges_[node].empty()) continue;
+    is_pool(node) ? changed_pools_.push_back(PoolId(node / 2)) : changed_flows_.push_back(node / 2);
   }
   changed_.clear();
-  return solved_;
+  return {changed_flows_, changed_pools_};
 }
 
 void FairShare::unsettle(ResourceId id, double level) {
   if (resources_[id].unsettled) return;
   resources_[id].unsettled = true;
-  unsettled_.push({static_cast<float>(level), id});
+  loads_[id].alarm = kUnbounded;
+  // Positive floats order as their bits do.
+  unsettled_.push(std::uint64_t{std::bit_cast<std::uint32_t>(static_cast<float>(level))} << 32 | id);
+}
+
+// Any change matters to a resource that owns flows, and to another only one that overfills it.
+void FairShare::set_alarm(ResourceId id) {
+  loads_[id].alarm = resources_[id].owned > 0 ? -kUnbounded : resources_[id].capacity * (1 + tolerance_);
 }
 
 void FairShare::relax(ResourceId id) {
@@ -99,39 +132,52 @@ void FairShare::relax(ResourceId id) {
   if (level == kUnbounded) return;
   Resource& resource = resources_[id];
   resource.level = level;
-  const double rounding = 1e-9 * (resource.load + resource.capacity);
-  const double ceiling = level * (1 + kTolerance);
+  const double rounding = (1e-9 + tolerance_) * (loads_[id].now + resource.capacity);
+  const double ceiling = level * (1 + tolerance_);
+  bool owns_pool = false;
   for (const User& user : users_[id]) {
-    Share& share = shares_[user.flow];
+    const Share& share = shares_[user.node];
     if (share.owner != id) {
       if (share.rate <= ceiling) continue;
-      --resources_[share.owner].owned;
-      ++resource.owned;
-      share.owner = id;
+      if (const PoolId pool(user.node / 2);
+          is_pool(user.node) && pools_[pool].flows_on_edge[user.edge] < std::ssize(pools_[pool].members)) {
+        pools_to_split_.push_back(pool);
+        continue;
+      }
+      take_over(user.node, id);
     }
-    if (std::abs(share.rate - level) > level * kTolerance) set_rate(user.flow, level);
+    owns_pool = owns_pool || is_pool(user.node);
+    if (std::abs(share.rate - level) > level * tolerance_) set_rate(user.node, level);
   }
-  check_invariant(resource.load <= resource.capacity + rounding, "no resource is loaded past its capacity");
+  for (const PoolId pool : pools_to_split_) take_from_pool(pool, id);
+  pools_to_split_.clear();
+  if (resource.owned >= (owns_pool ? 2 : kFewestToPool)) pool_owned_flows(id);
+  check_invariant(loads_[id].now <= resource.capacity + rounding, "no resource is loaded past its capacity");
+}
+
+void FairShare::take_over(Node node, ResourceId id) {
+  --resources_[std::exchange(shares_[node].owner, id)].owned;
+  ++resources_[id].owned;
 }
 
 // The level at which the resource is just full, if its own flows run at that level and the others at no more.
 // Load is concave and piecewise linear in the level, so Newton's steps climb to it and end after a few.
 double FairShare::fill_level(ResourceId id) {
-  Resource& resource = resources_[id];
+  const Resource& resource = resources_[id];
   double own_weight = 0;
   double own_load = 0;
   double other_load = 0;
   double fastest = 0;
   for (const User& user : users_[id]) {
-    const Share& share = shares_[user.flow];
+    const Share& share = shares_[user.node];
     const double own = share.owner == id ? 1 : 0;
     own_weight += own * user.load;
     own_load += own * user.load * share.rate;
     other_load += (1 - own) * user.load * share.rate;
     fastest = std::max(fastest, (1 - own) * share.rate);
   }
-  resource.load = own_load + other_load;
-  if (own_weight == 0 && other_load <= resource.capacity * (1 + kTolerance)) return kUnbounded;
+  loads_[id].now = own_load + other_load;
+  if (own_weight == 0 && other_load <= resource.capacity * (1 + tolerance_)) return kUnbounded;
   if (resource.capacity - other_load >= fastest * own_weight && own_weight > 0) {
     return (resource.capacity - other_load) / own_weight;
   }
@@ -140,7 +186,7 @@ double FairShare::fill_level(ResourceId id) {
     double weight = own_weight;
     double fixed_load = 0;
     for (const User& user : users_[id]) {
-      const Share& share = shares_[user.flow];
+      const Share& share = shares_[user.node];
       if (share.owner == id) continue;
       if (share.rate >= level) {
         weight += user.load;
@@ -155,26 +201,24 @@ double FairShare::fill_level(ResourceId id) {
   }
 }
 
-void FairShare::set_rate(FlowId flow, double rate) {
-  const double before = shares_[flow].rate;
-  shares_[flow].rate = rate;
-  report(flow);
-  for (const Edge& edge : edges_[flow]) {
-    Resource& resource = resources_[edge.resource];
-    resource.load += edge.load * (rate - before);
-    if (resource.unsettled) continue;
-    if (resource.owned > 0) {
-      unsettle(edge.resource, resource.level);
-    } else if (resource.load > resource.capacity * (1 + kTolerance)) {
-      unsettle(edge.resource, before);
-    }
+void FairShare::set_rate(Node node, double rate) {
+  const double before = std::exchange(shares_[node].rate, rate);
+  report(node);
+  const std::span<Load> loads = loads_;
+  for (const Edge& edge : edges_[node]) {
+    Load& load = loads[edge.resource];
+    load.now += edge.load * (rate - before);
+    if (load.now <= load.alarm) continue;
+    set_alarm(edge.resource);
+    const Resource& resource = resources_[edge.resource];
+    if (load.now > load.alarm) unsettle(edge.resource, resource.owned > 0 ? resource.level : before);
   }
 }
 
-void FairShare::report(FlowId flow) {
-  if (shares_[flow].reported) return;
-  shares_[flow].reported = true;
-  changed_.push_back(flow);
+void FairShare::report(Node node) {
+  if (shares_[node].reported) return;
+  shares_[node].reported = true;
+  changed_.push_back(node);
 }
 
 }  // namespace podsim

@@ -56,6 +56,7 @@ void check_against_oracle(int seed, int resources, int most_flows, int rounds, i
   SCOPED_TRACE(testing::Message() << "seed " << seed);
   Random random(seed);
   FairShare solver;
+  std::map<PoolId, double> pool_rates;
   std::vector<double> capacities(resources, 1);
   for (int i = 0; i < resources; ++i) solver.add_resource(1);
   Flows flows;
@@ -73,10 +74,14 @@ void check_against_oracle(int seed, int resources, int most_flows, int rounds, i
         solver.add(flow, flows[flow] = random_demands(random, resources, seed % 2 == 0));
       }
     }
-    for (const int flow : solver.solve()) reported[flow] = solver.rate(flow);
+    const FairShare::Changes changes = solver.solve();
+    for (const int flow : changes.flows) reported[flow] = solver.rate(flow);
+    for (const PoolId pool : changes.pools) pool_rates[pool] = solver.pool_rate(pool);
     if (round % rounds_between_checks != 0) continue;
-    for (const auto& [flow, rate] : plain_rates(flows, capacities))
-      ASSERT_NEAR(reported[flow], rate, 1e-7 * rate + 1e-12) << "round " << round;
+    for (const auto& [flow, rate] : plain_rates(flows, capacities)) {
+      const std::optional<PoolId> pool = solver.pool_of(flow);
+      ASSERT_NEAR(pool ? pool_rates[*pool] : reported[flow], rate, 1e-7 * rate + 1e-12) << "round " << round;
+    }
   }
 }
 
@@ -85,6 +90,60 @@ TEST(FairShare, AgreesWithPlainFillingAfterEveryChange) {
 }
 
 TEST(FairShare, AgreesWithPlainFillingOnThousandsOfCrowdedFlows) { check_against_oracle(2, 400, 4000, 8000, 4000); }
+
+// With a tolerance, no resource is overfull by more than it, and each flow has a bottleneck to within a few times it.
+TEST(FairShare, KeepsWithinItsTolerance) {
+  constexpr int kResources = 30;
+  constexpr double kTolerance = 0.01;
+  Random random(3);
+  FairShare solver(kTolerance);
+  for (int i = 0; i < kResources; ++i) solver.add_resource(1);
+  Flows flows;
+  for (int round = 0; round < 1500; ++round) {
+    const int flow = random.below(400);
+    flows.erase(flow) > 0 ? solver.remove(flow)
+                          : solver.add(flow, flows[flow] = random_demands(random, kResources, round % 2 == 0));
+    solver.solve();
+    std::vector<double> loads(kResources);
+    std::vector<double> fastest(kResources);
+    for (const auto& [id, demands] : flows) {
+      for (const auto& [resource, load] : demands) {
+        loads[resource] += load * solver.rate(id);
+        fastest[resource] = std::max(fastest[resource], solver.rate(id));
+      }
+    }
+    ASSERT_LE(std::ranges::max(loads), 1 + 1.001 * kTolerance) << "round " << round;
+    for (const auto& [id, demands] : flows) {
+      const double rate = solver.rate(id);
+      ASSERT_TRUE(std::ranges::any_of(demands,
+                                      [&](const Demand& demand) {
+                                        return loads[demand.resource] >= 1 - 1.001 * kTolerance &&
+                                               rate >= fastest[demand.resource] * (1 - 3 * kTolerance);
+                                      }))
+          << "round " << round;
+    }
+  }
+}
+
+TEST(EventQueue, GivesTheEarliestOfWhatWasLastPutForEachId) {
+  Random random(5);
+  EventQueue queue;
+  std::map<int, Duration> pending;
+  for (int round = 0; round < 20000; ++round) {
+    const int id = random.below(4) == 0 && !queue.empty() ? queue.next().id : random.below(200);
+    if (random.below(3) == 0) {
+      queue.remove(id);
+      pending.erase(id);
+    } else {
+      queue.put({pending[id] = Duration(random.below(round % 2 == 0 ? 8 : 2000)), id});
+    }
+    ASSERT_EQ(queue.empty(), pending.empty());
+    if (pending.empty()) continue;
+    ASSERT_EQ(queue.next().time,
+              std::ranges::min_element(pending, {}, [](const auto& one) { return one.second; })->second);
+    ASSERT_EQ(pending.at(queue.next().id), queue.next().time);
+  }
+}
 
 class Listener : public Actor {
  public:
@@ -105,6 +164,44 @@ TEST(Engine, SharesALinkThenGivesItAllToWhoIsLeft) {
   while (engine.step()) continue;
   EXPECT_EQ(one.ends, (decltype(one.ends){{1, 4s}}));
   EXPECT_EQ(other.ends, (decltype(other.ends){{2, 3s}}));
+}
+
+// The oracle fills afresh after each start and each end.
+TEST(Engine, EndsCrowdedActivitiesWhenPlainFillingDoes) {
+  constexpr int kActivities = 120;
+  for (int seed = 0; seed < 12; ++seed) {
+    Random random(seed);
+    const int resources = 1 + 2 * seed;
+    Engine engine;
+    Listener listener(engine);
+    for (int i = 0; i < resources; ++i) engine.add_resource();
+    Flows all;
+    std::map<int, double> left;
+    for (int id = 0; id < kActivities; ++id) {
+      all[id] = random_demands(random, resources, seed % 2 == 0);
+      engine.start(id * 100ms, {left[id] = random.uniform(0.1, 2), all[id]}, {&listener, id});
+    }
+    while (engine.step()) continue;
+
+    Flows running;
+    std::map<int, double> ends;
+    int started = 0;
+    for (double now = 0; std::ssize(ends) < kActivities;) {
+      const std::map<int, double> rates = plain_rates(running, std::vector<double>(resources, 1));
+      std::pair<double, int> next(started < kActivities ? 0.1 * started - now : HUGE_VAL, started);
+      for (const auto& [id, rate] : rates) next = std::min(next, {left[id] / rate, id});
+      for (const auto& [id, rate] : rates) left[id] -= rate * next.first;
+      now += next.first;
+      if (running.erase(next.second) > 0) {
+        ends[next.second] = now;
+      } else {
+        running.insert(*all.find(started++));
+      }
+    }
+    ASSERT_EQ(listener.ends.size(), kActivities);
+    for (const auto& [id, end] : listener.ends)
+      EXPECT_NEAR(to_seconds(end), ends[id], 1e-7 * ends[id]) << "seed " << seed;
+  }
 }
 
 TEST(Engine, BreaksTiesByOrderOfStart) {
