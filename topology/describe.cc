@@ -7,6 +7,7 @@
 #include <set>
 
 #include "engine/base/text.h"
+#include "topology/graph/bisection.h"
 #include "topology/graph/slice_graph.h"
 
 namespace podsim {
@@ -27,7 +28,7 @@ void measure_distances(const Fabric& fabric, TopologyReport& report) {
     pairs = chips - 1;
   } else {
     const SliceGraph graph(fabric);
-    const int sources = fabric.style() == Fabric::Style::kCustom ? chips : 1;  // Others look alike from every chip.
+    const int sources = fabric.style() == Fabric::Style::kGraph ? chips : 1;  // Others look alike from every chip.
     for (Node source = 0; source < sources; ++source) {
       const std::vector<int> distances = graph.hops_from(source);
       for (Node chip = 0; chip < chips; ++chip) {
@@ -86,8 +87,11 @@ TopologyReport describe_topology(const Fabric& fabric, const Placement& placemen
   report.set_twisted(fabric.twisted());
   const auto links = fabric.slice_links();
   const auto is_optical = [](const Link& link) { return link.kind == LinkKind::kOptical; };
-  report.set_links(std::int64_t{fabric.slices()} * fabric.first_link(fabric.nodes()));
+  report.set_links(std::int64_t{fabric.slices()} * fabric.ici_links());
   report.set_optical_links(fabric.slices() * std::count_if(links.begin(), links.end(), is_optical));
+  report.set_family(std::string(fabric.family()));
+  report.set_switches(fabric.slices() * static_cast<int>(fabric.switches().size()));
+  report.set_bisection_bandwidth(bisection_bandwidth(fabric));
   measure_distances(fabric, report);
   for (int axis = 0; axis < std::ssize(placement.axes()); ++axis) {
     if (placement.axes()[axis].size() == 1) continue;
@@ -104,7 +108,9 @@ std::string to_graphviz(const Fabric& fabric, const Placement& placement) {
   std::string dot = "graph slice {\n  layout=neato;\n  node [shape=box, style=rounded, fontsize=9];\n";
   for (Node node = 0; node < fabric.nodes(); ++node) {
     if (node >= fabric.chips_per_slice()) {
-      dot += fmt::format("  {} [label=\"switch\", shape=diamond, style=solid];\n", node);
+      const std::string name = printable(fabric.switches()[node - fabric.chips_per_slice()]);
+      dot += fmt::format("  {} [label=\"{}\", shape=diamond, style=solid];\n", node,
+                         replace_all(replace_all(name, "\\", "\\\\"), "\"", "\\\""));
       continue;
     }
     const auto [x, y, z] = fabric.position(node);
@@ -116,12 +122,13 @@ std::string to_graphviz(const Fabric& fabric, const Placement& placement) {
     dot += fmt::format("  {} [label=\"{},{},{}\\ndevice {}\"{}];\n", node, x, y, z, join(ranks),
                        on_grid ? fmt::format(", pos=\"{:g},{:g}!\"", 4 * x + 0.9 * z, 3 * y + 0.6 * z) : "");
   }
-  for (int id = 0; id < fabric.first_link(fabric.nodes()); ++id) {
+  for (int id = 0; id < fabric.ici_links(); ++id) {
     const Link& link = fabric.link(id);
     if (link.reverse < id) continue;
-    dot += fmt::format(
-        "  {} -- {} [color=\"{}\"{}];\n", link.from, link.to, link.axis ? kColours[*link.axis] : "black",
-        link.optical_switch ? fmt::format(", style=dashed, tooltip=\"switch {}\"", *link.optical_switch) : "");
+    dot += fmt::format("  {} -- {} [color=\"{}\"{}];\n", link.from, link.to, link.axis ? kColours[*link.axis] : "black",
+                       link.optical_switch ? fmt::format(", style=dashed, tooltip=\"switch {}\"", *link.optical_switch)
+                       : link.kind == LinkKind::kOptical ? ", style=dashed"
+                                                         : "");
   }
   return dot + "}\n";
 }

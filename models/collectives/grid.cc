@@ -29,10 +29,14 @@ bool wraps_into_group(const Fabric& fabric, const std::vector<DeviceId>& members
 }
 
 // A ring where the way round is no longer than the other hops; else a line.
-Dimension along_axis(const Fabric& fabric, const std::vector<DeviceId>& members, int axis, const std::vector<int>& at) {
+Dimension dimension_along(const Fabric& fabric, const std::vector<DeviceId>& members, int axis,
+                          const std::vector<int>& at) {
+  if (fabric.style() != Fabric::Style::kTorus) return {Dimension::Kind::kLevel, static_cast<int>(at.size()), true};
   Dimension dimension{
       .kind = Dimension::Kind::kAxis, .size = static_cast<int>(at.size()), .closed = false, .axis = axis};
   for (std::size_t i = 1; i < at.size(); ++i) dimension.hops.push_back(at[i] - at[i - 1]);
+  if (axis == 2 && fabric.spec().has_z_bandwidth())
+    dimension.pace = fabric.spec().z_bandwidth() / fabric.spec().ici_bandwidth();
   const int way_round = fabric.shape()[axis] - at.back() + at.front();
   dimension.closed = fabric.wrap()[axis] &&
                      way_round <= *std::max_element(dimension.hops.begin(), dimension.hops.end()) &&
@@ -44,7 +48,7 @@ Dimension along_axis(const Fabric& fabric, const std::vector<DeviceId>& members,
 }  // namespace
 
 Grid Grid::natural(const Fabric& fabric, std::vector<DeviceId> members) {
-  if (fabric.style() != Fabric::Style::kTorus) return single_ring(fabric, std::move(members));
+  if (!fabric.is_routed()) return single_ring(fabric, std::move(members));
   std::sort(members.begin(), members.end());
   const int cores = cores_taken(fabric, members);
   std::array<std::vector<int>, kAxes> coordinates;
@@ -64,7 +68,8 @@ Grid Grid::natural(const Fabric& fabric, std::vector<DeviceId> members) {
   Grid grid;
   if (cores > 1) grid.dimensions_.push_back({Dimension::Kind::kCore, cores, false});
   for (int axis = 0; axis < kAxes; ++axis) {
-    if (coordinates[axis].size() > 1) grid.dimensions_.push_back(along_axis(fabric, members, axis, coordinates[axis]));
+    if (coordinates[axis].size() > 1)
+      grid.dimensions_.push_back(dimension_along(fabric, members, axis, coordinates[axis]));
   }
   grid.members_ = std::move(members);
   return grid;
@@ -76,9 +81,8 @@ Grid Grid::single_ring(const Fabric& fabric, std::vector<DeviceId> members) {
   for (const DeviceId device : members) {
     if (chips.empty() || chips.back() != fabric.chip_of(device)) chips.push_back(fabric.chip_of(device));
   }
-  const bool is_graph = fabric.style() == Fabric::Style::kTorus || fabric.style() == Fabric::Style::kCustom;
   Grid grid;
-  for (const ChipId chip : is_graph ? ring_order(fabric, chips) : chips) {
+  for (const ChipId chip : fabric.is_routed() ? ring_order(fabric, chips) : chips) {
     auto device = std::lower_bound(members.begin(), members.end(), chip * fabric.devices_per_chip());
     for (; device != members.end() && fabric.chip_of(*device) == chip; ++device) grid.members_.push_back(*device);
   }
@@ -86,7 +90,7 @@ Grid Grid::single_ring(const Fabric& fabric, std::vector<DeviceId> members) {
   if (cores > 1) grid.dimensions_.push_back({Dimension::Kind::kCore, cores, false});
   if (grid.size() > cores) {
     grid.dimensions_.push_back(
-        {is_graph ? Dimension::Kind::kRouted : Dimension::Kind::kSwitched, grid.size() / cores, true});
+        {fabric.is_routed() ? Dimension::Kind::kRouted : Dimension::Kind::kSwitched, grid.size() / cores, true});
   }
   return grid;
 }
@@ -137,6 +141,20 @@ double Grid::lay(int dimension, const SegmentLoads& loads, int rounds, Router& r
         used += loads.forward[i] + loads.backward[i] > 0 ? 1 : 0;
       }
       slowest = std::max(slowest, total * rounds / std::max(used, 1));
+    }
+  }
+  return slowest;
+}
+
+double Grid::exchange(int dimension, double bytes, Router& router) const {
+  const int step = stride(dimension);
+  const int length = dimensions_[dimension].size;
+  std::vector<DeviceId> line(length);
+  double slowest = 0;
+  for (int block = 0; block < size(); block += step * length) {
+    for (int first = block; first < block + step; ++first) {
+      for (int i = 0; i < length; ++i) line[i] = members_[first + i * step];
+      slowest = std::max(slowest, router.send_between_all(line, bytes));
     }
   }
   return slowest;

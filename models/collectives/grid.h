@@ -13,6 +13,7 @@ struct Dimension {
   enum class Kind : std::uint8_t {
     kCore,      // The two devices of a chip.
     kAxis,      // Straight along an axis of a torus.
+    kLevel,     // A level of another graph's hierarchy, in which each member sends straight to each other.
     kRouted,    // Any chips, in some order.
     kSwitched,  // Cards that are all one hop apart.
   };
@@ -22,6 +23,7 @@ struct Dimension {
   bool closed;
   int axis = 0;
   std::vector<int> hops;  // Of each segment along an axis.
+  double pace = 1;        // The rate of the axis's links, over that of the others.
 
   int segments() const { return closed ? size : size - 1; }
 };
@@ -35,7 +37,7 @@ struct SegmentLoads {
 // A group's members within one domain, arranged as a box whose first dimension varies fastest.
 class Grid {
  public:
-  // Along the torus's axes where the members form a box, and otherwise as one ring.
+  // Along the fabric's axes or levels where the members form a box, and otherwise as one ring.
   static Grid natural(const Fabric& fabric, std::vector<DeviceId> members);
   static Grid single_ring(const Fabric& fabric, std::vector<DeviceId> members);
 
@@ -57,6 +59,9 @@ class Grid {
   // Sends the loads along each line of the dimension that begins at an index in [begin, end).
   // Returns how long the slowest line takes to pass a message over `steps` segments.
   double lay(int dimension, const SegmentLoads& loads, int rounds, Router& router, int begin, int end) const;
+
+  // Each member sends that much to each other of its line along the dimension. Returns the longest latency.
+  double exchange(int dimension, double bytes, Router& router) const;
 
  private:
   std::vector<DeviceId> members_;

@@ -33,7 +33,8 @@ std::vector<double> held_in_all_parts(std::span<const Dimension> dimensions, boo
   std::vector<double> seconds_per_byte;
   for (const Dimension& dimension : dimensions) {
     const int sharers = interleaved && !dimension.hops.empty() ? dimension.hops.front() : 1;
-    seconds_per_byte.push_back(sharers * (1 - 1.0 / dimension.size) / (dimension.closed ? 2 : 1));
+    const int links = dimension.kind == Dimension::Kind::kLevel ? dimension.size - 1 : dimension.closed ? 2 : 1;
+    seconds_per_byte.push_back(sharers * (1 - 1.0 / dimension.size) / links / dimension.pace);
   }
   std::vector<double> parts(count, 1.0 / static_cast<double>(count));
   std::vector<double> held(count);
@@ -70,6 +71,10 @@ Pass neighbour_pass(const Grid& grid, Flow flow, bool interleaved, Router& route
   Pass pass;
   for (int d = 0; d < std::ssize(held); ++d) {
     const Dimension& dimension = grid.dimensions()[d];
+    if (dimension.kind == Dimension::Kind::kLevel) {
+      pass += {grid.exchange(d, held[d] / dimension.size, router), 1};
+      continue;
+    }
     const int rounds = rounds_across(dimension);
     pass += {grid.lay(d, neighbour_loads(dimension, flow, held[d]), rounds, router, 0, grid.size()), rounds};
   }
@@ -94,6 +99,10 @@ Pass straight_pass(const Grid& grid, bool whole_arrays, Router& router) {
     const Dimension& dimension = grid.dimensions()[d];
     const double m = dimension.size;
     if (!whole_arrays) message /= m;
+    if (dimension.kind == Dimension::Kind::kLevel) {
+      pass += {grid.exchange(d, message, router), 1};
+      continue;
+    }
     const bool is_switched = dimension.kind == Dimension::Kind::kSwitched;
     // On a ring, each direction of a segment carries the mean of all distances; a tie is split.
     SegmentLoads loads = even_loads(dimension, message * (is_switched ? (m - 1) / 2 : std::floor(m * m / 4) / 2));

@@ -38,4 +38,13 @@ Pass straight_pass(const Grid& grid, bool whole_arrays, Router& router);
 // direction, or with `shortest` all of it half way.
 Pass broadcast_pass(const Grid& grid, DeviceId root, bool shortest, Router& router);
 
+// A reduce-scatter by recursive halving, or an all-gather by recursive doubling, among a power of two of members. In
+// round k, each trades 1 / 2^(k + 1) of the array with the member whose number differs in bit k.
+Pass halving_pass(const Grid& grid, Router& router);
+
+// Two binary trees, each with half of the array. The inner members of one are leaves of the other.
+// An all-reduce goes up and down them, and a broadcast goes down two that hang from the root.
+Pass tree_all_reduce_pass(const Grid& grid, Router& router);
+Pass tree_broadcast_pass(const Grid& grid, DeviceId root, Router& router);
+
 }  // namespace podsim

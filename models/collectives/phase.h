@@ -18,12 +18,14 @@ struct Phase {
   std::optional<Cut> cut;
   int dcn_messages = 0;  // That each member sends over the data-centre network, one after another.
   int ici_messages = 0;  // That each member sends within one round. Each takes a collective_step to issue.
+  std::optional<std::vector<SliceMessage>> messages;  // What adaptive routing may move to other paths.
 };
 
 // The phase that consists of all that was last put on the router.
 inline Phase take_phase(Router& router, double latency, int rounds, double hbm_bytes) {
-  auto [loads, cut, crosses_dcn] = router.take();
-  return {latency, rounds, hbm_bytes, std::move(loads), cut, crosses_dcn ? std::max(rounds, 1) : 0};
+  auto [loads, cut, crosses_dcn, messages] = router.take();
+  return {
+      latency, rounds, hbm_bytes, std::move(loads), cut, crosses_dcn ? std::max(rounds, 1) : 0, 0, std::move(messages)};
 }
 
 struct BusiestLink {

@@ -9,8 +9,31 @@
 
 namespace podsim {
 
-Wiring wire_custom(const FabricSpec& spec, const Layout& layout, int chips) {
-  Wiring wiring{.nodes = chips};
+namespace {
+
+// One more than the highest chip id that the links name.
+Shape shape_named_by_links(const Layout& layout) {
+  std::int64_t highest = 0;
+  for (const CustomLink& link : layout.links())
+    highest = std::max({highest, to_integer(link.from()).value_or(0), to_integer(link.to()).value_or(0)});
+  return within("links", [&] { return Shape::parse(std::to_string(std::min<std::int64_t>(highest, kMostChips) + 1)); });
+}
+
+void weigh_parallel_cables(std::vector<Link>& cables) {
+  std::map<std::pair<Node, Node>, double> fastest;
+  for (const Link& cable : cables) {
+    double& rate = fastest[std::minmax(cable.from, cable.to)];
+    rate = std::max(rate, cable.bandwidth);
+  }
+  for (Link& cable : cables)
+    cable.weight = static_cast<float>(cable.bandwidth / fastest[std::minmax(cable.from, cable.to)]);
+}
+
+}  // namespace
+
+Wiring wire_cable_table(const FabricSpec& spec, const Layout& layout) {
+  Wiring wiring{.family = "table", .shape = layout.has_shape() ? shape_of(layout) : shape_named_by_links(layout)};
+  const int chips = wiring.shape.count();
   std::map<std::string, Node> switches;
   for (int i = 0; i < layout.links_size(); ++i) {
     const CustomLink& given = layout.links(i);
@@ -18,8 +41,8 @@ Wiring wire_custom(const FabricSpec& spec, const Layout& layout, int chips) {
     const auto node = [&](const std::string& end) {
       const auto chip = to_integer(end);
       if (!chip) {
-        const auto [entry, is_new] = switches.try_emplace(end, wiring.nodes);
-        wiring.nodes += is_new ? 1 : 0;
+        const auto [entry, is_new] = switches.try_emplace(end, wiring.nodes());
+        if (is_new) wiring.add_switch(end);
         return entry->second;
       }
       if (*chip < 0 || *chip >= chips) {
@@ -36,15 +59,8 @@ Wiring wire_custom(const FabricSpec& spec, const Layout& layout, int chips) {
     if (cable.bandwidth == 0) throw InputError(field, "this chip has no ICI rate to default to", "give `bandwidth`");
     wiring.cables.push_back(cable);
   }
+  weigh_parallel_cables(wiring.cables);
   return wiring;
-}
-
-int chips_named_by_links(const Layout& layout) {
-  std::int64_t highest = 0;
-  for (const CustomLink& link : layout.links()) {
-    highest = std::max({highest, to_integer(link.from()).value_or(0), to_integer(link.to()).value_or(0)});
-  }
-  return static_cast<int>(std::min<std::int64_t>(highest, kMostChips)) + 1;
 }
 
 }  // namespace podsim

@@ -1,58 +1,53 @@
-#include "topology/families/optical_pod.h"
+#include <fmt/format.h>
+
+#include "engine/base/errors.h"
 #include "topology/families/wiring.h"
 #include "topology/placement/slice_rules.h"
 
 namespace podsim {
 namespace {
 
-Link torus_cable(const FabricSpec& spec, Node from, Node to, int axis) {
-  return {.from = from,
-          .to = to,
-          .axis = static_cast<std::int8_t>(axis),
-          .direction = 1,
-          .bandwidth = spec.ici_bandwidth(),
-          .latency = spec.ici_latency()};
+Wrap wrap_of(const FabricSpec& spec, const Layout& layout, const Shape& shape) {
+  Wrap wrap = default_wrap(spec, shape);
+  const int given = layout.wrap_size();
+  if (given > kAxes || (given == 2 && shape[2] > 1)) {
+    throw InputError("wrap", fmt::format("`wrap` has {} entries, but the shape is {}", given, shape.text()),
+                     "give true or false for each side, or one value for all");
+  }
+  for (int axis = 0; axis < kAxes; ++axis) {
+    if (given == 1 || axis < given) wrap[axis] = layout.wrap(given == 1 ? 0 : axis);
+    wrap[axis] = wrap[axis] && shape[axis] > 1;
+  }
+  return wrap;
 }
 
-// Copper within each cube; between cubes, whatever the switches' circuits lead to.
-Wiring wire_cubes(const FabricSpec& spec, const Shape& shape, const Wrap& wrap, bool twisted) {
-  const int side = spec.cube_side();
-  const Shape cubes{{shape[0] / side, shape[1] / side, shape[2] / side}};
-  OpticalPod pod(cubes.count(), side);
-  pod.build_slice(cubes, wrap, twisted);  // In an empty pod, a cube's number is its place in the slice.
-
-  Wiring wiring{.nodes = shape.count()};
-  for (Node chip = 0; chip < shape.count(); ++chip) {
-    const Position at = shape.position(chip);
-    for (int axis = 0; axis < kAxes; ++axis) {
-      Position next = at;
-      if (++next[axis] % side != 0) {
-        wiring.cables.push_back(torus_cable(spec, chip, shape.index(next), axis));
-        continue;
-      }
-      const int optical_switch = pod.switch_at(axis, at);
-      const auto peer = pod.circuit(optical_switch, cubes.index({at[0] / side, at[1] / side, at[2] / side}));
-      if (!peer) continue;
-      for (int i = 0; i < kAxes; ++i) next[i] = cubes.position(*peer)[i] * side + next[i] % side;
-      Link& cable = wiring.cables.emplace_back(torus_cable(spec, chip, shape.index(next), axis));
-      cable.kind = LinkKind::kOptical;
-      cable.optical_switch = static_cast<std::int16_t>(optical_switch);
-    }
+void check_twist(const FabricSpec& spec, const Wiring& wiring) {
+  if (!is_twistable(spec, wiring.shape)) {
+    throw InputError("twisted", fmt::format("a {} slice of this chip cannot be twisted", wiring.shape.text()),
+                     "a twist needs optical switches, and a shape k x k x 2k or k x 2k x 2k of whole cubes, "
+                     "such as 4x4x8 or 4x8x8");
   }
-  return wiring;
+  if (wiring.wrap != Wrap{true, true, true})
+    throw InputError("wrap", "a twisted torus wraps on every axis", "leave `wrap` out");
 }
 
 }  // namespace
 
-Wiring wire_torus(const FabricSpec& spec, const Shape& shape, const Wrap& wrap, bool twisted) {
-  if (is_whole_cubes(spec, shape)) return wire_cubes(spec, shape, wrap, twisted);
-  Wiring wiring{.nodes = shape.count()};
+Wiring wire_torus(const FabricSpec& spec, const Layout& layout) {
+  const Shape shape = shape_of(layout);
+  Wiring wiring{
+      .family = "torus", .style = Fabric::Style::kTorus, .shape = shape, .wrap = wrap_of(spec, layout, shape)};
+  if (layout.twisted()) check_twist(spec, wiring);
+  if (is_whole_cubes(spec, shape)) {
+    wire_optical_cubes(spec, layout.twisted(), wiring);
+    return wiring;
+  }
   for (Node chip = 0; chip < shape.count(); ++chip) {
     for (int axis = 0; axis < kAxes; ++axis) {
       Position next = shape.position(chip);
-      if (++next[axis] == shape[axis] && !wrap[axis]) continue;
+      if (++next[axis] == shape[axis] && !wiring.wrap[axis]) continue;
       next[axis] %= shape[axis];
-      wiring.cables.push_back(torus_cable(spec, chip, shape.index(next), axis));
+      wiring.cables.push_back(along_axis(spec, copper_cable(spec, chip, shape.index(next)), axis));
     }
   }
   return wiring;

@@ -14,56 +14,9 @@
 namespace podsim {
 namespace {
 
-Fabric::Style style_of(const FabricSpec& spec, const Layout& layout) {
-  if (!layout.links().empty()) return Fabric::Style::kCustom;
-  if (spec.torus_dimensions() > 0) return Fabric::Style::kTorus;
-  return spec.ici_links() > 0 ? Fabric::Style::kSwitchedHosts : Fabric::Style::kPcieHosts;
-}
-
-Shape shape_of(const Layout& layout) {
-  const bool from_links = !layout.has_shape() && !layout.links().empty();
-  const std::string text = from_links ? std::to_string(chips_named_by_links(layout)) : layout.shape();
-  const Shape shape = within(from_links ? "links" : "shape", [&] { return Shape::parse(text); });
-  if (layout.slices() > kMostChips / shape.count()) {
-    throw InputError("slices",
-                     fmt::format("{} slices of {} chips are past the limit of {} chips", layout.slices(), shape.count(),
-                                 format_count(kMostChips)),
-                     "use fewer slices");
-  }
-  return shape;
-}
-
-Wrap wrap_of(const FabricSpec& spec, const Layout& layout, const Shape& shape) {
-  if (style_of(spec, layout) != Fabric::Style::kTorus) {
-    if (std::count(layout.wrap().begin(), layout.wrap().end(), true) == 0) return {};
-    throw InputError("wrap", "only a torus wraps, and this fabric is none", "leave `wrap` out");
-  }
-  Wrap wrap = default_wrap(spec, shape);
-  const int given = layout.wrap_size();
-  if (given > kAxes || (given == 2 && shape[2] > 1)) {
-    throw InputError("wrap", fmt::format("`wrap` has {} entries, but the shape is {}", given, shape.text()),
-                     "give true or false for each side, or one value for all");
-  }
-  for (int axis = 0; axis < kAxes; ++axis) {
-    if (given == 1 || axis < given) wrap[axis] = layout.wrap(given == 1 ? 0 : axis);
-    wrap[axis] = wrap[axis] && shape[axis] > 1;
-  }
-  return wrap;
-}
-
-void check_twist(const Fabric& fabric) {
-  if (!fabric.is_optical() || !is_twistable(fabric.spec(), fabric.shape())) {
-    throw InputError("twisted", fmt::format("a {} slice of this chip cannot be twisted", fabric.shape().text()),
-                     "a twist needs optical switches, and a shape k x k x 2k or k x 2k x 2k of whole cubes, "
-                     "such as 4x4x8 or 4x8x8");
-  }
-  if (fabric.wrap() != Wrap{true, true, true}) {
-    throw InputError("wrap", "a twisted torus wraps on every axis", "leave `wrap` out");
-  }
-}
-
 // Lays out both directions of each cable by the node that they leave: x before y before z, and plus before minus.
-// A torus link's place thus depends on its port alone, and survives a change of circuits.
+// A torus link's place thus depends on its port alone, and survives a change of circuits. Other links stand in
+// the order of their cables.
 void lay_out(const Wiring& wiring, std::vector<Link>& links, std::vector<int>& first_link) {
   const auto end = [&](int half) {
     Link link = wiring.cables[half / 2];
@@ -73,7 +26,7 @@ void lay_out(const Wiring& wiring, std::vector<Link>& links, std::vector<int>& f
     }
     return link;
   };
-  first_link.assign(wiring.nodes + 1, 0);
+  first_link.assign(wiring.nodes() + 1, 0);
   for (const Link& cable : wiring.cables) {
     ++first_link[cable.from + 1];
     ++first_link[cable.to + 1];
@@ -82,7 +35,10 @@ void lay_out(const Wiring& wiring, std::vector<Link>& links, std::vector<int>& f
 
   std::vector<int> next = first_link;
   std::vector<int> place(2 * wiring.cables.size());
-  for (const std::optional<int> axis : {std::optional<int>(), {0}, {1}, {2}}) {
+  for (int half = 0; half < std::ssize(place); ++half) {
+    if (!wiring.cables[half / 2].axis) place[half] = next[end(half).from]++;
+  }
+  for (int axis = 0; axis < kAxes; ++axis) {
     for (int side = 0; side < 2; ++side) {
       for (int half = side; half < std::ssize(place); half += 2) {
         if (wiring.cables[half / 2].axis == axis) place[half] = next[end(half).from]++;
@@ -96,26 +52,34 @@ void lay_out(const Wiring& wiring, std::vector<Link>& links, std::vector<int>& f
   }
 }
 
+Link beyond_hosts(LinkKind kind, double bandwidth, double latency = 0) {
+  return {.kind = kind, .host_side = HostSide::kBoth, .bandwidth = bandwidth, .latency = latency};
+}
+
 }  // namespace
 
 Fabric::Fabric(FabricSpec spec, const Layout& layout)
     : spec_(std::move(spec)),
-      style_(style_of(spec_, layout)),
-      shape_(shape_of(layout)),
-      wrap_(wrap_of(spec_, layout, shape_)),
       twisted_(layout.twisted()),
       slices_(layout.slices()),
       devices_per_chip_(spec_.devices_per_chip()) {
-  if (twisted_) check_twist(*this);
+  Wiring wiring = wire_slice(spec_, layout);
+  style_ = wiring.style;
+  family_ = wiring.family;
+  shape_ = wiring.shape;
+  wrap_ = wiring.wrap;
   const int chips = shape_.count();
+  if (slices_ > kMostChips / chips) {
+    throw InputError(
+        "slices",
+        fmt::format("{} slices of {} chips are past the limit of {} chips", slices_, chips, format_count(kMostChips)),
+        "use fewer slices");
+  }
+  positions_.reserve(chips);
   for (Node chip = 0; chip < chips; ++chip) positions_.push_back(shape_.position(chip));
-
-  Wiring wiring{.nodes = chips};
-  if (style_ == Style::kTorus) wiring = wire_torus(spec_, shape_, wrap_, twisted_);
-  if (style_ == Style::kCustom) wiring = wire_custom(spec_, layout, chips);
-  if (style_ == Style::kSwitchedHosts) wiring = wire_switched_hosts(spec_, chips);
-  links_.reserve(2 * wiring.cables.size() + 6 * static_cast<std::size_t>(chips) + 2);
+  links_.reserve(2 * wiring.cables.size() + 6 * static_cast<std::size_t>(chips) + 3);
   lay_out(wiring, links_, first_link_);
+  switches_ = std::move(wiring.switches);
   torus_ports_.assign(nodes(), {-1, -1, -1, -1, -1, -1});
   for (int id = 0; id < std::ssize(links_); ++id) {
     const Link& link = links_[id];
@@ -123,11 +87,11 @@ Fabric::Fabric(FabricSpec spec, const Layout& layout)
       torus_ports_[link.from][port_of(*link.axis, link.direction)] =
           static_cast<std::int16_t>(id - first_link_[link.from]);
   }
-  add_host_links(layout.dcn_oversubscription());
+  add_host_links(layout);
   if (twisted_) hops_from_origin_ = SliceGraph(*this).hops_from(0);
 }
 
-void Fabric::add_host_links(double oversubscription) {
+void Fabric::add_host_links(const Layout& layout) {
   const int chips = chips_per_slice();
   hosts_ = (chips - 1) / spec_.chips_per_host() + 1;
   if (style_ == Style::kTorus && spec_.has_host_shape()) {
@@ -143,27 +107,34 @@ void Fabric::add_host_links(double oversubscription) {
   }
   first_pcie_ = links_per_slice();
   for (Node chip = 0; chip < chips; ++chip) {
-    links_.push_back({.from = chip, .kind = LinkKind::kPcie, .bandwidth = spec_.pcie_bandwidth()});
-    links_.push_back({.to = chip, .kind = LinkKind::kPcie, .bandwidth = spec_.pcie_bandwidth()});
+    links_.push_back(
+        {.from = chip, .kind = LinkKind::kPcie, .host_side = HostSide::kTo, .bandwidth = spec_.pcie_bandwidth()});
+    links_.push_back(
+        {.to = chip, .kind = LinkKind::kPcie, .host_side = HostSide::kFrom, .bandwidth = spec_.pcie_bandwidth()});
   }
   first_nic_ = links_per_slice();
   if (slices_ == 1 && chips_per_domain() == chips) return;
   for (int host = 0; host < hosts_; ++host) {
     const double rate = std::min(spec_.chips_per_host(), chips - host * spec_.chips_per_host()) * spec_.dcn_bandwidth();
-    links_.push_back({.kind = LinkKind::kNicOut, .bandwidth = rate, .latency = spec_.dcn_latency()});
-    links_.push_back({.kind = LinkKind::kNicIn, .bandwidth = rate});
+    links_.push_back(beyond_hosts(LinkKind::kNicOut, rate, spec_.dcn_latency()));
+    links_.push_back(beyond_hosts(LinkKind::kNicIn, rate));
   }
-  if (slices_ == 1 || oversubscription == 1) return;
+  if (slices_ == 1) return;
+  if (layout.has_dcn_core()) {
+    dcn_core_ = LinkId(links_per_slice());
+    links_.push_back(beyond_hosts(LinkKind::kDcnCore, layout.dcn_core()));
+  }
+  const double oversubscription = layout.dcn_oversubscription();
+  if (oversubscription == 1) return;
   first_uplink_ = links_per_slice();
   links_.insert(links_.end(), 2,
-                {.kind = LinkKind::kSliceUplink, .bandwidth = chips * spec_.dcn_bandwidth() / oversubscription});
+                beyond_hosts(LinkKind::kSliceUplink, chips * spec_.dcn_bandwidth() / oversubscription));
 }
 
 bool Fabric::is_optical() const { return style_ == Style::kTorus && is_whole_cubes(spec_, shape_); }
 
 int Fabric::chips_per_domain() const {
-  const bool by_host = style_ == Style::kSwitchedHosts || style_ == Style::kPcieHosts;
-  return by_host ? std::min(spec_.chips_per_host(), chips_per_slice()) : chips_per_slice();
+  return is_routed() ? chips_per_slice() : std::min(spec_.chips_per_host(), chips_per_slice());
 }
 
 int Fabric::domain_of(ChipId chip) const {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "engine/base/ids.h"
@@ -20,40 +21,53 @@ using LinkId = Id<struct LinkTag>;
 
 // A chip or a switch within one slice. Chips come first.
 using Node = int;
-inline constexpr Node kHostSide = -1;  // The far end of a link to a host or to the data-centre network.
 
-enum class LinkKind : std::uint8_t { kCopper, kOptical, kDieToDie, kPcie, kNicOut, kNicIn, kSliceUplink };
+enum class LinkKind : std::uint8_t { kCopper, kOptical, kDieToDie, kPcie, kNicOut, kNicIn, kSliceUplink, kDcnCore };
 enum class Way : std::uint8_t { kOut, kIn };
+
+// The ends of a link that lie in a host or in the data-centre network, and so are no nodes.
+enum class HostSide : std::uint8_t { kNeither, kFrom, kTo, kBoth };
 
 // One direction of a cable. Every slice has the same links, so ends and `reverse` count within a slice.
 struct Link {
-  Node from = kHostSide;
-  Node to = kHostSide;
+  Node from = 0;
+  Node to = 0;
   LinkKind kind = LinkKind::kCopper;
+  HostSide host_side = HostSide::kNeither;
   std::optional<std::int8_t> axis;  // Only on a torus.
   std::int8_t direction = 0;        // +1 or -1 along the axis.
   std::optional<std::int16_t> optical_switch;
-  int reverse = 0;  // Of an ICI link.
+  int reverse = 0;   // Of an ICI link.
+  float weight = 1;  // Its rate over that of the fastest cable between the same two nodes.
   double bandwidth = 0;
   double latency = 0;
 
   bool is_ici() const { return kind == LinkKind::kCopper || kind == LinkKind::kOptical; }
+
+  // Its ends, for a link of any kind.
+  std::optional<Node> source() const { return unless_in_host(from, HostSide::kFrom); }
+  std::optional<Node> target() const { return unless_in_host(to, HostSide::kTo); }
+  std::optional<Node> unless_in_host(Node node, HostSide end) const {
+    return host_side == end || host_side == HostSide::kBoth ? std::nullopt : std::optional(node);
+  }
 };
 
 // The machine as built: equal slices, each with its chips, hosts and links. It knows no faults.
 //
-// A scale-up domain is a set of chips that reach each other without the data-centre network: a slice of a torus or of a
-// user's own links, or one host of cards.
+// A scale-up domain is a set of chips that reach each other without the data-centre network: a slice of a torus or of
+// any other graph, or one host of cards.
 class Fabric {
  public:
-  enum class Style : std::uint8_t { kTorus, kCustom, kSwitchedHosts, kPcieHosts };
+  enum class Style : std::uint8_t { kTorus, kGraph, kSwitchedHosts, kPcieHosts };
 
   // Errors name fields of `layout`.
   Fabric(FabricSpec spec, const Layout& layout);
 
   const FabricSpec& spec() const { return spec_; }
   Style style() const { return style_; }
-  const Shape& shape() const { return shape_; }
+  bool is_routed() const { return style_ == Style::kTorus || style_ == Style::kGraph; }  // Chips forward for others.
+  std::string_view family() const { return family_; }
+  const Shape& shape() const { return shape_; }  // Off a torus, it is the hierarchy, with the innermost level first.
   const Wrap& wrap() const { return wrap_; }
   bool twisted() const { return twisted_; }
   bool is_optical() const;
@@ -82,6 +96,8 @@ class Fabric {
   int links_per_slice() const { return static_cast<int>(links_.size()); }
   const Link& link(int id) const { return links_[id % links_per_slice()]; }  // By its id, or its place in a slice.
   int nodes() const { return static_cast<int>(first_link_.size()) - 1; }
+  int ici_links() const { return first_link_.back(); }
+  const std::vector<std::string>& switches() const { return switches_; }  // Their names, in the order of their nodes.
 
   // The ICI links that leave a node are those from first_link(node) up to first_link(node + 1).
   int first_link(Node node) const { return first_link_[node]; }
@@ -95,16 +111,22 @@ class Fabric {
   LinkId nic_link(ChipId chip, Way way) const;
   std::optional<LinkId> slice_uplink(int slice, Way way) const;
 
+  // The core of the network between slices, if it can block. It is one link, which stands among the first slice's.
+  // The same place in each other slice is empty.
+  std::optional<LinkId> dcn_core() const { return dcn_core_; }
+  bool exists(LinkId id) const { return link(id).kind != LinkKind::kDcnCore || id < links_per_slice(); }
+
   // Hops between two chips of a healthy torus, in constant time.
   int torus_distance(Node from, Node to) const;
 
  private:
   static int port_of(int axis, int direction) { return 2 * axis + (direction < 0 ? 1 : 0); }
   int host_of(Node chip) const;
-  void add_host_links(double oversubscription);
+  void add_host_links(const Layout& layout);
 
   FabricSpec spec_;
-  Style style_;
+  Style style_ = Style::kTorus;
+  std::string_view family_;
   Shape shape_;
   Wrap wrap_{};
   bool twisted_;
@@ -113,6 +135,7 @@ class Fabric {
   int hosts_ = 1;
   std::optional<Shape> host_shape_;  // Where hosts tile the slice; otherwise they take chips in order.
   std::vector<Position> positions_;
+  std::vector<std::string> switches_;
   std::vector<Link> links_;
   std::vector<int> first_link_;
   // Where each port stands among its chip's links, or -1.
@@ -121,6 +144,7 @@ class Fabric {
   int first_pcie_ = 0;
   int first_nic_ = 0;
   std::optional<int> first_uplink_;
+  std::optional<LinkId> dcn_core_;
   std::vector<int> hops_from_origin_;  // Twisted tori only.
 };
 

@@ -7,13 +7,27 @@
 
 #include "engine/base/errors.h"
 #include "engine/base/hash.h"
+#include "engine/base/text.h"
 #include "topology/families/optical_pod.h"
 
 namespace podsim {
 namespace {
 
-// Routes are kept for each set of dead links.
-constexpr int kMostDeadLinkSets = 256;
+Node switch_named(const Fabric& fabric, const std::string& name, const std::string& field) {
+  const std::vector<std::string>& names = fabric.switches();
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found != names.end()) return fabric.chips_per_slice() + static_cast<int>(found - names.begin());
+  throw InputError(field, fmt::format("there is no switch {}", in_quotes(name)),
+                   names.empty() ? "this fabric has none" : suggest(name, names));
+}
+
+Node node_named(const Fabric& fabric, const std::string& name, const std::string& field) {
+  const auto chip = to_integer(name);
+  if (!chip) return switch_named(fabric, name, field);
+  if (*chip >= 0 && *chip < fabric.chips_per_slice()) return static_cast<Node>(*chip);
+  throw InputError(field, fmt::format("there is no chip {}", name),
+                   fmt::format("a slice's chips are 0 to {}", fabric.chips_per_slice() - 1));
+}
 
 Node chip_at(const Fabric& fabric, const google::protobuf::RepeatedField<int>& given, const std::string& field) {
   const Shape& shape = fabric.shape();
@@ -55,9 +69,11 @@ Faults::Faults(const Fabric& fabric, const Layout& layout) {
 }
 
 void Faults::add(const Fabric& fabric, const Fault& fault) {
-  const std::array named = {fault.has_link(), !fault.chip().empty(), fault.has_optical_switch()};
+  const std::array named = {fault.has_link(), !fault.chip().empty(), fault.has_optical_switch(), fault.has_switch_(),
+                            fault.has_cable()};
   if (std::count(named.begin(), named.end(), true) != 1) {
-    throw InputError("", "a fault names exactly one thing", "give one of `link`, `chip` and `optical_switch`");
+    throw InputError("", "a fault names exactly one thing",
+                     "give one of `link`, `cable`, `chip`, `switch` and `optical_switch`");
   }
   if (fault.slice() >= fabric.slices()) {
     throw InputError("slice", fmt::format("there is no slice {}", fault.slice()),
@@ -69,12 +85,15 @@ void Faults::add(const Fabric& fabric, const Fault& fault) {
     throw InputError("until", "the fault ends before it begins", "make `until` later than `at`");
 
   if (fault.has_link()) return add_cable(fabric, fault.slice(), cable_between(fabric, fault.link()), interval);
+  if (fault.has_cable()) return add_cables_between(fabric, fault.slice(), fault.cable(), interval);
+  if (fault.has_switch_())
+    return add_cables_of(fabric, fault.slice(), switch_named(fabric, fault.switch_(), "switch"), interval);
   if (!fault.chip().empty()) {
     return add_chip(fabric, fabric.chip_id(fault.slice(), chip_at(fabric, fault.chip(), "chip")), interval);
   }
   if (!fabric.is_optical()) {
-    throw InputError("optical_switch", "no link of this slice passes an optical switch",
-                     "only slices of whole cubes do, such as v5p-128");
+    throw InputError("optical_switch", "this slice has no numbered optical switches",
+                     "only slices of whole cubes do, such as v5p-128; elsewhere, name the `cable`");
   }
   const int switches = OpticalPod::switch_count(fabric.spec().cube_side());
   if (fault.optical_switch() >= switches) {
@@ -93,14 +112,29 @@ void Faults::add_cable(const Fabric& fabric, int slice, int link, const Interval
   for (const int half : {link, fabric.link(link).reverse}) links_[fabric.link_id(slice, half)].push_back(interval);
 }
 
+void Faults::add_cables_of(const Fabric& fabric, int slice, Node node, const Interval& interval) {
+  for (int link = fabric.first_link(node); link < fabric.first_link(node + 1); ++link)
+    add_cable(fabric, slice, link, interval);
+}
+
+void Faults::add_cables_between(const Fabric& fabric, int slice, const Fault::Ends& ends, const Interval& interval) {
+  const Node from = node_named(fabric, ends.from(), "cable.from");
+  const Node to = node_named(fabric, ends.to(), "cable.to");
+  bool is_joined = false;
+  for (int link = fabric.first_link(from); link < fabric.first_link(from + 1); ++link) {
+    if (fabric.link(link).to != to) continue;
+    add_cable(fabric, slice, link, interval);
+    is_joined = true;
+  }
+  if (!is_joined)
+    throw InputError("cable", "no cable joins these two", "`podsim topology --graphviz` lists the cables");
+}
+
 void Faults::add_chip(const Fabric& fabric, ChipId chip, const Interval& interval) {
   chips_[chip].push_back(interval);
   if (interval.factor > 0) return;
   // A dead chip forwards nothing either.
-  const Node node = fabric.node_of(chip);
-  for (int link = fabric.first_link(node); link < fabric.first_link(node + 1); ++link) {
-    add_cable(fabric, fabric.slice_of(chip), link, interval);
-  }
+  add_cables_of(fabric, fabric.slice_of(chip), fabric.node_of(chip), interval);
   for (const Way way : {Way::kOut, Way::kIn}) links_[fabric.pcie_link(chip, way)].push_back(interval);
   for (int core = 0; fabric.devices_per_chip() > 1 && core < fabric.devices_per_chip(); ++core) {
     links_[fabric.die_to_die_link(fabric.device_id(chip, core))].push_back(interval);
@@ -116,14 +150,19 @@ void Faults::find_changes(const Layout& layout) {
       if (factor_at(history, time) == 0) dead.push_back(link);
     }
     const auto set = std::find(dead_link_sets_.begin(), dead_link_sets_.end(), dead) - dead_link_sets_.begin();
-    if (set == kMostDeadLinkSets) {
+    if (set == kMostRouteSets) {
       throw InputError("faults",
-                       fmt::format("these faults pass the limit of {} different sets of dead links", kMostDeadLinkSets),
+                       fmt::format("these faults pass the limit of {} different sets of dead links", kMostRouteSets),
                        "let links die at fewer different times");
     }
     if (set == std::ssize(dead_link_sets_)) dead_link_sets_.push_back(std::move(dead));
     changes_.push_back({time, DeadLinkSetId(set)});
   }
+}
+
+double Faults::link_factor(LinkId link, Duration time) const {
+  const auto found = links_.find(link);
+  return found == links_.end() ? 1 : factor_at(found->second, time);
 }
 
 double Faults::factor_at(const History& history, Duration time) {

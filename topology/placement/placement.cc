@@ -1,5 +1,8 @@
 #include "topology/placement/placement.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "engine/base/text.h"
 #include "topology/placement/device_order.h"
 
@@ -9,13 +12,31 @@ Placement::Placement(const Fabric& fabric, const MeshSpec& spec, Warnings& warni
     : axes_(resolve_mesh(spec, fabric)),
       strides_(axes_.size()),
       order_(order_devices(fabric, axes_, spec, warnings)),
-      place_(order_.size()) {
+      slices_(fabric.slices()),
+      per_slice_(fabric.devices_per_slice()) {
   for (auto axis = std::ssize(axes_) - 1; axis > 0; --axis) {
     strides_[axis - 1] = {strides_[axis].in_slice * axes_[axis].in_slice,
                           strides_[axis].across_slices * axes_[axis].across_slices,
                           strides_[axis].rank * axes_[axis].size()};
   }
+  std::iota(slices_.begin(), slices_.end(), 0);
+  invert(fabric.slices());
+}
+
+void Placement::invert(int system_slices) {
+  place_.assign(per_slice_, -1);
+  slice_place_.assign(system_slices, -1);
   for (int place = 0; place < std::ssize(order_); ++place) place_[order_[place]] = place;
+  for (int place = 0; place < std::ssize(slices_); ++place) slice_place_[slices_[place]] = place;
+}
+
+Placement Placement::moved_to(const Allotment& part, const Fabric& system) const {
+  Placement moved = *this;
+  for (DeviceId& device : moved.order_) device = part.in_slice[device];
+  moved.slices_ = part.slices;
+  moved.per_slice_ = system.devices_per_slice();
+  moved.invert(system.slices());
+  return moved;
 }
 
 std::vector<std::string> Placement::axis_names() const {
@@ -54,7 +75,7 @@ DeviceId Placement::device_of(int rank) const {
     slice += at / axes_[axis].in_slice * strides_[axis].across_slices;
     place += at % axes_[axis].in_slice * strides_[axis].in_slice;
   }
-  return DeviceId(slice * static_cast<int>(order_.size()) + order_[place]);
+  return DeviceId(slices_[slice] * per_slice_ + order_[place]);
 }
 
 int Placement::rank_of(DeviceId device) const {
@@ -64,9 +85,8 @@ int Placement::rank_of(DeviceId device) const {
 }
 
 int Placement::coordinate(DeviceId device, int axis) const {
-  const int per_slice = static_cast<int>(order_.size());
-  const int outer = device / per_slice / strides_[axis].across_slices % axes_[axis].across_slices;
-  return outer * axes_[axis].in_slice + place_[device % per_slice] / strides_[axis].in_slice % axes_[axis].in_slice;
+  const int outer = slice_place_[device / per_slice_] / strides_[axis].across_slices % axes_[axis].across_slices;
+  return outer * axes_[axis].in_slice + place_[device % per_slice_] / strides_[axis].in_slice % axes_[axis].in_slice;
 }
 
 DeviceId Placement::shifted(DeviceId device, int axis, int steps) const {
@@ -80,7 +100,7 @@ std::vector<std::vector<DeviceId>> Placement::groups(std::span<const int> axes, 
   std::vector<int> offsets = {0};
   std::vector<int> origins = {0};
   const auto extend = [&](std::vector<int>& ranks, int axis) {
-    const int length = slices == 1 ? axes_[axis].in_slice : axes_[axis].size();
+    const int length = axes_[axis].in_slice * std::min(slices, axes_[axis].across_slices);
     std::vector<int> longer;
     longer.reserve(ranks.size() * length);
     for (const int rank : ranks) {

@@ -33,12 +33,19 @@ void check_effort(double visits_of_one_source, std::size_t sources, std::size_t 
 
 Router::Router(const Fabric& fabric, Routing routing, std::span<const LinkId> dead, int slices)
     : fabric_(fabric),
+      is_adaptive_(routing == ADAPTIVE),
+      slice_copies_(fabric.slices() / slices),
       dead_(flags_of(dead, slices * fabric.links_per_slice())),
       paths_(fabric, routing, dead_),
-      loads_(slices * fabric.links_per_slice()) {}
+      loads_(slices * fabric.links_per_slice()) {
+  if (is_adaptive_) messages_.emplace();
+}
 
 Router::Sum Router::take() {
-  return {take_loads(loads_), std::exchange(cut_, std::nullopt), std::exchange(crosses_dcn_, false)};
+  Sum sum{take_loads(loads_), std::exchange(cut_, std::nullopt), std::exchange(crosses_dcn_, false),
+          std::move(messages_)};
+  if (is_adaptive_) messages_.emplace();
+  return sum;
 }
 
 double Router::cross(LinkId link, double bytes, Cut if_dead) {
@@ -51,7 +58,6 @@ double Router::send(DeviceId from, DeviceId to, double bytes) { return send_to_e
 
 double Router::send_to_each(DeviceId from, std::span<const DeviceId> targets, double bytes) {
   const ChipId source = fabric_.chip_of(from);
-  const bool is_graph = fabric_.style() == Fabric::Style::kTorus || fabric_.style() == Fabric::Style::kCustom;
   const int domain = fabric_.domain_of(source);
   double latency = 0;
   targets_.clear();
@@ -62,7 +68,7 @@ double Router::send_to_each(DeviceId from, std::span<const DeviceId> targets, do
     } else if (fabric_.domain_of(chip) != domain) {
       latency =
           std::max(latency, send_over_dcn(source, chip, bytes, fabric_.slice_of(source) != fabric_.slice_of(chip)));
-    } else if (is_graph) {
+    } else if (fabric_.is_routed()) {
       targets_.push_back({fabric_.node_of(chip), bytes});
     } else {
       latency = std::max(latency, send_in_host(source, chip, bytes));
@@ -75,6 +81,10 @@ double Router::send_in_slice(ChipId from, std::span<const ShortestPaths::Target>
   const int slice = fabric_.slice_of(from);
   const auto [latency, unreachable] = paths_.send(slice, fabric_.node_of(from), targets, loads);
   if (unreachable) cut_ = {from, fabric_.chip_id(slice, *unreachable)};
+  if (messages_) {
+    for (const auto& [chip, bytes] : targets)
+      messages_->push_back({from, fabric_.chip_id(slice, chip), bytes, latency});
+  }
   return latency;
 }
 
@@ -94,11 +104,12 @@ double Router::send_over_dcn(ChipId from, ChipId to, double bytes, bool between_
   crosses_dcn_ = true;
   double latency = 0;
   for (const auto& [chip, way] : {std::pair(from, Way::kOut), std::pair(to, Way::kIn)}) {
-    latency += cross(fabric_.pcie_link(chip, way), bytes, {from, to});
+    latency += cross(fabric_.pcie_link(chip, way), fabric_.spec().direct_dcn() ? 0 : bytes, {from, to});
     latency += cross(fabric_.nic_link(chip, way), bytes, {from, to});
     const auto uplink = fabric_.slice_uplink(fabric_.slice_of(chip), way);
     if (uplink && between_slices) latency += cross(*uplink, bytes, {from, to});
   }
+  if (const auto core = fabric_.dcn_core(); core && between_slices) loads_.add(*core, bytes * slice_copies_);
   return latency;
 }
 
@@ -122,11 +133,17 @@ double Router::send_along(ChipId from, int axis, int direction, int hops, double
     const ShortestPaths::Target end{follow([&](int link) { blocked = blocked || dead_[first + link] != 0; }), bytes};
     if (blocked) return send_in_slice(from, {&end, 1}, loads_);
   }
-  follow([&](int link) { loads_.add(LinkId(first + link), bytes); });
-  return hops * fabric_.spec().ici_latency();
+  double latency = 0;
+  const Node end = follow([&](int link) {
+    loads_.add(LinkId(first + link), bytes);
+    latency += fabric_.slice_links()[link].latency;
+  });
+  if (messages_) messages_->push_back({from, fabric_.chip_id(fabric_.slice_of(from), end), bytes, latency});
+  return latency;
 }
 
 double Router::send_between_all(std::span<const DeviceId> devices, double bytes) {
+  if (std::ssize(devices) > kMostListedDevices) messages_.reset();
   if (const std::vector<int> axes = axes_of_symmetry(devices); !axes.empty()) {
     return send_between_all_by_symmetry(devices, axes, bytes);
   }
@@ -143,7 +160,7 @@ double Router::send_between_all(std::span<const DeviceId> devices, double bytes)
 
 // The axes along which a step of one chip maps both the devices and the fabric onto themselves.
 std::vector<int> Router::axes_of_symmetry(std::span<const DeviceId> devices) const {
-  if (!dead_.empty() || fabric_.style() != Fabric::Style::kTorus) return {};
+  if (!dead_.empty() || messages_ || fabric_.style() != Fabric::Style::kTorus) return {};
   std::vector<DeviceId> sorted(devices.begin(), devices.end());
   std::sort(sorted.begin(), sorted.end());
   if (sorted.front() / fabric_.devices_per_slice() != sorted.back() / fabric_.devices_per_slice()) return {};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "topology/graph/link_loads.h"
+#include "topology/routing/adaptive.h"
 #include "topology/routing/shortest_paths.h"
 
 namespace podsim {
@@ -23,9 +24,15 @@ class Router {
     std::vector<LinkLoad> loads;
     std::optional<Cut> cut;
     bool crosses_dcn;
+
+    // Only with adaptive routing, which starts from balanced routes, and not past kMostListedDevices.
+    std::optional<std::vector<SliceMessage>> messages;
   };
 
-  // Only the first `slices` slices may be asked about.
+  // Of an all-to-all, whose messages grow with the square of its devices.
+  static constexpr int kMostListedDevices = 1024;
+
+  // Only the first `slices` slices may be asked about, and the others are taken to do as they do.
   Router(const Fabric& fabric, Routing routing, std::span<const LinkId> dead, int slices);
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
@@ -55,11 +62,14 @@ class Router {
   double send_between_all_by_symmetry(std::span<const DeviceId> devices, const std::vector<int>& axes, double bytes);
 
   const Fabric& fabric_;
+  bool is_adaptive_;
+  int slice_copies_;
   std::vector<char> dead_;
   ShortestPaths paths_;
   LoadSum loads_;
   std::optional<Cut> cut_;
   bool crosses_dcn_ = false;
+  std::optional<std::vector<SliceMessage>> messages_;
   std::vector<ShortestPaths::Target> targets_;
   std::optional<LoadSum> sample_;  // Traffic of the sources that stand for their translations.
 };

@@ -6,10 +6,13 @@
 namespace podsim {
 
 ShortestPaths::ShortestPaths(const Fabric& fabric, Routing routing, std::span<const char> dead)
-    : fabric_(fabric), routing_(routing), dead_(dead), nodes_(fabric.nodes()) {}
+    : fabric_(fabric), routing_(routing), dead_(dead), nodes_(fabric.nodes()) {
+  if (fabric.style() == Fabric::Style::kGraph) neighbour_of_.resize(fabric.nodes());
+}
 
 // Splits each target's bytes evenly over all its shortest paths: a link into v from u carries paths(u) / paths(v) of
-// all that passes v. Only nodes on those paths are visited. Adds nothing if a target cannot be reached.
+// all that passes v. A path over the slower of parallel cables counts for less. Only nodes on those paths are visited.
+// Adds nothing if a target cannot be reached.
 template <typename Distance>
 ShortestPaths::Delivery ShortestPaths::spread(int slice, Node source, std::span<const Target> targets,
                                               Distance from_source, LoadSum& loads) {
@@ -51,7 +54,7 @@ ShortestPaths::Delivery ShortestPaths::spread(int slice, Node source, std::span<
   for (const int link : boost::adaptors::reverse(path_links_)) {
     const Visit& from = nodes_[links[link].from];
     Visit& to = nodes_[links[link].to];
-    to.paths += from.paths;
+    to.paths += from.paths * links[link].weight;
     if (from.paths > 0) to.latency = std::max(to.latency, from.latency + links[link].latency);
   }
   Delivery delivery;
@@ -63,7 +66,7 @@ ShortestPaths::Delivery ShortestPaths::spread(int slice, Node source, std::span<
     Visit& from = nodes_[links[link].from];
     const Visit& to = nodes_[links[link].to];
     if (from.paths == 0) continue;
-    const double bytes = to.bytes * static_cast<double>(from.paths / to.paths);
+    const double bytes = to.bytes * static_cast<double>(from.paths / to.paths) * links[link].weight;
     from.bytes += bytes;
     loads.add(fabric_.link_id(slice, link), bytes);
   }
@@ -71,7 +74,8 @@ ShortestPaths::Delivery ShortestPaths::spread(int slice, Node source, std::span<
 }
 
 // Always takes the first link that comes closer. Links stand in the order +x, -x, +y and so on, so on a healthy torus
-// this is dimension order with ties toward plus.
+// this is dimension order with ties toward plus. Between switches the target picks among those links (D-mod-k), or else
+// one spine would carry everything.
 template <typename Distance>
 ShortestPaths::Delivery ShortestPaths::walk(int slice, Node source, const Target& target, Distance to_target,
                                             LoadSum& loads) {
@@ -79,11 +83,19 @@ ShortestPaths::Delivery ShortestPaths::walk(int slice, Node source, const Target
   path_links_.clear();
   Node here = source;
   for (int hops = to_target(source); hops > 0; --hops) {
+    const auto leads_closer = [&](int link) { return to_target(links[link].to) == hops - 1 && !is_dead(slice, link); };
     int link = fabric_.first_link(here);
     const int end = fabric_.first_link(here + 1);
-    while (link < end && (to_target(links[link].to) != hops - 1 || is_dead(slice, link))) ++link;
+    while (link < end && !leads_closer(link)) ++link;
     if (link == end) break;
     visits_ += link - fabric_.first_link(here) + 1;
+    if (here >= fabric_.chips_per_slice() && links[link].to >= fabric_.chips_per_slice()) {
+      std::vector<int> choices;
+      for (; link < end; ++link) {
+        if (leads_closer(link)) choices.push_back(link);
+      }
+      link = choices[target.chip % choices.size()];
+    }
     path_links_.push_back(link);
     here = links[link].to;
   }
@@ -96,17 +108,25 @@ ShortestPaths::Delivery ShortestPaths::walk(int slice, Node source, const Target
   return delivery;
 }
 
-// Where a healthy torus's shortest paths survive, they are still the shortest; only otherwise is the graph searched.
+// Where a healthy torus's shortest paths survive, they are still the shortest, and so is a cable to a neighbour on any
+// graph. Only otherwise is the graph searched.
 ShortestPaths::Delivery ShortestPaths::send(int slice, Node source, std::span<const Target> targets, LoadSum& loads) {
   const auto attempt = [&](Node origin, auto lay) {
     if (fabric_.style() == Fabric::Style::kTorus) {
       const Delivery delivery = lay([&](Node node) { return fabric_.torus_distance(origin, node); });
       if (!delivery.unreachable) return delivery;
+    } else {
+      for (int link = fabric_.first_link(origin); link < fabric_.first_link(origin + 1); ++link)
+        neighbour_of_[fabric_.slice_links()[link].to] = origin;
+      const Delivery delivery = lay([&](Node node) {
+        return node == origin ? 0 : neighbour_of_[node] == origin ? 1 : SliceGraph::kUnreachable;
+      });
+      if (!delivery.unreachable) return delivery;
     }
     const std::vector<int>& hops = searched_hops(slice, origin);
     return lay([&](Node node) { return hops[node]; });
   };
-  if (routing_ == BALANCED) {
+  if (routing_ != DIMENSION_ORDER) {
     return attempt(source, [&](auto distance) { return spread(slice, source, targets, distance, loads); });
   }
   Delivery all;

@@ -55,6 +55,7 @@ class ShortestPaths {
   std::unique_ptr<SliceGraph> graph_;
   std::map<std::pair<int, Node>, std::vector<int>> searched_;
   std::vector<Visit> nodes_;
+  std::vector<std::optional<Node>> neighbour_of_;  // For each node, the last origin that had a cable to it.
   std::vector<std::vector<Node>> at_distance_;
   std::vector<int> path_links_;
   std::int64_t searches_ = 0;

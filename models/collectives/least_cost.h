@@ -1,0 +1,19 @@
+#pragma once
+
+#include "models/collectives/grid.h"
+#include "models/program/program.pb.h"
+
+namespace podsim {
+
+struct LeastCost {
+  double latency = 0;
+  double seconds_per_byte = 0;
+};
+
+// What an algorithm takes at least on a box of a torus, from the distance between its members and the links into its
+// corner. It spares a search from routing an algorithm that cannot win. On any other grid it is zero.
+// `has_neighbours` says that groups like this one take all other devices, and so share its links.
+LeastCost least_cost(const Fabric& fabric, const Grid& grid, Collective::Kind kind, Collective::Algorithm algorithm,
+                     bool has_neighbours);
+
+}  // namespace podsim
