@@ -46,7 +46,7 @@ void scale_core_rates(Chip& chip, double cycles, double mxus) {
     if (Chip::GetReflection()->HasField(chip, field))
       Chip::GetReflection()->SetDouble(&chip, field, Chip::GetReflection()->GetDouble(chip, field) * factor);
   };
-  for (const char* peak : {"peak_bf16", "peak_f16", "peak_tf32", "peak_fp8", "peak_int8", "peak_int4"})
+  for (const char* peak : {"peak_bf16", "peak_f16", "peak_tf32", "peak_fp8", "peak_int8", "peak_int4", "peak_fp4"})
     scale(peak, cycles * mxus);
   for (const char* rate : {"peak_vector", "on_chip_bandwidth"}) scale(rate, cycles);
 }
@@ -76,10 +76,13 @@ std::string slice_name(const Chip& chip, int chips) {
 
 NamedSlice find_slice(std::string_view name) {
   const std::size_t hyphen = name.rfind('-');
+  if (hyphen != std::string_view::npos &&
+      name.find_first_of("xX", hyphen) != std::string_view::npos)  // As xpk writes it.
+    return {&find_chip(name.substr(0, hyphen)), Shape::parse(std::string(name.substr(hyphen + 1)))};
   const auto count = hyphen == std::string_view::npos ? std::nullopt : to_integer(trim(name.substr(hyphen + 1)));
   if (!count || *count < 1) {
     throw InputError("", fmt::format("{} is not the name of a slice", in_quotes(name)),
-                     "write one such as v5p-512 or v5e-16, or give `chip` and `shape`");
+                     "write one such as v5p-512 or tpu7x-4x4x4, or give `chip` and `shape`");
   }
   const Chip& chip = find_chip(name.substr(0, hyphen));
   const std::vector<Shape> shapes = offered_shapes(chip.fabric());
@@ -107,7 +110,17 @@ const Chip::Source* source_of(const Chip& chip, std::string_view figure) {
 
 bool is_estimated(const Chip& chip, std::string_view figure) {
   const Chip::Source* source = source_of(chip, figure);
-  return source != nullptr && source->status() == Chip::Source::ESTIMATED;
+  return source != nullptr &&
+         (source->status() == Chip::Source::ESTIMATED || source->status() == Chip::Source::PROVISIONAL);
+}
+
+void warn_of_provisional_figures(const Chip& chip, Warnings& warnings) {
+  for (const Chip::Source& source : chip.sources()) {
+    const auto stands = [&](const std::string& figure) { return source_of(chip, figure) == &source; };
+    if (source.status() != Chip::Source::PROVISIONAL || std::ranges::none_of(source.figures(), stands)) continue;
+    warnings.add(fmt::format(
+        "{} has no datasheet yet, so some of its figures are provisional; `podsim chips` shows which", chip.name()));
+  }
 }
 
 void change_figures(Chip& chip, const Chip& changes, const std::string& source) {
@@ -134,6 +147,9 @@ void use_standard_clock(Chip& chip, Warnings& warnings) {
 void check_complete(const Chip& chip) {
   if (chip.has_hbm_capacity() && chip.hbm_reserved() >= chip.hbm_capacity())
     throw InputError("hbm_reserved", "this leaves a program no memory", "make it less than hbm_capacity");
+  if (chip.has_power_peak() && chip.power_idle() > chip.power_peak())
+    throw InputError("power_idle", "the chip would draw more power when idle than when busy",
+                     "make it at most power_peak");
   const FabricSpec& fabric = chip.fabric();
   const std::pair<const char*, bool> needs[] = {
       {"peak_bf16", chip.has_peak_bf16() || chip.has_peak_f16() || chip.has_peak_int8()},

@@ -10,7 +10,7 @@
 
 namespace podsim {
 
-// The built-in chips: TPUs from oldest to newest, then GPUs.
+// The built-in chips: TPUs from oldest to newest, then those of other makers.
 const std::vector<Chip>& all_chips();
 
 // By name or alias, in any letter case. Throws an InputError that its caller places.
@@ -21,13 +21,15 @@ struct NamedSlice {
   Shape shape;
 };
 
-// Reads a Cloud name such as "v5p-512". Throws an InputError that its caller places.
+// Reads a Cloud name such as "v5p-512", or one of xpk's such as "tpu7x-4x4x4". Throws an InputError that its caller
+// places.
 NamedSlice find_slice(std::string_view name);
 std::string slice_name(const Chip& chip, int chips);
 
 // The last source that lists the figure, if any does.
 const Chip::Source* source_of(const Chip& chip, std::string_view figure);
-bool is_estimated(const Chip& chip, std::string_view figure);
+bool is_estimated(const Chip& chip, std::string_view figure);  // Or provisional.
+void warn_of_provisional_figures(const Chip& chip, Warnings& warnings);
 
 // Puts the figures of `changes` in place of the chip's, and credits them to `source` unless they name their own.
 void change_figures(Chip& chip, const Chip& changes, const std::string& source);

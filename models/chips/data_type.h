@@ -15,6 +15,7 @@ inline double bytes_per_element(DataType type) {
     case F16: return 2;
     case FP8:
     case INT8: return 1;
+    case FP4:
     case INT4: break;
   }
   return 0.5;

@@ -40,7 +40,8 @@ double DeviceModel::reference_peak() const {
 }
 
 double DeviceModel::highest_peak() const {
-  return std::max(reference_peak(), std::max({chip_.peak_int4(), chip_.peak_int8(), chip_.peak_fp8()}) / devices_);
+  return std::max(reference_peak(),
+                  std::max({chip_.peak_fp4(), chip_.peak_int4(), chip_.peak_int8(), chip_.peak_fp8()}) / devices_);
 }
 
 DeviceModel::MatrixRate DeviceModel::matrix_rate(DataType type, Precision precision, Warnings& warnings) const {
@@ -60,6 +61,7 @@ DeviceModel::MatrixRate DeviceModel::matrix_rate(DataType type, Precision precis
     case FP8: return chip_.has_peak_fp8() ? MatrixRate{chip_.peak_fp8() / devices_} : instead(half, DEFAULT);
     case INT8: return chip_.has_peak_int8() ? MatrixRate{chip_.peak_int8() / devices_} : instead(half, DEFAULT);
     case INT4: return chip_.has_peak_int4() ? MatrixRate{chip_.peak_int4() / devices_} : instead(INT8, DEFAULT);
+    case FP4: return chip_.has_peak_fp4() ? MatrixRate{chip_.peak_fp4() / devices_} : instead(FP8, DEFAULT);
     case INT32: return instead(F32, HIGHEST);
     case F32: break;
   }
