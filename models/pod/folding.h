@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "engine/sim/fair_share.h"
+#include "models/pod/built_slices.h"
 #include "models/pod/ids.h"
 #include "topology/symmetry/symmetry.h"
 
@@ -21,14 +23,26 @@ class Partition {
  public:
   Partition() = default;
 
-  // `classes` covers the slices that are built, and the system holds that many copies of those.
-  Partition(Classes classes, int copies) : classes_(std::move(classes)), copies_(copies) {}
+  // `classes` covers the slices that are built.
+  Partition(Classes classes, BuiltSlices slices)
+      : classes_(std::move(classes)),
+        slices_(std::move(slices)),
+        per_slice_(static_cast<int>(classes_.of.size()) / slices_.count()),
+        sizes_(classes_.size) {
+    if (slices_.left_out() == 0) return;
+    for (const int id : std::span(classes_.of).last(per_slice_)) sizes_[id] += slices_.left_out();
+  }
 
   int count() const { return classes_.count(); }
-  int copies() const { return copies_; }
-  ClassId class_of(Member member) const { return ClassId(classes_.of[member % std::ssize(classes_.of)]); }
-  Member representative(ClassId id) const { return Member(classes_.first[id]); }
-  int size(ClassId id) const { return classes_.size[id] * copies_; }
+  ClassId class_of(Member member) const { return class_of_built(Member(slices_.stand_in(member, per_slice_))); }
+  Member representative(ClassId id) const { return original(built_representative(id)); }
+  int size(ClassId id) const { return sizes_[id]; }
+
+  // The same, with members numbered as in the slices that are built.
+  ClassId class_of_built(Member member) const { return ClassId(classes_.of[member]); }
+  Member built_representative(ClassId id) const { return Member(classes_.first[id]); }
+  int built_size(ClassId id) const { return classes_.size[id]; }
+  Member original(Member built) const { return Member(slices_.original(built, per_slice_)); }
 
   // The class that a member of a built slice stands for, if it is the representative.
   std::optional<ClassId> represented_by(Member member) const {
@@ -40,7 +54,9 @@ class Partition {
 
  private:
   Classes classes_;
-  int copies_ = 1;
+  BuiltSlices slices_;
+  int per_slice_ = 1;
+  std::vector<int> sizes_;
 };
 
 // Which devices and links stand for which. The engine has a resource for each unit of each class of devices, then one

@@ -16,13 +16,21 @@ struct Pod {
         stack(ideal ? Stack() : std::move(stack)),
         layout(std::move(layout)),
         fabric(chip.fabric(), this->layout),
-        faults(fabric, this->layout) {}
+        faults(fabric, this->layout) {
+    if (chip.fabric().direct_dcn()) this->stack.clear_dcn_message_time();
+  }
 
   // The share of a link's nominal rate that is sustained.
   double efficiency(const Link& link) const {
     const Calibration& calibration = device.calibration();
     if (link.is_ici() || link.kind == LinkKind::kDieToDie) return calibration.ici_efficiency();
     return link.kind == LinkKind::kPcie ? calibration.pcie_efficiency() : calibration.dcn_efficiency();
+  }
+
+  // A collective opens with a barrier among its members, which a permute or a message can do without.
+  double message_launch() const {
+    const Calibration& calibration = device.calibration();
+    return calibration.has_permute_launch() ? calibration.permute_launch() : calibration.collective_launch();
   }
 
   DeviceModel device;

@@ -34,21 +34,22 @@ Op matmul(const std::string& name, const Sides& sides, DataType type) {
   return op;
 }
 
-Op convolution(const SquareConvolution& shape, DataType type) {
+Op convolution(const ConvolutionShape& shape, DataType type) {
   Op op;
   Convolution& convolution = *op.mutable_convolution();
   convolution.set_batch(whole(shape.batch));
-  for (int axis = 0; axis < 2; ++axis) {
-    convolution.add_output(whole(shape.side));
-    convolution.add_window(shape.window);
+  double taps = shape.batch;
+  for (std::size_t axis = 0; axis < shape.sides.size(); ++axis) {
+    taps *= shape.sides[axis] * shape.window[axis];
+    convolution.add_output(whole(shape.sides[axis]));
+    convolution.add_window(shape.window[axis]);
     convolution.add_stride(shape.stride);
   }
   convolution.set_in_channels(whole(shape.inputs));
   convolution.set_out_channels(whole(shape.outputs));
   convolution.set_groups(shape.groups);
   convolution.set_dtype(type);
-  convolution.set_flops(2 * shape.batch * shape.side * shape.side * shape.window * shape.window * shape.inputs /
-                        shape.groups * shape.outputs);
+  convolution.set_flops(2 * taps * shape.inputs / shape.groups * shape.outputs);
   return op;
 }
 

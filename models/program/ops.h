@@ -21,17 +21,17 @@ std::int64_t whole(double value);
 
 Op matmul(const std::string& name, const Sides& sides, DataType type);
 
-// A square convolution, by the side of its result. Its `flops` count the taps on padding too, as published figures do.
-struct SquareConvolution {
+// A convolution by the sides of its result. Its `flops` count the taps on padding too, as published figures do.
+struct ConvolutionShape {
   double batch;
-  double side;
-  int window;
+  std::vector<double> sides;
+  std::vector<int> window;
   double inputs;
   double outputs;
   int stride = 1;
   int groups = 1;
 };
-Op convolution(const SquareConvolution& shape, DataType type);
+Op convolution(const ConvolutionShape& shape, DataType type);
 
 // Elementwise work.
 Op vector(const std::string& name, double bytes, double vector_ops);

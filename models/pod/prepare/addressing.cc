@@ -30,7 +30,7 @@ bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, cons
   };
   return std::all_of(ops.begin(), ops.end(), [&](const Op& op) {
     const auto& where = op.where();
-    if (!op.devices().empty() || op.has_transfer() || op.send().has_to() || op.recv().has_from() ||
+    if (!op.devices().empty() || op.has_transfer() || op.has_flows() || op.send().has_to() || op.recv().has_from() ||
         std::any_of(where.begin(), where.end(), [&](const auto& entry) { return spans_slices(entry.first); }) ||
         spans_slices(op.send().to_next()) || spans_slices(op.send().to_previous()) ||
         spans_slices(op.recv().from_next()) || spans_slices(op.recv().from_previous())) {
@@ -49,32 +49,42 @@ bool alike_in_all_slices(const google::protobuf::RepeatedPtrField<Op>& ops, cons
 
 Addressing::Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices,
                        Communicators& communicators)
-    : pod_(pod),
-      placement_(placement),
-      program_(program),
-      slices_(slices),
-      communicators_(communicators),
-      physical_(pod.fabric, MeshSpec(), no_warnings_) {}
+    : pod_(pod), placement_(&placement), program_(&program), slices_(slices), communicators_(communicators) {}
+
+DeviceSetId Addressing::enter(const PlacedJob& job) {
+  placement_ = &job.placement;
+  program_ = job.program;
+  physical_ = job.physical;
+  known_sets_.clear();
+  known_maps_.clear();
+  std::vector<DeviceId> devices(job.placement.devices());
+  for (int rank = 0; rank < std::ssize(devices); ++rank) devices[rank] = job.placement.device_of(rank);
+  std::ranges::sort(devices);
+  job_devices_ = device_sets_.add(std::move(devices));
+  return *job_devices_;
+}
 
 bool treats_slices_alike(const Program& program, const Placement& placement) {
   return alike_in_all_slices(program.ops(), placement);
 }
 
 DeviceId Addressing::device(int rank, const std::string& field) const {
-  if (rank < pod_.fabric.devices()) return placement_.device_of(rank);
+  if (rank < placement_->devices()) return placement_->device_of(rank);
   throw InputError(field, fmt::format("there is no device {}", rank),
-                   fmt::format("devices are 0 to {}", pod_.fabric.devices() - 1));
+                   fmt::format("devices are 0 to {}", placement_->devices() - 1));
 }
 
 // Beside a mesh's own axes, the physical ones can be named.
 const Placement& Addressing::placement_with(const std::string& axis, const std::string& field) const {
-  if (placement_.find_axis(axis)) return placement_;
-  if (physical_.find_axis(axis)) return physical_;
-  throw InputError(field, fmt::format("there is no axis {}", in_quotes(axis)), suggest(axis, placement_.axis_names()));
+  if (placement_->find_axis(axis)) return *placement_;
+  Warnings unheard;
+  if (!physical_) physical_.emplace(pod_.fabric, MeshSpec(), unheard);
+  if (physical_->find_axis(axis)) return *physical_;
+  throw InputError(field, fmt::format("there is no axis {}", in_quotes(axis)), suggest(axis, placement_->axis_names()));
 }
 
 std::vector<DeviceId> Addressing::members_of(RunsOn runs_on) const {
-  if (runs_on) return device_sets_[*runs_on];
+  if (runs_on || job_devices_) return device_sets_[runs_on ? *runs_on : *job_devices_];
   std::vector<DeviceId> all(static_cast<std::size_t>(slices_) * pod_.fabric.devices_per_slice());
   std::iota(all.begin(), all.end(), DeviceId());
   return all;
@@ -138,7 +148,7 @@ ParticipantMapId Addressing::groups(const Collective& collective) {
   if (!collective.has_group_set()) return along_axes(collective);
   return memoized(known_maps_, mix_text(kGroupSet, collective.group_set()), [&] {
     std::vector<std::string> names;
-    for (const GroupSet& set : program_.group_sets()) {
+    for (const GroupSet& set : program_->group_sets()) {
       if (set.name() == collective.group_set()) return listed(set.groups(), "group_set");
       names.push_back(set.name());
     }
@@ -150,7 +160,7 @@ ParticipantMapId Addressing::groups(const Collective& collective) {
 ParticipantMapId Addressing::everyone() { return along_axes(Collective()); }
 
 ParticipantMapId Addressing::along_axes(const Collective& collective) {
-  const Placement& placement = collective.axes().empty() ? placement_ : placement_with(collective.axes(0), "axes");
+  const Placement& placement = collective.axes().empty() ? *placement_ : placement_with(collective.axes(0), "axes");
   std::vector<int> axes(collective.axes().empty() ? placement.axes().size() : 0);
   std::iota(axes.begin(), axes.end(), 0);
   for (const std::string& name : collective.axes()) {
@@ -163,18 +173,21 @@ ParticipantMapId Addressing::along_axes(const Collective& collective) {
   }
   std::erase_if(axes, [&](int axis) { return placement.axes()[axis].size() == 1; });
 
-  const std::uint64_t sort = &placement == &placement_ ? 0 : 1;
+  const std::uint64_t sort = &placement == placement_ ? 0 : 1;
   std::uint64_t key = mix(kAxesGroups, sort);
   for (const int axis : axes) key = mix(key, axis);
   return memoized(known_maps_, key, [&] {
     GroupList list{placement.groups(axes, slices_)};
+    int spanned = 1;
+    int built = 1;
     for (const int axis : axes) {
       const int across = placement.axes()[axis].across_slices;
-      if (slices_ > 1 || across == 1) continue;
-      list.slice_copies *= across;
-      list.axes_across_slices += mix(sort, axis);
+      spanned *= across;
+      built *= std::min(across, slices_);
+      if (across > slices_) list.axes_across_slices += mix(sort, axis);
     }
-    if (list.slice_copies == pod_.fabric.slices()) list.axes_across_slices = list.slice_copies - 1;
+    list.unbuilt_members = static_cast<int>(list.groups.front().size()) / built * (spanned - built);
+    if (spanned == pod_.fabric.slices()) list.axes_across_slices = spanned - built;
     return communicators_.add_groups(std::move(list));
   });
 }
@@ -241,7 +254,8 @@ ParticipantMapId Addressing::channels(const Peer& peer, std::int64_t tag, RunsOn
   return memoized(known_maps_, mix_text(mix_text(key, *peer.next), *peer.previous), [&] {
     const bool is_next = !peer.next->empty();
     const std::string& axis = is_next ? *peer.next : *peer.previous;
-    const Placement& placement = peer.rank ? placement_ : placement_with(axis, way + (is_next ? "_next" : "_previous"));
+    const Placement& placement =
+        peer.rank ? *placement_ : placement_with(axis, way + (is_next ? "_next" : "_previous"));
     std::vector<Communicators::Channel> list;
     for (const DeviceId self : members_of(runs_on)) {
       const DeviceId other =

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "models/pod/pod.h"
+#include "models/pod/placed_job.h"
 #include "models/pod/prepare/communicators.h"
 #include "models/program/program.pb.h"
 #include "topology/placement/placement.h"
@@ -24,6 +24,10 @@ class Addressing {
  public:
   Addressing(const Pod& pod, const Placement& placement, const Program& program, int slices,
              Communicators& communicators);
+
+  // From now on, ranks, axes and groups are this job's. Returns its devices.
+  DeviceSetId enter(const PlacedJob& job);
+  const Placement& placement() const { return *placement_; }
 
   RunsOn device_set(const Op& op, RunsOn enclosing);
   const DeviceSets& device_sets() const { return device_sets_; }
@@ -55,12 +59,12 @@ class Addressing {
   ParticipantMapId channels(const Peer& peer, std::int64_t tag, RunsOn runs_on, bool receives);
 
   const Pod& pod_;
-  const Placement& placement_;
-  const Program& program_;
+  const Placement* placement_;
+  const Program* program_;
+  RunsOn job_devices_;
   int slices_;
   Communicators& communicators_;
-  Warnings no_warnings_;
-  Placement physical_;
+  mutable std::optional<Placement> physical_;  // Made when an op first names an axis that the mesh lacks.
   DeviceSets device_sets_;
 
   // By a fingerprint of how the op spells them.

@@ -22,7 +22,7 @@ ParticipantMapId Communicators::add_groups(GroupList list) {
   Groups& groups = groups_[map];
   for (const std::vector<DeviceId>& members : list.groups) {
     const CommunicatorId id =
-        find_or_add({Communicator::Kind::kGroup, members, list.slice_copies}, list.axes_across_slices);
+        find_or_add({Communicator::Kind::kGroup, members, list.unbuilt_members}, list.axes_across_slices);
     groups.communicators.push_back(id);
     for (const DeviceId device : members) maps_[map].participants.push_back({device, id});
   }

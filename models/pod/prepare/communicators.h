@@ -22,10 +22,10 @@ struct Communicator {
 
   Kind kind;
   std::vector<DeviceId> members;
-  int slice_copies = 1;  // Where only the first slice is built: how many slices have such members.
+  int unbuilt_members = 0;  // In slices that are not built.
   std::int64_t tag = 0;
 
-  int size() const { return static_cast<int>(members.size()) * slice_copies; }
+  int size() const { return static_cast<int>(members.size()) + unbuilt_members; }
 };
 
 // The communicator on which each device issues some op. A device that is not listed skips the op.
@@ -42,7 +42,7 @@ struct ParticipantMap {
 // The groups of a collective, each in the order that the program gives.
 struct GroupList {
   std::vector<std::vector<DeviceId>> groups;
-  int slice_copies = 1;
+  int unbuilt_members = 0;               // Of each group.
   std::uint64_t axes_across_slices = 0;  // Tells apart groups that differ only in slices that are not built.
 };
 

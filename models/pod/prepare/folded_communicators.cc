@@ -11,7 +11,7 @@ namespace {
 int arrivals_of(const Communicator& communicator, const Folding& folding) {
   if (communicator.kind != Communicator::Kind::kGroup) return communicator.kind == Communicator::Kind::kChannel ? 2 : 1;
   std::set<DeviceClassId> members;
-  for (const DeviceId device : communicator.members) members.insert(folding.devices.class_of(device));
+  for (const DeviceId device : communicator.members) members.insert(folding.devices.class_of_built(device));
   return static_cast<int>(members.size());
 }
 

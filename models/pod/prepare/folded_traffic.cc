@@ -7,12 +7,13 @@
 #include "models/pod/prepare/unit_use.h"
 
 namespace podsim {
-namespace {
 
 TimeCategory category_of(const Phase& phase, const Link* busiest) {
   if (busiest == nullptr || busiest->is_ici() || busiest->kind == LinkKind::kDieToDie) return TimeCategory::kIci;
   return phase.dcn_messages > 0 ? TimeCategory::kDcn : TimeCategory::kHost;
 }
+
+namespace {
 
 class PhaseFolder {
  public:
@@ -20,19 +21,22 @@ class PhaseFolder {
       : pod_(pod), communicators_(communicators), folding_(folding), seconds_(folding.resources()) {}
 
   // The entries are those of one class of communicators.
-  FoldedPhase fold(const TrafficPlan& plan, std::span<const TrafficPlan::Entry> entries, DeadLinkSetId dead,
-                   int index) {
-    const Phase& own = plan.phases[dead][entries.front().first_phase + index];
+  FoldedPhase fold(const TrafficPlan& plan, std::span<const TrafficPlan::Entry> entries, RouteSetId routes, int index) {
+    const Phase& own = plan.phases[routes][entries.front().first_phase + index];
     const BusiestLink busiest = busiest_link(pod_.fabric, own);
     FoldedPhase folded{.latency = to_duration((index == 0 ? plan.launch : 0) + phase_latency(pod_, own)),
                        .category = category_of(own, busiest.link),
                        .cut = own.cut};
     if (folded.cut) {
+      const auto original = [&](ChipId chip) {
+        return pod_.fabric.chip_of(folding_.devices.original(pod_.fabric.device_id(chip, 0)));
+      };
+      folded.cut = {original(folded.cut->from), original(folded.cut->to)};
       folded.on_links.demands = {{folding_.no_path(), 1}};
     } else {
       bytes_routed_ = bytes_represented_ = 0;
-      for (const TrafficPlan::Entry& entry : entries) load_links(plan.phases[dead][entry.first_phase + index]);
-      check_invariant(std::abs(bytes_represented_ / folding_.links.copies() - bytes_routed_) <= 1e-6 * bytes_routed_,
+      for (const TrafficPlan::Entry& entry : entries) load_links(plan.phases[routes][entry.first_phase + index]);
+      check_invariant(std::abs(bytes_represented_ - bytes_routed_) <= 1e-6 * bytes_routed_,
                       "folding conserves the bytes on links");
       folded.on_links = take_part(busiest.seconds_per_byte);
     }
@@ -61,7 +65,7 @@ class PhaseFolder {
       bytes_routed_ += bytes;
       const auto id = folding_.links.represented_by(link);
       if (!id) continue;
-      bytes_represented_ += bytes * folding_.links.size(*id);
+      bytes_represented_ += bytes * folding_.links.built_size(*id);
       seconds_.add(folding_.resource(*id), bytes / pod_.fabric.link(link).bandwidth);
     }
   }
@@ -92,9 +96,9 @@ FoldedTraffic::FoldedTraffic(const Pod& pod, const Communicators& communicators,
       const auto end =
           std::find_if(begin, entries.end(), [&](const auto& entry) { return class_of(entry) != class_of(*begin); });
       lists.push_back({class_of(*begin), phases_.end_id(), begin->phase_count, begin->algorithm});
-      for (DeadLinkSetId dead; dead < plan.phases.end_id(); ++dead) {
+      for (RouteSetId routes; routes < plan.phases.end_id(); ++routes) {
         for (int index = 0; index < begin->phase_count; ++index)
-          phases_.add(folder.fold(plan, {begin, end}, dead, index));
+          phases_.add(folder.fold(plan, {begin, end}, routes, index));
       }
       begin = end;
     }

@@ -31,6 +31,9 @@ struct FoldedPhase {
   std::optional<Cut> cut;
 };
 
+// What a device waits for while a phase runs, by the kind of link that limits it.
+TimeCategory category_of(const Phase& phase, const Link* busiest);
+
 // The phases of every traffic plan, on the classes of links and devices.
 class FoldedTraffic {
  public:
@@ -41,7 +44,7 @@ class FoldedTraffic {
     int count;
     const std::string* algorithm;
 
-    FoldedPhaseId at(int index, DeadLinkSetId dead) const { return FoldedPhaseId(first + dead * count + index); }
+    FoldedPhaseId at(int index, RouteSetId routes) const { return FoldedPhaseId(first + routes * count + index); }
   };
 
   FoldedTraffic() = default;

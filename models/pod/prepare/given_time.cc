@@ -4,12 +4,12 @@
 
 namespace podsim {
 
-GivenTime given_time(const FoldedPlan& plan) {
+GivenTime given_time(const FoldedPlan& plan, std::optional<int> job) {
   const ProgramClasses& classes = plan.program_classes;
   std::vector<double> shares(classes.op_lists.size());
   for (DeviceClassId id; id < plan.folding.devices.count(); ++id) {
-    shares[classes.devices.of[plan.folding.devices.representative(id)]] +=
-        static_cast<double>(plan.folding.devices.size(id)) / plan.pod.fabric.devices();
+    shares[classes.devices.of[plan.folding.devices.built_representative(id)]] +=
+        static_cast<double>(plan.folding.devices.size(id)) / (job ? *plan.jobs[*job].pod : plan.pod).fabric.devices();
   }
   GivenTime given{};
   for (std::size_t i = 0; i < shares.size(); ++i) {
@@ -18,6 +18,7 @@ GivenTime given_time(const FoldedPlan& plan) {
     };
     for (const OpId id : classes.op_lists[i]) {
       const ResolvedOp& op = plan.program.ops[id];
+      if (job && (plan.program.job_of(id) != job || op.spec == &plan.jobs[*job].wait_for_start)) continue;
       if (op.runner == OpRunner::kTimer) add(op, op.waits_as, op.wait);
       if (!op.cost || !has_measured_time(*op.spec)) continue;
       const OpCost& cost = plan.program.costs[*op.cost];

@@ -5,6 +5,6 @@
 
 namespace podsim {
 
-GivenTime given_time(const FoldedPlan& plan);
+GivenTime given_time(const FoldedPlan& plan, std::optional<int> job = std::nullopt);
 
 }  // namespace podsim

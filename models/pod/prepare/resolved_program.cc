@@ -6,23 +6,43 @@
 
 #include "engine/base/text.h"
 #include "models/kernels/kernel_cost.h"
+#include "models/kernels/resident_weights.h"
 
 namespace podsim {
 namespace {
 
 using Ops = google::protobuf::RepeatedPtrField<Op>;
 
+constexpr double kMostFlows = 5e7;
+
 class Resolver {
  public:
-  Resolver(const DeviceModel& device, Addressing& addressing, TrafficPlanner& planner, Warnings& warnings)
-      : device_(device), addressing_(addressing), planner_(planner), warnings_(warnings) {}
+  Resolver(const Pod& pod, std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Warnings& warnings)
+      : pod_(pod), device_(pod.device), seed_(seed), addressing_(addressing), planner_(planner), warnings_(warnings) {}
 
-  ResolvedProgram run(const Program& program) {
-    program_.ops.reserve(program.ops_size());
+  void add(const Program& program) {
+    const OpId first = program_.ops.end_id();
+    program_.ops.reserve(first + program.ops_size());
+    names_.clear();
+    resident_share_ = resident_share(program, device_, warnings_);
     add_all(program.ops(), std::nullopt, false);
-    link_names();
-    return std::move(program_);
+    link_names(first);
   }
+
+  void add(const PlacedJob& job) {
+    job_devices_ = addressing_.enter(job);
+    job_start_ = to_duration(job.wait_for_start.delay());
+    program_.job_ends.emplace_back(INT32_MAX);
+    if (job_start_ > Duration::zero()) {
+      const OpId id = program_.ops.add({.spec = &job.wait_for_start});
+      resolve(id, false);
+      program_.ops[id].body_end = program_.ops.end_id();
+    }
+    add(*job.program);
+    program_.job_ends.back() = program_.ops.end_id();
+  }
+
+  ResolvedProgram take() { return std::move(program_); }
 
  private:
   struct Name {
@@ -41,8 +61,8 @@ class Resolver {
                               .position = position,
                               .async = op.async(),
                               .fence = op.fence() || op.has_reconfigure()});
-      const bool twisted_before = planner_.twisted();
-      at_op(id, [&] { resolve(program_.ops.back(), in_async_repeat); });
+      const Fabric* circuits_before = &planner_.fabric();
+      at_op(id, [&] { resolve(id, in_async_repeat); });
       if (!op.name().empty()) {
         Name& name = names_.try_emplace(op.name(), Name{id}).first->second;
         name.is_allocated = name.is_allocated || op.has_allocate();
@@ -50,7 +70,7 @@ class Resolver {
       }
       if (op.has_repeat()) add_all(op.repeat().ops(), id, in_async_repeat || op.async());
       program_.ops[id].body_end = program_.ops.end_id();
-      if (op.has_repeat() && planner_.twisted() != twisted_before && op.repeat().times() != 1 &&
+      if (op.has_repeat() && &planner_.fabric() != circuits_before && op.repeat().times() != 1 &&
           (op.repeat().times() == 0 || !op.repeat().ops(0).has_reconfigure())) {
         throw InputError(program_.field_of(id), "the trips of this repeat would begin on different circuits",
                          "begin its body with a reconfigure, or end it with one that sets the circuits back");
@@ -68,7 +88,9 @@ class Resolver {
     }
   }
 
-  void resolve(ResolvedOp& resolved, bool in_async_repeat) {
+  void resolve(OpId id, bool in_async_repeat) {
+    ResolvedOp& resolved = program_.ops[id];
+    resolved.runs_on = job_devices_;
     const Op& op = *resolved.spec;
     if (op.action_case() == Op::ACTION_NOT_SET) {
       throw InputError("", "this op does nothing",
@@ -86,7 +108,7 @@ class Resolver {
     }
     resolved.runs_on = addressing_.device_set(op, resolved.runs_on);
     try {
-      resolve_action(resolved);
+      op.has_flows() ? set_flows(id) : resolve_action(resolved);
     } catch (InputError& error) {
       error.nest_in(Op::descriptor()->FindFieldByNumber(op.action_case())->name());
       throw;
@@ -106,7 +128,8 @@ class Resolver {
 
   void resolve_action(ResolvedOp& resolved) {
     const Op& op = *resolved.spec;
-    if (const auto cost = kernel_cost(op, device_, warnings_)) return set_cost(resolved, *cost);
+    if (const auto cost = kernel_cost(op, device_, warnings_))
+      return set_cost(resolved, with_resident_weights(*cost, op, resident_share_, device_));
     if (op.has_time()) return set_wait(resolved, op.time(), category_of_wait(op));
     switch (op.action_case()) {
       case Op::kCollective: return set_collective(resolved, op.collective());
@@ -114,16 +137,17 @@ class Resolver {
       case Op::kRecv:
         return set_channels(resolved, addressing_.receivers(op.recv(), resolved.runs_on), op.recv().size());
       case Op::kTransfer:
-        resolved.wait = to_duration(op.transfer().start());
+        resolved.wait = job_start_ + to_duration(op.transfer().start());
         return set_channels(resolved, addressing_.one_sided(op.transfer()), op.transfer().size());
       case Op::kToHost: return set_host_copy(resolved, Way::kOut, op.to_host());
       case Op::kFromHost: return set_host_copy(resolved, Way::kIn, op.from_host());
       case Op::kReconfigure:
+        if (job_devices_) throw InputError("", "one of several jobs cannot change the circuits", "run it alone");
         if (resolved.runs_on)
           throw InputError("", "all devices take part in a reconfigure", "leave out `devices` and `where`");
         resolved.runner = OpRunner::kNetwork;
         resolved.participants = addressing_.everyone();
-        resolved.traffic = planner_.reconfigure(*resolved.participants, op.reconfigure().twisted());
+        resolved.traffic = planner_.reconfigure(*resolved.participants, op.reconfigure());
         break;
       case Op::kAllocate: resolved.bytes = op.allocate(); break;
       case Op::kDelay: return set_wait(resolved, op.delay(), TimeCategory::kDelay);
@@ -155,14 +179,31 @@ class Resolver {
     resolved.participants = addressing_.groups(collective);
     resolved.traffic = collective.pairs().empty()
                            ? planner_.collective(*resolved.participants, collective, resolved.fence)
-                           : planner_.permute(*resolved.participants, addressing_.pairs(collective), resolved.fence);
+                           : planner_.permute(*resolved.participants, addressing_.pairs(collective), collective.size(),
+                                              resolved.fence);
   }
 
   void set_channels(ResolvedOp& resolved, ParticipantMapId participants, std::int64_t bytes) {
     resolved.runner = OpRunner::kNetwork;
     resolved.bytes = bytes;
     resolved.participants = participants;
-    resolved.traffic = planner_.point_to_point(participants);
+    resolved.traffic = planner_.point_to_point(participants, bytes);
+  }
+
+  void set_flows(OpId id) {
+    ResolvedOp& resolved = program_.ops[id];
+    const Flows& flows = resolved.spec->flows();
+    if (flows.has_table() && resolved.runs_on != job_devices_)
+      throw InputError("", "a table of flows names its own senders", "leave out `devices` and `where`");
+    resolved.runner = OpRunner::kNetwork;
+    const FlowSource& source =
+        program_.flows
+            .emplace(id, ResolvedFlows{{flows, pod_.fabric, addressing_.placement(), seed_}, planner_.rewired()})
+            .first->second.source;
+    flows_ += source.expected_count() * resolved.executions;
+    if (flows_ <= kMostFlows) return;
+    throw InputError("", fmt::format("the run would send {:.3g} flows, past the limit of {:g}", flows_, kMostFlows),
+                     "send larger flows, or for a shorter time");
   }
 
   void set_host_copy(ResolvedOp& resolved, Way way, std::int64_t bytes) {
@@ -197,8 +238,8 @@ class Resolver {
     return *found->second.id;
   }
 
-  void link_names() {
-    for (OpId id; id < program_.ops.end_id(); ++id) {
+  void link_names(OpId first) {
+    for (OpId id = first; id < program_.ops.end_id(); ++id) {
       ResolvedOp& resolved = program_.ops[id];
       at_op(id, [&] {
         for (const std::string& name : resolved.spec->after()) resolved.after.push_back(name_id(name, id, "after"));
@@ -211,17 +252,23 @@ class Resolver {
         }
       });
     }
-    for (ResolvedOp& resolved : program_.ops) {
+    for (ResolvedOp& resolved : std::span(program_.ops).subspan(first)) {
       if (!resolved.spec->name().empty()) resolved.name = names_.at(resolved.spec->name()).id;
     }
   }
 
+  const Pod& pod_;
   const DeviceModel& device_;
+  std::int64_t seed_;
   Addressing& addressing_;
   TrafficPlanner& planner_;
   Warnings& warnings_;
   ResolvedProgram program_;
   std::unordered_map<std::string_view, Name> names_;
+  RunsOn job_devices_;
+  Duration job_start_{};
+  double resident_share_ = 0;
+  double flows_ = 0;
 };
 
 }  // namespace
@@ -236,9 +283,16 @@ std::string_view kind_of(const Op& op) {
   return Op::descriptor()->FindFieldByNumber(op.action_case())->name();
 }
 
+std::optional<int> ResolvedProgram::job_of(OpId id) const {
+  if (job_ends.empty()) return std::nullopt;
+  return static_cast<int>(std::ranges::upper_bound(job_ends, id) - job_ends.begin());
+}
+
 std::string ResolvedProgram::field_of(OpId id) const {
   const ResolvedOp& op = ops[id];
-  return fmt::format("{}ops[{}]", op.parent ? field_of(*op.parent) + ".repeat." : "", op.position);
+  const std::optional<int> job = job_of(id);
+  const std::string owner = op.parent ? field_of(*op.parent) + ".repeat." : job ? fmt::format("jobs[{}].", *job) : "";
+  return fmt::format("{}ops[{}]", owner, op.position);
 }
 
 std::string ResolvedProgram::describe(OpId id) const {
@@ -248,9 +302,13 @@ std::string ResolvedProgram::describe(OpId id) const {
                      op.has_source() ? op.source() : field_of(id));
 }
 
-ResolvedProgram resolve_program(const Program& program, const DeviceModel& device, Addressing& addressing,
-                                TrafficPlanner& planner, Warnings& warnings) {
-  return Resolver(device, addressing, planner, warnings).run(program);
+ResolvedProgram resolve_program(const Program& program, std::span<const PlacedJob> jobs, const Pod& pod,
+                                std::int64_t seed, Addressing& addressing, TrafficPlanner& planner,
+                                Warnings& warnings) {
+  Resolver resolver(pod, seed, addressing, planner, warnings);
+  if (jobs.empty()) resolver.add(program);
+  for (const PlacedJob& job : jobs) resolver.add(job);
+  return resolver.take();
 }
 
 }  // namespace podsim

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 #include "engine/sim/time.h"
 #include "models/kernels/kernel_cost.h"
 #include "models/pod/prepare/addressing.h"
+#include "models/pod/prepare/flow_source.h"
 #include "models/pod/prepare/traffic_planner.h"
 #include "models/pod/result/run_subject.h"
 
@@ -39,13 +41,23 @@ struct ResolvedOp {
   bool is_repeat() const { return spec->has_repeat(); }
 };
 
-// Ops stand in the order of the text: a repeat, then its body.
+// The flows of one op, which are routed only as they start.
+struct ResolvedFlows {
+  FlowSource source;
+  std::optional<Layout> rewired;  // The circuits that a reconfigure has set.
+};
+
+// Ops stand in the order of the text: a repeat, then its body. Several jobs follow each other.
 struct ResolvedProgram {
   IdVector<OpId, ResolvedOp> ops;
   IdVector<CostId, OpCost> costs;
   int names = 0;
+  std::map<OpId, ResolvedFlows> flows;
+  std::vector<OpId> job_ends;  // The op after the last of each job.
 
-  // The op's field within the program, such as "ops[2].repeat.ops[0]".
+  std::optional<int> job_of(OpId id) const;
+
+  // The op's field within the program, such as "ops[2].repeat.ops[0]". That of a job's op begins with "jobs[1].".
   std::string field_of(OpId id) const;
 
   // For messages: its kind, its name and where it comes from.
@@ -55,8 +67,8 @@ struct ResolvedProgram {
 // The op's field in a scenario, or the kind of its collective.
 std::string_view kind_of(const Op& op);
 
-// Errors name fields of the program.
-ResolvedProgram resolve_program(const Program& program, const DeviceModel& device, Addressing& addressing,
-                                TrafficPlanner& planner, Warnings& warnings);
+// Resolves the jobs' programs if there are any, and otherwise `program`. Errors name their fields.
+ResolvedProgram resolve_program(const Program& program, std::span<const PlacedJob> jobs, const Pod& pod,
+                                std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Warnings& warnings);
 
 }  // namespace podsim

@@ -5,15 +5,17 @@
 #include <algorithm>
 
 #include "engine/base/hash.h"
-#include "engine/base/text.h"
 
 namespace podsim {
+namespace {
 
-double phase_latency(const Pod& pod, const Phase& phase) {
-  const double round = pod.device.calibration().collective_step();
-  return std::max(phase.latency + phase.rounds * round, phase.ici_messages * round) +
-         phase.dcn_messages * pod.stack.dcn_message_time();
-}
+constexpr double kTie = 1 - 1e-9;
+
+// `auto` leaves the stack's own choice only for a gain of more than this. It then need not route the other algorithms
+// of a large torus to learn that they save a few hops.
+constexpr double kWorthLeavingTheStack = 1 - 0.005;
+
+}  // namespace
 
 TrafficPlanner::TrafficPlanner(const Pod& pod, Routing routing, int slices, const Communicators& communicators,
                                std::set<std::string>& algorithm_names)
@@ -22,197 +24,227 @@ TrafficPlanner::TrafficPlanner(const Pod& pod, Routing routing, int slices, cons
       slices_(slices),
       communicators_(communicators),
       algorithm_names_(algorithm_names),
-      as_built_(circuits_for(pod.fabric)) {}
-
-TrafficPlanner::Circuits TrafficPlanner::circuits_for(const Fabric& fabric) const {
-  Circuits circuits{&fabric};
-  for (const std::vector<LinkId>& dead_ports : pod_.faults.dead_link_sets()) {
-    // A dead port is as dead under new circuits, and takes its new partner with it.
-    std::vector<LinkId> dead = dead_ports;
-    for (const LinkId id : dead_ports) {
-      if (fabric.link(id).is_ici())
-        dead.push_back(fabric.link_id(id / fabric.links_per_slice(), fabric.link(id).reverse));
-    }
-    circuits.routers.add(std::make_unique<Router>(fabric, routing_, dead, slices_));
-  }
-  return circuits;
-}
-
-// A collective opens with a barrier among its members, which a permute can do without.
-double TrafficPlanner::permute_launch() const {
-  const Calibration& calibration = pod_.device.calibration();
-  return calibration.has_permute_launch() ? calibration.permute_launch() : calibration.collective_launch();
-}
+      as_built_(pod, routing, slices, std::nullopt) {}
 
 TrafficPlanId TrafficPlanner::new_plan(double launch) {
   TrafficPlan plan{.launch = launch};
-  plan.phases.resize(pod_.faults.dead_link_sets().size());
+  plan.phases.resize(pod_.faults.route_sets(routing_));
+  setting_of_.push_back(setting_);
   return plans_.add(std::move(plan));
 }
 
-// `append` adds the communicator's phases to a list, given a router. It adds as many whichever links are dead.
-template <typename AppendPhases>
+// An entry of one phase, which `make` returns for a router.
+template <typename MakePhase>
 void TrafficPlanner::add_entry(TrafficPlanId id, CommunicatorId communicator, const std::string& algorithm,
-                               AppendPhases append) {
+                               MakePhase make) {
   TrafficPlan& plan = plans_[id];
   const auto first = static_cast<int>(plan.phases.front().size());
-  for (DeadLinkSetId dead; dead < plan.phases.end_id(); ++dead) append(*circuits_->routers[dead], plan.phases[dead]);
-  const int count = static_cast<int>(plan.phases.front().size()) - first;
-  plan.entries.push_back({communicator, first, count, &*algorithm_names_.insert(algorithm).first});
+  plan.entries.push_back({communicator, first, 1, &*algorithm_names_.insert(algorithm).first});
+  for (RouteSetId routes; routes < plan.phases.end_id(); ++routes)
+    plan.phases[routes].push_back(make(setting_->circuits.router(routes)));
 }
 
 const std::vector<CollectiveGroup>& TrafficPlanner::groups_of(ParticipantMapId map) {
-  const auto [known, is_new] = circuits_->groups.try_emplace(map);
-  if (is_new) {
-    const GroupList& list = communicators_.groups(map).list;
-    for (const std::vector<DeviceId>& members : list.groups)
-      known->second.emplace_back(*circuits_->fabric, pod_.stack, members, list.slice_copies, list.groups.size() > 1);
+  const auto [known, is_new] = setting_->groups.try_emplace(map);
+  if (!is_new) return known->second;
+  const GroupList& list = communicators_.groups(map).list;
+  for (std::vector<DeviceId> members : list.groups) {
+    for (DeviceId& member : members) member = setting_->circuits.device(member);
+    known->second.emplace_back(fabric(), pod_.stack, std::move(members), list.unbuilt_members, list.groups.size() > 1);
   }
   return known->second;
 }
 
-const TrafficPlanner::Candidate& TrafficPlanner::candidate(ParticipantMapId map, Collective::Kind kind,
-                                                           Collective::Algorithm algorithm) {
-  const auto [known, is_new] = circuits_->candidates.try_emplace({map, kind, algorithm});
+const CollectiveGroup& TrafficPlanner::largest_group(ParticipantMapId map) {
+  return *std::ranges::max_element(groups_of(map), {}, &CollectiveGroup::size);
+}
+
+std::optional<std::string> TrafficPlanner::obstacle(const CollectiveKey& key) {
+  const auto [map, kind, algorithm] = key;
+  for (const CollectiveGroup& group : groups_of(map)) {
+    if (auto reason = group.obstacle(kind, algorithm)) return reason;
+  }
+  return std::nullopt;
+}
+
+TrafficPlanId TrafficPlanner::plan_of(const CollectiveKey& key) {
+  const auto [known, is_new] = setting_->collectives.try_emplace(key);
   if (!is_new) return known->second;
-  const TrafficPlanId id =
-      new_plan(kind == Collective::PERMUTE ? permute_launch() : pod_.device.calibration().collective_launch());
+  const bool is_permute = std::get<Collective::Kind>(key) == Collective::PERMUTE;
+  known->second = new_plan(is_permute ? pod_.message_launch() : pod_.device.calibration().collective_launch());
+  route_collective(key, known->second, RouteSetId(0));
+  return known->second;
+}
+
+// A group has as many phases whichever links are dead.
+void TrafficPlanner::route_collective(const CollectiveKey& key, TrafficPlanId id, RouteSetId routes) {
+  const auto [map, kind, algorithm] = key;
   const std::vector<CollectiveGroup>& groups = groups_of(map);
+  std::vector<Phase>& phases = plans_[id].phases[routes];
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    add_entry(id, communicators_.groups(map).communicators[i], groups[i].algorithm_name(algorithm),
-              [&](Router& router, std::vector<Phase>& phases) {
-                for (Phase& phase : groups[i].phases(kind, algorithm, router)) phases.push_back(std::move(phase));
-              });
-  }
-  return known->second = estimates_[id] = estimate(id);
-}
-
-TrafficPlanner::Candidate TrafficPlanner::estimate(TrafficPlanId id) const {
-  const Calibration& calibration = pod_.device.calibration();
-  const TrafficPlan& plan = plans_[id];
-  Candidate candidate{id};
-  LoadSum sum(slices_ * pod_.fabric.links_per_slice());
-  for (int index = 0;; ++index) {
-    std::optional<double> seconds;
-    double per_byte = 0;
-    for (const TrafficPlan::Entry& entry : plan.entries) {
-      if (index >= entry.phase_count) continue;
-      const Phase& phase = plan.phases.front()[entry.first_phase + index];
-      seconds = std::max(seconds.value_or(0), phase_latency(pod_, phase));
-      if (!pod_.device.ideal())
-        per_byte = std::max(per_byte, phase.hbm_bytes / pod_.device.hbm_bandwidth() / calibration.hbm_efficiency());
-      for (const auto& [link, bytes] : phase.loads) sum.add(link, bytes);
-    }
-    if (!seconds) return candidate;
-    sum.drain([&](LinkId link_id, double bytes) {
-      const Link& link = pod_.fabric.link(link_id);
-      per_byte = std::max(per_byte, bytes / (link.bandwidth * pod_.efficiency(link)));
-    });
-    candidate.seconds += *seconds;
-    candidate.seconds_per_byte += per_byte;
+    const auto first = static_cast<int>(phases.size());
+    for (Phase& phase : groups[i].phases(kind, algorithm, setting_->circuits.router(routes)))
+      phases.push_back(std::move(phase));
+    if (routes > 0) continue;
+    plans_[id].entries.push_back({communicators_.groups(map).communicators[i], first,
+                                  static_cast<int>(phases.size()) - first,
+                                  &*algorithm_names_.insert(groups[i].algorithm_name(algorithm)).first});
   }
 }
 
-double TrafficPlanner::seconds_alone(TrafficPlanId id, std::int64_t bytes) {
-  const auto [known, is_new] = estimates_.try_emplace(id);
-  if (is_new) known->second = estimate(id);
-  return known->second.seconds + known->second.seconds_per_byte * static_cast<double>(bytes);
+const PlanEstimate& TrafficPlanner::estimate(TrafficPlanId id, bool sees_faults) {
+  const auto [known, is_new] = estimates_.try_emplace({id, sees_faults});
+  if (is_new) known->second = estimate_plan(pod_, setting_of_[id]->circuits, plans_[id], sees_faults);
+  return known->second;
 }
 
-TrafficPlanId TrafficPlanner::use(TrafficPlanId id, ParticipantMapId map, bool is_fence) {
+TrafficPlanId TrafficPlanner::use(TrafficPlanId id, ParticipantMapId map, std::int64_t size, bool is_fence) {
   const GroupList& list = communicators_.groups(map).list;
-  const bool is_everyone = std::ssize(list.groups.front()) * list.slice_copies == pod_.fabric.devices();
+  const bool is_everyone = std::ssize(list.groups.front()) + list.unbuilt_members == pod_.fabric.devices();
   plans_[id].used = true;
+  plans_[id].largest_size = std::max(plans_[id].largest_size, size);
   plans_[id].runs_alone = plans_[id].runs_alone && is_fence && is_everyone;
   return id;
 }
 
+std::vector<TrafficPlanner::Alternative>& TrafficPlanner::alternatives(ParticipantMapId map, Collective::Kind kind) {
+  const auto [known, is_new] = setting_->alternatives.try_emplace({map, kind});
+  if (!is_new) return known->second;
+  const CollectiveGroup& group = largest_group(map);
+  const bool takes_all =
+      std::ssize(communicators_.maps()[map].participants) == std::int64_t{slices_} * fabric().devices_per_slice();
+  for (const Collective::Algorithm algorithm : group.other_algorithms(kind))
+    known->second.push_back({algorithm, group.least_cost_of(kind, algorithm, takes_all)});
+  return known->second;
+}
+
+TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& collective) {
+  const bool is_fastest = collective.algorithm() == Collective::FASTEST;
+  const bool tries_all = is_fastest || pod_.device.ideal() || fabric().style() == Fabric::Style::kGraph;
+  const bool sees_faults = tries_all && routing_ != ADAPTIVE && !pod_.faults.links().empty();
+  const auto seconds = [&](TrafficPlanId id) { return estimate(id, sees_faults).seconds(collective.size()); };
+
+  const std::vector<Collective::Algorithm> usual = largest_group(map).candidates(collective.kind());
+  TrafficPlanId best = plan_of({map, collective.kind(), usual.front()});
+  for (const Collective::Algorithm algorithm : usual) {
+    const TrafficPlanId next = plan_of({map, collective.kind(), algorithm});
+    if (seconds(next) < seconds(best) * kTie) best = next;
+  }
+  if (!tries_all) return best;
+
+  double to_beat = seconds(best) * (is_fastest ? kTie : kWorthLeavingTheStack);
+  const double over_dcn = estimate(best, sees_faults).dcn_seconds_per_byte;  // All algorithms send the same there.
+  for (auto& [algorithm, least, can_run] : alternatives(map, collective.kind())) {
+    if (least.latency + (least.seconds_per_byte + over_dcn) * static_cast<double>(collective.size()) >= to_beat)
+      continue;
+    const CollectiveKey key{map, collective.kind(), algorithm};
+    if (!can_run) can_run = !obstacle(key);
+    if (!*can_run || seconds(plan_of(key)) >= to_beat) continue;
+    best = plan_of(key);
+    to_beat = seconds(best) * kTie;
+  }
+  return best;
+}
+
 TrafficPlanId TrafficPlanner::collective(ParticipantMapId map, const Collective& collective, bool is_fence) {
-  const std::vector<CollectiveGroup>& groups = groups_of(map);
-  const auto is_smaller = [](const CollectiveGroup& a, const CollectiveGroup& b) { return a.size() < b.size(); };
-  std::vector<Collective::Algorithm> algorithms =
-      std::max_element(groups.begin(), groups.end(), is_smaller)->candidates(collective.kind());
-  if (collective.algorithm() != Collective::AUTO) {
-    if (algorithms.front() == Collective::DIRECT && collective.algorithm() != Collective::DIRECT) {
-      throw InputError("algorithm",
-                       fmt::format("{} is always direct", lower_case(Collective::Kind_Name(collective.kind()))),
-                       "leave `algorithm` out; options.routing chooses its paths");
-    }
-    algorithms = {collective.algorithm()};
-  }
-  const auto seconds = [&](const Candidate& one) {
-    return one.seconds + one.seconds_per_byte * static_cast<double>(collective.size());
-  };
-  const Candidate* best = &candidate(map, collective.kind(), algorithms.front());
-  for (const Collective::Algorithm algorithm : algorithms) {
-    const Candidate& next = candidate(map, collective.kind(), algorithm);
-    if (seconds(next) < seconds(*best) * (1 - 1e-9)) best = &next;
-  }
-  return use(best->plan, map, is_fence);
+  if (collective.algorithm() == Collective::AUTO || collective.algorithm() == Collective::FASTEST)
+    return use(choose(map, collective), map, collective.size(), is_fence);
+  const CollectiveKey key{map, collective.kind(), collective.algorithm()};
+  if (const auto reason = obstacle(key))
+    throw InputError("algorithm", *reason, "leave `algorithm` out, or give `fastest` to try all that can run");
+  return use(plan_of(key), map, collective.size(), is_fence);
 }
 
-TrafficPlanId TrafficPlanner::permute(ParticipantMapId map, const std::vector<std::pair<DeviceId, DeviceId>>& pairs,
-                                      bool is_fence) {
+TrafficPlanId TrafficPlanner::permute(ParticipantMapId map, std::vector<std::pair<DeviceId, DeviceId>> pairs,
+                                      std::int64_t size, bool is_fence) {
   std::uint64_t fingerprint = map;
-  for (const auto& [from, to] : pairs) fingerprint += mix(mix(0, from), to);
-  const auto [known, is_new] = circuits_->permutes.try_emplace(fingerprint);
-  if (is_new) {
-    known->second = new_plan(permute_launch());
-    add_entry(known->second, communicators_.groups(map).communicators.front(), "direct",
-              [&](Router& router, std::vector<Phase>& phases) { phases.push_back(permute_phase(pairs, router)); });
+  for (auto& [from, to] : pairs) {
+    from = setting_->circuits.device(from);
+    to = setting_->circuits.device(to);
+    fingerprint += mix(mix(0, from), to);
   }
-  return use(known->second, map, is_fence);
+  const auto [known, is_new] = setting_->permutes.try_emplace(fingerprint);
+  if (is_new) {
+    known->second = new_plan(pod_.message_launch());
+    add_entry(known->second, communicators_.groups(map).communicators.front(), "direct",
+              [&](Router& router) { return permute_phase(pairs, router); });
+  }
+  return use(known->second, map, size, is_fence);
 }
 
-TrafficPlanId TrafficPlanner::point_to_point(ParticipantMapId map) {
-  if (!circuits_->point_to_point) {
-    circuits_->point_to_point = new_plan(permute_launch());
-    plans_.back().used = true;
-    plans_.back().runs_alone = false;
-  }
-  const TrafficPlanId id = *circuits_->point_to_point;
-  circuits_->is_routed.resize(communicators_.all().size());
+TrafficPlanId TrafficPlanner::point_to_point(ParticipantMapId map, std::int64_t size) {
+  if (!setting_->point_to_point) setting_->point_to_point = new_plan(pod_.message_launch());
+  const TrafficPlanId id = *setting_->point_to_point;
+  plans_[id].used = true;
+  plans_[id].runs_alone = false;
+  plans_[id].largest_size = std::max(plans_[id].largest_size, size);
+  setting_->is_routed.resize(communicators_.all().size());
   for (const auto& [device, communicator] : communicators_.maps()[map].participants) {
-    if (circuits_->is_routed[communicator]) continue;
-    circuits_->is_routed[communicator] = true;
-    const std::vector<DeviceId>& ends = communicators_.all()[communicator].members;
-    add_entry(id, communicator, "direct", [&](Router& router, std::vector<Phase>& phases) {
-      phases.push_back(take_phase(router, router.send(ends[0], ends[1], 1), 0, 1));
-    });
+    if (setting_->is_routed[communicator]) continue;
+    setting_->is_routed[communicator] = true;
+    const DeviceId from = setting_->circuits.device(communicators_.all()[communicator].members[0]);
+    const DeviceId to = setting_->circuits.device(communicators_.all()[communicator].members[1]);
+    add_entry(id, communicator, "direct",
+              [&](Router& router) { return take_phase(router, router.send(from, to, 1), 0, 1); });
   }
   return id;
 }
 
 TrafficPlanId TrafficPlanner::host_copy(ParticipantMapId map, Way way) {
-  const auto [known, is_new] = host_copies_.try_emplace(way);
+  const auto [known, is_new] = host_copies_.try_emplace({map, way});
   if (is_new) {
     known->second = new_plan(pod_.device.calibration().op_launch());
     for (const ParticipantMap::Participant& one : communicators_.maps()[map].participants) {
-      add_entry(known->second, one.communicator, "direct", [&](Router& router, std::vector<Phase>& phases) {
-        phases.push_back(take_phase(router, router.copy_with_host(pod_.fabric.chip_of(one.device), way, 1), 0, 1));
-      });
+      const ChipId chip = fabric().chip_of(setting_->circuits.device(one.device));
+      add_entry(known->second, one.communicator, "direct",
+                [&](Router& router) { return take_phase(router, router.copy_with_host(chip, way, 1), 0, 1); });
     }
   }
-  return use(known->second, map, false);
+  return use(known->second, map, 0, false);
 }
 
-TrafficPlanId TrafficPlanner::reconfigure(ParticipantMapId map, bool twisted) {
+TrafficPlanId TrafficPlanner::reconfigure(ParticipantMapId map, const Reconfigure& change) {
   if (!pod_.fabric.is_optical()) {
     throw InputError("", "this slice has no optical switches to reconfigure",
                      "only slices of whole cubes do, such as v5p-256");
   }
-  if (twisted != pod_.fabric.twisted() && !rewired_) {
+  const Shape shape =
+      change.has_shape() ? within("shape", [&] { return Shape::parse(change.shape()); }) : pod_.fabric.shape();
+  setting_ = &as_built_;
+  if (shape != pod_.fabric.shape() || change.twisted() != pod_.fabric.twisted()) {
     Layout layout = pod_.layout;
-    layout.set_twisted(twisted);
-    rewired_ = circuits_for(rewired_fabric_.emplace(pod_.fabric.spec(), layout));
+    layout.set_shape(shape.text());
+    layout.set_twisted(change.twisted());
+    setting_ = &rewired_.try_emplace({shape.text(), change.twisted()}, pod_, routing_, slices_, layout).first->second;
   }
-  circuits_ = twisted == pod_.fabric.twisted() ? &as_built_ : &*rewired_;
   if (!reconfiguration_) {
     reconfiguration_ = new_plan(pod_.fabric.spec().reconfiguration_time());
     add_entry(*reconfiguration_, communicators_.groups(map).communicators.front(), "none",
-              [](Router& /*router*/, std::vector<Phase>& phases) { phases.emplace_back(); });
+              [](Router& /*router*/) { return Phase(); });
   }
-  return use(*reconfiguration_, map, true);
+  return use(*reconfiguration_, map, 0, true);
+}
+
+void TrafficPlanner::finish(Warnings& warnings) {
+  std::map<TrafficPlanId, CollectiveKey> keys;
+  for (const auto& [key, id] : as_built_.collectives) keys.emplace(id, key);
+  for (const auto& [name, setting] : rewired_) {
+    for (const auto& [key, id] : setting.collectives) keys.emplace(id, key);
+  }
+  for (TrafficPlanId id; id < plans_.end_id(); ++id) {
+    TrafficPlan& plan = plans_[id];
+    if (!plan.used) {
+      plan = {};
+      continue;
+    }
+    setting_ = setting_of_[id];
+    for (RouteSetId routes(1); keys.contains(id) && routes < plan.phases.end_id(); ++routes)
+      route_collective(keys.at(id), id, routes);
+    if (routing_ == ADAPTIVE) adapt_routes(pod_, setting_->circuits, plan, warnings);
+    for (std::vector<Phase>& phases : plan.phases) {
+      for (Phase& phase : phases) setting_->circuits.renumber_as_built(phase);
+    }
+  }
 }
 
 }  // namespace podsim

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
@@ -9,29 +8,9 @@
 #include <vector>
 
 #include "models/collectives/collective_group.h"
-#include "models/pod/pod.h"
-#include "models/pod/prepare/communicators.h"
+#include "models/pod/prepare/traffic_plan.h"
 
 namespace podsim {
-
-// What one kind of communication puts on which links, for each byte of its size and each communicator that runs it.
-struct TrafficPlan {
-  struct Entry {
-    CommunicatorId communicator;
-    int first_phase;
-    int phase_count;
-    const std::string* algorithm;
-  };
-
-  std::vector<Entry> entries;
-  IdVector<DeadLinkSetId, std::vector<Phase>> phases;
-  double launch = 0;
-  bool used = false;
-  bool runs_alone = true;  // Every op of it is a fence on all devices.
-};
-
-// What a phase waits before its bytes move. A member's messages are issued while the first are on their way.
-double phase_latency(const Pod& pod, const Phase& phase);
 
 // Chooses algorithms and routes for a program's communication. Ops that differ only in size share a plan.
 class TrafficPlanner {
@@ -42,57 +21,72 @@ class TrafficPlanner {
 
   // Each plans on the circuits that the last reconfigure has set.
   TrafficPlanId collective(ParticipantMapId map, const Collective& collective, bool is_fence);
-  TrafficPlanId permute(ParticipantMapId map, const std::vector<std::pair<DeviceId, DeviceId>>& pairs, bool is_fence);
-  TrafficPlanId point_to_point(ParticipantMapId map);
+  TrafficPlanId permute(ParticipantMapId map, std::vector<std::pair<DeviceId, DeviceId>> pairs, std::int64_t size,
+                        bool is_fence);
+  TrafficPlanId point_to_point(ParticipantMapId map, std::int64_t size);
   TrafficPlanId host_copy(ParticipantMapId map, Way way);
-  TrafficPlanId reconfigure(ParticipantMapId map, bool twisted);
+  TrafficPlanId reconfigure(ParticipantMapId map, const Reconfigure& change);
 
-  // With all its groups at once, nothing else under way, and no faults.
-  double seconds_alone(TrafficPlanId id, std::int64_t bytes);
+  // With all its groups at once, nothing else under way, and no slow links.
+  double seconds_alone(TrafficPlanId id, std::int64_t bytes) { return estimate(id, false).seconds(bytes); }
 
-  bool twisted() const { return circuits_->fabric->twisted(); }
+  const Fabric& fabric() const { return setting_->circuits.fabric(); }
+
+  const std::optional<Layout>& rewired() const { return setting_->rewired; }
+
+  // Completes the plans that are used. Only then are their links those of the pod, in every set of routes.
+  void finish(Warnings& warnings);
   const IdVector<TrafficPlanId, TrafficPlan>& plans() const { return plans_; }
 
  private:
-  // A plan, and how long it would take with all its groups at once and nothing else under way.
-  struct Candidate {
-    TrafficPlanId plan;
-    double seconds = 0;
-    double seconds_per_byte = 0;
+  using CollectiveKey = std::tuple<ParticipantMapId, Collective::Kind, Collective::Algorithm>;
+
+  // An algorithm that the stack would not choose.
+  struct Alternative {
+    Collective::Algorithm algorithm;
+    LeastCost least;
+    std::optional<bool> can_run;
   };
   // One setting of the optical switches, and what has been planned on it.
-  struct Circuits {
-    const Fabric* fabric;
-    IdVector<DeadLinkSetId, std::unique_ptr<Router>> routers;
+  struct Setting {
+    Setting(const Pod& pod, Routing routing, int slices, const std::optional<Layout>& rewired)
+        : rewired(rewired), circuits(pod, routing, slices, rewired) {}
+
+    std::optional<Layout> rewired;
+    Circuits circuits;
     std::map<ParticipantMapId, std::vector<CollectiveGroup>> groups;
-    std::map<std::tuple<ParticipantMapId, Collective::Kind, Collective::Algorithm>, Candidate> candidates;
+    std::map<CollectiveKey, TrafficPlanId> collectives;  // Until finish(), they have only the first set of routes.
+    std::map<std::pair<ParticipantMapId, Collective::Kind>, std::vector<Alternative>> alternatives;
     std::map<std::uint64_t, TrafficPlanId> permutes;  // By a fingerprint of the pairs.
     std::optional<TrafficPlanId> point_to_point;
     std::vector<bool> is_routed;  // By communicator.
   };
 
-  Circuits circuits_for(const Fabric& fabric) const;
-  double permute_launch() const;
   TrafficPlanId new_plan(double launch);
-  template <typename AppendPhases>
-  void add_entry(TrafficPlanId id, CommunicatorId communicator, const std::string& algorithm, AppendPhases append);
+  template <typename MakePhase>
+  void add_entry(TrafficPlanId id, CommunicatorId communicator, const std::string& algorithm, MakePhase make);
   const std::vector<CollectiveGroup>& groups_of(ParticipantMapId map);
-  const Candidate& candidate(ParticipantMapId map, Collective::Kind kind, Collective::Algorithm algorithm);
-  Candidate estimate(TrafficPlanId id) const;
-  TrafficPlanId use(TrafficPlanId id, ParticipantMapId map, bool is_fence);
+  const CollectiveGroup& largest_group(ParticipantMapId map);
+  std::optional<std::string> obstacle(const CollectiveKey& key);
+  TrafficPlanId plan_of(const CollectiveKey& key);
+  void route_collective(const CollectiveKey& key, TrafficPlanId id, RouteSetId routes);
+  std::vector<Alternative>& alternatives(ParticipantMapId map, Collective::Kind kind);
+  TrafficPlanId choose(ParticipantMapId map, const Collective& collective);
+  const PlanEstimate& estimate(TrafficPlanId id, bool sees_faults);
+  TrafficPlanId use(TrafficPlanId id, ParticipantMapId map, std::int64_t size, bool is_fence);
 
   const Pod& pod_;
   Routing routing_;
   int slices_;
   const Communicators& communicators_;
   std::set<std::string>& algorithm_names_;
-  Circuits as_built_;
-  std::optional<Fabric> rewired_fabric_;
-  std::optional<Circuits> rewired_;
-  Circuits* circuits_ = &as_built_;
+  Setting as_built_;
+  std::map<std::pair<std::string, bool>, Setting> rewired_;  // By shape and twist.
+  Setting* setting_ = &as_built_;
   IdVector<TrafficPlanId, TrafficPlan> plans_;
-  std::map<TrafficPlanId, Candidate> estimates_;
-  std::map<Way, TrafficPlanId> host_copies_;
+  IdVector<TrafficPlanId, Setting*> setting_of_;
+  std::map<std::pair<TrafficPlanId, bool>, PlanEstimate> estimates_;
+  std::map<std::pair<ParticipantMapId, Way>, TrafficPlanId> host_copies_;
   std::optional<TrafficPlanId> reconfiguration_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "engine/sim/recorder.h"
 #include "models/pod/ids.h"
+#include "topology/graph/fabric.h"
 
 namespace podsim {
 
@@ -23,12 +24,23 @@ class RunObserver : public UsageRecorder {
     std::int64_t peak;  // Numbers the device's highest peak so far, if the buffer was alive at it; else 0.
   };
 
+  // A transfer, or one flow of a `flows` op.
+  struct Flow {
+    OpId op;
+    DeviceId from;
+    DeviceId to;
+    std::int64_t bytes;
+    Duration arrival;  // At its sender.
+    Duration end;
+  };
+
   // The cause is the span that the op waited for last. It ended at `now`.
   virtual SpanId open_span(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause) = 0;
   virtual void close_span(Duration now, SpanId span) = 0;
 
   virtual void set_memory(Duration now, DeviceClassId device, std::int64_t bytes) = 0;
   virtual void add_buffer(const Buffer& buffer) = 0;
+  virtual void add_flow(const Flow& /*flow*/) {}
 };
 
 }  // namespace podsim

@@ -19,6 +19,7 @@ using MemoryByContent = std::array<std::int64_t, Op::Content_ARRAYSIZE>;
 struct RunRecord {
   struct Device {
     std::array<Duration, kTimeCategories> time_in{};
+    Duration end{};  // Of its last op.
     std::int64_t hbm_peak = 0;
     MemoryByContent at_peak{};
   };
@@ -42,18 +43,24 @@ struct RunRecord {
   IdVector<ResourceId, double> busy_seconds;  // At the nominal rate.
   std::vector<Traffic> traffic;               // In the order of the ops.
 
+  std::vector<std::vector<Demand>> own_loads;     // Those of that traffic which the plan does not hold.
+  std::vector<std::vector<double>> flow_seconds;  // The completion time of each flow, by job.
+
   // Of the device with the most matmul FLOPs; among equals, with the most collective bytes.
   double matmul_flops = 0;
   std::vector<Collectives> collectives;
 
-  double mean_busy_seconds(const Folding& folding, Unit unit) const {
+  void add_flow(std::optional<int> job, Duration completion) {
+    if (std::ssize(flow_seconds) <= job.value_or(0)) flow_seconds.resize(job.value_or(0) + 1);
+    flow_seconds[job.value_or(0)].push_back(to_seconds(completion));
+  }
+
+  // Over all devices.
+  double total_busy_seconds(const Folding& folding, Unit unit) const {
     double seconds = 0;
-    int count = 0;
-    for (DeviceClassId id; id < folding.devices.count(); ++id) {
+    for (DeviceClassId id; id < folding.devices.count(); ++id)
       seconds += folding.devices.size(id) * busy_seconds[Folding::resource(id, unit)];
-      count += folding.devices.size(id);
-    }
-    return seconds / count;
+    return seconds;
   }
 };
 

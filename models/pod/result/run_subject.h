@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "models/pod/folding.h"
-#include "models/pod/pod.h"
+#include "models/pod/placed_job.h"
 #include "models/pod/result/time_category.h"
 #include "topology/placement/placement.h"
 
@@ -26,8 +26,11 @@ struct OpFacts {
   double matmul_flops = 0;   // Of one execution, as are the next two.
   double bytes = 0;          // HBM traffic, or the size of a communication.
   double least_seconds = 0;  // Of a kernel, on its busiest unit at the nominal rate.
+  double mxu_seconds = 0;    // How long a kernel keeps these two busy, at their nominal rates.
+  double hbm_seconds = 0;
   std::string_view algorithm;
   int group_size = 1;
+  std::optional<int> job;
 
   bool communicates() const { return runner == OpRunner::kNetwork || runner == OpRunner::kHostLink; }
 };
@@ -38,6 +41,7 @@ struct RunSubject {
   const Placement& placement;
   const Folding& folding;
   const Yield& work_metrics;
+  std::span<const PlacedJob> jobs;
   int ops;
   std::function<OpFacts(OpId)> op;  // Made on demand, since a program can have millions.
 };

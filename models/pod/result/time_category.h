@@ -5,7 +5,18 @@
 namespace podsim {
 
 // What a device is doing, or waiting for. Where several hold at once, the first counts.
-enum class TimeCategory : std::uint8_t { kMatrix, kVector, kMemory, kDelay, kIci, kDcn, kHost, kPeers, kIdle };
-inline constexpr int kTimeCategories = 9;
+enum class TimeCategory : std::uint8_t {
+  kMatrix,
+  kVector,
+  kMemory,
+  kDelay,
+  kIci,
+  kDcn,
+  kHost,
+  kReconfiguration,
+  kPeers,
+  kIdle
+};
+inline constexpr int kTimeCategories = 10;
 
 }  // namespace podsim

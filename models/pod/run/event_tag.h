@@ -10,10 +10,19 @@ using RendezvousId = Id<struct RendezvousTag>;
 
 // What an executor's activity stands for.
 struct EventTag {
-  enum Kind : std::uint8_t { kOpEnds, kOpMayStart, kOpIsDispatched, kPhaseCrossedLinks, kPhasePassedHbm };
+  enum Kind : std::uint8_t {
+    kOpEnds,
+    kOpMayStart,
+    kOpIsDispatched,
+    kPhaseCrossedLinks,
+    kPhasePassedHbm,
+    kFlowArrives,
+    kFlowCrossedLinks,
+    kFlowPassedHbm,
+  };
 
   Kind kind;
-  int index;  // Of the rendezvous for a phase, and otherwise of the issued op.
+  int index;  // Of the issued op, the rendezvous, the sender or the flow.
 
   Engine::Tag pack() const { return Engine::Tag{index} << 3 | kind; }
   static EventTag unpack(Engine::Tag tag) { return {static_cast<Kind>(tag & 7), static_cast<int>(tag >> 3)}; }

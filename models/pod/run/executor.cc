@@ -10,6 +10,7 @@
 #include "engine/base/text.h"
 #include "models/pod/prepare/unit_use.h"
 #include "models/pod/run/cores.h"
+#include "models/pod/run/flows_under_way.h"
 #include "models/pod/run/memory_ledger.h"
 #include "models/pod/run/rendezvous.h"
 #include "models/pod/run/work_totals.h"
@@ -17,7 +18,6 @@
 namespace podsim {
 namespace {
 
-constexpr int kMostInFlight = 20'000'000;
 constexpr std::int64_t kOpsBetweenReports = 1 << 10;
 
 using ProgramCounterId = Id<struct ProgramCounterTag>;
@@ -76,7 +76,8 @@ class ProgramExecutor final : public Executor, Actor {
         record_{.devices = IdVector<DeviceClassId, RunRecord::Device>(plan.folding.devices.count())},
         times_(record_.devices),
         memory_(plan.program, record_.devices, observer),
-        rendezvous_(plan, *this, times_, resources.dead_links()),
+        rendezvous_(plan, *this, times_, resources.routes(plan.options.routing())),
+        flows_(plan, *this, times_, record_, observer, resources.routes(plan.options.routing())),
         cores_(plan, *this, times_),
         devices_(plan.folding.devices.count()),
         last_span_on_core_(cores_.count()) {
@@ -96,7 +97,8 @@ class ProgramExecutor final : public Executor, Actor {
   StuckError standstill() const override {
     constexpr std::size_t kMostLines = 12;
     std::vector<std::string> lines = resources_.dead_chips();
-    const std::vector<std::string> cuts = rendezvous_.cuts();
+    std::vector<std::string> cuts = rendezvous_.cuts();
+    std::ranges::move(flows_.cuts(), std::back_inserter(cuts));
     const char* reason = !lines.empty()  ? "a dead chip stops the run"
                          : !cuts.empty() ? "the network is cut"
                                          : "deadlock";
@@ -115,6 +117,7 @@ class ProgramExecutor final : public Executor, Actor {
     times_.close(record_.time);
     record_.events = engine().events();
     record_.traffic = rendezvous_.traffic();
+    flows_.close();
     add_work_totals(plan_, record_);
     return std::move(record_);
   }
@@ -136,12 +139,24 @@ class ProgramExecutor final : public Executor, Actor {
       case EventTag::kPhasePassedHbm:
         if (rendezvous_.passed_hbm(RendezvousId(index))) proceed(RendezvousId(index));
         return;
+      case EventTag::kFlowArrives:
+      case EventTag::kFlowCrossedLinks:
+      case EventTag::kFlowPassedHbm:
+        if (++flow_events_ % kOpsBetweenReports == 0) report_progress(DeviceClassId());
+        return end_flows(flows_.handle({kind, index}));
     }
+  }
+
+  void end_flows(std::optional<IssuedOpId> id) {
+    if (!id) return;
+    close_span(*id);
+    finish(*id);
   }
 
   // Does all that takes no time. Ops that were waiting go before those yet to be issued, and cores choose last.
   void settle() override {
-    rendezvous_.reroute(resources_.dead_links());
+    rendezvous_.reroute(resources_.routes(plan_.options.routing()));
+    flows_.reroute(resources_.routes(plan_.options.routing()));
     std::size_t next_ready = 0;
     std::size_t next_runnable = 0;
     while (next_ready < ready_.size() || next_runnable < runnable_.size()) {
@@ -196,11 +211,7 @@ class ProgramExecutor final : public Executor, Actor {
     const ProgramCounter& counter = counters_[counter_id];
     const auto* participant = op.participants ? plan_.communicators.find(*op.participants, counter.device) : nullptr;
     if (op.participants && participant == nullptr) return false;
-    if (issued_.in_use() == kMostInFlight) {
-      throw InputError(plan_.program.field_of(op_id),
-                       fmt::format("the run passes the limit of {} ops under way at once", format_count(kMostInFlight)),
-                       "let each trip of a repeat wait for the one before");
-    }
+    if (issued_.in_use() == kMostOpsUnderWay) refuse_ops_under_way(plan_.program.field_of(op_id));
     DeviceState& device = devices_[counter.device];
     const IssuedOpId id = issued_.acquire();
     IssuedOp& issued = issued_[id];
@@ -254,6 +265,10 @@ class ProgramExecutor final : public Executor, Actor {
     if (op.cost) return dispatch(id);
     if (op.traffic) return arrive(id);
     if (op.is_repeat()) return start_repeat(id);
+    if (op.runner == OpRunner::kNetwork) {
+      open_span(id);
+      return end_flows(flows_.start(id, issued.device, issued.op, issued.number));
+    }
     if (op.runner == OpRunner::kTimer) {
       open_span(id);
       if (!op.async) times_.enter(issued.device, op.waits_as, now());
@@ -306,11 +321,23 @@ class ProgramExecutor final : public Executor, Actor {
 
   void proceed(RendezvousId id) {
     if (rendezvous_.proceed(id)) return;
+    note_if_transfer(id);
     for (const RendezvousTable::Arrival& arrival : rendezvous_.arrivals(id)) {
       close_span(arrival.issued);
       finish(arrival.issued);
     }
     rendezvous_.dismiss(id);
+  }
+
+  void note_if_transfer(RendezvousId id) {
+    const RendezvousTable::Arrival& sender = rendezvous_.arrivals(id).front();
+    const ResolvedOp& op = ops_[sender.op];
+    if (!op.spec->has_transfer()) return;
+    const std::vector<DeviceId>& ends =
+        plan_.communicators.classes()[issued_[sender.issued].participant->communicator].first.members;
+    record_.add_flow(plan_.program.job_of(sender.op), now() - rendezvous_.began(id));
+    if (observer_ != nullptr)
+      observer_->add_flow({sender.op, ends[0], ends[1], op.bytes, rendezvous_.began(id), now()});
   }
 
   // Of a kernel or a delay.
@@ -339,13 +366,14 @@ class ProgramExecutor final : public Executor, Actor {
       meet_dependency(*std::exchange(device.fence, std::nullopt), issued.span);
     unblock_counter(issued, issued.span);
     issued_.release(id);
-    record_.time = now() - began_;
+    record_.time = record_.devices[issued.device].end = now() - began_;
     if (issued.repeat) end_part_of(*issued.repeat, issued.span);
     if (++ended_ % kOpsBetweenReports == 0) report_progress(issued.device);
   }
 
   void report_progress(DeviceClassId device) {
-    if (watch_.progress) watch_.progress(static_cast<double>(ended_) / plan_.executions);
+    if (watch_.progress)
+      watch_.progress(plan_.program.flows.empty() ? static_cast<double>(ended_) / plan_.executions : flows_.progress());
     if (watch_.deadline_s < HUGE_VAL &&
         to_seconds(record_.time) + cores_.least_seconds_left(device) > watch_.deadline_s)
       throw PastDeadline();
@@ -371,6 +399,7 @@ class ProgramExecutor final : public Executor, Actor {
   TimeLedger times_;
   MemoryLedger memory_;
   RendezvousTable rendezvous_;
+  FlowsUnderWay flows_;
   Cores cores_;
   IdVector<DeviceClassId, DeviceState> devices_;
   IdVector<CoreId, Cause> last_span_on_core_;
@@ -379,6 +408,7 @@ class ProgramExecutor final : public Executor, Actor {
   std::vector<IssuedOpId> ready_;
   std::vector<ProgramCounterId> runnable_;
   std::int64_t ended_ = 0;
+  std::int64_t flow_events_ = 0;
 };
 
 }  // namespace
@@ -389,7 +419,7 @@ std::unique_ptr<Executor> start_program(const FoldedPlan& plan, PodResources& re
 }
 
 RunRecord execute(const FoldedPlan& plan, RunObserver* observer, const Watch& watch) {
-  Engine engine(observer);
+  Engine engine(observer, plan.options.rate_tolerance());
   PodResources resources(plan.pod, plan.folding, engine);
   ProgramExecutor executor(plan, resources, observer, watch);
   while (!executor.is_done()) {

@@ -18,6 +18,7 @@ class PodResources final : public Actor {
 
   const Folding& folding() const { return folding_; }
   DeadLinkSetId dead_links() const { return pod_.faults.changes()[change_].dead_links; }
+  RouteSetId routes(Routing routing) const { return pod_.faults.route_set(change_, routing); }
 
   // Wakes the actor whenever faults change, until it is removed.
   void add_listener(Actor& actor) { listeners_.push_back(&actor); }

@@ -4,20 +4,15 @@
 
 #include <algorithm>
 
+#include "engine/base/hash.h"
 #include "engine/base/quantity.h"
 
 namespace podsim {
-namespace {
-
-std::int64_t pair_key(std::int64_t high, std::int64_t low) { return high << 32 | low; }
-
-}  // namespace
-
-RendezvousTable::RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLedger& times, DeadLinkSetId dead_links)
+RendezvousTable::RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLedger& times, RouteSetId routes)
     : plan_(plan),
       executor_(executor),
       times_(times),
-      dead_links_(dead_links),
+      routes_(routes),
       counters_(plan.communicators.sequence_counters()),
       first_work_(plan.traffic.phases().size()) {}
 
@@ -43,6 +38,7 @@ std::optional<RendezvousId> RendezvousTable::arrive(const Participant& participa
   }
   if (known != incomplete_.end()) incomplete_.erase(known);
   rendezvous.phases = &plan_.traffic.phase_list(*plan_.program.ops[rendezvous.op].traffic, participant.communicator);
+  rendezvous.began = now();
   rendezvous.phases_done = 0;
   return id;
 }
@@ -101,14 +97,19 @@ void RendezvousTable::dismiss(RendezvousId id) {
   table_.release(id);
 }
 
+TimeCategory RendezvousTable::category_of(const Rendezvous& rendezvous) const {
+  return plan_.program.ops[rendezvous.op].spec->has_reconfigure() ? TimeCategory::kReconfiguration
+                                                                  : running_phase(rendezvous).category;
+}
+
 // A phase that is cut has work on a resource with no capacity, so it waits for the links to recover.
 Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
-  rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, dead_links_);
+  rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, routes_);
   const FoldedPhase& phase = running_phase(rendezvous);
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
   rendezvous.seconds =
       phase.cut ? 1 : phase.on_links.seconds_per_byte * bytes * rendezvous.share_left * time_scale(rendezvous);
-  for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, phase.category, now());
+  for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, category_of(rendezvous), now());
   return {rendezvous.seconds, phase.on_links.demands};
 }
 
@@ -123,16 +124,16 @@ RendezvousTable::WorkDone& RendezvousTable::work_done(const Rendezvous& rendezvo
 }
 
 void RendezvousTable::leave_phase(Rendezvous& rendezvous, double seconds_done) {
-  const TimeCategory category = running_phase(rendezvous).category;
+  const TimeCategory category = category_of(rendezvous);
   for (const Arrival& arrival : rendezvous.arrivals) times_.leave(arrival.device, category, now());
   // A collective that is slowed holds its links for longer, but moves no more bytes.
   work_done(rendezvous).link_seconds += seconds_done / std::max(1.0, time_scale(rendezvous));
   rendezvous.running.reset();
 }
 
-void RendezvousTable::reroute(DeadLinkSetId dead_links) {
-  if (dead_links == dead_links_) return;
-  dead_links_ = dead_links;
+void RendezvousTable::reroute(RouteSetId routes) {
+  if (routes == routes_) return;
+  routes_ = routes;
   Engine& engine = executor_.engine();
   for (RendezvousId id; id < table_.end_id(); ++id) {
     Rendezvous& rendezvous = table_[id];
@@ -184,13 +185,14 @@ std::string RendezvousTable::describe_absent(const Rendezvous& rendezvous) const
   if (communicator.kind == Communicator::Kind::kChannel) {
     const bool sends = plan_.program.ops[rendezvous.arrivals.front().op].spec->has_send();
     return fmt::format("a {} with tag {} on device {}", sends ? "recv" : "send", communicator.tag,
-                       plan_.placement.rank_of(communicator.members[sends ? 1 : 0]));
+                       plan_.placement.rank_of(plan_.folding.devices.original(communicator.members[sends ? 1 : 0])));
   }
   std::vector<bool> has_come(plan_.folding.devices.count());
   for (const Arrival& arrival : rendezvous.arrivals) has_come[arrival.device] = true;
-  const auto absent = std::find_if(communicator.members.begin(), communicator.members.end(),
-                                   [&](DeviceId device) { return !has_come[plan_.folding.devices.class_of(device)]; });
-  return fmt::format("device {} to join", plan_.placement.rank_of(*absent));
+  const auto absent = std::find_if(communicator.members.begin(), communicator.members.end(), [&](DeviceId device) {
+    return !has_come[plan_.folding.devices.class_of_built(device)];
+  });
+  return fmt::format("device {} to join", plan_.placement.rank_of(plan_.folding.devices.original(*absent)));
 }
 
 std::vector<std::string> RendezvousTable::waits() const {

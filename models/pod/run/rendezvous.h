@@ -24,7 +24,7 @@ class RendezvousTable {
   };
 
   // The executor is told when each part of a phase ends.
-  RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLedger& times, DeadLinkSetId dead_links);
+  RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLedger& times, RouteSetId routes);
 
   // Taken when an op is issued, so that ops meet in program order even where `after` holds one back.
   std::int64_t next_sequence_number(const Participant& participant);
@@ -40,9 +40,10 @@ class RendezvousTable {
   // Starts the first or next phase. Returns false if there is none, and then the arrivals stay listed until dismiss().
   bool proceed(RendezvousId id);
   const std::vector<Arrival>& arrivals(RendezvousId id) const { return table_[id].arrivals; }
+  Duration began(RendezvousId id) const { return table_[id].began; }
   void dismiss(RendezvousId id);
 
-  void reroute(DeadLinkSetId dead_links);
+  void reroute(RouteSetId routes);
 
   std::vector<RunRecord::Traffic> traffic() const;
 
@@ -56,6 +57,7 @@ class RendezvousTable {
     CommunicatorClassId communicator;
     OpId op;  // The sender's, on a channel.
     const FoldedTraffic::PhaseList* phases = nullptr;
+    Duration began{};
     int phases_done = 0;
     std::optional<FoldedPhaseId> running;
     std::optional<ActivityId> on_links;
@@ -76,6 +78,7 @@ class RendezvousTable {
   }
   void check_agreement(const Arrival& first, const Arrival& next) const;
   double time_scale(const Rendezvous& rendezvous) const { return plan_.program.ops[rendezvous.op].spec->time_scale(); }
+  TimeCategory category_of(const Rendezvous& rendezvous) const;
   Work begin_phase(Rendezvous& rendezvous);
   WorkDone& work_done(const Rendezvous& rendezvous);
   void leave_phase(Rendezvous& rendezvous, double seconds_done);
@@ -85,7 +88,7 @@ class RendezvousTable {
   const FoldedPlan& plan_;
   Actor& executor_;
   TimeLedger& times_;
-  DeadLinkSetId dead_links_;
+  RouteSetId routes_;
   IdVector<SequenceCounterId, std::int64_t> counters_;
   Slab<RendezvousId, Rendezvous> table_;
   std::unordered_map<std::int64_t, RendezvousId> incomplete_;  // By communicator class and sequence number.

@@ -1,5 +1,6 @@
 #include "models/pod/run/work_totals.h"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -35,13 +36,16 @@ std::vector<RunRecord::Collectives> collectives_of(const FoldedPlan& plan, Devic
   return totals;
 }
 
-}  // namespace
+bool is_in_job(const FoldedPlan& plan, DeviceClassId device, int job) {
+  return plan.jobs[job].placement.holds(plan.folding.devices.representative(device));
+}
 
-void add_work_totals(const FoldedPlan& plan, RunRecord& record) {
+void add_totals(const FoldedPlan& plan, std::optional<int> job, RunRecord& record) {
   record.busy_seconds.resize(plan.folding.resources());
   std::pair<double, double> most_work;
-  DeviceClassId busiest;
+  std::optional<DeviceClassId> busiest;
   for (DeviceClassId device; device < plan.folding.devices.count(); ++device) {
+    if (job && !is_in_job(plan, device, *job)) continue;
     double flops = 0;
     double collective_bytes = 0;
     for (const OpId id : plan.op_list(device)) {
@@ -54,7 +58,7 @@ void add_work_totals(const FoldedPlan& plan, RunRecord& record) {
       for (int unit = 0; unit < kUnits; ++unit)
         record.busy_seconds[Folding::resource(device, static_cast<Unit>(unit))] += op.executions * seconds[unit];
     }
-    if (std::pair(flops, collective_bytes) <= most_work) continue;
+    if (busiest && std::pair(flops, collective_bytes) <= most_work) continue;
     most_work = {flops, collective_bytes};
     busiest = device;
   }
@@ -62,7 +66,30 @@ void add_work_totals(const FoldedPlan& plan, RunRecord& record) {
     for (const auto& [resource, load] : traffic.loads) record.busy_seconds[resource] += load * traffic.seconds;
   }
   record.matmul_flops = most_work.first;
-  record.collectives = collectives_of(plan, busiest);
+  if (busiest) record.collectives = collectives_of(plan, *busiest);
+}
+
+}  // namespace
+
+void add_work_totals(const FoldedPlan& plan, RunRecord& record) { add_totals(plan, std::nullopt, record); }
+
+RunRecord record_of_job(const FoldedPlan& plan, const RunRecord& whole, int job) {
+  const Duration start = to_duration(plan.jobs[job].wait_for_start.delay());
+  RunRecord own{.devices = IdVector<DeviceClassId, RunRecord::Device>(whole.devices.size())};
+  for (DeviceClassId id; id < whole.devices.end_id(); ++id) {
+    if (is_in_job(plan, id, job)) own.time = std::max(own.time, whole.devices[id].end - start);
+  }
+  for (DeviceClassId id; id < whole.devices.end_id(); ++id) {
+    if (!is_in_job(plan, id, job)) continue;
+    auto& time_in = (own.devices[id] = whole.devices[id]).time_in;
+    time_in[static_cast<int>(TimeCategory::kDelay)] -= start;
+    time_in[static_cast<int>(TimeCategory::kIdle)] -= whole.time - start - own.time;
+  }
+  std::ranges::copy_if(whole.traffic, std::back_inserter(own.traffic),
+                       [&](const RunRecord::Traffic& traffic) { return plan.program.job_of(traffic.op) == job; });
+  if (job < std::ssize(whole.flow_seconds)) own.flow_seconds = {whole.flow_seconds[job]};
+  add_totals(plan, job, own);
+  return own;
 }
 
 }  // namespace podsim

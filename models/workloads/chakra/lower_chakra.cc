@@ -27,7 +27,7 @@ class Merger {
 
   void add_rank(RankFile file, ChakraWorkload::Costs costs) {
     const auto rank = static_cast<int>(files_.size());
-    if (rank == 0 || file.bytes != last_bytes_) {
+    if (std::string bytes = without_start_times(file.bytes); bytes.empty() || bytes != last_bytes_) {
       RankTrace trace = read_rank_trace(file.bytes, file.name, costs, groups_, warnings_);
       std::string key;
       for (const Op& op : trace.ops) key += op.SerializeAsString();
@@ -35,7 +35,7 @@ class Merger {
       if (is_new) roles_.push_back({std::move(trace.ops)});
       last_role_ = role->second;
       addresses_.push_back(std::make_shared<Addresses>(std::move(trace.addresses)));
-      last_bytes_ = std::move(file.bytes);
+      last_bytes_ = std::move(bytes);
     } else {
       addresses_.push_back(addresses_.back());
     }
@@ -44,9 +44,11 @@ class Merger {
   }
 
   Program finish() {
-    for (const Role& role : roles_) {
+    role_ids_.clear();
+    for (Role& role : roles_) {
       ops::List list;
       for (std::size_t index = 0; index < role.ops.size(); ++index) add_op(role, index, list);
+      role.ops = std::vector<Op>();  // Thousands of roles would otherwise be held twice.
       Op& all = *program_.add_ops() = ops::repeat(1, std::move(list));
       if (roles_.size() > 1) all.mutable_devices()->Add(role.ranks.begin(), role.ranks.end());
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 #include <limits>
@@ -344,6 +345,27 @@ class TraceReader {
 };
 
 }  // namespace
+
+std::string without_start_times(std::string_view bytes) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  constexpr int kStartTimeField = 6;
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  std::string kept;
+  for (int length = 0; stream.CurrentPosition() < std::ssize(bytes); kept += '\0') {
+    if (!stream.ReadVarintSizeAsInt(&length) || length > std::ssize(bytes) - stream.CurrentPosition()) return "";
+    const auto limit = stream.PushLimit(length);
+    while (stream.BytesUntilLimit() > 0) {
+      const int start = stream.CurrentPosition();
+      const std::uint32_t tag = stream.ReadTag();
+      if (!Wire::SkipField(&stream, tag)) return "";
+      if (Wire::GetTagFieldNumber(tag) != kStartTimeField)
+        kept += bytes.substr(start, stream.CurrentPosition() - start);
+    }
+    stream.PopLimit(limit);
+  }
+  return kept;
+}
 
 RankTrace read_rank_trace(std::string_view bytes, const std::string& file, ChakraWorkload::Costs costs,
                           ChakraGroups& groups, Warnings& warnings) {

@@ -3,24 +3,30 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace podsim {
 
-Program lower_traffic(std::vector<TrafficFlow> flows, const std::string& file) {
-  // In order of time, what the run touches together lies together in memory.
-  std::stable_sort(flows.begin(), flows.end(),
-                   [](const TrafficFlow& a, const TrafficFlow& b) { return a.start < b.start; });
+Program lower_traffic(Flows::Table table, const std::vector<int>& lines, const std::string& file, bool is_adaptive) {
   Program program;
-  program.mutable_ops()->Reserve(static_cast<int>(flows.size()));
-  for (const TrafficFlow& flow : flows) {
+  if (is_adaptive || table.from_size() > kMostRowsAsOps) {
+    Op& op = *program.add_ops();
+    op.set_source(file);
+    *op.mutable_flows()->mutable_table() = std::move(table);
+    return program;
+  }
+  std::vector<int> rows(lines.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, {}, [&](int row) { return table.start(row); });
+  for (const int row : rows) {
     Op& op = *program.add_ops();
     op.set_async(true);
-    op.set_source(fmt::format("{}:{}", file, flow.line));
+    op.set_source(fmt::format("{}:{}", file, lines[row]));
     Transfer& transfer = *op.mutable_transfer();
-    transfer.set_from(flow.from);
-    transfer.set_to(flow.to);
-    transfer.set_size(flow.bytes);
-    transfer.set_start(flow.start);
+    transfer.set_from(table.from(row));
+    transfer.set_to(table.to(row));
+    transfer.set_size(table.size(row));
+    transfer.set_start(table.start(row));
   }
   return program;
 }

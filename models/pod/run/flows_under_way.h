@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/sim/engine.h"
+#include "models/pod/result/observer.h"
+#include "models/pod/run/event_tag.h"
+#include "models/pod/run/flow_router.h"
+#include "models/pod/run/time_ledger.h"
+
+namespace podsim {
+
+// Runs `flows` ops. Only the flows under way take memory, beside the completion time of each that has ended.
+class FlowsUnderWay {
+ public:
+  // The executor is told of each event, and hands it back.
+  FlowsUnderWay(const FoldedPlan& plan, Actor& executor, TimeLedger& times, RunRecord& record, RunObserver* observer,
+                RouteSetId routes);
+
+  // Each returns the issued op, if it has ended with that.
+  std::optional<IssuedOpId> start(IssuedOpId issued, DeviceClassId device, OpId op, std::int64_t execution);
+  std::optional<IssuedOpId> handle(EventTag event);
+
+  void reroute(RouteSetId routes);
+
+  // The share of all flows that have ended; 1 if there are none.
+  double progress() const;
+
+  // Adds what the flows put on each resource to the record's traffic.
+  void close();
+
+  // For a run that cannot go on: a line for each flow that has no path.
+  std::vector<std::string> cuts() const;
+
+ private:
+  using SenderId = Id<struct SenderTag>;
+  using FlowId = Id<struct FlowTag>;
+
+  struct OpState {
+    OpState(const FoldedPlan& plan, OpId op);
+
+    OpId op;
+    const FlowSource& source;
+    FlowRouter router;
+    IdVector<ResourceId, double> busy_seconds;
+  };
+  // One execution of an op on one device.
+  struct Sender {
+    IssuedOpId issued;
+    DeviceClassId device;
+    OpState* state = nullptr;
+    Duration began{};
+    FlowSource::Cursor cursor;
+    std::optional<FlowSource::Flow> next;
+    int open = 0;
+    bool has_timer = false;
+  };
+  struct Flow {
+    SenderId sender;
+    RunObserver::Flow facts{};
+    FoldedPhase route;
+    double seconds = 0;     // Of work on links, since it was last routed.
+    double share_left = 1;  // Of its bytes, at that time.
+    std::optional<ActivityId> on_links;
+    bool is_in_hbm = false;
+  };
+
+  Duration now() const { return executor_.engine().now(); }
+  std::optional<IssuedOpId> send_what_has_arrived(SenderId id);
+  void launch(SenderId sender_id);
+  Work take_route(Flow& flow);
+  void leave_route(Flow& flow, double seconds_done);
+  std::optional<IssuedOpId> end_if_done(FlowId id);
+
+  const FoldedPlan& plan_;
+  Actor& executor_;
+  TimeLedger& times_;
+  RunRecord& record_;
+  RunObserver* observer_;
+  RouteSetId routes_;
+  std::map<OpId, OpState> ops_;
+  Slab<SenderId, Sender> senders_;
+  Slab<FlowId, Flow> flows_;
+};
+
+}  // namespace podsim
