@@ -122,7 +122,9 @@ class Emitter {
     for (const Lifetime& lifetime : lifetimes) born[lifetime.first].push_back(&lifetime);
     for (std::size_t place = 0; place < schedule.order.size(); ++place) {
       for (const Lifetime* lifetime : born[place]) dying[lifetime->last].push_back(allocate(lifetime->buffer, ops));
-      emit_task(schedule.tasks[schedule.order[place]], ops);
+      Task& task = schedule.tasks[schedule.order[place]];
+      emit_task(task, ops);
+      task = {};  // An unrolled module's ops would otherwise take their room twice.
       for (std::string& name : dying[place]) ops.Add()->set_free(std::move(name));
     }
   }

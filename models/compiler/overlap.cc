@@ -187,15 +187,17 @@ void preload(Schedule& schedule, const DeviceModel& device, bool takes_cache) {
 
 void add_late_waits(Schedule& schedule, double share) {
   const std::vector<TaskId>& order = schedule.order;
+  std::vector first_reader(schedule.tasks.size(), order.end());
+  for (auto place = order.begin(); place != order.end(); ++place) {
+    for (const TaskId need : schedule.tasks[*place].needs) first_reader[need] = std::min(first_reader[need], place);
+  }
   for (auto place = order.begin(); place != order.end(); ++place) {
     const Task& transfer = schedule.tasks[*place];
     const Op& op = transfer.ops.back();
     const bool is_estimated =
         op.has_collective() ? !transfer.root->crosses_slices : op.has_to_host() || op.has_from_host();
     if (!transfer.is_async() || !is_estimated) continue;
-    auto waiter =
-        std::find_if(order.begin(), order.end(), [&](TaskId id) { return needs(schedule.tasks[id], *place); });
-    if (waiter == order.end()) waiter = place + 1;
+    const auto waiter = first_reader[*place] == order.end() ? place + 1 : first_reader[*place];
     if (waiter == order.end()) continue;
     Op& wait = schedule.tasks[*waiter].waits.emplace_back(op);
     wait.clear_async();

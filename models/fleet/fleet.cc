@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <boost/math/distributions/students_t.hpp>
+#include <cmath>
 #include <numeric>
 
 #include "engine/sim/time.h"
@@ -12,14 +14,8 @@
 namespace podsim {
 namespace {
 
-constexpr double kDay = 86400;
 constexpr double kMostEvents = 1e8;
-
-// Daily failure rates of TPU v4's parts, as reported at NSDI 2024. Repair times are not published.
-constexpr double kHostFailures = 0.0008;
-constexpr double kCableFailures = 0.00005;
-constexpr double kSwitchFailures = 0.0004;
-constexpr double kAssumedRepair = kDay;
+constexpr double kAssumedRepair = kDay;  // Repair times are not published.
 
 // Returns how many events one such part is expected to have.
 double complete_part(FleetWorkload::Part& part, const char* name, double daily_failures, double horizon,
@@ -50,8 +46,9 @@ void check_job(const FleetWorkload::Job& job, const Fabric& pod, Warnings& warni
   }
 }
 
+// Student's interval, cut to the values that the measure can take: 0 to `most`.
 template <typename Measure>
-FleetSummary::Estimate estimate(const std::vector<PodLife>& lives, Measure measure) {
+FleetSummary::Estimate estimate(const std::vector<PodLife>& lives, double most, Measure measure) {
   const auto count = static_cast<double>(lives.size());
   double mean = 0;
   for (const PodLife& life : lives) mean += measure(life);
@@ -60,9 +57,9 @@ FleetSummary::Estimate estimate(const std::vector<PodLife>& lives, Measure measu
   for (const PodLife& life : lives) variance += std::pow(measure(life) - mean, 2) / (count - 1);
   const double margin = quantile(boost::math::students_t(count - 1), 0.975) * std::sqrt(variance / count);
   FleetSummary::Estimate result;
-  result.set_mean(mean);
-  result.set_low(mean - margin);
-  result.set_high(mean + margin);
+  result.set_mean(std::clamp(mean, 0.0, most));
+  result.set_low(std::clamp(mean - margin, 0.0, most));
+  result.set_high(std::clamp(mean + margin, 0.0, most));
   return result;
 }
 
@@ -72,14 +69,14 @@ FleetSummary::Wiring summarize_wiring(const std::vector<PodLife>& lives, double 
     return sum(life.wanted) > 0 ? sum(series) / sum(life.wanted) : 1;
   };
   FleetSummary::Wiring wiring;
-  *wiring.mutable_goodput() = estimate(lives, [&](const PodLife& life) { return of_wanted(life, life.kept); });
-  *wiring.mutable_availability() = estimate(lives, [&](const PodLife& life) { return of_wanted(life, life.held); });
+  *wiring.mutable_goodput() = estimate(lives, 1, [&](const PodLife& life) { return of_wanted(life, life.kept); });
+  *wiring.mutable_availability() = estimate(lives, 1, [&](const PodLife& life) { return of_wanted(life, life.held); });
   *wiring.mutable_waiting_s() =
-      estimate(lives, [](const PodLife& life) { return life.waiting_seconds / std::max(1, life.jobs); });
+      estimate(lives, HUGE_VAL, [](const PodLife& life) { return life.waiting_seconds / std::max(1, life.jobs); });
   *wiring.mutable_utilization() =
-      estimate(lives, [&](const PodLife& life) { return sum(life.kept) / pod_chip_seconds; });
+      estimate(lives, 1, [&](const PodLife& life) { return sum(life.kept) / pod_chip_seconds; });
   *wiring.mutable_interruptions() =
-      estimate(lives, [](const PodLife& life) { return static_cast<double>(life.interruptions); });
+      estimate(lives, HUGE_VAL, [](const PodLife& life) { return static_cast<double>(life.interruptions); });
   return wiring;
 }
 

@@ -2,13 +2,11 @@
 
 #include <vector>
 
+#include "models/fleet/failure_rates.h"
 #include "models/fleet/fleet.pb.h"
 #include "topology/graph/fabric.h"
 
 namespace podsim {
-
-// Cables that leave a board, for each chip: 8,192 in a pod of 4,096.
-inline constexpr int kCablesPerChip = 2;
 
 // One seed's course, with one wiring. Totals are in chip-seconds, in equal bins of the horizon.
 struct PodLife {

@@ -16,6 +16,7 @@ OpCost modelled_cost(const Op& op, const DeviceModel& device, Warnings& warnings
     case Op::kConvolution: return convolution_cost(op.convolution(), device, warnings);
     case Op::kGroupedMatmul: return grouped_matmul_cost(op.grouped_matmul(), device, warnings);
     case Op::kAttention: return attention_cost(op.attention(), device, warnings);
+    case Op::kRecurrence: return recurrence_cost(op.recurrence(), device, warnings);
     case Op::kLookup: return lookup_cost(op.lookup(), device);
     default: return vector_cost(op.compute(), device, warnings);
   }
@@ -52,7 +53,7 @@ void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceM
 
 bool is_kernel(const Op& op) {
   return op.has_matmul() || op.has_convolution() || op.has_grouped_matmul() || op.has_attention() || op.has_compute() ||
-         op.has_lookup();
+         op.has_recurrence() || op.has_lookup();
 }
 
 std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Warnings& warnings) {

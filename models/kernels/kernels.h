@@ -13,6 +13,7 @@ OpCost matmul_cost(const Matmul& matmul, const DeviceModel& device, Warnings& wa
 OpCost convolution_cost(const Convolution& convolution, const DeviceModel& device, Warnings& warnings);
 OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& device, Warnings& warnings);
 OpCost attention_cost(const Attention& attention, const DeviceModel& device, Warnings& warnings);
+OpCost recurrence_cost(const Recurrence& recurrence, const DeviceModel& device, Warnings& warnings);
 OpCost vector_cost(const Compute& compute, const DeviceModel& device, Warnings& warnings);
 OpCost lookup_cost(const Lookup& lookup, const DeviceModel& device);
 

@@ -19,8 +19,9 @@ namespace {
 constexpr std::int64_t kStepsBetweenReports = 1 << 14;
 
 Folding unfolded(const Fabric& fabric) {
-  return {{Classes::singletons(fabric.devices()), 1},
-          {Classes::singletons(fabric.slices() * fabric.links_per_slice()), 1}};
+  const BuiltSlices slices = BuiltSlices::every_one(fabric.slices());
+  return {{Classes::singletons(fabric.devices()), slices},
+          {Classes::singletons(fabric.slices() * fabric.links_per_slice()), slices}};
 }
 
 RequestRouter router_of(const ServingWorkload& workload) {

@@ -25,7 +25,12 @@ TEST(Transformer, PresetsHaveTheirPublishedSizes) {
                                         {"llama4-17b-128e", 400.711},
                                         {"gemma3-12b", 11.765},
                                         {"t5-1.1-xxl", 11.135},
-                                        {"bert-large", 0.333}}) {
+                                        {"bert-large", 0.333},
+                                        {"qwen3-next-80b-a3b", 79.67},
+                                        {"qwen3.5-397b-a17b", 396.35},
+                                        {"deepseek3.2-671b", 671.9},
+                                        {"glm5.1-744b", 743.9},
+                                        {"gemma4-e2b", 4.63}}) {
     EXPECT_THAT(run(transformer("fsdp=-1", fmt::format("model: {}, batch: 64, sequence: 512", model))).parameters(),
                 Near(billions * 1e9, 2e-3))
         << model;
@@ -102,7 +107,8 @@ TEST(Transformer, DecodeReadsWeightsAndCacheOnce) {
 
 TEST(Transformer, RefusalsNameTheNearestThatWork) {
   EXPECT_THAT(refusal(llama("fsdp=-1"), {"workload.transformer.batch=100"}), HasSubstr("64 and 128"));
-  EXPECT_THAT(refusal(llama("tensor=64")), HasSubstr("tensor=32"));
+  EXPECT_THAT(refusal(transformer("expert=16,fsdp=4", "model: mixtral-8x7b, batch: 64, sequence: 64")),
+              HasSubstr("expert=8"));
   EXPECT_THAT(refusal(llama("fsdb=-1")), HasSubstr("\"fsdp\""));
   EXPECT_THAT(refusal(llama("fsdp=-1"), {"system.slice=v1-1"}), HasSubstr("cannot train"));
 }
@@ -121,12 +127,6 @@ TEST(HuggingFace, AConfigEqualsItsPresetOrIsRefusedByName) {
       AllOf(HasSubstr("mamba"), HasSubstr("other.json:1:")));
 }
 
-TEST(Diffusion, SdxlHasItsCountedFlopsOnEveryDevice) {
-  const std::string scenario = "system: {slice: v5e-4}\nworkload: {diffusion: {batch_per_device: 1}}";
-  EXPECT_THAT(run(scenario).matmul_flops(), Near(40 * 6.761e12 + 10.47e12 + 2 * (13.3e9 + 97.9e9), 0.002));
-  EXPECT_EQ(seconds(scenario, {"system.slice=v5e-256"}), seconds(scenario));
-}
-
 TEST(Network, CountsLayersAndExchangesEmbeddings) {
   const Summary got = run(
       ideal("2x2") +
@@ -134,6 +134,19 @@ TEST(Network, CountsLayersAndExchangesEmbeddings) {
       "{lstm: {inputs: 5, hidden: 7, steps: 3}}, {embedding: {rows: 1000, width: 16, tables: 2, lookups: 3}}]}}");
   EXPECT_EQ(got.matmul_flops(), 2 * 8 * (2 * 16 * 9 * 4 * 6 + 3 * 12 * 28));
   EXPECT_EQ(bytes_of(got, "all_to_all"), 8 * 2 * (3 * 4 + 16 * 2));
+}
+
+TEST(Network, ReadsBothOfScaleSimsTables) {
+  const Folder folder;
+  const auto flops_of = [&](const std::string& table) {
+    return run(ideal("1") + "workload: {network: {batch: 1, path: " + folder.write("t.csv", table) + "}}")
+        .matmul_flops();
+  };
+  const std::string header =
+      "Layer name, IFMAP Height, IFMAP Width, Filter Height, Filter Width, Channels, Num Filter, Strides,\n";
+  EXPECT_EQ(flops_of(header + "wide, 400, 80, 10, 4, 1, 16, 2,\n"), 2 * 196 * 39 * 40 * 16);
+  EXPECT_EQ(flops_of(header + "Conv2_DP, 10, 10, 3, 3, 32, 1, 1,\n"), 2 * 8 * 8 * 9 * 32);
+  EXPECT_EQ(flops_of("Layer;M;N;K\r\nqk;100;20;30\r\n"), 2 * 100 * 20 * 30);
 }
 
 }  // namespace

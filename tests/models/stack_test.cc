@@ -115,12 +115,16 @@ TEST(Stack, LateWaitsCostAtMostTheirShareOfTheGathers) {
 
 TEST(Stack, AOneHotEmbeddingAddsAProductAndItsWeightGradient) {
   const Folder folder;
-  const auto flops = [&](const std::string& is_on) {
+  const auto with = [&](const std::string& is_on) {
     return run("stack: " + folder.write(is_on + ".yaml", "training: {one_hot_embedding: " + is_on + "}\n") +
-               "\nsystem: {slice: v5p-8}\n" + kSmallStep)
-        .matmul_flops();
+               "\nsystem: {slice: v5p-8}\n" + kSmallStep);
   };
-  EXPECT_THAT(flops("true") - flops("false"), Near(2 * 2.0 * (8 * 4096) * 128256 * 4096));
+  const Summary multiplied = with("true");
+  const Summary gathered = with("false");
+  const double at_peak = 2 * 2.0 * (8 * 4096) * 128256 * 4096 / 459e12;
+  EXPECT_THAT(multiplied.time_s() - gathered.time_s(), Between(0.9 * at_peak, 1.5 * at_peak));
+  EXPECT_NEAR(multiplied.matmul_flops() / gathered.matmul_flops(), 1, 1e-4)
+      << "the products with zeros are no useful work";
 }
 
 TEST(Laws, PreloadingNeverReadsWeightsAndCacheFasterThanHbm) {

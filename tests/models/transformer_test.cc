@@ -6,6 +6,7 @@
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
 #include "models/workloads/transformer/lower_transformer.h"
+#include "models/workloads/transformer/workload_defaults.h"
 #include "tests/support/scenario_runs.h"
 
 namespace podsim::test {
@@ -78,9 +79,18 @@ TEST(Transformer, EachContextMethodSendsItsOwnBytesForTheSameWork) {
   // Three steps round the ring, forward in bf16, and backward with gradients in f32 beside.
   EXPECT_THAT(bytes_of(ring, "permute"), Near(32 * 3 * keys_and_values * (2 + 2 + 4)));
   EXPECT_THAT(bytes_of(ulysses, "all_to_all"), Near(32 * 2 * 2 * (keys_and_values + 2 * tokens * 4096)));
-  EXPECT_THAT(refusal(step_on("slice: v5p-128", "context=64",
-                              "model: llama3-8b, batch: 1, sequence: 8192, context_method: ulysses")),
-              HasSubstr("context=32"));
+  EXPECT_THAT(warnings_of(run(step_on("slice: v5p-128", "context=64",
+                                      "model: llama3-8b, batch: 1, sequence: 8192, context_method: ulysses"))),
+              HasSubstr("padded to 64"));
+  // With the usual vocabulary, the logits make the peak of both.
+  const auto peak = [](const std::string& method) {
+    return run(step_on("slice: v5p-128", "fsdp=8,context=8",
+                       "model: llama3-8b, override: {vocab: 1024, d_ff: 1024}, batch: 8, sequence: 131072, "
+                       "context_method: " +
+                           method))
+        .hbm_peak_bytes();
+  };
+  EXPECT_LT(peak("ring"), peak("all_gather"));
 }
 
 TEST(Transformer, PrefetchAndCollectiveMatmulsHideTransfers) {
@@ -111,7 +121,8 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
     return options[random.below(static_cast<int>(options.size()))];
   };
   for (int trial = 0; trial < 40; ++trial) {
-    const std::string name = pick({"llama3-8b", "mixtral-8x7b", "gemma3-12b", "deepseek2-16b"});
+    const std::string name =
+        pick({"llama3-8b", "mixtral-8x7b", "gemma3-12b", "deepseek2-16b", "qwen3.5-9b", "gemma4-e2b"});
     MeshSpec mesh;
     mesh.set_mesh(pick({"fsdp=8", "data=2,fsdp=4", "fsdp=2,tensor=4", "stage=4,data=2", "stage=2,context=2,tensor=2"}));
     TransformerWorkload work;
@@ -120,8 +131,10 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
     work.set_microbatches(1 << random.below(3));
     work.set_batch(32);
     work.set_sequence(256 << random.below(4));
-    if (work.phase() == TransformerWorkload::TRAIN)
+    if (work.phase() == TransformerWorkload::TRAIN) {
       work.set_remat(static_cast<TransformerWorkload::Remat>(random.below(3)));
+      if (work.microbatches() == 4) work.set_schedule(static_cast<TransformerWorkload::Schedule>(random.below(4)));
+    }
     SCOPED_TRACE(fmt::format("{} {} {}", name, mesh.mesh(), work.ShortDebugString()));
 
     Layout layout;

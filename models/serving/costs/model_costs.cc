@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <bit>
-#include <set>
 
 #include "models/pod/run/executor.h"
 #include "models/program/ops.h"
 #include "models/workloads/transformer/lower_transformer.h"
+#include "models/workloads/transformer/pipeline_stage.h"
 
 namespace podsim::serving {
 namespace {
 
 // A simulated step attends for this one sequence, whose cost is then taken off again.
 constexpr Piece kStandIn{nullptr, 1, 16};
+
+constexpr int kLongestWindow = 1 << 24;
 
 TransformerStep resolve_served_step(const Site& site, const Architecture& model, const ModelChoice& choice) {
   TransformerWorkload work;
@@ -36,13 +38,6 @@ void interpolate(int count, const Visit& visit) {
   if (share > 0) visit(2 * bits + upper_half + 1, below + step, share);
 }
 
-double count_kernels(const Op& op, bool has_window) {
-  if (op.has_attention()) return op.attention().has_window() == has_window ? 1 : 0;
-  double count = 0;
-  for (const Op& inner : op.repeat().ops()) count += count_kernels(inner, has_window);
-  return count * static_cast<double>(op.repeat().times());
-}
-
 void keep_to_live_replicas(Program& program, const Site& site, const Health& health) {
   if (std::find(health.is_alive.begin(), health.is_alive.end(), false) == health.is_alive.end()) return;
   Op all = ops::repeat(1, {program.ops().begin(), program.ops().end()});
@@ -58,25 +53,22 @@ void keep_to_live_replicas(Program& program, const Site& site, const Health& hea
 
 ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Warnings& warnings)
     : site_(site), warnings_(warnings), step_(resolve_served_step(site, model, choice)) {
-  std::set<bool> localities;
-  for (const LayerKind& kind : layers_of(model)) localities.insert(kind.is_local);
-  attention_.reserve(localities.size());
-  for (const bool is_local : localities)
-    attention_.push_back(
-        {AttentionCosts(step_, attention_of(model, {.is_local = is_local}), site.pod.device, warnings)});
-  count_attention_layers();
-}
-
-void ModelCosts::count_attention_layers() {
   const Program program = lower_transformer(step_of(1, 1), site_.pod);
   for (const std::string& assumption : program.assumptions()) warnings_.add(assumption);
-  for (AttentionLayers& layers : attention_) {
-    layers.in_stage.resize(site_.layout.stages());
-    for (const Op& op : program.ops()) {
-      const int stage = op.where().contains("stage") ? op.where().at("stage") : 0;
-      layers.in_stage[stage] += count_kernels(op, layers.costs.has_window());
+  for (int stage = 0; stage < site.layout.stages(); ++stage) {
+    for (const auto& [layer, count] : layers_of_stage(step_, stage, false).runs) {
+      for (const SequenceKernel kernel : layer.sequence_kernels) kernels_of(kernel).in_stage[stage] += count;
     }
   }
+}
+
+ModelCosts::KernelsOfAKind& ModelCosts::kernels_of(SequenceKernel kernel) {
+  for (KernelsOfAKind& known : kernels_) {
+    if (known.costs.kernel() == kernel) return known;
+  }
+  kernels_.push_back(
+      {SequenceCosts(step_, kernel, site_.pod.device, warnings_), std::vector<double>(site_.layout.stages())});
+  return kernels_.back();
 }
 
 TransformerStep ModelCosts::step_of(int tokens, int sampled) const {
@@ -116,8 +108,8 @@ ModelCosts::Rows ModelCosts::simulate(const Health& health, int tokens, int samp
 
 ModelCosts::Rows ModelCosts::simulate_layers(const Health& health, int tokens) {
   Rows rows = simulate(health, tokens, 1);
-  for (AttentionLayers& layers : attention_) {
-    AttentionCosts::Sum sum;
+  for (KernelsOfAKind& layers : kernels_) {
+    SequenceCosts::Sum sum;
     layers.costs.add({&kStandIn, 1}, sum);
     for (int row = 0; row < std::ssize(rows); ++row) {
       StepCost stand_in = layers.costs.total(sum);
@@ -161,12 +153,12 @@ double ModelCosts::add_pass(const Pass& pass, const Health& health, int replica,
   }
   double prompt_seconds = seconds * prompt_tokens / tokens;
 
-  for (AttentionLayers& layers : attention_) {
+  for (KernelsOfAKind& layers : kernels_) {
     StepCost mean;
     double longest = 0;
     double of_prompts = 0;
     for (const RankBatch& rank : pass.ranks) {
-      AttentionCosts::Sum sum;
+      SequenceCosts::Sum sum;
       layers.costs.add(rank.prompts, sum);
       of_prompts += layers.costs.total(sum).seconds / static_cast<double>(pass.ranks.size());
       layers.costs.add(rank.decodes, sum);
@@ -189,18 +181,20 @@ double ModelCosts::working_bytes(int tokens, int sampled) const {
   return most_working_bytes(step_of(tokens, sampled), site_.pod);
 }
 
-// Past the window, only the layers without one grow.
+// Past the window, only the layers without one grow. A recurrent state is whole from the first token on.
 void ModelCosts::add_cache_to(CacheSize& size) const {
   const auto bytes_at = [&](int tokens) {
     TransformerStep step = step_;
     step.work.set_sequence(tokens);
     return most_cache_bytes_per_sequence(step);
   };
-  const int window = std::min(step_.model.window(), kKeysThatFillAnyPipeline);
+  const int window = std::min(step_.model.window(), kLongestWindow);
   const int stride = step_.context;
   const double of_global = (bytes_at(window + 2 * stride) - bytes_at(window + stride)) / stride;
   size.add_layers(of_global, CacheSize::kNoWindow);
-  if (window > 0) size.add_layers(bytes_at(stride) / stride - of_global, window);
+  const double of_all = (bytes_at(2 * stride) - bytes_at(stride)) / stride;
+  if (of_all > of_global) size.add_layers(of_all - of_global, window);
+  if (const double state = bytes_at(stride) - stride * of_all; state > 0) size.add_layers(state, 1);
 }
 
 }  // namespace podsim::serving

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "models/pod/options.pb.h"
-#include "models/serving/costs/attention_costs.h"
 #include "models/serving/costs/health.h"
+#include "models/serving/costs/sequence_costs.h"
 #include "models/serving/rank_limits.h"
 
 namespace podsim::serving {
@@ -29,7 +29,7 @@ struct Pass {
 
 // What a pass of one model costs on each stage of a replica:
 //
-//   cost = layers(tokens) + logits(sampled) + the attention of the busiest rank
+//   cost = layers(tokens) + logits(sampled) + the busiest rank's attention and recurrences
 //
 // The first two are compiled and simulated on the whole pod when they are first needed, for 1, 2, 3, 4, 6, 8, 12, ...
 // tokens and for each state of health. Counts in between, which a stack's buckets never are, are interpolated.
@@ -58,13 +58,13 @@ class ModelCosts {
     Grid logits;  // Beyond those of one token.
     Rows logits_of_one;
   };
-  struct AttentionLayers {
-    AttentionCosts costs;
+  struct KernelsOfAKind {
+    SequenceCosts costs;
     std::vector<double> in_stage;
   };
 
   TransformerStep step_of(int tokens, int sampled) const;
-  void count_attention_layers();
+  KernelsOfAKind& kernels_of(SequenceKernel kernel);
   Rows simulate(const Health& health, int tokens, int sampled);
   Rows simulate_layers(const Health& health, int tokens);
   Rows simulate_logits(const Health& health, int sampled);
@@ -72,7 +72,7 @@ class ModelCosts {
   const Site& site_;
   Warnings& warnings_;
   TransformerStep step_;
-  std::vector<AttentionLayers> attention_;
+  std::vector<KernelsOfAKind> kernels_;
   std::map<const Health*, Tables> tables_;
   std::int64_t events_ = 0;
 };

@@ -2,15 +2,16 @@
 
 #include <vector>
 
+#include "models/workloads/transformer/transformer.pb.h"
 #include "topology/placement/placement.h"
 
 namespace podsim::serving {
 
-// Which devices serve as what. Each position of `data` is a replica, and each position of `fsdp` and `expert` within it
-// is a rank of attention's data parallelism. A row is one pipeline stage of one replica.
+// Which devices serve as what. Each position of `data` is a replica, and each position of the other axes that split
+// the batch is a rank of attention's data parallelism. A row is one pipeline stage of one replica.
 class ReplicaLayout {
  public:
-  ReplicaLayout(const Placement& placement, int devices);
+  ReplicaLayout(const Placement& placement, int devices, const ModelChoice& choice);
 
   int replicas() const { return replicas_; }
   int stages() const { return stages_; }
@@ -27,7 +28,7 @@ class ReplicaLayout {
  private:
   int replicas_;
   int stages_;
-  int ranks_;
+  int ranks_ = 1;
   std::vector<std::vector<DeviceId>> by_rank_;
   std::vector<std::vector<DeviceId>> by_row_;
 };

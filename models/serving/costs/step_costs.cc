@@ -17,7 +17,7 @@ Architecture beside_experts(Architecture draft, int positions) {
   if (draft.experts() > 0 || positions == 1) return draft;
   draft.set_experts(positions);
   draft.set_experts_per_token(1);
-  draft.set_dense_layers(draft.layers());
+  if (draft.pattern().empty()) draft.set_dense_layers(draft.layers());
   return draft;
 }
 

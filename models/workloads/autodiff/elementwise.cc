@@ -86,6 +86,32 @@ Tensor derive(Tape& tape, const std::string& name, Tensor x, double count) {
   return tape.add(name, std::move(node));
 }
 
+std::vector<Tensor> cut(Tape& tape, const std::string& name, Tensor x, const std::vector<double>& counts) {
+  if (counts.size() == 1) return {x};
+  std::vector<Tensor> parts;
+  parts.reserve(counts.size());
+  for (const double count : counts) parts.push_back(tape.add(name, tape.make(Kind::kSlice, {x}, count)));
+  // Rules run last to first, so this one finds the gradients of all parts.
+  tape[parts.front()].rule = [=](Tape& back, Tensor /*gradient*/) {
+    std::vector<Tensor> gradients;
+    for (const Tensor part : parts) {
+      if (const auto gradient = back[part].gradient) gradients.push_back(*gradient);
+    }
+    back.add_gradient(x, back.add(name + ", gradient", back.make(Kind::kLight, gradients, back.count(x))));
+  };
+  return parts;
+}
+
+Tensor concatenate(Tape& tape, const std::string& name, const std::vector<Tensor>& parts) {
+  if (parts.size() == 1) return parts.front();
+  double count = 0;
+  for (const Tensor part : parts) count += tape.count(part);
+  return tape.add(name, tape.make(Kind::kLight, parts, count), [=](Tape& back, Tensor gradient) {
+    for (const Tensor part : parts)
+      back.add_gradient(part, back.add(name + ", gradient", back.make(Kind::kSlice, {gradient}, back.count(part))));
+  });
+}
+
 Tensor normalize(Tape& tape, const std::string& name, Tensor x, double rows) {
   return map(tape, name, {x, reduce(tape, name + " statistics", {x}, rows, kSquareAndAdd)}, kScale);
 }

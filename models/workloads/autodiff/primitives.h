@@ -35,6 +35,10 @@ Tensor convert(Tape& tape, Tensor x, DataType type);
 // `count` numbers that are computed from `x` where they are needed, and pass no gradient back: a mask, say.
 Tensor derive(Tape& tape, const std::string& name, Tensor x, double count);
 
+// Cuts `x` into consecutive parts of these counts, and joins such parts again.
+std::vector<Tensor> cut(Tape& tape, const std::string& name, Tensor x, const std::vector<double>& counts);
+Tensor concatenate(Tape& tape, const std::string& name, const std::vector<Tensor>& parts);
+
 // Scales each of `rows` rows by a statistic of it.
 Tensor normalize(Tape& tape, const std::string& name, Tensor x, double rows);
 Tensor softmax(Tape& tape, const std::string& name, Tensor x, double rows);

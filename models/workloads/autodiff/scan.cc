@@ -16,7 +16,12 @@ std::vector<NodeId*> variables_of(std::map<Tensor, NodeId>& stacks) {
 }  // namespace
 
 Scan::Scan(GraphWriter& writer, const Tape& tape, std::int64_t count, const Training& training)
-    : writer_(writer), tape_(tape), count_(count), accumulates_(training.accumulates), arguments_(tape.end()) {
+    : writer_(writer),
+      tape_(tape),
+      count_(count),
+      accumulates_(training.accumulates),
+      lags_(training.lag > 0),
+      arguments_(tape.end()) {
   const auto blocks = static_cast<double>(count);
   const std::vector<bool> is_read = find_needed(backward_results(), true);
   for (Tensor tensor; tensor < tape.forward_end(); ++tensor) {
@@ -28,13 +33,36 @@ Scan::Scan(GraphWriter& writer, const Tape& tape, std::int64_t count, const Trai
       if (entry.is_trained && entry.gradient)
         gradients_[tensor] = add_stack(tensor, blocks, bytes_per_element(training.gradients), Op::GRADIENTS);
     } else if (is_read[tensor] && entry.saving != Saving::kRecompute) {
-      saved_[tensor] = add_stack(tensor, blocks * training.in_flight, bytes_per_element(tape.type()), Op::ACTIVATIONS);
+      saved_[tensor] = add_stack(tensor, blocks * (training.in_flight + training.lag), bytes_per_element(tape.type()),
+                                 Op::ACTIVATIONS);
+    }
+  }
+  if (lags_) add_postponed_stacks(training.lag);
+}
+
+// They hold the activations that cross from the chain of the input's gradient to the rest of the backward pass.
+void Scan::add_postponed_stacks(int lag) {
+  const std::vector<bool> is_needed = find_needed(backward_results(), true);
+  const std::vector<bool> is_early = leads_to_input();
+  for (Tensor tensor; tensor < tape_.end(); ++tensor) {
+    if (!is_needed[tensor] || is_early[tensor] || saved_.contains(tensor)) continue;
+    for (const Tensor input : tape_[tensor].node.inputs) {
+      if (!is_early[input] || tape_[input].node.holds == Op::WEIGHTS || saved_.contains(input) ||
+          postponed_.contains(input))
+        continue;
+      postponed_[input] =
+          add_stack(input, static_cast<double>(count_) * (lag + 1), bytes_per_element(tape_.type()), Op::ACTIVATIONS);
     }
   }
 }
 
+std::vector<bool> Scan::leads_to_input() const {
+  return find_needed({tape_[Tape::input()].gradient.value_or(tape_.forward_end())}, true);
+}
+
 std::vector<NodeId*> Scan::saved_stacks() { return variables_of(saved_); }
 std::vector<NodeId*> Scan::gradient_stacks() { return variables_of(gradients_); }
+std::vector<NodeId*> Scan::postponed_stacks() { return variables_of(postponed_); }
 
 std::vector<Tensor> Scan::backward_results() const {
   std::vector<Tensor> results;
@@ -83,9 +111,9 @@ void Scan::store(Tensor tensor, NodeId value, NodeId& stack, bool accumulates) {
   stack = writer_.add(std::move(update));
 }
 
-NodeId Scan::load(Tensor tensor) {
+NodeId Scan::load(Tensor tensor, NodeId stack) {
   const bool is_offloaded = tape_[tensor].saving == Saving::kOffload;
-  Node node = tape_.make(is_offloaded ? Kind::kCopy : Kind::kSlice, {saved_.at(tensor)}, tape_.count(tensor));
+  Node node = tape_.make(is_offloaded ? Kind::kCopy : Kind::kSlice, {stack}, tape_.count(tensor));
   node.is_async = is_offloaded;
   node.description = described_as(tape_.name_of(tensor) + (is_offloaded ? ", reload" : ", restore"));
   return writer_.add(std::move(node));
@@ -95,7 +123,8 @@ NodeId Scan::load(Tensor tensor) {
 NodeId Scan::copy(Tensor tensor, Copies& copies, bool is_backward) {
   if (const auto known = copies[tensor]) return *known;
   const bool is_again = is_backward && tensor < tape_.forward_end();
-  if (is_again && saved_.contains(tensor)) return *(copies[tensor] = load(tensor));
+  if (is_again && saved_.contains(tensor)) return *(copies[tensor] = load(tensor, saved_.at(tensor)));
+  if (is_finishing_ && postponed_.contains(tensor)) return *(copies[tensor] = load(tensor, postponed_.at(tensor)));
   Node node = tape_[tensor].node;
   for (NodeId& input : node.inputs) input = copy(input, copies, is_backward);
   if (is_again && !is_deferred_) node.description = described_as(node.description->name + ", again");
@@ -149,38 +178,55 @@ void Scan::defer_forward(std::optional<NodeId> input) {
   run_forward(input, false);
 }
 
-std::optional<NodeId> Scan::backward(std::optional<NodeId> gradient, const Group& replicas) {
-  const std::vector<bool> is_needed = find_needed(backward_results(), true);
-  const auto input_gradient = tape_[Tape::input()].gradient;
-  // In the schedules that XLA makes, the weights' gradients follow the whole chain that leads to the input's.
-  const std::vector<bool> leads_to_input = find_needed({input_gradient.value_or(tape_.forward_end())}, true);
-  return run(tape_.name() + ", backward", tape_.forward_end(), gradient, input_gradient, gradient_stacks(),
-             [&](Copies& copies) {
-               for (const std::vector<bool>* part : {&leads_to_input, &is_needed}) {
-                 for (Tensor tensor = tape_.forward_end(); tensor < tape_.end(); ++tensor) {
-                   if ((*part)[tensor]) copy(tensor, copies, true);
-                 }
-               }
-               std::vector<NodeId> stacked;
-               double bytes = 0;
-               for (auto& [parameter, stack] : gradients_) {
-                 const Tensor made = tape_[parameter].gradient.value_or(parameter);
-                 store(parameter, copy(made, copies, true), stack, accumulates_);
-                 stacked.push_back(stack);
-                 if (tape_[parameter].node.footprint > 0) bytes += tape_.bytes(made);
-               }
-               // XLA combines a layer's all-reduces into one. It works in place, and so has no result of its own.
-               if (replicas.size == 1 || bytes == 0) return;
-               writer_.add({.kind = Kind::kCollective,
-                            .inputs = stacked,
-                            .holds = Op::GRADIENTS,
-                            .group_size = replicas.size,
-                            .crosses_slices = replicas.crosses_slices,
-                            .is_async = true,
-                            .action = std::make_shared<const Op>(
-                                ops::collective("", Collective::ALL_REDUCE, bytes, replicas.axes)),
-                            .description = described_as("gradient sum")});
-             });
+void Scan::copy_backward(const std::vector<bool>& is_wanted, Copies& copies) {
+  for (Tensor tensor = tape_.forward_end(); tensor < tape_.end(); ++tensor) {
+    if (is_wanted[tensor]) copy(tensor, copies, true);
+  }
+}
+
+void Scan::store_gradients(const Sum& sum, Copies& copies) {
+  std::vector<NodeId> stacked;
+  double bytes = 0;
+  for (auto& [parameter, stack] : gradients_) {
+    const Tensor made = tape_[parameter].gradient.value_or(parameter);
+    store(parameter, copy(made, copies, true), stack, accumulates_);
+    stacked.push_back(stack);
+    if (tape_[parameter].node.footprint > 0) bytes += tape_.bytes(made);
+  }
+  // XLA combines a layer's sums into one. It works in place, and so has no result of its own.
+  if (sum.replicas.size == 1 || bytes == 0) return;
+  const Collective::Kind kind = sum.scatters ? Collective::REDUCE_SCATTER : Collective::ALL_REDUCE;
+  writer_.add({.kind = Kind::kCollective,
+               .inputs = stacked,
+               .holds = Op::GRADIENTS,
+               .group_size = sum.replicas.size,
+               .crosses_slices = sum.replicas.crosses_slices,
+               .is_async = true,
+               .action = std::make_shared<const Op>(ops::collective("", kind, bytes, sum.replicas.axes)),
+               .description = described_as("gradient sum")});
+}
+
+// In the schedules that XLA makes, the weights' gradients follow the whole chain that leads to the input's.
+std::optional<NodeId> Scan::backward(std::optional<NodeId> gradient, const Sum& sum) {
+  const auto body = [&](Copies& copies) {
+    copy_backward(leads_to_input(), copies);
+    for (auto& [tensor, stack] : postponed_) store(tensor, copy(tensor, copies, true), stack, false);
+    if (lags_) return;
+    copy_backward(find_needed(backward_results(), true), copies);
+    store_gradients(sum, copies);
+  };
+  return run(tape_.name() + ", backward", tape_.forward_end(), gradient, tape_[Tape::input()].gradient,
+             lags_ ? postponed_stacks() : gradient_stacks(), body);
+}
+
+void Scan::finish_backward(const Sum& sum) {
+  if (!lags_) return;
+  is_finishing_ = true;
+  writer_.loop(tape_.name() + ", weight gradients", count_, gradient_stacks(), [&] {
+    Copies copies = arguments_;
+    store_gradients(sum, copies);
+  });
+  is_finishing_ = false;
 }
 
 }  // namespace podsim::autodiff

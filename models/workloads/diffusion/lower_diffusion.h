@@ -1,17 +1,23 @@
 #pragma once
 
-#include <vector>
+#include <string>
 
 #include "models/pod/pod.h"
-#include "models/workloads/diffusion/diffusion.pb.h"
+#include "models/workloads/diffusion/diffusion_models.h"
+#include "topology/placement/placement.h"
 
+// The workload must be complete. Errors name its fields.
 namespace podsim {
-
-const std::vector<DiffusionModel>& diffusion_models();
 
 double count_parameters(const DiffusionModel& model);
 
-// Each device makes its own images from its own copy of the model, as under pmap. Errors name fields of the workload.
-Program lower_diffusion(const DiffusionWorkload& workload, const Pod& pod);
+// Each device makes its own images from its own copy of the model, as under pmap.
+Program lower_unet(const DiffusionWorkload& work, const Pod& pod);
+
+// The batch takes as many devices as it can, and each image is split over the rest.
+std::string default_mesh(const DiffusionWorkload& work, const Fabric& fabric);
+
+Program lower_diffusion_transformer(const DiffusionWorkload& work, const Placement& placement, const Pod& pod,
+                                    Warnings& warnings);
 
 }  // namespace podsim

@@ -18,7 +18,9 @@ namespace {
 using autodiff::Tape;
 using autodiff::Tensor;
 
+constexpr double kLstmGates = 4;
 constexpr double kLstmGateOps = 30;  // For each hidden value.
+constexpr double kUpdateOps = 4;     // For each weight.
 
 // One layer on one device.
 struct Recorded {
@@ -75,12 +77,13 @@ class LayerRecorder {
 
   Recorded dense(const NetworkLayer::Dense& layer) const {
     const double density = layer.has_density() ? layer.density() : 1;
-    Op op = ops::matmul("", {batch_, static_cast<double>(layer.inputs()), static_cast<double>(layer.outputs())}, type_);
+    const double inputs = layer.inputs();
+    Op op = ops::matmul("", {batch_ * layer.rows(), inputs, static_cast<double>(layer.outputs())}, type_);
     Matmul& matmul = *op.mutable_matmul();
     if (layer.has_density()) matmul.set_density(density);
     if (layer.has_block()) matmul.set_block(layer.block());
     matmul.set_flops(matmul.flops() * density);
-    return product(layer.inputs(), density * layer.inputs() * layer.outputs(), std::move(op));
+    return product(inputs * layer.rows(), density * inputs * layer.outputs(), std::move(op));
   }
 
   Recorded convolution(const NetworkLayer::Convolution& layer) const {
@@ -90,20 +93,38 @@ class LayerRecorder {
                                    layer.outputs()),
                        "choose a common divisor");
     }
-    const double size = layer.size();
-    const double inputs = layer.inputs();
-    const double outputs = layer.outputs();
-    return product(size * size * inputs, inputs / layer.groups() * layer.kernel() * layer.kernel() * outputs,
-                   ops::convolution({batch_, std::ceil(size / layer.stride()), layer.kernel(), inputs, outputs,
-                                     layer.stride(), layer.groups()},
-                                    type_));
+    if (!layer.has_size() && !(layer.has_height() && layer.has_width()))
+      throw InputError("convolution", "`size` is missing", "give the input's side, or its `height` and `width`");
+    ops::ConvolutionShape shape{batch_,
+                                {},
+                                {},
+                                static_cast<double>(layer.inputs()),
+                                static_cast<double>(layer.outputs()),
+                                layer.stride(),
+                                layer.groups()};
+    double values = shape.inputs;
+    double weights = shape.inputs / layer.groups() * shape.outputs;
+    for (const auto& [given_side, given_window] :
+         {std::pair(layer.height(), layer.kernel_height()), {layer.width(), layer.kernel_width()}}) {
+      const double side = given_side > 0 ? given_side : layer.size();
+      const int window = given_window > 0 ? given_window : layer.kernel();
+      const double places = layer.padding() == NetworkLayer::Convolution::VALID ? side - window + 1 : side;
+      if (places < 1)
+        throw InputError("convolution", "the kernel is larger than its input",
+                         "give a smaller one, or `padding: same`");
+      shape.sides.push_back(std::ceil(places / layer.stride()));
+      shape.window.push_back(window);
+      values *= side;
+      weights *= window;
+    }
+    return product(values, weights, ops::convolution(shape, type_));
   }
 
   // Each step needs the one before, so each is a matmul of its own.
   Recorded lstm(const NetworkLayer::Lstm& layer) const {
     const double steps = layer.steps();
     const double k = static_cast<double>(layer.inputs()) + layer.hidden();
-    const double n = 4.0 * layer.hidden();
+    const double n = kLstmGates * layer.hidden();
     const Op gates = ops::vector(name_ + " gates", 0, kLstmGateOps * batch_ * layer.hidden());
     const Op forward = ops::repeat(layer.steps(), {ops::matmul(name_, {batch_, k, n}, type_), gates});
     const Op backward =
@@ -161,7 +182,9 @@ void write_update(std::deque<autodiff::Scan>& scans, double weights, DataType ty
   for (autodiff::Scan& scan : scans) {
     for (const compiler::NodeId* stack : scan.gradient_stacks()) inputs.push_back(*stack);
   }
-  Op update = ops::vector("optimizer", 4 * bytes + weights * bytes_per_element(type), 4 * weights);
+  const double of_weights_and_moments = 2 * bytes;  // Each is read and written.
+  Op update =
+      ops::vector("optimizer", 2 * of_weights_and_moments + weights * bytes_per_element(type), kUpdateOps * weights);
   update.set_fence(true);
   writer.add_op(std::move(update), std::move(inputs));
 }
@@ -198,7 +221,7 @@ Program lower_network(const NetworkWorkload& workload, const Pod& pod) {
   }
   if (trains) {
     std::for_each(scans.rbegin(), scans.rend(), [&](auto& scan) {
-      stream = scan.backward(stream, {{}, devices, pod.fabric.slices() > 1});
+      stream = scan.backward(stream, {.replicas = {{}, devices, pod.fabric.slices() > 1}});
     });
     write_update(scans, weights, workload.precision(), writer);
   }

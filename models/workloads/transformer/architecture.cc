@@ -11,6 +11,86 @@
 #include "models/workloads/transformer/layer.h"
 
 namespace podsim {
+namespace {
+
+// A few dense layers come first; many alternate with the expert ones.
+LayerKind shorthand_layer(const Architecture& model, int layer) {
+  const bool is_global = model.window() == 0 || (model.global_every() > 0 && (layer + 1) % model.global_every() == 0);
+  const bool alternate = 2 * model.dense_layers() == model.layers();
+  const bool has_experts = model.experts() > 0 && (alternate ? layer % 2 == 1 : layer >= model.dense_layers());
+  const Block global = model.has_indexer() ? Architecture::SPARSE_ATTENTION : Architecture::ATTENTION;
+  LayerKind kind{.blocks = {is_global ? global : Architecture::LOCAL_ATTENTION},
+                 .d_ff = has_experts ? 0 : model.d_ff()};
+  if (model.encoder_layers() > 0) kind.blocks.push_back(Architecture::CROSS_ATTENTION);
+  kind.blocks.push_back(has_experts ? Architecture::EXPERTS : Architecture::MLP);
+  return kind;
+}
+
+LayerKind layer_of(const Architecture& model, const Architecture::Layers& same) {
+  LayerKind kind{.reuses_index = same.reuses_index()};
+  for (const int block : same.blocks()) kind.blocks.push_back(static_cast<Block>(block));
+  if (kind.has(Architecture::MLP)) kind.d_ff = same.has_d_ff() ? same.d_ff() : model.d_ff();
+  return kind;
+}
+
+void check_given(const std::string& field, bool is_given) {
+  if (is_given) return;
+  throw InputError("", fmt::format("the model lacks `{}`", field),
+                   "give it under `override`, or name a `model` that has it");
+}
+
+void complete_state(Architecture::State& state, const std::string& field) {
+  check_given(field + ".heads", state.has_heads());
+  check_given(field + ".key_dim", state.has_key_dim());
+  check_given(field + ".value_dim", state.has_value_dim());
+  if (!state.has_key_heads()) state.set_key_heads(state.heads());
+  if (state.key_heads() > state.heads())
+    throw InputError("", fmt::format("`{}` has more key heads than heads", field), "lower its key_heads");
+}
+
+void complete_block(Architecture& model, Block block, const LayerKind& kind) {
+  switch (block) {
+    case Architecture::DELTA_NET: return complete_state(*model.mutable_delta_net(), "delta_net");
+    case Architecture::MAMBA: return complete_state(*model.mutable_mamba(), "mamba");
+    case Architecture::MLP: return check_given("d_ff", kind.d_ff > 0);
+    case Architecture::EXPERTS:
+      check_given("experts", model.experts() > 0);
+      check_given("experts_per_token", model.has_experts_per_token());
+      return check_given("expert_d_ff", model.has_expert_d_ff() || model.has_d_ff());
+    case Architecture::LOCAL_ATTENTION: check_given("window", model.window() > 0); break;
+    case Architecture::SPARSE_ATTENTION:
+      check_given("indexer.heads", model.indexer().has_heads());
+      check_given("indexer.head_dim", model.indexer().has_head_dim());
+      check_given("indexer.top_k", model.indexer().has_top_k());
+      break;
+    case Architecture::ATTENTION:
+    case Architecture::CROSS_ATTENTION: break;
+  }
+  check_given("heads", model.has_heads());
+}
+
+void check_sizes_agree(const Architecture& model) {
+  if (model.heads() % model.kv_heads() != 0) {
+    throw InputError("", fmt::format("{} heads cannot share {} KV heads evenly", model.heads(), model.kv_heads()),
+                     "make kv_heads divide heads");
+  }
+  if (model.experts() > 0 && model.experts_per_token() > model.experts()) {
+    throw InputError("",
+                     fmt::format("a token cannot meet {} of {} experts", model.experts_per_token(), model.experts()),
+                     "lower experts_per_token");
+  }
+  if (model.rotary_dim() >= model.head_dim())
+    throw InputError("", "rotary_dim must be less than head_dim", "head_dim includes it");
+  if (model.kv_shared_layers() >= model.layers())
+    throw InputError("", "no layer is left to make the keys and values that the others share",
+                     "lower kv_shared_layers");
+  if (!model.pattern().empty() && (model.has_global_every() || model.has_dense_layers())) {
+    throw InputError("", "the model has a `pattern`, for which `global_every` and `dense_layers` are only shorthand",
+                     "change the pattern instead");
+  }
+}
+
+}  // namespace
 
 const ArchitectureList& model_presets() {
   static const auto lists = parse_embedded<ArchitectureList>({
@@ -30,70 +110,85 @@ const Architecture& find_model(std::string_view name) {
 }
 
 void complete_architecture(Architecture& model) {
-  const bool has_experts = model.experts() > 0;
-  const std::pair<const char*, bool> needs[] = {
-      {"layers", model.has_layers()},
-      {"d_model", model.has_d_model()},
-      {"heads", model.has_heads()},
-      {"vocab", model.has_vocab()},
-      {"d_ff", model.has_d_ff() || (has_experts && model.dense_layers() == 0)},
-      {"experts_per_token", !has_experts || model.has_experts_per_token()},
-      {"expert_d_ff", !has_experts || model.has_expert_d_ff() || model.has_d_ff()}};
-  for (const auto& [field, is_given] : needs) {
-    if (!is_given)
-      throw InputError("", fmt::format("the model lacks `{}`", field),
-                       "give it under `override`, or name a `model` that has it");
+  if (!model.has_layers() && !model.pattern().empty()) {
+    constexpr std::int64_t kMostLayers = 100000;
+    std::int64_t layers = 0;
+    for (const Architecture::Layers& same : model.pattern()) layers += same.times();
+    if (layers > kMostLayers)
+      throw InputError("pattern", "the pattern passes the limit of 100,000 layers", "give fewer `times`");
+    model.set_layers(static_cast<int>(layers));
   }
+  check_given("layers", model.has_layers());
+  check_given("d_model", model.has_d_model());
+  check_given("vocab", model.has_vocab());
+  for (const auto& [kind, count] : count_kinds(layers_of(model))) {
+    for (const Block block : kind.blocks) complete_block(model, block, kind);
+  }
+  if (!model.has_heads()) model.set_heads(model.has_mamba() ? model.mamba().heads() : 1);
   if (!model.has_kv_heads()) model.set_kv_heads(model.heads());
   if (!model.has_head_dim()) model.set_head_dim(std::max(1, model.d_model() / model.heads()));
-  if (has_experts && !model.has_expert_d_ff()) model.set_expert_d_ff(model.d_ff());
-  if (model.heads() % model.kv_heads() != 0) {
-    throw InputError("", fmt::format("{} heads cannot share {} KV heads evenly", model.heads(), model.kv_heads()),
-                     "make kv_heads divide heads");
-  }
-  if (has_experts && model.experts_per_token() > model.experts()) {
-    throw InputError("",
-                     fmt::format("a token cannot meet {} of {} experts", model.experts_per_token(), model.experts()),
-                     "lower experts_per_token");
-  }
-  if (model.rotary_dim() >= model.head_dim())
-    throw InputError("", "rotary_dim must be less than head_dim", "head_dim includes it");
+  if (model.experts() > 0 && !model.has_expert_d_ff() && model.has_d_ff()) model.set_expert_d_ff(model.d_ff());
+  check_sizes_agree(model);
 }
 
 std::vector<LayerKind> layers_of(const Architecture& model) {
-  std::vector<LayerKind> layers(model.encoder_layers(), {.in_encoder = true});
-  // A few dense layers come first; many alternate with the expert ones.
-  const bool alternate = 2 * model.dense_layers() == model.layers();
-  for (int layer = 0; layer < model.layers(); ++layer) {
-    const bool is_global = model.global_every() > 0 && (layer + 1) % model.global_every() == 0;
-    layers.push_back(
-        {.has_experts = model.experts() > 0 && (alternate ? layer % 2 == 1 : layer >= model.dense_layers()),
-         .is_local = model.window() > 0 && !is_global});
+  std::vector<LayerKind> layers(
+      model.encoder_layers(),
+      {.blocks = {Architecture::ATTENTION, Architecture::MLP}, .d_ff = model.d_ff(), .in_encoder = true});
+  const std::size_t end = layers.size() + model.layers();
+  for (int layer = 0; model.pattern().empty() && layer < model.layers(); ++layer)
+    layers.push_back(shorthand_layer(model, layer));
+  while (layers.size() < end) {
+    for (const Architecture::Layers& same : model.pattern())
+      layers.insert(layers.end(), std::min<std::size_t>(same.times(), end - layers.size()), layer_of(model, same));
   }
+  for (int last = 1; last <= std::min(model.kv_shared_layers(), model.layers()); ++last)
+    layers[end - last].borrows_kv = true;
   return layers;
 }
 
-AttentionShape attention_of(const Architecture& model, const LayerKind& kind) {
-  const int key_dim = !kind.is_local && model.has_global_head_dim() ? model.global_head_dim() : model.head_dim();
-  return {.kv_heads = !kind.is_local && model.has_global_kv_heads() ? model.global_kv_heads() : model.kv_heads(),
-          .key_dim = key_dim,
-          .value_dim = model.has_value_dim() ? model.value_dim() : key_dim,
-          .shares_kv = !kind.is_local && model.global_shares_kv(),
-          .is_causal = !model.bidirectional() && !kind.in_encoder,
-          .window = kind.is_local ? model.window() : 0,
-          .chunked = model.chunked()};
+LayerKind multi_token_layer(const Architecture& model) {
+  return {.blocks = {model.has_indexer() ? Architecture::SPARSE_ATTENTION : Architecture::ATTENTION,
+                     model.experts() > 0 ? Architecture::EXPERTS : Architecture::MLP},
+          .d_ff = model.d_ff(),
+          .predicts_next = true};
 }
 
-double AttentionShape::keys_met(double sequence) const {
-  const double reach = window > 0 ? std::min<double>(window, sequence) : sequence;
-  if (!is_causal) return reach;
-  // Within its reach, a query meets a triangle's worth.
-  return chunked ? reach / 2 : reach * (1 - reach / (2 * sequence));
+std::vector<std::pair<LayerKind, int>> count_kinds(std::span<const LayerKind> layers) {
+  std::vector<std::pair<LayerKind, int>> counts;
+  for (const LayerKind& kind : layers) {
+    auto known = std::ranges::find(counts, kind, &std::pair<LayerKind, int>::first);
+    if (known == counts.end()) known = counts.emplace(counts.end(), kind, 0);
+    ++known->second;
+  }
+  return counts;
 }
 
-double AttentionShape::unmasked_share(double sequence) const {
-  const double reach = window > 0 && !chunked ? std::min<double>(window, sequence) : sequence;
-  return (keys_met(sequence) + (is_causal ? reach / sequence / 2 : 0)) / sequence;
+void set_layers(Architecture& model, const std::vector<LayerKind>& layers) {
+  model.set_layers(static_cast<int>(layers.size()));
+  model.clear_pattern();
+  model.clear_global_every();
+  model.clear_dense_layers();
+  Architecture patterned = model;
+  for (auto first = layers.begin(); first != layers.end();) {
+    const auto end = std::find_if(first, layers.end(), [&](const LayerKind& kind) { return kind != *first; });
+    Architecture::Layers& same = *patterned.add_pattern();
+    for (const Block block : first->blocks) same.add_blocks(block);
+    same.set_times(static_cast<int>(end - first));
+    if (first->d_ff > 0 && first->d_ff != model.d_ff()) same.set_d_ff(first->d_ff);
+    if (first->reuses_index) same.set_reuses_index(true);
+    first = end;
+  }
+  const auto global = std::ranges::find_if(layers, [](const auto& kind) { return kind.has(Architecture::ATTENTION); });
+  const auto dense = std::ranges::count_if(layers, [](const auto& kind) { return kind.has(Architecture::MLP); });
+  if (model.window() > 0 && global != layers.end())
+    model.set_global_every(static_cast<int>(global - layers.begin()) + 1);
+  if (model.experts() > 0 && dense > 0) model.set_dense_layers(static_cast<int>(dense));
+  if (layers_of(model) != layers_of(patterned)) model = std::move(patterned);
+}
+
+bool has_block(const Architecture& model, Block block) {
+  return std::ranges::any_of(layers_of(model), [&](const LayerKind& kind) { return kind.has(block); });
 }
 
 double count_parameters(const Architecture& model) {

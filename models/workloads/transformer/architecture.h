@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "models/workloads/transformer/transformer.pb.h"
+#include "models/workloads/transformer/architecture.pb.h"
 
 namespace podsim {
 
@@ -15,36 +17,34 @@ const Architecture& find_model(std::string_view name);
 // Fills in what follows from other fields, and throws if one is missing or they contradict each other.
 void complete_architecture(Architecture& model);
 
+using Block = Architecture::Block;
+
 // What sets one layer apart from others of its model.
 struct LayerKind {
+  std::vector<Block> blocks;
+  int d_ff = 0;
   bool in_encoder = false;  // Of a model that has a decoder too.
-  bool has_experts = false;
-  bool is_local = false;
+  bool reuses_index = false;
+  bool borrows_kv = false;     // Its attention reads an earlier layer's keys and values.
+  bool predicts_next = false;  // It is a module for multi-token prediction.
 
-  auto operator<=>(const LayerKind&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0 in the expansion.
+  bool has(Block block) const { return std::ranges::find(blocks, block) != blocks.end(); }
+  bool operator==(const LayerKind&) const = default;
 };
 
+// In order, without those for multi-token prediction.
 std::vector<LayerKind> layers_of(const Architecture& model);
+LayerKind multi_token_layer(const Architecture& model);
 
-// One layer's attention.
-struct AttentionShape {
-  int kv_heads;
-  int key_dim;
-  int value_dim;
-  bool shares_kv;
-  bool is_causal;
-  int window;  // 0: the whole sequence.
-  bool chunked;
+// Each kind and how many layers are of it, in the order in which they first appear.
+std::vector<std::pair<LayerKind, int>> count_kinds(std::span<const LayerKind> layers);
 
-  // The keys that a query meets on average. By the convention of MFU, a causal mask halves them exactly.
-  double keys_met(double sequence) const;
+// Makes these the model's layers: as `global_every` and `dense_layers` where those can say it, and else as a `pattern`.
+void set_layers(Architecture& model, const std::vector<LayerKind>& layers);
 
-  // The share of a sequence's pairs of a query and a key that are not masked, with the diagonal.
-  double unmasked_share(double sequence) const;
-};
+bool has_block(const Architecture& model, Block block);
 
-AttentionShape attention_of(const Architecture& model, const LayerKind& kind);
-
+// Without modules for multi-token prediction, as published counts are.
 double count_parameters(const Architecture& model);
 
 }  // namespace podsim

@@ -19,7 +19,10 @@ void add_up(const Op& op, double times, const TransformerStep& step, const Devic
   for (const Op& inner : op.repeat().ops())
     add_up(inner, times * static_cast<double>(op.repeat().times()), step, device, tally);
   if (op.has_collective()) {
-    const double members = step.devices_along({op.collective().axes().begin(), op.collective().axes().end()});
+    double members = 1;
+    for (const TransformerStep::Axis& axis : step.axes) {
+      if (std::ranges::count(op.collective().axes(), axis.name) > 0) members *= axis.size;
+    }
     const double from_elsewhere = std::max(0.0, 1 - device.chip().fabric().devices_per_chip() / members);
     tally.received_bytes += times * from_elsewhere * static_cast<double>(op.collective().size());
   }
@@ -49,10 +52,13 @@ Tally tally_of(const compiler::Graph& graph, const TransformerStep& step, const 
 }  // namespace
 
 // A stage's core runs one op at a time, and begins only when a microbatch has passed the stages before it, to which the
-// last microbatch's gradients must return.
+// last microbatch's gradients must return. With virtual stages, those are only their first chunks.
 StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device, double ici_inflow) {
   const bool is_uniform = count_kinds(layers_of(step.model)).size() == 1;
   const int microbatches = step.work.microbatches();
+  const bool fills_bubble = step.trains() && step.work.schedule() == TransformerWorkload::ZERO_BUBBLE;
+  const double waited_share =
+      fills_bubble || (!is_uniform && step.virtual_stages() > 1) ? 0 : 1.0 / step.virtual_stages();
   StepBounds least;
   double earlier_stages = 0;
   Tally pass;
@@ -60,14 +66,15 @@ StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device,
     // Among equal layers, no stage in the middle has less to do than the last of them.
     const bool is_middle = is_uniform && index > 0 && index + 1 < step.stage;
     if (!is_middle || index == 1) {
-      PipelineStage stage(step, is_middle ? step.stage - 2 : index, false);
+      const int lightest = is_middle ? step.stage - 2 : index;
+      PipelineStage stage(step, lightest, layers_of_stage(step, lightest, false));
       least.hbm_bytes = std::max(least.hbm_bytes, stage.least_bytes());
       pass = tally_of(stage.write_microbatch(), step, device);
     }
     const double reading = device.chip().activations_on_chip() ? 0 : pass.weight_bytes / device.hbm_bandwidth();
     least.seconds = std::max({least.seconds, earlier_stages + microbatches * pass.core_seconds, microbatches * reading,
                               microbatches * pass.received_bytes / ici_inflow});
-    earlier_stages += pass.core_seconds;
+    earlier_stages += waited_share * pass.core_seconds;
   }
   return least;
 }

@@ -1,55 +1,96 @@
+// To add a block, add it to Architecture.Block, write its file in blocks/, and give it a case in write_block().
 #include "models/workloads/transformer/layer.h"
 
 #include "models/workloads/transformer/blocks/blocks.h"
+#include "models/workloads/transformer/blocks/paged_attention.h"
 
 namespace podsim {
+namespace {
 
-Layer describe_layer(const TransformerStep& step, const LayerKind& kind) {
-  using autodiff::Tensor;
-  using Workload = TransformerWorkload;
-  const Architecture& model = step.model;
-  LayerBuilder builder(step, "layer", step.stream_count());
-  Tensor x = builder.save(autodiff::Tape::input(), Workload::LAYER_INPUT);
-  const auto add_residual = [&](const std::string& name, Tensor branch) {
-    if (model.post_norm())
-      branch = autodiff::normalize(builder.tape(), name + " post-norm", branch, step.stream_count() / model.d_model());
-    x = autodiff::sum(builder.tape(), name + " residual", branch, x);
-  };
-
-  const auto attend = [&](const std::string& name, Tensor normed, const AttentionShape& shape, bool is_cross) {
-    return builder.save(builder.leave_block(name, attention_block(builder, normed, shape, is_cross)),
-                        Workload::OUT_PROJ);
-  };
-  AttentionShape shape = attention_of(model, kind);
-  Tensor normed = builder.enter_block("attention", x);
-  std::optional<Tensor> beside;  // A parallel block's two halves share their collectives.
-  if (model.parallel_block()) {
-    beside = attention_block(builder, normed, shape, false);
-  } else {
-    add_residual("attention", attend("attention", normed, shape, false));
+std::string name_of(Block block) {
+  switch (block) {
+    case Architecture::CROSS_ATTENTION: return "cross-attention";
+    case Architecture::DELTA_NET: return "delta net";
+    case Architecture::MAMBA: return "mamba";
+    case Architecture::MLP:
+    case Architecture::EXPERTS: return "mlp";
+    default: return "attention";
   }
-  if (model.encoder_layers() > 0 && !kind.in_encoder) {
-    shape.is_causal = false;
-    add_residual("cross-attention", attend("cross-attention", builder.enter_block("cross-attention", x), shape, true));
-  }
-  if (!model.parallel_block()) normed = builder.enter_block("mlp", x);
-
-  if (kind.has_experts) add_residual("experts", experts_block(builder, normed));
-  if (const int d_ff = kind.has_experts ? model.shared_d_ff() : model.d_ff(); d_ff > 0) {
-    const Tensor mlp = mlp_block(builder, kind.has_experts ? "shared expert" : "mlp", normed, d_ff);
-    beside = beside ? autodiff::sum(builder.tape(), "block sum", *beside, mlp) : mlp;
-  }
-  if (beside) add_residual("mlp", builder.save(builder.leave_block("mlp", *beside), Workload::MLP_OUT));
-
-  if (step.trains() && step.work.remat() == Workload::NONE) builder.tape().save_all();
-  if (kind.in_encoder) builder.layer().cache_bytes = 0;
-  return builder.finish(x);
 }
 
-std::map<LayerKind, int> count_kinds(const std::vector<LayerKind>& layers) {
-  std::map<LayerKind, int> counts;
-  for (const LayerKind& kind : layers) ++counts[kind];
-  return counts;
+class LayerWriter {
+ public:
+  LayerWriter(const TransformerStep& step, const LayerKind& kind)
+      : step_(step),
+        kind_(kind),
+        builder_(step, "layer", step.stream_count()),
+        stream_(builder_.save(autodiff::Tape::input(), TransformerWorkload::LAYER_INPUT)) {}
+
+  Layer write() {
+    if (kind_.predicts_next) stream_ = merge_next_token(builder_, stream_);
+    // The blocks of a parallel layer share their input, and their collectives.
+    std::optional<Tensor> normed;
+    std::optional<Tensor> partial;
+    for (const Block& block : kind_.blocks) {
+      if (!normed) normed = builder_.enter_block(name_of(block), stream_);
+      if (const auto own = write_block(block, *normed))
+        partial = partial ? autodiff::sum(builder_.tape(), "block sum", *partial, *own) : *own;
+      if (step_.model.parallel_block() && &block != &kind_.blocks.back()) continue;
+      if (partial) end_block(block, *partial);
+      normed = partial = std::nullopt;
+    }
+    if (step_.model.layer_embedding_dim() > 0 && !kind_.in_encoder) {
+      const std::string name = "layer embedding";
+      add_residual(name,
+                   builder_.leave_block(name, layer_embedding_block(builder_, builder_.enter_block(name, stream_))));
+    }
+    if (kind_.in_encoder) builder_.layer().cache_bytes = 0;
+    return builder_.finish_layer(stream_);
+  }
+
+ private:
+  // Returns this device's term of a sum over `tensor`, if the block has one.
+  std::optional<Tensor> write_block(Block block, Tensor x) {
+    switch (block) {
+      case Architecture::DELTA_NET: return delta_net_block(builder_, x);
+      case Architecture::MAMBA: return mamba_block(builder_, x);
+      case Architecture::MLP: return mlp_block(builder_, "mlp", x, kind_.d_ff);
+      case Architecture::EXPERTS:
+        add_residual("experts", experts_block(builder_, x));
+        if (step_.model.shared_d_ff() == 0) return std::nullopt;
+        return mlp_block(builder_, "shared expert", x, step_.model.shared_d_ff());
+      default: return attention_block(builder_, x, block, kind_);
+    }
+  }
+
+  void end_block(Block block, Tensor partial) {
+    const std::string name = name_of(block);
+    add_residual(name, builder_.save(builder_.leave_block(name, partial),
+                                     name == "mlp" ? TransformerWorkload::MLP_OUT : TransformerWorkload::OUT_PROJ));
+  }
+
+  void add_residual(const std::string& name, Tensor branch) {
+    autodiff::Tape& tape = builder_.tape();
+    if (step_.model.post_norm())
+      branch = autodiff::normalize(tape, name + " post-norm", branch, step_.stream_count() / step_.model.d_model());
+    stream_ = autodiff::sum(tape, name + " residual", branch, stream_);
+  }
+
+  const TransformerStep& step_;
+  const LayerKind& kind_;
+  LayerBuilder builder_;
+  Tensor stream_;
+};
+
+}  // namespace
+
+Layer describe_layer(const TransformerStep& step, const LayerKind& kind) { return LayerWriter(step, kind).write(); }
+
+Op ragged_kernel(const TransformerStep& step, SequenceKernel kernel, std::span<const Attention::Sequences> sequences) {
+  if (kernel.is_indexer) return indexer_kernel(step, sequences);
+  if (kernel.block == Architecture::DELTA_NET || kernel.block == Architecture::MAMBA)
+    return recurrence_kernel(step, kernel.block, sequences);
+  return ragged_attention(step, attention_of(step, kernel.block), sequences);
 }
 
 }  // namespace podsim

@@ -16,19 +16,25 @@ Layer LayerBuilder::finish(Tensor output) {
   return std::move(layer_);
 }
 
+Layer LayerBuilder::finish_layer(Tensor output) {
+  if (step_.trains() && step_.work.remat() == TransformerWorkload::NONE) tape().save_all();
+  return finish(output);
+}
+
 double LayerBuilder::split(double side) const { return std::ceil(side / step_.tensor); }
 
 LayerBuilder::Weights LayerBuilder::weights(const std::string& name, double count, bool of_experts,
                                             DataType precision) {
   layer_.parameters += count;
-  const autodiff::Group shards = step_.group(step_.shard_axes(of_experts));
-  const DataType stored_type = step_.choice().weights();
+  const autodiff::Group shards = step_.shards(of_experts);
+  const ModelChoice& choice = step_.choice();
+  const DataType stored_type = of_experts && choice.has_expert_weights() ? choice.expert_weights() : choice.weights();
   const Tensor stored =
       autodiff::argument(tape(), name + " weights", std::ceil(count / shards.size), stored_type, Op::WEIGHTS);
   tape()[stored].is_trained = !step_.work.has_lora_rank();
 
   // Weights that are not quantised are not gathered in a narrow type either.
-  const bool is_chosen = step_.work.has_weight_gather() && shards.size > 1 && precision == step_.choice().precision();
+  const bool is_chosen = step_.work.has_weight_gather() && shards.size > 1 && precision == choice.precision();
   const DataType wanted = is_chosen ? step_.work.weight_gather() : step_.activations;
   const bool is_cast = is_chosen ? wanted != stored_type : bytes_per_element(wanted) < bytes_per_element(stored_type);
   Tensor whole = autodiff::all_gather(tape(), name + " weight",
@@ -43,9 +49,14 @@ Tensor LayerBuilder::project(const std::string& name, Tensor x, double k, double
   return project(name, x, weights(name, k * n, false, precision), k, n, precision);
 }
 
+Tensor LayerBuilder::project_exactly(const std::string& name, Tensor x, double k, double n) {
+  return project(name, x, weights(name, k * n, false, step_.activations), k, n, step_.activations);
+}
+
 Tensor LayerBuilder::project(const std::string& name, Tensor x, const Weights& weights, double k, double n,
                              DataType precision) {
   layer_.active_weights += k * n;
+  if (!step_.work.has_lora_rank()) layer_.matrices.push_back({k, n, 1, false});
   Op op = ops::matmul("", {std::round(tape().count(x) / k), k, n}, precision);
   if (precision != step_.activations) op.mutable_matmul()->set_out_dtype(step_.activations);
   if (bytes_per_element(weights.type) < bytes_per_element(precision)) op.mutable_matmul()->set_rhs_dtype(weights.type);
@@ -72,12 +83,12 @@ Tensor LayerBuilder::save(Tensor tensor, TransformerWorkload::Tensor name) {
 
 Tensor LayerBuilder::enter_block(const std::string& name, Tensor x) {
   const Tensor normed = autodiff::normalize(tape(), name + " norm", x, tape().count(x) / step_.model.d_model());
-  return step_.decodes() ? normed : autodiff::all_gather(tape(), name + " input", normed, step_.group({"tensor"}));
+  return step_.decodes() ? normed : autodiff::all_gather(tape(), name + " input", normed, step_.tensor_group());
 }
 
 Tensor LayerBuilder::leave_block(const std::string& name, Tensor partial) {
   const auto combine = step_.decodes() ? autodiff::all_reduce : autodiff::reduce_scatter;
-  return combine(tape(), name + " output", partial, step_.group({"tensor"}));
+  return combine(tape(), name + " output", partial, step_.tensor_group());
 }
 
 }  // namespace podsim

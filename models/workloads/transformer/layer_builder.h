@@ -16,6 +16,7 @@ class LayerBuilder {
   Layer& layer() { return layer_; }
   autodiff::Tape& tape() { return layer_.tape; }
   Layer finish(Tensor output);
+  Layer finish_layer(Tensor output);  // The same for one that the remat policy applies to.
 
   // One device's part of a side that is split over `tensor`, padded.
   double split(double side) const;
@@ -30,6 +31,9 @@ class LayerBuilder {
 
   // A matmul of each row of `x` with new weights [k, n], in the workload's precision, and with LoRA's adapters.
   Tensor project(const std::string& name, Tensor x, double k, double n);
+
+  // The same, never quantised, for small weights such as those of gates.
+  Tensor project_exactly(const std::string& name, Tensor x, double k, double n);
 
   // The same with given weights and precision.
   Tensor project(const std::string& name, Tensor x, const Weights& weights, double k, double n, DataType precision);

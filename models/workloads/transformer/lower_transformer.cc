@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "models/compiler/compile.h"
+#include "models/program/ops.h"
+#include "models/workloads/transformer/optimizer_step.h"
 #include "models/workloads/transformer/pipeline_stage.h"
 
 namespace podsim {
@@ -17,7 +19,8 @@ Program compile_stage(const TransformerStep& step, int index, const Pod& pod, bo
   options.prefetch = step.choice().prefetch() && step.server.prefetch();
   options.preload_cache = !step.ragged && !pod.stack.has_server();
   options.collective_matmul = step.choice().collective_matmul();
-  return compiler::compile(PipelineStage(step, index, tiles_loss).write_step(), pod.device, options);
+  return compiler::compile(PipelineStage(step, index, layers_of_stage(step, index, tiles_loss)).write_step(),
+                           pod.device, options);
 }
 
 // Tiling the loss costs one more matmul with the vocabulary, so a tuned run does it only to fit.
@@ -35,33 +38,46 @@ template <typename Measure>
 double most_of_any_stage(const TransformerStep& step, const Measure& measure) {
   double most = 0;
   for (int index = 0; index < step.stage; ++index)
-    most = std::max(most, measure(PipelineStage(step, index, false), index));
+    most = std::max(most, measure(layers_of_stage(step, index, false), index));
   return most;
 }
 
+// All that a run must save: the trained weights, and the optimizer's state.
+double checkpoint_bytes(const TransformerStep& step) {
+  TransformerStep whole{.model = step.model, .work = step.work};
+  const StageLayers layers = layers_of_stage(whole, 0, false);
+  return trained_bytes_of(layers.runs) + optimizer_state_bytes(whole, layers.runs);
+}
+
 // Recomputation, padding and masked scores are not the model's work.
-Yield yield_of(const TransformerStep& step) {
+Yield yield_of(const TransformerStep& step, bool is_ideal) {
   TransformerStep whole{.model = step.model, .work = step.work};
   if (step.trains()) whole.work.set_phase(Workload::FORWARD);
   const double tokens = step.batch * whole.queries();
-  double weights = 0;
-  double attention = 0;
-  for (const auto& [kind, count] : count_kinds(layers_of(step.model))) {
-    if (kind.in_encoder && step.decodes()) continue;
-    const Layer layer = describe_layer(whole, kind);
-    weights += count * layer.active_weights;
-    attention += count * layer.attention_flops;
-  }
-  weights += (step.model.encoder() && !step.trains() ? 0.0 : 1.0) * step.model.vocab() * step.model.d_model() /
-             (step.work.phase() == Workload::PREFILL ? whole.queries() : 1);
+  const int further_tokens = step.trains() ? step.model.mtp_layers() : 0;
+  std::vector<LayerKind> layers = layers_of(step.model);
+  layers.insert(layers.end(), further_tokens, multi_token_layer(step.model));
   const double passes = step.trains() ? 3 : 1;
   const double weight_passes = step.trains() && step.work.has_lora_rank() ? 2 : passes;
+  const double heads = step.model.encoder() && !step.trains() ? 0 : 1 + further_tokens;
+  double flops = 2 * weight_passes * heads * step.model.vocab() * step.model.d_model() /
+                 (step.work.phase() == Workload::PREFILL ? whole.queries() : 1);
+  for (const auto& [kind, count] : count_kinds(layers)) {
+    if (kind.in_encoder && step.decodes()) continue;
+    const Layer layer = describe_layer(whole, kind);
+    flops +=
+        count * (2 * weight_passes * layer.active_weights + passes * layer.attention_flops + layer.untrained_flops);
+  }
 
   Yield yield;
   yield.set_parameters(count_parameters(step.model));
   yield.set_tokens(tokens);
-  yield.set_model_flops(tokens * (2 * weight_passes * weights + passes * attention));
-  if (step.work.has_total_tokens()) yield.set_total_tokens(step.work.total_tokens());
+  yield.set_model_flops(tokens * flops);
+  if (!step.work.has_total_tokens()) return yield;
+  yield.set_total_tokens(step.work.total_tokens());
+  if (!step.trains() || (is_ideal && !step.work.has_checkpoints())) return yield;
+  yield.mutable_checkpoints()->set_size(ops::whole(checkpoint_bytes(step)));
+  yield.mutable_checkpoints()->MergeFrom(step.work.checkpoints());
   return yield;
 }
 
@@ -69,8 +85,15 @@ Yield yield_of(const TransformerStep& step) {
 
 Program lower_transformer(const TransformerStep& step, const Pod& pod) {
   Program program;
-  *program.mutable_yield() = yield_of(step);
+  *program.mutable_yield() = yield_of(step, pod.device.ideal());
   *program.mutable_assumptions() = step.model.assumptions();
+  if (step.trains() && step.model.mtp_layers() > 0)
+    program.add_assumptions(
+        "the model's multi-token prediction is trained too; `override: {mtp_layers: 0}` leaves it out");
+  if (step.model.has_indexer() && !step.decodes()) {
+    program.add_assumptions(
+        "sparse attention is taken to skip the keys that are not picked, which a kernel that only masks them does not");
+  }
   if (step.model.experts() > 0 && step.choice().routing_skew() > 1 && !step.choice().has_capacity_factor()) {
     if (step.choice().routing_skew() > step.most_skew())
       program.add_assumptions(fmt::format(
@@ -95,18 +118,19 @@ Program lower_transformer(const TransformerStep& step, const Pod& pod) {
 }
 
 double most_weight_bytes(const TransformerStep& step) {
-  return most_of_any_stage(step, [](const PipelineStage& stage, int /*index*/) { return stage.weight_bytes(); });
+  return most_of_any_stage(step, [](const StageLayers& layers, int /*index*/) { return weight_bytes_of(layers.runs); });
 }
 
 double most_cache_bytes_per_sequence(const TransformerStep& step) {
   return most_of_any_stage(step,
-                           [](const PipelineStage& stage, int /*index*/) { return stage.cache_bytes_per_sequence(); });
+                           [](const StageLayers& layers, int /*index*/) { return layers.cache_bytes_per_sequence(); });
 }
 
 double most_working_bytes(const TransformerStep& step, const Pod& pod) {
-  return most_of_any_stage(step, [&](const PipelineStage& stage, int index) {
-    const double cache = stage.cache_bytes_per_sequence() * step.sequences * step.work.microbatches();
-    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod))) - stage.weight_bytes() - cache;
+  return most_of_any_stage(step, [&](const StageLayers& layers, int index) {
+    const double cache = layers.cache_bytes_per_sequence() * step.sequences * step.work.microbatches();
+    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod))) - weight_bytes_of(layers.runs) -
+           cache;
   });
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "engine/base/text.h"
 #include "models/workloads/batch.h"
@@ -13,6 +12,14 @@ namespace podsim {
 namespace {
 
 using Workload = TransformerWorkload;
+using Role = TransformerStep::Role;
+
+// MaxText's `fsdp_transpose` cuts weights along their other side, and its `tensor_sequence` splits activations by token
+// between blocks, as `tensor` does here.
+constexpr std::pair<std::string_view, Role> kAxisRoles[] = {
+    {"data", Role::kData},           {"stage", Role::kStage},           {"fsdp", Role::kFsdp},
+    {"fsdp_transpose", Role::kFsdp}, {"context", Role::kContext},       {"expert", Role::kExpert},
+    {"tensor", Role::kTensor},       {"tensor_sequence", Role::kTensor}};
 
 template <typename List>
 bool contains(const List& list, Workload::Tensor tensor) {
@@ -36,72 +43,62 @@ DataType trained_type(const Workload& work) {
   return bytes_per_element(work.choice().weights()) < 2 ? BF16 : work.choice().weights();
 }
 
-void complete_training(Workload& work, const Chip& chip) {
-  check_can_train(chip, "phase");
-  const bool has_lists = !work.keep().empty() || std::any_of(work.offload().begin(), work.offload().end(),
-                                                             [](int tensor) { return tensor != Workload::OPTIMIZER; });
-  if (!work.has_remat()) work.set_remat(has_lists ? Workload::CUSTOM : Workload::FULL);
-  if (has_lists && work.remat() != Workload::CUSTOM) {
-    throw InputError("remat", "`keep` and `offload` choose what is saved, and so does this policy",
-                     "use remat: custom with them");
+void check_pipeline(const TransformerStep& step) {
+  const int chunks = step.virtual_stages();
+  const int layers = step.model.layers() + (step.decodes() ? 0 : step.model.encoder_layers());
+  if (layers < step.stage) {
+    throw InputError("", fmt::format("{} layers cannot fill stage={}", layers, step.stage),
+                     fmt::format("the most that works is stage={}", layers));
   }
-  for (const int tensor : work.keep()) {
-    if (tensor != Workload::OPTIMIZER && !contains(work.offload(), static_cast<Workload::Tensor>(tensor))) continue;
-    throw InputError("keep",
-                     tensor == Workload::OPTIMIZER
-                         ? "the optimizer's state is no activation to keep"
-                         : fmt::format("{} is in both `keep` and `offload`",
-                                       lower_case(Workload::Tensor_Name(static_cast<Workload::Tensor>(tensor)))),
-                     "`keep` lists activations that stay in HBM, and `offload` those that go to the host");
+  if (layers / chunks < step.stage) {
+    throw InputError("virtual_stages",
+                     fmt::format("{} layers cannot fill {} runs on each of {} stages", layers, chunks, step.stage),
+                     fmt::format("the most that works is {}", layers / step.stage));
   }
-  work.set_optimizer(work.optimizer());
-  work.set_schedule(work.schedule());
+  if (chunks > 1 && step.work.microbatches() % step.stage != 0) {
+    throw InputError("microbatches", "with `virtual_stages`, microbatches go round in groups of one for each stage",
+                     fmt::format("give a multiple of {}", step.stage));
+  }
 }
 
 }  // namespace
 
-int TransformerStep::size_of(const std::string& axis) const {
-  return axis == "data"      ? data
-         : axis == "stage"   ? stage
-         : axis == "fsdp"    ? fsdp
-         : axis == "context" ? context
-         : axis == "expert"  ? expert
-                             : tensor;
+autodiff::Group TransformerStep::group(std::initializer_list<Role> roles, bool of_experts) const {
+  const ModelChoice::AttentionSplit split = of_experts ? ModelChoice::BATCH : choice().expert_axis_splits();
+  const Role also =
+      split == ModelChoice::CONTEXT ? Role::kContext : (split == ModelChoice::TENSOR ? Role::kTensor : Role::kExpert);
+  autodiff::Group all;
+  for (const Role role : roles) {
+    for (const Axis& axis : axes) {
+      const bool has_role = axis.role == role || (axis.role == Role::kExpert && also == role);
+      if (!has_role || std::ranges::count(all.axes, axis.name) > 0) continue;
+      all.axes.push_back(axis.name);
+      all.size *= axis.size;
+      all.crosses_slices = all.crosses_slices || axis.crosses_slices;
+    }
+  }
+  return all;
 }
 
-TransformerStep::Axes TransformerStep::real_axes(const Axes& names) const {
-  Axes axes = names;
-  std::erase_if(axes, [&](const std::string& axis) { return size_of(axis) == 1; });
-  return axes;
+autodiff::Group TransformerStep::shards(bool of_experts) const {
+  if (!trains() && !shards_over_context) return group({Role::kFsdp});
+  if (of_experts || choice().expert_axis_splits() == ModelChoice::TENSOR)
+    return group({Role::kFsdp, Role::kContext}, of_experts);
+  return group({Role::kFsdp, Role::kContext, Role::kExpert});
 }
 
-TransformerStep::Axes TransformerStep::shard_axes(bool of_experts) const {
-  if (!trains()) return real_axes({"fsdp"});
-  return of_experts ? real_axes({"fsdp", "context"}) : real_axes({"fsdp", "context", "expert"});
-}
-
-int TransformerStep::devices_along(const Axes& names) const {
-  int count = 1;
-  for (const std::string& axis : names) count *= size_of(axis);
-  return count;
-}
-
-autodiff::Group TransformerStep::group(const Axes& names) const {
-  const bool crosses = std::find_first_of(names.begin(), names.end(), dcn_axes.begin(), dcn_axes.end()) != names.end();
-  return {real_axes(names), devices_along(names), crosses};
-}
-
-TransformerStep::Axes TransformerStep::replica_axes() const {
-  return work.has_lora_rank() ? real_axes({"data", "fsdp", "context", "expert"}) : real_axes({"data"});
+autodiff::Group TransformerStep::replicas() const {
+  return work.has_lora_rank() ? group({Role::kData, Role::kFsdp, Role::kContext, Role::kExpert}) : group({Role::kData});
 }
 
 DataType TransformerStep::gradient_type() const { return work.has_gradients() ? work.gradients() : trained_type(work); }
 
-// Adafactor's state is factored, and so is tiny.
-double TransformerStep::state_width() const {
+// Adafactor's state is factored, and so is tiny. Muon leaves the embedding and the head to Adam.
+double TransformerStep::state_width(bool of_vocabulary) const {
   const double usual = bytes_per_element(trained_type(work));
   const double first = work.has_first_moment() ? bytes_per_element(work.first_moment()) : usual;
   if (work.optimizer() == Workload::ADAM || work.optimizer() == Workload::ADAMW) return first + usual;
+  if (work.optimizer() == Workload::MUON) return of_vocabulary ? first + usual : first;
   return work.optimizer() == Workload::LION ? first : 0;
 }
 
@@ -114,114 +111,67 @@ bool TransformerStep::keeps(Workload::Tensor tensor) const {
                                            : contains(work.keep(), tensor);
 }
 
-void complete_workload(Workload& work, const Architecture& model, const Chip& chip, Warnings& warnings) {
-  const bool trains = work.phase() == Workload::TRAIN;
-  const bool has_cache = work.phase() == Workload::PREFILL || work.phase() == Workload::DECODE;
-  ModelChoice& choice = *work.mutable_choice();
-  if (trains) complete_training(work, chip);
-  if (has_cache && model.encoder())
-    throw InputError("phase", fmt::format("{} is an encoder, and generates nothing", model.name()),
-                     "use phase: forward or train");
-  for (const auto& [is_given, field] : {std::pair(work.has_optimizer(), "optimizer"),
-                                        {work.has_remat(), "remat"},
-                                        {work.has_schedule(), "schedule"},
-                                        {!work.keep().empty(), "keep"},
-                                        {!work.offload().empty(), "offload"},
-                                        {work.has_gradients(), "gradients"},
-                                        {work.has_first_moment(), "first_moment"},
-                                        {work.has_lora_rank(), "lora_rank"}}) {
-    warnings.no_effect(is_given && !trains, field, "outside training");
-  }
-  warnings.no_effect(trains && work.has_first_moment() &&
-                         (work.optimizer() == Workload::ADAFACTOR || work.optimizer() == Workload::SGD),
-                     "first_moment", "with an optimizer that keeps none");
-  warnings.no_effect(work.has_context_method() && work.phase() == Workload::DECODE, "context_method", "in decoding");
-  if (work.context_method() == Workload::RING && !choice.flash_attention())
-    throw InputError("context_method", "ring attention works in blocks, as flash attention does",
-                     "leave out flash_attention: false");
-  warnings.no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
-  warnings.no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
-  warnings.no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()),
-                     "routing_skew", "but on dropless experts");
-
-  const Architecture& changes = choice.override();
-  warnings.no_effect(model.experts() == 0 && (changes.has_experts_per_token() || changes.has_expert_d_ff() ||
-                                              changes.has_shared_d_ff() || changes.has_dense_layers()),
-                     "override", "on the experts of a dense model");
-  if (trains && !work.has_lora_rank() && choice.has_weights() && bytes_per_element(choice.weights()) < 2)
-    warnings.add("weights of under 16 bits are trained with gradients and optimizer state of 16");
-
-  if (!choice.has_precision()) choice.set_precision(usual_type(chip));
-  if (!choice.has_weights()) choice.set_weights(trains && !work.has_lora_rank() ? F32 : usual_type(chip));
-  if (!choice.has_kv_cache() && has_cache) choice.set_kv_cache(usual_type(chip));
-  if (work.has_batch() == work.has_batch_per_device())
-    throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
-}
-
-std::string default_mesh(const Workload& work, const Architecture& model, int devices_per_slice) {
-  if (work.phase() == Workload::TRAIN) return "fsdp=-1";
-  if (work.phase() == Workload::FORWARD) return "data=-1";
-  return fmt::format("data=-1,tensor={}", std::gcd(devices_per_slice, model.heads()));
+std::optional<Role> role_of(const std::string& axis) {
+  const auto* known = std::ranges::find(kAxisRoles, axis, &std::pair<std::string_view, Role>::first);
+  return known == std::end(kAxisRoles) ? std::nullopt : std::optional(known->second);
 }
 
 void check_mesh_axes(const Placement& placement) {
-  const std::vector<std::string> known = {"data", "stage", "fsdp", "context", "expert", "tensor"};
   for (const MeshAxis& axis : placement.axes()) {
-    if (std::find(known.begin(), known.end(), axis.name) != known.end()) continue;
+    if (axis.size() == 1 || role_of(axis.name)) continue;
+    std::vector<std::string> known;
+    for (const auto& [name, role] : kAxisRoles) known.emplace_back(name);
     throw InputError(axis.in_slice == 1 && axis.across_slices > 1 ? "dcn_mesh" : "mesh",
                      fmt::format("a transformer has no mesh axis {}", in_quotes(axis.name)), suggest(axis.name, known));
   }
 }
 
-void warn_of_idle_switches(const Workload& work, const Placement& placement, Warnings& warnings) {
-  warnings.no_effect(work.schedule() == Workload::GPIPE && placement.axis_size("stage") == 1, "schedule",
-                     "without a `stage` axis");
-  warnings.no_effect(work.context_method() != Workload::ALL_GATHER && placement.axis_size("context") == 1,
-                     "context_method", "without a `context` axis");
-  warnings.no_effect(
-      work.has_weight_gather() &&
-          placement.axis_size("fsdp") * placement.axis_size("context") * placement.axis_size("expert") == 1,
-      "weight_gather", "where no weights are gathered");
-  warnings.no_effect(!work.choice().collective_matmul() && placement.axis_size("tensor") == 1, "collective_matmul",
-                     "without a `tensor` axis");
+void set_axes(TransformerStep& step, std::vector<TransformerStep::Axis> axes) {
+  step.axes = std::move(axes);
+  for (const auto& [size, role] : {std::pair(&step.data, Role::kData),
+                                   {&step.stage, Role::kStage},
+                                   {&step.fsdp, Role::kFsdp},
+                                   {&step.context, Role::kContext},
+                                   {&step.expert, Role::kExpert},
+                                   {&step.tensor, Role::kTensor}})
+    *size = step.group({role}).size;
+}
+
+TransformerStep place_step(const Workload& work, const Architecture& model, const Placement& placement,
+                           const Pod& pod) {
+  const DataType precision = work.choice().precision();
+  TransformerStep step{.model = model,
+                       .work = work,
+                       .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(pod.device.chip())};
+  if (step.trains()) {
+    step.kernels = pod.stack.training();
+    step.kernels.MergeFrom(work.kernels());
+  }
+  if (step.has_cache()) step.server = pod.stack.server();
+  std::vector<TransformerStep::Axis> axes;
+  for (const MeshAxis& axis : placement.axes()) {
+    if (const auto role = role_of(axis.name); role && axis.size() > 1)
+      axes.push_back({axis.name, *role, axis.size(), axis.across_slices > 1});
+  }
+  set_axes(step, std::move(axes));
+  return step;
 }
 
 TransformerStep resolve_step(const Workload& work, const Architecture& model, const Placement& placement,
                              const Pod& pod) {
-  const DataType precision = work.choice().precision();
-  TransformerStep step{.model = model,
-                       .work = work,
-                       .data = placement.axis_size("data"),
-                       .stage = placement.axis_size("stage"),
-                       .fsdp = placement.axis_size("fsdp"),
-                       .context = placement.axis_size("context"),
-                       .expert = placement.axis_size("expert"),
-                       .tensor = placement.axis_size("tensor"),
-                       .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(pod.device.chip())};
-  if (step.trains()) step.kernels = pod.stack.training();
-  if (step.has_cache()) step.server = pod.stack.server();
-  for (const MeshAxis& axis : placement.axes()) {
-    if (axis.across_slices > 1) step.dcn_axes.push_back(axis.name);
-  }
-  check_divides(model.heads(), "heads", "tensor", step.tensor);
+  TransformerStep step = place_step(work, model, placement, pod);
   if (!step.decodes() && work.sequence() % step.context != 0) {
     throw InputError(
         "", fmt::format("{} tokens of a sequence do not divide over context={}", work.sequence(), step.context),
         fmt::format("make `sequence` a multiple of {}, or give some of those devices to another axis", step.context));
   }
-  if (!step.decodes() && work.context_method() == Workload::ULYSSES)
-    check_divides(model.heads() / step.tensor, "heads of a device, which ulysses splits,", "context", step.context);
   if (step.expert > 1 && model.experts() == 0)
     throw InputError("model", fmt::format("{} has no experts for expert={}", model.name(), step.expert),
                      "give those devices to fsdp");
   check_divides(model.experts(), "experts", "expert", step.expert);
-  if (const int layers = model.layers() + (step.decodes() ? 0 : model.encoder_layers()); layers < step.stage) {
-    throw InputError("", fmt::format("{} layers cannot fill stage={}", layers, step.stage),
-                     fmt::format("the most that works is stage={}", layers));
-  }
+  check_pipeline(step);
 
-  const std::int64_t ways = std::int64_t{step.data} * step.fsdp * step.expert;
-  const double devices = static_cast<double>(ways) * step.stage * step.context * step.tensor;
+  const double devices = pod.fabric.devices();
   step.batch = work.has_batch() ? static_cast<double>(work.batch()) : work.batch_per_device() * devices;
   const std::string field = work.has_batch() ? "batch" : "batch_per_device";
   if (step.batch != std::round(step.batch)) {
@@ -230,10 +180,11 @@ TransformerStep resolve_step(const Workload& work, const Architecture& model, co
         fmt::format("{:g} sequences on each of {:g} devices make no whole batch", work.batch_per_device(), devices),
         "give `batch`");
   }
-  TransformerStep::Axes over = step.real_axes({"data", "fsdp", "expert"});
+  std::vector<std::string> over = step.group({Role::kData, Role::kFsdp}).axes;
+  if (step.batch_ways() > step.data * step.fsdp) over.emplace_back("expert");
   if (work.microbatches() > 1) over.emplace_back("microbatches");
-  step.sequences =
-      static_cast<double>(split_batch(std::llround(step.batch), ways * work.microbatches(), field, join(over, " x ")));
+  step.sequences = static_cast<double>(split_batch(
+      std::llround(step.batch), std::int64_t{step.batch_ways()} * work.microbatches(), field, join(over, " x ")));
   return step;
 }
 

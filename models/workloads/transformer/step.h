@@ -16,23 +16,34 @@ namespace podsim {
 // A workload resolved for one system: how it is split, and its types.
 struct TransformerStep {
   using Workload = TransformerWorkload;
-  using Axes = std::vector<std::string>;
 
   Architecture model;
   Workload work;
   Stack::Training kernels;  // Empty outside training.
 
+  // What a mesh axis splits.
+  enum class Role : std::uint8_t { kData, kStage, kFsdp, kContext, kExpert, kTensor };
+  struct Axis {
+    std::string name;
+    Role role;
+    int size;
+    bool crosses_slices;
+  };
+  std::vector<Axis> axes;  // Those longer than 1.
+
+  // The devices in each role. `context` or `tensor` includes `expert` where that axis splits attention too.
   int data = 1;
   int stage = 1;
   int fsdp = 1;
   int context = 1;
   int expert = 1;
   int tensor = 1;
-  Axes dcn_axes;  // Those that cross slices.
+  bool shards_over_context = false;  // Weights are, outside training too.
 
   double batch = 1;      // Sequences in all.
   double sequences = 1;  // In one microbatch, on one device.
   DataType activations = BF16;
+  std::optional<double> text_tokens;  // What cross-attention attends to, if not an encoding of as many tokens.
 
   // A server's step is a decode step whose batch is ragged: any mix of decoding and of pieces of prompts.
   struct Ragged {
@@ -56,19 +67,29 @@ struct TransformerStep {
   // The activations that one device hands from block to block. They are split over `tensor`, except in decoding.
   double stream_count() const { return tokens() * model.d_model() / (decodes() ? 1 : tensor); }
 
-  // Those of these axes that are longer than 1.
-  Axes real_axes(const Axes& names) const;
-  int devices_along(const Axes& names) const;
-  autodiff::Group group(const Axes& names) const;
+  // The ways in which the batch is split.
+  int batch_ways() const { return data * fsdp * (choice().expert_axis_splits() == ModelChoice::BATCH ? expert : 1); }
+
+  // The axes in these roles. For routed experts, the `expert` axis has no role but its own.
+  autodiff::Group group(std::initializer_list<Role> roles, bool of_experts = false) const;
+  autodiff::Group tensor_group() const { return group({Role::kTensor}); }
+  autodiff::Group context_group() const { return group({Role::kContext}); }
 
   // Weights are split over these beside `tensor`, and gathered before use. Experts are split over `expert` for good.
-  Axes shard_axes(bool of_experts) const;
+  autodiff::Group shards(bool of_experts) const;
 
   // Gradients are summed over these, whose devices hold the same trained weights.
-  Axes replica_axes() const;
+  autodiff::Group replicas() const;
 
   DataType gradient_type() const;
-  double state_width() const;  // The optimizer's bytes for each parameter.
+  double state_width(bool of_vocabulary) const;  // The optimizer's bytes for each parameter.
+  int virtual_stages() const { return stage > 1 && trains() ? std::max(1, work.virtual_stages()) : 1; }
+
+  // Whether an all-to-all brings each token to its dropless experts.
+  bool exchanges_tokens() const {
+    return expert > 1 && !choice().has_capacity_factor() && !server.gather_for_experts() &&
+           choice().expert_axis_splits() != ModelChoice::TENSOR;
+  }
 
   // A token meets each expert at most once, which bounds how many can go to one device.
   double most_skew() const {
@@ -77,19 +98,18 @@ struct TransformerStep {
 
   bool keeps(Workload::Tensor tensor) const;
   bool offloads(Workload::Tensor tensor) const;
-
-  int size_of(const std::string& axis) const;
 };
 
-// Fills in the defaults that depend on the phase or the chip, and warns of fields that have no effect.
-void complete_workload(TransformerWorkload& work, const Architecture& model, const Chip& chip, Warnings& warnings);
+// The role of a mesh axis by its name, or none if it means nothing to a transformer.
+std::optional<TransformerStep::Role> role_of(const std::string& axis);
 
-// The mesh for a scenario that gives none.
-std::string default_mesh(const TransformerWorkload& work, const Architecture& model, int devices_per_slice);
-
-// Throws an InputError if the mesh has an axis that means nothing to a transformer.
+// Throws an InputError if the mesh has an axis longer than 1 that has no role.
 void check_mesh_axes(const Placement& placement);
-void warn_of_idle_switches(const TransformerWorkload& work, const Placement& placement, Warnings& warnings);
+
+// A step on its mesh, with its batch still to be split.
+TransformerStep place_step(const TransformerWorkload& work, const Architecture& model, const Placement& placement,
+                           const Pod& pod);
+void set_axes(TransformerStep& step, std::vector<TransformerStep::Axis> axes);
 
 // Errors name fields of the workload.
 TransformerStep resolve_step(const TransformerWorkload& work, const Architecture& model, const Placement& placement,

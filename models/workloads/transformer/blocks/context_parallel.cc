@@ -7,11 +7,9 @@
 namespace podsim {
 namespace {
 
-// The flash kernel, for `queries` and `keys` of each sequence. Where those are a share of it, the tokens are taken to
-// be dealt out so that every device has the same share of unmasked pairs.
+// The flash kernel without a mask, for `queries` and `keys` of each sequence.
 Op flash_kernel(const TransformerStep& step, const AttentionInputs& inputs, const AttentionShape& shape, double queries,
                 double keys) {
-  const int sequence = step.work.sequence();
   Op op;
   Attention& attention = *op.mutable_attention();
   attention.set_batch(ops::whole(step.sequences));
@@ -25,13 +23,22 @@ Op flash_kernel(const TransformerStep& step, const AttentionInputs& inputs, cons
   attention.set_head_dim(shape.key_dim);
   attention.set_value_dim(shape.value_dim);
   attention.set_dtype(step.activations);
-  const bool has_window = shape.window > 0 && shape.window < sequence;
-  if (queries < sequence || (has_window && (shape.chunked || !shape.is_causal))) {
-    attention.set_density(std::min(1.0, shape.unmasked_share(sequence)));
-  } else {
-    attention.set_causal(shape.is_causal);
-    if (has_window) attention.set_window(shape.window);
+  return op;
+}
+
+// Where the queries are a share of the sequence, tokens are taken to be dealt out so that every device has the same
+// work, which under a causal mask is that of the queries in the middle.
+Op masked(Op op, const AttentionShape& shape) {
+  Attention& attention = *op.mutable_attention();
+  const auto keys = static_cast<double>(attention.keys());
+  const bool has_window = shape.window > 0 && shape.window < keys;
+  if (has_window && (shape.chunked || !shape.is_causal)) {
+    attention.set_density(std::min(1.0, shape.unmasked_share(keys)));
+    return op;
   }
+  attention.set_causal(shape.is_causal);
+  if (shape.is_causal) attention.set_keys((attention.keys() + attention.queries()) / 2);
+  if (has_window && shape.window < attention.keys()) attention.set_window(shape.window);
   return op;
 }
 
@@ -60,52 +67,47 @@ Op backward_of(const std::string& name, const Op& forward, const Stack::Training
   return ops::repeat(1, {of_keys, of_queries});
 }
 
-Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape,
-                      double queries) {
-  const TransformerStep& step = builder.step();
-  autodiff::Tape& tape = builder.tape();
-  const double keys = step.work.sequence();
-  const double batch = step.sequences * inputs.heads;
-  if (step.choice().flash_attention()) {
-    const Op op = with_settings(flash_kernel(step, inputs, shape, queries, keys), step.kernels);
-    return autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
-                            batch * queries * shape.value_dim, op, backward_of(inputs.name, op, step.kernels));
-  }
-  return autodiff::plain_attention(
-      tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
-      {batch, queries, keys, static_cast<double>(shape.key_dim), static_cast<double>(shape.value_dim)});
-}
-
 // Each device gathers the keys and values of the whole sequence.
 Tensor attend_after_gather(LayerBuilder& builder, AttentionInputs inputs, const AttentionShape& shape) {
-  const autodiff::Group context = builder.step().group({"context"});
+  const autodiff::Group context = builder.step().context_group();
   inputs.keys = autodiff::all_gather(builder.tape(), inputs.name + " k", inputs.keys, context);
   inputs.values = autodiff::all_gather(builder.tape(), inputs.name + " v", inputs.values, context);
-  return builder.save(attend_locally(builder, inputs, shape, builder.step().queries()), TransformerWorkload::CONTEXT);
+  return builder.save(attend_locally(builder, inputs, shape, builder.step().queries(), builder.step().work.sequence()),
+                      TransformerWorkload::CONTEXT);
 }
 
 // One pass round the ring: at each of its steps, a block of attention runs while the next block's arrays travel, and
-// its results are then added to sums in f32.
-Op ring_pass(const std::string& name, Op block, int devices, double sent_bytes, double results, double width) {
-  block.set_name(name + " block");
-  block.mutable_attention()->set_heads_first(true);
+// its results are then added to sums in f32. The device's own block comes first, and lays the arrays out for the rest.
+Op ring_pass(const std::string& name, Op own, Op other, const autodiff::Group& ring, double sent_bytes, double results,
+             double width) {
+  own.set_name(name + " own block");
+  other.set_name(name + " block");
+  other.mutable_attention()->set_heads_first(true);
   const Op merge = ops::vector(name + " merge", results * (width + 2 * bytes_per_element(F32)), 4 * results);
-  const Op shift = ops::async(ops::collective(name + " shift", Collective::PERMUTE, sent_bytes, {"context"}));
-  return ops::repeat(1, {ops::repeat(devices - 1, {shift, block, merge, ops::wait_for({shift.name()})}), block, merge});
+  const Op shift = ops::async(ops::collective(name + " shift", Collective::PERMUTE, sent_bytes, ring.axes));
+  const Op wait = ops::wait_for({shift.name()});
+  return ops::repeat(1,
+                     {shift, own, merge, wait, ops::repeat(ring.size - 2, {shift, other, merge, wait}), other, merge});
 }
 
 // Keys and values go round a ring. In the backward pass their gradients travel with them.
 Tensor attend_in_ring(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
   const TransformerStep& step = builder.step();
   autodiff::Tape& tape = builder.tape();
-  const Op block = flash_kernel(step, inputs, shape, step.queries(), step.queries());
+  constexpr double kLeastDensity = 1e-3;
+  Op other = with_settings(flash_kernel(step, inputs, shape, step.queries(), step.queries()), step.kernels);
+  const Op own = masked(other, shape);
+  const double unmasked_blocks = step.context * shape.unmasked_share(step.work.sequence());
+  const double density = (unmasked_blocks - shape.unmasked_share(step.queries())) / (step.context - 1);
+  other.mutable_attention()->set_density(std::clamp(density, kLeastDensity, 1.0));
   const double held = tape.count(inputs.keys) + tape.count(inputs.values);
   const double results = step.tokens() * inputs.heads * shape.value_dim;
   const double width = step.width();
   const Tensor context =
       autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values}, results,
-                       ring_pass(inputs.name, block, step.context, held * width, results, width),
-                       ring_pass(inputs.name + " gradient", in_pass(block, Attention::BACKWARD), step.context,
+                       ring_pass(inputs.name, own, other, step.context_group(), held * width, results, width),
+                       ring_pass(inputs.name + " gradient", in_pass(own, Attention::BACKWARD),
+                                 in_pass(other, Attention::BACKWARD), step.context_group(),
                                  held * (width + bytes_per_element(F32)), tape.count(inputs.queries) + held, width));
   return builder.save(context, TransformerWorkload::CONTEXT);
 }
@@ -115,21 +117,38 @@ Tensor attend_by_heads(LayerBuilder& builder, AttentionInputs inputs, const Atte
   const TransformerStep& step = builder.step();
   const auto exchange = [&](const char* part, Tensor x, double copies) {
     const double count = builder.tape().count(x) * copies;
-    return autodiff::all_to_all(builder.tape(), inputs.name + part, x, builder.step().group({"context"}), count, count);
+    return autodiff::all_to_all(builder.tape(), inputs.name + part, x, builder.step().context_group(), count, count);
   };
+  const double heads = std::ceil(inputs.heads / step.context);
+  const double padding = heads * step.context / inputs.heads;
   const double kv_heads = std::ceil(inputs.kv_heads / step.context);
   const double kv_copies = kv_heads * step.context / inputs.kv_heads;
-  inputs.queries = exchange(" q", inputs.queries, 1);
+  inputs.queries = exchange(" q", inputs.queries, padding);
   inputs.keys = exchange(" k", inputs.keys, kv_copies);
   inputs.values = exchange(" v", inputs.values, kv_copies);
-  inputs.heads /= step.context;
+  inputs.heads = heads;
   inputs.kv_heads = kv_heads;
-  const Tensor context =
-      builder.save(attend_locally(builder, inputs, shape, step.work.sequence()), TransformerWorkload::CONTEXT);
-  return exchange(" output", context, 1);
+  const Tensor context = builder.save(
+      attend_locally(builder, inputs, shape, step.work.sequence(), step.work.sequence()), TransformerWorkload::CONTEXT);
+  return exchange(" output", context, 1 / padding);
 }
 
 }  // namespace
+
+Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape, double queries,
+                      double keys) {
+  const TransformerStep& step = builder.step();
+  autodiff::Tape& tape = builder.tape();
+  const double batch = step.sequences * inputs.heads;
+  if (step.choice().flash_attention()) {
+    const Op op = with_settings(masked(flash_kernel(step, inputs, shape, queries, keys), shape), step.kernels);
+    return autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
+                            batch * queries * shape.value_dim, op, backward_of(inputs.name, op, step.kernels));
+  }
+  return autodiff::plain_attention(
+      tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
+      {batch, queries, keys, static_cast<double>(shape.key_dim), static_cast<double>(shape.value_dim)});
+}
 
 Tensor attend_to_sequence(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
   switch (builder.step().context > 1 ? builder.step().work.context_method() : TransformerWorkload::ALL_GATHER) {

@@ -39,7 +39,7 @@ double cache_bytes_per_token(const TransformerStep& step, const AttentionShape& 
 Op paged_attention(const TransformerStep& step, const AttentionShape& shape, bool decodes) {
   const Architecture& model = step.model;
   const bool is_latent = model.kv_rank() > 0;
-  const int heads = model.heads() / step.tensor;
+  const int heads = (model.heads() + step.tensor - 1) / step.tensor;
   const int kv_heads = kv_heads_on_device(step, shape);
   Op op;
   Attention& attention = *op.mutable_attention();

@@ -2,8 +2,7 @@
 
 #include <span>
 
-#include "models/workloads/transformer/architecture.h"
-#include "models/workloads/transformer/step.h"
+#include "models/workloads/transformer/blocks/attention_shape.h"
 
 // The KV cache as a stack lays it out, and the kernel that reads it.
 namespace podsim {

@@ -1,9 +1,8 @@
-#include "models/serving/costs/attention_costs.h"
+#include "models/serving/costs/sequence_costs.h"
 
 #include <algorithm>
 
 #include "models/kernels/kernel_cost.h"
-#include "models/workloads/transformer/blocks/paged_attention.h"
 
 namespace podsim::serving {
 namespace {
@@ -14,25 +13,25 @@ constexpr int kKeysThatFillAnyPipeline = 1 << 24;
 
 }  // namespace
 
-AttentionCosts::AttentionCosts(const TransformerStep& step, const AttentionShape& shape, const DeviceModel& device,
-                               Warnings& warnings)
+SequenceCosts::SequenceCosts(const TransformerStep& step, SequenceKernel kernel, const DeviceModel& device,
+                             Warnings& warnings)
     : step_(step),
-      shape_(shape),
+      kernel_(kernel),
       device_(device),
       warnings_(warnings),
       longest_fill_(compute(kKeysThatFillAnyPipeline, kKeysThatFillAnyPipeline).fill),
       known_(kMostRememberedQueries + 1) {}
 
-AttentionCosts::Sum AttentionCosts::compute(int queries, int keys) const {
+SequenceCosts::Sum SequenceCosts::compute(int queries, int keys) const {
   Attention::Sequences one;
   one.set_queries(queries);
   one.set_keys(keys);
-  const OpCost cost = kernel_cost(ragged_attention(step_, shape_, {&one, 1}), device_, warnings_).value_or(OpCost());
+  const OpCost cost = kernel_cost(ragged_kernel(step_, kernel_, {&one, 1}), device_, warnings_).value_or(OpCost());
   return {{device_.seconds_alone(cost) - cost.latency, cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds},
           cost.latency - device_.calibration().op_launch()};
 }
 
-const AttentionCosts::Sum& AttentionCosts::remembered(int queries, int keys) {
+const SequenceCosts::Sum& SequenceCosts::remembered(int queries, int keys) {
   const int pages = (keys + kKeysInPage - 1) / kKeysInPage;
   std::vector<std::optional<Sum>>& by_pages = known_[queries];
   if (pages >= std::ssize(by_pages)) by_pages.resize(pages + 1);
@@ -40,7 +39,7 @@ const AttentionCosts::Sum& AttentionCosts::remembered(int queries, int keys) {
   return known ? *known : known.emplace(compute(queries, pages * kKeysInPage));
 }
 
-void AttentionCosts::add(std::span<const Piece> pieces, Sum& sum) {
+void SequenceCosts::add(std::span<const Piece> pieces, Sum& sum) {
   Sum all = sum;
   const auto add_one = [&](const Sum& one) {
     all.work.add(one.work);
@@ -56,7 +55,7 @@ void AttentionCosts::add(std::span<const Piece> pieces, Sum& sum) {
   sum = all;
 }
 
-StepCost AttentionCosts::total(const Sum& sum) const {
+StepCost SequenceCosts::total(const Sum& sum) const {
   StepCost cost = sum.work;
   cost.seconds += std::min(sum.fill, longest_fill_);
   return cost;

@@ -6,14 +6,13 @@
 
 #include "models/serving/costs/step_cost.h"
 #include "models/serving/sequence.h"
-#include "models/workloads/transformer/architecture.h"
-#include "models/workloads/transformer/step.h"
+#include "models/workloads/transformer/layer.h"
 
 namespace podsim::serving {
 
-// What the attention kernel of one kind of layer takes for a ragged batch, beside its launch. The kernel runs sequences
-// one after another, so each is costed alone, with its own new and cached tokens.
-class AttentionCosts {
+// What one kind of attention, indexer or recurrence takes for a ragged batch, beside its launch. The kernel runs
+// sequences one after another, so each is costed alone, with its own new and cached tokens.
+class SequenceCosts {
  public:
   // Of one kernel, whose pipeline fills once.
   struct Sum {
@@ -22,20 +21,19 @@ class AttentionCosts {
   };
 
   // The arguments must outlive it.
-  AttentionCosts(const TransformerStep& step, const AttentionShape& shape, const DeviceModel& device,
-                 Warnings& warnings);
+  SequenceCosts(const TransformerStep& step, SequenceKernel kernel, const DeviceModel& device, Warnings& warnings);
 
   void add(std::span<const Piece> pieces, Sum& sum);
   StepCost total(const Sum& sum) const;
 
-  bool has_window() const { return shape_.window > 0; }
+  SequenceKernel kernel() const { return kernel_; }
 
  private:
   Sum compute(int queries, int keys) const;
   const Sum& remembered(int queries, int keys);
 
   const TransformerStep& step_;
-  AttentionShape shape_;
+  SequenceKernel kernel_;
   const DeviceModel& device_;
   Warnings& warnings_;
   double longest_fill_;

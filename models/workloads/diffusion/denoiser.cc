@@ -1,0 +1,142 @@
+#include "models/workloads/diffusion/denoiser.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "models/workloads/transformer/blocks/blocks.h"
+
+namespace podsim {
+namespace {
+
+using autodiff::Tape;
+
+// The timestep and the prompt give each block shifts, scales and gates: this many vectors for each image.
+Tensor modulation(LayerBuilder& builder, const std::string& name, int vectors) {
+  const TransformerStep& step = builder.step();
+  const double d_model = step.model.d_model();
+  const Tensor condition =
+      autodiff::derive(builder.tape(), name + " condition", Tape::input(), step.sequences * d_model);
+  return builder.project_exactly(name + " modulation", condition, d_model, builder.split(vectors * d_model));
+}
+
+Tensor enter_modulated(LayerBuilder& builder, const std::string& name, Tensor x, Tensor by) {
+  return builder.enter_block(name, autodiff::map(builder.tape(), name + " shift", {x, by}, {.vector_ops = 2}));
+}
+
+Tensor leave_gated(LayerBuilder& builder, const std::string& name, Tensor partial, Tensor by, Tensor stream) {
+  const Tensor branch = builder.leave_block(name, partial);
+  return autodiff::sum(builder.tape(), name + " residual",
+                       autodiff::map(builder.tape(), name + " gating", {branch, by}, {.vector_ops = 1}), stream);
+}
+
+const LayerKind kPlainLayer;
+
+// Flux's first blocks. Image and text have weights of their own, and meet only in attention.
+Layer double_block(const TransformerStep& step, double text_tokens) {
+  LayerBuilder builder(step, "double block", step.stream_count());
+  Tape& tape = builder.tape();
+  const double d_model = step.model.d_model();
+  const double heads = builder.split(step.model.heads());
+  const double width = heads * step.model.head_dim();
+  const double text_rows =
+      std::clamp(std::round(step.tokens() * text_tokens / step.work.sequence()), 1.0, std::max(1.0, step.tokens() - 1));
+  const auto part_streams = [&](const char* name, Tensor x) {
+    const double row = tape.count(x) / step.tokens();
+    return autodiff::cut(tape, name, x, {std::max(1.0, step.tokens() - text_rows) * row, text_rows * row});
+  };
+  const std::array<std::string, 2> names = {"image", "text"};
+
+  std::vector<Tensor> streams = part_streams("streams", builder.save(Tape::input(), TransformerWorkload::LAYER_INPUT));
+  std::array<Tensor, 2> modulations;
+  std::array<std::vector<Tensor>, 3> qkv;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    modulations[i] = modulation(builder, names[i], 6);
+    const Tensor normed = enter_modulated(builder, names[i] + " attention", streams[i], modulations[i]);
+    for (std::size_t part = 0; part < qkv.size(); ++part)
+      qkv[part].push_back(builder.project(names[i] + " " + "qkv"[part], normed, d_model, width));
+  }
+  const auto rotated = [&](const char* name, const std::vector<Tensor>& parts) {
+    return rotate_heads(builder, name, autodiff::concatenate(tape, name, parts), step.model.head_dim());
+  };
+  const AttentionInputs inputs{"attention",
+                               builder.save(rotated("attention q", qkv[0]), TransformerWorkload::Q),
+                               builder.save(rotated("attention k", qkv[1]), TransformerWorkload::K),
+                               builder.save(autodiff::concatenate(tape, "attention v", qkv[2]), TransformerWorkload::V),
+                               heads,
+                               heads};
+  const std::vector<Tensor> contexts =
+      part_streams("contexts", attend_to_sequence(builder, inputs, attention_of(step, Architecture::ATTENTION)));
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const Tensor attended = builder.project(names[i] + " attention output", contexts[i], width, d_model);
+    const Tensor x = leave_gated(builder, names[i] + " attention", attended, modulations[i], streams[i]);
+    const std::string mlp = names[i] + " mlp";
+    const Tensor y = mlp_block(builder, mlp, enter_modulated(builder, mlp, x, modulations[i]), step.model.d_ff());
+    streams[i] = leave_gated(builder, mlp, y, modulations[i], x);
+  }
+  return builder.finish_layer(autodiff::concatenate(tape, "streams", streams));
+}
+
+// Flux's later blocks, in which attention runs beside the MLP.
+Layer single_block(const TransformerStep& step) {
+  LayerBuilder builder(step, "single block", step.stream_count());
+  const Tensor x = builder.save(Tape::input(), TransformerWorkload::LAYER_INPUT);
+  const Tensor by = modulation(builder, "block", 3);
+  const Tensor normed = enter_modulated(builder, "block", x, by);
+  const Tensor attended = attention_block(builder, normed, Architecture::ATTENTION, kPlainLayer);
+  const Tensor both =
+      autodiff::sum(builder.tape(), "block sum", attended, mlp_block(builder, "mlp", normed, step.model.d_ff()));
+  return builder.finish_layer(leave_gated(builder, "block", both, by, x));
+}
+
+// Wan's block. All blocks share one projection of the timestep, so its modulation costs no matmul.
+Layer cross_block(const TransformerStep& step) {
+  return describe_layer(step, {.blocks = {Architecture::ATTENTION, Architecture::CROSS_ATTENTION, Architecture::MLP},
+                               .d_ff = step.model.d_ff()});
+}
+
+}  // namespace
+
+Architecture architecture_of(const DiffusionModel& model) {
+  const DiffusionModel::Transformer& transformer = model.transformer();
+  Architecture architecture;
+  architecture.set_name(model.name());
+  architecture.set_d_model(transformer.d_model());
+  architecture.set_d_ff(transformer.d_ff());
+  architecture.set_head_dim(model.head_dim());
+  architecture.set_heads(transformer.d_model() / model.head_dim());
+  architecture.set_kv_heads(architecture.heads());
+  architecture.set_bidirectional(true);
+  architecture.set_qk_norm(true);
+  return architecture;
+}
+
+double denoiser_tokens(const DiffusionModel& model, const DiffusionWorkload& work) {
+  const DiffusionModel::Transformer& transformer = model.transformer();
+  const int frames = model.has_frames_per_latent() ? 1 + (work.frames() - 1) / model.frames_per_latent() : 1;
+  const double patches =
+      static_cast<double>(work.height()) * work.width() / transformer.shrink() / transformer.shrink();
+  return frames * patches + (transformer.cross_blocks() > 0 ? 0 : model.text_tokens());
+}
+
+std::vector<LayerRun> describe_denoiser(const DiffusionModel& model, const TransformerStep& step) {
+  const DiffusionModel::Transformer& transformer = model.transformer();
+  std::vector<LayerRun> runs;
+  if (transformer.double_blocks() > 0)
+    runs.push_back({double_block(step, model.text_tokens()), transformer.double_blocks()});
+  if (transformer.single_blocks() > 0) runs.push_back({single_block(step), transformer.single_blocks()});
+  if (transformer.cross_blocks() > 0) runs.push_back({cross_block(step), transformer.cross_blocks()});
+  return runs;
+}
+
+double denoiser_flops(const DiffusionModel& model, double tokens) {
+  const DiffusionModel::Transformer& transformer = model.transformer();
+  const double d = transformer.d_model();
+  const double text = model.text_tokens();
+  const double of_any = tokens * (8 * d * d + 4 * d * transformer.d_ff() + 4 * tokens * d);
+  const double of_cross = 4 * d * (d * (tokens + text) + tokens * text);
+  return (transformer.double_blocks() + transformer.single_blocks()) * of_any +
+         transformer.cross_blocks() * (of_any + of_cross);
+}
+
+}  // namespace podsim

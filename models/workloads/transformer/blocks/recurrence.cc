@@ -1,0 +1,85 @@
+#include <cmath>
+
+#include "models/program/ops.h"
+#include "models/workloads/transformer/blocks/blocks.h"
+
+namespace podsim {
+namespace {
+
+const Architecture::State& state_of(const Architecture& model, Block block) {
+  return block == Architecture::MAMBA ? model.mamba() : model.delta_net();
+}
+
+// One device's kernel, without its sequences.
+Op bare_recurrence(const TransformerStep& step, Block block) {
+  const Architecture::State& state = state_of(step.model, block);
+  Op op;
+  Recurrence& recurrence = *op.mutable_recurrence();
+  recurrence.set_rule(block == Architecture::MAMBA ? Recurrence::DECAY
+                      : state.channel_decay()      ? Recurrence::CHANNEL_DELTA
+                                                   : Recurrence::DELTA);
+  recurrence.set_heads((state.heads() + step.tensor - 1) / step.tensor);
+  recurrence.set_key_heads((state.key_heads() + step.tensor - 1) / step.tensor);
+  recurrence.set_key_dim(state.key_dim());
+  recurrence.set_value_dim(state.value_dim());
+  recurrence.set_chunk(state.chunk());
+  recurrence.set_dtype(step.activations);
+  return op;
+}
+
+void add_sequences(Op& op, double count, double tokens) {
+  Recurrence::Sequences& same = *op.mutable_recurrence()->add_sequences();
+  same.set_count(ops::whole(count));
+  same.set_tokens(ops::whole(tokens));
+}
+
+}  // namespace
+
+Op recurrence_kernel(const TransformerStep& step, Block block, std::span<const Attention::Sequences> sequences) {
+  Op op = bare_recurrence(step, block);
+  for (const Attention::Sequences& same : sequences)
+    add_sequences(op, static_cast<double>(same.count()), static_cast<double>(same.queries()) / step.context);
+  return op;
+}
+
+Tensor recur(LayerBuilder& builder, const std::string& name, Block block, Tensor tokens, Tensor decay, Tensor gate) {
+  const TransformerStep& step = builder.step();
+  const Architecture::State& state = state_of(step.model, block);
+  autodiff::Tape& tape = builder.tape();
+  const double heads = builder.split(state.heads());
+  const double width = heads * state.value_dim();
+  const double channels = tape.count(tokens) / step.tokens();
+  builder.save(tokens, TransformerWorkload::Q);
+  builder.save(gate, TransformerWorkload::Q);
+
+  // A short convolution over the tokens, channel by channel, and a SiLU.
+  const auto taps = builder.weights(name + " convolution", channels * state.convolution(), false, step.activations);
+  std::vector<Tensor> inputs = {decay,
+                                autodiff::map(tape, name + " convolution", {tokens, taps.whole},
+                                              {.vector_ops = 2.0 * state.convolution() + 3, .transcendentals = 2})};
+
+  // Each device of `context` sums up its tokens as a state and a transition, from which the later ones start.
+  if (!step.decodes() && step.context > 1) {
+    const double count = step.sequences * heads * state.key_dim() * (state.key_dim() + state.value_dim());
+    const Tensor summary = autodiff::reduce(tape, name + " summary", {inputs.back()}, count, {.vector_ops = 2});
+    inputs.push_back(autodiff::all_gather(tape, name + " summary", summary, step.context_group()));
+  }
+
+  Op forward = step.ragged ? recurrence_kernel(step, block, step.ragged->sequences) : bare_recurrence(step, block);
+  if (!step.ragged) add_sequences(forward, step.sequences, step.queries());
+  Op backward = forward;
+  backward.mutable_recurrence()->set_pass(Recurrence::BACKWARD);
+  Tensor y = autodiff::kernel(tape, name, inputs, step.tokens() * width, std::move(forward), std::move(backward));
+  y = autodiff::normalize(tape, name + " output norm", builder.save(y, TransformerWorkload::CONTEXT),
+                          step.tokens() * heads);
+  y = autodiff::map(tape, name + " gating", {y, gate}, {.vector_ops = 4, .transcendentals = 2});
+
+  Layer& layer = builder.layer();
+  layer.cache_bytes +=
+      width * state.key_dim() * bytes_per_element(F32) + (state.convolution() - 1) * channels * step.width();
+  layer.attention_flops += (block == Architecture::MAMBA ? 5 : 8) * width * state.key_dim();
+  layer.sequence_kernels.push_back({block});
+  return builder.project(name + " output", y, width, step.model.d_model());
+}
+
+}  // namespace podsim

@@ -1,0 +1,129 @@
+#include "models/workloads/transformer/workload_defaults.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/base/text.h"
+#include "models/workloads/batch.h"
+
+namespace podsim {
+namespace {
+
+using Workload = TransformerWorkload;
+
+void complete_training(Workload& work, const Chip& chip) {
+  check_can_train(chip, "phase");
+  const bool has_lists = !work.keep().empty() || std::any_of(work.offload().begin(), work.offload().end(),
+                                                             [](int tensor) { return tensor != Workload::OPTIMIZER; });
+  if (!work.has_remat()) work.set_remat(has_lists ? Workload::CUSTOM : Workload::FULL);
+  if (has_lists && work.remat() != Workload::CUSTOM) {
+    throw InputError("remat", "`keep` and `offload` choose what is saved, and so does this policy",
+                     "use remat: custom with them");
+  }
+  for (const int tensor : work.keep()) {
+    if (tensor != Workload::OPTIMIZER && std::ranges::count(work.offload(), tensor) == 0) continue;
+    throw InputError("keep",
+                     tensor == Workload::OPTIMIZER
+                         ? "the optimizer's state is no activation to keep"
+                         : fmt::format("{} is in both `keep` and `offload`",
+                                       lower_case(Workload::Tensor_Name(static_cast<Workload::Tensor>(tensor)))),
+                     "`keep` lists activations that stay in HBM, and `offload` those that go to the host");
+  }
+  work.set_optimizer(work.optimizer());
+  work.set_schedule(work.schedule());
+  if (work.schedule() == Workload::INTERLEAVED && !work.has_virtual_stages()) work.set_virtual_stages(2);
+  if (work.checkpoints().has_every() && work.checkpoints().has_every_steps())
+    throw InputError("checkpoints", "the work between checkpoints is given twice", "keep `every` or `every_steps`");
+}
+
+void warn_of_padding(int heads, int devices, std::string_view axes, Warnings& warnings) {
+  if (heads % devices == 0) return;
+  warnings.add(fmt::format("{} heads do not divide over the {} devices of {}, so they are padded to {}", heads, devices,
+                           axes, (heads + devices - 1) / devices * devices));
+}
+
+}  // namespace
+
+void complete_workload(Workload& work, const Architecture& model, const Chip& chip, Warnings& warnings) {
+  const bool trains = work.phase() == Workload::TRAIN;
+  const bool has_cache = work.phase() == Workload::PREFILL || work.phase() == Workload::DECODE;
+  ModelChoice& choice = *work.mutable_choice();
+  if (trains) complete_training(work, chip);
+  if (has_cache && model.encoder())
+    throw InputError("phase", fmt::format("{} is an encoder, and generates nothing", model.name()),
+                     "use phase: forward or train");
+  for (const auto& [is_given, field] : {std::pair(work.has_optimizer(), "optimizer"),
+                                        {work.has_remat(), "remat"},
+                                        {work.has_schedule(), "schedule"},
+                                        {!work.keep().empty(), "keep"},
+                                        {!work.offload().empty(), "offload"},
+                                        {work.has_gradients(), "gradients"},
+                                        {work.has_first_moment(), "first_moment"},
+                                        {work.has_virtual_stages(), "virtual_stages"},
+                                        {work.has_shard_optimizer(), "shard_optimizer"},
+                                        {work.has_kernels(), "kernels"},
+                                        {work.has_lora_rank(), "lora_rank"}}) {
+    warnings.no_effect(is_given && !trains, field, "outside training");
+  }
+  warnings.no_effect(trains && work.has_first_moment() &&
+                         (work.optimizer() == Workload::ADAFACTOR || work.optimizer() == Workload::SGD),
+                     "first_moment", "with an optimizer that keeps none");
+  warnings.no_effect(work.has_checkpoints() && !(trains && work.has_total_tokens()), "checkpoints",
+                     "but on a training run with `total_tokens`");
+  warnings.no_effect(work.has_document_tokens() && has_cache, "document_tokens", "in prefill and decode");
+  warnings.no_effect(choice.has_expert_weights() && model.experts() == 0, "expert_weights", "on a dense model");
+  warnings.no_effect(work.has_context_method() && work.phase() == Workload::DECODE, "context_method", "in decoding");
+  if (work.context_method() == Workload::RING && !choice.flash_attention())
+    throw InputError("context_method", "ring attention works in blocks, as flash attention does",
+                     "leave out flash_attention: false");
+  warnings.no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
+  warnings.no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
+  warnings.no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()),
+                     "routing_skew", "but on dropless experts");
+
+  const Architecture& changes = choice.override();
+  warnings.no_effect(model.experts() == 0 && (changes.has_experts_per_token() || changes.has_expert_d_ff() ||
+                                              changes.has_shared_d_ff() || changes.has_dense_layers()),
+                     "override", "on the experts of a dense model");
+  if (trains && !work.has_lora_rank() && choice.has_weights() && bytes_per_element(choice.weights()) < 2)
+    warnings.add("weights of under 16 bits are trained with gradients and optimizer state of 16");
+
+  if (!choice.has_precision()) choice.set_precision(usual_type(chip));
+  if (!choice.has_weights()) choice.set_weights(trains && !work.has_lora_rank() ? F32 : usual_type(chip));
+  if (!choice.has_kv_cache() && has_cache) choice.set_kv_cache(usual_type(chip));
+  if (work.has_batch() == work.has_batch_per_device())
+    throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
+}
+
+std::string default_mesh(const Workload& work, const Architecture& model, int devices_per_slice) {
+  if (work.phase() == Workload::TRAIN) return "fsdp=-1";
+  if (work.phase() == Workload::FORWARD) return "data=-1";
+  return fmt::format("data=-1,tensor={}", std::gcd(devices_per_slice, model.heads()));
+}
+
+void warn_of_mesh(const TransformerStep& step, Warnings& warnings) {
+  const Workload& work = step.work;
+  warnings.no_effect(work.schedule() != Workload::ONE_F_ONE_B && step.stage == 1, "schedule", "without a `stage` axis");
+  warnings.no_effect(work.schedule() == Workload::ONE_F_ONE_B && work.virtual_stages() > 1 && step.stage == 1,
+                     "virtual_stages", "without a `stage` axis");
+  warnings.no_effect(work.context_method() != Workload::ALL_GATHER && step.context == 1, "context_method",
+                     "without a `context` axis");
+  warnings.no_effect(work.has_weight_gather() && step.shards(false).size == 1, "weight_gather",
+                     "where no weights are gathered");
+  warnings.no_effect(step.trains() && work.shard_optimizer() && step.replicas().size == 1, "shard_optimizer",
+                     "without a `data` axis");
+  warnings.no_effect(!work.choice().collective_matmul() && step.tensor == 1, "collective_matmul",
+                     "without a `tensor` axis");
+  warnings.no_effect(work.choice().expert_axis_splits() != ModelChoice::BATCH && step.expert == 1, "expert_axis_splits",
+                     "without an `expert` axis");
+  warnings.no_effect(work.choice().expert_chunks() > 1 && !step.exchanges_tokens(), "expert_chunks",
+                     "where no all-to-all sends tokens to dropless experts");
+
+  const bool splits_heads = !step.decodes() && work.context_method() == Workload::ULYSSES && step.context > 1;
+  warn_of_padding(step.model.heads(), step.tensor * (splits_heads ? step.context : 1),
+                  splits_heads ? "`tensor` and `context`" : "`tensor`", warnings);
+}
+
+}  // namespace podsim
