@@ -10,6 +10,7 @@
 #include "engine/field.pb.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
+#include "scenarios/input/schema_comments.h"
 
 namespace podsim {
 namespace {
@@ -82,7 +83,10 @@ class SchemaWriter {
     Json properties = Json::object();
     std::vector<std::string> needed;
     for (const FieldDescriptor* field : typed_fields(type)) {
-      properties[std::string(field->name())] = field_schema(*field);
+      Json& schema = properties[std::string(field->name())] = field_schema(*field);
+      if (const std::string meaning = comments_.of(*field); !meaning.empty())
+        schema["description"] =
+            schema.contains("description") ? meaning + " " + schema.value("description", "") + "." : meaning;
       if (field->options().GetExtension(field::needed) && field->containing_type() == &type)
         needed.emplace_back(field->name());
     }
@@ -118,6 +122,7 @@ class SchemaWriter {
     return field.is_repeated() ? any_of({{"type", "array"}, {"items", one}}, one) : one;
   }
 
+  SchemaComments comments_;
   std::map<std::string, Json> definitions_;
 };
 

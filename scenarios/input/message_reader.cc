@@ -160,7 +160,7 @@ void read_one(const Document& value, Message& message, const FieldDescriptor& fi
     return read_message(value, field.is_repeated() ? *reflection.AddMessage(&message, &field)
                                                    : *reflection.MutableMessage(&message, &field));
   }
-  const bool is_verbatim = field.options().GetExtension(field::form) == field::VERBATIM;
+  const bool is_verbatim = rules.options().GetExtension(field::form) == field::VERBATIM;
   placed_in(value, [&] { store(is_verbatim ? value.to_yaml() : text_of(value, field), message, field, rules); });
 }
 

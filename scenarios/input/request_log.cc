@@ -106,7 +106,7 @@ class LogBuilder {
 std::optional<long double> time_in_row(const TableRow& row, LogBuilder& builder) {
   if (!row.has(0)) return std::nullopt;
   const std::string_view text = row.text(0);
-  if (text.find_first_of(":/") == std::string_view::npos && !is_date(text))
+  if (text.starts_with('#') || (text.find_first_of(":/") == std::string_view::npos && !is_date(text)))
     return builder.seconds_of_number(row.seconds(0), 1);
   try {
     return seconds_of_date(std::string(text));

@@ -36,18 +36,22 @@ int take_row(std::string_view& text, char separator, std::vector<Cell>& cells) {
   return is_quoted ? 0 : lines;
 }
 
-// A spreadsheet writes an error as #N/A, #DIV/0!, #NAME? or the like, and that is a cell.
-bool is_comment(std::string_view first_cell) {
-  const bool is_error =
-      first_cell == "#N/A" || (first_cell.find_first_not_of("#ABCDEFGHIJKLMNOPQRSTUVWXYZ/0") + 1 == first_cell.size() &&
-                               (first_cell.ends_with('!') || first_cell.ends_with('?')));
-  return first_cell.starts_with('#') && !is_error;
+// A spreadsheet writes an error in capitals and in its user's language (#N/A, #DIV/0!, #WERT!, #NV), and a number that
+// is too wide for its column as ####. Those are cells.
+bool is_comment(std::string_view first_cell, std::size_t cells) {
+  if (!first_cell.starts_with('#')) return false;
+  const std::string_view word = trim(first_cell).substr(1);
+  const bool is_in_capitals = !word.empty() && std::isdigit(static_cast<unsigned char>(word.front())) == 0 &&
+                              std::ranges::none_of(word, [](unsigned char c) { return c == ' ' || std::islower(c); });
+  return !is_in_capitals || (cells == 1 && word != "N/A" && !word.ends_with('!') && !word.ends_with('?'));
 }
 
 }  // namespace
 
 InputError TableRow::error(std::size_t column, const std::string& problem, std::string hint) const {
   const std::size_t at = std::min(positions_[column], cells_.size() - 1);
+  if (text(column).starts_with('#'))
+    hint = "a spreadsheet writes #N/A or the like where a formula fails; mend the formula, or remove the row";
   return {SourceLocation{*file_, line_, cells_[at].column}, problem, std::move(hint)};
 }
 
@@ -79,6 +83,12 @@ std::int64_t TableRow::count(std::size_t column, std::int64_t most) const {
 }
 
 std::int64_t TableRow::bytes(std::size_t column) const { return number(column, parse_bytes); }
+
+double TableRow::rate(std::size_t column) const {
+  const double value = number(column, parse_bytes_per_second);
+  if (value == 0) throw error(column, fmt::format("`{}` is zero", names_[column]), "give a rate, or remove the row");
+  return value;
+}
 
 double TableRow::seconds(std::size_t column) const {
   return number(column, [](const std::string& text) {
@@ -146,12 +156,16 @@ void read_table_with(std::string_view text, const std::string& file, const std::
   row.has_decimal_commas_ = separator != ',';
 
   const auto is_blank = [](const TableRow::Cell& cell) { return trim(cell.text).empty(); };
+  const int header_line = line - 1;
+  bool has_rows = false;
   while (!text.empty()) {
     row.line_ = line;
     const int lines = take_row(text, separator, row.cells_);
     if (lines == 0) throw InputError(SourceLocation{file, line}, "a quote is never closed", "close it, or remove it");
     line += lines;
-    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) || is_comment(row.cells_.front().text)) continue;
+    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) ||
+        is_comment(row.cells_.front().text, row.cells_.size()))
+      continue;
     if (row.cells_.size() > width &&
         !std::all_of(row.cells_.begin() + static_cast<std::ptrdiff_t>(width), row.cells_.end(), is_blank)) {
       throw InputError(SourceLocation{file, row.line_, row.cells_[width].column},
@@ -159,6 +173,11 @@ void read_table_with(std::string_view text, const std::string& file, const std::
                        "write numbers without thousands separators, and with a decimal point");
     }
     visit(row);
+    has_rows = true;
+  }
+  if (!has_rows) {
+    throw InputError(SourceLocation{file, header_line}, "the table has no rows under its header",
+                     "add one; rows that begin with # are comments");
   }
 }
 

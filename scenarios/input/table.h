@@ -26,6 +26,7 @@ class TableRow {
   // Each refuses an empty or negative cell, at its place.
   std::int64_t count(std::size_t column, std::int64_t most) const;
   std::int64_t bytes(std::size_t column) const;
+  double rate(std::size_t column) const;       // Bytes a second, with the unit.
   double seconds(std::size_t column) const;    // The unit may be left out.
   Duration instant(std::size_t column) const;  // The same, within the clock's limit.
 
@@ -54,7 +55,8 @@ class TableRow {
 };
 
 // Reads CSV as spreadsheets save it: commas, semicolons, tabs or bars; quotes; any order and letter case of the
-// columns, and others beside them; a title above the header; blank rows and # comments.
+// columns, and others beside them; a title above the header; blank rows and # comments. A table without rows is
+// refused.
 void read_table_with(std::string_view text, const std::string& file, const std::vector<TableColumn>& columns,
                      const std::function<void(const TableRow&)>& visit);
 

@@ -1,0 +1,124 @@
+#include "scenarios/input/model_configs/config_keys.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
+
+namespace podsim {
+namespace {
+
+bool is_null(const Document& value) {
+  return value.kind == Document::Kind::kNull || (value.kind == Document::Kind::kScalar && value.text == "None");
+}
+
+const std::string& text_in(const Document& value) {
+  if (value.kind == Document::Kind::kScalar) return value.text;
+  throw value.error(fmt::format("podsim can read `{}` only as one value", printable(value.key)), "give one");
+}
+
+}  // namespace
+
+void ConfigKeys::add(const Document& map) {
+  for (const Document& item : map.items) entries_.insert_or_assign(spelling_key(item.key), Entry{item});
+}
+
+void ConfigKeys::add_defaults(const Document& map) {
+  for (const Document& item : map.items) entries_.try_emplace(spelling_key(item.key), Entry{item, true});
+}
+
+// A key of the config's own goes before any default.
+ConfigKeys::Entry* ConfigKeys::entry_of(std::string_view names) {
+  Entry* found = nullptr;
+  for (const std::string_view name : split(names, ' ')) {
+    const auto known = entries_.find(spelling_key(name));
+    if (known == entries_.end()) continue;
+    Entry& entry = known->second;
+    entry.is_read = entry.is_read || !entry.is_default;
+    if (!is_null(entry.value) && (found == nullptr || (found->is_default && !entry.is_default))) found = &entry;
+  }
+  return found;
+}
+
+const Document* ConfigKeys::find(std::string_view names) {
+  Entry* entry = entry_of(names);
+  if (entry == nullptr) return nullptr;
+  entry->is_read = true;
+  return &entry->value;
+}
+
+bool ConfigKeys::is_given(std::string_view names) {
+  const Entry* entry = entry_of(names);
+  return entry != nullptr && !entry->is_default;
+}
+
+std::optional<int> ConfigKeys::count(std::string_view names) {
+  const Document* value = find(names);
+  if (value == nullptr || trim(text_in(*value)).starts_with('-')) return std::nullopt;
+  return count_of(*value);
+}
+
+std::optional<double> ConfigKeys::number(std::string_view names) {
+  const Document* value = find(names);
+  if (value == nullptr) return std::nullopt;
+  return placed_in(*value, [&] { return parse_number(text_in(*value)); });
+}
+
+bool ConfigKeys::flag(std::string_view names, bool otherwise) {
+  const Document* value = find(names);
+  if (value == nullptr) return otherwise;
+  const std::string word = spelling_key(text_in(*value));
+  if (matches(word, "true yes on 1")) return true;
+  if (matches(word, "false no off 0")) return false;
+  throw value->error(fmt::format("{} is neither true nor false", in_quotes(value->text)), "write true or false");
+}
+
+std::string ConfigKeys::word(std::string_view names) {
+  const Document* value = find(names);
+  return value == nullptr ? "" : lower_case(trim(text_in(*value)));
+}
+
+const Document* ConfigKeys::list(std::string_view names) {
+  const Document* value = find(names);
+  return value != nullptr && value->kind == Document::Kind::kList && !value->items.empty() ? value : nullptr;
+}
+
+std::vector<const Document*> ConfigKeys::entries_where(bool is_default, bool is_read) const {
+  std::vector<const Document*> values;
+  for (const auto& [key, entry] : entries_) {
+    if (entry.is_default == is_default && entry.is_read == is_read) values.push_back(&entry.value);
+  }
+  std::ranges::sort(values, {}, &Document::key);
+  return values;
+}
+
+std::vector<const Document*> ConfigKeys::unread() const { return entries_where(false, false); }
+std::vector<const Document*> ConfigKeys::used_defaults() const { return entries_where(true, true); }
+
+int count_of(const Document& value) {
+  constexpr std::int64_t kLargest = 1 << 30;
+  const std::int64_t count = placed_in(value, [&] { return parse_integer(text_in(value)); });
+  if (count >= 0 && count <= kLargest) return static_cast<int>(count);
+  throw value.error(fmt::format("`{}` is past its limits", printable(value.key)),
+                    fmt::format("give 0 to {}", kLargest));
+}
+
+bool is_off(const Document& value) {
+  if (value.kind != Document::Kind::kScalar) return std::ranges::all_of(value.items, is_off);
+  const std::string word = lower_case(trim(value.text));
+  return word.empty() || matches(word, "false no off none 0 0.0 -1 -1.0");
+}
+
+bool matches(std::string_view key, std::string_view patterns) {
+  return std::ranges::any_of(split(patterns, ' '), [&](std::string_view pattern) {
+    const bool any_start = pattern.starts_with('*');
+    const bool any_end = pattern.ends_with('*');
+    pattern = pattern.substr(any_start ? 1 : 0, pattern.size() - (any_start ? 1 : 0) - (any_end ? 1 : 0));
+    if (any_start && any_end) return key.find(pattern) != std::string_view::npos;
+    return any_start ? key.ends_with(pattern) : (any_end ? key.starts_with(pattern) : key == pattern && !key.empty());
+  });
+}
+
+}  // namespace podsim

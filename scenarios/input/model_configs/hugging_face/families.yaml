@@ -1,0 +1,131 @@
+# What podsim knows of Hugging Face configs, from the configuration and modelling code of transformers 5.27.
+
+# `types` are values of model_type, which may also end in _text, or the start of a class in `architectures`. `model` is
+# what the family's code does whatever its config says, and `defaults` stand for the keys that a config leaves out.
+families:
+  - types: >-
+      llama glm granite helium ministral3 olmo qwen2_vl qwen2_5_vl seed_oss stablelm mimo internlm2 internlm3 exaone
+      deci nemotron-nas decilm
+    model: {gated_mlp: true}
+    defaults: {use_sliding_window: false}
+  - {types: mistral mistral3 ministral mixtral phimoe phi3 granitemoe granitemoeshared, model: {gated_mlp: true}}
+  - {types: deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 kimi_k25 mistral4, model: {gated_mlp: true}}
+  - {types: glm4_moe glm4v_moe glm4_moe_lite glm_moe_dsa solar_open, model: {gated_mlp: true}}
+  - {types: qwen2 qwen2_moe, model: {gated_mlp: true}, defaults: {use_sliding_window: false, max_window_layers: 28}}
+  - types: qwen3 qwen3_vl
+    model: {gated_mlp: true, qk_norm: true}
+    defaults: {use_sliding_window: false, max_window_layers: 28, head_dim: 128}
+  - types: qwen3_moe qwen3_vl_moe qwen3_omni_moe
+    model: {gated_mlp: true, qk_norm: true}
+    defaults: {use_sliding_window: false}
+  - types: qwen3_next qwen3_5 qwen3_5_moe
+    model: {gated_mlp: true, qk_norm: true, attention_gate: true}
+    defaults: {full_attention_interval: 4}
+  - types: kimi_linear kimi_k3
+    model: {gated_mlp: true, delta_net: {channel_decay: true, low_rank_gate: true}}
+  - {types: minimax_m2 olmoe hy_v3 hunyuan_v1_dense dots1, model: {gated_mlp: true, qk_norm: true}}
+  - {types: hunyuan_v1_moe, model: {gated_mlp: true, qk_norm: true}, defaults: {num_shared_expert: 1}}
+  - {types: glm4, model: {gated_mlp: true, post_norm: true}}
+  - {types: olmo2, model: {gated_mlp: true, qk_norm: true, post_norm: true}}
+  - types: olmo3 exaone4
+    model: {gated_mlp: true, qk_norm: true, post_norm: true}
+    defaults: {sliding_window_pattern: 4}
+  - {types: exaone_moe, model: {gated_mlp: true, qk_norm: true}, defaults: {sliding_window_pattern: 4}}
+  - {types: afmoe, model: {gated_mlp: true, qk_norm: true, post_norm: true, attention_gate: true}}
+  - {types: mimo_v2_flash, model: {gated_mlp: true}, local_kv_factor: 2}
+  - {types: gpt_oss, model: {gated_mlp: true}, defaults: {sliding_window_pattern: 2}}
+  - types: llama4
+    model: {gated_mlp: true, chunked: true}
+    defaults: {attention_chunk_size: 8192, no_rope_layer_interval: 4, head_dim: 128, n_shared_experts: 1}
+  - {types: ernie4_5 ernie4_5_moe, model: {gated_mlp: true, tied_embedding: true}}
+  - {types: smollm3, model: {gated_mlp: true, tied_embedding: true}, defaults: {use_sliding_window: false}}
+  - {types: cohere, model: {gated_mlp: true, tied_embedding: true, parallel_block: true}}
+  - types: cohere2
+    model: {gated_mlp: true, tied_embedding: true, parallel_block: true}
+    defaults: {sliding_window_pattern: 4}
+  - {types: gemma, model: {gated_mlp: true, tied_embedding: true}, defaults: {head_dim: 256}}
+  - types: gemma2
+    model: {gated_mlp: true, tied_embedding: true, post_norm: true}
+    defaults: {num_attention_heads: 8, num_key_value_heads: 4, head_dim: 256, sliding_window: 4096, sliding_window_pattern: 2}
+  - types: gemma3
+    model: {gated_mlp: true, tied_embedding: true, qk_norm: true, post_norm: true}
+    defaults: {num_attention_heads: 8, num_key_value_heads: 4, head_dim: 256, sliding_window: 4096, sliding_window_pattern: 6,
+               vocab_size: 262208}
+  - types: gemma4
+    model: {gated_mlp: true, tied_embedding: true, qk_norm: true, post_norm: true}
+    defaults: {num_attention_heads: 8, num_key_value_heads: 4, head_dim: 256, global_head_dim: 512, sliding_window: 512,
+               sliding_window_pattern: 6, vocab_size: 262144}
+  - {types: granitemoehybrid bamba, model: {gated_mlp: true}}
+  - {types: nemotron nemotron_h arcee, model: {}}
+  - {types: apertus, model: {qk_norm: true}}
+  - {types: mamba2, model: {}, defaults: {hybrid_override_pattern: M}}
+  - {types: gpt2 starcoder2 opt bloom, model: {tied_embedding: true}, mlp_factor: 4}
+  - {types: gptj phi, model: {parallel_block: true}, mlp_factor: 4}
+  - {types: gpt_neox, model: {}, defaults: {use_parallel_residual: true}}
+  - {types: falcon, model: {tied_embedding: true}, defaults: {parallel_attn: true, multi_query: true}, mlp_factor: 4}
+  - {types: bert roberta xlm-roberta distilbert, model: {encoder: true, bidirectional: true, tied_embedding: true}}
+  - {types: clip clip_text_model, model: {encoder: true, tied_embedding: true}}
+  - {types: t5 mt5 umt5, model: {tied_embedding: true}, defaults: {is_encoder_decoder: true}}
+
+# A field of the model, and the keys that give it. The first that a config has counts.
+sizes:
+  layers: num_hidden_layers n_layer n_layers num_decoder_layers num_layers
+  d_model: hidden_size n_embd n_embed d_model dim
+  heads: num_attention_heads n_head n_heads num_heads
+  kv_heads: num_key_value_heads num_kv_heads
+  head_dim: attention_head_dim head_dim d_kv
+  d_ff: intermediate_size_mlp intermediate_size n_inner d_ff ffn_dim ffn_hidden_size hidden_dim
+  vocab: vocab_size
+  tied_embedding: tie_word_embeddings
+  parallel_block: use_parallel_residual parallel_attn
+  qk_norm: use_qk_norm qk_layernorm
+  attention_gate: attn_output_gate mla_use_output_gate
+  global_head_dim: global_head_dim
+  global_kv_heads: num_global_key_value_heads
+  global_shares_kv: attention_k_eq_v
+  kv_shared_layers: num_kv_shared_layers
+  kv_rank: kv_lora_rank
+  q_rank: q_lora_rank
+  rotary_dim: qk_rope_head_dim
+  value_dim: v_head_dim
+  indexer.heads: index_n_heads
+  indexer.head_dim: index_head_dim
+  indexer.top_k: index_topk
+  delta_net.heads: linear_num_value_heads linear_num_heads
+  delta_net.key_heads: linear_num_key_heads
+  delta_net.key_dim: linear_key_head_dim linear_head_dim
+  delta_net.value_dim: linear_value_head_dim linear_head_dim
+  delta_net.convolution: linear_conv_kernel_dim
+  mamba.heads: mamba_num_heads mamba_n_heads
+  mamba.key_heads: mamba_n_groups n_groups
+  mamba.key_dim: ssm_state_size mamba_d_state state_size
+  mamba.value_dim: mamba_head_dim mamba_d_head
+  mamba.convolution: mamba_d_conv conv_kernel
+  mamba.chunk: mamba_chunk_size chunk_size
+  experts: num_local_experts n_routed_experts num_experts moe_num_experts
+  experts_per_token: num_experts_per_tok num_experts_per_token top_k_experts moe_k moe_topk
+  expert_d_ff: moe_intermediate_size expert_intermediate_size
+  shared_d_ff: shared_expert_intermediate_size moe_shared_expert_intermediate_size shared_intermediate_size
+  expert_d_model: moe_latent_size routed_expert_hidden_size
+  layer_embedding_dim: hidden_size_per_layer_input
+  layer_embedding_vocab: vocab_size_per_layer_input
+  mtp_layers: num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers num_mtp_modules
+
+# A key that nothing reads, and that is not off, is passed over if it is harmless. It is refused if its name suggests a
+# size or a block, and otherwise it gets a warning.
+harmless: >-
+  _* architectures auto_map model_type *_version *dtype* *token_id* *token_index *_config quantization tokenizer* *label*
+  problem_type task_specific_params *dropout* *pdrop layerdrop *_eps *epsilon init* rescale_* use_cache cache_implementation
+  output_* return_dict *_bias bias use_bias *rope* *rotary* alibi *position* n_ctx model_max_length seq_length max_length
+  max_seq_len *_act *activation* hidden_activation swiglu_* *softcap* *scal* *multiplier clip_qkv query_pre_attn_scalar
+  *loss* seq_aux norm_topk_prob moe_renormalize n_group topk_group topk_method num_expert_group use_grouped_topk scoring_func
+  score_func router_* route_* *jitter* moe_norm_min enable_moe_fp32_combine moe_shared_expert_overlap ep_size pretraining_tp
+  *logits_to_keep residual_in_fp32 time_step_* use_mamba_kernels expand mamba_expand qk_head_dim qk_norm_type use_mtp mtp_*
+  mla_use_nope latent_moe_use_norm index_topk_freq index_skip_topk_offset index_share_for_mtp_iteration summary_*
+  reorder_and_upcast_attn slow_but_exact *layer_norm* *layernorm *layer_norm_before num_ln_in_parallel_attn type_vocab_size
+  relative_attention_* attn_temperature_tuning attn_implementation mup_enabled is_decoder is_gated_act dense_act_fn
+  gradient_checkpointing projection_dim chunk_size_feed_forward word_embed_proj_dim *vision* *image* *audio* *video* mm_* media_*
+  for_llm_compressor tie_weights_ sinusoidal_pos_embds pooler_* directionality n_special predict_special_tokens
+sizing: >-
+  *size* *dim* *head* *layer* *expert* *rank* *window* *width* *pattern* *ratio* *block* *mult* *attention* *attn* *moe* *topk*
+  num_* n_* altup_* hc_*

@@ -1,0 +1,222 @@
+# What podsim knows of MaxText's keys, from its release 0.2.7 and some earlier ones.
+
+# Those of configs/base.yml, for the keys that podsim reads and that are not off by default.
+defaults:
+  model_name: default
+  decoder_block: llama2
+  global_parameter_scale: 1
+  base_emb_dim: 2048
+  base_num_decoder_layers: 16
+  base_num_query_heads: 16
+  base_num_kv_heads: 16
+  head_dim: 128
+  base_mlp_dim: 7168
+  mlp_activations: [silu, linear]
+  vocab_size: 32000
+  attention_type: global
+  kv_lora_rank: 512
+  qk_nope_head_dim: 128
+  qk_rope_head_dim: 64
+  v_head_dim: 128
+  indexer_n_heads: 64
+  indexer_head_dim: 128
+  indexer_topk: 2048
+  index_share_pattern: FSSS
+  gdn_num_value_heads: 32
+  gdn_num_key_heads: 16
+  gdn_key_head_dim: 128
+  gdn_value_head_dim: 128
+  gdn_conv_kernel_dim: 4
+  gdn_chunk_size: 64
+  num_experts: 1
+  num_experts_per_tok: 1
+  per_device_batch_size: 12.0
+  max_target_length: 2048
+  ici_fsdp_parallelism: -1
+  dcn_data_parallelism: -1
+  context_parallel_strategy: all_gather
+  dtype: bfloat16
+  weight_dtype: float32
+  grad_dtype: float32
+  opt_type: adamw
+  remat_policy: full
+  decoder_layer_input: device
+
+# What the code of each `decoder_block` does, whatever the other keys say.
+decoder_blocks:
+  qwen3: {qk_norm: true}
+  qwen3_moe: {qk_norm: true}
+  llama2: {}
+  mistral: {}
+  mixtral: {}
+  qwen2: {}
+  gpt3: {}
+  deepseek: {}
+  glm5: {}
+  gemma: {}
+  gemma2: {global_every: 2}
+  gemma3: {qk_norm: true, global_every: 6}
+  gemma4: {qk_norm: true, global_every: 6}
+  gemma4_small: {qk_norm: true, global_every: 6}
+  gpt_oss: {global_every: 2}
+  llama4: {chunked: true}
+  olmo3: {post_norm: true, global_every: 4}
+  qwen3_next: {qk_norm: true, attention_gate: true, delta_net: {}}
+  qwen3_5: {qk_norm: true, attention_gate: true, delta_net: {}}
+
+# The blocks that podsim writes a model for, by the parts that their code has.
+writable_blocks:
+  - {block: llama2, has: ""}
+  - {block: qwen3, has: ""}
+  - {block: mixtral, has: experts}
+  - {block: qwen3_moe, has: experts}
+  - {block: deepseek, has: experts shared_expert dense_layers latent indexer}
+  - {block: glm5, has: experts shared_expert dense_layers latent indexer shared_indexers}
+  - {block: gemma2, has: ""}
+  - {block: gemma3, has: ""}
+  - {block: gemma4, has: experts shared_expert global_sizes}
+  - {block: gemma4_small, has: global_sizes layer_embedding}
+  - {block: gpt_oss, has: experts}
+  - {block: llama4, has: experts shared_expert dense_layers}
+  - {block: olmo3, has: ""}
+  - {block: qwen3_5, has: experts shared_expert}
+
+# A field of the model, and the key that gives it. Each group but the first counts only where the model has that part.
+sizes:
+  any:
+    d_model: base_emb_dim
+    layers: base_num_decoder_layers
+    heads: base_num_query_heads
+    kv_heads: base_num_kv_heads
+    head_dim: head_dim
+    d_ff: base_mlp_dim
+    vocab: vocab_size
+    tied_embedding: logits_via_embedding
+    qk_norm: use_qk_norm
+    post_norm: use_post_attn_norm
+    global_head_dim: global_head_dim
+    global_kv_heads: global_num_kv_heads
+    global_shares_kv: share_kv_projections
+    kv_shared_layers: num_kv_shared_layers
+    layer_embedding_dim: hidden_size_per_layer_input
+    layer_embedding_vocab: vocab_size_per_layer_input
+    mtp_layers: mtp_num_layers
+  experts: {experts: num_experts, experts_per_token: num_experts_per_tok, expert_d_ff: base_moe_mlp_dim}
+  latent: {kv_rank: kv_lora_rank, q_rank: q_lora_rank, rotary_dim: qk_rope_head_dim, value_dim: v_head_dim}
+  indexer: {indexer.heads: indexer_n_heads, indexer.head_dim: indexer_head_dim, indexer.top_k: indexer_topk}
+  delta_net:
+    delta_net.heads: gdn_num_value_heads
+    delta_net.key_heads: gdn_num_key_heads
+    delta_net.key_dim: gdn_key_head_dim
+    delta_net.value_dim: gdn_value_head_dim
+    delta_net.convolution: gdn_conv_kernel_dim
+    delta_net.chunk: gdn_chunk_size
+
+# Models of MaxText's that have the shape of a preset with another name.
+same_models:
+  llama3-405b: llama3.1-405b
+  olmo3-7b-pt: olmo3-7b
+  qwen3-1.7b-base: qwen3-1.7b
+  qwen3-4b-base: qwen3-4b
+  qwen3-4b-thinking-2507: qwen3-4b
+  qwen3-8b-base: qwen3-8b
+  qwen3-14b-base: qwen3-14b
+  qwen3-30b-a3b-base: qwen3-30b-a3b
+
+# Each {ici,dcn}_*_parallelism in the order of MaxText's mesh, and podsim's axis for it, if there is one.
+axes:
+  diloco: ""
+  data: data
+  pipeline: stage
+  fsdp: fsdp
+  fsdp_transpose: fsdp_transpose
+  sequence: ""
+  context: context
+  context_usp_ulysses: ""
+  context_autoregressive: ""
+  tensor: tensor
+  tensor_transpose: ""
+  tensor_sequence: tensor_sequence
+  expert: expert
+  autoregressive: ""
+
+# MaxText's words, and podsim's. Of several for one thing, the first is written.
+types: {bfloat16: bf16, float32: f32, float16: f16}
+quantisations: {int8: int8, fp8_full: fp8, fp8: fp8, fp8_e4m3: fp8, fp8_e5m2: fp8, int4: int4, fp4: fp4}
+optimizers: {adamw: adamw, adam_pax: adam, sgd: sgd, muon: muon}
+context_methods: {all_gather: all_gather, ring: ring, ulysses: ulysses}
+expert_axis_rules: {none: batch, fsdp: batch, ep-as-cp: context, context: context}
+tensors:
+  layer_input: decoder_layer_input
+  q: query_proj
+  k: key_proj
+  v: value_proj
+  context: context
+  out_proj: out_proj
+  mlp_in: mlpwi mlpwi_0 mlpwi_1
+  mlp_out: mlpwo
+remat_policies:
+  full: {remat: full}
+  none: {remat: none}
+  minimal: {remat: minimal}
+  minimal_with_context: &with_context {remat: custom, keep: [q, k, v, context, out_proj, mlp_in]}
+  minimal_flash: *with_context
+  save_dot_with_context_except_mlp: {remat: custom, keep: [q, k, v, context, out_proj]}
+  save_dot_except_mlpwi: {remat: custom, keep: [q, k, v, out_proj, mlp_out]}
+  save_dot_except_mlp: {remat: custom, keep: [q, k, v, out_proj]}
+  save_qkv_proj: {remat: custom, keep: [q, k, v]}
+  save_out_proj: {remat: custom, keep: [out_proj]}
+  qkv_proj_offloaded: {remat: custom, offload: [q, k, v]}
+  minimal_offloaded: {remat: custom, offload: [q, k, v, out_proj, mlp_in, mlp_out]}
+  custom: {remat: custom}
+
+# Keys that do not bear on a training step's cost. Any other that is not read gets a warning, unless it is off.
+harmless: >-
+  use_qwix_quantization
+  base_config model_name run_name hardware *_path *_dir *_directory *_file *_files *checkpoint* load_* save_config* dataset_*
+  data_shuffle* hf_* grain_* mmap_* olmo_* train_* *eval* tokenize* add_bos add_eos *chat_template* use_truncation
+  packing* max_corpus_chars num_epoch reset_attention_mask reuse_example_batch num_data_replicas* *shuffling *_seed
+  *dropout* log_* *_logger *_logging debug_* *metric* *profil* xprof_* tpu_num_* dump_* *goodput* *deviation*
+  *heartbeat* rolling_* *tensorboard* *wandb* managed_* jax_* *_jax_distributed* *learning_rate* lr_* wsd_*
+  warmup_steps* adam_* adamw_* muon_* gradient_clipping* skip_step* abort_* *_loss *loss_weight *loss_scaling* z_loss*
+  *epsilon *init_scale *rope* *max_position* beta_* mscale partial_rotary* position_id* *soft_cap *_bias* routed_*
+  *_routing_group* norm_topk_prob normalize_* *norm_with_scale use_qk_norm_in_gdn attention_sink temperature_tuning
+  mlp_activations_limit qk_clip* trainable_position* sharding_tolerance prng_impl shardy compile_topology* internal_*
+  num_slices elastic_* dcn_bandwidth_* diloco_* *_vit *audio* *image* *video* *vision* dtype_mm prompt *prefill*
+  prefix_caching* decode_* inference_* generate_slice *axis_order kv_quant_* mla_naive_kvcache ragged_block_size vllm_*
+  rollout_* use_weight_converter kv_tp_size moe_mlp_tp_size distill_* block_diffusion_* causal_block_size engram_*
+  ds41_* mhc_pallas* sinkhorn* moba_* te_* weight_sparsity_update_step weight_sparsity_start_step
+  *rampup_samples per_device_batch_size_* max_inflight* enable_padding* float32_gate_logits
+
+# The defaults of the keys that podsim does not read, where they are not off. Such a value gets no warning.
+unmodelled: {
+  matmul_precision: default, quantize_router_proj: true, weight_quantization_calibration_method: absmax,
+  act_quantization_calibration_method: absmax, bwd_quantization_calibration_method: absmax,
+  qwix_bwd_weight_grad_tile_count: 1, cast_logits_to_fp32: true, float32_weight_sum: true, megablox: true,
+  expert_replica_max_send: 4, use_custom_sort_vjp: true, moe_routing_index_math: sort,
+  moe_tc_ragged_gather_block_size: 1024, moe_tc_ragged_reduce_block_size: 896, moe_tc_ragged_mask_padding: true,
+  moe_fused_gmm3d_gate_tile_m: 768, moe_fused_gmm3d_gate_tile_k: 1024, moe_fused_gmm3d_dgrad_tile_rows: 256,
+  moe_fused_gmm3d_dgrad_bucket_rows: 128, moe_fused_gmm3d_dgrad_tile_n: 512, moe_fused_gmm3d_dx_tile_m: 512,
+  moe_fused_gmm3d_dx_tile_k: 3072, moe_fused_gmm3d_dx_tile_n: 2048, moe_fused_gmm3d_dw_tile_k: 1024,
+  moe_fused_gmm3d_gmm_combine: true, moe_fused_gmm3d_split_gate_bwd: true, moe_fused_gmm3d_split_dw_gate: true,
+  moe_fused_gmm3d_dgrad_tile_k: 1024, moe_tc_combine_block_tokens: 256, moe_tc_combine_expert_chunks: 1,
+  moe_tc_combine_col_chunks: 1, moe_tc_permute_block_tokens: 512, moe_tc_permute_expert_chunks: 1,
+  moe_tc_permute_col_chunks: 1, moe_ep_all_gather_sparse_core_id: 1, wi_tile_dlhs_batch_seq: 512,
+  wi_tile_dlhs_embed_dim: 1024, wi_tile_dlhs_mlp_dim: 1024, wi_tile_drhs_batch_seq: 512, wi_tile_drhs_embed_dim: 1024,
+  wi_tile_drhs_mlp_dim: 1024, wo_tile_fwd_batch_seq: 512, wo_tile_fwd_embed_dim: 1024, wo_tile_fwd_mlp_dim: 1024,
+  wo_tile_dlhs_batch_seq: 512, wo_tile_dlhs_embed_dim: 1024, wo_tile_dlhs_mlp_dim: 1024, wo_tile_drhs_batch_seq: 512,
+  wo_tile_drhs_embed_dim: 1024, wo_tile_drhs_mlp_dim: 1024, moe_weight_quantization_granularity: per_channel,
+  batch_split_factor: 1, lineage_diag_band_skip: true, lineage_dq_reduction_steps: 1, pipeline_bsw_no_carry: true,
+  scan_pipeline_iterations: true, set_remat_policy_on_pipeline_iterations: true, indexer_cutoff_threshold: remat,
+  ulysses_qkv: remat, moe_mlpwi_0: remat, moe_mlpwi_1: remat, moe_mlpwo: remat, moe_x_sorted: remat,
+  moe_routed_output: remat, moe_routing_maps: remat, moe_packed_routing_maps: remat, kv_proj: remat, qkv_proj: remat,
+  query_wa_proj: remat, kv_wa_proj: remat, mla_q: remat, mla_kv: remat, attention_out: remat, engram: remat, gdn: remat,
+  gdn_states: remat, gdn_cp_state: remat, scan_layers: true, param_scan_axis: 1, prefetch_fsdp_two_stage_dcn: true,
+  indexer_approx_top_k_recall: 0.95, indexer_mask_exact_topk: true, shard_mode: auto, dense_grad_reduce: reduce_scatter,
+  context_sharding: context, ulysses_context_sharding: context_usp_ulysses, num_vocab_tiling: 1,
+  training_objective: causal_lm, remove_size_one_mesh_axis_from_type: true, sa_block_kv_compute: 512,
+  sa_block_q_dkv: 512, sa_block_kv_dkv: 512, sa_block_kv_dkv_compute: 512, sa_block_q_dq: 512, sa_block_kv_dq: 512,
+  sa_q_layout: HEAD_DIM_MINOR, sa_k_layout: HEAD_DIM_MINOR, sa_v_layout: HEAD_DIM_MINOR, ring_scan_unroll: 1,
+  sa_fuse_reciprocal: true, sa_use_base2_exp: true, sa_qk_diag_grid: 2, sa_num_stacked_q_heads: 1,
+  context_parallel_load_balance: true, context_parallel_attention_load_balance_order: dual_chunk_swap,
+  context_parallel_reorder_strategy: auto, gdn_cp_mode: auto, ulysses_pin_row_major_layout: auto, mhc_expansion_rate: 1}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "scenarios/input/files.h"
+#include "scenarios/input/model_configs/config_keys.h"
+#include "scenarios/scenario.pb.h"
+
+namespace podsim {
+
+// A MaxText run in a scenario's terms.
+struct MaxTextRun {
+  TransformerWorkload work;
+  MeshSpec meshes;
+  std::optional<int> steps;  // Of the whole run, if its keys say.
+  bool chose_mesh = false;   // The run's own keys give it, not MaxText's defaults. So for the next.
+  bool chose_remat = false;
+  std::vector<std::pair<std::string, Document>> origins;  // Fields of the scenario, and the keys that gave them.
+};
+
+// As in MaxText, the model's file goes before the config at `path`, and `settings` go before both. Without a path, the
+// config is MaxText's base.yml.
+MaxTextRun read_maxtext_run(const std::string& path, const Document& settings, InputFiles& files, Warnings& warnings);
+
+}  // namespace podsim
