@@ -1,7 +1,14 @@
+import signal
+import subprocess
+import time
+
 import pytest
+import yaml
 
 MODEL = {"model": "llama3-8b", "batch": 32, "sequence": 2048, "override": {"layers": 6}}
 SMALL = {"chips": ["v5e", "tpu7x"], "min_chips": 4, "max_chips": 8, "max_microbatches": 4, "top": 8}
+NARROW = {"max_stage": 1, "max_context": 1, "max_microbatches": 2}
+FEW = MODEL | {"remat": "full", "shard_optimizer": False}  # With NARROW, it leaves few enough choices to try them all.
 
 
 def plan(podsim, *args, work=MODEL, **request):
@@ -11,15 +18,30 @@ def plan(podsim, *args, work=MODEL, **request):
 
 @pytest.mark.parametrize("goal, key", [("time", "time_s"), ("cost", "cost_usd"), ("energy", "energy_j")])
 def test_pruning_finds_what_exhaustive_search_does(podsim, goal, key):
-    pruned, whole = plan(podsim, minimize=goal), plan(podsim, minimize=goal, exhaustive=True)
-    assert pruned["simulated"] < whole["simulated"] == whole["considered"]
+    pruned, whole = (plan(podsim, work=FEW, minimize=goal, exhaustive=all, **NARROW) for all in (False, True))
+    assert pruned["is_exact"] and pruned["simulated"] < whole["simulated"]
     for part in ["candidates", "frontier"]:
         assert [one[key] for one in pruned[part]] == [one[key] for one in whole[part]]
 
 
+@pytest.mark.parametrize("goal, key", [("time", "time_s"), ("cost", "cost_usd")])
+def test_local_search_comes_near_the_best_of_a_wide_space(podsim, goal, key):
+    request = {
+        "chips": ["v5e"],
+        "min_chips": 8,
+        "max_stage": 2,
+        "max_context": 1,
+        "max_microbatches": 2,
+        "minimize": goal,
+    }
+    local, whole = (plan(podsim, exhaustive=all, **request) for all in (False, True))
+    assert not local["is_exact"] and local["simulated"] < whole["simulated"] / 4
+    assert local["candidates"][0][key] <= 1.01 * whole["candidates"][0][key]
+
+
 def test_pruning_holds_for_experts_in_decoding(podsim):
     work = MODEL | {"model": "mixtral-8x7b", "phase": "decode"}
-    pruned, whole = plan(podsim, work=work), plan(podsim, work=work, exhaustive=True)
+    pruned, whole = (plan(podsim, work=work, exhaustive=all, **NARROW) for all in (False, True))
     assert [one["time_s"] for one in pruned["candidates"]] == [one["time_s"] for one in whole["candidates"]]
 
 
@@ -29,11 +51,45 @@ def test_the_winner_runs_and_threads_change_nothing(podsim):
     assert podsim.json("run", "best.yaml", "--no-timeline")["time_s"] == report["candidates"][0]["time_s"]
 
 
+def test_the_winner_is_written_for_maxtext(podsim):
+    best = plan(podsim, "--maxtext", "run.yml", max_stage=1, chips=["v5e"])["candidates"][0]
+    keys = yaml.safe_load((podsim.folder / "run.yml").read_text())
+    assert keys["per_device_batch_size"] * keys.get("gradient_accumulation_steps", 1) * best["devices"] == 32
+
+
 def test_a_limit_moves_the_winner_and_names_what_it_ruled_out(podsim):
     cheapest = plan(podsim, minimize="cost")["candidates"][0]
     limited = plan(podsim, minimize="cost", max_time=f"{0.9 * cheapest['time_s']} s")
     assert limited["candidates"][0]["time_s"] < cheapest["time_s"]
     assert any("over max_time" in miss["why"] for miss in limited["near_misses"])
+
+
+def test_a_deadline_that_nothing_meets_gets_advice(podsim):
+    report = plan(podsim, work=MODEL | {"total_tokens": 1e12}, deadline="1 h")
+    assert report["candidates"] == [] and "deadline" in report["advice"][0]["why"]
+
+
+def test_a_deadline_buys_slices(podsim):
+    work = MODEL | {"batch": 256, "total_tokens": 1e10}
+    request = {"chips": ["v5e"], "min_chips": 8, "minimize": "cost", "max_slices": 4}
+    cheapest = plan(podsim, work=work, **request)["candidates"][0]
+    hurried = plan(podsim, work=work, deadline=f"{0.7 * cheapest['total_time_s']} s", **request)["candidates"][0]
+    assert hurried["slices"] > cheapest["slices"] and hurried["total_time_s"] <= 0.7 * cheapest["total_time_s"]
+
+
+def test_a_margin_of_hbm_stays_free(podsim):
+    for one in plan(podsim, hbm_margin=0.6, chips=["v5e"])["candidates"] or [None]:
+        assert one["hbm_peak_bytes"] <= 0.4 * one["hbm_capacity_bytes"]
+
+
+def test_a_time_limit_or_ctrl_c_gives_the_best_so_far(podsim):
+    endless = SMALL | {"exhaustive": True, "max_chips": 32}
+    podsim.write("s.yaml", {"workload": {"transformer": MODEL}, "plan": endless})
+    assert "time_limit" in podsim.json("plan", "s.yaml", "--time-limit", "0.2 s")["stopped"]
+    search = subprocess.Popen([podsim.binary, "plan", "s.yaml"], cwd=podsim.folder, stdout=subprocess.PIPE, text=True)
+    time.sleep(1)
+    search.send_signal(signal.SIGINT)
+    assert "interrupted" in search.communicate(timeout=300)[0]
 
 
 def test_a_serving_plan_chooses_the_size_of_a_replica(podsim):
@@ -61,7 +117,14 @@ def test_a_chip_without_a_price_does_not_win_on_cost(podsim):
 
 
 def test_a_budget_for_the_whole_run_prunes_nothing_that_meets_it(podsim):
-    work = MODEL | {"total_tokens": 1e9}
-    cheapest = plan(podsim, work=work, minimize="cost")["candidates"][0]["total_cost_usd"]
-    pruned, whole = (plan(podsim, work=work, max_cost=1.1 * cheapest, exhaustive=all) for all in [False, True])
+    work = FEW | {"total_tokens": 1e9}
+    budget = 1.1 * plan(podsim, work=work, minimize="cost", **NARROW)["candidates"][0]["total_cost_usd"]
+    pruned, whole = (plan(podsim, work=work, max_cost=budget, exhaustive=all, **NARROW) for all in (False, True))
     assert pruned["candidates"] == whole["candidates"] != [] and pruned["simulated"] < whole["simulated"]
+
+
+def test_a_sweep_takes_powers_of_two_with_the_best_mesh_for_each(podsim):
+    sizes = {"chip": "v5p", "min_chips": 64, "max_chips": 256, "powers_of_two": True, "best_mesh": True}
+    work = {"transformer": MODEL | {"batch": 64}}
+    podsim("sweep", podsim.write("s.yaml", {"workload": work, "sweep": [{"slices": sizes}]}), "-o", "out")
+    assert podsim.json("report", "out")["points_ok"] == 3  # FSDP alone could not split 64 sequences over 128 chips.

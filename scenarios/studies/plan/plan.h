@@ -1,15 +1,26 @@
 #pragma once
 
+#include <functional>
+
 #include "models/pod/run/executor.h"
-#include "scenarios/input/scenario_file.h"
+#include "scenarios/setup/scenario_draft.h"
 
 namespace podsim {
 
-// What `max_cost` limits: the whole training run if that is known.
-double budget_use(const Summary& summary);
+struct PlanControl {
+  int threads = 1;
+  Progress progress;
+  std::function<bool()> is_interrupted;  // Any thread may call it. Once it is true, the best so far is returned.
+  bool finds_headroom = true;
+};
 
-// Searches what the scenario leaves open. Choices are simulated in the order of their bounds, and one is skipped only
-// if its bounds show that it does not fit, breaks a limit, or can reach neither the top nor the frontier.
-PlanReport plan(ScenarioFile file, int threads, const Progress& progress);
+// Searches what the scenario leaves open, as its `plan` asks.
+//
+// It starts from an expert's first guesses on each system. The best choices then try their neighbours, which differ in
+// one decision, until none is better; those that would be best but lack memory try leaner ones. If the whole space is
+// small, every other choice follows. One is not simulated if lower bounds show that it does not fit, breaks a limit,
+// or can reach neither the top nor the frontier. The result does not depend on the number of threads.
+PlanReport plan(ScenarioDraft scenario, const PlanControl& control);
+PlanReport plan(ScenarioFile file, const PlanControl& control);
 
 }  // namespace podsim

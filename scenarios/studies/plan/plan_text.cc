@@ -5,36 +5,66 @@
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
-#include "scenarios/studies/plan/plan.h"
+#include "scenarios/studies/plan/limits.h"
 
 namespace podsim {
 namespace {
 
+std::vector<std::pair<const char*, std::string>> figures_of(const PlanReport::Candidate& candidate) {
+  const Summary& summary = candidate.summary();
+  std::vector<std::pair<const char*, std::string>> figures = {{"chips", format_count(summary.chips())}};
+  if (summary.has_serving()) {
+    figures.insert(figures.end(),
+                   {{"a million tokens", format_usd(summary.cost_usd_per_million_tokens())},
+                    {"tokens/s", format_count(std::llround(summary.tokens_per_s()))},
+                    {"p99 first token", format_seconds(summary.serving().first_token().p99_s())},
+                    {"p99 each token", format_seconds(summary.serving().per_token().p99_s())},
+                    {"headroom", candidate.has_headroom() ? format_percent(candidate.headroom()) : "-"}});
+    return figures;
+  }
+  figures.emplace_back(summary.has_total_time_s() ? "step" : "time", format_seconds(summary.time_s()));
+  if (summary.has_total_time_s()) figures.emplace_back("whole run", format_seconds(summary.total_time_s()));
+  figures.insert(
+      figures.end(),
+      {{"cost", format_usd(budget_use(summary))},
+       {"energy", format_metric(summary.has_total_energy_j() ? summary.total_energy_j() : summary.energy_j(), "J")},
+       {"peak HBM", format_bytes(static_cast<double>(summary.hbm_peak_bytes()))}});
+  return figures;
+}
+
 std::string format_candidates(const google::protobuf::RepeatedPtrField<PlanReport::Candidate>& candidates,
                               bool with_reasons) {
-  std::vector<std::vector<std::string>> rows = {{"choices", "chips", "time", "cost", "energy", "peak HBM"}};
+  std::vector<std::vector<std::string>> rows = {{"choices"}};
+  for (const auto& [title, text] : figures_of(candidates[0])) rows[0].emplace_back(title);
   for (const PlanReport::Candidate& candidate : candidates) {
-    const Summary& summary = candidate.summary();
-    const std::string why = candidate.why() + (candidate.too_close_to_call() ? "; too close to call" : "");
-    rows.push_back({candidate.choices(), format_count(summary.chips()), format_seconds(summary.time_s()),
-                    format_usd(budget_use(summary)), format_metric(summary.energy_j(), "J"),
-                    format_bytes(static_cast<double>(summary.hbm_peak_bytes())), with_reasons ? why : ""});
+    std::vector<std::string>& row = rows.emplace_back(1, candidate.choices());
+    for (const auto& [title, text] : figures_of(candidate)) row.push_back(text);
+    if (with_reasons) row.push_back(candidate.why() + (candidate.too_close_to_call() ? "; too close to call" : ""));
   }
-  return format_table(rows, "lrrrrr", 2);
+  return format_table(rows, "l" + std::string(rows[0].size() - 1, 'r'), 2);
 }
 
 }  // namespace
 
 std::string format_plan(const PlanReport& report) {
-  std::string text = report.candidates().empty() ? "Nothing fits within the limits.\n"
-                                                 : "Best first\n" + format_candidates(report.candidates(), true);
+  std::string text = !report.candidates().empty() ? "Best first\n" + format_candidates(report.candidates(), true)
+                     : report.has_stopped()       ? "Nothing that fits within the limits was found in time.\n"
+                                                  : "Nothing fits within the limits.\n";
+  for (const PlanReport::Miss& advice : report.advice())
+    text += fmt::format("  {} {} ({})\n", &advice == &report.advice(0) ? "To change that," : "Or", advice.why(),
+                        advice.choices());
   if (report.frontier_size() > 1)
-    text += "\nNothing is both faster and cheaper than\n" + format_candidates(report.frontier(), false);
+    text += "\nNothing that was tried is both faster and cheaper than\n" + format_candidates(report.frontier(), false);
   std::vector<std::vector<std::string>> misses;
   for (const PlanReport::Miss& miss : report.near_misses()) misses.push_back({miss.choices(), miss.why()});
   if (!misses.empty()) text += "\nNear misses\n" + format_table(misses, "", 2);
-  return text + fmt::format("\nOf {} choices, {} were simulated; bounds ruled out the rest.\n",
-                            format_count(report.considered()), format_count(report.simulated()));
+  const std::string ending = report.has_stopped()
+                                 ? fmt::format("The search is not complete, since {}.", report.stopped())
+                             : report.is_exact() ? "Bounds ruled out the rest."
+                                                 : "No single change to the best improves it.";
+  return text + fmt::format("\nOf {} considered, {} were simulated. {}\n", format_count(report.considered(), "choice"),
+                            format_count(report.simulated()),
+                            report.candidates().empty() && !report.has_stopped() ? "" : ending);
 }
 
 }  // namespace podsim

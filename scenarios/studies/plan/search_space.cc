@@ -1,264 +1,163 @@
 #include "scenarios/studies/plan/search_space.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <set>
 
-#include "analysis/summary/energy.h"
-#include "engine/base/quantity.h"
-#include "engine/base/text.h"
-#include "models/chips/catalog.h"
+#include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
-#include "scenarios/input/message_reader.h"
-#include "scenarios/setup/model_choice.h"
-#include "scenarios/setup/system.h"
-#include "scenarios/studies/parallel.h"
-#include "topology/placement/slice_rules.h"
 
 namespace podsim {
 namespace {
 
-constexpr std::size_t kMostChoices = 2'000'000;
+using MeshAxisName = PlannedMesh::Axis;
 
-// The slices of one chip and size. Both parts are empty where the scenario fixes the slice.
-struct SliceSize {
-  std::optional<std::string> chip;
-  std::vector<Shape> shapes;
-};
+constexpr int kLastOption = 1 << 20;  // It is cut to the last that there is.
+constexpr int kComfortableContextTokens = 16384;
 
-std::vector<SliceSize> list_slice_sizes(const ScenarioDraft& base, const PlanRequest& request) {
-  const System& given = base.values().system();
-  if (given.has_slice() || !given.layout().links().empty() || (given.layout().has_shape() && request.chips().empty()))
-    return {{}};
-  std::vector<std::string> names(request.chips().begin(), request.chips().end());
-  if (names.empty() && given.has_chip()) names = {given.chip()};
-  if (names.empty()) {
-    for (const Chip& chip : all_chips()) {
-      if (!chip.fabric().slice_shapes().empty()) names.push_back(chip.name());
-    }
-  }
-  std::vector<SliceSize> sizes;
-  for (const std::string& name : names) {
-    System system;
-    system.set_chip(name);
-    system.mutable_layout()->set_shape("1");
-    InputFiles files = base.input_files();
-    Warnings unheard;
-    const FabricSpec spec = within(request.chips().empty() ? "system" : "plan.chips",
-                                   [&] { return build_pod(system, files, unheard)->fabric.spec(); });
-    std::vector<Shape> usual = offered_shapes(spec);
-    for (int cards = 1; spec.slice_shapes().empty() && cards <= std::min(request.max_chips(), kMostChips); cards *= 2)
-      usual.push_back({{cards, 1, 1}});
-    for (const Shape& shape : usual) {
-      if (shape.count() < request.min_chips() || shape.count() > request.max_chips() || why_not_offered(spec, shape))
-        continue;
-      sizes.push_back({name, spec.slice_shapes().empty() ? std::vector{shape} : legal_shapes(spec, shape.count())});
-    }
-  }
-  if (sizes.empty())
-    throw InputError("plan", "no slice of these chips has such a size", "widen min_chips and max_chips");
-  return sizes;
+PlannedMesh mesh_with(std::initializer_list<std::pair<MeshAxisName, int>> sizes) {
+  PlannedMesh mesh;
+  for (const auto& [axis, size] : sizes) mesh.sizes[axis] = std::max(1, size);
+  return mesh;
 }
 
-// A strategy on slices of one size, with its lower bounds or else the reason why it cannot work.
-struct BoundedStrategy {
-  Strategy strategy;
-  int tensor = 1;
-  std::optional<StepBounds> least;
-  std::optional<InputError> refusal;
-  double least_steps = 1;
-};
-
-// `fsdp` takes what the other axes leave. Beside it, `data` goes in powers of two.
-std::vector<BoundedStrategy> list_meshes(const PlanRequest& request, const Architecture& model,
-                                         const TransformerWorkload& work, int devices) {
-  struct Partial {
-    std::string text;
-    int left;
-    int tensor = 1;
-  };
-  std::vector<Partial> partials = {{"", devices}};
-  const auto add_axis = [&](const std::string& name, int most, int divides) {
-    for (std::size_t i = 0, count = partials.size(); i < count; ++i) {
-      const Partial from = partials[i];
-      for (int size = 2; size <= std::min(most, from.left); ++size) {
-        if (from.left % size != 0 || (divides > 0 && divides % size != 0)) continue;
-        partials.push_back(
-            {fmt::format(",{}={}{}", name, size, from.text), from.left / size, name == "tensor" ? size : from.tensor});
-      }
-    }
-  };
-  add_axis("tensor", request.max_tensor(), model.heads());
-  add_axis("expert", model.experts(), model.experts());
-  add_axis("context", request.max_context(), work.sequence());
-  std::vector<BoundedStrategy> strategies;
-  for (const Partial& partial : partials) {
-    for (int stage = 1; stage <= std::min(request.max_stage(), model.layers()); ++stage) {
-      const int left = partial.left / stage;
-      for (int data = 1; partial.left % stage == 0 && data <= left; ++data) {
-        const bool is_power =
-            std::has_single_bit(static_cast<unsigned>(data)) && work.phase() == TransformerWorkload::TRAIN;
-        if (left % data != 0 || (!is_power && data != left)) continue;
-        const std::string mesh = fmt::format("data={}{}{}{}", data, stage > 1 ? fmt::format(",stage={}", stage) : "",
-                                             data < left ? fmt::format(",fsdp={}", left / data) : "", partial.text);
-        strategies.push_back({{.mesh = mesh}, partial.tensor});
-      }
-    }
-  }
-  return strategies;
-}
-
-// Gives each strategy each of the values in turn.
-template <typename Value>
-void multiply(std::vector<BoundedStrategy>& strategies, std::optional<Value> Strategy::*field,
-              const std::vector<Value>& values) {
-  std::vector<BoundedStrategy> product;
-  for (const BoundedStrategy& bounded : strategies) {
-    for (const Value& value : values) product.emplace_back(bounded).strategy.*field = value;
-  }
-  strategies = std::move(product);
-}
-
-// Replicas of each size, for which no bound is known.
-std::vector<BoundedStrategy> list_replicas(const ScenarioDraft& draft, PlanRequest request, const Pod& pod) {
-  InputFiles files = draft.input_files();
-  Warnings unheard;
-  const PlacedModel placed = place_model(decode_step_of(draft.values().workload().serving().choice()),
-                                         "workload.serving", MeshSpec(), pod, files, unheard);
-  request.set_max_context(1);
-  request.set_max_stage(1);
-  std::vector<BoundedStrategy> strategies =
-      list_meshes(request, placed.model, placed.work, pod.fabric.devices_per_slice());
-  for (BoundedStrategy& bounded : strategies) bounded.least = StepBounds();
-  return strategies;
-}
-
-std::vector<BoundedStrategy> list_strategies(const ScenarioDraft& draft, const PlanRequest& request, const Pod& pod,
-                                             int threads) {
-  using Work = TransformerWorkload;
-  const std::string field = "workload.transformer";
-  const Scenario& scenario = draft.values();
-  const bool has_mesh = scenario.mesh_spec().has_mesh();
-  if (scenario.workload().has_serving() && !has_mesh) return list_replicas(draft, request, pod);
-  if (!scenario.workload().has_transformer()) return {{.least = StepBounds()}};
-  const Work& given = scenario.workload().transformer();
-  InputFiles files = draft.input_files();
-  Warnings unheard;
-  const PlacedModel placed = place_model(given, field, scenario.mesh_spec(), pod, files, unheard);
-  const Work& work = placed.work;
-  const Architecture& model = placed.model;
-
-  std::vector<BoundedStrategy> strategies =
-      has_mesh ? std::vector<BoundedStrategy>(1) : list_meshes(request, model, work, pod.fabric.devices_per_slice());
-  if (work.phase() == Work::TRAIN && !given.has_remat() && work.remat() != Work::CUSTOM)
-    multiply(strategies, &Strategy::remat, {Work::NONE, Work::MINIMAL, Work::FULL});
-  std::vector<int> counts;
-  for (int count = 1; count <= request.max_microbatches(); count *= 2) counts.push_back(count);
-  if (!given.has_microbatches()) multiply(strategies, &Strategy::microbatches, counts);
-
+// The most that a chip can take in over ICI each second; infinite where that is not simple to say.
+double ici_inflow(const Pod& pod) {
   const FabricSpec& spec = pod.fabric.spec();
-  const bool is_ici_alone = pod.fabric.style() == Fabric::Style::kTorus && pod.fabric.slices() == 1;
+  if (pod.fabric.style() != Fabric::Style::kTorus || pod.fabric.slices() > 1) return HUGE_VAL;
   const int axes = pod.fabric.shape()[2] > 1 ? kAxes : std::max(2, spec.torus_dimensions());
-  const double inflow =
-      is_ici_alone ? 2 * axes * spec.ici_bandwidth() * pod.device.calibration().ici_efficiency() : HUGE_VAL;
-  parallel_for(static_cast<int>(strategies.size()), threads, [&](int index) {
-    BoundedStrategy& bounded = strategies[index];
-    try {
-      const Scenario own = Configuration{.strategy = bounded.strategy}.applied_to(draft).values();
-      TransformerWorkload step = work;
-      step.MergeFrom(own.workload().transformer());
-      Warnings of_this_thread;
-      const Placement placement(pod.fabric, own.mesh_spec(), of_this_thread);
-      const TransformerStep resolved = within(field, [&] { return resolve_step(step, model, placement, pod); });
-      bounded.least = within(field, [&] { return least_of_step(resolved, pod.device, inflow); });
-      bounded.least_steps = std::max(1.0, step.total_tokens() / (resolved.batch * step.sequence()));
-    } catch (const InputError& error) {
-      bounded.refusal = error;
-    }
-  });
-  return strategies;
-}
-
-// JAX gives `tensor` as many whole axes as it can, for which the empty list stands. The other sets of whole axes of
-// that size follow.
-std::vector<std::vector<std::string>> list_tensor_axes(const Shape& shape, int tensor) {
-  std::vector<std::vector<std::string>> placements(1);
-  std::set<std::multiset<int>> seen;
-  for (const std::vector<int>& axes : {std::vector{0, 1, 2}, {0, 1}, {0, 2}, {1, 2}, {0}, {1}, {2}}) {
-    std::multiset<int> lengths;
-    std::vector<std::string> names;
-    int size = 1;
-    for (const int axis : axes) {
-      if (shape[axis] > 1) lengths.insert(shape[axis]);
-      names.emplace_back(kAxisNames[axis]);
-      size *= shape[axis];
-    }
-    if (size == tensor && seen.insert(lengths).second && seen.size() > 1) placements.push_back(names);
-  }
-  return placements;
-}
-
-void add_choices(const ScenarioDraft& base, const PlanRequest& request, const SliceSize& size, int threads,
-                 SearchSpace& space) {
-  const auto on_shape = [&](const Shape& shape) {
-    return size.shapes.empty() ? SliceChoice() : SliceChoice{size.chip, shape.text()};
-  };
-  // One shape gives the bounds of all, so it must not be refused for what suits only another.
-  ScenarioDraft draft = Configuration{on_shape(size.shapes.empty() ? Shape() : size.shapes.front())}.applied_to(base);
-  check_needed_fields(draft.values());
-  draft.values().mutable_mesh_spec()->clear_placement();
-  System system = draft.values().system();
-  system.mutable_layout()->clear_twisted();
-  system.mutable_layout()->clear_faults();
-  InputFiles files = base.input_files();
-  Warnings unheard;
-  const auto pod = within("system", [&] { return build_pod(system, files, unheard); });
-  const double chips = pod->fabric.chips();
-  const std::optional<double> price = chip_price(pod->device.chip(), system.billing().pricing(), unheard);
-
-  const Layout& given = base.values().system().layout();
-  const bool is_placed = base.values().mesh_spec().has_placement();
-  for (const BoundedStrategy& bounded : list_strategies(draft, request, *pod, threads)) {
-    if (!bounded.least) {
-      if (!space.first_refusal) space.first_refusal = bounded.refusal;
-      continue;
-    }
-    for (const Shape& shape : size.shapes.empty() ? std::vector{pod->fabric.shape()} : size.shapes) {
-      std::vector<SliceChoice> slices = {on_shape(shape)};
-      if (is_twistable(pod->fabric.spec(), shape) && !given.has_twisted() && given.wrap().empty())
-        slices.emplace_back(on_shape(shape)).twisted = true;
-      for (const SliceChoice& slice : slices) {
-        for (const std::vector<std::string>& axes : list_tensor_axes(shape, is_placed ? 1 : bounded.tensor)) {
-          space.choices.push_back({{slice, bounded.strategy, axes},
-                                   bounded.least->seconds,
-                                   chips * price.value_or(0) / 3600,
-                                   chips * pod->device.chip().power_idle(),
-                                   bounded.least->hbm_bytes - static_cast<double>(pod->device.hbm_capacity()),
-                                   bounded.least_steps,
-                                   price.has_value()});
-        }
-      }
-    }
-  }
+  return 2 * axes * std::max(spec.ici_bandwidth(), spec.z_bandwidth()) * pod.device.calibration().ici_efficiency();
 }
 
 }  // namespace
 
-SearchSpace list_choices(const ScenarioDraft& base, const PlanRequest& request, int threads) {
-  SearchSpace space;
-  for (const SliceSize& size : list_slice_sizes(base, request)) {
-    try {
-      add_choices(base, request, size, threads, space);
-    } catch (const InputError& error) {
-      if (!space.first_refusal) space.first_refusal = error;
-    }
-    if (space.choices.size() > kMostChoices) {
-      throw InputError("plan", fmt::format("the search passes the limit of {} choices", format_count(kMostChoices)),
-                       "narrow its chips and sizes");
+Choice SearchSpace::within_options(Choice choice) const {
+  Choice valid;
+  for (int decision = 0; decision < Choice::kDecisions; ++decision) {
+    const int options =
+        decision == Choice::kSystem ? systems() : meaning(valid).options(static_cast<Choice::Decision>(decision));
+    valid.options[decision] = std::clamp(choice.options[decision], 0, options - 1);
+  }
+  return valid;
+}
+
+bool SearchSpace::add_all(const Choice& choice, int decision, std::size_t most, std::vector<Choice>& choices) const {
+  if (decision == Choice::kDecisions) {
+    choices.push_back(choice);
+    return choices.size() <= most;
+  }
+  const auto which = static_cast<Choice::Decision>(decision);
+  for (int option = 0, count = meaning(choice).options(which); option < count; ++option) {
+    if (!add_all(choice.with(which, option), decision + 1, most, choices)) return false;
+  }
+  return true;
+}
+
+std::optional<std::vector<Choice>> SearchSpace::all(std::size_t most) const {
+  std::vector<Choice> choices;
+  if (systems_.empty() || add_all({}, 0, most, choices)) return choices;
+  return std::nullopt;
+}
+
+// A pipeline needs many microbatches, and a mesh without one needs none.
+Choice SearchSpace::on_mesh(const Choice& choice, Choice::Decision decision, int option) const {
+  const Choice next = within_options(choice.with(decision, option));
+  const int stages = meaning(next).axis_size(MeshAxisName::kStage);
+  if (stages == meaning(choice).axis_size(MeshAxisName::kStage)) return next;
+  return within_options(next.with(Choice::kMicrobatches, stages > 1 ? kLastOption : 0));
+}
+
+std::vector<Choice> SearchSpace::first_guesses(int index) const {
+  const PlannedSystem& system = systems_[index];
+  const bool trains = system.batch && system.work.phase() == TransformerWorkload::TRAIN;
+  std::vector<Choice> guesses;
+  const auto guess = [&](const PlannedMesh& wanted, MeshAxisName rest) {
+    Choice choice = within_options(Choice().with(Choice::kSystem, index).with(Choice::kSaving, Choice::kFullRemat));
+    choice = within_options(choice.with(Choice::kMesh, nearest_mesh(system.meshes, wanted, rest)));
+    if (meaning(choice).axis_size(MeshAxisName::kStage) > 1)
+      choice = within_options(choice.with(Choice::kMicrobatches, kLastOption));
+    guesses.push_back(choice);
+    // Where memory is to spare, it pays to recompute less.
+    if (trains) guesses.push_back(within_options(choice.with(Choice::kSaving, 0)));
+  };
+  if (system.batch) {
+    const int context = system.work.sequence() / kComfortableContextTokens;
+    for (const int tensor : {1, 4})
+      guess(mesh_with({{MeshAxisName::kTensor, tensor}, {MeshAxisName::kContext, context}}), MeshAxisName::kFsdp);
+    for (const int expert : {8, 64})
+      guess(mesh_with({{MeshAxisName::kExpert, expert}, {MeshAxisName::kContext, context}}), MeshAxisName::kFsdp);
+  }
+  guess({}, MeshAxisName::kData);
+  if (!trains) {
+    for (const int tensor : {4, 8, 16}) guess(mesh_with({{MeshAxisName::kTensor, tensor}}), MeshAxisName::kData);
+    for (const auto& [expert, tensor] : {std::pair(8, 1), {4, 4}, {64, 4}})
+      guess(mesh_with({{MeshAxisName::kExpert, expert}, {MeshAxisName::kTensor, tensor}}), MeshAxisName::kData);
+  }
+  return guesses;
+}
+
+std::vector<Choice> SearchSpace::neighbours(const Choice& choice) const {
+  std::vector<Choice> others;
+  const std::vector<PlannedMesh>& meshes = system_of(choice).meshes;
+  for (int mesh = 0; mesh < std::ssize(meshes); ++mesh) {
+    if (meshes[mesh].is_next_to(meshes[choice[Choice::kMesh]])) others.push_back(on_mesh(choice, Choice::kMesh, mesh));
+  }
+  for (int index = Choice::kAcrossSlices; index < Choice::kDecisions; ++index) {
+    const auto decision = static_cast<Choice::Decision>(index);
+    for (int option = 0, count = meaning(choice).options(decision); option < count; ++option) {
+      if (option != choice[decision]) others.push_back(on_mesh(choice, decision, option));
     }
   }
-  return space;
+  return others;
+}
+
+std::vector<Choice> SearchSpace::leaner(const Choice& choice) const {
+  const int saving = choice[Choice::kSaving];
+  const int next_saving = saving < Choice::kFullRemat ? std::min(saving + 2, Choice::kFullRemat)
+                          : saving < Choice::kOffloadInputsAndAttention
+                              ? Choice::kOffloadInputsAndAttention
+                              : std::max(saving + 1, Choice::kOffloadOptimizer);
+  return {within_options(choice.with(Choice::kSaving, next_saving)),
+          within_options(choice.with(Choice::kMicrobatches, choice[Choice::kMicrobatches] + 1)),
+          within_options(choice.with(Choice::kShardOptimizer, 1))};
+}
+
+Choice SearchSpace::moved_to(int system, const Choice& choice) const {
+  const PlannedMesh& mesh = system_of(choice).meshes[choice[Choice::kMesh]];
+  const MeshAxisName rest = mesh[MeshAxisName::kFsdp] > 1 ? MeshAxisName::kFsdp : MeshAxisName::kData;
+  return within_options(
+      choice.with(Choice::kSystem, system).with(Choice::kMesh, nearest_mesh(systems_[system].meshes, mesh, rest)));
+}
+
+ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
+  const PlannedSystem& system = system_of(choice);
+  if (!system.model) return {};
+  const Pod& pod = *system.pod;
+  if (!system.batch) {
+    const ModelChoice& types = system.work.choice();
+    const double width =
+        std::min(bytes_per_element(types.weights()),
+                 bytes_per_element(types.has_expert_weights() ? types.expert_weights() : types.weights()));
+    const double replica = static_cast<double>(pod.fabric.devices()) / meaning(choice).axis_size(MeshAxisName::kData);
+    Architecture served = *system.model;
+    served.clear_mtp_layers();
+    return {.hbm_bytes = served.encoder_layers() > 0 ? 0 : count_parameters(served) * width / replica};
+  }
+  Scenario scenario = meaning(choice).draft().values();
+  scenario.mutable_mesh_spec()->clear_placement();
+  const TransformerWorkload& chosen = scenario.workload().transformer();
+  TransformerWorkload work = system.work;
+  work.clear_keep();
+  work.clear_offload();
+  work.clear_checkpoints();
+  *work.mutable_choice()->mutable_override() = {};
+  work.MergeFrom(chosen);
+  Warnings unheard;
+  const Placement placement(pod.fabric, scenario.mesh_spec(), unheard);
+  return within("workload.transformer", [&] {
+    const TransformerStep step = resolve_step(work, *system.model, placement, pod);
+    const StepBounds least = least_of_step(step, pod.device, ici_inflow(pod));
+    return ChoiceBounds{least.seconds, least.hbm_bytes,
+                        std::max(1.0, work.total_tokens() / (step.batch * work.sequence()))};
+  });
 }
 
 }  // namespace podsim

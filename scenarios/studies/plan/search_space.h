@@ -3,26 +3,52 @@
 #include <optional>
 #include <vector>
 
-#include "scenarios/studies/plan/configuration.h"
+#include "scenarios/studies/plan/choice.h"
 
 namespace podsim {
 
-// A configuration, with lower bounds that are known without simulating it.
-struct Choice {
-  Configuration configuration;
-  double least_seconds = 0;
-  double usd_per_second = 0;
-  double least_watts = 0;
-  double hbm_shortfall = 0;  // At least.
-  double least_steps = 1;    // Of a whole training run.
-  bool has_price = true;
+// What is known of a choice without simulating it.
+struct ChoiceBounds {
+  double seconds = 0;
+  double hbm_bytes = 0;
+  double steps = 1;  // Of the whole run.
 };
 
-struct SearchSpace {
-  std::vector<Choice> choices;
-  std::optional<InputError> first_refusal;  // Of a combination that cannot work.
-};
+// All that a plan may choose, and the ways from one choice to others that are like it.
+class SearchSpace {
+ public:
+  SearchSpace(const ScenarioDraft& base, const PlanRequest& request, std::optional<InputError>& first_refusal)
+      : request_(request), systems_(list_systems(base, request, first_refusal)) {}
 
-SearchSpace list_choices(const ScenarioDraft& base, const PlanRequest& request, int threads);
+  int systems() const { return static_cast<int>(systems_.size()); }
+  const PlannedSystem& system_of(const Choice& choice) const { return systems_[choice[Choice::kSystem]]; }
+  ChoiceMeaning meaning(const Choice& choice) const { return {systems_, request_, choice}; }
+
+  // None if there are more than `most`.
+  std::optional<std::vector<Choice>> all(std::size_t most) const;
+
+  // What an expert would try first on a system.
+  std::vector<Choice> first_guesses(int system) const;
+
+  // The choices that differ in one decision.
+  std::vector<Choice> neighbours(const Choice& choice) const;
+
+  // Those of them that should need less memory.
+  std::vector<Choice> leaner(const Choice& choice) const;
+
+  // The most similar choice on another system.
+  Choice moved_to(int system, const Choice& choice) const;
+
+  // Lower bounds, which are the same on every layout. Throws an InputError if the choice cannot run.
+  ChoiceBounds bounds(const Choice& choice) const;
+
+ private:
+  Choice within_options(Choice choice) const;
+  Choice on_mesh(const Choice& choice, Choice::Decision decision, int option) const;
+  bool add_all(const Choice& choice, int decision, std::size_t most, std::vector<Choice>& choices) const;
+
+  const PlanRequest& request_;
+  std::vector<PlannedSystem> systems_;
+};
 
 }  // namespace podsim

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 
@@ -48,6 +49,7 @@ Columns slice_columns(const SweepEntry::Slices& wanted, const Document& at) {
   Columns columns = {{"system.slice"}, {"system.shape"}};
   for (const Shape& usual : offered_shapes(chip.fabric())) {
     if (usual.count() < wanted.min_chips() || (wanted.has_max_chips() && usual.count() > wanted.max_chips())) continue;
+    if (wanted.powers_of_two() && !std::has_single_bit(static_cast<unsigned>(usual.count()))) continue;
     for (const Shape& shape : wanted.all_shapes() ? legal_shapes(chip.fabric(), usual.count()) : std::vector{usual}) {
       columns[0].values.push_back(scalar(slice_name(chip, usual.count()), at));
       columns[1].values.push_back(scalar(shape.text(chip.fabric().torus_dimensions()), at));
@@ -56,7 +58,7 @@ Columns slice_columns(const SweepEntry::Slices& wanted, const Document& at) {
   return columns;
 }
 
-Columns columns_of(const Document& given) {
+Columns columns_of(const Document& given, bool& wants_best_mesh) {
   SweepEntry entry;
   read_message(given, entry);
   const std::array forms = {!entry.values().empty(), entry.has_range(), entry.has_slices(), !entry.together().empty()};
@@ -64,12 +66,13 @@ Columns columns_of(const Document& given) {
     throw given.error("this entry does not say what varies",
                       "give `path` with `values` or `range`; or `slices`; or `together`");
   }
+  wants_best_mesh = wants_best_mesh || entry.slices().best_mesh();
   if (entry.has_slices()) return slice_columns(entry.slices(), given.nearest("slices"));
   if (entry.has_range()) return {{entry.path(), range_values(entry.range(), given.nearest("range"))}};
   if (entry.has_path()) return {{entry.path(), items_of(given.nearest("values"))}};
   Columns columns;
   for (const Document& part : items_of(given.nearest("together"))) {
-    for (SweepGrid::Column& column : columns_of(part)) {
+    for (SweepGrid::Column& column : columns_of(part, wants_best_mesh)) {
       if (!columns.empty() && column.values.size() != columns[0].values.size()) {
         throw part.error(fmt::format("this has {} values, and the entry before it {}", column.values.size(),
                                      columns[0].values.size()),
@@ -110,7 +113,7 @@ SweepGrid::SweepGrid(const ScenarioFile& base, const std::vector<std::string>& v
 void SweepGrid::list_dimensions(const Document& scenario, const std::vector<std::string>& variations) {
   if (const Document* own = scenario.find("sweep"); own != nullptr && own->kind != Document::Kind::kNull) {
     for (const Document& entry : items_of(*own)) {
-      if (dimensions_.emplace_back(columns_of(entry)).front().values.empty())
+      if (dimensions_.emplace_back(columns_of(entry, wants_best_mesh_)).front().values.empty())
         throw entry.error("this entry has no values", "widen its bounds");
     }
   }

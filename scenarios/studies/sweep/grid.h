@@ -26,9 +26,13 @@ class SweepGrid {
   SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations);
 
   int size() const { return size_; }
+  Document base() const { return base_.draft.document(); }  // The scenario that the points change.
   std::vector<std::string> paths() const;
   std::vector<std::string> values_at(int point) const;
   Point at(int point) const;
+
+  bool wants_best_mesh() const { return wants_best_mesh_; }
+  void ask_for_best_mesh() { wants_best_mesh_ = true; }
 
   // Equal for points that differ only in the size of their system.
   int series_of(int point) const;
@@ -42,6 +46,7 @@ class SweepGrid {
 
   std::vector<Dimension> dimensions_;
   int size_ = 1;
+  bool wants_best_mesh_ = false;
   Point base_;  // Without the fields that vary.
   std::deque<VariedField> varied_;
 };

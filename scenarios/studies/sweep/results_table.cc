@@ -18,6 +18,7 @@ namespace podsim {
 namespace {
 
 constexpr int kMostPointsInMemory = 2000;
+constexpr int kMostInvalidPrinted = 3;
 
 std::string unit_of(std::string_view name) {
   if (name.ends_with("per_s")) return "1/s";
@@ -35,7 +36,7 @@ std::string ResultsTable::Column::cell(int point) const {
 }
 
 ResultsTable::ResultsTable(const SweepGrid& grid, const std::function<PointRecord(int)>& record_of)
-    : points_(grid.size()), varied_(grid.paths().size()) {
+    : points_(grid.size()), varied_(grid.paths().size()), scenario_(grid.base().to_block_yaml()) {
   for (const std::string& path : grid.paths()) column(path, false);
   for (const char* name : {"status", "message"}) column(name, false);
   column("time_s", true);
@@ -50,6 +51,9 @@ ResultsTable::ResultsTable(const SweepGrid& grid, const std::function<PointRecor
         join({record.summary().warnings().begin(), record.summary().warnings().end()}, " | ");
   }
   add_scaling(grid);
+  for (Column& one : columns_) {
+    if (unit_of(one.name) == "USD") std::ranges::replace(one.numbers, 0.0, NAN);  // The chip has no price.
+  }
 }
 
 const ResultsTable::Column* ResultsTable::find(const std::string& name) const {
@@ -133,6 +137,7 @@ std::string ResultsTable::csv() const {
 Spool ResultsTable::hdf5() const {
   Hdf5Writer file(kSweepFormat, points_ > kMostPointsInMemory);
   file.set_attribute("/", "varied_columns", static_cast<std::int64_t>(varied_));
+  file.set_attribute("/", "scenario", scenario_);
   file.add_dimension("point", points_);
   for (const Column& one : columns_) {
     const std::string name = replace_all(one.name, "/", "_");
@@ -162,6 +167,8 @@ std::string ResultsTable::text() const {
        {"serving.per_token.p99_s", digits},
        {"serving.token_gap.p99_s", digits},
        {"serving.meets_target", nullptr},
+       {"flows.completion.mean_s", digits},
+       {"flows.completion.p99_s", digits},
        {"images_per_s", digits},
        {"mfu", format_percent},
        {"speedup", digits},
@@ -182,7 +189,17 @@ std::string ResultsTable::text() const {
                                                                            : own->cell(point));
   }
   for (int point = 0; point < points_; ++point) rows[point + 1].push_back(find("message")->texts[point]);
-  return format_table(rows, alignment);
+  int invalid = 0;
+  std::vector<std::vector<std::string>> printed = {rows[0]};
+  for (int point = 0; point < points_; ++point) {
+    if (find("status")->texts[point] != "invalid" || ++invalid <= kMostInvalidPrinted)
+      printed.push_back(std::move(rows[point + 1]));
+  }
+  if (invalid <= kMostInvalidPrinted) return format_table(printed, alignment);
+  return format_table(printed, alignment) +
+         fmt::format("\nNot shown: {} invalid too. For a sweep of sizes, try `powers_of_two` and `best_mesh`.\n",
+                     format_count(invalid - kMostInvalidPrinted, "more point") +
+                         (invalid == kMostInvalidPrinted + 1 ? ", which is" : ", which are"));
 }
 
 }  // namespace podsim

@@ -34,6 +34,7 @@ class ResultsTable {
 
   int points_;
   std::size_t varied_;
+  std::string scenario_;
   std::vector<Column> columns_;
 };
 

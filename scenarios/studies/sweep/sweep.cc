@@ -13,6 +13,7 @@
 #include "scenarios/input/message_writer.h"
 #include "scenarios/run/simulation.h"
 #include "scenarios/studies/parallel.h"
+#include "scenarios/studies/plan/plan.h"
 
 namespace podsim {
 namespace {
@@ -33,9 +34,24 @@ std::string canonical_bytes(Scenario scenario) {
   return bytes;
 }
 
+// The point as `plan` completes it, or else as it is, to show why it does not fit. The message tells which.
+ScenarioDraft with_best_mesh(const ScenarioDraft& point, PointRecord& record) {
+  ScenarioDraft open = point;
+  open.values().mutable_mesh_spec()->clear_mesh();
+  open.values().mutable_mesh_spec()->clear_placement();
+  open.values().mutable_plan()->set_top(1);
+  const PlanReport report = plan(open, {.finds_headroom = false});
+  if (report.candidates().empty()) {
+    record.set_message("no mesh qualifies" + (report.advice().empty() ? "" : "; " + report.advice(0).why()));
+    return point;
+  }
+  record.set_message(report.candidates(0).choices());
+  return ScenarioDraft(ScenarioFile(report.candidates(0).scenario(), "podsim plan"));
+}
+
 class PointStore {
  public:
-  explicit PointStore(const SweepRequest& request) : request_(request) {
+  PointStore(const SweepRequest& request, bool wants_best_mesh) : request_(request), wants_best_mesh_(wants_best_mesh) {
     create_folder(request.folder);
     create_folder(request.folder / "points");
     if (request.timelines) create_folder(request.folder / "timelines");
@@ -66,7 +82,7 @@ class PointStore {
     PointRecord record;
     try {
       if (point.error) throw InputError(*point.error);
-      const Simulation simulation(point.draft);
+      const Simulation simulation(wants_best_mesh_ ? with_best_mesh(point.draft, record) : point.draft);
       for (const auto& [name, fingerprint] : simulation.resolved().inputs()) {
         record.add_inputs()->set_name(name);
         record.mutable_inputs()->rbegin()->set_fingerprint(fingerprint);
@@ -90,7 +106,7 @@ class PointStore {
   // Names a point by the build and by what it asks for. Its record holds the fingerprints of the files that it read.
   std::string key_of(const SweepGrid::Point& point) const {
     const std::string asked = point.error ? point.draft.document().to_yaml() : canonical_bytes(point.draft.values());
-    return fmt::format("{:016x}", mix_text(mix_text(0, request_.build), asked));
+    return fmt::format("{:016x}", mix_text(mix_text(wants_best_mesh_ ? 1 : 0, request_.build), asked));
   }
 
   fs::path record_path(const std::string& key) const { return request_.folder / "points" / (key + ".pb"); }
@@ -106,6 +122,7 @@ class PointStore {
   }
 
   const SweepRequest& request_;
+  bool wants_best_mesh_;
   std::mutex mutex_;
   std::map<std::string, std::string> fingerprints_;
 };
@@ -113,7 +130,7 @@ class PointStore {
 }  // namespace
 
 std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest& request, const Progress& progress) {
-  PointStore store(request);
+  PointStore store(request, grid.wants_best_mesh());
   const int share = (grid.size() - request.shard.index + request.shard.count - 1) / request.shard.count;
   std::mutex mutex;
   int done = 0;

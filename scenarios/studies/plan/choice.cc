@@ -1,0 +1,263 @@
+#include "scenarios/studies/plan/choice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/base/text.h"
+
+namespace podsim {
+namespace {
+
+using Step = TransformerWorkload;
+
+struct Saving {
+  Step::Remat remat;
+  std::vector<Step::Tensor> keep;
+  std::vector<Step::Tensor> offload;
+};
+
+const std::vector<Saving>& savings() {
+  static const std::vector<Saving> all = {
+      {Step::NONE},
+      {Step::CUSTOM, {Step::Q, Step::K, Step::V, Step::CONTEXT, Step::OUT_PROJ, Step::MLP_IN}},
+      {Step::MINIMAL},
+      {Step::CUSTOM, {Step::Q, Step::K, Step::V, Step::CONTEXT, Step::OUT_PROJ}},
+      {Step::CUSTOM, {Step::Q, Step::K, Step::V, Step::CONTEXT}},
+      {Step::CUSTOM, {Step::CONTEXT, Step::OUT_PROJ}},
+      {Step::CUSTOM, {Step::CONTEXT}},
+      {Step::FULL},
+      {Step::CUSTOM, {Step::CONTEXT}, {Step::LAYER_INPUT}},
+      {Step::CUSTOM, {}, {Step::LAYER_INPUT}},
+      {Step::CUSTOM, {}, {Step::LAYER_INPUT, Step::CONTEXT}},
+      {Step::CUSTOM, {}, {Step::LAYER_INPUT, Step::Q, Step::K, Step::V}},
+      {Step::CUSTOM, {}, {Step::LAYER_INPUT, Step::Q, Step::K, Step::V, Step::CONTEXT}},
+      {Step::CUSTOM, {}, {Step::LAYER_INPUT, Step::Q, Step::K, Step::V, Step::CONTEXT, Step::OUT_PROJ}},
+      {Step::FULL, {}, {Step::OPTIMIZER}},
+      {Step::CUSTOM, {}, {Step::LAYER_INPUT, Step::OPTIMIZER}}};
+  return all;
+}
+
+// With the runs of layers that each stage holds. GPipe is never faster than 1F1B, and needs more memory.
+constexpr std::array<std::pair<Step::Schedule, int>, 4> kSchedules = {
+    {{Step::ONE_F_ONE_B, 1}, {Step::ZERO_BUBBLE, 1}, {Step::INTERLEAVED, 2}, {Step::INTERLEAVED, 4}}};
+constexpr std::array kContextMethods = {Step::ALL_GATHER, Step::RING, Step::ULYSSES};
+constexpr std::array kStepTokenBudgets = {0, 8192, 4096, 2048, 1024, 512, 256};  // The first is the stack's own.
+
+std::string names_of(const std::vector<Step::Tensor>& tensors) {
+  std::vector<std::string> names;
+  names.reserve(tensors.size());
+  for (const Step::Tensor tensor : tensors) names.push_back(lower_case(Step::Tensor_Name(tensor)));
+  return join(names, ",");
+}
+
+}  // namespace
+
+// Makes the scenario of a choice and its description together.
+class ChoiceMeaning::Writer {
+ public:
+  explicit Writer(ScenarioDraft draft) : draft_(std::move(draft)) {}
+
+  Scenario& change(const char* field, std::string words = "") {
+    draft_.note_origin(field, "podsim plan");
+    say(std::move(words));
+    return draft_.values();
+  }
+  Step& change_step(const std::string& field, std::string words = "") {
+    return *change(("workload.transformer." + field).c_str(), std::move(words))
+                .mutable_workload()
+                ->mutable_transformer();
+  }
+  void say(std::string words) {
+    if (!words.empty()) words_.push_back(std::move(words));
+  }
+  std::pair<ScenarioDraft, std::string> take() {
+    return {std::move(draft_), words_.empty() ? "as given" : join(words_, " ")};
+  }
+
+ private:
+  ScenarioDraft draft_;
+  std::vector<std::string> words_;
+};
+
+bool ChoiceMeaning::trains() const { return system_.batch && system_.work.phase() == Step::TRAIN; }
+
+// Empty where there is nothing to choose.
+std::vector<PlannedMesh::Axis> ChoiceMeaning::axes_across_slices() const {
+  const int slices = system_.pod->fabric.slices();
+  if (slices == 1 || !system_.model || given().mesh_spec().has_dcn_mesh()) return {};
+  if (!system_.chooses_mesh && given().system().layout().slices() > 1 && request_.max_slices() == 1) return {};
+  if (!system_.batch) return {PlannedMesh::kData};
+  std::vector<PlannedMesh::Axis> axes;
+  if (*system_.batch % (std::int64_t{mesh().batch_ways()} * slices) == 0)
+    axes = {PlannedMesh::kData, PlannedMesh::kFsdp};
+  if (mesh()[PlannedMesh::kStage] * slices <= std::min(request_.max_stage(), system_.model->layers()))
+    axes.push_back(PlannedMesh::kStage);
+  if (axes.empty()) axes = {PlannedMesh::kData};
+  return axes;
+}
+
+int ChoiceMeaning::axis_size(PlannedMesh::Axis axis) const {
+  const std::vector<PlannedMesh::Axis> across = axes_across_slices();
+  const bool crosses = !across.empty() && across[choice_[Choice::kAcrossSlices]] == axis;
+  return mesh()[axis] * (crosses ? system_.pod->fabric.slices() : 1);
+}
+
+// JAX gives `tensor` as many whole axes as it can, for which the empty list stands. The other sets of whole axes of
+// that size follow.
+std::vector<std::vector<std::string>> ChoiceMeaning::tensor_axes() const {
+  std::vector<std::vector<std::string>> placements(1);
+  if (!system_.chooses_mesh || given().mesh_spec().has_placement() || mesh()[PlannedMesh::kTensor] == 1 ||
+      system_.pod->fabric.style() != Fabric::Style::kTorus)
+    return placements;
+  const Shape& shape = system_.layouts[choice_[Choice::kLayout]].shape;
+  std::set<std::multiset<int>> seen;
+  for (const std::vector<int>& axes : {std::vector{0, 1, 2}, {0, 1}, {0, 2}, {1, 2}, {0}, {1}, {2}}) {
+    std::multiset<int> lengths;
+    std::vector<std::string> names;
+    int size = 1;
+    for (const int axis : axes) {
+      if (shape[axis] > 1) lengths.insert(shape[axis]);
+      names.emplace_back(kAxisNames[axis]);
+      size *= shape[axis];
+    }
+    if (size == mesh()[PlannedMesh::kTensor] && seen.insert(lengths).second && seen.size() > 1)
+      placements.push_back(names);
+  }
+  return placements;
+}
+
+int ChoiceMeaning::microbatch_options() const {
+  if (!system_.batch || given().workload().transformer().has_microbatches()) return 1;
+  const bool counts_experts = system_.work.choice().expert_axis_splits() == ModelChoice::BATCH;
+  const std::int64_t ways = std::int64_t{axis_size(PlannedMesh::kData)} * axis_size(PlannedMesh::kFsdp) *
+                            (counts_experts ? axis_size(PlannedMesh::kExpert) : 1);
+  int count = 1;
+  while (1 << count <= request_.max_microbatches() && *system_.batch % (ways << count) == 0) ++count;
+  return count;
+}
+
+std::vector<int> ChoiceMeaning::prefill_replica_counts() const {
+  std::vector<int> counts = {0};
+  if (!given().workload().has_serving() || given().workload().serving().has_prefill_replicas()) return counts;
+  const int replicas = axis_size(PlannedMesh::kData);
+  for (int eighths = 1; eighths <= 6; ++eighths) {
+    if (const int count = replicas * eighths / 8; count > counts.back()) counts.push_back(count);
+  }
+  return counts;
+}
+
+int ChoiceMeaning::options(Choice::Decision decision) const {
+  const Step& step = given().workload().transformer();
+  const ServingWorkload& serving = given().workload().serving();
+  const auto if_open = [](bool is_open, const auto& options) {
+    return is_open ? std::max(1, static_cast<int>(options.size())) : 1;
+  };
+  switch (decision) {
+    case Choice::kSystem: return systems_;
+    case Choice::kMesh: return if_open(true, system_.meshes);
+    case Choice::kAcrossSlices: return if_open(true, axes_across_slices());
+    case Choice::kLayout: return if_open(true, system_.layouts);
+    case Choice::kTensorAxes: return if_open(true, tensor_axes());
+    case Choice::kMicrobatches: return microbatch_options();
+    case Choice::kSaving:
+      return if_open(trains() && !step.has_remat() && system_.work.remat() != Step::CUSTOM, savings());
+    case Choice::kSchedule:
+      return if_open(
+          trains() && axis_size(PlannedMesh::kStage) > 1 && !step.has_schedule() && !step.has_virtual_stages(),
+          kSchedules);
+    case Choice::kContextMethod:
+      return if_open(system_.batch && step.phase() != Step::DECODE && axis_size(PlannedMesh::kContext) > 1 &&
+                         !step.has_context_method(),
+                     kContextMethods);
+    case Choice::kShardOptimizer:
+      return trains() && axis_size(PlannedMesh::kData) > 1 && !step.has_shard_optimizer() ? 2 : 1;
+    case Choice::kStepTokens:
+      return if_open(
+          given().workload().has_serving() && !serving.has_max_step_tokens() && !serving.has_max_prefill_tokens(),
+          kStepTokenBudgets);
+    default: return if_open(true, prefill_replica_counts());
+  }
+}
+
+void ChoiceMeaning::apply_system(Writer& writer) const {
+  const auto& [shape, twisted] = system_.layouts[choice_[Choice::kLayout]];
+  writer.say(system_.title.ends_with(' ') ? system_.title + "the slice" : system_.title);
+  if (system_.chooses_shape)
+    writer.change("system.shape", shape.text()).mutable_system()->mutable_layout()->set_shape(shape.text());
+  if (twisted) writer.change("system.twisted", "twisted").mutable_system()->mutable_layout()->set_twisted(true);
+  if (system_.chooses_mesh)
+    writer.change("mesh", replace_all(mesh().text(), "data=1,", "")).mutable_mesh_spec()->set_mesh(mesh().text());
+  if (const std::vector<PlannedMesh::Axis> across = axes_across_slices(); !across.empty()) {
+    const std::string text =
+        fmt::format("{}={}", PlannedMesh::kNames[across[choice_[Choice::kAcrossSlices]]], system_.pod->fabric.slices());
+    writer.change("dcn_mesh", "dcn:" + text).mutable_mesh_spec()->set_dcn_mesh(text);
+  }
+}
+
+void ChoiceMeaning::apply_transformer(Writer& writer) const {
+  if (options(Choice::kSaving) > 1) {
+    const Saving& saving = savings()[choice_[Choice::kSaving]];
+    writer
+        .change_step("remat", saving.remat == Step::CUSTOM ? "" : "remat:" + lower_case(Step::Remat_Name(saving.remat)))
+        .set_remat(saving.remat);
+    if (!saving.keep.empty())
+      writer.change_step("keep", "keep:" + names_of(saving.keep))
+          .mutable_keep()
+          ->Assign(saving.keep.begin(), saving.keep.end());
+    if (!saving.offload.empty()) {
+      auto& offload = *writer.change_step("offload", "offload:" + names_of(saving.offload)).mutable_offload();
+      for (const Step::Tensor tensor : saving.offload) {
+        if (std::ranges::count(offload, tensor) == 0) offload.Add(tensor);
+      }
+    }
+  }
+  if (const int count = 1 << choice_[Choice::kMicrobatches]; count > 1)
+    writer.change_step("microbatches", fmt::format("microbatches:{}", count)).set_microbatches(count);
+  if (choice_[Choice::kSchedule] > 0) {
+    const auto [schedule, runs] = kSchedules[choice_[Choice::kSchedule]];
+    writer
+        .change_step("schedule", lower_case(Step::Schedule_Name(schedule)) + (runs > 1 ? fmt::format(":{}", runs) : ""))
+        .set_schedule(schedule);
+    if (runs > 1) writer.change_step("virtual_stages").set_virtual_stages(runs);
+  }
+  if (const Step::ContextMethod method = kContextMethods[choice_[Choice::kContextMethod]];
+      choice_[Choice::kContextMethod] > 0)
+    writer.change_step("context_method", lower_case(Step::ContextMethod_Name(method))).set_context_method(method);
+  if (choice_[Choice::kShardOptimizer] > 0)
+    writer.change_step("shard_optimizer", "shard_optimizer").set_shard_optimizer(true);
+}
+
+void ChoiceMeaning::apply_serving(Writer& writer) const {
+  const auto change = [&](const std::string& field, int value) -> ServingWorkload& {
+    return *writer.change(("workload.serving." + field).c_str(), fmt::format("{}:{}", field, value))
+                .mutable_workload()
+                ->mutable_serving();
+  };
+  if (const int budget = kStepTokenBudgets[choice_[Choice::kStepTokens]]; budget > 0) {
+    ServingWorkload& serving = change("max_step_tokens", budget);
+    serving.set_max_step_tokens(budget);
+    if (!serving.has_scheduler() && !system_.pod->stack.has_server()) {
+      serving.set_scheduler(Server::CHUNKED);
+      writer.say("chunked");
+    }
+  }
+  if (const int count = prefill_replica_counts()[choice_[Choice::kPrefillReplicas]]; count > 0)
+    change("prefill_replicas", count).set_prefill_replicas(count);
+}
+
+std::pair<ScenarioDraft, std::string> ChoiceMeaning::applied() const {
+  Writer writer(system_.draft);
+  apply_system(writer);
+  apply_transformer(writer);
+  apply_serving(writer);
+  if (const std::vector<std::string> axes = tensor_axes()[choice_[Choice::kTensorAxes]]; !axes.empty()) {
+    MeshSpec& spec =
+        *writer.change("placement.axes.tensor", fmt::format("tensor:[{}]", join(axes))).mutable_mesh_spec();
+    (*spec.mutable_placement()->mutable_axes())["tensor"].mutable_on()->Assign(axes.begin(), axes.end());
+  }
+  return writer.take();
+}
+
+}  // namespace podsim

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "scenarios/studies/plan/systems.h"
+
+namespace podsim {
+
+// One way to fill in all that a scenario leaves open: for each thing to decide, the index of one of its options.
+struct Choice {
+  // The options of each depend only on those before it.
+  enum Decision : std::uint8_t {
+    kSystem,
+    kMesh,
+    kAcrossSlices,
+    kLayout,
+    kTensorAxes,
+    kMicrobatches,
+    kSaving,
+    kSchedule,
+    kContextMethod,
+    kShardOptimizer,
+    kStepTokens,
+    kPrefillReplicas,
+    kDecisions
+  };
+
+  // Ways of saving activations go from the most memory to the least. These three are worth knowing by name.
+  static constexpr int kFullRemat = 7;
+  static constexpr int kOffloadInputsAndAttention = 10;
+  static constexpr int kOffloadOptimizer = 14;
+
+  std::array<int, kDecisions> options{};
+
+  int operator[](Decision decision) const { return options[decision]; }
+  Choice with(Decision decision, int option) const {
+    Choice other = *this;
+    other.options[decision] = option;
+    return other;
+  }
+  auto operator<=>(const Choice&) const = default;
+};
+
+// What a choice means on its system.
+class ChoiceMeaning {
+ public:
+  ChoiceMeaning(std::span<const PlannedSystem> systems, const PlanRequest& request, const Choice& choice)
+      : system_(systems[choice[Choice::kSystem]]),
+        request_(request),
+        choice_(choice),
+        systems_(static_cast<int>(systems.size())) {}
+
+  // 1 where the scenario has decided, or the decision does not arise.
+  int options(Choice::Decision decision) const;
+
+  // Over all slices.
+  int axis_size(PlannedMesh::Axis axis) const;
+
+  ScenarioDraft draft() const { return applied().first; }
+
+  // As in "v5p 4x4x8 twisted fsdp=32,tensor=4 remat:full".
+  std::string text() const { return applied().second; }
+
+ private:
+  class Writer;
+
+  const Scenario& given() const { return system_.draft.values(); }
+  const PlannedMesh& mesh() const { return system_.meshes[choice_[Choice::kMesh]]; }
+  bool trains() const;
+  std::vector<PlannedMesh::Axis> axes_across_slices() const;
+  std::vector<std::vector<std::string>> tensor_axes() const;
+  int microbatch_options() const;
+  std::vector<int> prefill_replica_counts() const;
+  std::pair<ScenarioDraft, std::string> applied() const;
+  void apply_system(Writer& writer) const;
+  void apply_transformer(Writer& writer) const;
+  void apply_serving(Writer& writer) const;
+
+  const PlannedSystem& system_;
+  const PlanRequest& request_;
+  Choice choice_;
+  int systems_;
+};
+
+}  // namespace podsim

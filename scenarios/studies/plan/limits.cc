@@ -1,0 +1,73 @@
+#include "scenarios/studies/plan/limits.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/summary/summary_text.h"
+#include "engine/base/quantity.h"
+
+namespace podsim {
+namespace {
+
+// To three digits, so that a limit which is raised to the printed figure does hold.
+double rounded_up(double value) { return value * 1.005; }
+
+void add_memory_violation(const Summary& summary, const char* at_least, double margin, std::vector<Violation>& all) {
+  const auto peak = static_cast<double>(summary.hbm_peak_bytes());
+  const auto capacity = static_cast<double>(summary.hbm_capacity_bytes());
+  const double ratio = peak / (capacity * (1 - margin));
+  if (peak > capacity) {
+    all.push_back({Violation::kMemory, ratio,
+                   fmt::format("needs {}{} more HBM", at_least, format_bytes(peak - capacity)),
+                   fmt::format("allow more chips, or shrink the work: a device needs {}{:.3g} times its HBM", at_least,
+                               rounded_up(peak / capacity))});
+  } else if (ratio > 1) {
+    all.push_back({Violation::kMargin, ratio,
+                   fmt::format("leaves {} of HBM free, under hbm_margin", format_percent(1 - peak / capacity)),
+                   fmt::format("lower hbm_margin to {:g}", std::floor(1000 * (1 - peak / capacity)) / 1000)});
+  }
+}
+
+void add_target_violation(const ServingSummary& served, const ServingWorkload::Target& target,
+                          std::vector<Violation>& all) {
+  if (!served.has_meets_target() || served.meets_target()) return;
+  Violation violation{Violation::kTarget, 1.001, "misses its latency target in " + served.missed()};
+  const auto add = [&](const char* field, double wanted, const ServingSummary::Latency& got) {
+    if (served.missed().find(field) == std::string::npos) return;
+    if (wanted > 0) violation.ratio = std::max(violation.ratio, got.p99_s() / wanted);
+    violation.remedy += fmt::format("{} {} to {}", violation.remedy.empty() ? "raise the target's" : " and its", field,
+                                    format_seconds(rounded_up(got.p99_s())));
+  };
+  add("first_token", target.first_token(), served.first_token());
+  add("per_token", target.per_token(), served.per_token());
+  add("token_gap", target.token_gap(), served.longest_gap());
+  all.push_back(std::move(violation));
+}
+
+}  // namespace
+
+double budget_use(const Summary& summary) {
+  return summary.has_total_cost_usd() ? summary.total_cost_usd() : summary.cost_usd();
+}
+
+std::vector<Violation> violations_of(const Summary& summary, bool is_bound, const PlanRequest& request,
+                                     const Workload& workload) {
+  const char* at_least = is_bound ? "at least " : "";
+  std::vector<Violation> all;
+  add_memory_violation(summary, at_least, workload.has_serving() || is_bound ? 0 : request.hbm_margin(), all);
+  const auto limit = [&](Violation::Kind kind, const char* field, double allowed, const char* verb, double needed,
+                         auto format) {
+    if (allowed == 0 || needed <= allowed) return;
+    all.push_back({kind, needed / allowed, fmt::format("{} {}{}, over {}", verb, at_least, format(needed), field),
+                   fmt::format("raise {} to {}{}", field, at_least, format(rounded_up(needed)))});
+  };
+  limit(Violation::kStepTime, "max_time", request.max_time(), "takes", summary.time_s(), format_seconds);
+  limit(Violation::kDeadline, "deadline", request.deadline(), "takes", summary.total_time_s(), format_seconds);
+  limit(Violation::kBudget, "max_cost", request.max_cost(), "costs", budget_use(summary), format_usd);
+  add_target_violation(summary.serving(), workload.serving().target(), all);
+  return all;
+}
+
+}  // namespace podsim

@@ -1,0 +1,180 @@
+#include "scenarios/studies/plan/systems.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "analysis/summary/energy.h"
+#include "models/chips/catalog.h"
+#include "scenarios/input/message_reader.h"
+#include "scenarios/setup/maxtext_input.h"
+#include "scenarios/setup/model_choice.h"
+#include "scenarios/setup/system.h"
+#include "topology/placement/slice_rules.h"
+
+namespace podsim {
+namespace {
+
+constexpr int kLeastContextTokens = 1024;
+
+// The slices of one chip and size. Both parts are empty where the scenario fixes the slice.
+struct SliceSize {
+  std::optional<std::string> chip;
+  std::vector<Shape> shapes;
+};
+
+std::vector<SliceSize> list_slice_sizes(const ScenarioDraft& base, const PlanRequest& request) {
+  const System& given = base.values().system();
+  const Layout& layout = given.layout();
+  if (given.has_slice() || !layout.links().empty() || layout.has_topology() ||
+      (layout.has_shape() && request.chips().empty()))
+    return {{}};
+  std::vector<std::string> names(request.chips().begin(), request.chips().end());
+  if (names.empty() && given.has_chip()) names = {given.chip()};
+  if (names.empty()) {
+    for (const Chip& chip : all_chips()) {
+      if (!chip.fabric().slice_shapes().empty() && chip.has_price()) names.push_back(chip.name());
+    }
+  }
+  std::vector<SliceSize> sizes;
+  for (const std::string& name : names) {
+    System system;
+    system.set_chip(name);
+    system.mutable_layout()->set_shape("1");
+    InputFiles files = base.input_files();
+    Warnings unheard;
+    const FabricSpec spec = within(request.chips().empty() ? "system" : "plan.chips",
+                                   [&] { return build_pod(system, files, unheard)->fabric.spec(); });
+    std::vector<Shape> usual = offered_shapes(spec);
+    for (int cards = 1; spec.slice_shapes().empty() && cards <= std::min(request.max_chips(), kMostChips); cards *= 2)
+      usual.push_back({{cards, 1, 1}});
+    for (const Shape& shape : usual) {
+      if (shape.count() < request.min_chips() || shape.count() > request.max_chips() || why_not_offered(spec, shape))
+        continue;
+      sizes.push_back({name, spec.slice_shapes().empty() ? std::vector{shape} : legal_shapes(spec, shape.count())});
+    }
+  }
+  if (sizes.empty())
+    throw InputError("plan", "no slice of these chips has such a size", "widen min_chips and max_chips");
+  return sizes;
+}
+
+// Past eight, only powers of two, their halfway points and the limit itself. None where the scenario gives it.
+std::vector<std::optional<int>> list_slice_counts(const ScenarioDraft& base, const PlanRequest& request) {
+  if (base.values().system().layout().has_slices() || request.max_slices() == 1) return {std::nullopt};
+  std::vector<std::optional<int>> counts;
+  for (unsigned count = 1; std::cmp_less_equal(count, request.max_slices()); ++count) {
+    if (count <= 8 || count >> std::countr_zero(count) <= 3 || std::cmp_equal(count, request.max_slices()))
+      counts.emplace_back(count);
+  }
+  return counts;
+}
+
+MeshLimits mesh_limits(const PlannedSystem& system, const PlanRequest& request) {
+  const bool serves = system.draft.values().workload().has_serving();
+  const Architecture& model = *system.model;
+  const int sequence = system.work.sequence();
+  const int context = request.has_max_context() ? request.max_context() : std::max(4, sequence / kLeastContextTokens);
+  MeshLimits limits;
+  limits[PlannedMesh::kData] = {INT32_MAX};
+  limits[PlannedMesh::kTensor] = {request.max_tensor(), model.heads()};
+  limits[PlannedMesh::kExpert] = {model.experts(), model.experts()};
+  if (serves) return limits;
+  limits[PlannedMesh::kFsdp] = {INT32_MAX};
+  limits[PlannedMesh::kContext] = {context, sequence};
+  limits[PlannedMesh::kStage] = {std::min(request.max_stage(), model.layers())};
+  return limits;
+}
+
+void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& system) {
+  const Scenario& scenario = system.draft.values();
+  const bool serves = scenario.workload().has_serving();
+  if (!serves && !scenario.workload().has_transformer()) return;
+  MeshSpec spec = scenario.mesh_spec();
+  spec.clear_placement();  // It may suit only another shape.
+  Warnings unheard;
+  PlacedModel placed =
+      place_model(serves ? decode_step_of(scenario.workload().serving().choice()) : scenario.workload().transformer(),
+                  serves ? "workload.serving" : "workload.transformer", spec, *system.pod, files, unheard);
+  system.model = std::move(placed.model);
+  system.work = std::move(placed.work);
+  const Fabric& fabric = system.pod->fabric;
+  if (!serves)
+    system.batch =
+        system.work.has_batch() ? system.work.batch() : std::llround(system.work.batch_per_device() * fabric.devices());
+  system.chooses_mesh = !spec.has_mesh();
+  if (system.chooses_mesh) {
+    system.meshes = list_meshes(fabric.devices_per_slice(), mesh_limits(system, request));
+    const auto splits_batch = [&](const PlannedMesh& mesh) {
+      const bool counts_experts = system.work.choice().expert_axis_splits() == ModelChoice::BATCH;
+      const int ways = mesh.batch_ways() / (counts_experts ? 1 : mesh[PlannedMesh::kExpert]);
+      return system.batch.value_or(0) % (std::int64_t{ways} * system.work.microbatches()) == 0;
+    };
+    // If none does, they stay, so that the user hears why.
+    if (std::ranges::any_of(system.meshes, splits_batch)) std::erase_if(system.meshes, std::not_fn(splits_batch));
+    return;
+  }
+  for (const MeshAxis& axis : placed.placement.axes()) {
+    const auto* name = std::ranges::find(PlannedMesh::kNames, axis.name);
+    if (name != PlannedMesh::kNames.end()) system.meshes[0].sizes[name - PlannedMesh::kNames.begin()] = axis.in_slice;
+  }
+}
+
+PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, const SliceSize& size,
+                        std::optional<int> slices) {
+  PlannedSystem system{.draft = base, .chooses_shape = !size.shapes.empty(), .meshes = {PlannedMesh()}};
+  System& chosen = *system.draft.values().mutable_system();
+  if (slices) chosen.mutable_layout()->set_slices(*slices);
+  if (slices > 1) system.title = fmt::format("{} x ", *slices);
+  if (size.chip) {
+    chosen.set_chip(*size.chip);
+    chosen.mutable_layout()->set_shape(size.shapes.front().text());
+    for (const char* field : {"system.chip", "system.shape"}) system.draft.note_origin(field, "podsim plan");
+    system.title += *size.chip;
+  }
+  check_needed_fields(system.draft.values());
+
+  System healthy = chosen;
+  healthy.mutable_layout()->clear_twisted();
+  healthy.mutable_layout()->clear_faults();
+  InputFiles files = base.input_files();
+  Warnings unheard;
+  const Stack stack = choose_stack(base.values(), files);
+  system.pod = within("system", [&] { return build_pod(healthy, files, unheard, stack); });
+  const Fabric& fabric = system.pod->fabric;
+  if (const auto price = chip_price(system.pod->device.chip(), chosen.billing().pricing(), unheard))
+    system.usd_per_second = fabric.chips() * *price / 3600;
+
+  const bool may_twist =
+      fabric.style() == Fabric::Style::kTorus && !chosen.layout().has_twisted() && chosen.layout().wrap().empty();
+  for (const Shape& shape : system.chooses_shape ? size.shapes : std::vector{fabric.shape()}) {
+    system.layouts.push_back({shape});
+    if (may_twist && is_twistable(fabric.spec(), shape)) system.layouts.push_back({shape, true});
+  }
+  if (system.draft.values().workload().has_maxtext())
+    translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, unheard);
+  add_model(request, files, system);
+  return system;
+}
+
+}  // namespace
+
+std::vector<PlannedSystem> list_systems(const ScenarioDraft& base, const PlanRequest& request,
+                                        std::optional<InputError>& first_refusal) {
+  std::vector<PlannedSystem> systems;
+  for (const SliceSize& size : list_slice_sizes(base, request)) {
+    for (const std::optional<int> slices : list_slice_counts(base, request)) {
+      try {
+        systems.push_back(system_of(base, request, size, slices));
+      } catch (const InputError& error) {
+        if (!first_refusal) first_refusal = error;
+      }
+    }
+  }
+  std::ranges::stable_sort(systems, {},
+                           [](const PlannedSystem& system) { return system.usd_per_second.value_or(HUGE_VAL); });
+  return systems;
+}
+
+}  // namespace podsim
