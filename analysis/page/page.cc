@@ -2,6 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/page/fleet_data.h"
+#include "analysis/page/serving_data.h"
+#include "analysis/page/sweep_data.h"
 #include "analysis/page/timeline_data.h"
 #include "analysis/profiles/comparison_text.h"
 #include "analysis/report/report_text.h"
@@ -13,7 +16,7 @@
 namespace podsim {
 namespace {
 
-constexpr int kRowsInTable = 25;
+constexpr int kRowsInTable = 2000;
 
 // By the names of a report's parts, and by what bounds an op.
 Json category_colours() {
@@ -54,38 +57,31 @@ Json sections_data(const std::vector<Section>& sections) {
 std::string run_page(const Hdf5Reader& file, const std::optional<Timeline>& timeline, const Report& report) {
   Json parts = Json::array();
   for (const auto& part : report.time_parts()) parts.push_back(json_of(part));
+  Json faults = Json::array();
+  for (const FaultInterval& fault : read_faults(file))
+    faults.push_back({{"name", fault.name}, {"factor", fault.factor}, {"start", fault.start_s}, {"end", fault.end_s}});
+  Report listed = report;  // The page has a bar for the parts, and a table of links that follows its cursor.
+  listed.clear_time_parts();
+  listed.clear_hottest_links();
+  const double seconds = report.summary().time_s();
   return page_with({
       {"title", system_title(report.summary())},
       {"summary", json_of(report.summary())},
-      {"summaryText", timeline ? "" : format_summary(report.summary())},
+      {"summaryText", format_summary(report.summary())},
       {"bottleneck", report.bottleneck()},
+      {"faultSentence", fault_sentence(report)},
+      {"faults", faults},
       {"parts", parts},
-      {"sections", sections_data(sections_of(report, kRowsInTable))},
+      {"sections", sections_data(sections_of(listed, kRowsInTable, [](const std::string& name) { return name; }))},
       {"scenario", file.text("scenario")},
       {"timeline", timeline ? timeline_data(*timeline) : Json()},
+      {"serving", file.is(kServingFormat) ? serving_data(file, seconds) : Json()},
+      {"fleet", file.is(kFleetFormat) ? fleet_data(file, seconds) : Json()},
   });
 }
 
 std::string sweep_page(const SweepResults& results, const SweepReport& report) {
-  const SweepResults::Prices prices = results.prices();
-  Json columns;
-  for (const char* name : {"status", "message", "chip", "bound_by"}) columns[name] = results.texts(name);
-  for (const char* name :
-       {"chips", "baseline_point", "time_s", "tokens_per_s", "images_per_s", "examples_per_s", "mfu",
-        "scaling_efficiency", "cost_usd", "fleet.optical.availability.mean", "fleet.fixed.availability.mean",
-        "serving.first_token.p99_s", "serving.per_token.p99_s", "serving.token_gap.p99_s"})
-    columns[name] = json_numbers(results.numbers(name), 6);
-  Json values = Json::array();
-  for (const std::string& name : results.varied()) values.push_back(results.texts(name));
-  return page_with({
-      {"sweep", json_of(report)},
-      {"sections", sections_data({section_of(report)})},
-      {"varied", results.varied()},
-      {"values", values},
-      {"columns", columns},
-      {"seconds", json_numbers(prices.seconds, 6)},
-      {"dollars", json_numbers(prices.dollars, 6)},
-  });
+  return page_with(sweep_data(results, report));
 }
 
 std::string comparison_page(const Comparison& comparison) {

@@ -7,8 +7,12 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <set>
 #include <utility>
 
+#include "analysis/page/fabric_data.h"
+#include "analysis/page/series.h"
+#include "analysis/storage/stored_table.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/lanes.h"
 #include "engine/base/quantity.h"
@@ -16,39 +20,49 @@
 namespace podsim {
 namespace {
 
-using Series = std::vector<double>;
-
-constexpr std::size_t kMostDevices = 8;
+constexpr std::size_t kUsualDevices = 8;
+constexpr std::size_t kMostStages = 32;
 constexpr std::size_t kMostLanes = 12;
-constexpr std::size_t kMostSpans = 250'000;
-constexpr std::size_t kMostBins = 2'000;
-constexpr std::size_t kMostLinks = 120'000;
-constexpr std::size_t kMostLinkSamples = 6'000'000;
+constexpr std::ptrdiff_t kMostSpans = 400'000;
 constexpr std::size_t kMostRooflinePoints = 2'000;
 
-std::size_t merging_to(std::size_t most, std::size_t bins) { return (bins + most - 1) / most; }
-
-// Numbers what it is given, in order of first sight.
-class Renumbering {
- public:
-  int operator()(int id) {
-    const auto [entry, is_new] = index_of_.try_emplace(id, ids_.size());
-    if (is_new) ids_.push_back(id);
-    return entry->second;
+// Devices of different rows: those that set the pace and hold most, one of each stage, those with faults, then a
+// spread.
+std::vector<int> devices_to_show(const Timeline& timeline) {
+  const Timeline::Devices& devices = timeline.devices;
+  const std::vector<int> spread = timeline.telling_devices(kUsualDevices);
+  std::vector<int> chosen;
+  std::set<int> rows;
+  std::set<int> stages;
+  const auto add = [&](int device) {
+    if (!rows.insert(devices.row[device]).second) return;
+    chosen.push_back(device);
+    stages.insert(devices.stage[device]);
+  };
+  // The first of a row stands for it, so that the page and the report name the same device.
+  if (const auto peak = timeline.memory_peak()) add(peak->device);
+  add(spread.front());
+  for (int device = 0; device < std::ssize(devices.id) && stages.size() < kMostStages; ++device) {
+    if (!stages.contains(devices.stage[device])) add(device);
   }
-  const std::vector<int>& ids() const { return ids_; }
-
- private:
-  std::map<int, int> index_of_;
-  std::vector<int> ids_;
-};
+  const std::size_t most = std::max(kUsualDevices, chosen.size() + 2);
+  for (const Slowdown& slowdown : read_slowdowns(timeline)) {
+    if (const auto device = timeline.device_of_chip(slowdown.chip); device && chosen.size() < most) add(*device);
+  }
+  for (const int device : spread) {
+    if (chosen.size() < kUsualDevices) add(device);
+  }
+  std::ranges::sort(chosen, {}, [&](int device) { return std::pair(devices.stage[device], device); });
+  return chosen;
+}
 
 class TimelineData {
  public:
   explicit TimelineData(const Timeline& timeline)
       : timeline_(timeline),
-        devices_(timeline.telling_devices(kMostDevices)),
-        merged_(merging_to(kMostBins, timeline.time.size())) {
+        bins_(timeline.file, "usage", timeline.summary.time_s()),
+        devices_(devices_to_show(timeline)),
+        whole_until_(bins_.end()) {
     for (const int device : devices_) rows_.push_back(timeline.devices.row[device]);
     if (rows_.size() < timeline.devices_in_row.size()) {
       notes_.push_back(fmt::format("This page holds {} of {} devices that differ; options.devices chooses others.",
@@ -59,43 +73,31 @@ class TimelineData {
                                    format_count(std::llround(left_out))));
   }
 
-  // The order matters: devices() numbers the ops, and fabric() finds the busiest link.
+  // The order matters: the devices and the fabric number the ops.
   Json json() {
-    return {{"start", json_number(timeline_.time.front())},
-            {"end", json_number(std::min(timeline_.summary.time_s(), timeline_.time.back() + timeline_.bin_s))},
-            {"binSeconds", json_number(timeline_.bin_s * static_cast<double>(merged_))},
+    return {{"start", json_number(bins_.start())},
+            {"end", json_number(bins_.end())},
+            {"isPipeline", timeline_.is_pipeline},
             {"devices", devices()},
+            {"wholeUntil", json_number(whole_until_)},
+            {"fabric", fabric_data(timeline_, op_index_, notes_)},
             {"ops", ops()},
-            {"power", json_numbers(power(), 4)},
-            {"fabric", fabric()},
-            {"busiestLink", json_numbers(busiest_link_, 3)},
+            {"power", power()},
             {"roofline", roofline()},
             {"notes", notes_}};
   }
 
  private:
-  Series empty_series() const { return Series(merging_to(merged_, timeline_.time.size())); }
-
   // Of each shown device.
-  std::vector<Series> usage(const std::string& name, bool is_level = false) const {
-    std::vector<Series> series(rows_.size(), empty_series());
-    timeline_.file.for_each_row("usage/" + name, [&](std::size_t bin, const double* values) {
-      for (std::size_t i = 0; i < rows_.size(); ++i) {
-        double& own = series[i][bin / merged_];
-        own = is_level ? std::max(own, values[rows_[i]]) : own + values[rows_[i]] / static_cast<double>(merged_);
-      }
-    });
-    return series;
+  std::vector<Line> usage(const std::string& name, MergedBins::Merge merge = MergedBins::Merge::kMean) const {
+    return bins_.read(name, merge, rows_.size(), [&](std::size_t i, const double* row) { return row[rows_[i]]; });
   }
 
-  Series power() const {
-    Series watts = empty_series();
+  Json power() const {
     const Timeline::Ints& counts = timeline_.devices_in_row;
-    timeline_.file.for_each_row("usage/power", [&](std::size_t bin, const double* values) {
-      watts[bin / merged_] +=
-          std::inner_product(counts.begin(), counts.end(), values, 0.0) / static_cast<double>(merged_);
-    });
-    return watts;
+    return bins_.data(bins_.read("power", MergedBins::Merge::kMean, 1, [&](std::size_t /*line*/, const double* row) {
+      return std::inner_product(counts.begin(), counts.end(), row, 0.0);
+    }));
   }
 
   // Each span is its op, the gap before it, its length in picoseconds, and whether it is on the critical path.
@@ -107,117 +109,95 @@ class TimelineData {
       numbers.insert(numbers.end(),
                      {op_index_(spans.op[span]), gap, last_end - spans.start_ps[span], spans.critical[span]});
     }
-    return {{"name", lane.name}, {"spans", numbers}};
+    return {{"name", lane.name}, {"unit", kSpanUnits[lane.unit]}, {"spans", numbers}};
   }
 
-  void trim(std::vector<Lane>& lanes, const Timeline::Spans& spans, int device) {
-    const std::string name = timeline_.device_name(device);
-    if (lanes.size() > kMostLanes) {
-      notes_.push_back(fmt::format("Of the {} lanes of {}, {} are shown.", lanes.size(), name, kMostLanes));
-      lanes.resize(kMostLanes);
-    }
+  // Past options.max_spans, a file has only the spans that the run's end waited for, and gaps mean nothing.
+  void find_where_spans_end(const Timeline::Spans& spans) {
+    const auto tells_of_it = [](const std::string& warning) { return warning.starts_with("the timeline keeps"); };
+    if (std::ranges::none_of(timeline_.summary.warnings(), tells_of_it)) return;
+    std::int64_t last = 0;
+    for (std::size_t i = 0; i < spans.op.size(); ++i)
+      last = spans.critical[i] != 0 ? last : std::max(last, spans.end_ps[i]);
+    whole_until_ = static_cast<double>(last) * 1e-12;
+  }
+
+  void trim(std::vector<std::vector<Lane>>& lanes, const Timeline::Spans& spans) {
     std::vector<std::int64_t> starts;
-    for (const Lane& lane : lanes) {
-      for (const int span : lane.spans) starts.push_back(spans.start_ps[span]);
+    for (std::size_t i = 0; i < lanes.size(); ++i) {
+      if (lanes[i].size() > kMostLanes) {
+        notes_.push_back(fmt::format("Of the {} lanes of {}, {} are shown.", lanes[i].size(),
+                                     timeline_.device_name(devices_[i]), kMostLanes));
+        lanes[i].resize(kMostLanes);
+      }
+      for (const Lane& lane : lanes[i]) {
+        for (const int span : lane.spans) starts.push_back(spans.start_ps[span]);
+      }
     }
-    const auto room = static_cast<std::ptrdiff_t>(kMostSpans / rows_.size());
-    if (std::ssize(starts) <= room) return;
-    std::nth_element(starts.begin(), starts.begin() + room, starts.end());
-    for (Lane& lane : lanes) std::erase_if(lane.spans, [&](int span) { return spans.start_ps[span] >= starts[room]; });
-    notes_.push_back(fmt::format("The ops of {} are shown up to {}; options.window chooses a later part.", name,
-                                 format_seconds(static_cast<double>(starts[room]) * 1e-12)));
+    if (std::ssize(starts) <= kMostSpans) return;
+    std::nth_element(starts.begin(), starts.begin() + kMostSpans, starts.end());
+    const std::int64_t limit = starts[kMostSpans];
+    for (std::vector<Lane>& own : lanes) {
+      for (Lane& lane : own) std::erase_if(lane.spans, [&](int span) { return spans.start_ps[span] >= limit; });
+    }
+    whole_until_ = std::min(whole_until_, static_cast<double>(limit) * 1e-12);
+    notes_.push_back(fmt::format("Ops are shown up to {}; options.window chooses a later part.",
+                                 format_seconds(static_cast<double>(limit) * 1e-12)));
   }
 
   Json devices() {
     const Timeline::Spans spans = timeline_.read_spans();
     auto lanes = lanes_of(spans, rows_);
+    find_where_spans_end(spans);
+    trim(lanes, spans);
     const auto mxu = usage("mxu");
     const auto bandwidth = usage("hbm_bandwidth");
-    auto held = usage("hbm_bytes", true);
+    const auto held = usage("hbm_bytes", MergedBins::Merge::kPeak);
+    const auto peak = timeline_.memory_peak();
+    const int critical_row = timeline_.devices.row[timeline_.telling_devices(1).front()];
     Json list = Json::array();
     for (std::size_t i = 0; i < rows_.size(); ++i) {
-      trim(lanes[i], spans, devices_[i]);
+      const int device = devices_[i];
       Json own_lanes = Json::array();
       for (const Lane& lane : lanes[i]) own_lanes.push_back(lane_data(lane, spans));
-      for (double& bytes : held[i]) bytes /= 1e6;  // Megabytes take fewer digits.
-      list.push_back({{"name", timeline_.device_name(devices_[i])},
-                      {"alike", timeline_.devices_in_row[rows_[i]]},
-                      {"lanes", std::move(own_lanes)},
-                      {"mxu", json_numbers(mxu[i], 3)},
-                      {"hbmBandwidth", json_numbers(bandwidth[i], 3)},
-                      {"hbmMegabytes", json_numbers(held[i], 4)}});
+      list.push_back(
+          {{"name", timeline_.device_name(device)},
+           {"id", timeline_.devices.id[device]},
+           {"chip", timeline_.devices.chip[device]},
+           {"stage", timeline_.devices.stage[device]},
+           {"alike", timeline_.devices_in_row[rows_[i]]},
+           {"setsThePace", rows_[i] == critical_row},
+           {"peak", peak && peak->device == device ? Json{{"time", peak->time_s}, {"bytes", peak->bytes}} : Json()},
+           {"lanes", std::move(own_lanes)},
+           {"mxu", bins_.data({mxu[i]})},
+           {"hbmBandwidth", bins_.data({bandwidth[i]})},
+           {"hbmBytes", bins_.data({held[i]})}});
     }
     return list;
   }
 
-  // Each op is its name, kind, bound, source, algorithm, FLOPs and bytes.
+  // How long one execution of each op keeps a unit busy. An older file gives only the work, and the device's rate.
+  Timeline::Reals busy_seconds(const char* column, Timeline::Reals work, const char* rate) const {
+    const StoredTable table(timeline_.file, "ops", "op_id");
+    if (table.has(column)) return table.amounts(column);
+    const double per_second = timeline_.file.attribute("devices", rate);
+    for (std::size_t op = 0; op < work.size(); ++op)
+      work[op] = timeline_.ops.algorithm[op].empty() ? work[op] / per_second : 0;
+    return work;
+  }
+
+  // In the order that unpackOp() in devices.js reads.
   Json ops() const {
     const Timeline::Ops& all = timeline_.ops;
+    const Timeline::Reals mxu = busy_seconds("mxu_s", all.flops, "peak_flops");
+    const Timeline::Reals hbm = busy_seconds("hbm_s", all.bytes, "hbm_bandwidth");
     Json list = Json::array();
     for (const int op : op_index_.ids()) {
-      list.push_back({all.name[op], all.kind[op], kOpBounds[all.bound_by[op]], all.source[op], all.algorithm[op],
-                      json_number(all.flops[op], 4), json_number(all.bytes[op], 4)});
+      list.push_back({all.name[op], all.kind[op], timeline_.bound_of(op), all.source[op], all.origin[op],
+                      all.algorithm[op], json_number(all.flops[op], 4), json_number(all.bytes[op], 4),
+                      json_number(mxu[op], 4), json_number(hbm[op], 4)});
     }
     return list;
-  }
-
-  // A frame has a character for each of these rows, from 'A' when it is idle to 'Z' when it is full.
-  std::vector<std::string> link_frames(const std::vector<int>& rows, std::size_t bins_in_frame) {
-    std::vector<std::string> frames;
-    Series sums(rows.size());
-    const std::size_t all_rows = timeline_.links_in_row.size();
-    busiest_link_ = empty_series();
-    timeline_.file.for_each_row("usage/link", [&](std::size_t bin, const double* loads) {
-      if (all_rows > 0)
-        busiest_link_[bin / merged_] += *std::max_element(loads, loads + all_rows) / static_cast<double>(merged_);
-      for (std::size_t i = 0; i < rows.size(); ++i) sums[i] += loads[rows[i]];
-      if ((bin + 1) % bins_in_frame != 0 && bin + 1 < timeline_.time.size()) return;
-      std::string& frame = frames.emplace_back();
-      for (double& sum : sums) {
-        const double load = std::exchange(sum, 0) / static_cast<double>(bin % bins_in_frame + 1);
-        frame += static_cast<char>('A' + (load > 0 ? std::lround(std::clamp(25 * load, 1.0, 25.0)) : 0));
-      }
-    });
-    return frames;
-  }
-
-  // A link of a torus is its chip's slice, x, y and z, its axis, direction and row. Any other is its kind, ends and
-  // row.
-  Json fabric() {
-    const Timeline::Links& links = timeline_.links;
-    const Timeline::Devices& devices = timeline_.devices;
-    std::map<int, int> device_of_chip;
-    for (int i = 0; i < std::ssize(devices.chip); ++i) device_of_chip.try_emplace(devices.chip[i], i);
-    Renumbering row_index;
-    std::vector<int> torus;
-    Json others = Json::array();
-    Series mean_loads;
-    const std::size_t shown = std::min(links.row.size(), kMostLinks);
-    if (shown < links.row.size())
-      notes_.push_back(fmt::format("The fabric shows the first {} of {} links.", format_count(kMostLinks),
-                                   format_count(std::ssize(links.row))));
-    for (std::size_t i = 0; i < shown; ++i) {
-      const auto device = device_of_chip.find(links.src[i]);
-      const bool is_of_torus = links.axis[i] >= 0 && device != device_of_chip.end();
-      if (!is_of_torus && links.bytes[i] == 0) continue;
-      const int row = row_index(links.row[i]);
-      if (row == std::ssize(mean_loads))
-        mean_loads.push_back(links.bytes[i] / links.bandwidth[i] / timeline_.summary.time_s());
-      if (is_of_torus) {
-        const int at = device->second;
-        torus.insert(torus.end(), {devices.slice[at], devices.x[at], devices.y[at], devices.z[at], links.axis[i],
-                                   links.direction[i], row});
-      } else {
-        others.push_back({kLinkKindTitles[links.kind[i]], links.src[i], links.dst[i], row});
-      }
-    }
-    const std::size_t most_frames = std::min(kMostBins, kMostLinkSamples / std::max<std::size_t>(mean_loads.size(), 1));
-    const std::size_t bins_in_frame = merging_to(most_frames, timeline_.time.size());
-    return {{"torus", torus},
-            {"others", std::move(others)},
-            {"meanLoads", json_numbers(mean_loads, 3)},
-            {"frameSeconds", json_number(timeline_.bin_s * static_cast<double>(bins_in_frame))},
-            {"frames", link_frames(row_index.ids(), bins_in_frame)}};
   }
 
   // A point for the matmuls of each name and size: FLOPs for each byte, FLOPs a second, and their time together.
@@ -246,11 +226,11 @@ class TimelineData {
   }
 
   const Timeline& timeline_;
+  MergedBins bins_;
   std::vector<int> devices_;
   std::vector<int> rows_;
-  std::size_t merged_;  // So many of the file's bins make one of the page's.
+  double whole_until_;  // Up to this time, the page has every span of its devices.
   Renumbering op_index_;
-  Series busiest_link_;
   std::vector<std::string> notes_;
 };
 

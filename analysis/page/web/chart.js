@@ -1,4 +1,4 @@
-/* global showTooltip, ticksBetween */
+/* global groupBy, note, showTooltip, ticksBetween */
 /* exported chart */
 
 function shape(tag, attributes, text = '') {
@@ -34,18 +34,36 @@ function scaleOf(axis, values, from, to) {
   };
 }
 
+/** Dots that would hide each other stand side by side, each with its own tooltip. */
+function spreadOut(dots) {
+  const kMostAbreast = 9;
+  for (const heap of groupBy(dots, (dot) => `${Math.round(dot.cx / 5)} ${Math.round(dot.cy / 5)}`).values()) {
+    const step = 7 * Math.min(1, kMostAbreast / heap.length);
+    heap.forEach((dot, i) => { dot.cx += step * (i - (heap.length - 1) / 2); });
+  }
+}
+
+function drawDot({cx, cy, radius = 3.5, colour, isHollow, isRinged, tip}) {
+  const paint = isHollow ? `fill: transparent; stroke: ${colour}; stroke-width: 1.4` : `fill: ${colour}`;
+  const dot = shape('circle', {cx, cy, r: radius, class: isRinged ? 'dot ringed' : 'dot', style: paint});
+  dot.addEventListener('pointermove', (event) => showTooltip(event, tip));
+  dot.addEventListener('pointerleave', showTooltip);
+  return dot;
+}
+
 /**
  * @param {{title: string, format: function(number): string, base: ?number, names: ?Array<string>}} xAxis
  *     logarithmic if it has a base, and with a place for each name if it has those
- * @param {Array<{colour: string, line: ?boolean, points: Array<{x, y, radius, colour, tip}>}>} series
+ * @param {Array<{colour: string, line: ?boolean, spread: ?boolean, points: Array}>} series where a point has an x and a
+ *     y, is a dot if it has a `tip`, and has a whisker if it has a `range` of y
  */
 function chart(xAxis, yAxis, series) {
   const [width, height, left, bottom] = [560, 320, 76, 42];
   const svg = shape('svg', {'viewBox': `0 0 ${width} ${height}`, 'role': 'img', 'aria-label': yAxis.title});
   const all = series.flatMap((one) => one.points);
-  if (all.length === 0) return svg;
+  if (all.length === 0) return note('No point has this figure.');
   const x = scaleOf(xAxis, all.map((point) => point.x), left, width - 12);
-  const y = scaleOf(yAxis, all.map((point) => point.y), height - bottom, 8);
+  const y = scaleOf(yAxis, all.flatMap((point) => [point.y, ...point.range || []]), height - bottom, 8);
   const label = (text, anchor, place) => shape('text', {'text-anchor': anchor, ...place}, text);
   for (const tick of x.ticks) {
     svg.append(shape('line', {class: 'grid', x1: x.at(tick), x2: x.at(tick), y1: 8, y2: height - bottom}),
@@ -57,18 +75,19 @@ function chart(xAxis, yAxis, series) {
   }
   svg.append(label(xAxis.title, 'middle', {x: (left + width) / 2, y: height - 5}),
       label(yAxis.title, 'middle', {transform: `translate(11 ${(height - bottom) / 2}) rotate(-90)`}));
-  for (const {colour, line, points} of series) {
+  const dots = [];
+  for (const {colour, line, spread, points} of series) {
     const path = points.map((point) => `${x.at(point.x)},${y.at(point.y)}`).join(' ');
-    if (line) svg.append(shape('polyline', {'points': path, 'fill': 'none', 'stroke': colour, 'stroke-width': 1.6}));
+    if (line) svg.append(shape('polyline', {points: path, style: `stroke: ${colour}`}));
     for (const point of points.filter((one) => one.tip)) {
-      const dot = shape('circle', {
-        'cx': x.at(point.x), 'cy': y.at(point.y), 'r': point.radius || 3.5, 'fill': point.colour || colour,
-        'fill-opacity': 0.8, 'stroke': 'white', 'stroke-width': 0.7,
-      });
-      dot.addEventListener('pointermove', (event) => showTooltip(event, point.tip));
-      dot.addEventListener('pointerleave', showTooltip);
-      svg.append(dot);
+      dots.push({colour, spread, ...point, cx: x.at(point.x), cy: y.at(point.y)});
     }
   }
+  spreadOut(dots.filter((dot) => dot.spread));
+  for (const {cx, colour, range} of dots.filter((dot) => dot.range)) {
+    const [y1, y2] = range.map(y.at);
+    svg.append(shape('line', {class: 'whisker', x1: cx, x2: cx, y1, y2, style: `stroke: ${colour}`}));
+  }
+  dots.forEach((dot) => svg.append(drawDot(dot)));
   return svg;
 }

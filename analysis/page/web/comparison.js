@@ -1,14 +1,12 @@
-/* global addCard, chart, element, formatSeconds, kFaint, legend, table */
+/* global addCard, addSection, addWarnings, chart, formatSeconds, kSeriesColours, legend */
 /* exported showComparison */
-
-const kCategoryColours = ['#3b74c4', '#e5a33b', '#56b4a0', '#cf5b7c', '#8a5cc2', '#9c7a54', '#6f9e57'];
 
 /** Each op is a dot, as large as its share of the time. The categories that take most time have colours. */
 function addScatter(dots) {
   const times = new Map();
   for (const dot of dots) times.set(dot.category, (times.get(dot.category) || 0) + dot.count * dot.measured);
-  const coloured = [...times.keys()].sort((a, b) => times.get(b) - times.get(a)).slice(0, kCategoryColours.length);
-  const colourOf = (category) => kCategoryColours[coloured.indexOf(category)] || kFaint;
+  const coloured = [...times.keys()].sort((a, b) => times.get(b) - times.get(a)).slice(0, kSeriesColours.length);
+  const colourOf = (category) => kSeriesColours[coloured.indexOf(category)] || 'var(--faint)';
   const longest = Math.max(...dots.map((dot) => dot.count * dot.measured));
   const all = dots.flatMap((dot) => [dot.measured, dot.predicted]);
   const diagonal = [Math.min(...all), Math.max(...all)].map((x) => ({x, y: x}));
@@ -18,14 +16,13 @@ function addScatter(dots) {
   }));
   addCard('Each op; on the line, its prediction is right', {half: true},
       chart({title: 'measured', format: formatSeconds, base: 10}, {title: 'predicted', format: formatSeconds, base: 10},
-          [{colour: kFaint, line: true, points: diagonal}, {points}]),
+          [{colour: 'var(--faint)', line: true, points: diagonal}, {points}]),
       legend(coloured.map((category) => [category, colourOf(category)])));
 }
 
 function showComparison({comparison, headline, dots, sections, warnings}) {
   if (dots.length > 0) addScatter(dots);
-  sections.forEach((section, i) => addCard(
-      section.title, {half: i === 0 && dots.length > 0}, element('div', {className: 'scrolls'}, table(section))));
-  if (warnings.length > 0) addCard('Warnings', {}, ...warnings.map((warning) => element('p', {}, warning)));
+  sections.forEach((section, i) => addSection(section, undefined, i === 0 && dots.length > 0));
+  addWarnings(warnings);
   return [`A profile against ${comparison}`, headline];
 }

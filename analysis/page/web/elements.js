@@ -1,7 +1,27 @@
-/* exported kColours, kFaint, element, addCard, legend, table, chooser, showTooltip, sizedContext, onResize */
+/* exported kColours, kSeriesColours, themed, element, note, addCard, legend, chooser, showTooltip, sizedContext,
+   onRedraw, groupBy, greatest */
 
-const kFaint = '#667085';
 const kColours = {};  // Of the time categories. The page's data fills it in.
+const kSeriesColours = ['#3b74c4', '#e5a33b', '#56b4a0', '#cf5b7c', '#8a5cc2', '#9c7a54', '#6f9e57', '#7b8aa3'];
+
+/** A colour of page.css, for a canvas, which cannot follow the light or dark theme by itself. */
+function themed(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    (groups.get(key) || groups.set(key, []).get(key)).push(item);
+  }
+  return groups;
+}
+
+/** Unlike Math.max(...values), it takes any number of them. */
+function greatest(values) {
+  return values.reduce((most, value) => Math.max(most, value), 0);
+}
 
 /** Children that are strings become text, never markup. */
 function element(tag, properties = {}, ...children) {
@@ -10,9 +30,14 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
-function addCard(title, {half = false, controls = []}, ...content) {
+function note(...content) {
+  return element('p', {className: 'note'}, ...content);
+}
+
+function addCard(title, {half = false, controls = [], id = ''}, ...content) {
   const heading = element('div', {className: 'heading'}, element('h2', {}, title), ...controls);
   const card = element('section', {className: half ? 'card half' : 'card'}, ...(title ? [heading] : []), ...content);
+  if (id) card.id = id;
   return document.getElementById('cards').appendChild(card);
 }
 
@@ -20,11 +45,6 @@ function addCard(title, {half = false, controls = []}, ...content) {
 function legend(entries) {
   return element('div', {className: 'legend'}, ...entries.map(
       ([name, colour]) => element('span', {}, element('i', {style: `background: ${colour}`}), name)));
-}
-
-function table({rows, alignment}) {
-  return element('table', {}, ...rows.map((cells, row) => element('tr', {}, ...cells.map(
-      (cell, column) => element(row === 0 ? 'th' : 'td', {className: alignment[column] || 'l'}, cell)))));
 }
 
 function chooser(label, names, onChoice) {
@@ -55,7 +75,8 @@ function sizedContext(canvas, height) {
   return context;
 }
 
-function onResize(draw) {
+function onRedraw(draw) {
   addEventListener('resize', draw);
+  matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
   draw();
 }

@@ -1,130 +1,150 @@
-/* global addCard, chooser, element, formatPercent, formatSeconds, kFaint, onResize, showTooltip, sizedContext */
+/* global addCard, element, formatCount, formatPercent, formatSeconds, groupBy, layOutFabric, note, onRedraw,
+   showTooltip, sizedContext, table, themed */
 /* exported FabricView */
 
-const kLoadStops = [[222, 227, 234], [247, 208, 112], [236, 130, 70], [196, 52, 92], [88, 24, 104]];
-const kLoadSteps = 25;
-const kLoadColours = Array.from({length: kLoadSteps + 1}, (_, step) => {
-  const place = step === 0 ? 0 : 0.4 + 3.6 * step / kLoadSteps;
+const kLoadStops = [[247, 220, 140], [244, 180, 90], [236, 130, 70], [196, 52, 92], [136, 40, 160]];
+const kLoadSteps = 24;
+const kLoadColours = Array.from({length: kLoadSteps}, (_, step) => {
+  const place = (kLoadStops.length - 1) * step / (kLoadSteps - 1);
   const stop = Math.min(Math.floor(place), kLoadStops.length - 2);
   const mix = (low, i) => Math.round(low + (kLoadStops[stop + 1][i] - low) * (place - stop));
   return `rgb(${kLoadStops[stop].map(mix).join(',')})`;
 });
 
-// Where a link's stroke points on the page, for +x, +y and +z.
-const kStrokes = [[0.47, 0], [0, -0.47], [0.3, -0.3]];
+function strokeMarks(context, marks, colour, extra = 0) {
+  context.strokeStyle = colour;
+  for (const [thickness, own] of groupBy(marks, (mark) => mark.thickness)) {
+    context.lineWidth = thickness + extra;
+    context.beginPath();
+    for (const {x, y, dx, dy} of own) {
+      context.moveTo(x, y);
+      context.lineTo(x + dx, y + dy);
+    }
+    context.stroke();
+  }
+}
 
-/** Each z-plane of a torus, with a stroke from each chip along each link that leaves it; then the other links. */
+function distanceToMark({x, y, dx, dy}, px, py) {
+  const along = Math.min(Math.max(((px - x) * dx + (py - y) * dy) / (dx * dx + dy * dy || 1), 0.2), 1);
+  return Math.hypot(x + along * dx - px, y + along * dy - py);
+}
+
+const faultText = (factor) => factor === 1 ? '' : factor === 0 ? 'dead' : `at ${formatPercent(factor)} of its rate`;
+
+/** A map of the links' loads at the timeline's cursor, and a table of the busiest with the ops on them. */
 class FabricView {
-  constructor(data, onCursor) {
-    const {torus} = data.fabric;
-    Object.assign(this, {data, time: null, slice: torus[0], marks: []});
-    this.links = Array.from({length: torus.length / 7}, (_, i) => {
-      const [slice, x, y, z, axis, direction, row] = torus.slice(7 * i, 7 * i + 7);
-      return {slice, x, y, z, axis, direction, row};
-    });
+  constructor({start, end, fabric}, links, onCursor, findOp) {
+    Object.assign(this, {start, end, fabric, links, findOp, time: null});
     this.canvas = element('canvas', {id: 'fabric'});
     this.when = element('output', {id: 'when'});
+    this.busiest = element('p', {id: 'busiest'});
+    this.table = element('div', {id: 'links'});
     this.slider = element('input', {type: 'range', min: 0, max: 1000, value: 0, title: 'Time'});
-    this.slider.oninput = () => onCursor(data.start + (data.end - data.start) * this.slider.value / 1000);
-    const allSlices = [...new Set(this.links.map((link) => link.slice))];
-    this.isSideBySide = allSlices.length > 1 && allSlices.length <= 32 && this.links.every((link) => link.z === 0);
-    const slices = this.isSideBySide ? [] : allSlices;
-    const controls = [
-      this.when, this.slider, element('button', {onclick: () => onCursor(null)}, 'Whole run'),
-      chooser('Slice', slices.map((slice) => `slice ${slice}`), (index) => {
-        this.slice = slices[index];
-        this.layOut();
-      }),
-    ];
+    this.slider.oninput = () => onCursor(start + (end - start) * this.slider.value / 1000);
+    const controls = [this.when, this.slider, element('button', {onclick: () => onCursor(null)}, 'Whole run')];
     const ramp = element('span', {className: 'ramp', style: `background: linear-gradient(90deg, ${kLoadColours})`});
-    const key = torus.length ? '. Each stroke leaves a chip: x runs right, y up, and z diagonally.' : '';
-    addCard('Link load', {controls}, this.canvas, element('p', {className: 'note'}, 'idle', ramp, 'full', key));
+    const key = [
+      '. Grey links are idle, and the busiest is outlined.',
+      fabric.slowdowns.length > 0 && 'A cross marks what is dead, and a ring what is slow.',
+      fabric.panels.some((panel) => panel.isTorus) && 'Strokes leave chips: x runs right, y up, and z diagonally.',
+      fabric.panels.some((panel) => !panel.isTorus) && 'Chips lie on the outer circle and any switches within it.',
+    ].filter(Boolean).join(' ');
+    addCard('Link load', {controls}, this.busiest, this.canvas, note('light', ramp, 'full', key), this.table);
     this.canvas.addEventListener('pointermove', (event) => showTooltip(event, this.describe(event)));
     this.canvas.addEventListener('pointerleave', showTooltip);
-    onResize(() => this.layOut());
+    onRedraw(() => {
+      this.picture = layOutFabric(fabric, this.canvas.clientWidth);
+      this.setCursor(this.time);
+    });
   }
 
   setCursor(time) {
-    const {start, end} = this.data;
     this.time = time;
-    this.slider.value = time === null ? 0 : 1000 * (time - start) / (end - start);
-    this.draw();
+    this.slider.value = time === null ? 0 : 1000 * (time - this.start) / (this.end - this.start);
+    this.when.textContent = time === null ? 'mean of the whole run' :
+        `at ${formatSeconds(time)}, mean of ${formatSeconds(this.links.loads.binSeconds, 2)}`;
+    this.loads = this.links.loadsAt(time);
+    this.running = time === null ? null : this.links.opsAt(time);
+    const ranked = this.links.rows.filter((row) => this.loads[row.index] > 0)
+        .sort((a, b) => this.loads[b.index] - this.loads[a.index]);
+    this.listLinks(ranked);
+    this.draw(ranked[0]);
   }
 
-  loadOf(row) {
-    const {frames, frameSeconds, meanLoads} = this.data.fabric;
-    if (this.time === null) return meanLoads[row] || 0;
-    const frame = frames[Math.min(Math.floor((this.time - this.data.start) / frameSeconds), frames.length - 1)];
-    return (frame.charCodeAt(row) - 'A'.charCodeAt(0)) / kLoadSteps;
+  /** The names of the ops on a row of links, each with its share of the bytes if the whole run is shown. */
+  loadersOf(row) {
+    const own = row.ops.filter(({op}) => !this.running || this.running.has(op));
+    return [...groupBy(own, ({op}) => op.name)]
+        .map(([name, same]) => ({name, share: same.reduce((sum, {share}) => sum + share, 0)}))
+        .sort((a, b) => b.share - a.share);
+  }
+
+  listLinks(ranked) {
+    const [kMostRows, kMostOps] = [200, 3];
+    const alike = (row) => row.links > 1 ? ` and ${formatCount(row.links - 1)} like it` : '';
+    const [first] = ranked;
+    this.busiest.textContent = !first ? 'No link carries anything.' :
+        `The busiest link is ${first.name}${alike(first)}, at ${formatPercent(this.loads[first.index])} of its rate.`;
+    const rows = ranked.slice(0, kMostRows).flatMap((row) => {
+      const loaders = this.loadersOf(row).slice(0, kMostOps);
+      const link = [formatPercent(this.loads[row.index]), formatCount(row.links), row.name];
+      return (loaders.length > 0 ? loaders : [{name: ''}]).map(({name, share}, i) => (
+        [...i === 0 ? link : ['', '', ''], name, name && !this.running ? formatPercent(share) : '']));
+    });
+    const header = ['busy', 'links', 'such as', 'op', this.running ? '' : 'of its bytes'];
+    const actionFor = (title, text) => title === 'op' && (() => this.findOp(text));
+    this.table.replaceChildren(...first ? [table({rows: [header, ...rows], alignment: 'rrllr'}, actionFor)] : []);
   }
 
   describe({offsetX, offsetY}) {
-    const distance = (mark) => Math.hypot(mark.x + 0.6 * mark.dx - offsetX, mark.y + 0.6 * mark.dy - offsetY);
-    const nearest = this.marks.reduce((a, b) => distance(b) < distance(a) ? b : a, this.marks[0]);
-    return nearest && distance(nearest) < 14 ? [nearest.name(), `${formatPercent(this.loadOf(nearest.row))} busy`] : [];
+    const distance = (mark) => distanceToMark(mark, offsetX, offsetY);
+    const {marks} = this.picture;
+    const mark = marks.reduce((a, b) => distance(b) < distance(a) ? b : a, marks[0]);
+    if (!mark || distance(mark) > 10) return [];
+    const row = this.links.rows[mark.row];
+    return [
+      mark.name || row.name, mark.name && mark.title, `${formatPercent(this.loads[mark.row])} busy`,
+      faultText(this.links.factorOf(`row ${mark.row}`, this.time)),
+      ...this.loadersOf(row).slice(0, 3).map((op) => op.name),
+    ];
   }
 
-  layOut() {
-    this.marks = [];
-    this.labels = [];
-    this.height = 0;
-    const shown = this.links.filter((link) => this.isSideBySide || link.slice === this.slice);
-    this.layOutTorus(shown.map((link) => ({...link, plane: this.isSideBySide ? link.slice : link.z})));
-    const {others} = this.data.fabric;
-    for (const kind of new Set(others.map(([own]) => own))) this.layOutRow(others.filter(([own]) => own === kind));
-    this.draw();
-  }
-
-  layOutTorus(links) {
-    if (links.length === 0) return;
-    const side = (axis) => links.reduce((most, link) => Math.max(most, link[axis] + 1), 0);
-    const [columns, rows, planes] = ['x', 'y', 'plane'].map(side);
-    const [width, gap, word] = [this.canvas.clientWidth, 18, this.isSideBySide ? 'slice' : 'z ='];
-    const across = (cell) => Math.max(1, Math.floor((width + gap) / (columns * cell + gap)));
-    const heightAt = (cell) => Math.ceil(planes / across(cell)) * (rows * cell + 26);
-    let cell = 56;
-    while (cell > 2 && (columns * cell > width || heightAt(cell) > (cell > 24 ? 300 : cell > 10 ? 620 : 1100))) --cell;
-    const left = (plane) => plane % across(cell) * (columns * cell + gap);
-    const top = (plane) => Math.floor(plane / across(cell)) * (rows * cell + 26);
-    for (let i = 0; i < planes && planes > 1; ++i) this.labels.push([`${word} ${i}`, left(i), top(i) + 8]);
-    for (const {x, y, z, plane, axis, direction, row} of links) {
-      const [dx, dy] = kStrokes[axis].map((part) => part * cell * direction);
-      const name = () => `${direction > 0 ? '+' : '-'}${'xyz'[axis]} from (${x}, ${y}, ${z})`;
-      this.marks.push({x: left(plane) + (x + 0.5) * cell, y: top(plane) + 18 + (rows - y - 0.5) * cell, dx, dy,
-        row, name, width: Math.max(1.2, cell / 9), hasChip: cell > 16});
+  drawFault(context, x, y, factor) {
+    const kSize = 5;
+    if (factor === 1) return;
+    context.beginPath();
+    if (factor > 0) context.arc(x, y, kSize + 1, 0, 2 * Math.PI);
+    for (const side of factor > 0 ? [] : [-kSize, kSize]) {
+      context.moveTo(x - kSize, y - side);
+      context.lineTo(x + kSize, y + side);
     }
-    this.height = heightAt(cell);
+    context.stroke();
   }
 
-  layOutRow(links) {
-    const cell = links.length > 2000 ? 5 : 14;
-    const across = Math.floor(this.canvas.clientWidth / cell);
-    const top = this.height + 20;
-    this.labels.push([`${links[0][0]} links that carry anything`, 0, top - 10]);
-    links.forEach(([kind, from, to, row], i) => this.marks.push({
-      x: i % across * cell, y: top + (Math.floor(i / across) + 0.5) * cell, dx: cell - 1, dy: 0, width: cell - 1, row,
-      name: () => kind + (from < 0 ? '' : ` from chip ${from}`) + (to < 0 ? '' : ` to chip ${to}`),
-    }));
-    this.height = top + Math.ceil(links.length / across) * cell + 4;
-  }
-
-  draw() {
-    this.when.textContent = this.time === null ? 'mean of the whole run' : `at ${formatSeconds(this.time)}`;
-    const context = sizedContext(this.canvas, this.height);
-    for (const {x, y, dx, dy, row, width} of this.marks) {
-      const load = this.loadOf(row);
-      context.strokeStyle = kLoadColours[Math.min(Math.ceil(load * kLoadSteps - 1e-9), kLoadSteps)];
-      context.lineWidth = width;
-      context.beginPath();
-      context.moveTo(x, y);
-      context.lineTo(x + dx, y + dy);
-      context.stroke();
+  draw(busiest) {
+    const {height, marks, nodes, captions} = this.picture;
+    const context = sizedContext(this.canvas, height);
+    const stepOf = ({row}) => Math.min(Math.ceil(this.loads[row] * kLoadSteps), kLoadSteps);
+    const byStep = groupBy(marks, stepOf);
+    for (const step of [...byStep.keys()].sort((a, b) => a - b)) {
+      strokeMarks(context, byStep.get(step), step === 0 ? themed('idle') : kLoadColours[step - 1]);
     }
-    context.fillStyle = '#344054';
-    for (const {x, y, width} of this.marks.filter((mark) => mark.hasChip)) {
-      context.fillRect(x - width, y - width, 2 * width, 2 * width);
+    const lit = busiest && marks.find(({row}) => row === busiest.index);
+    if (lit) {
+      strokeMarks(context, [lit], themed('accent'), 6);
+      strokeMarks(context, [lit], kLoadColours[stepOf(lit) - 1]);
     }
-    context.fillStyle = kFaint;
-    this.labels.forEach((label) => context.fillText(...label));
+    const [ink, faint] = ['ink', 'faint'].map(themed);
+    for (const {x, y, size, chip} of nodes) {
+      context.fillStyle = chip < 0 ? faint : ink;
+      context.fillRect(x - size, y - size, 2 * size, 2 * size);
+    }
+    Object.assign(context, {strokeStyle: themed('alarm'), lineWidth: 2, fillStyle: faint});
+    if (this.fabric.slowdowns.length > 0) {
+      marks.forEach(({x, y, dx, dy, row}) => this.drawFault(
+          context, x + 0.7 * dx, y + 0.7 * dy, this.links.factorOf(`row ${row}`, this.time)));
+      nodes.forEach(({x, y, chip}) => this.drawFault(context, x, y, this.links.factorOf(`chip ${chip}`, this.time)));
+    }
+    captions.forEach((caption) => context.fillText(...caption));
   }
 }

@@ -1,26 +1,6 @@
-/* global FabricView, TimelineView, addCard, chart, element, formatBytes, formatCount, formatDollars, formatMetric,
-   formatPercent, formatSeconds, kColours, kFaint, legend, table */
+/* global FabricView, LinkLoads, TimelineView, addCard, addFolded, addHeadline, addSection, addWarnings, chart,
+   formatCount, formatMetric, formatSeconds, kColours, note, showFleet, showServing, unpackDevices, unpackOp */
 /* exported showRun */
-
-function addHeadline({summary, parts}) {
-  const memory = `of ${formatBytes(summary.hbm_capacity_bytes)} HBM: ${summary.fits ? 'fits' : 'DOES NOT FIT'}`;
-  const figures = [
-    [summary.time_s, formatSeconds, 'time'],
-    [summary.tokens_per_s, formatCount, 'tokens a second'],
-    [summary.images_per_s, formatCount, 'images a second'],
-    [summary.mfu, formatPercent, 'MFU'],
-    [summary.hbm_peak_bytes, formatBytes, memory, !summary.fits],
-    [summary.exposed_comm_s, formatSeconds, 'exposed communication'],
-    [summary.energy_j, (joules) => formatMetric(joules, 'J'), 'energy'],
-    [summary.cost_usd, formatDollars, 'cost'],
-  ].filter(([value]) => value > 0).map(([value, format, name, isAlarming]) => element(
-      'div', {className: isAlarming ? 'alarm' : ''}, element('b', {}, format(value)), element('span', {}, name)));
-  const share = (part) => part.time_s / summary.time_s;
-  addCard('', {}, element('div', {className: 'figures'}, ...figures),
-      element('div', {className: 'parts'}, ...parts.map(
-          (part) => element('div', {style: `flex: ${100 * share(part)}; background: ${kColours[part.name]}`}))),
-      legend(parts.map((part) => [`${part.name} ${formatPercent(share(part))}`, kColours[part.name]])));
-}
 
 function addRoofline({peakFlops, bandwidth, points}) {
   const ridge = peakFlops / bandwidth;
@@ -34,33 +14,41 @@ function addRoofline({peakFlops, bandwidth, points}) {
   addCard('Roofline of one device', {half: true},
       chart({title: 'FLOPs for each byte of HBM traffic', format: formatCount, base: 10},
           {title: 'FLOP/s', format: formatMetric, base: 10},
-          [{colour: kFaint, line: true, points: roof}, {points: dots}]),
-      element('p', {className: 'note'}, 'Each dot is a matmul, sized by its time. Narrow types can pass the roof.'));
+          [{colour: 'var(--faint)', line: true, points: roof}, {points: dots}]),
+      note('Each dot is a matmul, sized by its time. Narrow types can pass the roof.'));
 }
 
-function addViews(data, summary) {
-  const views = [];
-  const moveCursor = (time) => views.forEach((view) => view.setCursor(time));
-  const hasTime = data.end > data.start;
-  if (hasTime) views.push(new TimelineView(data, summary, moveCursor));
-  if (hasTime && data.fabric.meanLoads.length > 0) views.push(new FabricView(data, moveCursor));
-  if (data.roofline.points.length > 0) addRoofline(data.roofline);
+/** @return {TimelineView} */
+function addViews(data) {
+  const ops = data.timeline.ops.map(unpackOp);
+  const devices = unpackDevices(data.timeline, ops);
+  const links = new LinkLoads(data.timeline.fabric, ops, devices);
+  let map = null;
+  const timeline = new TimelineView(data, devices, ops, links, (time) => map && map.setCursor(time));
+  if (links.rows.length > 0) {
+    map = new FabricView(data.timeline, links, (time) => timeline.axis.select(null, time), (op) => timeline.find(op));
+  }
+  return timeline;
+}
+
+/** @return {string} the page's lead */
+function showStep(data) {
+  const {timeline, sections} = data;
+  addHeadline(data);
+  const view = timeline && timeline.end > timeline.start ? addViews(data) : null;
+  const actionFor = (title, text) => view && ['op', 'source'].includes(title) && (() => view.find(text));
+  const hasRoofline = timeline && timeline.roofline.points.length > 0;
+  if (hasRoofline) addRoofline(timeline.roofline);
+  const beside = hasRoofline && sections.find((section) => section.alignment.length <= 3);
+  if (beside) addSection(beside, actionFor, true);
+  sections.filter((section) => section !== beside).forEach((section) => addSection(section, actionFor));
+  return data.bottleneck;
 }
 
 function showRun(data) {
-  const {summary, timeline} = data;
-  if (timeline) {
-    addHeadline(data);
-    addViews(timeline, summary);
-  } else {
-    addCard('Summary', {}, element('pre', {}, data.summaryText));
-  }
-  // The headline already shows the first section. A narrow one stands beside the roofline.
-  const sections = data.sections.slice(data.parts.length > 0 ? 1 : 0);
-  const beside = document.querySelector('.half') && sections.find((section) => section.alignment.length <= 3);
-  if (beside) addCard(beside.title, {half: true}, element('div', {className: 'scrolls'}, table(beside)));
-  sections.filter((section) => section !== beside).forEach((section) => addCard(section.title, {}, table(section)));
-  if (summary.warnings.length > 0) addCard('Warnings', {}, ...summary.warnings.map((text) => element('div', {}, text)));
-  addCard('Scenario', {}, element('pre', {}, data.scenario));
-  return [data.title, data.bottleneck];
+  const lead = (data.serving ? showServing : data.fleet ? showFleet : showStep)(data);
+  addWarnings(data.summary.warnings);
+  addFolded('The summary, as the terminal prints it', data.summaryText);
+  addFolded('The scenario', data.scenario);
+  return [data.title, `${lead} ${data.faultSentence}`.trim()];
 }

@@ -1,96 +1,158 @@
-/* global addCard, chart, element, formatCount, formatDollars, formatMetric, formatPercent, formatSeconds, kFaint,
-   legend, table */
+/* global addCard, addFolded, addSection, addWarnings, chart, counted, curvesOf, formatBytes, formatCount,
+   formatDollars, formatPercent, formatSeconds, groupBy, legend, note */
 /* exported showSweep */
 
-const kSeriesColours = ['#3b74c4', '#e5a33b', '#56b4a0', '#cf5b7c', '#8a5cc2', '#9c7a54', '#6f9e57', '#344054'];
 const kMostDots = 5000;
-const kMostTableRows = 500;
+const kExactDigits = 5;
 const kMetrics = [
-  {column: 'tokens_per_s', title: 'Tokens a second', format: formatMetric, base: 10},
-  {column: 'images_per_s', title: 'Images a second', format: formatMetric, base: 10},
-  {column: 'examples_per_s', title: 'Examples a second', format: formatMetric, base: 10},
-  {column: 'time_s', title: 'Time', format: formatSeconds, base: 10},
+  {column: 'tokens_per_s', title: 'Tokens a second', format: formatCount, base: 10},
+  {column: 'images_per_s', title: 'Images a second', format: formatCount, base: 10},
+  {column: 'examples_per_s', title: 'Examples a second', format: formatCount, base: 10},
+  {column: 'time_s', title: 'Time', format: formatSeconds, base: 10, range: ['time_low_s', 'time_high_s']},
+  {column: 'total_time_s', title: 'Time of the whole run', format: formatSeconds, base: 10},
+  {column: 'total_cost_usd', title: 'Cost of the whole run', format: formatDollars, base: 10},
   {column: 'scaling_efficiency', title: 'Scaling efficiency', format: formatPercent},
   {column: 'mfu', title: 'MFU', format: formatPercent},
+  {column: 'flows.completion.p99_s', title: 'Flow completion, p99', format: formatSeconds, base: 10},
+  {column: 'serving.max_requests_per_s', title: 'Requests a second at the target', format: formatCount},
   {column: 'serving.first_token.p99_s', title: 'First token, p99', format: formatSeconds, base: 10},
   {column: 'serving.per_token.p99_s', title: 'Each token, p99', format: formatSeconds, base: 10},
   {column: 'serving.token_gap.p99_s', title: 'Gap between tokens, p99', format: formatSeconds, base: 10},
+  {column: 'fleet.optical.goodput.mean', title: 'Goodput, optical', format: formatPercent},
+  {column: 'fleet.fixed.goodput.mean', title: 'Goodput, fixed wiring', format: formatPercent},
   {column: 'fleet.optical.availability.mean', title: 'Availability, optical', format: formatPercent},
   {column: 'fleet.fixed.availability.mean', title: 'Availability, fixed wiring', format: formatPercent},
 ];
+const kMemoryMetric = {column: 'hbm_peak_bytes', title: 'Peak HBM', format: formatBytes, base: 10};
 
 const fieldName = (path) => path.slice(path.lastIndexOf('.') + 1);
+const isGiven = (value) => value !== null && value !== undefined;
 
-/** Curves run over the system's size where that varies, and otherwise over the last field that does. */
-function curvesOf({columns, varied, values}, points) {
-  const last = values[values.length - 1] || columns.status;
-  const bySize = columns.baseline_point.length > 0;
-  const names = [...new Set(last)];
-  const groups = new Map();
-  for (const point of points) {
-    const key = bySize ? columns.baseline_point[point] : JSON.stringify(values.slice(0, -1).map((own) => own[point]));
-    (groups.get(key) || groups.set(key, []).get(key)).push(point);
+class SweepPage {
+  constructor(data) {
+    Object.assign(this, data);
+    this.all = [...this.texts.status.keys()];
+    this.ok = this.all.filter((point) => this.texts.status[point] === 'ok');
+    this.frontier = new Set(this.sweep.frontier.map(({point}) => point));
+    const isFleet = this.numbers['fleet.optical.goodput.mean'].length > 0;  // Its time is only its horizon.
+    this.metrics = kMetrics.filter(
+        ({column}) => this.numbers[column].some(isGiven) && !(isFleet && column === 'time_s'));
   }
-  const place = new Map(names.map((name, i) => [name, i]));
-  const xOf = (point) => bySize ? columns.chips[point] : place.get(last[point]);
-  const isShared = (column, among) => among.every((point) => column[point] === column[among[0]]);
-  const telling = [columns.chip, ...values].filter((column) => !isShared(column, points) &&
-      [...groups.values()].every((own) => isShared(column, own)));
-  return {
-    axis: bySize ? {title: 'chips', format: formatCount, base: 2} :
-        {title: varied[varied.length - 1] || '', format: (i) => names[i], names},
-    xOf,
-    curves: [...groups.values()].map((own, i) => ({
-      name: [...new Set(telling.map((column) => column[own[0]]))].join(', '),
-      colour: kSeriesColours[i % kSeriesColours.length],
-      points: own.sort((a, b) => xOf(a) - xOf(b)),
-    })),
-  };
-}
 
-function addPointsTable({columns, varied, values, sweep}, metrics) {
-  const rows = columns.status.slice(0, kMostTableRows).map((status, point) => [
-    ...values.map((own) => own[point]), status,
-    ...metrics.map(({column, format}) => columns[column][point] === null ? '' : format(columns[column][point])),
-    columns.message[point] || columns.bound_by[point] || '',
-  ]);
-  const header = [...varied.map(fieldName), 'status', ...metrics.map((metric) => metric.title), 'bound by, or message'];
-  addCard(sweep.points > rows.length ? `The first ${rows.length} points; results.csv has all` : 'Points', {},
-      table({rows: [header, ...rows], alignment: 'l'.repeat(varied.length + 1) + 'r'.repeat(metrics.length)}));
+  text(column, point) { return (this.texts[column] || [])[point] || ''; }
+  missesTarget(point) { return this.text('serving.meets_target', point) === 'false'; }
+
+  exact(column, format, point) {
+    const value = this.numbers[column][point];
+    return isGiven(value) ? format(value, format === formatPercent ? 3 : kExactDigits) : '';
+  }
+
+  tip(point, ...lines) {
+    const [chips, cost] = [this.exact('chips', formatCount, point), this.exact('dollars', formatDollars, point)];
+    return [
+      ...this.varied.map((path) => `${fieldName(path)}: ${this.texts[path][point]}`), ...lines,
+      `${chips} ${this.text('chip', point)} chips, mesh ${this.text('mesh', point)}`,
+      cost && `${cost} for ${this.sweep.per}`,
+      this.missesTarget(point) && 'It misses the target.',
+    ];
+  }
+
+  addChart(title, points, axes, placeOf, {line = true, under = []} = {}) {
+    const stride = Math.ceil(points.length / kMostDots);
+    const shown = points.filter((point, i) => i % stride === 0 || this.frontier.has(point));
+    const {axis, xOf, curves} = curvesOf(this, shown);
+    const series = curves.map(({colour, points: own}) => ({
+      colour, line, spread: true,
+      points: own.map((point) => ({x: xOf(point), isHollow: this.missesTarget(point), ...placeOf(point)}))
+          .filter(({x, y}) => isGiven(x) && isGiven(y)),
+    }));
+    const key = curves.length > 1 && curves.length <= 24 ? curves.map(({name, colour}) => [name, colour]) : [];
+    addCard(title, {half: true}, chart(axes.x || axis, axes.y, [...under, ...series]), legend(key),
+        ...stride > 1 ? [note(`The chart shows one point in ${stride}.`)] : []);
+  }
+
+  addMetric(metric, points) {
+    this.addChart(metric.title, points, {y: metric}, (point) => {
+      const range = (metric.range || []).map((column) => this.numbers[column][point]).filter(isGiven);
+      return {
+        y: this.numbers[metric.column][point], range: range.length === 2 ? range : null,
+        tip: this.tip(point, `${metric.title}: ${this.exact(metric.column, metric.format, point)}`),
+      };
+    });
+  }
+
+  addFrontier() {
+    const {seconds, dollars} = this.numbers;
+    const place = (point) => ({x: seconds[point], y: dollars[point]});
+    const hollow = this.sweep.points_missing_target > 0 ? ', and hollow points miss the target' : '';
+    this.addChart(`Time against cost; the frontier is ringed${hollow}`, this.ok,
+        {x: {title: `time for ${this.sweep.per}`, format: formatSeconds, base: 10},
+          y: {title: `cost of ${this.sweep.per}`, format: formatDollars, base: 10}},
+        (point) => ({...place(point), isRinged: this.frontier.has(point), radius: this.frontier.has(point) ? 5 : 3.5,
+          tip: this.tip(point, this.exact('seconds', formatSeconds, point))}),
+        {line: false, under: [{colour: 'var(--faint)', line: true, points: [...this.frontier].map(place)}]});
+    const rows = this.sweep.frontier.map(({point, choices}) => [this.exact('seconds', formatSeconds, point),
+      this.exact('dollars', formatDollars, point), this.exact('chips', formatCount, point), choices]);
+    if (rows.length === 0) return;
+    addSection({title: `The frontier, for ${this.sweep.per}`, alignment: 'rrrl',
+      rows: [['time', 'cost', 'chips', 'choices'], ...rows]}, undefined, true);
+  }
+
+  addWhatWasSwept() {
+    const kMostValues = 40;
+    const rows = this.varied.map((path) => {
+      const values = [...new Set(this.texts[path])];
+      const listed = values.slice(0, kMostValues).join('; ') + (values.length > kMostValues ? '; …' : '');
+      return [path, formatCount(values.length), listed];
+    });
+    if (rows.length === 0) return;
+    addSection({title: 'What was swept', alignment: 'lrl', rows: [['field', 'values', ''], ...rows]});
+  }
+
+  addPoints() {
+    const columns = [{column: 'chips', title: 'Chips', format: formatCount}, ...this.metrics, kMemoryMetric,
+      {column: 'dollars', title: `Cost of ${this.sweep.per}`, format: formatDollars}];
+    const rows = this.all.map((point) => [
+      ...this.varied.map((path) => this.texts[path][point]),
+      this.missesTarget(point) ? 'misses the target' : this.texts.status[point],
+      ...columns.map(({column, format}) => this.exact(column, format, point)),
+      this.text('message', point) || this.text('bound_by', point),
+    ]);
+    const header = [...this.varied.map(fieldName), 'status', ...columns.map(({title}) => title), 'bound by, or why'];
+    const alignment = 'l'.repeat(this.varied.length + 1) + 'r'.repeat(columns.length);
+    addSection({title: 'Points', alignment, rows: [header, ...rows]});
+  }
+
+  /** With nothing to compare, what helps is how far each point is from fitting. */
+  addMemory() {
+    const sized = this.all.filter((point) => isGiven(this.numbers.hbm_peak_bytes[point]));
+    const over = (point) => this.numbers.hbm_peak_bytes[point] / this.numbers.hbm_capacity_bytes[point];
+    if (sized.length === 0) return;
+    this.addChart('Peak HBM, as a share of the capacity', sized, {y: {title: 'peak HBM', format: formatPercent}},
+        (point) => ({y: over(point), tip: this.tip(point, `${formatPercent(over(point))} of HBM`)}));
+  }
+
+  lead() {
+    const others = [...groupBy(this.all, (point) => this.texts.status[point])].filter(([status]) => status !== 'ok');
+    const misses = this.sweep.points_missing_target;
+    return [
+      `${formatCount(this.ok.length)} of ${counted(this.all.length, 'point')} ran and fit.`,
+      ...others.map(([status, own]) => `${counted(own.length, 'point')} had the status "${status}".`),
+      misses > 0 && `The frontier leaves out ${counted(misses, 'point')} that missed the target.`,
+    ].filter(Boolean).join(' ');
+  }
 }
 
 function showSweep(data) {
-  const {columns, sweep, seconds, dollars} = data;
-  const stride = Math.ceil(sweep.points_ok / kMostDots);
-  const points = [...columns.status.keys()].filter((point) => columns.status[point] === 'ok')
-      .filter((_, i) => i % stride === 0);
-  const {axis, xOf, curves} = curvesOf(data, points);
-  const choices = (point) => data.varied.map((path, i) => `${fieldName(path)}: ${data.values[i][point]}`);
-  const hasKey = curves.length > 1 && curves.length <= 24;
-  const key = () => legend(hasKey ? curves.map(({name, colour}) => [name, colour]) : []);
-  const seriesOf = (line, place) => curves.map(({colour, points: own}) => ({
-    colour, line, points: own.map(place).filter(({x, y}) => x !== null && y !== null),
-  }));
-
-  const metrics = kMetrics.filter(({column}) => columns[column].length > 0);
-  for (const metric of metrics) {
-    const values = columns[metric.column];
-    addCard(metric.title, {half: true}, chart(axis, metric, seriesOf(true, (point) => ({
-      x: xOf(point), y: values[point], tip: [...choices(point), metric.format(values[point] || 0)],
-    }))), key());
+  const page = new SweepPage(data);
+  page.addWhatWasSwept();
+  addWarnings(data.warnings.map(([text, points]) => `${text} (${counted(points, 'point')})`));
+  if (page.ok.length > 0) {
+    page.metrics.forEach((metric) => page.addMetric(metric, page.ok));
+    if (page.ok.some((point) => isGiven(data.numbers.dollars[point]))) page.addFrontier();
   }
-  const priced = (point) => ({
-    x: seconds[point], y: dollars[point],
-    tip: [...choices(point), `${formatSeconds(seconds[point] || 0)}, ${formatDollars(dollars[point] || 0)}`],
-  });
-  const rings = sweep.frontier.map(({point}) => ({...priced(point), radius: 7}));
-  addCard('Time against cost; the frontier is ringed', {half: true},
-      chart({title: `time for ${sweep.per}`, format: formatSeconds, base: 10},
-          {title: `cost of ${sweep.per}`, format: formatDollars, base: 10},
-          [{colour: kFaint, line: true, points: rings}, ...seriesOf(false, priced)]), key());
-  addCard(data.sections[0].title, {half: true}, element('div', {className: 'scrolls'}, table(data.sections[0])));
-  addPointsTable(data, metrics);
-  return [`A sweep of ${data.varied.join(', ') || 'one point'}`,
-    `${formatCount(sweep.points_ok)} of ${formatCount(sweep.points)} points ran and fit` +
-        (stride > 1 ? `; the charts show one in ${stride}.` : '.')];
+  if (page.ok.length < page.all.length) page.addMemory();
+  page.addPoints();
+  addFolded('The scenario', data.scenario);
+  return [`A sweep of ${data.varied.join(', ') || 'one point'}`, page.lead()];
 }
