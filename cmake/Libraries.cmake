@@ -66,3 +66,16 @@ function(podsim_embed folder)
   file(CONFIGURE OUTPUT ${PODSIM_GENERATED}/${name}${ARGN}.inc CONTENT "@literals@" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
 endfunction()
+
+# Compiles the schemas' comments into the binary: "schemas.inc" is a string literal that holds a FileDescriptorSet.
+function(podsim_embed_schemas)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.proto" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE schemas CONFIGURE_DEPENDS ${patterns})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schemas})
+  get_target_property(protoc protobuf::protoc LOCATION)
+  execute_process(COMMAND ${protoc} --proto_path=${PROJECT_SOURCE_DIR} --include_source_info
+                          --descriptor_set_out=${PODSIM_GENERATED}/schemas.pb ${schemas} COMMAND_ERROR_IS_FATAL ANY)
+  file(READ ${PODSIM_GENERATED}/schemas.pb digits HEX)
+  string(REGEX REPLACE ".." "\\\\x\\0" escaped ${digits})
+  file(CONFIGURE OUTPUT ${PODSIM_GENERATED}/schemas.inc CONTENT "\"@escaped@\"" @ONLY)
+endfunction()

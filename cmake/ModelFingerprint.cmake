@@ -1,7 +1,7 @@
 # Hashes the sources, schemas and data that can change a result, so that a sweep can tell which build made a point.
 # Only contents and paths within the project count, so equal trees have equal fingerprints wherever they lie.
 function(podsim_model_files root result)
-  set(patterns models/*.textproto analysis/*.textproto)
+  set(patterns models/*.textproto analysis/*.textproto scenarios/input/*.yaml)
   foreach(folder engine topology models analysis scenarios)
     list(APPEND patterns ${folder}/*.cc ${folder}/*.h ${folder}/*.proto)
   endforeach()

@@ -1,4 +1,7 @@
 podsim_library(scenarios)
+podsim_embed_schemas(topology models analysis scenarios)
+podsim_embed(input/model_configs/hugging_face)
+podsim_embed(input/model_configs/maxtext)
 podsim_add_model_fingerprint(podsim_scenarios)
 target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Eigen3::Eigen Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
@@ -7,7 +10,7 @@ list(FILTER cli_sources EXCLUDE REGEX "/main\\.cc$")
 podsim_embed(cli/starter)
 add_library(podsim_cli STATIC)
 podsim_add_sources(podsim_cli ${cli_sources})
-target_link_libraries(podsim_cli PUBLIC podsim_scenarios PRIVATE CLI11::CLI11)
+target_link_libraries(podsim_cli PUBLIC podsim_scenarios PRIVATE Boost::headers CLI11::CLI11)
 
 add_executable(podsim cli/main.cc)
 target_link_libraries(podsim PRIVATE podsim_cli)

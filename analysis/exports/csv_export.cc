@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <fstream>
 
 #include "analysis/storage/output_file.h"
 #include "analysis/text/csv.h"
@@ -116,6 +117,19 @@ std::string summary_table(const Summary& summary) {
   return text;
 }
 
+// Only tables that an earlier export listed are removed, since a user's own requests.csv may lie beside them.
+void remove_old_tables(const std::filesystem::path& folder, const std::vector<std::string>& kept) {
+  const std::filesystem::path list = folder / ".podsim-tables";
+  std::ifstream lines(list);
+  for (std::string name; std::getline(lines, name);) {
+    if (!name.ends_with(".csv") || name.find('/') != std::string::npos || std::ranges::count(kept, name) > 0) continue;
+    std::error_code error;
+    std::filesystem::remove(folder / name, error);
+    if (error) throw MachineError(fmt::format("cannot remove {}: {}", (folder / name).string(), error.message()));
+  }
+  write_whole_file(list, join(kept, "\n") + "\n");
+}
+
 }  // namespace
 
 std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder) {
@@ -131,6 +145,7 @@ std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesyste
     write_whole_file(folder / name, content);
     names.push_back(name);
   }
+  remove_old_tables(folder, names);
   return names;
 }
 

@@ -1,13 +1,17 @@
 #include "analysis/report/report.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "analysis/report/bottleneck.h"
 #include "analysis/report/ranking.h"
+#include "analysis/summary/summary_text.h"
 #include "analysis/summary/time_categories.h"
-#include "analysis/timeline/codes.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 namespace {
@@ -27,7 +31,8 @@ void split_time(bool is_pipeline, Report& report) {
   rank(*report.mutable_time_parts(), &Report::Part::time_s);
 }
 
-void follow_critical_path(const Timeline::Ops& ops, Report& report) {
+void follow_critical_path(const Timeline& timeline, Report& report) {
+  const Timeline::Ops& ops = timeline.ops;
   Grouper<std::tuple<std::string, std::string, std::string, int>, Report::PathRow> by_op(
       *report.mutable_critical_path());
   Grouper<std::string, Report::SourceRow> by_source(*report.mutable_critical_path_by_source());
@@ -39,7 +44,7 @@ void follow_critical_path(const Timeline::Ops& ops, Report& report) {
     row.set_name(ops.name[op]);
     row.set_time_s(row.time_s() + ops.critical_s[op]);
     row.set_kind(ops.kind[op]);
-    row.set_bound_by(kOpBounds[ops.bound_by[op]]);
+    row.set_bound_by(timeline.bound_of(op));
     row.set_source(ops.source[op]);
     if (!ops.origin[op].empty()) row.set_origin(ops.origin[op]);
     if (ops.source[op].empty()) continue;
@@ -72,9 +77,13 @@ void list_collectives(const Timeline::Ops& ops, Report& report) {
     row.set_bytes(ops.bytes[op]);
     row.set_count(row.count() + ops.count[op]);
     const double weight = ops.count[op] / row.count();
-    row.set_mean_s(std::lerp(row.mean_s(), ops.mean_s[op], weight));
+    row.set_mean_s(std::lerp(row.mean_s(), ops.slowest_s[op], weight));
     row.set_bound_s(std::lerp(row.bound_s(), ops.least_s[op], weight));
     row.set_bytes_per_s(row.bytes() / row.mean_s());
+  }
+  // Groups that use a link one after another load it for longer than any of them takes, so that is no bound.
+  for (Report::CollectiveRow& row : *report.mutable_collective_ops()) {
+    if (row.bound_s() > row.mean_s() * (1 + 1e-6)) row.clear_bound_s();
   }
   rank(*report.mutable_collective_ops(), [](const Report::CollectiveRow& row) { return row.count() * row.mean_s(); });
 }
@@ -116,21 +125,30 @@ void find_hottest_links(const Timeline& timeline, Report& report) {
 
 void list_peak_buffers(const Timeline& timeline, Report& report) {
   const Timeline::Buffers& buffers = timeline.buffers;
-  std::vector<double> held(timeline.devices_in_row.size());
-  for (std::size_t i = 0; i < buffers.row.size(); ++i) held[buffers.row[i]] += buffers.at_peak[i] * buffers.bytes[i];
-  const Timeline::Ints& rows = timeline.devices.row;
-  const auto fullest = std::max_element(rows.begin(), rows.end(), [&](int a, int b) { return held[a] < held[b]; });
-  if (held[*fullest] == 0) return;
-  report.set_peak_device(timeline.device_name(static_cast<int>(fullest - rows.begin())));
+  const auto peak = timeline.memory_peak();
+  if (!peak) return;
+  const int fullest = timeline.devices.row[peak->device];
+  report.set_peak_device(timeline.device_name(peak->device));
   Grouper<std::string, Report::BufferRow> by_name(*report.mutable_peak_buffers());
   for (std::size_t i = 0; i < buffers.row.size(); ++i) {
-    if (buffers.row[i] != *fullest || buffers.at_peak[i] == 0 || buffers.bytes[i] == 0) continue;
+    if (buffers.row[i] != fullest || buffers.at_peak[i] == 0 || buffers.bytes[i] == 0) continue;
     Report::BufferRow& row = by_name[buffers.name[i]];
     row.set_name(buffers.name[i]);
     row.set_count(row.count() + 1);
     row.set_bytes(row.bytes() + buffers.bytes[i]);
   }
   rank(*report.mutable_peak_buffers(), &Report::BufferRow::bytes);
+}
+
+void list_faults(const Hdf5Reader& file, Report& report) {
+  for (const FaultInterval& fault : read_faults(file)) {
+    const bool ends = fault.end_s < report.summary().time_s() * (1 - 1e-9);
+    report.add_faults(
+        fmt::format("{} {}{}{}", printable(fault.name),
+                    fault.factor == 0 ? "is dead" : fmt::format("runs at {} of its rate", format_percent(fault.factor)),
+                    fault.start_s > 0 ? " from " + format_seconds(fault.start_s) : "",
+                    ends ? " until " + format_seconds(fault.end_s) : ""));
+  }
 }
 
 }  // namespace
@@ -140,10 +158,11 @@ Report explain(const Timeline& timeline) {
   *report.mutable_summary() = timeline.summary;
   report.set_devices_recorded(static_cast<int>(timeline.devices.id.size()));
   split_time(timeline.is_pipeline, report);
-  follow_critical_path(timeline.ops, report);
+  follow_critical_path(timeline, report);
   list_collectives(timeline.ops, report);
   find_hottest_links(timeline, report);
   list_peak_buffers(timeline, report);
+  list_faults(timeline.file, report);
   report.set_bottleneck(name_bottleneck(report, timeline.critical_device));
   return report;
 }
@@ -152,6 +171,7 @@ Report explain(const Hdf5Reader& file) {
   if (file.is(kTimelineFormat)) return explain(Timeline(file));
   Report report;
   *report.mutable_summary() = read_summary(file);
+  list_faults(file, report);
   return report;
 }
 

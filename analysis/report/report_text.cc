@@ -42,7 +42,7 @@ std::string signed_seconds(double seconds) { return (seconds < 0 ? "-" : "+") + 
 
 std::string ratio_text(double ratio) { return fmt::format("{:.{}f}", ratio, ratio < 100 ? 2 : 0); }
 
-Cells collective_cells(const Report::CollectiveRow& row) {
+Cells collective_cells(const Report::CollectiveRow& row, NameStyle shown) {
   return {row.kind(),
           row.algorithm(),
           format_count(row.group_size()),
@@ -50,8 +50,8 @@ Cells collective_cells(const Report::CollectiveRow& row) {
           format_count(std::llround(row.count())),
           format_seconds(row.mean_s()),
           format_metric(row.bytes_per_s(), "B/s"),
-          ratio_text(row.mean_s() / row.bound_s()),
-          scope_tail(row.name())};
+          row.has_bound_s() ? ratio_text(row.mean_s() / row.bound_s()) : "-",
+          shown(row.name())};
 }
 
 Cells link_cells(const Report::LinkRow& row) {
@@ -63,9 +63,16 @@ Cells link_cells(const Report::LinkRow& row) {
   return {format_percent(row.load()), format_bytes(row.bytes()), format_count(row.links()), row.link(), join(loaders)};
 }
 
+Section section_of(const SweepReport& report) {
+  return listing("The time-cost frontier, for " + report.per(), "rrl", {"time", "cost", "choices"}, report.frontier(),
+                 report.frontier_size(), [](const SweepReport::Point& row) {
+                   return Cells{format_seconds(row.time_s()), format_usd(row.cost_usd()), row.choices()};
+                 });
+}
+
 }  // namespace
 
-std::vector<Section> sections_of(const Report& report, int most_rows) {
+std::vector<Section> sections_of(const Report& report, int most_rows, NameStyle shown) {
   const auto timed = [&](const auto& row, const Cells& more) {
     Cells cells = {format_seconds(row.time_s()), format_percent(row.time_s() / report.summary().time_s())};
     cells.insert(cells.end(), more.begin(), more.end());
@@ -78,40 +85,44 @@ std::vector<Section> sections_of(const Report& report, int most_rows) {
       listing("The critical path, by op", "rrlll", {"time", "share", "op", "bound by", "source"},
               report.critical_path(), most_rows,
               [&](const Report::PathRow& row) {
-                return timed(row, {scope_tail(row.name()), row.bound_by(), scope_tail(row.source())});
+                return timed(row, {shown(row.name()), row.bound_by(), shown(row.source())});
               }),
-      listing("Collectives, against their busiest link at its nominal rate", "llrrrrrrl",
+      listing("Collectives in their slowest group, against their busiest link at its nominal rate", "llrrrrrrl",
               {"kind", "algorithm", "group", "size", "count", "each", "bandwidth", "x bound", "op"},
-              report.collective_ops(), most_rows, collective_cells),
+              report.collective_ops(), most_rows,
+              [&](const Report::CollectiveRow& row) { return collective_cells(row, shown); }),
       listing("The hottest links" + among, "rrrll", {"busy", "bytes", "links", "such as", "loaded by"},
               report.hottest_links(), most_rows, link_cells),
       listing("Alive at peak HBM, on " + report.peak_device() + among, "rrl", {"bytes", "count", "buffer"},
-              report.peak_buffers(), most_rows, [](const Report::BufferRow& row) {
-                return Cells{format_bytes(row.bytes()), format_count(row.count()), scope_tail(row.name())};
+              report.peak_buffers(), most_rows, [&](const Report::BufferRow& row) {
+                return Cells{format_bytes(row.bytes()), format_count(row.count()), shown(row.name())};
               })};
-  if (report.critical_path_size() > most_rows) {
+  if (report.critical_path_size() > kRowsOnTerminal) {
     sections.insert(sections.begin() + 2,
                     listing("The critical path, by source line", "rrl", {"time", "share", "source"},
                             report.critical_path_by_source(), most_rows,
-                            [&](const Report::SourceRow& row) { return timed(row, {scope_tail(row.source())}); }));
+                            [&](const Report::SourceRow& row) { return timed(row, {shown(row.source())}); }));
   }
   std::erase_if(sections, [](const Section& section) { return section.rows.size() == 1; });
   return sections;
 }
 
-Section section_of(const SweepReport& report) {
-  return listing("The time-cost frontier, for " + report.per(), "rrl", {"time", "cost", "choices"}, report.frontier(),
-                 report.frontier_size(), [](const SweepReport::Point& row) {
-                   return Cells{format_seconds(row.time_s()), format_usd(row.cost_usd()), row.choices()};
-                 });
+std::string fault_sentence(const Report& report) {
+  constexpr int kMostNamed = 4;
+  if (report.faults().empty()) return "";
+  Cells faults(report.faults().begin(), report.faults().begin() + std::min(kMostNamed, report.faults_size()));
+  if (report.faults_size() > kMostNamed)
+    faults.push_back(fmt::format("and {} more", report.faults_size() - kMostNamed));
+  return fmt::format("Faults: {}.", join(faults, "; "));
 }
 
 std::string format_report(const Report& report) {
-  if (!report.has_bottleneck()) return format_summary(report.summary());
+  const std::string faults = report.faults().empty() ? "" : "\n" + fault_sentence(report) + "\n";
+  if (!report.has_bottleneck()) return format_summary(report.summary()) + faults;
   Summary summary = report.summary();
   summary.clear_collectives();
-  return fmt::format("{}\n{}\n{}", format_summary(summary), report.bottleneck(),
-                     format_sections(sections_of(report, kRowsOnTerminal)));
+  return fmt::format("{}\n{}\n{}{}", format_summary(summary), report.bottleneck(), faults,
+                     format_sections(sections_of(report, kRowsOnTerminal, scope_tail)));
 }
 
 std::string format_report(const SweepReport& report) {

@@ -14,9 +14,11 @@ struct Section {
   std::vector<std::vector<std::string>> rows;
 };
 
-// Each has at most `most_rows`, and a last row for the rest. Empty ones are left out.
-std::vector<Section> sections_of(const Report& report, int most_rows);
-Section section_of(const SweepReport& report);
+// Each has at most `most_rows`, and a last row for the rest. Empty ones are left out. `shown` gives a name's cell.
+using NameStyle = std::string (*)(const std::string&);
+std::vector<Section> sections_of(const Report& report, int most_rows, NameStyle shown);
+
+std::string fault_sentence(const Report& report);  // Empty without faults.
 
 std::string format_report(const Report& report);
 std::string format_report(const SweepReport& report);

@@ -51,6 +51,17 @@ SweepResults::Prices SweepResults::stated_prices() const {
   Prices prices{"a run", numbers("time_s"), numbers("cost_usd")};
   prices.seconds.resize(points(), NAN);
   prices.dollars.resize(points(), NAN);
+
+  // Every fleet runs for its horizon, so fleets differ only in the work that they get done.
+  const std::vector<double> in_use = numbers("fleet.optical.utilization.mean");
+  const std::vector<double> chips = numbers("chips");
+  if (in_use.empty() || chips.empty()) return prices;
+  prices.per = "a million chip-hours of useful work";
+  for (std::size_t point = 0; point < points(); ++point) {
+    const double horizons = 1e6 * 3600 / (in_use[point] * chips[point] * prices.seconds[point]);
+    prices.seconds[point] *= horizons;
+    prices.dollars[point] *= horizons;
+  }
   return prices;
 }
 

@@ -13,6 +13,7 @@ class SweepResults {
  public:
   explicit SweepResults(const Hdf5Reader& file);
 
+  const Hdf5Reader& file() const { return file_; }
   std::size_t points() const { return status_.size(); }
   bool is_ok(std::size_t point) const { return status_[point] == "ok"; }
   const std::vector<std::string>& varied() const { return varied_; }

@@ -127,6 +127,7 @@ void Hdf5Reader::open() {
   reading(*this, "", [&] {
     state_->file = std::make_unique<Handle>(State::open_file(name_));
     check_format();
+    scenario_attribute_ = text_attribute(state_->open(""), "scenario");
     list("");
   });
 }
@@ -174,6 +175,10 @@ const Array& Hdf5Reader::array(const std::string& path) const {
 InputError Hdf5Reader::damaged(const std::string& part) const {
   return error(fmt::format("the file is damaged{}; copy it again, or run its scenario again",
                            part.empty() ? " or cut short" : " at " + in_quotes("/" + part)));
+}
+
+bool Hdf5Reader::has(const std::string& path) const {
+  return std::ranges::any_of(arrays_, [&](const Array& one) { return one.path() == path; });
 }
 
 double Hdf5Reader::attribute(const std::string& path, const std::string& name) const {

@@ -33,9 +33,11 @@ class Hdf5Reader {
   bool is(FileFormat format) const { return format_ == format.name; }
   const std::vector<Array>& arrays() const { return arrays_; }  // In the order that they were written.
   const Array& array(const std::string& path) const;
+  bool has(const std::string& path) const;  // An older file lacks some arrays.
 
   double attribute(const std::string& path, const std::string& name) const;
   std::string text(const std::string& path) const;
+  const std::string& scenario_attribute() const { return scenario_attribute_; }  // Of a sweep; else empty.
 
   // T is int, int64, double or std::string. A matrix comes row by row.
   template <typename T>
@@ -70,6 +72,7 @@ class Hdf5Reader {
   std::string name_;
   std::uintmax_t size_ = 0;
   std::string format_;
+  std::string scenario_attribute_;
   std::vector<Array> arrays_;
   std::unique_ptr<State> state_;
 };

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <optional>
 #include <random>
 
 #include "analysis/storage/signals.h"
@@ -24,12 +26,13 @@ int write_all(int file, std::string_view bytes) {
   return 0;
 }
 
-int write_to(const fs::path& path, int flags, const Spool& content) {
+int write_to(const fs::path& path, int flags, const Spool& content, std::optional<mode_t> mode = {}) {
   constexpr std::size_t kBlock = 1 << 20;
   const std::size_t size = content.size();
   std::string block;
-  const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
+  const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, mode.value_or(0666));
   if (file < 0) return errno;
+  if (mode) fchmod(file, *mode);  // For what the umask took. It fails only where files have no modes.
   int error = 0;
   try {
     for (std::size_t done = 0; done < size && error == 0; done += block.size()) {
@@ -51,9 +54,21 @@ int write_to(const fs::path& path, int flags, const Spool& content) {
   throw MachineError(fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(error)));
 }
 
+std::optional<mode_t> mode_of(const fs::path& path) {
+  std::error_code error;
+  const fs::perms mode = fs::status(path, error).permissions() & fs::perms::all;
+  return error ? std::nullopt : std::optional(static_cast<mode_t>(mode));
+}
+
+void refuse_dash(const fs::path& path) {
+  if (path == "-")
+    throw InputError("", "this output cannot go to standard output", "give it a name; ./- is one that is called -");
+}
+
 }  // namespace
 
 void check_output_path(const fs::path& path, const fs::path& input) {
+  refuse_dash(path);
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   const SourceLocation place{path.string(), 0};
   std::error_code ignored;
@@ -67,6 +82,7 @@ void check_output_path(const fs::path& path, const fs::path& input) {
 }
 
 void create_folder(const fs::path& path) {
+  refuse_dash(path);
   std::error_code error;
   if (fs::exists(path, error) && !fs::is_directory(path, error))
     throw InputError(SourceLocation{path.string(), 0}, "this is a file", "give the name of a folder");
@@ -86,7 +102,7 @@ void write_whole_file(const fs::path& path, const Spool& content) {
   const fs::path temporary =
       target.parent_path() / fmt::format(".podsim-{}-{:x}.tmp", getpid(), std::random_device()());
   const SignalDelay delay;
-  int error = write_to(temporary, O_CREAT | O_EXCL, content);
+  int error = write_to(temporary, O_CREAT | O_EXCL, content, mode_of(target));
   if (error == 0 && rename(temporary.c_str(), target.c_str()) != 0) error = errno;
   if (error == 0) return;
   unlink(temporary.c_str());

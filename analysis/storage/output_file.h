@@ -11,7 +11,7 @@ namespace podsim {
 void check_output_path(const std::filesystem::path& path, const std::filesystem::path& input = {});
 
 // Writes under a temporary name, flushes to the disk and renames, so the file is either whole or as it was.
-// Throws a MachineError.
+// A file that is replaced keeps its mode. Throws a MachineError.
 void write_whole_file(const std::filesystem::path& path, const Spool& content);
 void write_whole_file(const std::filesystem::path& path, std::string content);
 

@@ -26,7 +26,8 @@ const HeldOutErrors& held_out_errors() {
 // The chip whose measurements apply. There is none once the user has changed a figure that bears on time.
 std::optional<std::string> measured_chip(const Chip& chip) {
   const auto bears_on_time = [](std::string_view figure) {
-    constexpr std::array kOthers = {"price", "power_", "tdp", "hbm_capacity", "title"};
+    constexpr std::array kOthers = {"price",      "power_",        "tdp",         "hbm_capacity", "title",
+                                    "host_power", "network_power", "embodied_kg", "ici_pj",       "dcn_pj"};
     return std::ranges::none_of(kOthers, [&](const char* other) { return figure.starts_with(other); });
   };
   for (const Chip::Source& source : chip.sources()) {
@@ -55,7 +56,8 @@ bool is_whole_model(const Program& program) {
 // None for waiting, which lasts as long as the other devices' work, and so shares the error of the rest.
 std::optional<HeldOutErrors::Part> part_of(TimeCategory category, bool in_whole_model) {
   switch (category) {
-    case TimeCategory::kIci: return HeldOutErrors::ICI;
+    case TimeCategory::kIci:
+    case TimeCategory::kReconfiguration: return HeldOutErrors::ICI;
     case TimeCategory::kDcn: return HeldOutErrors::DCN;
     case TimeCategory::kHost: return HeldOutErrors::HOST;
     case TimeCategory::kPeers:

@@ -1,7 +1,6 @@
 #include "analysis/summary/serving_summary.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "analysis/summary/energy.h"
 #include "analysis/summary/ranges.h"
@@ -14,20 +13,13 @@ namespace {
 
 using serving::Request;
 
-ServingSummary::Latency latency_of(const std::vector<Request>& requests, const serving::Record& record,
+ServingSummary::Latency latency_in(const std::vector<Request>& requests, const serving::Record& record,
                                    decltype(&serving::first_token_s) measure) {
   std::vector<double> seconds;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (const auto own = measure(requests[i], record.requests[i])) seconds.push_back(*own);
   }
-  if (seconds.empty()) seconds = {0};
-  std::sort(seconds.begin(), seconds.end());
-  ServingSummary::Latency latency;
-  latency.set_median_s(seconds[(seconds.size() - 1) / 2]);
-  latency.set_p99_s(seconds[seconds.size() - 1 - seconds.size() / 100]);
-  latency.set_mean_s(std::accumulate(seconds.begin(), seconds.end(), 0.0) / static_cast<double>(seconds.size()));
-  latency.set_max_s(seconds.back());
-  return latency;
+  return latency_of(std::move(seconds));
 }
 
 void judge_by_target(const serving::Deployment& deployment, const serving::Record& record, ServingSummary& summary) {
@@ -44,9 +36,9 @@ ServingSummary describe_requests(const serving::Deployment& deployment, const se
   summary.set_requests(static_cast<int>(requests.size()));
   summary.set_replicas(deployment.site().layout.replicas());
   summary.set_requests_per_s(summary.requests() / to_seconds(record.time));
-  *summary.mutable_first_token() = latency_of(requests, record, serving::first_token_s);
-  *summary.mutable_per_token() = latency_of(requests, record, serving::per_token_s);
-  *summary.mutable_longest_gap() = latency_of(requests, record, serving::longest_gap_s);
+  *summary.mutable_first_token() = latency_in(requests, record, serving::first_token_s);
+  *summary.mutable_per_token() = latency_in(requests, record, serving::per_token_s);
+  *summary.mutable_longest_gap() = latency_in(requests, record, serving::longest_gap_s);
   ServingSummary::Latency& gap = *summary.mutable_token_gap();
   gap.set_median_s(record.gaps.percentile_s(0.5));
   gap.set_p99_s(record.gaps.percentile_s(0.99));

@@ -8,6 +8,7 @@
 #include "analysis/summary/energy.h"
 #include "analysis/summary/time_categories.h"
 #include "engine/base/quantity.h"
+#include "models/fleet/whole_run.h"
 
 namespace podsim {
 namespace {
@@ -31,7 +32,7 @@ void break_time_down(const RunSubject& run, const RunRecord& record, Summary& su
   for (int category = 0; category < kTimeCategories; ++category) {
     double mean = 0;
     for (DeviceClassId id; id < record.devices.end_id(); ++id) {
-      const double weight = static_cast<double>(run.folding.devices.size(id)) / run.pod.fabric.devices();
+      const double weight = static_cast<double>(run.folding.devices.size(id)) / summary.devices();
       mean += weight * to_seconds(record.devices[id].time_in[category]);
     }
     const TimeCategoryStyle& style = kTimeCategoryStyles[category];
@@ -45,13 +46,12 @@ void break_time_down(const RunSubject& run, const RunRecord& record, Summary& su
 
 void sum_usage(const RunSubject& run, const RunRecord& record, Summary& summary) {
   const auto share = [&](double seconds) { return summary.time_s() > 0 ? seconds / summary.time_s() : 0; };
-  const double mxu = record.mean_busy_seconds(run.folding, Unit::kMxu);
-  const double vpu = record.mean_busy_seconds(run.folding, Unit::kVpu);
-  const double hbm = record.mean_busy_seconds(run.folding, Unit::kHbm);
+  const double mxu = record.total_busy_seconds(run.folding, Unit::kMxu) / summary.devices();
+  const double vpu = record.total_busy_seconds(run.folding, Unit::kVpu) / summary.devices();
+  const double hbm = record.total_busy_seconds(run.folding, Unit::kHbm) / summary.devices();
   summary.mutable_utilization()->set_mxu(share(mxu));
   summary.mutable_utilization()->set_vpu(share(vpu));
   summary.mutable_utilization()->set_hbm_bandwidth(share(hbm));
-  summary.set_energy_j(summary.devices() * device_energy(run.pod.device.chip(), summary.time_s(), mxu, vpu, hbm));
 
   double busiest = 0;
   double ici = 0;
@@ -66,6 +66,9 @@ void sum_usage(const RunSubject& run, const RunRecord& record, Summary& summary)
   summary.mutable_utilization()->set_busiest_link(share(busiest));
   summary.set_link_bytes(std::round(ici));
   summary.set_dcn_bytes(std::round(dcn));
+  const Chip& chip = run.pod.device.chip();
+  summary.set_energy_j(summary.devices() * device_energy(chip, summary.time_s(), mxu, vpu, hbm) +
+                       ici_energy(chip, ici));
 }
 
 // What to try, by what takes most room.
@@ -78,6 +81,44 @@ std::string_view remedy(const MemoryByContent& held) {
     case Op::CACHE: return "try a smaller batch, kv_cache: int8, or more devices";
     default: return "try more devices, or a smaller batch";
   }
+}
+
+void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary, Warnings& warnings) {
+  const DeviceModel& device = pod.device;
+  // At the reference rate, no MXU does its FLOPs in less than its busy time.
+  double busiest = 0;
+  for (DeviceClassId id; id < record.devices.end_id(); ++id)
+    busiest = std::max(busiest, record.busy_seconds[Folding::resource(id, Unit::kMxu)]);
+  const bool is_faster = record.matmul_flops > 1.001 * busiest * device.reference_peak();
+  if (!is_faster || device.highest_peak() == device.reference_peak()) return;
+  warnings.add(fmt::format("MFU is a share of {}'s 16-bit peak, so with this run's narrower types it can pass 100%",
+                           summary.chip()));
+}
+
+// `pod`, `placement` and `work` are those of the whole run, or of one job.
+Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& placement, const Yield& work,
+                       const RunRecord& record, const Billing& billing, Warnings& warnings) {
+  Summary summary;
+  summary.set_time_s(to_seconds(record.time));
+  describe_system(pod, summary);
+  summary.set_mesh(placement.text());
+  list_collectives(record, summary);
+  summary.set_matmul_flops(record.matmul_flops);
+  const auto is_emptier = [](const RunRecord::Device& a, const RunRecord::Device& b) {
+    return a.hbm_peak < b.hbm_peak;
+  };
+  describe_memory(pod, std::max_element(record.devices.begin(), record.devices.end(), is_emptier)->at_peak, summary,
+                  warnings);
+  break_time_down(run, record, summary);
+  sum_usage(run, record, summary);
+  if (work.has_model_flops()) explain_mfu(pod, record, summary, warnings);
+  account(pod, billing, work, summary, warnings);
+  std::vector<double> flows;
+  for (const std::vector<double>& of_job : record.flow_seconds) flows.insert(flows.end(), of_job.begin(), of_job.end());
+  if (flows.empty()) return summary;
+  summary.mutable_flows()->set_count(std::ssize(flows));
+  *summary.mutable_flows()->mutable_completion() = latency_of(std::move(flows));
+  return summary;
 }
 
 }  // namespace
@@ -115,8 +156,11 @@ void describe_system(const Pod& pod, Summary& summary) {
 void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Warnings& warnings) {
   const double seconds = summary.time_s();
   if (summary.has_energy_j()) warn_of_estimated_power(pod.device.chip(), warnings);
+  account_for_site(pod.device.chip(), billing, summary, warnings);
   summary.set_cost_usd(chip_price(pod.device.chip(), billing.pricing(), warnings).value_or(0) * summary.chips() *
                        seconds / 3600);
+  if (work.has_checkpoints() && seconds > 0)
+    *summary.mutable_whole_run() = whole_run_of(work.checkpoints(), seconds, pod, warnings);
   for (const std::string& warning : warnings.all()) summary.add_warnings(warning);
   if (work.has_parameters()) summary.set_parameters(work.parameters());
   if (seconds == 0) return;
@@ -133,30 +177,42 @@ void account(const Pod& pod, const Billing& billing, const Yield& work, Summary&
   summary.set_energy_j_per_million_tokens(summary.energy_j() / work.tokens() * 1e6);
   summary.set_cost_usd_per_million_tokens(summary.cost_usd() / work.tokens() * 1e6);
   if (!work.has_total_tokens()) return;
-  const double steps = std::ceil(work.total_tokens() / work.tokens());
+  const double goodput = summary.has_whole_run() ? summary.whole_run().goodput() : 1;
+  const double steps = std::ceil(work.total_tokens() / work.tokens()) / goodput;
   summary.set_total_time_s(steps * seconds);
   summary.set_total_energy_j(steps * summary.energy_j());
   summary.set_total_cost_usd(steps * summary.cost_usd());
 }
 
-Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Warnings& warnings) {
-  Summary summary;
-  summary.set_time_s(to_seconds(record.time));
-  describe_system(run.pod, summary);
-  summary.set_mesh(run.placement.text());
-  list_collectives(record, summary);
-  summary.set_matmul_flops(record.matmul_flops);
-  const auto is_emptier = [](const RunRecord::Device& a, const RunRecord::Device& b) {
-    return a.hbm_peak < b.hbm_peak;
+ServingSummary::Latency latency_of(std::vector<double> seconds) {
+  if (seconds.empty()) seconds = {0};
+  const auto at = [&](std::size_t rank) {
+    std::ranges::nth_element(seconds, seconds.begin() + static_cast<std::ptrdiff_t>(rank));
+    return seconds[rank];
   };
-  describe_memory(run.pod, std::max_element(record.devices.begin(), record.devices.end(), is_emptier)->at_peak, summary,
-                  warnings);
-  break_time_down(run, record, summary);
-  sum_usage(run, record, summary);
-  account(run.pod, billing, run.work_metrics, summary, warnings);
+  ServingSummary::Latency latency;
+  latency.set_mean_s(std::accumulate(seconds.begin(), seconds.end(), 0.0) / static_cast<double>(seconds.size()));
+  latency.set_median_s(at((seconds.size() - 1) / 2));
+  latency.set_p99_s(at(seconds.size() - 1 - seconds.size() / 100));
+  latency.set_max_s(std::ranges::max(seconds));
+  return latency;
+}
+
+Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Warnings& warnings) {
+  Summary summary = summarize_part(run, run.pod, run.placement, run.work_metrics, record, billing, warnings);
+  if (!run.jobs.empty()) summary.clear_mesh();
   summary.mutable_engine()->set_events(record.events);
   summary.mutable_engine()->set_rows(run.folding.devices.count());
   summary.mutable_engine()->set_link_rows(run.folding.links.count());
+  return summary;
+}
+
+Summary summarize_job(const RunSubject& run, int job, const RunRecord& record, const Billing& billing) {
+  const PlacedJob& own = run.jobs[job];
+  Warnings warnings;
+  Summary summary = summarize_part(run, *own.pod, own.placement, own.program->yield(), record, billing, warnings);
+  summary.set_name(own.name);
+  summary.set_start_s(own.wait_for_start.delay());
   return summary;
 }
 

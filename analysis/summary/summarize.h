@@ -9,6 +9,12 @@ namespace podsim {
 // Adds to `warnings`, and copies them into the summary.
 Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Warnings& warnings);
 
+// The same for one of the run's jobs, from the record of that job alone.
+Summary summarize_job(const RunSubject& run, int job, const RunRecord& record, const Billing& billing);
+
+// Of times in any order. Those of none are all 0.
+ServingSummary::Latency latency_of(std::vector<double> seconds);
+
 // The fields that name the system.
 void describe_system(const Pod& pod, Summary& summary);
 

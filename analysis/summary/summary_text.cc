@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "analysis/summary/time_categories.h"
@@ -37,6 +38,14 @@ std::string bound(const Summary& summary) {
   return resource.empty() ? summary.bound_by() : fmt::format("{} (time in {})", resource, join(parts));
 }
 
+// Waiting for peers is told apart, since faster links would not shorten a straggler or a pipeline's bubble.
+std::string exposed_communication(const Summary& summary) {
+  const double waiting = summary.breakdown().peers_s();
+  if (waiting <= 0.005 * summary.time_s()) return format_seconds(summary.exposed_comm_s());
+  return fmt::format("{}, and {} of waiting for other devices",
+                     format_seconds(std::max(0.0, summary.exposed_comm_s() - waiting)), format_seconds(waiting));
+}
+
 void add_memory(const Summary& summary, Rows& rows) {
   const std::int64_t excess = summary.hbm_peak_bytes() - summary.hbm_capacity_bytes();
   rows.push_back({"Peak HBM", fmt::format("{} of {}: {}", bytes_text(summary.hbm_peak_bytes()),
@@ -61,12 +70,29 @@ void add_range(const google::protobuf::RepeatedField<double>& seconds,
   rows.push_back({title, text + ", for four real runs in five"});
 }
 
+void add_site(const Summary& summary, Rows& rows) {
+  const auto carbon = [&](double runs) {
+    const auto mass = [&](double kg) {
+      return runs * kg >= 1000 ? fmt::format("{:.3g} t", runs * kg / 1000) : format_metric(runs * kg * 1000, "g");
+    };
+    return mass(summary.carbon().operational_kg()) + " of CO2e from power" +
+           (summary.carbon().has_embodied_kg()
+                ? fmt::format(" and {} from making the hardware", mass(summary.carbon().embodied_kg()))
+                : "");
+  };
+  rows.push_back({"Site", fmt::format("{} with hosts, network and cooling; {}",
+                                      format_metric(summary.site_energy_j(), "J"), carbon(1))});
+  if (summary.has_total_time_s())
+    rows.push_back({"", "over the whole run, " + carbon(summary.total_time_s() / summary.time_s())});
+}
+
 void add_costs(const Summary& summary, Rows& rows) {
   const auto both = [](double dollars, double joules) {
-    return fmt::format("{} and {}", format_usd(dollars), format_metric(joules, "J"));
+    return (dollars > 0 ? format_usd(dollars) + " and " : "") + format_metric(joules, "J");
   };
   std::string cost =
       summary.has_energy_j() ? both(summary.cost_usd(), summary.energy_j()) : format_usd(summary.cost_usd());
+  if (summary.has_energy_j() && summary.cost_usd() == 0 && summary.time_s() > 0) cost = format_usd(0) + "; " + cost;
   if (summary.has_cost_usd_per_million_tokens()) {
     cost += fmt::format("; {} a million tokens",
                         both(summary.cost_usd_per_million_tokens(), summary.energy_j_per_million_tokens()));
@@ -74,10 +100,16 @@ void add_costs(const Summary& summary, Rows& rows) {
   if (summary.has_cost_usd_per_image())
     cost += fmt::format("; {} an image", both(summary.cost_usd_per_image(), summary.energy_j_per_image()));
   rows.push_back({"Cost", cost});
+  if (summary.has_site()) add_site(summary, rows);
   if (!summary.has_total_time_s()) return;
   rows.push_back({"Whole run", fmt::format("{}, {}", format_seconds(summary.total_time_s()),
                                            both(summary.total_cost_usd(), summary.total_energy_j()))});
   add_range(summary.total_time_range_s(), summary.total_cost_range_usd(), "", rows);
+  if (!summary.has_whole_run()) return;
+  const WholeRun& run = summary.whole_run();
+  rows.push_back({"", fmt::format("goodput {:.1f}%, with {:.2g} failures a day and a checkpoint of {} every {}",
+                                  100 * run.goodput(), run.failures_per_day(), format_bytes(run.checkpoint_bytes()),
+                                  format_seconds(run.checkpoint_every_s()))});
 }
 
 void add_target(const ServingSummary& serving, Rows& rows) {
@@ -87,7 +119,7 @@ void add_target(const ServingSummary& serving, Rows& rows) {
       {"Target", serving.max_requests_per_s() > 0
                      ? fmt::format("{}; it holds up to {:.3g} requests a second", verdict, serving.max_requests_per_s())
                      : verdict + "; it holds at no steady rate"});
-  if (!serving.has_cost_usd_per_million_input_tokens()) return;
+  if (serving.cost_usd_per_million_input_tokens() + serving.cost_usd_per_million_output_tokens() == 0) return;
   rows.push_back({"", fmt::format("at that rate, a million input tokens cost {} and a million output tokens {}",
                                   format_usd(serving.cost_usd_per_million_input_tokens()),
                                   format_usd(serving.cost_usd_per_million_output_tokens()))});
@@ -119,17 +151,28 @@ void add_serving(const ServingSummary& serving, Rows& rows) {
 
 std::string fleet(const FleetSummary& summary) {
   const auto share = [](const FleetSummary::Estimate& value) {
-    return fmt::format("{:.1f}% +- {:.1f}", 100 * value.mean(), 100 * (value.high() - value.mean()));
+    return fmt::format("{:.1f}% ({:.1f} to {:.1f})", 100 * value.mean(), 100 * value.low(), 100 * value.high());
   };
   Rows rows = {{"wiring", "goodput", "availability", "pod in use", "a job waits", "interruptions"}};
   for (const auto& [name, wiring] : {std::pair("optical", summary.optical()), std::pair("fixed", summary.fixed())}) {
     const FleetSummary::Estimate& waiting = wiring.waiting_s();
-    rows.push_back(
-        {name, share(wiring.goodput()), share(wiring.availability()), share(wiring.utilization()),
-         fmt::format("{} +- {}", format_seconds(waiting.mean()), format_seconds(waiting.high() - waiting.mean())),
-         fmt::format("{:.1f}", wiring.interruptions().mean())});
+    rows.push_back({name, share(wiring.goodput()), share(wiring.availability()), share(wiring.utilization()),
+                    fmt::format("{} ({} to {})", format_seconds(waiting.mean()), format_seconds(waiting.low()),
+                                format_seconds(waiting.high())),
+                    fmt::format("{:.1f}", wiring.interruptions().mean())});
   }
   return "\n" + format_table(rows, "lrrrrr", 2) + "  Means over seeds, with 95% confidence intervals.\n";
+}
+
+std::string jobs(const Summary& summary) {
+  Rows rows = {{"job", "chips", "mesh", "starts at", "bound by", "peak HBM", "cost", "time"}};
+  for (const Summary& job : summary.jobs()) {
+    rows.push_back({printable(job.name()), format_count(job.chips()), printable(job.mesh()),
+                    format_seconds(job.start_s()), job.bound_by(),
+                    bytes_text(job.hbm_peak_bytes()) + (job.fits() ? "" : " (DOES NOT FIT)"),
+                    format_usd(job.cost_usd()), rates(job)});
+  }
+  return "\n" + format_table(rows, "lrlrlrrl", 2);
 }
 
 std::string collectives(const Summary& summary) {
@@ -163,6 +206,7 @@ std::string scope_tail(const std::string& name) {
 }
 
 std::string format_usd(double dollars) {
+  if (dollars == 0) return "no price";
   if (dollars >= 100 && dollars < 1e18) return "$" + format_count(std::llround(dollars));
   return dollars >= 0.1 ? fmt::format("${:.2f}", dollars) : fmt::format("${:.2g}", dollars);
 }
@@ -180,13 +224,20 @@ std::string format_summary(const Summary& summary) {
     rows.push_back(
         {"Utilisation", fmt::format("MXU {}, HBM bandwidth {}, busiest link {}", format_percent(use.mxu()),
                                     format_percent(use.hbm_bandwidth()), format_percent(use.busiest_link()))});
-    rows.push_back({"Exposed comm", format_seconds(summary.exposed_comm_s())});
+    rows.push_back({"Exposed comm", exposed_communication(summary)});
+  }
+  if (const ServingSummary::Latency& flow = summary.flows().completion(); summary.has_flows()) {
+    rows.push_back({"Flows", fmt::format("{}, complete in a median of {}, mean {}, p99 {}",
+                                         format_count(summary.flows().count()), format_seconds(flow.median_s()),
+                                         format_seconds(flow.mean_s()), format_seconds(flow.p99_s()))});
   }
   if (summary.has_serving()) add_serving(summary.serving(), rows);
   if (summary.hbm_peak_bytes() > 0) add_memory(summary, rows);
   add_costs(summary, rows);
   return printable(system_title(summary)) + "\n\n" + format_table(rows, "", 2) +
-         (summary.has_fleet() ? fleet(summary.fleet()) : collectives(summary));
+         (summary.has_fleet()      ? fleet(summary.fleet())
+          : summary.jobs().empty() ? collectives(summary)
+                                   : jobs(summary));
 }
 
 }  // namespace podsim

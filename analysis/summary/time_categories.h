@@ -28,6 +28,8 @@ inline constexpr std::array<TimeCategoryStyle, kTimeCategories> kTimeCategorySty
     {"ici", "ICI links", "exposed ICI", "ICI traffic that no compute hides", "network", "#cf5b7c", true},
     {"dcn", "the data-centre network", "exposed DCN", "DCN traffic that no compute hides", "network", "#8a5cc2", true},
     {"host", "PCIe", "host", "PCIe traffic to and from the host", "network", "#9c7a54", true},
+    {"reconfiguration", "the optical switches", "reconfiguration", "reconfiguring the optical switches",
+     "reconfiguration", "#7a9a3c"},
     {"peers", "waiting for other devices", "waiting for others", "waiting for other devices", "", "#c5ccd6", true},
     {"idle", "", "waiting for others", "waiting for other devices", "", "#c5ccd6"},
 }};

@@ -6,9 +6,9 @@
 
 namespace podsim {
 
-std::optional<ChipId> chip_at(const Fabric& fabric, LinkId link, Node end) {
-  if (end == kHostSide || end >= fabric.chips_per_slice()) return std::nullopt;
-  return fabric.chip_id(link / fabric.links_per_slice(), end);
+std::optional<ChipId> chip_at(const Fabric& fabric, LinkId link, std::optional<Node> end) {
+  if (!end || *end >= fabric.chips_per_slice()) return std::nullopt;
+  return fabric.chip_id(link / fabric.links_per_slice(), *end);
 }
 
 Selection::Selection(const RunSubject& run, const TimelineOptions& options)
@@ -19,9 +19,10 @@ Selection::Selection(const RunSubject& run, const TimelineOptions& options)
       rows(run.folding.devices.count()),
       link_rows(run.folding.links.count()) {
   within("bin_width", [&] { return to_duration(options.bin_width()); });
-  if (options.devices().empty()) return;
-
   const Fabric& fabric = run.pod.fabric;
+  const bool shows_all = options.devices().empty();
+  if (shows_all && !fabric.dcn_core()) return;
+
   std::vector<bool> is_chosen(fabric.chips());
   std::vector<DeviceClassId> chosen_rows;
   for (const int id : options.devices()) {
@@ -35,18 +36,20 @@ Selection::Selection(const RunSubject& run, const TimelineOptions& options)
   std::vector<LinkId> chosen_links;
   std::vector<LinkClassId> chosen_link_rows;
   for (LinkId id; id < std::ssize(links); ++id) {
-    const auto touches = [&](Node end) {
+    const auto touches = [&](std::optional<Node> end) {
       const auto chip = chip_at(fabric, id, end);
       return chip && is_chosen[*chip];
     };
-    if (!touches(fabric.link(id).from) && !touches(fabric.link(id).to)) continue;
+    if (shows_all ? !fabric.exists(id) : !touches(fabric.link(id).source()) && !touches(fabric.link(id).target()))
+      continue;
     chosen_links.push_back(id);
     chosen_link_rows.push_back(run.folding.links.class_of(id));
   }
-  devices = Subset(std::vector(options.devices().begin(), options.devices().end()));
-  rows = Subset(std::move(chosen_rows));
   links = Subset(std::move(chosen_links));
   link_rows = Subset(std::move(chosen_link_rows));
+  if (shows_all) return;
+  devices = Subset(std::vector(options.devices().begin(), options.devices().end()));
+  rows = Subset(std::move(chosen_rows));
 }
 
 }  // namespace podsim

@@ -52,6 +52,6 @@ struct Selection {
 };
 
 // The chip at one end of a link; nothing for a switch or a host.
-std::optional<ChipId> chip_at(const Fabric& fabric, LinkId link, Node end);
+std::optional<ChipId> chip_at(const Fabric& fabric, LinkId link, std::optional<Node> end);
 
 }  // namespace podsim

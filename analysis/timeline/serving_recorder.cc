@@ -6,6 +6,7 @@
 
 #include "analysis/summary/energy.h"
 #include "analysis/text/json.h"
+#include "analysis/timeline/fabric_tables.h"
 #include "engine/base/quantity.h"
 
 namespace podsim {
@@ -63,6 +64,8 @@ Spool ServingRecorder::build_file(const serving::Record& record, const Summary& 
   write_requests(record, file);
   write_usage(record.time, file);
   write_steps(file);
+  write_target(file);
+  write_faults(deployment_.site().pod, record.time, file);
   return file.finish();
 }
 
@@ -126,6 +129,20 @@ void ServingRecorder::write_usage(Duration end, Hdf5Writer& file) const {
         series.first, time, replicas, {series.second == kCacheLevel ? "B" : "1", "most in the bin"},
         [&](std::size_t bin, std::size_t replica) { return most(bin, replica, series.second); });
   }
+}
+
+void ServingRecorder::write_target(Hdf5Writer& file) const {
+  const ServingWorkload::Target& target = deployment_.workload().target();
+  std::vector<const google::protobuf::FieldDescriptor*> limits;
+  ServingWorkload::Target::GetReflection()->ListFields(target, &limits);
+  if (limits.empty()) return;
+  const std::string id = "target/limit_id";
+  file.add_group("target");
+  file.add_dimension(id, limits.size());
+  file.add_column<std::string>("target/name", id, {}, [&](std::size_t i) { return std::string(limits[i]->name()); });
+  file.add_column<double>("target/limit_s", id, {"s"}, [&](std::size_t i) {
+    return ServingWorkload::Target::GetReflection()->GetDouble(target, limits[i]);
+  });
 }
 
 void ServingRecorder::write_steps(Hdf5Writer& file) const {

@@ -29,6 +29,7 @@ class ServingRecorder final : public serving::Observer {
   void write_requests(const serving::Record& record, Hdf5Writer& file) const;
   void write_usage(Duration end, Hdf5Writer& file) const;
   void write_steps(Hdf5Writer& file) const;
+  void write_target(Hdf5Writer& file) const;
 
   const serving::Deployment& deployment_;
   const serving::ReplicaLayout& layout_;

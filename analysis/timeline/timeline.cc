@@ -6,63 +6,22 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/storage/stored_table.h"
 #include "analysis/timeline/codes.h"
+#include "engine/base/text.h"
 #include "topology/graph/shape.h"
 
 namespace podsim {
 namespace {
 
-// The columns of one group, which all have its dimension's length.
-class Table {
- public:
-  Table(const Hdf5Reader& file, const std::string& group, const std::string& dimension)
-      : file_(file), prefix_(group + "/"), sides_(file.array(prefix_ + dimension).sides) {
-    if (sides_.size() != 1) throw file.damaged(prefix_ + dimension);
-  }
-
-  std::size_t size() const { return sides_[0]; }
-
-  template <typename T>
-  std::vector<T> any(const char* name) const {
-    if (file_.array(prefix_ + name).sides != sides_) throw file_.damaged(prefix_ + name);
-    return file_.read<T>(prefix_ + name);
-  }
-
-  template <typename T>
-  std::vector<T> between(const char* name, double least, double past) const {
-    std::vector<T> values = any<T>(name);
-    const auto is_sound = [&](T value) {
-      return static_cast<double>(value) >= least && static_cast<double>(value) < past;
-    };
-    if (!std::all_of(values.begin(), values.end(), is_sound)) throw file_.damaged(prefix_ + name);
-    return values;
-  }
-
-  Timeline::Texts texts(const char* name) const { return any<std::string>(name); }
-  Timeline::Reals amounts(const char* name) const { return between<double>(name, 0, HUGE_VAL); }
-  Timeline::Ints indices(const char* name, std::size_t count, int least = 0) const {
-    return between<int>(name, least, static_cast<double>(count));
-  }
-
- private:
-  const Hdf5Reader& file_;
-  std::string prefix_;
-  std::vector<std::size_t> sides_;
-};
-
-bool has_array(const Hdf5Reader& file, const std::string& path) {
-  const auto& arrays = file.arrays();
-  return std::any_of(arrays.begin(), arrays.end(), [&](const Hdf5Reader::Array& one) { return one.path() == path; });
-}
-
 // Files from before the table of axes tell of an axis only by the positions of the devices that they hold.
 bool has_pipeline_stages(const Hdf5Reader& file) {
-  if (!has_array(file, "devices/mesh_stage")) return false;
-  if (!has_array(file, "mesh/size")) {
-    const Timeline::Ints stages = Table(file, "devices", "device_id").any<int>("mesh_stage");
+  if (!file.has("devices/mesh_stage")) return false;
+  if (!file.has("mesh/size")) {
+    const Timeline::Ints stages = StoredTable(file, "devices", "device_id").any<int>("mesh_stage");
     return std::any_of(stages.begin(), stages.end(), [](int stage) { return stage > 0; });
   }
-  const Table axes(file, "mesh", "axis_id");
+  const StoredTable axes(file, "mesh", "axis_id");
   const Timeline::Texts names = axes.texts("name");
   const auto stage = std::find(names.begin(), names.end(), "stage");
   return stage != names.end() && axes.any<int>("size")[stage - names.begin()] > 1;
@@ -87,24 +46,36 @@ Summary read_summary(const Hdf5Reader& file) {
   return summary;
 }
 
+std::vector<FaultInterval> read_faults(const Hdf5Reader& file) {
+  if (!file.has("faults/fault_id")) return {};
+  const StoredTable table(file, "faults", "fault_id");
+  const Timeline::Texts names = table.texts("name");
+  const Timeline::Reals factors = table.amounts("factor");
+  const Timeline::Reals starts = table.amounts("start_s");
+  const Timeline::Reals ends = table.amounts("end_s");
+  std::vector<FaultInterval> faults(table.size());
+  for (std::size_t i = 0; i < faults.size(); ++i) faults[i] = {names[i], factors[i], starts[i], ends[i]};
+  return faults;
+}
+
 Timeline::Timeline(const Hdf5Reader& source)
     : file(only_timeline(source)),
       summary(read_summary(file)),
-      time(Table(file, "usage", "time").amounts("time")),
+      time(StoredTable(file, "usage", "time").amounts("time")),
       bin_s(file.attribute("usage", "bin_s")),
       critical_device(
           static_cast<int>(std::min<double>(file.attribute("spans", "critical_device"), summary.devices()))),
       is_pipeline(has_pipeline_stages(file)),
-      devices_in_row(Table(file, "usage", "device_row").any<int>("device_count")),
-      links_in_row(Table(file, "usage", "link_row").any<int>("link_count")) {
+      devices_in_row(StoredTable(file, "usage", "device_row").any<int>("device_count")),
+      links_in_row(StoredTable(file, "usage", "link_row").any<int>("link_count")) {
   for (const std::string name : {"mxu", "vpu", "hbm_bandwidth", "hbm_bytes", "power", "link"}) {
     const std::vector sides{time.size(), name == "link" ? links_in_row.size() : devices_in_row.size()};
     if (time.empty() || file.array("usage/" + name).sides != sides) throw file.damaged("usage/" + name);
   }
 
-  const Table op(file, "ops", "op_id");
+  const StoredTable op(file, "ops", "op_id");
   ops = {op.texts("name"),
-         has_array(file, "ops/origin") ? op.texts("origin") : Texts(op.size()),
+         file.has("ops/origin") ? op.texts("origin") : Texts(op.size()),
          op.texts("kind"),
          op.texts("algorithm"),
          op.texts("source"),
@@ -115,9 +86,10 @@ Timeline::Timeline(const Hdf5Reader& source)
          op.amounts("least_s"),
          op.amounts("critical_s"),
          op.any<int>("group_size"),
-         op.indices("bound_by", kOpBounds.size())};
+         op.indices("bound_by", kOpBounds.size()),
+         op.amounts(op.has("slowest_s") ? "slowest_s" : "mean_s")};
 
-  const Table device(file, "devices", "device_id");
+  const StoredTable device(file, "devices", "device_id");
   const std::size_t chips = std::max(summary.chips(), 0);
   if (device.size() == 0) throw file.damaged("devices");
   devices = {device.indices("device_id", summary.devices()),
@@ -126,9 +98,11 @@ Timeline::Timeline(const Hdf5Reader& source)
              device.indices("x", chips),
              device.indices("y", chips),
              device.indices("z", chips),
-             device.indices("row", devices_in_row.size())};
+             device.indices("row", devices_in_row.size()),
+             is_pipeline ? device.indices("mesh_stage", summary.devices()) : Ints(device.size())};
+  for (int i = 0; i < std::ssize(devices.chip); ++i) device_of_chip_.try_emplace(devices.chip[i], i);
 
-  const Table link(file, "links", "link_id");
+  const StoredTable link(file, "links", "link_id");
   links = {link.indices("src", chips, -1),
            link.indices("dst", chips, -1),
            link.indices("kind", kLinkKinds.size()),
@@ -137,17 +111,29 @@ Timeline::Timeline(const Hdf5Reader& source)
            link.indices("row", links_in_row.size()),
            link.amounts("bandwidth"),
            link.amounts("bytes")};
+  if (link.has("src_switch")) {
+    switches = StoredTable(file, "switches", "switch_id").texts("name");
+    links.src_switch = link.indices("src_switch", switches.size(), -1);
+    links.dst_switch = link.indices("dst_switch", switches.size(), -1);
+    links.slice = link.indices("slice", chips);
+  }
+  if (file.has("dcn_rows/dcn_row")) {
+    const StoredTable dcn(file, "dcn_rows", "dcn_row");
+    const Ints rows = dcn.indices("dcn_row", links_in_row.size());
+    const Texts names = dcn.texts("name");
+    for (std::size_t i = 0; i < rows.size(); ++i) dcn_names_[rows[i]] = names[i];
+  }
 
-  const Table buffer(file, "buffers", "buffer_id");
+  const StoredTable buffer(file, "buffers", "buffer_id");
   buffers = {buffer.texts("name"), buffer.indices("row", devices_in_row.size()), buffer.indices("at_peak", 2),
-             buffer.amounts("bytes")};
+             buffer.amounts("bytes"), buffer.amounts("start_ps")};
 
-  const Table load(file, "traffic", "traffic_id");
+  const StoredTable load(file, "traffic", "traffic_id");
   traffic = {load.indices("op", op.size()), load.indices("link_row", links_in_row.size()), load.amounts("bytes")};
 }
 
 Timeline::Spans Timeline::read_spans() const {
-  const Table span(file, "spans", "span_id");
+  const StoredTable span(file, "spans", "span_id");
   Spans spans{span.indices("row", devices_in_row.size()),
               span.indices("unit", kSpanUnits.size()),
               span.indices("op", ops.name.size()),
@@ -158,6 +144,30 @@ Timeline::Spans Timeline::read_spans() const {
     if (spans.end_ps[i] < spans.start_ps[i]) throw file.damaged("spans");
   }
   return spans;
+}
+
+std::optional<Timeline::MemoryPeak> Timeline::memory_peak() const {
+  std::vector<MemoryPeak> peaks(devices_in_row.size());
+  for (std::size_t i = 0; i < buffers.row.size(); ++i) {
+    if (buffers.at_peak[i] == 0) continue;
+    MemoryPeak& peak = peaks[buffers.row[i]];
+    peak.bytes += buffers.bytes[i];
+    peak.time_s = std::max(peak.time_s, buffers.start_ps[i] * 1e-12);
+  }
+  const auto fullest = std::ranges::max_element(devices.row, {}, [&](int row) { return peaks[row].bytes; });
+  MemoryPeak peak = peaks[*fullest];
+  peak.device = static_cast<int>(fullest - devices.row.begin());
+  return peak.bytes > 0 ? std::optional(peak) : std::nullopt;
+}
+
+std::optional<int> Timeline::device_of_chip(int chip) const {
+  const auto found = device_of_chip_.find(chip);
+  return found == device_of_chip_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::string Timeline::bound_of(std::size_t op) const {
+  return ops.kind[op] == "reconfigure" ? std::string(style_of(TimeCategory::kReconfiguration).op_bound)
+                                       : kOpBounds[ops.bound_by[op]];
 }
 
 Timeline::Ints Timeline::telling_devices(std::size_t most) const {
@@ -185,13 +195,18 @@ std::string Timeline::device_name(int index) const {
 
 std::string Timeline::link_name(int index) const {
   const int source = links.src[index];
-  const auto device = std::find(devices.chip.begin(), devices.chip.end(), source);
-  if (links.axis[index] >= 0 && device != devices.chip.end()) {
+  if (const auto device = device_of_chip(source); device && links.axis[index] >= 0) {
     return fmt::format("{}{} from {}", links.direction[index] > 0 ? '+' : '-', kAxisNames[links.axis[index]],
-                       position(static_cast<int>(device - devices.chip.begin())));
+                       position(*device));
   }
-  const auto end = [](const char* word, int chip) { return chip < 0 ? "" : fmt::format(" {} chip {}", word, chip); };
-  return kLinkKindTitles[links.kind[index]] + end("from", source) + end("to", links.dst[index]);
+  if (const auto named = dcn_names_.find(links.row[index]); named != dcn_names_.end()) return named->second;
+  const auto end = [&](const char* word, int chip, const Ints& switch_at) {
+    if (chip >= 0) return fmt::format(" {} chip {}", word, chip);
+    if (switch_at.empty() || switch_at[index] < 0) return std::string();
+    return fmt::format(" {} switch {}", word, printable(switches[switch_at[index]]));
+  };
+  return kLinkKindTitles[links.kind[index]] + end("from", source, links.src_switch) +
+         end("to", links.dst[index], links.dst_switch);
 }
 
 }  // namespace podsim

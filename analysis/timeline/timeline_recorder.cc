@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/hash.h"
 #include "engine/base/quantity.h"
 
 namespace podsim {
@@ -21,6 +22,7 @@ TimelineRecorder::TimelineRecorder(RunSubject run, const TimelineOptions& option
       usage_(make_bins(static_cast<int>(selection_.rows.size() * kUnits + selection_.link_rows.size()),
                        static_cast<int>(selection_.rows.size()), options)),
       totals_(run_.ops),
+      communications_(run_.ops),
       only_at_peak_(run_.folding.devices.count()) {
   for (std::size_t i = 0; i < selection_.rows.size(); ++i) {
     for (const Unit unit : {Unit::kMxu, Unit::kVpu, Unit::kHbm, Unit::kMeasuredHbm})
@@ -42,9 +44,24 @@ void TimelineRecorder::set_memory(Duration now, DeviceClassId device, std::int64
   if (now < selection_.from) usage_.forget_peak(*index);
 }
 
+void TimelineRecorder::note_communication(const SpanLog::Span& span, double seconds) {
+  OpTotal& total = totals_[span.op];
+  double& executions = communications_[span.op];
+  if (total.executions == 0) {
+    const OpFacts facts = run_.op(span.op);
+    executions = facts.communicates() ? facts.executions : 0;
+  }
+  if (executions == 0) return;
+  if (executions > 1)
+    seconds = mean_on_device_[std::int64_t{span.op} * run_.folding.devices.count() + span.device] +=
+        seconds / executions;
+  total.slowest = std::max(total.slowest, seconds);
+}
+
 void TimelineRecorder::close_span(Duration now, SpanId id) {
   SpanLog::Span& span = spans_.close(now, id);
   const int devices = run_.folding.devices.size(span.device);
+  note_communication(span, to_seconds(now - span.start));
   totals_[span.op].executions += devices;
   totals_[span.op].seconds += devices * to_seconds(now - span.start);
   if (selection_.covers(span.start, now) && selection_.rows.index_of(span.device))
@@ -59,6 +76,16 @@ void TimelineRecorder::add_buffer(const Buffer& buffer) {
   std::vector<Buffer>& at_peak = only_at_peak_[buffer.device];
   if (!at_peak.empty() && at_peak.front().peak != buffer.peak) at_peak.clear();
   at_peak.push_back(buffer);
+}
+
+void TimelineRecorder::add_flow(const Flow& flow) {
+  ++flows_seen_;
+  const auto is_shown = [&](DeviceId device) {
+    return options_.devices().empty() || selection_.devices.index_of(run_.placement.rank_of(device));
+  };
+  if (selection_.covers(flow.arrival, flow.end) && (is_shown(flow.from) || is_shown(flow.to)) &&
+      ++flows_selected_ <= options_.max_spans())
+    flows_.push_back(flow);
 }
 
 void TimelineRecorder::follow_critical_path() {
@@ -82,6 +109,10 @@ void TimelineRecorder::finish(Duration end, Warnings& warnings) {
     warnings.add(
         fmt::format("the timeline keeps {} of {} spans (options.max_spans); its usage and critical path are whole",
                     format_count(options_.max_spans()), format_count(spans_selected_)));
+  }
+  if (flows_selected_ > options_.max_spans()) {
+    warnings.add(fmt::format("the timeline keeps {} of {} flows (options.max_spans); the summary is of all",
+                             format_count(options_.max_spans()), format_count(flows_selected_)));
   }
   if (options_.has_bin_width() && usage_.width() != to_duration(options_.bin_width())) {
     warnings.add(

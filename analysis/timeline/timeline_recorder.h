@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "analysis/timeline/selection.h"
 #include "analysis/timeline/span_log.h"
 #include "analysis/timeline/usage_bins.h"
@@ -13,6 +15,7 @@ class TimelineRecorder final : public RunObserver {
   struct OpTotal {
     double executions = 0;
     double seconds = 0;
+    double slowest = 0;  // Of communication: the mean time of one execution, on the device where that is longest.
     Duration on_critical_path{};
   };
 
@@ -26,6 +29,7 @@ class TimelineRecorder final : public RunObserver {
   }
   void close_span(Duration now, SpanId id) override;
   void add_buffer(const Buffer& buffer) override;
+  void add_flow(const Flow& flow) override;
 
   // Warns of what the timeline lacks.
   void finish(Duration end, Warnings& warnings);
@@ -37,6 +41,8 @@ class TimelineRecorder final : public RunObserver {
     return critical_device_;
   }  // The one that computes most of the critical path.
   const std::vector<Buffer>& buffers() const { return buffers_; }
+  const std::vector<Flow>& flows() const { return flows_; }
+  std::int64_t flows_left_out() const { return flows_seen_ - std::ssize(flows_); }
   std::int64_t buffers_left_out() const { return buffers_seen_ - std::ssize(buffers_); }
 
   // Its time counts from the window's start. Its levels are the selected rows; its loads, their units, then the links.
@@ -50,6 +56,7 @@ class TimelineRecorder final : public RunObserver {
 
  private:
   void follow_critical_path();
+  void note_communication(const SpanLog::Span& span, double seconds);
 
   RunSubject run_;
   TimelineOptions options_;
@@ -59,10 +66,15 @@ class TimelineRecorder final : public RunObserver {
   SpanLog spans_;
   std::int64_t spans_selected_ = 0;
   IdVector<OpId, OpTotal> totals_;
+  IdVector<OpId, double> communications_;                    // An op's executions on a device, if it communicates.
+  std::unordered_map<std::int64_t, double> mean_on_device_;  // By op and device, of those that run more than once.
   DeviceClassId critical_device_;
   std::vector<Buffer> buffers_;
   IdVector<DeviceClassId, std::vector<Buffer>> only_at_peak_;  // Those that are kept for no other reason.
   std::int64_t buffers_seen_ = 0;
+  std::vector<Flow> flows_;
+  std::int64_t flows_selected_ = 0;
+  std::int64_t flows_seen_ = 0;
 };
 
 }  // namespace podsim

@@ -7,6 +7,8 @@
 #include "analysis/summary/energy.h"
 #include "analysis/text/json.h"
 #include "analysis/timeline/codes.h"
+#include "analysis/timeline/fabric_tables.h"
+#include "analysis/timeline/link_power.h"
 #include "analysis/timeline/traffic_table.h"
 
 namespace podsim {
@@ -59,6 +61,12 @@ class TimelineWriter {
     TrafficTable table(run_, record_, shown_.link_rows);
     traffic(table);
     ops(table);
+    flows();
+    jobs(summary);
+    write_switches(run_, shown_, file_);
+    write_dcn_rows(run_, shown_, file_);
+    write_faults(run_.pod, record_.time, file_);
+    write_slowdowns(run_, shown_, record_.time, file_);
     return file_.finish();
   }
 
@@ -113,13 +121,13 @@ class TimelineWriter {
 
   void links() {
     const auto link = [&](Index i) -> const Link& { return fabric_.link(shown_.links[i]); };
-    const auto chip = [&](Index i, Node node) {
+    const auto chip = [&](Index i, std::optional<Node> node) {
       return std::optional<int>(chip_at(fabric_, shown_.links[i], node)).value_or(kAbsent);
     };
     const Hdf5Writer::Notes end{.meaning = "chip id; -1 for a switch or a host"};
     begin_table("links", "link_id", shown_.links);
-    column<int>("src", end, [&](Index i) { return chip(i, link(i).from); });
-    column<int>("dst", end, [&](Index i) { return chip(i, link(i).to); });
+    column<int>("src", end, [&](Index i) { return chip(i, link(i).source()); });
+    column<int>("dst", end, [&](Index i) { return chip(i, link(i).target()); });
     column<std::int8_t>("kind", {.codes = {kLinkKinds.begin(), kLinkKinds.end()}},
                         [&](Index i) { return kind_code(link(i).kind); });
     column<std::int8_t>("axis", {.meaning = "0, 1 and 2 for x, y and z; -1 off a torus"},
@@ -171,10 +179,15 @@ class TimelineWriter {
     }
     file_.add_matrix<std::int64_t>("usage/hbm_bytes", kTime, kDeviceRow, {"B", "most held in the bin"},
                                    [&](Index bin, Index row) { return bins[bin].peaks[row]; });
+    const LinkPower links(run_, shown_);
+    std::array<std::pair<std::optional<Index>, std::vector<double>>, Hdf5Writer::kRowsInBand> of_links;  // By bin.
     file_.add_matrix<float>("usage/power", kTime, kDeviceRow, {"W", "mean power"}, [&](Index bin, Index row) {
+      auto& [known_bin, watts] = of_links[bin % of_links.size()];
+      if (std::exchange(known_bin, bin) != bin)
+        watts = links.watts(std::span(bins[bin].means).subspan(recorder_.series_of_link(0)));
       const double covered = std::clamp(length / width - static_cast<double>(bin), 0.0, 1.0);
-      return static_cast<float>(device_energy(run_.pod.device.chip(), covered, busy(bin, row, Unit::kMxu),
-                                              busy(bin, row, Unit::kVpu), busy(bin, row, Unit::kHbm)));
+      return static_cast<float>(watts[row] + device_energy(run_.pod.device.chip(), covered, busy(bin, row, Unit::kMxu),
+                                                           busy(bin, row, Unit::kVpu), busy(bin, row, Unit::kHbm)));
     });
     file_.add_matrix<float>("usage/link", kTime, kLinkRow, {"1", "mean fraction of nominal bandwidth"},
                             [&](Index bin, Index row) { return bins[bin].means[recorder_.series_of_link(row)]; });
@@ -225,6 +238,36 @@ class TimelineWriter {
                         [&](Index i) { return buffers[i].peak == peak[buffers[i].device] ? 1 : 0; });
   }
 
+  void flows() {
+    const auto& flows = recorder_.flows();
+    if (flows.empty() && recorder_.flows_left_out() == 0) return;
+    begin_table("flows", "flow_id", Subset<int>(flows.size()));
+    file_.set_attribute("flows", "left_out", recorder_.flows_left_out());
+    column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_index_[flows[i].op]; });
+    column<int>("src", {.meaning = "a device_id"}, [&](Index i) { return run_.placement.rank_of(flows[i].from); });
+    column<int>("dst", {.meaning = "a device_id"}, [&](Index i) { return run_.placement.rank_of(flows[i].to); });
+    column<std::int64_t>("bytes", {"B"}, [&](Index i) { return flows[i].bytes; });
+    column<std::int64_t>("start_ps", {"ps", "when it was ready to be sent"},
+                         [&](Index i) { return flows[i].arrival.count(); });
+    column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return flows[i].end.count(); });
+  }
+
+  void jobs(const Summary& summary) {
+    if (run_.jobs.empty()) return;
+    begin_table("jobs", "job_id", Subset<int>(run_.jobs.size()));
+    const auto job = [&](Index i) -> const Summary& { return summary.jobs(static_cast<int>(i)); };
+    column<std::string>("name", {}, [&](Index i) { return job(i).name(); });
+    column<double>("start_s", {"s"}, [&](Index i) { return job(i).start_s(); });
+    column<double>("end_s", {"s"}, [&](Index i) { return job(i).start_s() + job(i).time_s(); });
+    file_.add_column<int>("ops/job", "ops/op_id", {.meaning = "its job_id"},
+                          [&](Index i) { return ops_[i].job.value_or(kAbsent); });
+    file_.add_column<int>("devices/job", "devices/device_id", {.meaning = "its job_id; -1 for none"}, [&](Index i) {
+      const auto owner =
+          std::ranges::find_if(run_.jobs, [&](const PlacedJob& one) { return one.placement.holds(device(i)); });
+      return owner == run_.jobs.end() ? kAbsent : static_cast<int>(owner - run_.jobs.begin());
+    });
+  }
+
   void traffic(TrafficTable& table) {
     begin_table("traffic", "traffic_id", Subset<int>(table.size()));
     column<int>("op", {.meaning = "its op_id"}, [&](Index i) { return op_index_[table[i].op]; });
@@ -262,6 +305,13 @@ class TimelineWriter {
     column<std::int8_t>("bound_by", {.codes = {kOpBounds.begin(), kOpBounds.end()}},
                         [&](Index i) { return static_cast<std::int8_t>(ops_[i].bound_by); });
     text("origin", &OpFacts::origin);
+    column<double>("slowest_s", {"s", "of communication, the mean time of one execution on its slowest device"},
+                   [&](Index i) { return total(i).slowest; });
+    column<double>("mxu_s", {"s", "of one execution, on the MXU at the nominal rate"},
+                   [&](Index i) { return ops_[i].mxu_seconds; });
+    column<double>("hbm_s", {"s", "of one execution, in HBM at the nominal rate"}, [&](Index i) {
+      return ops_[i].hbm_seconds + traffic.seconds_in_hbm(ops_[i].id) / std::max(1.0, ops_[i].executions);
+    });
   }
 
   const RunSubject& run_;

@@ -5,7 +5,13 @@
 namespace podsim {
 
 TrafficTable::TrafficTable(const RunSubject& run, const RunRecord& record, const Subset<LinkClassId>& shown_rows)
-    : run_(run), traffic_(record.traffic), shown_rows_(shown_rows), sum_(run.folding.links.count()), busiest_(run.ops) {
+    : run_(run),
+      traffic_(record.traffic),
+      shown_rows_(shown_rows),
+      sum_(run.folding.links.count()),
+      hbm_sum_(run.folding.resources()),
+      busiest_(run.ops),
+      in_hbm_(run.ops) {
   while (next_traffic_ < traffic_.size()) load_next_op();
   size_ = first_entry_ + entries_.size();
 }
@@ -25,10 +31,15 @@ void TrafficTable::load_next_op() {
   const OpId op = traffic_[next_traffic_].op;
   for (; next_traffic_ < traffic_.size() && traffic_[next_traffic_].op == op; ++next_traffic_) {
     for (const auto& [resource, load] : traffic_[next_traffic_].loads) {
-      if (const auto links = run_.folding.link_class_at(resource))
-        sum_.add(*links, load * traffic_[next_traffic_].seconds);
+      const double seconds = load * traffic_[next_traffic_].seconds;
+      if (const auto links = run_.folding.link_class_at(resource)) {
+        sum_.add(*links, seconds);
+      } else if (resource != run_.folding.no_path()) {
+        hbm_sum_.add(resource, seconds);
+      }
     }
   }
+  hbm_sum_.drain([&](ResourceId /*hbm*/, double seconds) { in_hbm_[op] = std::max(in_hbm_[op], seconds); });
   sum_.drain([&](LinkClassId links, double seconds) {
     busiest_[op] = std::max(busiest_[op], seconds);
     if (const auto row = shown_rows_.index_of(links))

@@ -23,6 +23,7 @@ class TrafficTable {
 
   // Over all its executions, and whether that link is shown or not.
   double seconds_on_busiest_link(OpId op) const { return busiest_[op]; }
+  double seconds_in_hbm(OpId op) const { return in_hbm_[op]; }  // The same, on the device where that is longest.
 
  private:
   void load_next_op();
@@ -31,7 +32,9 @@ class TrafficTable {
   const std::vector<RunRecord::Traffic>& traffic_;
   const Subset<LinkClassId>& shown_rows_;
   SparseSum<LinkClassId> sum_;
+  SparseSum<ResourceId> hbm_sum_;
   IdVector<OpId, double> busiest_;
+  IdVector<OpId, double> in_hbm_;
   std::size_t size_ = 0;
 
   std::vector<Entry> entries_;  // Of one op.

@@ -12,12 +12,12 @@
 #include "analysis/report/report.h"
 #include "analysis/report/report_text.h"
 #include "analysis/report/sweep_results.h"
-#include "analysis/storage/output_file.h"
 #include "analysis/text/json.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
+#include "scenarios/cli/output.h"
 #include "scenarios/cli/scenario_changes.h"
 #include "scenarios/cli/terminal.h"
 
@@ -69,21 +69,24 @@ struct ReportCommand {
   void run() const {
     const Hdf5Reader file(results_at(path));
     const bool has_page = !html.empty();
-    if (has_page) check_output_path(html, results_at(path));
+    const Output page(has_page ? html : "-", results_at(path));
+    if (has_page && !page.is_file() && json)
+      throw InputError("", "the page and the JSON cannot both go to standard output", "give the page a name");
     const auto print = [&](const auto& report) {
+      if (has_page && !page.is_file()) return;
       print_result(json ? to_json(report) + "\n"
                         : format_report(report) + (has_page ? fmt::format("\nPage: {}\n", html) : ""));
     };
     if (file.is(kSweepFormat)) {
       const SweepResults results(file);
       const SweepReport report = results.report();
-      if (has_page) write_whole_file(html, sweep_page(results, report));
+      if (has_page) page.write(sweep_page(results, report));
       return print(report);
     }
     std::optional<Timeline> timeline;
     if (file.is(kTimelineFormat)) timeline.emplace(file);
     const Report report = timeline ? explain(*timeline) : explain(file);
-    if (has_page) write_whole_file(html, run_page(file, timeline, report));
+    if (has_page) page.write(run_page(file, timeline, report));
     print_warnings(report.summary().warnings());
     print(report);
   }
@@ -136,19 +139,17 @@ struct ExportCommand {
     print_result(fmt::format("In {}: {}\n", output, join(export_csv(file, output))));
   }
 
-  void write_serving_trace(const Hdf5Reader& file) const {
-    if (!devices.empty())
+  void write_trace(const Hdf5Reader& file) const {
+    const Output trace(output, path);
+    if (file.is(kServingFormat) && !devices.empty())
       throw InputError("", "--devices has no effect on a serving run", "its trace shows every replica");
-    write_whole_file(output, export_serving_trace(file));
-    print_result(fmt::format("Trace: {}\n", output));
+    trace.write(file.is(kServingFormat) ? export_serving_trace(file) : trace_of_program(file));
+    if (trace.is_file()) print_result(fmt::format("Trace: {}\n", output));
   }
 
-  void write_trace(const Hdf5Reader& file) const {
-    check_output_path(output, path);
-    if (file.is(kServingFormat)) return write_serving_trace(file);
+  Spool trace_of_program(const Hdf5Reader& file) const {
     const Timeline timeline(file);
     const std::vector<int> traced = devices_to_trace(timeline, devices);
-    write_whole_file(output, export_perfetto(timeline, traced));
     if (const auto left_out = timeline.summary.devices() - std::ssize(traced); left_out > 0) {
       const bool are_alike = devices.empty() && std::ssize(traced) == timeline.summary.engine().rows();
       print_note(fmt::format("note: the trace leaves out {} of {} devices{}; --devices chooses", format_count(left_out),
@@ -157,7 +158,7 @@ struct ExportCommand {
     }
     if (const double left_out = file.attribute("spans", "left_out"); left_out > 0)
       print_note(fmt::format("note: the timeline itself leaves out {:.0f} spans", left_out));
-    print_result(fmt::format("Trace: {}\n", output));
+    return export_perfetto(timeline, traced);
   }
 };
 

@@ -35,7 +35,7 @@ void add_figures(const Chip& chip, const google::protobuf::Message& part, ChipLi
       if (is_number) figure.set_value(parse_number(scalar_text(part, *field)));
     }
     figure.set_status(lower_case(Chip::Source::Status_Name(source->status())));
-    figure.set_estimated(source->status() == Chip::Source::ESTIMATED);
+    figure.set_estimated(is_estimated(chip, field->name()));
     figure.set_source(source->from());
   }
 }

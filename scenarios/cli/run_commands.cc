@@ -6,9 +6,11 @@
 #include "analysis/text/json.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
+#include "scenarios/cli/output.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/program_file.h"
 #include "scenarios/run/simulation.h"
+#include "scenarios/setup/maxtext_input.h"
 #include "scenarios/studies/what_if.h"
 
 namespace podsim {
@@ -74,19 +76,25 @@ struct CheckCommand {
 struct ConvertCommand {
   ScenarioOptions scenario;
   std::string output;
+  std::string format = "program";
 
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
-    app.add_option("-o,--output", output, "A .yaml or .pb file")->required();
+    app.add_option("-o,--output", output, "A .yaml or .pb file; - prints YAML")->required();
+    app.add_option("--to", format, "Default: program")->check(CLI::IsMember({"program", "maxtext"}));
   }
 
   void run() const {
     const ScenarioFile file = scenario.load();
-    check_output_path(output, scenario.path);
+    const Output out(output, scenario.path);
     const Simulation simulation(file);
-    simulation.resolved().check_output(output);
-    print_warnings(simulation.warnings().all());
-    write_whole_file(output, program_file_content(simulation.resolved().standalone_program(), output));
+    if (out.is_file()) simulation.resolved().check_output(output);
+    Warnings warnings = simulation.warnings();
+    const std::string content = format == "maxtext" ? maxtext_config_of(simulation.resolved(), warnings)
+                                                    : program_file_content(simulation.resolved().standalone_program(),
+                                                                           out.is_file() ? output : "program.yaml");
+    print_warnings(warnings.all());
+    out.write(content);
   }
 };
 
@@ -95,7 +103,8 @@ struct ConvertCommand {
 void add_run_commands(CLI::App& app) {
   add_command<RunCommand>(app, "run", "Simulate a scenario");
   add_command<CheckCommand>(app, "check", "Validate a scenario, and print it with every default filled in");
-  add_command<ConvertCommand>(app, "convert", "Write a scenario's workload as a native program");
+  add_command<ConvertCommand>(app, "convert",
+                              "Write a scenario's workload as a native program, or as MaxText's settings");
 }
 
 }  // namespace podsim

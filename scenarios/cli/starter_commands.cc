@@ -4,7 +4,9 @@
 #include "engine/base/errors.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
+#include "scenarios/cli/output.h"
 #include "scenarios/cli/terminal.h"
+#include "scenarios/input/field_reference.h"
 #include "scenarios/input/json_schema.h"
 #include "scenarios/scenario.pb.h"
 
@@ -37,14 +39,15 @@ struct InitCommand {
 
 struct SchemaCommand {
   std::string output;
+  bool markdown = false;
 
-  void define_flags(CLI::App& app) { app.add_option("-o,--output", output, "Write it to a file"); }
+  void define_flags(CLI::App& app) {
+    app.add_option("-o,--output", output, "Write it to a file");
+    app.add_flag("--markdown", markdown, "As a reference for people, with a row for each field");
+  }
 
   void run() const {
-    std::string schema = json_schema(*Scenario::descriptor());
-    if (output.empty()) return print_result(schema);
-    check_output_path(output);
-    write_whole_file(output, std::move(schema));
+    Output(output.empty() ? "-" : output).write(markdown ? field_reference() : json_schema(*Scenario::descriptor()));
   }
 };
 

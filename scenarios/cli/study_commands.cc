@@ -4,8 +4,9 @@
 #include "analysis/text/json.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
+#include "scenarios/cli/interrupt.h"
 #include "scenarios/cli/terminal.h"
-#include "scenarios/setup/resolved_scenario.h"
+#include "scenarios/setup/maxtext_input.h"
 #include "scenarios/studies/calibration/calibrate.h"
 #include "scenarios/studies/parallel.h"
 #include "scenarios/studies/plan/plan.h"
@@ -24,6 +25,7 @@ struct SweepCommand {
   std::vector<std::string> variations;
   std::string shard = "0/1";
   bool timelines = false;
+  bool best_mesh = false;
   std::string output;
   int threads = 0;
 
@@ -32,12 +34,14 @@ struct SweepCommand {
     app.add_option("--vary", variations, "path=a,b,c, or path=[a, b, c]")->allow_extra_args(false);
     app.add_option("--shard", shard, "K/N, from 0; or auto, under Slurm or mpirun");
     app.add_flag("--timelines", timelines, "Write each point's timeline");
+    app.add_flag("--best-mesh", best_mesh, "Run each point with the mesh that `podsim plan` finds for it");
     app.add_option("-o,--output", output, "The folder for results")->required();
     define_threads_flag(app, threads);
   }
 
   void run() const {
-    const SweepGrid grid(scenario.load(), variations);
+    SweepGrid grid(scenario.load(), variations);
+    if (best_mesh) grid.ask_for_best_mesh();
     const SweepRequest request{output, Shard::parse(shard), thread_count(threads), timelines};
     const auto table = with_progress_bar([&](const Progress& progress) { return run_sweep(grid, request, progress); });
     if (!table)
@@ -51,31 +55,52 @@ struct SweepCommand {
 struct PlanCommand {
   ScenarioOptions scenario;
   std::string output;
+  std::string maxtext;
+  std::string time_limit;
   bool json = false;
   int threads = 0;
 
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
     app.add_option("-o,--output", output, "Write the best as a scenario");
+    app.add_option("--maxtext", maxtext, "Write the best as a config file for MaxText");
+    app.add_option("--time-limit", time_limit, "Stop after this long, as in 30s, with the best so far");
     define_json_flag(app, json);
     define_threads_flag(app, threads);
   }
 
-  void run() const {
-    const ScenarioFile file = scenario.load();
-    if (!output.empty()) check_output_path(output, scenario.path);
-    const PlanReport report =
-        with_progress_bar([&](const Progress& progress) { return plan(file, thread_count(threads), progress); });
-    if (!report.candidates().empty()) {
-      print_warnings(report.candidates(0).summary().warnings());
-      if (const std::string& best = report.candidates(0).scenario(); !output.empty()) {
-        ResolvedScenario(ScenarioDraft(ScenarioFile(best, scenario.path))).check_output(output);
-        write_whole_file(output, best);
-      }
+  PlanReport search() const {
+    ScenarioFile file = scenario.load();
+    if (!time_limit.empty()) file.set("plan.time_limit", parse_argument(time_limit, "--time-limit"));
+    const Interrupt interrupt;
+    return with_progress_bar([&](const Progress& progress) {
+      return plan(file, {thread_count(threads), progress, [&] { return interrupt.has_come(); }});
+    });
+  }
+
+  void write_best(const PlanReport::Candidate& best) const {
+    const ResolvedScenario resolved{ScenarioDraft(ScenarioFile(best.scenario(), scenario.path))};
+    for (const std::string& path : {output, maxtext}) {
+      if (!path.empty()) resolved.check_output(path);
     }
-    if (report.candidates().empty() && !output.empty())
-      print_note("warning: nothing fits, so " + output + " is not written");
+    if (!output.empty()) write_whole_file(output, best.scenario());
+    if (maxtext.empty()) return;
+    Warnings warnings;
+    write_whole_file(maxtext, maxtext_config_of(resolved, warnings));
+    print_warnings(warnings.all());
+  }
+
+  void run() const {
+    for (const std::string& path : {output, maxtext}) {
+      if (!path.empty()) check_output_path(path, scenario.path);
+    }
+    const PlanReport report = search();
+    if (!report.candidates().empty()) print_warnings(report.candidates(0).summary().warnings());
     print_result(json ? to_json(report) + "\n" : format_plan(report));
+    if (output.empty() && maxtext.empty()) return;
+    if (report.candidates().empty())
+      return print_note("warning: nothing fits, so " + (output.empty() ? maxtext : output) + " is not written");
+    write_best(report.candidates(0));
   }
 };
 

@@ -22,13 +22,18 @@ std::string format_topology(const TopologyReport& report) {
     sides.push_back(std::to_string(report.shape(axis)));
     if (report.wrap(axis)) wrapped.emplace_back(kAxisNames[axis]);
   }
+  const std::vector<std::string> wraps = {
+      "Wraps on", wrapped.empty() ? "no axis" : join(wrapped) + (report.twisted() ? ", twisted" : "")};
+  const std::vector<std::string> family = {
+      "Wiring", report.family() + (report.switches() > 0 ? ", switches: " + format_count(report.switches()) : "")};
   std::vector<std::vector<std::string>> rows = {
       {"Size", fmt::format("{}, {}, {}", format_count(report.chips(), "chip"), format_count(report.devices(), "device"),
                            format_count(report.hosts(), "host"))},
-      {"Wraps on", wrapped.empty() ? "no axis" : join(wrapped) + (report.twisted() ? ", twisted" : "")},
+      report.family() == "torus" ? wraps : family,
       {"ICI links", fmt::format("{} directed, {} of them optical", format_count(report.links()),
                                 format_count(report.optical_links()))},
-      {"Distance", fmt::format("{} hops at most, {:.2f} on average", report.diameter(), report.mean_hops())}};
+      {"Distance", fmt::format("{} hops at most, {:.2f} on average", report.diameter(), report.mean_hops())},
+      {"Bisection", format_metric(report.bisection_bandwidth(), "B/s") + " each way"}};
   for (const TopologyReport::Axis& axis : report.mesh())
     rows.push_back({fmt::format("Axis {}={}", axis.name(), axis.size()), axis.lands_on()});
   return fmt::format("{}{} {}\n\n{}", report.slices() > 1 ? fmt::format("{} slices of ", report.slices()) : "",

@@ -92,7 +92,7 @@ void sweep_scenario(Job& job, const Source& source, const std::vector<std::strin
 }
 
 Output plan_scenario(Job& job, const Source& source, int threads) {
-  return {to_json(plan(source.load(), thread_count(threads), job.progress()))};
+  return {to_json(plan(source.load(), {thread_count(threads), job.progress()}))};
 }
 
 Output compare_profile(const Source& source) {

@@ -2,6 +2,7 @@
 #include "analysis/summary/summarize.h"
 #include "analysis/timeline/timeline_writer.h"
 #include "models/pod/prepare/given_time.h"
+#include "models/pod/run/work_totals.h"
 #include "scenarios/run/experiment.h"
 
 namespace podsim {
@@ -11,10 +12,10 @@ class ProgramExperiment final : public Experiment {
  public:
   ProgramExperiment(const ResolvedScenario& resolved, Warnings& warnings) : resolved_(resolved) {
     const Scenario& scenario = resolved.scenario();
-    const Program& program = *resolved.program();
+    const Program& program = resolved.jobs().empty() ? *resolved.program() : Program::default_instance();
     resolved_.blaming_workload([&] {
-      folded_ = std::make_unique<FoldedPlan>(resolved_.pod(), resolved_.placement(), program, scenario.options().run(),
-                                             warnings);
+      folded_ = std::make_unique<FoldedPlan>(resolved_.pod(), resolved_.placement(), program, resolved.jobs(),
+                                             scenario.options().run(), warnings);
     });
     within("options",
            [&] { return Selection(folded_->subject(), scenario.options().timeline()); });  // Only to check it.
@@ -30,16 +31,36 @@ class ProgramExperiment final : public Experiment {
       warnings.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
     if (recorder) recorder->finish(record.time, warnings);
     RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), warnings)};
-    const GivenTime given = resolved_.has_scaled_times() ? GivenTime{} : given_time(*folded_);
-    add_ranges(
-        resolved_.is_as_measured() ? 0 : spread_of_program(resolved_.pod(), folded_->source, result.summary, given),
-        result.summary);
+    if (resolved_.jobs().empty()) {
+      add_ranges(spread_of(resolved_.lowered(), result.summary, std::nullopt), result.summary);
+    } else {
+      add_jobs(record, result.summary);
+    }
     if (scenario_text != nullptr)
       result.file = build_timeline(folded_->subject(), record, *recorder, result.summary, *scenario_text);
     return result;
   }
 
  private:
+  double spread_of(const LoweredWorkload& lowered, const Summary& summary, std::optional<int> job) const {
+    if (lowered.is_as_measured) return 0;
+    return spread_of_program(resolved_.pod(), lowered.program->program, summary,
+                             lowered.has_scaled_times ? GivenTime{} : given_time(*folded_, job));
+  }
+
+  // The whole run is as sure as the job that ends last.
+  void add_jobs(const RunRecord& record, Summary& whole) const {
+    std::pair<double, double> last_end_and_spread;
+    for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
+      Summary& own = *whole.add_jobs() = summarize_job(folded_->subject(), job, record_of_job(*folded_, record, job),
+                                                       resolved_.scenario().system().billing());
+      const double spread = spread_of(resolved_.lowered_job(job), own, job);
+      add_ranges(spread, own);
+      last_end_and_spread = std::max(last_end_and_spread, {own.start_s() + own.time_s(), spread});
+    }
+    add_ranges(last_end_and_spread.second, whole);
+  }
+
   const ResolvedScenario& resolved_;
   std::unique_ptr<FoldedPlan> folded_;
 };

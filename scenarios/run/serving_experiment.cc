@@ -13,7 +13,8 @@ class ServingExperiment final : public Experiment {
   ServingExperiment(const ResolvedScenario& resolved, Warnings& warnings)
       : resolved_(resolved),
         site_{resolved.pod(), resolved.placement(), resolved.scenario().options().run(),
-              serving::ReplicaLayout(resolved.placement(), resolved.pod().fabric.devices())} {
+              serving::ReplicaLayout(resolved.placement(), resolved.pod().fabric.devices(),
+                                     resolved.scenario().workload().serving().choice())} {
     deploy(warnings);  // Refuses a mesh or a type that cannot work.
     warnings.no_effect(!resolved.scenario().options().timeline().devices().empty(), "options.devices",
                        "on serving, whose file has a row for each replica");

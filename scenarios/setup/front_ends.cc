@@ -14,6 +14,7 @@
 #include "models/workloads/network/lower_network.h"
 #include "models/workloads/traffic/lower_traffic.h"
 #include "models/workloads/transformer/lower_transformer.h"
+#include "scenarios/input/layer_table.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/input/table.h"
@@ -36,17 +37,31 @@ LoweredWorkload of_collective(const Collective& collective) {
 }
 
 LoweredWorkload of_traffic(const TrafficWorkload& traffic, const FrontEndInput& input) {
+  if (traffic.has_path() == (traffic.drawn().ByteSizeLong() > 0)) {
+    throw InputError("", traffic.has_path() ? "the traffic has both a `path` and a pattern" : "`path` is missing",
+                     "give the `path` of a table of flows, or a `pattern` with its `size`, `load` and `duration`");
+  }
+  if (!traffic.has_path()) {
+    Program program;
+    *program.add_ops()->mutable_flows()->mutable_drawn() = traffic.drawn();
+    return as_lowered(std::move(program));
+  }
   InputFiles& files = input.files;
   const int last = input.pod.fabric.devices() - 1;
-  return {files.parse_once(fmt::format("{} {}", last, traffic.path()), [&] {
+  const bool is_adaptive = input.draft.values().options().run().routing() == ADAPTIVE;
+  return {files.parse_once(fmt::format("{} {} {}", last, is_adaptive, traffic.path()), [&] {
     const std::string text = within("path", [&] { return files.read_text(traffic.path(), kLargestDocument); });
-    std::vector<TrafficFlow> flows;
+    Flows::Table table;
+    std::vector<int> lines;
     read_table(text, files.locate(traffic.path()).string(), {"src", "dst", "bytes", "start_s"},
                [&](const TableRow& row) {
-                 flows.push_back({static_cast<int>(row.count(0, last)), static_cast<int>(row.count(1, last)),
-                                  row.bytes(2), to_seconds(row.instant(3)), row.line()});
+                 table.add_from(static_cast<int>(row.count(0, last)));
+                 table.add_to(static_cast<int>(row.count(1, last)));
+                 table.add_size(row.bytes(2));
+                 table.add_start(to_seconds(row.instant(3)));
+                 lines.push_back(row.line());
                });
-    return SourcedProgram{lower_traffic(std::move(flows), traffic.path())};
+    return SourcedProgram{lower_traffic(std::move(table), lines, traffic.path(), is_adaptive)};
   })};
 }
 
@@ -128,26 +143,26 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
   })};
 }
 
-// For a workload whose batch is split over all devices.
-template <typename Work>
-Work completed_for_data_parallelism(Work work, const FrontEndInput& input) {
-  if (input.mesh_spec().has_mesh())
-    input.warnings.add("`mesh` has no effect on this workload, whose batch is split over all devices");
+void warn_of_idle_mesh(const FrontEndInput& input) {
+  input.warnings.no_effect(input.mesh_spec().has_mesh(), "mesh",
+                           "on this workload, whose batch is split over all devices");
+}
+
+// The layers of a table stay in their file.
+LoweredWorkload of_network(NetworkWorkload work, const FrontEndInput& input) {
+  warn_of_idle_mesh(input);
   if (!work.has_precision()) work.set_precision(usual_type(input.pod.device.chip()));
-  return work;
-}
-
-LoweredWorkload of_diffusion(const DiffusionWorkload& given, const FrontEndInput& input) {
-  const DiffusionWorkload work = completed_for_data_parallelism(given, input);
-  LoweredWorkload lowered = as_lowered(lower_diffusion(work, input.pod));
-  *lowered.completed.emplace().mutable_diffusion() = work;
-  return lowered;
-}
-
-LoweredWorkload of_network(const NetworkWorkload& given, const FrontEndInput& input) {
-  const NetworkWorkload work = completed_for_data_parallelism(given, input);
-  LoweredWorkload lowered = as_lowered(lower_network(work, input.pod));
-  *lowered.completed.emplace().mutable_network() = work;
+  if (work.has_path() == !work.layers().empty()) {
+    throw InputError("", work.has_path() ? "the network has both `path` and `layers`" : "`layers` is missing",
+                     "list its `layers`, or give the `path` of a SCALE-Sim table");
+  }
+  NetworkWorkload whole = work;
+  if (work.has_path()) {
+    const std::string text = within("path", [&] { return input.files.read_text(work.path(), kLargestDocument); });
+    *whole.mutable_layers() = read_layer_table(text, input.files.locate(work.path()).string());
+  }
+  LoweredWorkload lowered = as_lowered(lower_network(whole, input.pod));
+  *lowered.completed.emplace().mutable_network() = std::move(work);
   return lowered;
 }
 
@@ -161,7 +176,25 @@ LoweredWorkload of_fleet(FleetWorkload work, const FrontEndInput& input) {
   return lowered;
 }
 
-// This and lower_serving() name fields of the scenario in their errors, since the mesh can be at fault too.
+// This, the next and lower_serving() name fields of the scenario in their errors, since the mesh can be at fault too.
+LoweredWorkload of_diffusion(DiffusionWorkload work, const std::string& field, const FrontEndInput& input) {
+  within(field, [&] { complete_diffusion(work, input.pod.device.chip(), input.warnings); });
+  LoweredWorkload lowered;
+  if (find_diffusion_model(work.model()).has_transformer()) {
+    MeshSpec mesh = input.mesh_spec();
+    Placement placement = place_on_mesh(mesh, default_mesh(work, input.pod.fabric), input.pod, input.warnings);
+    lowered = as_lowered(
+        within(field, [&] { return lower_diffusion_transformer(work, placement, input.pod, input.warnings); }));
+    lowered.mesh = mesh.mesh();
+    lowered.placement = std::move(placement);
+  } else {
+    warn_of_idle_mesh(input);
+    lowered = as_lowered(within(field, [&] { return lower_unet(work, input.pod); }));
+  }
+  *lowered.completed.emplace().mutable_diffusion() = std::move(work);
+  return lowered;
+}
+
 LoweredWorkload of_transformer(const TransformerWorkload& work, const std::string& field, const FrontEndInput& input) {
   PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.warnings);
   LoweredWorkload lowered = as_lowered(within(field, [&] {
@@ -197,11 +230,12 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kHlo: return lower(of_hlo, workload.hlo());
     case Workload::kProfile: return lower(of_profile, workload.profile());
     case Workload::kChakra: return lower(of_chakra, workload.chakra());
-    case Workload::kDiffusion: return lower(of_diffusion, workload.diffusion());
+    case Workload::kDiffusion: return of_diffusion(workload.diffusion(), field, input);
     case Workload::kNetwork: return lower(of_network, workload.network());
     case Workload::kFleet: return lower(of_fleet, workload.fleet());
     case Workload::kTransformer: return of_transformer(workload.transformer(), field, input);
     case Workload::kServing: return lower_serving(workload.serving(), field, input);
+    case Workload::kMaxtext:  // It has become a transformer by now.
     case Workload::KIND_NOT_SET: break;
   }
   fail_invariant("each workload has a front end");
@@ -211,6 +245,9 @@ void blame_workload(InputError& error, const Workload& workload, const SourcedPr
   if (lowered.document && !error.location()) error.locate(lowered.document->nearest(error.field()).place.location());
   if (workload.has_collective() && error.field().starts_with("ops[0].")) {
     error = InputError("workload" + error.field().substr(error.field().find('.')), error.what(), error.hint());
+  } else if (constexpr std::string_view kFlows = "ops[0].flows";
+             workload.has_traffic() && error.field().starts_with(kFlows)) {
+    error = InputError("workload.traffic" + error.field().substr(kFlows.size()), error.what(), error.hint());
   } else {
     error.nest_in(workload_field(workload));
   }

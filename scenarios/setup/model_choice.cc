@@ -2,14 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "engine/base/text.h"
 #include "models/workloads/transformer/architecture.h"
-#include "scenarios/input/hugging_face.h"
+#include "models/workloads/transformer/workload_defaults.h"
+#include "scenarios/input/model_configs/hugging_face.h"
 #include "scenarios/setup/system.h"
 
 namespace podsim {
 namespace {
 
-Architecture read_model(const ModelChoice& choice, InputFiles& files, Warnings& warnings) {
+// Training starts from weights in full, whatever type a checkpoint was published in.
+Architecture read_model(ModelChoice& choice, bool trains, InputFiles& files, Warnings& warnings) {
   if (!choice.has_model() && !choice.has_override())
     throw InputError("", "`model` is missing", "name a preset, such as llama3-70b, or the path of a config.json");
   Architecture model;
@@ -19,38 +22,64 @@ Architecture read_model(const ModelChoice& choice, InputFiles& files, Warnings& 
       const auto config = files.parse_once(choice.model(), [&] {
         return parse_document(files.read_text(choice.model(), kLargestDocument), files.locate(choice.model()).string());
       });
-      model.MergeFrom(read_hugging_face_config(*config));
-      if (config->find("quantization_config") != nullptr && !choice.has_weights())
-        warnings.add("the config's `quantization_config` is not read; give the stored type as `weights`, such as int4");
+      model.MergeFrom(read_hugging_face_config(*config, warnings));
+      if (!trains) read_quantisation(*config, choice, warnings);
     } else if (choice.has_model()) {
       model = find_model(choice.model());
     }
   });
-  model.MergeFrom(choice.override());
+  const Architecture& changes = choice.override();
+  if (!changes.pattern().empty()) {
+    model.clear_pattern();
+    model.clear_global_every();
+    model.clear_dense_layers();
+  }
+  model.MergeFrom(changes);
   within(choice.has_override() ? "override" : "model", [&] { complete_architecture(model); });
   return model;
 }
 
+// As a model of its own, it has one copy of the vocabulary.
+Architecture multi_token_module(const Architecture& served) {
+  if (served.mtp_layers() == 0)
+    throw InputError("", fmt::format("{} has no module for multi-token prediction", served.name()),
+                     "name a small decoder");
+  Architecture module = served;
+  module.set_tied_embedding(true);
+  module.clear_kv_shared_layers();
+  set_layers(module, {multi_token_layer(served)});
+  return module;
+}
+
 }  // namespace
 
-PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
-                        InputFiles& files, Warnings& warnings) {
-  Architecture model = within(field, [&] { return read_model(work.choice(), files, warnings); });
-  within(field, [&] { complete_workload(work, model, pod.device.chip(), warnings); });
+Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod, Warnings& warnings) {
   if (!mesh.has_mesh()) {
-    mesh.set_mesh(default_mesh(work, model, pod.fabric.devices_per_slice()));
-    if (pod.fabric.devices_per_slice() > 1) warnings.add(fmt::format("no `mesh` is given, so it is {}", mesh.mesh()));
+    mesh.set_mesh(usual);
+    if (pod.fabric.devices_per_slice() > 1) warnings.add(fmt::format("no `mesh` is given, so it is {}", usual));
   }
   Placement placement(pod.fabric, mesh, warnings);
   check_mesh_axes(placement);
-  warn_of_idle_switches(work, placement, warnings);
+  return placement;
+}
+
+PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
+                        InputFiles& files, Warnings& warnings) {
+  Architecture model = within(field, [&] {
+    return read_model(*work.mutable_choice(), work.phase() == TransformerWorkload::TRAIN, files, warnings);
+  });
+  within(field, [&] { complete_workload(work, model, pod.device.chip(), warnings); });
+  Placement placement = place_on_mesh(mesh, default_mesh(work, model, pod.fabric.devices_per_slice()), pod, warnings);
+  warn_of_mesh(place_step(work, model, placement, pod), warnings);
   return {std::move(work), mesh.mesh(), std::move(model), std::move(placement)};
 }
 
-Architecture read_draft_model(const std::string& name, InputFiles& files, Warnings& warnings) {
+Architecture read_draft_model(const std::string& name, const Architecture& served, InputFiles& files,
+                              Warnings& warnings) {
+  if (lower_case(name) == "mtp") return multi_token_module(served);
   ModelChoice choice;
   choice.set_model(name);
-  Architecture draft = read_model(choice, files, warnings);
+  Architecture draft = read_model(choice, false, files, warnings);
   if (draft.encoder())
     throw InputError("", fmt::format("{} is an encoder, and drafts nothing", name), "name a small decoder");
   return draft;

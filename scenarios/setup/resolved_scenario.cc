@@ -8,6 +8,8 @@
 #include "models/chips/catalog.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
+#include "scenarios/setup/contradictions.h"
+#include "scenarios/setup/maxtext_input.h"
 #include "scenarios/setup/system.h"
 
 namespace podsim {
@@ -20,35 +22,49 @@ Message& kind_of(Workload& workload) {
                                                     Workload::descriptor()->FindFieldByNumber(workload.kind_case()));
 }
 
-void fill_declared_defaults(Scenario& scenario) {
-  if (scenario.workload().kind_case() == Workload::KIND_NOT_SET) {
+void fill_workload_defaults(Workload& workload) {
+  if (workload.kind_case() == Workload::KIND_NOT_SET) {
     std::vector<std::string> kinds(Workload::descriptor()->field_count());
     for (int i = 0; i < std::ssize(kinds); ++i) kinds[i] = Workload::descriptor()->field(i)->name();
     throw InputError("workload", "the workload is empty", "give one of " + join(kinds));
   }
-  fill_defaults(*scenario.mutable_system());
-  fill_defaults(*scenario.mutable_options());
-  if (!scenario.workload().has_program()) fill_defaults(kind_of(*scenario.mutable_workload()));
+  if (!workload.has_program()) fill_defaults(kind_of(workload));
 }
 
-void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
-  const auto absolute = [&](const std::string& name) { return std::filesystem::absolute(files.locate(name)).string(); };
-  if (is_file_name(scenario.system().chip())) scenario.mutable_system()->set_chip(absolute(scenario.system().chip()));
-  if (is_file_name(scenario.stack())) scenario.set_stack(absolute(scenario.stack()));
-  Workload& kinds = *scenario.mutable_workload();
+std::string absolute_path(const std::string& name, const InputFiles& files) {
+  return std::filesystem::absolute(files.locate(name)).string();
+}
+
+void make_paths_absolute(Workload& kinds, const InputFiles& files) {
+  for (Job& job : *kinds.mutable_jobs()) make_paths_absolute(*job.mutable_workload(), files);
+  if (!kinds.jobs().empty()) return;
   ModelChoice* choice = kinds.has_transformer() ? kinds.mutable_transformer()->mutable_choice()
                         : kinds.has_serving()   ? kinds.mutable_serving()->mutable_choice()
                                                 : nullptr;
-  if (choice != nullptr && is_file_name(choice->model())) choice->set_model(absolute(choice->model()));
+  if (choice != nullptr && is_file_name(choice->model())) choice->set_model(absolute_path(choice->model(), files));
   if (const std::string& draft = kinds.serving().speculation().draft(); is_file_name(draft))
-    kinds.mutable_serving()->mutable_speculation()->set_draft(absolute(draft));
+    kinds.mutable_serving()->mutable_speculation()->set_draft(absolute_path(draft, files));
   Message& workload = kind_of(kinds);
   for (const char* name : {"path", "groups"}) {
     const auto* field = workload.GetDescriptor()->FindFieldByName(name);
     if (field == nullptr || field->is_repeated() || !workload.GetReflection()->HasField(workload, field)) continue;
     workload.GetReflection()->SetString(&workload, field,
-                                        absolute(workload.GetReflection()->GetString(workload, field)));
+                                        absolute_path(workload.GetReflection()->GetString(workload, field), files));
   }
+}
+
+void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
+  System& system = *scenario.mutable_system();
+  if (is_file_name(system.chip())) system.set_chip(absolute_path(system.chip(), files));
+  if (const Topology& topology = system.layout().topology(); topology.has_path())
+    system.mutable_layout()->mutable_topology()->set_path(absolute_path(topology.path(), files));
+  if (is_file_name(scenario.stack())) scenario.set_stack(absolute_path(scenario.stack(), files));
+  make_paths_absolute(*scenario.mutable_workload(), files);
+}
+
+bool draws_at_random(const Workload& workload) {
+  return workload.traffic().drawn().has_load() || workload.has_program() ||
+         std::ranges::any_of(workload.jobs(), [](const Job& job) { return draws_at_random(job.workload()); });
 }
 
 }  // namespace
@@ -56,12 +72,17 @@ void make_paths_absolute(Scenario& scenario, const InputFiles& files) {
 ResolvedScenario::ResolvedScenario(ScenarioDraft draft) : draft_(std::move(draft)), files_(draft_.input_files()) {
   placing_errors([&] {
     check_needed_fields(scenario());
-    fill_declared_defaults(draft_.values());
+    const bool has_jobs = !scenario().workload().jobs().empty();
+    if (!has_jobs) fill_workload_defaults(*draft_.values().mutable_workload());
+    fill_defaults(*draft_.values().mutable_system());
+    fill_defaults(*draft_.values().mutable_options());
     resolve_system();
     const RunOptions& options = scenario().options().run();
-    warnings_.no_effect(options.seed() != RunOptions().seed() && options.jitter() == 0, "options.seed",
-                        "without jitter; serving and fleets have a `seed` of their own");
-    resolve_workload();
+    warnings_.no_effect(
+        options.seed() != RunOptions().seed() && options.jitter() == 0 && !draws_at_random(scenario().workload()),
+        "options.seed", "without jitter; serving and fleets have a `seed` of their own");
+    if (has_jobs) return resolve_jobs();
+    lowered_ = resolve_workload(draft_, *pod_);
   });
 }
 
@@ -71,6 +92,7 @@ void ResolvedScenario::resolve_system() {
   warnings_.no_effect(scenario().has_stack() && pod_->device.ideal(), "stack", "on an ideal system");
   if (scenario().workload().has_fleet()) return;
   warn_of_unreal(*pod_, warnings_);
+  warn_of_provisional_figures(pod_->device.chip(), warnings_);
   const Chip::Source* fit = source_of(pod_->device.chip(), "mxu_efficiency");
   if (!pod_->device.ideal() && (fit == nullptr || fit->status() == Chip::Source::ESTIMATED)) {
     warnings_.add(fmt::format("no measurement stands behind {}'s sustained rates; see docs/accuracy.md",
@@ -78,23 +100,67 @@ void ResolvedScenario::resolve_system() {
   }
 }
 
-void ResolvedScenario::resolve_workload() {
-  lowered_ = lower_workload({draft_, *pod_, files_, warnings_});
-  Scenario& values = draft_.values();
-  if (lowered_.completed) *values.mutable_workload() = *lowered_.completed;
-  if (lowered_.mesh) values.mutable_mesh_spec()->set_mesh(*lowered_.mesh);
-  if (const Program* lowered = program()) {
-    if (lowered->ops().empty()) warnings_.add("the workload has nothing to do");
-    for (const std::string& assumption : lowered->assumptions()) warnings_.add(assumption);
-    if (!values.mesh_spec().has_mesh() && lowered->has_mesh()) {
-      values.mutable_mesh_spec()->set_mesh(lowered->mesh());
-      if (values.workload().has_hlo() && lowered->mesh().find(',') != std::string::npos) {
+LoweredWorkload ResolvedScenario::resolve_workload(ScenarioDraft& draft, const Pod& pod) {
+  Scenario& values = draft.values();
+  if (values.workload().has_maxtext()) {
+    translate_maxtext(draft, pod.fabric.devices(), MaxTextDefaults::kFilledIn, files_, warnings_);
+    fill_workload_defaults(*values.mutable_workload());
+  }
+  LoweredWorkload lowered = lower_workload({draft, pod, files_, warnings_});
+  if (lowered.completed) *values.mutable_workload() = *lowered.completed;
+  if (lowered.mesh) values.mutable_mesh_spec()->set_mesh(*lowered.mesh);
+  if (lowered.program) {
+    const Program& program = lowered.program->program;
+    if (program.ops().empty()) warnings_.add("the workload has nothing to do");
+    for (const std::string& assumption : program.assumptions()) warnings_.add(assumption);
+    if (!values.mesh_spec().has_mesh() && program.has_mesh()) {
+      values.mutable_mesh_spec()->set_mesh(program.mesh());
+      if (values.workload().has_hlo() && program.mesh().find(',') != std::string::npos) {
         warnings_.add(
-            fmt::format("mesh {} is inferred from the module's groups; give `mesh` if yours differs", lowered->mesh()));
+            fmt::format("mesh {} is inferred from the module's groups; give `mesh` if yours differs", program.mesh()));
       }
     }
-    if (!lowered_.placement) lowered_.placement.emplace(pod_->fabric, values.mesh_spec(), warnings_);
+    if (!lowered.placement) lowered.placement.emplace(pod.fabric, values.mesh_spec(), warnings_);
   }
+  warn_of_contradictions(values, pod, lowered, warnings_);
+  return lowered;
+}
+
+void ResolvedScenario::resolve_jobs() {
+  Workload& workload = *draft_.values().mutable_workload();
+  job_sites_ = within("workload", [&] { return allot_chips(workload, *pod_); });
+  if (scenario().mesh_spec().ByteSizeLong() > 0)
+    throw InputError("mesh", "each job has a mesh of its own", "move `mesh`, `dcn_mesh` and `placement` into the jobs");
+  lowered_.placement.emplace(pod_->fabric, MeshSpec(), warnings_);
+  for (int index = 0; index < workload.jobs_size(); ++index) {
+    const auto& [part, pod] = job_sites_[index];
+    ScenarioDraft own = draft_of_job(draft_, index);
+    within(job_field(index), [&, &alone = *pod] {
+      fill_workload_defaults(*own.values().mutable_workload());
+      lowered_jobs_.push_back(resolve_workload(own, alone));
+    });
+    Job& job = *workload.mutable_jobs(index);
+    *job.mutable_workload() = own.values().workload();
+    *job.mutable_mesh_spec() = own.values().mesh_spec();
+    const LoweredWorkload& lowered = lowered_jobs_.back();
+    if (!lowered.program || !lowered.placement) fail_invariant("a job is a program with a placement");
+    jobs_.push_back({job.name(), pod.get(), &lowered.program->program, lowered.placement->moved_to(part, pod_->fabric),
+                     Placement(pod->fabric, MeshSpec(), warnings_).moved_to(part, pod_->fabric)});
+    jobs_.back().wait_for_start.set_label("before the job starts");
+    jobs_.back().wait_for_start.set_delay(job.start());
+  }
+}
+
+void ResolvedScenario::blame(InputError& error) const {
+  if (jobs_.empty()) return blame_workload(error, scenario().workload(), *lowered_.program);
+  for (int job = 0; job < std::ssize(jobs_); ++job) {
+    const std::string prefix = fmt::format("jobs[{}].", job);
+    if (!error.field().starts_with(prefix)) continue;
+    error = InputError(error.field().substr(prefix.size()), error.what(), error.hint());
+    blame_workload(error, scenario().workload().jobs(job).workload(), *lowered_jobs_[job].program);
+    return error.nest_in(job_field(job));
+  }
+  error.nest_in("workload.jobs");
 }
 
 const Placement& ResolvedScenario::placement() const {

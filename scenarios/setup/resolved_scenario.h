@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "models/pod/placed_job.h"
 #include "scenarios/setup/front_ends.h"
+#include "scenarios/setup/jobs.h"
 #include "scenarios/setup/scenario_draft.h"
 
 namespace podsim {
@@ -33,9 +35,11 @@ class ResolvedScenario {
   // Null unless the workload is one program.
   const Program* program() const { return lowered_.program ? &lowered_.program->program : nullptr; }
 
-  // Whether the program's measured times were scaled from another chip, which makes them predictions.
-  bool has_scaled_times() const { return lowered_.has_scaled_times; }
-  bool is_as_measured() const { return lowered_.is_as_measured; }
+  // Empty unless the workload is several jobs.
+  std::span<const PlacedJob> jobs() const { return jobs_; }
+  const LoweredWorkload& lowered_job(int job) const { return lowered_jobs_[job]; }
+
+  const LoweredWorkload& lowered() const { return lowered_; }
 
   // Empty unless a model is served.
   const serving::Traffic& traffic() const { return lowered_.traffic; }
@@ -63,20 +67,25 @@ class ResolvedScenario {
     try {
       return body();
     } catch (InputError& error) {
-      blame_workload(error, scenario().workload(), *lowered_.program);
+      blame(error);
       throw;
     }
   }
 
  private:
   void resolve_system();
-  void resolve_workload();
+  LoweredWorkload resolve_workload(ScenarioDraft& draft, const Pod& pod);
+  void resolve_jobs();
+  void blame(InputError& error) const;
 
   ScenarioDraft draft_;
   InputFiles files_;
   Warnings warnings_;
   std::unique_ptr<const Pod> pod_;
   LoweredWorkload lowered_;
+  std::vector<JobSite> job_sites_;
+  std::vector<LoweredWorkload> lowered_jobs_;
+  std::vector<PlacedJob> jobs_;
 };
 
 }  // namespace podsim

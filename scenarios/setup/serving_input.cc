@@ -111,14 +111,21 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
   LoweredWorkload lowered;
   within(field, [&] {
     const bool chose_prefix_cache = work.has_prefix_cache();
+    const bool has_state = placed.model.has_delta_net() || placed.model.has_mamba();
+    // Servers leave the prefix cache off for these, since a state can only be resumed where it was saved.
+    if (has_state && !chose_prefix_cache && !work.has_shared_prefix()) work.set_prefix_cache(false);
     serving::complete_serving(work, input.pod, placed.placement, input.warnings);
+    if (has_state && work.prefix_cache())
+      input.warnings.add(
+          "a cached prefix is taken to hold the recurrent state at each of its blocks, in no further memory");
     lowered.traffic = traffic_of(work, input.files, input.warnings);
     check_size(work, lowered.traffic);
     if (!chose_prefix_cache && !work.prefix_cache() && lowered.traffic.requests.front().prefix_tokens > 0)
       input.warnings.add("the log's prefixes are computed anew each time; `prefix_cache: true` reuses them");
     if (!work.speculation().has_draft()) return;
-    lowered.draft = within("speculation.draft",
-                           [&] { return read_draft_model(work.speculation().draft(), input.files, input.warnings); });
+    lowered.draft = within("speculation.draft", [&] {
+      return read_draft_model(work.speculation().draft(), placed.model, input.files, input.warnings);
+    });
   });
   *lowered.completed.emplace().mutable_serving() = std::move(work);
   return with_model(std::move(lowered), std::move(placed));

@@ -6,6 +6,7 @@
 #include "models/chips/catalog.h"
 #include "models/stacks/stacks.h"
 #include "scenarios/input/message_reader.h"
+#include "scenarios/input/table.h"
 #include "topology/placement/slice_rules.h"
 
 namespace podsim {
@@ -17,7 +18,7 @@ Chip read_chip_file(const std::string& name, InputFiles& files) {
   read_message(document, given);
   return placed_in(document, [&] {
     Chip chip = given.has_base() ? within("base", [&] { return find_chip(given.base()); }) : Chip();
-    if (given.has_base()) chip.set_generation(chip.name());
+    if (given.has_base() && !chip.has_generation()) chip.set_generation(chip.name());
     chip.set_name(std::filesystem::path(name).stem().string());
     change_figures(chip, given.figures(), name);
     check_complete(chip);
@@ -50,7 +51,7 @@ Chip choose_chip(System& system, InputFiles& files) {
   if (!is_own) system.set_chip(chip.name());
   Layout& layout = *system.mutable_layout();
   if (!slice) {
-    if (layout.has_shape() || !layout.links().empty()) return chip;
+    if (layout.has_shape() || !layout.links().empty() || layout.has_topology()) return chip;
     throw InputError("chip", "`shape` is missing", "give one such as 4x4x8, or 1x1 for a single chip");
   }
   if (!is_own && slice->chip->name() != chip.name()) {
@@ -65,6 +66,41 @@ Chip choose_chip(System& system, InputFiles& files) {
                      "keep `slice`, or `chip` and `shape`");
   }
   return chip;
+}
+
+// The layout, with the cables of its table in place of that file's name.
+Layout with_cables(Layout layout, InputFiles& files) {
+  if (layout.has_topology() && !layout.links().empty())
+    throw InputError("topology", "the system has both `topology` and `links`", "keep one");
+  if (!layout.topology().has_path()) return layout;
+  const std::string name = layout.topology().path();
+  const std::string text = within("topology.path", [&] { return files.read_text(name, kLargestDocument); });
+  layout.clear_topology();
+  const std::vector<TableColumn> columns = {
+      {{"from", "src"}}, {{"to", "dst"}}, {{"bandwidth"}, true}, {{"latency", "latency_s"}, true}};
+  read_table_with(text, files.locate(name).string(), columns, [&](const TableRow& row) {
+    const auto is_filled = [&](std::size_t column) { return row.has(column) && !trim(row.text(column)).empty(); };
+    for (const std::size_t end : {0, 1}) {
+      if (!is_filled(end) || row.text(end).starts_with('#'))
+        throw row.error(end, "this cable has no end here", "give a chip's id, or a switch's name");
+      // Anything else that is no whole number would silently become a switch.
+      if (std::string_view("0123456789-+.").find(trim(row.text(end)).front()) != std::string_view::npos)
+        row.count(end, kMostChips - 1);
+    }
+    const auto end_at = [&](std::size_t end) {
+      const std::string_view cell = trim(row.text(end));
+      return std::isdigit(static_cast<unsigned char>(cell.front())) != 0 ? std::to_string(row.count(end, kMostChips))
+                                                                         : std::string(cell);
+    };
+    CustomLink& cable = *layout.add_links();
+    cable.set_from(end_at(0));
+    cable.set_to(end_at(1));
+    if (cable.from() == cable.to())
+      throw row.error(1, "a cable leads back to where it starts", "give two different ends");
+    if (is_filled(2)) cable.set_bandwidth(row.rate(2));
+    if (is_filled(3)) cable.set_latency(row.seconds(3));
+  });
+  return layout;
 }
 
 }  // namespace
@@ -103,7 +139,8 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warn
       warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
   }
   if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, warnings);
-  auto pod = std::make_unique<Pod>(chip, system.ideal(), system.layout(), stack_on(stack, chip, warnings));
+  auto pod =
+      std::make_unique<Pod>(chip, system.ideal(), with_cables(system.layout(), files), stack_on(stack, chip, warnings));
 
   Layout& layout = *system.mutable_layout();
   const Chip::Source* spread = source_of(chip, "slice_spread");
@@ -112,6 +149,8 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warn
         "`slice_spread` is retired and has no effect; a stack's `dcn_message_time` is what further slices cost");
   if (layout.slices() == 1 && layout.dcn_oversubscription() > 1)
     warnings.add("dcn_oversubscription has no effect on a single slice");
+  warnings.no_effect(layout.slices() == 1 && layout.has_dcn_core(), "dcn_core", "on a single slice");
+  if (layout.has_topology()) return pod;
   layout.set_shape(pod->fabric.shape().text(chip.fabric().torus_dimensions()));
   layout.clear_wrap();
   for (const bool wraps : pod->fabric.wrap()) layout.add_wrap(wraps);

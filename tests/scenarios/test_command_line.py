@@ -176,7 +176,7 @@ def test_the_look_ups(podsim):
     assert (topology["diameter"], topology["links"], topology["optical_links"]) == (6, 6 * 128, 2 * 96)
     assert podsim("topology", "v5e-4", "--graphviz").stdout.count(" -- ") == 4
     chips = podsim.json("chips")["chips"]
-    assert len(chips) == 12 and all(figure["source"] for chip in chips for figure in chip["figures"])
+    assert len(chips) == 17 and all(figure["source"] for chip in chips for figure in chip["figures"])
     assert "sdxl-base" in podsim("models").stdout
 
 

@@ -39,7 +39,7 @@ def test_the_commands_of_a_page_run_and_print_what_it_shows(podsim, page):
     settings = {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1", "JAX_PLATFORMS": "cpu"}
     printed = []
     for language, code in blocks(page, "(sh|python|yaml|text)"):
-        if name := re.match(r"# (\S+\.(py|yaml))\n", code):
+        if name := re.match(r"# (\S+\.(py|ya?ml))\n", code):
             podsim.write(name[1], code)
         elif language == "text":
             assert [line for line in code.splitlines() if line not in printed and line != "..."] == []
@@ -48,6 +48,10 @@ def test_the_commands_of_a_page_run_and_print_what_it_shows(podsim, page):
             done = subprocess.run(command, cwd=podsim.folder, env=os.environ | settings, capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
             printed = (done.stdout + done.stderr).splitlines()
+
+
+def test_the_reference_is_what_the_schema_gives(podsim):
+    assert (ROOT / "docs/reference.md").read_text() == podsim("schema", "--markdown").stdout
 
 
 def test_links_lead_somewhere():
