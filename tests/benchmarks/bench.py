@@ -21,6 +21,7 @@ MAX_MIN = [
     "--cfg=contexts/guard-size:0",
     "--log=root.thres:error",
 ]
+SLOW = Path(__file__).with_name("slow")
 UNFOLDED = {"options": {"fold": False}}
 EXACT = ("--cfg=surf/precision:1e-15", "--cfg=maxmin/precision:1e-9")
 
@@ -36,7 +37,7 @@ class Measure:
 @dataclass(frozen=True)
 class Case:
     name: str
-    scenario: w.Json
+    scenario: w.Json | Path
     baseline: tuple[str, w.Shape] | None = None
     least_ratio: float = 1
     most_mib: float = float("inf")
@@ -75,7 +76,9 @@ def simgrid(build: Path, workload: str, shape: w.Shape, settings: tuple[str, ...
 
 
 def podsim(build: Path, folder: Path, case: Case, *more: str) -> Measure:
-    (folder / "s.yaml").write_text(json.dumps(case.scenario))
+    (folder / "s.yaml").write_text(
+        case.scenario.read_text() if isinstance(case.scenario, Path) else json.dumps(case.scenario)
+    )
     if case.command != "run":  # Once, since a sweep would resume.
         with tempfile.TemporaryDirectory() as out:
             return measure_once([str(build / "podsim"), case.command, str(folder / "s.yaml"), "-o", f"{out}/o", *more])
@@ -87,7 +90,7 @@ def cases(folder: Path) -> list[Case]:
     on_pod, all_to_all = ("all-reduce", POD), w.collective("all_to_all", 1 << 26)
     light, medium, heavy = (folder / f"{name}.csv" for name in ("light", "medium", "heavy"))
     return [
-        Case("all-reduce, 9,216 chips", w.scenario(POD, w.collective("all_reduce", 1 << 30)), on_pod, 100),
+        Case("all-reduce, 9,216 chips", w.scenario(POD, w.collective("all_reduce", 1 << 30)), on_pod, 1000),
         Case("step, 9,216 chips", w.scenario(POD, w.step()), on_pod, 30, 200, timeline=True),
         Case("step, unfolded", w.scenario(POD, w.step()) | UNFOLDED, most_mib=500e6 / 2**20, timeline=True),
         Case("step with a straggler", w.scenario(POD, w.step(), w.STRAGGLER), on_pod, 1, 2048, timeline=True),
@@ -108,9 +111,22 @@ def cases(folder: Path) -> list[Case]:
         Case("1,000,000 chat requests", w.chat(1_000_000), timeline=True),
         Case("all-to-all, 9,216 chips", w.scenario(POD, all_to_all), ("all-to-all", SLICE_128), 10),
         Case("all-to-all, 512, dead link", w.scenario(CUBE_512, all_to_all, w.DEAD_LINK), ("all-to-all", SLICE_128)),
-        Case("random, light", w.random_traffic(light, CUBE_512, 0.010), (str(light), CUBE_512), 10),
+        Case("random, light", w.random_traffic(light, CUBE_512, 0.010), (str(light), CUBE_512), 15),
         Case("random, medium", w.random_traffic(medium, CUBE_512, 0.004), (str(medium), CUBE_512), 50),
-        Case("random, heavy", w.random_traffic(heavy, CUBE_512, 0.001)),
+        Case("random, heavy", w.random_traffic(heavy, CUBE_512, 0.001), on_pod, 10),
+        Case("random, heavy, within 1%", w.random_traffic(heavy, CUBE_512, 0.001, rate_tolerance=0.01), on_pod),
+        Case("random, all at once", w.random_traffic(folder / "0.csv", CUBE_512, 0, routing="balanced"), on_pod, 2),
+        Case("200,000 light transfers", w.random_traffic(folder / "1.csv", CUBE_512, 0.1, 200_000)),
+        Case("2,000,000 light transfers", w.random_traffic(folder / "2.csv", CUBE_512, 1, 2_000_000), most_mib=953),
+        Case("4,000 collectives at once", w.concurrent_collectives(CUBE_512, 4_000)),
+        Case("40,000 collectives at once", w.concurrent_collectives(CUBE_512, 40_000)),
+        Case("512 Chakra ranks that differ", w.chakra_step(folder, CUBE_512, differ=True), most_mib=140),
+        Case("one fault in a million chips", SLOW / "one_fault_in_a_million_chips.yaml", on_pod, 10, 500),
+        Case("links die one by one", SLOW / "links_die_one_by_one.yaml", on_pod, 5, 200),
+        Case("experts with dead links", SLOW / "experts_with_dead_links.yaml", on_pod, 5),
+        Case("jitter on a full pod", SLOW / "jitter_on_a_full_pod.yaml", on_pod, 0.5),
+        Case("plan for DeepSeek-V3", SLOW / "plan_deepseek.yaml", on_pod, command="plan"),
+        Case("plan for serving", SLOW / "plan_serving.yaml", on_pod, command="plan"),
     ]
 
 
@@ -124,7 +140,7 @@ def report(build: Path, folder: Path, case: Case) -> bool:
         ratio = theirs.cpu_s / own.cpu_s
         holds = holds and ratio >= case.least_ratio
         what = f"{Path(workload).stem} on {shape[0] * shape[1] * shape[2]:,}"
-        line += f"   {what:22}{theirs.cpu_s:7.2f}{ratio:8.1f}{case.least_ratio:6.0f}"
+        line += f"   {what:22}{theirs.cpu_s:7.2f}{ratio:8.1f}{case.least_ratio:6g}"
     print(line + ("" if holds else "  SHORT"), flush=True)
     return holds
 

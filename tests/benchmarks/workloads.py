@@ -1,4 +1,5 @@
 """The benchmark's scenarios: ideal v5p chips whose links carry 50 GB/s each way, with 1 us a hop."""
+import functools
 import gzip
 import math
 import random
@@ -45,15 +46,20 @@ def step() -> Json:
     return {"program": {"ops": ops}}
 
 
-def random_traffic(path: Path, shape: Shape, window_s: float, count: int = 20_000) -> Json:
+def random_traffic(path: Path, shape: Shape, window_s: float, count: int = 20_000, **options: Any) -> Json:
     """Transfers of 64 KiB to 4 MiB between random chips, starting within the window."""
     draw = random.Random(1)
-    rows = ["src,dst,bytes,start_s"]
-    for _ in range(count):
-        source, target = draw.sample(range(math.prod(shape)), 2)
-        rows.append(f"{source},{target},{draw.randint(64 << 10, 4 << 20)},{draw.uniform(0, window_s):.9f}")
-    path.write_text("\n".join(rows) + "\n")
-    return scenario(shape, {"traffic": {"path": str(path)}}) | {"options": {"routing": "dimension_order"}}
+    with path.open("w") as file:
+        print("src,dst,bytes,start_s", file=file)
+        for _ in range(count):
+            source, target = draw.sample(range(math.prod(shape)), 2)
+            print(f"{source},{target},{draw.randint(64 << 10, 4 << 20)},{draw.uniform(0, window_s):.9f}", file=file)
+    return scenario(shape, {"traffic": {"path": str(path)}}) | {"options": {"routing": "dimension_order"} | options}
+
+
+def concurrent_collectives(shape: Shape, count: int) -> Json:
+    ops = [collective("all_reduce", (1 << 20) + 4096 * i) | {"async": True} for i in range(count)]
+    return scenario(shape, {"program": {"ops": ops}})
 
 
 def llama_hlo() -> Json:
@@ -106,8 +112,9 @@ def field(number: int, value: int | bytes) -> bytes:
     )
 
 
-def chakra_step(folder: Path, shape: Shape) -> Json:
-    """The same step as a file for each rank. Each node's start time differs by rank, as in a recorded trace."""
+def chakra_step(folder: Path, shape: Shape, differ: bool = False) -> Json:
+    """The same step as a file for each rank. Each node's start time differs by rank, as in a recorded trace. With
+    `differ`, so do the durations, and no two ranks are alike."""
     ranks = math.prod(shape)
 
     def node(number: int, after: list[int], microseconds: int = 0, **attributes: int) -> bytes:
@@ -117,17 +124,21 @@ def chakra_step(folder: Path, shape: Shape) -> Json:
             field(10, field(1, name.encode()) + field(9, value)) for name, value in attributes.items()
         )
 
-    nodes = []
-    for stage in range(160):
-        nodes.append(node(3 * stage, [3 * stage - 3, 3 * stage - 5], comm_type=2, comm_size=(1728 << 20) // ranks))
-        nodes.append(node(3 * stage + 1, [3 * stage, 3 * stage - 2], 30_000 if stage < 80 else 60_000))
-        if stage >= 80:
-            nodes.append(node(3 * stage + 2, [3 * stage + 1], comm_type=7, comm_size=1728 << 20))
+    @functools.lru_cache(maxsize=1)
+    def nodes(extra: int) -> list[bytes]:
+        own = []
+        for stage in range(160):
+            own.append(node(3 * stage, [3 * stage - 3, 3 * stage - 5], comm_type=2, comm_size=(1728 << 20) // ranks))
+            own.append(node(3 * stage + 1, [3 * stage, 3 * stage - 2], extra + (30_000 if stage < 80 else 60_000)))
+            if stage >= 80:
+                own.append(node(3 * stage + 2, [3 * stage + 1], comm_type=7, comm_size=1728 << 20))
+        return own
+
     for rank in range(ranks):
         start = field(6, rank)
-        records = [field(1, b"0.0.4"), *(one + start for one in nodes)]
-        (folder / f"trace.{rank}.et").write_bytes(b"".join(varint(len(record)) + record for record in records))
-    return scenario(shape, {"chakra": {"path": str(folder / "trace")}})
+        records = [field(1, b"0.0.4"), *(one + start for one in nodes(rank * differ))]
+        (folder / f"{ranks}.{rank}.et").write_bytes(b"".join(varint(len(record)) + record for record in records))
+    return scenario(shape, {"chakra": {"path": str(folder / str(ranks))}})
 
 
 def llama_70b(**fields: Any) -> Json:

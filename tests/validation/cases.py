@@ -286,7 +286,9 @@ def restated_runs(kinds: dict[str, str]) -> Iterator[Case]:
         run = json.loads(line)
         if run["kind"] in kinds:
             kind = "partly known" if "unscored" in run else kinds[run["kind"]]
-            one = case(kind, run | run["scenario"]["system"], run["scenario"], run["measured"])
+            system = run["scenario"]["system"]
+            chip = system.get("chip") or system["slice"].split("-")[0]
+            one = case(kind, run | {"chip": chip}, run["scenario"], run["measured"])
             yield replace(one, key=run["key"], scale=run.get("scale", 1), name=run["id"])
 
 
@@ -297,5 +299,6 @@ def memory_verdicts() -> Iterator[Case]:
 
 def all_cases() -> list[Case]:
     kinds = {"training": "training", "memory": "peak HBM", "collective": "collectives", "matmul": "matmuls"}
+    kinds |= {"diffusion": "diffusion transformers"}
     sources = (training, inference, kernel_cases, collectives, profiled_transfers, all_to_all_ratios, v1_applications)
     return [*(one for source in sources for one in source()), *profiled_ops(), *restated_runs(kinds)]

@@ -15,6 +15,7 @@ from scores import errors_of, print_groups, print_totals
 from shared_fit import Constant, Fit, Solution, Table, value_of, values_for
 
 ORIGIN = "tests/validation/fit.py"
+LIKE_TPU7X = ("tpu8t", "tpu8i")  # Their files copy its constants.
 GPUS = ("t4", "a100", "h100")
 
 
@@ -84,8 +85,10 @@ GPU_LAUNCH = 5e-6
 
 
 def is_only_tested(case: Case) -> bool:
-    """Collectives within a step share the chip with other work, and one matmul is too little to fit a chip on."""
-    return case.kind == "profiled collectives" or (case.kind == "matmuls" and case.chip not in MEASURED)
+    """Collectives within a step share the chip with other work, and the other rows are too few to fit on."""
+    return case.kind in ("profiled collectives", "diffusion transformers") or (
+        case.kind == "matmuls" and case.chip not in MEASURED
+    )
 
 
 def assumed_for(chip: str) -> Values:
@@ -140,7 +143,7 @@ def main() -> None:
         solution |= Fit(table).solve()
         write(stage, table, solution)
     predictions += runner.predict_all((case, earlier(case)) for case in cases if is_only_tested(case))
-    for chip in all_chips():
+    for chip in (chip for chip in all_chips() if chip not in LIKE_TPU7X):
         write_constants(chip, assumed_for(chip), "ESTIMATED", f"assumed in {ORIGIN}; no measurement")
     held_out.store([held_out.row_of(one.case, one.value, one.summary["breakdown"]) for one in predictions])
 

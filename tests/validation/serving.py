@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from cases import Json, rows
 from runner import Runner
 
-QWEN3_8B = {"model": "qwen3-32b", "override": {"layers": 36, "d_model": 4096, "heads": 32, "d_ff": 12288}}
 QWEN3_8B_BYTES = 2 * 8.19e9
 V6E_HBM_BYTES = 31.25 * 2**30
 MOST_ERROR = 1 / 3
@@ -50,7 +49,7 @@ def server_benchmarks() -> Iterator[Figure]:
             continue
         work = load(row["concurrency"], row["requests"], row["input_len"], row["output_len"])
         work |= {"max_batch": int(row["max_running"]), "max_step_tokens": int(row["prefill_chunk"])}
-        work |= QWEN3_8B if row["model"] == "qwen3-8b" else {"model": row["model"]}
+        work |= {"model": row["model"]}
         if row["kv_fraction"]:
             weights = QWEN3_8B_BYTES if row["model"] == "qwen3-8b" else 2 * 8.03e9
             work["kv_capacity"] = round(float(row["kv_fraction"]) * V6E_HBM_BYTES - weights / int(row["tp"]))

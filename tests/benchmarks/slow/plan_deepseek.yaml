@@ -1,0 +1,3 @@
+system: {slice: v5p-2048}
+workload:
+  transformer: {model: deepseek3-671b, batch: 8192, sequence: 4096}
