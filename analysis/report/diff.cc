@@ -42,6 +42,9 @@ std::set<std::string> origins_in(const Report& report) {
 
 // By throughput where both runs have one, since their batches may differ.
 double speed_ratio(const Summary& a, const Summary& b) {
+  // Arrivals set a server's throughput, until it saturates.
+  const auto per_token = [](const Summary& run) { return run.serving().per_token().mean_s(); };
+  if (per_token(a) > 0 && per_token(b) > 0) return per_token(b) / per_token(a);
   for (const auto rate : {&Summary::tokens_per_s, &Summary::images_per_s, &Summary::examples_per_s}) {
     if ((a.*rate)() > 0 && (b.*rate)() > 0) return (a.*rate)() / (b.*rate)();
   }

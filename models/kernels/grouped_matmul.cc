@@ -136,8 +136,10 @@ class GroupedMatmulModel {
                 .core_seconds = (visits - active_) * visit + active_ * first_visit,
                 .hbm_bytes = row_bytes + weights * group_bytes_};
     (rate_.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += visits * mxu;
+    // With so few rows in a group, a smaller tile would only wait for its weights instead.
+    const double busy_rows = rows_ / active_ < device_.chip().mxu_load_rows() ? rows_ : visits * streamed;
     if (!sums_rows_)
-      cost.weight_wait_seconds = std::max(0.0, cost.mxu_seconds - visits * streamed * flops_per_row / rate_.peak);
+      cost.weight_wait_seconds = std::max(0.0, cost.mxu_seconds - busy_rows * flops_per_row / rate_.peak);
     return cost;
   }
 

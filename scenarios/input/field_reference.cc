@@ -90,7 +90,7 @@ class ReferenceWriter {
   };
 
   static const FieldDescriptor& value_of(const FieldDescriptor& field) {
-    return field.is_map() ? *field.message_type()->map_value() : field;
+    return *(field.is_map() ? field.message_type()->map_value() : &field);
   }
 
   std::string value_type(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) const {

@@ -64,6 +64,8 @@ google::protobuf::RepeatedPtrField<NetworkLayer> read_layer_table(std::string_vi
     if (const auto ratio = split(row.text(kSparsity), ':');
         !row.text(kSparsity).empty() && ratio.front() != ratio.back())
       throw row.error(kSparsity, "an MXU gains nothing from N:M sparsity", "remove the column to run the layers dense");
+    if (const std::string name = lower_case(row.text(kName)); name == "total" || name == "sum")
+      throw row.error(kName, "this row looks like the sum of the others", "remove it, or rename the layer");
     NetworkLayer& layer = *layers.Add();
     if (!row.text(kName).empty()) layer.set_name(std::string(row.text(kName)));
     has_convolutions ? read_convolution(row, *layer.mutable_convolution()) : read_matmul(row, *layer.mutable_dense());

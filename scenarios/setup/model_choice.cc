@@ -11,6 +11,16 @@
 namespace podsim {
 namespace {
 
+// A model's folder stands for its config. A name on the Hugging Face Hub looks like a path, but is none.
+std::string config_path(const std::string& name, const InputFiles& files) {
+  const std::filesystem::path path = files.locate(name);
+  if (std::filesystem::is_directory(path)) return name + "/config.json";
+  if (std::filesystem::exists(path) || path.extension() == ".json") return name;
+  throw InputError(
+      "", fmt::format("there is no file {}", in_quotes(name)),
+      "podsim downloads nothing; give the path of the model's config.json, or a preset of `podsim models`");
+}
+
 // Training starts from weights in full, whatever type a checkpoint was published in.
 Architecture read_model(ModelChoice& choice, bool trains, InputFiles& files, Warnings& warnings) {
   if (!choice.has_model() && !choice.has_override())
@@ -19,9 +29,9 @@ Architecture read_model(ModelChoice& choice, bool trains, InputFiles& files, War
   model.set_name(choice.has_model() ? choice.model() : "the model");
   within("model", [&] {
     if (is_file_name(choice.model())) {
-      const auto config = files.parse_once(choice.model(), [&] {
-        return parse_document(files.read_text(choice.model(), kLargestDocument), files.locate(choice.model()).string());
-      });
+      const std::string path = config_path(choice.model(), files);
+      const auto config = files.parse_once(
+          path, [&] { return parse_document(files.read_text(path, kLargestDocument), files.locate(path).string()); });
       model.MergeFrom(read_hugging_face_config(*config, warnings));
       if (!trains) read_quantisation(*config, choice, warnings);
     } else if (choice.has_model()) {

@@ -100,13 +100,38 @@ Layout with_cables(Layout layout, InputFiles& files) {
     if (is_filled(2)) cable.set_bandwidth(row.rate(2));
     if (is_filled(3)) cable.set_latency(row.seconds(3));
   });
+  std::set<std::int64_t> chips;
+  for (const CustomLink& cable : layout.links()) {
+    for (const auto chip : {to_integer(cable.from()), to_integer(cable.to())}) {
+      if (chip) chips.insert(*chip);
+    }
+  }
+  std::int64_t missing = 0;
+  while (chips.contains(missing)) ++missing;
+  if (chips.empty() || missing < *chips.rbegin()) {
+    throw InputError(SourceLocation{files.locate(name).string()}, fmt::format("chip {} has no cable", missing),
+                     "write chips as their ids, from 0; any other name is a switch");
+  }
   return layout;
+}
+
+// A misspelt end of a cable makes a switch of its own.
+void warn_of_loose_ends(const Pod& pod, Warnings& warnings) {
+  const Fabric& fabric = pod.fabric;
+  for (Node node = fabric.chips_per_slice(); node < fabric.nodes(); ++node) {
+    if (fabric.first_link(node + 1) - fabric.first_link(node) == 1)
+      warnings.add(fmt::format("switch {} has one cable, so it carries nothing; check its spelling",
+                               in_quotes(fabric.switches()[node - fabric.chips_per_slice()])));
+  }
+  if (std::ranges::none_of(pod.layout.links(), &CustomLink::has_bandwidth))
+    warnings.add("no cable has a `bandwidth`, so each has the chip's ici_bandwidth");
 }
 
 }  // namespace
 
 void warn_of_unreal(const Pod& pod, Warnings& warnings) {
   const Fabric& fabric = pod.fabric;
+  if (!pod.layout.links().empty()) warn_of_loose_ends(pod, warnings);
   if (fabric.style() != Fabric::Style::kTorus) return;
   const std::string name =
       fmt::format("{} {}", pod.device.chip().name(), fabric.shape().text(fabric.spec().torus_dimensions()));

@@ -1,6 +1,7 @@
 """Topology families, their collectives and their routes. Links carry 50 GB/s, with 1 us a hop."""
 import itertools
 import random
+import subprocess
 
 import h5py
 import pytest
@@ -161,3 +162,15 @@ def test_a_rate_tolerance_moves_the_result_by_about_as_much_at_most(podsim):
     work = {"traffic": {"pattern": "uniform", "size": "1 MB", "load": 4, "duration": "200 us"}}
     exact, near = (seconds(podsim, ideal(shape="4x4x4"), work, rate_tolerance=share) for share in (0, 0.01))
     assert near != exact and near == approx(exact, rel=0.01)
+
+
+@pytest.mark.parametrize("table, words", [
+    ("from,to\nchip0,chip1\n", "chip 0 has no cable"),
+    ("from,to\n0,1\n1,2\n2,O\n", 'switch "O" has one cable'),
+    ("from,to\n1,2\n2,3\n", "chip 0 has no cable"),
+    ("from,to,bw\n0,1,1 GB/s\n", "no cable has a `bandwidth`"),
+])
+def test_a_slip_in_a_table_of_cables_is_told(podsim, table, words):
+    scenario = {"system": ideal(topology={"path": podsim.write("c.csv", table)}), "workload": collective()}
+    command = [podsim.binary, "run", podsim.write("s.yaml", scenario), "--no-timeline"]
+    assert words in subprocess.run(command, cwd=podsim.folder, capture_output=True, text=True).stderr

@@ -97,3 +97,22 @@ def test_json_is_utf8_whatever_the_command_line_holds(podsim):
     ]
     output = subprocess.run(command, cwd=podsim.folder, capture_output=True, check=True).stdout
     assert any(text.startswith("caf") for text in json.loads(output.decode())["warnings"])
+
+
+def test_servers_are_compared_by_their_latency(podsim):
+    work = {"model": "llama3-8b", "requests": 50, "requests_per_s": 1, "input_tokens": 64, "output_tokens": 16}
+    for name, mesh in [("a.h5", "tensor=4"), ("b.h5", "data=2,tensor=2")]:
+        podsim.summary(SMALL | {"mesh": mesh, "workload": {"serving": work}}, "-o", name)
+    assert not podsim.json("diff", "a.h5", "b.h5")["too_close_to_call"]
+
+
+def test_experts_with_a_few_rows_each_are_bound_by_their_weights(podsim):
+    op = {"grouped_matmul": {"rows": 64, "groups": 32, "k": 3072, "n": 1536, "rhs_dtype": "fp8"}}
+    assert (
+        podsim.summary({"system": {"slice": "tpu7x-8"}, "workload": {"program": {"ops": [op]}}})["bound_by"] == "memory"
+    )
+
+
+def test_a_total_is_no_layer(podsim):
+    podsim.write("net.csv", "Layer,M,N,K\nfirst,8,8,8\nTotal,8,8,8\n")
+    assert "net.csv:3" in refusal(podsim, SMALL | {"workload": {"network": {"batch": 4, "path": "net.csv"}}})

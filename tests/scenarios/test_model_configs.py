@@ -137,3 +137,18 @@ def test_each_of_maxtexts_models_is_written_by_its_name_and_by_its_shape(podsim)
 )
 def test_settings_come_back_as_they_were_written(podsim, mesh, more):
     round_trip(podsim, {"model": "mixtral-8x7b", "batch": 64, "sequence": 2048} | more, mesh)
+
+
+def test_a_models_folder_stands_for_its_config_and_a_hub_name_gets_a_hint(podsim):
+    scenario = decoding(podsim, LLAMA)
+    of_file = podsim.summary(scenario)["time_s"]
+    scenario["workload"]["transformer"]["model"] = "./"
+    assert podsim.summary(scenario)["time_s"] == of_file
+    scenario["workload"]["transformer"]["model"] = "meta-llama/Llama-3.1-8B"
+    assert "podsim models" in refusal(podsim, scenario)
+
+
+def test_maxtexts_own_topology_is_not_dropped_without_a_word(podsim):
+    work = {"maxtext": {"set": {"compile_topology": "v6e-256", "num_slices": 2}}}
+    warnings = " ".join(podsim.summary({"system": {"slice": "v5p-8"}, "workload": work})["warnings"])
+    assert "`compile_topology`" in warnings and "`num_slices`" in warnings

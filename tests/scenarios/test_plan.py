@@ -128,3 +128,24 @@ def test_a_sweep_takes_powers_of_two_with_the_best_mesh_for_each(podsim):
     work = {"transformer": MODEL | {"batch": 64}}
     podsim("sweep", podsim.write("s.yaml", {"workload": work, "sweep": [{"slices": sizes}]}), "-o", "out")
     assert podsim.json("report", "out")["points_ok"] == 3  # FSDP alone could not split 64 sequences over 128 chips.
+
+
+def test_the_mesh_of_a_diffusion_transformer_is_searched(podsim):
+    scenario = {"system": {"slice": "v6e-8"}, "workload": {"diffusion": {"model": "flux.1-schnell", "batch": 1}}}
+    best = podsim.json("plan", podsim.write("p.yaml", scenario))["candidates"][0]
+    assert best["time_s"] <= min(
+        podsim.summary(scenario | {"mesh": f"{axis}=8"})["time_s"] for axis in ["tensor", "context"]
+    )
+
+
+def test_chunks_of_experts_are_searched(podsim):
+    work = MODEL | {"model": "qwen3-30b-a3b", "batch": 64}
+    scenario = {"system": {"slice": "v6e-64"}, "mesh": "fsdp=2,expert=32", "workload": {"transformer": work}}
+    assert "expert_chunks" in podsim.json("plan", podsim.write("p.yaml", scenario))["candidates"][0]["choices"]
+
+
+def test_a_server_that_cannot_keep_up_says_so(podsim):
+    work = {"model": "llama3-8b", "requests_per_s": 500, "requests": 8, "input_tokens": 512, "output_tokens": 32,
+            "target": {"first_token": "1 s"}}
+    best = podsim.json("plan", podsim.write("p.yaml", {"system": {"slice": "v5e-4"}, "workload": {"serving": work}}))
+    assert best["candidates"][0]["headroom"] < 0 and "steady traffic" in best["candidates"][0]["why"]

@@ -32,10 +32,11 @@ class Miss:
 
 
 def spread(misses: list[Miss], chip: str | None = None) -> float:
-    """Each group counts once, however many rows it has."""
+    """Each group counts once, however many rows it has. A new group ranks anywhere among n known ones, so their
+    quantile must be higher by (n + 1) / n to hold it, as in conformal prediction."""
     sizes = collections.Counter(miss.group for miss in misses)
     weighted = sorted((one.size, (POOL_GROUPS / len(sizes) + (one.chip == chip)) / sizes[one.group]) for one in misses)
-    left = COVERAGE * sum(weight for _, weight in weighted)
+    left = min(1, COVERAGE * (len(sizes) + 1) / len(sizes)) * sum(weight for _, weight in weighted)
     for size, weight in weighted:
         left -= weight
         if left <= 1e-9:

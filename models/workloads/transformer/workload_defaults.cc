@@ -110,6 +110,8 @@ void warn_of_mesh(const TransformerStep& step, Warnings& warnings) {
                      "virtual_stages", "without a `stage` axis");
   warnings.no_effect(work.context_method() != Workload::ALL_GATHER && step.context == 1, "context_method",
                      "without a `context` axis");
+  if (step.trains() && work.microbatches() < step.stage)
+    warnings.add("with fewer `microbatches` than stages, the pipeline is idle for most of the step");
   warnings.no_effect(work.has_weight_gather() && step.shards(false).size == 1, "weight_gather",
                      "where no weights are gathered");
   warnings.no_effect(step.trains() && work.shard_optimizer() && step.replicas().size == 1, "shard_optimizer",

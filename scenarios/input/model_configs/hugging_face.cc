@@ -50,7 +50,7 @@ const Document& find_family(const Document& config, const Document& whole) {
 }
 
 // Some configs give a size once for each layer.
-const Document& one_value(const Document& value) {
+Document one_value(const Document& value) {
   const auto differs = [&](const Document& item) { return item.text != value.items.front().text; };
   if (value.kind != Document::Kind::kList || value.items.empty()) return value;
   if (std::ranges::none_of(value.items, differs)) return value.items.front();

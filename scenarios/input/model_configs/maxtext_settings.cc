@@ -70,6 +70,9 @@ class SettingsWriter {
       if (own.across_slices > 1 || axis.key == "data")
         put(fmt::format("dcn_{}_parallelism", axis.key), own.across_slices);
     }
+    // JAX splits a physical axis only where it must, and otherwise refuses the mesh.
+    if (std::ranges::count_if(placement_.axes(), [](const MeshAxis& axis) { return axis.in_slice > 1; }) > 1)
+      put("allow_split_physical_axes", true);
     if (work_.context_method() != TransformerWorkload::ALL_GATHER)
       put_word("context_parallel_strategy", "context_methods",
                TransformerWorkload::ContextMethod_Name(work_.context_method()), "context_method");

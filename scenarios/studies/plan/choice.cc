@@ -43,6 +43,7 @@ const std::vector<Saving>& savings() {
 constexpr std::array<std::pair<Step::Schedule, int>, 4> kSchedules = {
     {{Step::ONE_F_ONE_B, 1}, {Step::ZERO_BUBBLE, 1}, {Step::INTERLEAVED, 2}, {Step::INTERLEAVED, 4}}};
 constexpr std::array kContextMethods = {Step::ALL_GATHER, Step::RING, Step::ULYSSES};
+constexpr std::array kExpertChunkCounts = {1, 2, 4};
 constexpr std::array kStepTokenBudgets = {0, 8192, 4096, 2048, 1024, 512, 256};  // The first is the stack's own.
 
 std::string names_of(const std::vector<Step::Tensor>& tensors) {
@@ -173,6 +174,10 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
                      kContextMethods);
     case Choice::kShardOptimizer:
       return trains() && axis_size(PlannedMesh::kData) > 1 && !step.has_shard_optimizer() ? 2 : 1;
+    case Choice::kExpertChunks:
+      return if_open(system_.batch && step.phase() != Step::DECODE && axis_size(PlannedMesh::kExpert) > 1 &&
+                         !step.choice().has_expert_chunks() && !step.choice().has_capacity_factor(),
+                     kExpertChunkCounts);
     case Choice::kStepTokens:
       return if_open(
           given().workload().has_serving() && !serving.has_max_step_tokens() && !serving.has_max_prefill_tokens(),
@@ -225,6 +230,10 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
   if (const Step::ContextMethod method = kContextMethods[choice_[Choice::kContextMethod]];
       choice_[Choice::kContextMethod] > 0)
     writer.change_step("context_method", lower_case(Step::ContextMethod_Name(method))).set_context_method(method);
+  if (const int chunks = kExpertChunkCounts[choice_[Choice::kExpertChunks]]; chunks > 1)
+    writer.change_step("expert_chunks", fmt::format("expert_chunks:{}", chunks))
+        .mutable_choice()
+        ->set_expert_chunks(chunks);
   if (choice_[Choice::kShardOptimizer] > 0)
     writer.change_step("shard_optimizer", "shard_optimizer").set_shard_optimizer(true);
 }

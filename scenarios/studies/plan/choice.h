@@ -23,6 +23,7 @@ struct Choice {
     kSchedule,
     kContextMethod,
     kShardOptimizer,
+    kExpertChunks,
     kStepTokens,
     kPrefillReplicas,
     kDecisions

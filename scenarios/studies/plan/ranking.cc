@@ -31,6 +31,21 @@ bool dominates(const Trial* a, const Trial* b) {
   return a->summary.time_s() <= b->summary.time_s() && a->summary.cost_usd() <= b->summary.cost_usd();
 }
 
+// A short trace can meet a target that steady traffic at its rate would miss.
+void put_lasting_first(PlanReport& report) {
+  const auto lasts = [](const PlanReport::Candidate& one) { return one.headroom() >= 0; };
+  auto& candidates = *report.mutable_candidates();
+  if (std::ranges::all_of(candidates, lasts)) return;
+  const bool leader_lasts = lasts(candidates[0]);
+  std::stable_partition(candidates.begin(), candidates.end(), lasts);
+  for (PlanReport::Candidate& one : candidates) {
+    if (lasts(one) && leader_lasts) continue;
+    one.clear_too_close_to_call();
+    one.clear_why();
+    if (!lasts(one)) one.set_why("steady traffic would miss the target; give more `requests`");
+  }
+}
+
 }  // namespace
 
 double Trial::excess() const {
@@ -96,7 +111,7 @@ PlanReport::Candidate Ranking::candidate(const Trial& trial, bool finds_headroom
         (*candidate.mutable_summary() = Simulation(meaning.draft()).run(false).summary).serving();
     const ServingWorkload& asked = space_.system_of(trial.choice).draft.values().workload().serving();
     const double rate = asked.has_requests_per_s() ? asked.requests_per_s() : served.requests_per_s();
-    candidate.set_headroom(std::max(0.0, served.max_requests_per_s() / rate - 1));  // The search for it is coarse.
+    candidate.set_headroom(served.max_requests_per_s() / rate - 1);
   }
   candidate.set_choices(meaning.text());
   if (&trial != best()) {
@@ -149,6 +164,7 @@ void Ranking::add_advice(PlanReport& report) const {
     };
     if (std::ranges::any_of(nearest, is_part)) continue;
     std::vector<std::string> remedies;
+    remedies.reserve(trial->violations.size());
     for (const Violation& violation : trial->violations) remedies.push_back(violation.remedy);
     PlanReport::Miss& advice = *report.add_advice();
     advice.set_choices(space_.meaning(trial->choice).text());
@@ -161,6 +177,7 @@ PlanReport Ranking::report(bool finds_headroom, int threads) const {
   for (std::size_t i = 0; i < best_.size(); ++i) report.add_candidates();
   parallel_for(report.candidates_size(), threads,
                [&](int i) { *report.mutable_candidates(i) = candidate(*best_[i], finds_headroom); });
+  put_lasting_first(report);
   for (const Trial* trial : frontier_) *report.add_frontier() = candidate(*trial, false);
   add_misses(report);
   if (best_.empty()) add_advice(report);

@@ -28,7 +28,7 @@ class Ranking {
   Ranking(const PlanRequest& request, const SearchSpace& space) : request_(request), space_(space) {}
 
   Trial judged(const Choice& choice, Summary summary, bool is_bound) const;
-  void add(Trial trial);
+  void add(Trial judged);
 
   const std::deque<Trial>& trials() const { return trials_; }
   const Trial* best() const { return best_.empty() ? nullptr : best_.front(); }

@@ -78,6 +78,7 @@ std::vector<Choice> SearchSpace::first_guesses(int index) const {
     // Where memory is to spare, it pays to recompute less.
     if (trains) guesses.push_back(within_options(choice.with(Choice::kSaving, 0)));
   };
+  if (system.draft.values().workload().has_diffusion()) guess({}, MeshAxisName::kContext);
   if (system.batch) {
     const int context = system.work.sequence() / kComfortableContextTokens;
     for (const int tensor : {1, 4})

@@ -27,8 +27,8 @@ class SearchSpace {
   // None if there are more than `most`.
   std::optional<std::vector<Choice>> all(std::size_t most) const;
 
-  // What an expert would try first on a system.
-  std::vector<Choice> first_guesses(int system) const;
+  // What an expert would try first on the system of this index.
+  std::vector<Choice> first_guesses(int index) const;
 
   // The choices that differ in one decision.
   std::vector<Choice> neighbours(const Choice& choice) const;

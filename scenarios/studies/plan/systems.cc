@@ -7,6 +7,7 @@
 
 #include "analysis/summary/energy.h"
 #include "models/chips/catalog.h"
+#include "models/workloads/diffusion/diffusion_models.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/setup/maxtext_input.h"
 #include "scenarios/setup/model_choice.h"
@@ -121,6 +122,20 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
   }
 }
 
+void add_diffusion_meshes(const PlanRequest& request, PlannedSystem& system) {
+  const Scenario& scenario = system.draft.values();
+  if (!scenario.workload().has_diffusion() || scenario.mesh_spec().has_mesh()) return;
+  const std::string& name = scenario.workload().diffusion().model();
+  if (!within("workload.diffusion", [&] { return find_diffusion_model(name).has_transformer(); })) return;
+  MeshLimits limits;
+  limits[PlannedMesh::kData] = limits[PlannedMesh::kContext] = {INT32_MAX};
+  limits[PlannedMesh::kTensor] = {request.max_tensor()};
+  if (request.has_max_context()) limits[PlannedMesh::kContext] = {request.max_context()};
+  if (scenario.workload().diffusion().phase() == DiffusionWorkload::TRAIN) limits[PlannedMesh::kFsdp] = {INT32_MAX};
+  system.meshes = list_meshes(system.pod->fabric.devices_per_slice(), limits);
+  system.chooses_mesh = true;
+}
+
 PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, const SliceSize& size,
                         std::optional<int> slices) {
   PlannedSystem system{.draft = base, .chooses_shape = !size.shapes.empty(), .meshes = {PlannedMesh()}};
@@ -155,6 +170,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
   if (system.draft.values().workload().has_maxtext())
     translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, unheard);
   add_model(request, files, system);
+  add_diffusion_meshes(request, system);
   return system;
 }
 

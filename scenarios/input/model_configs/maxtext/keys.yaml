@@ -172,7 +172,7 @@ remat_policies:
 
 # Keys that do not bear on a training step's cost. Any other that is not read gets a warning, unless it is off.
 harmless: >-
-  use_qwix_quantization
+  use_qwix_quantization allow_split_physical_axes
   base_config model_name run_name hardware *_path *_dir *_directory *_file *_files *checkpoint* load_* save_config* dataset_*
   data_shuffle* hf_* grain_* mmap_* olmo_* train_* *eval* tokenize* add_bos add_eos *chat_template* use_truncation
   packing* max_corpus_chars num_epoch reset_attention_mask reuse_example_batch num_data_replicas* *shuffling *_seed
@@ -181,8 +181,8 @@ harmless: >-
   warmup_steps* adam_* adamw_* muon_* gradient_clipping* skip_step* abort_* *_loss *loss_weight *loss_scaling* z_loss*
   *epsilon *init_scale *rope* *max_position* beta_* mscale partial_rotary* position_id* *soft_cap *_bias* routed_*
   *_routing_group* norm_topk_prob normalize_* *norm_with_scale use_qk_norm_in_gdn attention_sink temperature_tuning
-  mlp_activations_limit qk_clip* trainable_position* sharding_tolerance prng_impl shardy compile_topology* internal_*
-  num_slices elastic_* dcn_bandwidth_* diloco_* *_vit *audio* *image* *video* *vision* dtype_mm prompt *prefill*
+  mlp_activations_limit qk_clip* trainable_position* sharding_tolerance prng_impl shardy internal_*
+  elastic_* dcn_bandwidth_* diloco_* *_vit *audio* *image* *video* *vision* dtype_mm prompt *prefill*
   prefix_caching* decode_* inference_* generate_slice *axis_order kv_quant_* mla_naive_kvcache ragged_block_size vllm_*
   rollout_* use_weight_converter kv_tp_size moe_mlp_tp_size distill_* block_diffusion_* causal_block_size engram_*
   ds41_* mhc_pallas* sinkhorn* moba_* te_* weight_sparsity_update_step weight_sparsity_start_step
@@ -192,6 +192,7 @@ harmless: >-
 unmodelled: {
   matmul_precision: default, quantize_router_proj: true, weight_quantization_calibration_method: absmax,
   act_quantization_calibration_method: absmax, bwd_quantization_calibration_method: absmax,
+  num_slices: -1, compile_topology_num_slices: -1,
   qwix_bwd_weight_grad_tile_count: 1, cast_logits_to_fp32: true, float32_weight_sum: true, megablox: true,
   expert_replica_max_send: 4, use_custom_sort_vjp: true, moe_routing_index_math: sort,
   moe_tc_ragged_gather_block_size: 1024, moe_tc_ragged_reduce_block_size: 896, moe_tc_ragged_mask_padding: true,
