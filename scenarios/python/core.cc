@@ -36,7 +36,7 @@ namespace fs = std::filesystem;
 namespace nb = nanobind;
 
 // One call, as the thread that does it and the thread that waits for it both see it.
-class Job {
+class Background {
  public:
   double share_done() const { return share_done_; }
   void cancel() { is_cancelled_ = true; }
@@ -75,7 +75,7 @@ struct Output {
   std::string page;
 };
 
-Output run_scenario(Job& job, const Source& source, const std::optional<fs::path>& timeline) {
+Output run_scenario(Background& job, const Source& source, const std::optional<fs::path>& timeline) {
   const ScenarioFile file = source.load();
   if (timeline) check_output_path(*timeline, source.path);
   const Simulation simulation(file);
@@ -86,12 +86,12 @@ Output run_scenario(Job& job, const Source& source, const std::optional<fs::path
   return {to_json(result.summary), format_summary(result.summary)};
 }
 
-void sweep_scenario(Job& job, const Source& source, const std::vector<std::string>& variations, const fs::path& folder,
-                    bool timelines, int threads) {
+void sweep_scenario(Background& job, const Source& source, const std::vector<std::string>& variations,
+                    const fs::path& folder, bool timelines, int threads) {
   run_sweep(SweepGrid(source.load(), variations), {folder, Shard(), thread_count(threads), timelines}, job.progress());
 }
 
-Output plan_scenario(Job& job, const Source& source, int threads) {
+Output plan_scenario(Background& job, const Source& source, int threads) {
   return {to_json(plan(source.load(), {thread_count(threads), job.progress()}))};
 }
 
@@ -156,10 +156,10 @@ NB_MODULE(_core, module) {
   provide_partitioner(partition_in_python);
 
   module.attr("version") = version();
-  nb::class_<Job>(module, "Job")
+  nb::class_<Background>(module, "Job")
       .def(nb::init<>())
-      .def_prop_ro("share_done", &Job::share_done)
-      .def("cancel", &Job::cancel);
+      .def_prop_ro("share_done", &Background::share_done)
+      .def("cancel", &Background::cancel);
   nb::class_<Source>(module, "Source")
       .def(nb::init<fs::path, std::optional<std::string>, std::vector<std::string>>(), nb::arg(), nb::arg().none(),
            nb::arg());
