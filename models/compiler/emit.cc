@@ -76,7 +76,7 @@ class Emitter {
     op.set_name(unique(node.description->name + ":out"));
     op.set_allocate(whole_bytes(node.buffer_bytes()));
     if (node.holds != Op::OTHER) op.set_holds(node.holds);
-    describe(*node.description, op);
+    if (!node.description->label.empty()) op.set_label(node.description->label);
     return op.name();
   }
 

@@ -66,6 +66,7 @@ Program lower_module(const hlo::Module& module, const HloWorkload& workload, con
 
   std::vector<GroupSet> group_sets = groups.address(graph, fabric.devices_per_slice());
   hlo::infer_contents(graph);
+  graph.nodes.shrink_to_fit();  // The compiler can use the room.
   Program program = compiler::compile(graph, device, options);
   if (const double flops = hlo::count_model_flops(graph, device); flops > 0)
     program.mutable_yield()->set_model_flops(flops * fabric.devices());
