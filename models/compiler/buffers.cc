@@ -62,7 +62,8 @@ IdVector<NodeId, NodeId> assign_storage(const Graph& graph) {
     if (node.overwrites && !is_read_only[*node.overwrites]) home[id] = owner(*node.overwrites);
     if (!node.body) continue;
     for (const auto& [initial, inside, next, result] : graph.regions[*node.body].carries) {
-      if (uses[initial] == 1 && !is_read_only[initial] && nodes[initial].region == node.region)
+      // Of the variables that start from one array, the last takes its buffer.
+      if (--uses[initial] == 0 && !is_read_only[initial] && nodes[initial].region == node.region)
         home[result] = owner(initial);
       home[inside] = owner(result);
       if (nodes[owner(next)].region == *node.body && nodes[owner(next)].kind != Node::Kind::kCarry)

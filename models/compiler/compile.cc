@@ -5,6 +5,7 @@
 
 #include "models/compiler/actions.h"
 #include "models/compiler/emit.h"
+#include "models/compiler/hoisting.h"
 #include "models/compiler/overlap.h"
 #include "models/compiler/schedule.h"
 
@@ -13,6 +14,9 @@ namespace {
 
 // The share of HBM that gathered weights may take before they are needed.
 constexpr double kPrefetchShare = 1.0 / 32;
+
+// Ops keep their written order unless another frees this share of HBM.
+constexpr double kShareWorthFreeing = 1.0 / 128;
 
 // In optimised modules, most temporary arrays up to about this size lie in VMEM, and few that are larger.
 double resident_bytes(const DeviceModel& device) {
@@ -46,6 +50,7 @@ void optimise(const Graph& graph, RegionId region, const DeviceModel& device, co
   for (Task& task : schedule.tasks) {
     if (blocks(task, options)) task.ops.back().clear_async();
   }
+  hoist_last_readers(schedule, kShareWorthFreeing * static_cast<double>(device.hbm_capacity()));
   mark_trailing_tasks(schedule);
   hide_latency(schedule, kPrefetchShare * static_cast<double>(device.hbm_capacity()));
   if (options.collective_matmul) form_collective_matmuls(schedule);

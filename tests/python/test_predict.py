@@ -186,3 +186,24 @@ def test_the_manuals_examples_run(page):
     blocks = re.findall(r"^```py\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
     assert blocks
     exec("\n".join(blocks), {})
+
+
+def test_stacked_results_of_one_shape_share_no_extra_buffer():
+    def unroll(x):
+        return jax.lax.scan(lambda c, _: (c + 1, (jnp.sin(c), jnp.cos(c))), x, length=64)[1]
+
+    result = podsim.predict(unroll, like(mesh_of(data=4), (4, 2**22), "data", dtype="float32"), system="v5p-8")
+    assert result.summary["hbm_peak_bytes"] == pytest.approx(2 * 2**30, rel=0.05)
+
+
+def test_the_logits_are_freed_before_the_backward_loop():
+    def loss(weights, x):
+        x = jax.lax.scan(jax.checkpoint(lambda x, w: (jnp.tanh(x @ w) @ w.T, None)), x, weights[0])[0]
+        return jax.nn.logsumexp((x @ weights[1]).astype("float32"), axis=-1).mean()
+
+    mesh = mesh_of(data=1)
+    arguments = (like(mesh, (8, 1024, 8192)), like(mesh, (1024, 65536))), like(mesh, (32768, 1024))
+    result = podsim.predict(jax.grad(loss), *arguments, system={"chip": "v5p", "shape": "1"})
+    buffers, spans = result.timeline.table("buffers"), result.timeline.spans
+    last_trip = spans[spans.name.str.contains("while")].start_s.max()
+    assert buffers[buffers.bytes >= 2 * 32768 * 65536].end_ps.max() * 1e-12 < last_trip

@@ -11,8 +11,10 @@ def across(size):
 
 def test_a_job_on_a_slice_of_its_own_runs_as_it_would_alone(podsim):
     alone = podsim.summary({"system": {"slice": "v5e-16"}, "mesh": "fsdp=16", "workload": STEP})
-    jobs = [{"slices": [0], "mesh": "fsdp=16", "workload": STEP},
-            {"slices": [1], "mesh": "fsdp=16", "workload": STEP, "start": "1 s", "name": "late"}]
+    jobs = [
+        {"slices": [0], "mesh": "fsdp=16", "workload": STEP},
+        {"slices": [1], "mesh": "fsdp=16", "workload": STEP, "start": "1 s", "name": "late"},
+    ]
     both = podsim.summary({"system": {"slice": "v5e-16", "slices": 2}, "workload": {"jobs": jobs}}, "-o", "a.h5")
     assert [job["name"] for job in both["jobs"]] == ["job0", "late"]
     for key in ["time_s", "hbm_peak_bytes", "mfu", "cost_usd"]:
@@ -75,8 +77,13 @@ def test_bits_on_links_cost_energy(podsim):
 
 @pytest.mark.parametrize("chip, shape", [("tpu8t", "4x4x4"), ("tpu8i", "32")])
 def test_a_run_on_provisional_figures_says_so(podsim, chip, shape):
-    got = podsim.summary({"system": {"chip": chip, "shape": shape}, "mesh": "fsdp=16,data=-1", "workload": {
-        "transformer": STEP["transformer"] | {"batch": 64}}})
+    got = podsim.summary(
+        {
+            "system": {"chip": chip, "shape": shape},
+            "mesh": "fsdp=16,data=-1",
+            "workload": {"transformer": STEP["transformer"] | {"batch": 64}},
+        }
+    )
     assert any("provisional" in warning for warning in got["warnings"])
 
 
@@ -93,3 +100,18 @@ def test_weights_that_live_on_the_chip_are_not_read_from_hbm(podsim):
 
 def test_xpks_name_of_a_slice_gives_its_shape(podsim):
     assert podsim.json("topology", "tpu7x-4x4x8")["chips"] == 128
+
+
+@pytest.mark.parametrize(
+    "chip, watts, grams", [("v5e", 146, 7.6), ("v6e", 272, 13.2), ("v4", 292, 13.2), ("v5p", 544, 20.9)]
+)
+def test_carbon_agrees_with_googles_study(podsim, chip, watts, grams):
+    """From arXiv 2502.01671: a chip's mean power with its host's share, and its embodied carbon for each hour."""
+
+    def run(op):
+        system = {"chip": chip, "shape": 1, "site": {"pue": 1}}
+        return podsim.summary({"system": system, "workload": {"program": {"ops": [op]}}})
+
+    idle, busy = run({"delay": "1 h"}), run({"matmul": {"m": 16384, "k": 16384, "n": 16384}})
+    assert idle["site_energy_j"] / 3600 < watts < 1.05 * busy["site_energy_j"] / busy["time_s"]
+    assert 1000 * idle["carbon"]["embodied_kg"] == approx(grams, abs=0.06)

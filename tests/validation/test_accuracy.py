@@ -31,7 +31,7 @@ def test_the_ranges_follow_from_the_held_out_errors(load):
 def test_a_spread_holds_four_groups_in_five(load):
     ranges = load("ranges")
     misses = [ranges.Miss(f"group {i}", "b", i / 100) for i in range(1, 10)] + [ranges.Miss("large", "a", 0.5)] * 50
-    assert ranges.spread(misses) == 0.08
+    assert ranges.spread(misses) == 0.09  # The ninth of ten, since 0.8 x 11 is 8.8.
     assert ranges.spread(misses, "a") == 0.5  # Its own group weighs 1.4 of 5.
 
 

@@ -234,6 +234,10 @@ class RunReader {
     if (attention == "dot_product") put("flash_attention", "false", "attention");
     const auto block = keys_.count("sa_block_q sa_block_kv");
     if (block) put("kernels.attention_block", std::to_string(*block), "sa_block_q sa_block_kv");
+    for (const std::string part : {"kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq"}) {
+      if (block && keys_.count("sa_block_" + part).value_or(*block) != *block)
+        warnings_.add("podsim gives all of attention's kernels the blocks of `sa_block_q`");
+    }
     if (!block && attention != "dot_product")
       warnings_.add("attention's blocks are taken to be well tuned; for MaxText's slower default, set sa_block_q: 512");
     for (const auto& [field, key] : {std::pair("kernels.fused_backward", "sa_use_fused_bwd_kernel"),
