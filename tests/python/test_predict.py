@@ -206,4 +206,4 @@ def test_the_logits_are_freed_before_the_backward_loop():
     result = podsim.predict(jax.grad(loss), *arguments, system={"chip": "v5p", "shape": "1"})
     buffers, spans = result.timeline.table("buffers"), result.timeline.spans
     last_trip = spans[spans.name.str.contains("while")].start_s.max()
-    assert buffers[buffers.bytes >= 2 * 32768 * 65536].end_ps.max() * 1e-12 < last_trip
+    assert buffers[buffers.bytes >= 2 * 32768 * 65536].end_s.max() < last_trip
