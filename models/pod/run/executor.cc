@@ -155,8 +155,9 @@ class ProgramExecutor final : public Executor, Actor {
 
   // Does all that takes no time. Ops that were waiting go before those yet to be issued, and cores choose last.
   void settle() override {
-    rendezvous_.reroute(resources_.routes(plan_.options.routing()));
-    flows_.reroute(resources_.routes(plan_.options.routing()));
+    const RouteSetId routes = resources_.routes(plan_.options.routing());
+    rendezvous_.reroute(routes);
+    flows_.reroute(routes);
     std::size_t next_ready = 0;
     std::size_t next_runnable = 0;
     while (next_ready < ready_.size() || next_runnable < runnable_.size()) {

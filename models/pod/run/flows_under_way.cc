@@ -32,9 +32,9 @@ std::optional<IssuedOpId> FlowsUnderWay::handle(EventTag event) {
   }
   Flow& flow = flows_[FlowId(event.index)];
   if (event.kind == EventTag::kFlowCrossedLinks) {
-    flow.on_links.reset();
+    flow.transit.on_links.reset();
   } else {
-    flow.is_in_hbm = false;
+    flow.transit.is_in_hbm = false;
   }
   return end_if_done(FlowId(event.index));
 }
@@ -63,29 +63,25 @@ void FlowsUnderWay::launch(SenderId sender_id) {
   flow.sender = sender_id;
   flow.facts = {sender.state->op, DeviceId(int{sender.device}), sender.next->to, sender.next->bytes,
                 sender.began + sender.next->arrival};
-  flow.share_left = 1;
+  flow.transit.share_left = 1;
   const Work work = take_route(flow);
   const auto start = [&](const Work& part, EventTag::Kind end) {
     return executor_.engine().start(flow.route.latency, part, {&executor_, EventTag{end, id}.pack()});
   };
-  flow.on_links = start(work, EventTag::kFlowCrossedLinks);
+  flow.transit.on_links = start(work, EventTag::kFlowCrossedLinks);
   const double hbm_seconds = flow.route.in_hbm.seconds_per_byte * static_cast<double>(flow.facts.bytes);
-  flow.is_in_hbm = hbm_seconds > 0;
-  if (!flow.is_in_hbm) return;
+  flow.transit.is_in_hbm = hbm_seconds > 0;
+  if (!flow.transit.is_in_hbm) return;
   start({hbm_seconds, flow.route.in_hbm.demands}, EventTag::kFlowPassedHbm);
   for (const auto& [resource, load] : flow.route.in_hbm.demands)
     sender.state->busy_seconds[resource] += load * hbm_seconds;
 }
 
-// A flow that is cut has work on a resource with no capacity, so it waits for the links to recover.
 Work FlowsUnderWay::take_route(Flow& flow) {
   const Sender& sender = senders_[flow.sender];
   sender.state->router.route(flow.facts.from, flow.facts.to, flow.facts.bytes, routes_, flow.route);
-  flow.seconds = flow.route.cut
-                     ? 1
-                     : flow.route.on_links.seconds_per_byte * static_cast<double>(flow.facts.bytes) * flow.share_left;
   times_.enter(sender.device, flow.route.category, now());
-  return {flow.seconds, flow.route.on_links.demands};
+  return flow.transit.work_on(flow.route, static_cast<double>(flow.facts.bytes));
 }
 
 void FlowsUnderWay::leave_route(Flow& flow, double seconds_done) {
@@ -98,8 +94,8 @@ void FlowsUnderWay::leave_route(Flow& flow, double seconds_done) {
 
 std::optional<IssuedOpId> FlowsUnderWay::end_if_done(FlowId id) {
   Flow& flow = flows_[id];
-  if (flow.on_links || flow.is_in_hbm) return std::nullopt;
-  leave_route(flow, flow.seconds);
+  if (!flow.transit.has_arrived()) return std::nullopt;
+  leave_route(flow, flow.transit.seconds);
   flow.facts.end = now();
   record_.add_flow(plan_.program.job_of(flow.facts.op), now() - flow.facts.arrival);
   if (observer_ != nullptr) observer_->add_flow(flow.facts);
@@ -113,13 +109,11 @@ void FlowsUnderWay::reroute(RouteSetId routes) {
   Engine& engine = executor_.engine();
   for (FlowId id; id < flows_.end_id(); ++id) {
     Flow& flow = flows_[id];
-    if (!flow.on_links) continue;
-    const double left = engine.remaining(*flow.on_links);
-    if (flow.seconds > 0) flow.share_left *= left / flow.seconds;
-    leave_route(flow, flow.seconds - left);
+    if (!flow.transit.on_links) continue;
+    leave_route(flow, flow.transit.stop_for_new_route(engine));
     // The engine reads the old demands once more, as it ends the work on them.
     const std::vector<Demand> old = std::move(flow.route.on_links.demands);
-    engine.redirect(*flow.on_links, take_route(flow));
+    engine.redirect(*flow.transit.on_links, take_route(flow));
   }
 }
 
@@ -147,7 +141,7 @@ std::vector<std::string> FlowsUnderWay::cuts() const {
   std::vector<std::string> lines;
   for (FlowId id; id < flows_.end_id(); ++id) {
     const Flow& flow = flows_[id];
-    if (!flow.on_links || !flow.route.cut) continue;
+    if (!flow.transit.on_links || !flow.route.cut) continue;
     lines.push_back(fmt::format("one of the {} finds no path from {} to {}", plan_.program.describe(flow.facts.op),
                                 fabric.describe(flow.route.cut->from), fabric.describe(flow.route.cut->to)));
   }

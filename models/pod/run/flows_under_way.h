@@ -10,6 +10,7 @@
 #include "models/pod/run/event_tag.h"
 #include "models/pod/run/flow_router.h"
 #include "models/pod/run/time_ledger.h"
+#include "models/pod/run/transit.h"
 
 namespace podsim {
 
@@ -62,10 +63,7 @@ class FlowsUnderWay {
     SenderId sender;
     RunObserver::Flow facts{};
     FoldedPhase route;
-    double seconds = 0;     // Of work on links, since it was last routed.
-    double share_left = 1;  // Of its bytes, at that time.
-    std::optional<ActivityId> on_links;
-    bool is_in_hbm = false;
+    Transit transit;
   };
 
   Duration now() const { return executor_.engine().now(); }

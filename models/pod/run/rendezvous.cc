@@ -58,11 +58,11 @@ void RendezvousTable::check_agreement(const Arrival& first, const Arrival& next)
 bool RendezvousTable::proceed(RendezvousId id) {
   Rendezvous& rendezvous = table_[id];
   if (rendezvous.running) {
-    leave_phase(rendezvous, rendezvous.seconds);
+    leave_phase(rendezvous, rendezvous.transit.seconds);
     ++rendezvous.phases_done;
   }
   if (rendezvous.phases_done == rendezvous.phases->count) return false;
-  rendezvous.share_left = 1;
+  rendezvous.transit.share_left = 1;
   const Work work = begin_phase(rendezvous);
   const FoldedPhase& phase = running_phase(rendezvous);
   const double scale = time_scale(rendezvous);
@@ -70,11 +70,11 @@ bool RendezvousTable::proceed(RendezvousId id) {
   const auto start = [&](const Work& part, EventTag::Kind end) {
     return executor_.engine().start(latency, part, {&executor_, EventTag{end, id}.pack()});
   };
-  rendezvous.on_links = start(work, EventTag::kPhaseCrossedLinks);
+  rendezvous.transit.on_links = start(work, EventTag::kPhaseCrossedLinks);
   const double hbm_seconds = phase.in_hbm.seconds_per_byte * std::min(1.0, scale) *
                              static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
-  rendezvous.is_in_hbm = hbm_seconds > 0;
-  if (rendezvous.is_in_hbm) {
+  rendezvous.transit.is_in_hbm = hbm_seconds > 0;
+  if (rendezvous.transit.is_in_hbm) {
     start({hbm_seconds, phase.in_hbm.demands}, EventTag::kPhasePassedHbm);
     work_done(rendezvous).hbm_seconds += hbm_seconds;
   }
@@ -82,13 +82,13 @@ bool RendezvousTable::proceed(RendezvousId id) {
 }
 
 bool RendezvousTable::crossed_links(RendezvousId id) {
-  table_[id].on_links.reset();
-  return !table_[id].is_in_hbm;
+  table_[id].transit.on_links.reset();
+  return table_[id].transit.has_arrived();
 }
 
 bool RendezvousTable::passed_hbm(RendezvousId id) {
-  table_[id].is_in_hbm = false;
-  return !table_[id].on_links;
+  table_[id].transit.is_in_hbm = false;
+  return table_[id].transit.has_arrived();
 }
 
 void RendezvousTable::dismiss(RendezvousId id) {
@@ -102,15 +102,12 @@ TimeCategory RendezvousTable::category_of(const Rendezvous& rendezvous) const {
                                                                   : running_phase(rendezvous).category;
 }
 
-// A phase that is cut has work on a resource with no capacity, so it waits for the links to recover.
 Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
   rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, routes_);
   const FoldedPhase& phase = running_phase(rendezvous);
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
-  rendezvous.seconds =
-      phase.cut ? 1 : phase.on_links.seconds_per_byte * bytes * rendezvous.share_left * time_scale(rendezvous);
   for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, category_of(rendezvous), now());
-  return {rendezvous.seconds, phase.on_links.demands};
+  return rendezvous.transit.work_on(phase, bytes, time_scale(rendezvous));
 }
 
 RendezvousTable::WorkDone& RendezvousTable::work_done(const Rendezvous& rendezvous) {
@@ -137,11 +134,9 @@ void RendezvousTable::reroute(RouteSetId routes) {
   Engine& engine = executor_.engine();
   for (RendezvousId id; id < table_.end_id(); ++id) {
     Rendezvous& rendezvous = table_[id];
-    if (!rendezvous.on_links) continue;
-    const double left = engine.remaining(*rendezvous.on_links);
-    if (rendezvous.seconds > 0) rendezvous.share_left *= left / rendezvous.seconds;
-    leave_phase(rendezvous, rendezvous.seconds - left);
-    engine.redirect(*rendezvous.on_links, begin_phase(rendezvous));
+    if (!rendezvous.transit.on_links) continue;
+    leave_phase(rendezvous, rendezvous.transit.stop_for_new_route(engine));
+    engine.redirect(*rendezvous.transit.on_links, begin_phase(rendezvous));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "models/pod/prepare/folded_plan.h"
 #include "models/pod/run/event_tag.h"
 #include "models/pod/run/time_ledger.h"
+#include "models/pod/run/transit.h"
 
 namespace podsim {
 
@@ -60,10 +61,7 @@ class RendezvousTable {
     Duration began{};
     int phases_done = 0;
     std::optional<FoldedPhaseId> running;
-    std::optional<ActivityId> on_links;
-    bool is_in_hbm = false;
-    double share_left = 1;  // Of the phase's bytes, when it was last routed.
-    double seconds = 0;     // Of work, to move those.
+    Transit transit;  // Of the running phase.
   };
   struct WorkDone {
     OpId op;

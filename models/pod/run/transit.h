@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/sim/engine.h"
+#include "models/pod/prepare/folded_traffic.h"
+
+namespace podsim {
+
+// Bytes on their way: one phase of a collective, or one flow. They have arrived when they have both crossed their links
+// and passed HBM, and their route may change meanwhile.
+struct Transit {
+  std::optional<ActivityId> on_links;
+  bool is_in_hbm = false;
+  double share_left = 1;  // Of the bytes, when they were last routed.
+  double seconds = 0;     // Of work on links, to move those.
+
+  bool has_arrived() const { return !on_links && !is_in_hbm; }
+
+  // A route that is cut has work on a resource with no capacity, so it waits for the links to recover.
+  Work work_on(const FoldedPhase& route, double bytes, double time_scale = 1) {
+    seconds = route.cut ? 1 : route.on_links.seconds_per_byte * bytes * share_left * time_scale;
+    return {seconds, route.on_links.demands};
+  }
+
+  // Call this before the route changes. It returns the seconds of work that were done on the old one.
+  double stop_for_new_route(const Engine& engine) {
+    const double left = engine.remaining(*on_links);
+    if (seconds > 0) share_left *= left / seconds;
+    return seconds - left;
+  }
+};
+
+}  // namespace podsim
