@@ -99,11 +99,11 @@ void Engine::advance() {
         begin_work(id);
       } else {
         // The end is rounded to a picosecond, and over days a double is coarser than that.
-        check_invariant(remaining(id) <=
-                            (activities_[id].pool ? pools_[*activities_[id].pool].rate : activities_[id].rate) * 1e-12 +
-                                activities_[id].left.seconds * 1e-9,
+        const Activity& activity = activities_[id];
+        const double rate = activity.pool ? pools_[*activity.pool].rate : activity.rate;
+        check_invariant(remaining(id) <= rate * 1e-12 + activity.left.seconds * 1e-9,
                         "an activity ends only when its work is done");
-        ended_.emplace_back(activities_[id].sequence, activities_[id].owner);
+        ended_.emplace_back(activity.sequence, activity.owner);
         cancel(id);
       }
     }
@@ -148,9 +148,9 @@ void Engine::reschedule() {
     pool.rate = shares_.pool_rate(id);
     schedule_pool(id);
   }
-  for (std::size_t i = 0; i < changes.pools.size() && recorder_ != nullptr; ++i)
-    shares_.for_each_resource(changes.pools[i],
-                              [&](ResourceId id) { recorder_->set_load(now_, id, shares_.load(id)); });
+  if (recorder_ == nullptr) return;
+  for (const PoolId pool : changes.pools)
+    shares_.for_each_resource(pool, [&](ResourceId id) { recorder_->set_load(now_, id, shares_.load(id)); });
 }
 
 void Engine::schedule_end(ActivityId id, Duration since, double left, double rate) {

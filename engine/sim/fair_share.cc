@@ -11,7 +11,7 @@
 namespace podsim {
 namespace {
 
-constexpr int kFewestToPool = 4;
+constexpr int kFewestToPool = 4;  // Joining costs a pass over a flow's edges, so a few flows stay apart.
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 }  // namespace
@@ -108,7 +108,11 @@ FairShare::Changes FairShare::solve() {
   for (const Node node : changed_) {
     shares_[node].reported = false;
     if (edges_[node].empty()) continue;
-    is_pool(node) ? changed_pools_.push_back(PoolId(node / 2)) : changed_flows_.push_back(node / 2);
+    if (is_pool(node)) {
+      changed_pools_.push_back(pool_at(node));
+    } else {
+      changed_flows_.push_back(flow_at(node));
+    }
   }
   changed_.clear();
   return {changed_flows_, changed_pools_};
@@ -117,7 +121,7 @@ FairShare::Changes FairShare::solve() {
 void FairShare::unsettle(ResourceId id, double level) {
   if (resources_[id].unsettled) return;
   resources_[id].unsettled = true;
-  loads_[id].alarm = kUnbounded;
+  loads_[id].alarm = kUnbounded;  // It will be relaxed anyway.
   // Positive floats order as their bits do.
   unsettled_.push(std::uint64_t{std::bit_cast<std::uint32_t>(static_cast<float>(level))} << 32 | id);
 }
@@ -139,7 +143,7 @@ void FairShare::relax(ResourceId id) {
     const Share& share = shares_[user.node];
     if (share.owner != id) {
       if (share.rate <= ceiling) continue;
-      if (const PoolId pool(user.node / 2);
+      if (const PoolId pool = pool_at(user.node);
           is_pool(user.node) && pools_[pool].flows_on_edge[user.edge] < std::ssize(pools_[pool].members)) {
         pools_to_split_.push_back(pool);
         continue;

@@ -75,6 +75,8 @@ class FairShare {
   static Node node_of(FlowId flow) { return 2 * flow; }
   static Node node_of_pool(PoolId pool) { return 2 * pool + 1; }
   static bool is_pool(Node node) { return (node & 1) != 0; }
+  static FlowId flow_at(Node node) { return node / 2; }
+  static PoolId pool_at(Node node) { return PoolId(node / 2); }
 
   struct Edge {
     ResourceId resource;

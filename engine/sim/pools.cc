@@ -1,6 +1,7 @@
 // How flows join and leave the pools of a FairShare. No rate changes here but through set_rate().
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/sim/fair_share.h"
 
@@ -12,7 +13,7 @@ double FairShare::pooled_load(FlowId flow, ResourceId id) const {
   return found != edges.end() && found->resource == id ? found->load : 0;
 }
 
-// Entries of other resources are left stale, and are told by the edge that they lead to.
+// Notes which of the pool's edges is on each of its resources. Other entries are stale: their edge is on another one.
 void FairShare::index_edges(Node pool) {
   for (int edge = 0; edge < std::ssize(edges_[pool]); ++edge) edge_on_resource_[edges_[pool][edge].resource] = edge;
 }
@@ -25,12 +26,16 @@ void FairShare::pool_owned_flows(ResourceId id) {
   for (const User& user : users_[id]) {
     if (shares_[user.node].owner != id) continue;
     if (!is_pool(user.node)) {
-      moving_.push_back(user.node / 2);
+      moving_.push_back(flow_at(user.node));
       continue;
     }
-    PoolId pool(user.node / 2);
-    if (largest && pools_[pool].members.size() > pools_[*largest].members.size()) std::swap(pool, *largest);
-    largest ? smaller.push_back(pool) : void(largest = pool);
+    const PoolId pool = pool_at(user.node);
+    if (!largest) {
+      largest = pool;
+    } else {
+      const bool is_larger = pools_[pool].members.size() > pools_[*largest].members.size();
+      smaller.push_back(is_larger ? std::exchange(*largest, pool) : pool);
+    }
   }
   for (const PoolId pool : smaller) {
     const std::size_t before = moving_.size();
@@ -50,7 +55,7 @@ void FairShare::pool_owned_flows(ResourceId id) {
   for (const FlowId flow : moving_) join_pool(*largest, flow);
 }
 
-// The pool's edges are indexed.
+// Call index_edges() for the pool first.
 void FairShare::join_pool(PoolId id, FlowId flow) {
   const Node node = node_of(flow);
   const Node pool_node = node_of_pool(id);
@@ -106,7 +111,8 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
         drop_edge(at);
       } else {
         double& sum = sums[at].load;
-        if (sum -= edge.load; sum < kMostCancellation * edge.load) {
+        sum -= edge.load;
+        if (sum < kMostCancellation * edge.load) {  // What is left may be mostly rounding, so it is summed afresh.
           sum = 0;
           for (const FlowId member : pool.members) sum += pooled_load(member, edge.resource);
         }
@@ -115,7 +121,8 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
       attach(node, index);
     }
     shares_[node].rate = shares_[pool_node].rate;
-    ++resources_[shares_[node].owner = shares_[pool_node].owner].owned;
+    shares_[node].owner = shares_[pool_node].owner;
+    ++resources_[shares_[node].owner].owned;
     report(node);
   }
   if (!pool.members.empty()) return;
