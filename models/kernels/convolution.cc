@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "engine/base/quantity.h"
 #include "models/chips/data_type.h"
@@ -15,11 +14,6 @@
 
 namespace podsim {
 namespace {
-
-double volume(const google::protobuf::RepeatedField<std::int64_t>& sides) {
-  return std::accumulate(sides.begin(), sides.end(), 1.0,
-                         [](double product, std::int64_t side) { return product * real(side); });
-}
 
 std::int64_t whole_count(double value) {
   if (value <= real(kLargestSize)) return static_cast<std::int64_t>(std::ceil(value));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <string_view>
 
 #include "models/chips/device_model.h"
@@ -35,6 +36,10 @@ inline double bytes_of_blocks(double lhs, double rhs, double results) {
 }
 
 inline double real(std::int64_t count) { return static_cast<double>(count); }
+inline double volume(const google::protobuf::RepeatedField<std::int64_t>& sides) {
+  return std::accumulate(sides.begin(), sides.end(), 1.0,
+                         [](double product, std::int64_t side) { return product * real(side); });
+}
 inline double round_up(double value, double multiple) { return std::ceil(value / multiple) * multiple; }
 
 inline void add_launch_and_traffic(OpCost& cost, double hbm_bytes, const DeviceModel& device) {

@@ -1,18 +1,12 @@
 #include "models/kernels/resident_weights.h"
 
 #include <map>
-#include <numeric>
 
 #include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
 namespace {
-
-double product_of(const google::protobuf::RepeatedField<std::int64_t>& sides) {
-  return std::accumulate(sides.begin(), sides.end(), 1.0,
-                         [](double all, std::int64_t side) { return all * real(side); });
-}
 
 // What the op reads of its right operand, once.
 double weight_bytes_of(const Op& op) {
@@ -27,7 +21,7 @@ double weight_bytes_of(const Op& op) {
     const Convolution& convolution = op.convolution();
     if (convolution.fused().rhs_on_chip()) return 0;
     if (convolution.has_rhs_bytes()) return real(convolution.rhs_bytes());
-    return product_of(convolution.window()) * real(convolution.in_channels()) / real(convolution.groups()) *
+    return volume(convolution.window()) * real(convolution.in_channels()) / real(convolution.groups()) *
            real(convolution.out_channels()) * bytes_per_element(convolution.dtype());
   }
   const GroupedMatmul& grouped = op.grouped_matmul();

@@ -15,7 +15,7 @@ namespace {
 std::string config_path(const std::string& name, const InputFiles& files) {
   const std::filesystem::path path = files.locate(name);
   if (std::filesystem::is_directory(path)) return name + "/config.json";
-  if (std::filesystem::exists(path) || path.extension() == ".json") return name;
+  if (files.has(name) || path.extension() == ".json") return name;
   throw InputError(
       "", fmt::format("there is no file {}", in_quotes(name)),
       "podsim downloads nothing; give the path of the model's config.json, or a preset of `podsim models`");

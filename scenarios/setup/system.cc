@@ -79,18 +79,14 @@ Layout with_cables(Layout layout, InputFiles& files) {
   const std::vector<TableColumn> columns = {
       {{"from", "src"}}, {{"to", "dst"}}, {{"bandwidth"}, true}, {{"latency", "latency_s"}, true}};
   read_table_with(text, files.locate(name).string(), columns, [&](const TableRow& row) {
-    const auto is_filled = [&](std::size_t column) { return row.has(column) && !trim(row.text(column)).empty(); };
-    for (const std::size_t end : {0, 1}) {
-      if (!is_filled(end) || row.text(end).starts_with('#'))
-        throw row.error(end, "this cable has no end here", "give a chip's id, or a switch's name");
-      // Anything else that is no whole number would silently become a switch.
-      if (std::string_view("0123456789-+.").find(trim(row.text(end)).front()) != std::string_view::npos)
-        row.count(end, kMostChips - 1);
-    }
+    const auto is_filled = [&](std::size_t column) { return row.has(column) && !row.text(column).empty(); };
     const auto end_at = [&](std::size_t end) {
-      const std::string_view cell = trim(row.text(end));
-      return std::isdigit(static_cast<unsigned char>(cell.front())) != 0 ? std::to_string(row.count(end, kMostChips))
-                                                                         : std::string(cell);
+      const std::string_view cell = row.text(end);
+      if (!is_filled(end) || cell.starts_with('#'))
+        throw row.error(end, "this cable has no end here", "give a chip's id, or a switch's name");
+      // What starts like a number must be a chip's id, or a slip such as 1.5 would silently become a switch.
+      const bool is_number = std::string_view("0123456789-+.").find(cell.front()) != std::string_view::npos;
+      return is_number ? std::to_string(row.count(end, kMostChips - 1)) : std::string(cell);
     };
     CustomLink& cable = *layout.add_links();
     cable.set_from(end_at(0));
