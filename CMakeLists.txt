@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(podsim VERSION 0.2.0 DESCRIPTION "A discrete-event simulator of TPU pods" LANGUAGES C CXX)
+project(podsim VERSION 0.3.0 DESCRIPTION "A discrete-event simulator of TPU pods" LANGUAGES C CXX)
 
 option(PODSIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(PODSIM_BENCHMARKS "Build the benchmarks, which need SimGrid" OFF)

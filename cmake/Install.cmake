@@ -24,7 +24,7 @@ endforeach()
 
 install(DIRECTORY scenarios/examples DESTINATION ${data} PATTERN *.h5 EXCLUDE)
 install(DIRECTORY scenarios/capture/ analysis/plots/ DESTINATION ${data}/python PATTERN __pycache__ EXCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB TGZ)

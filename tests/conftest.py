@@ -20,7 +20,7 @@ class Podsim:
         done = subprocess.run(
             [self.binary, *map(str, args)], cwd=self.folder, capture_output=True, text=True, timeout=600, **options
         )
-        assert done.returncode == status, done.stderr
+        assert done.returncode in (status if isinstance(status, tuple) else [status]), done.stderr
         return done
 
     def status(self, *args):

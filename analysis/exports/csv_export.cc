@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <fstream>
 
-#include "analysis/storage/output_file.h"
+#include "analysis/storage/output_folder.h"
 #include "analysis/text/csv.h"
 #include "analysis/text/scalars.h"
 #include "analysis/timeline/timeline.h"
@@ -113,39 +112,26 @@ std::string summary_table(const Summary& summary) {
   for_each_scalar(summary, [&](const std::string& name, const std::string& value, std::optional<double> number) {
     text += fmt::format("{},{}\n", name, number ? value : csv_text(value));
   });
-  for (const std::string& warning : summary.warnings()) text += fmt::format("warning,{}\n", csv_text(warning));
+  for (const Notice& notice : summary.notices())
+    text += fmt::format("{},{}\n", csv_text(notice.level()), csv_text(notice.text()));
   return text;
-}
-
-// Only tables that an earlier export listed are removed, since a user's own requests.csv may lie beside them.
-void remove_old_tables(const std::filesystem::path& folder, const std::vector<std::string>& kept) {
-  const std::filesystem::path list = folder / ".podsim-tables";
-  std::ifstream lines(list);
-  for (std::string name; std::getline(lines, name);) {
-    if (!name.ends_with(".csv") || name.find('/') != std::string::npos || std::ranges::count(kept, name) > 0) continue;
-    std::error_code error;
-    std::filesystem::remove(folder / name, error);
-    if (error) throw MachineError(fmt::format("cannot remove {}: {}", (folder / name).string(), error.message()));
-  }
-  write_whole_file(list, join(kept, "\n") + "\n");
 }
 
 }  // namespace
 
-std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder) {
-  std::vector<std::pair<std::string, Spool>> files;  // All are made first, so that damage leaves the folder as it was.
-  if (!file.is(kSweepFormat)) files.emplace_back("summary.csv", Spool(summary_table(read_summary(file))));
+std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder, Outputs outputs) {
+  FileSet set{"tables"};
+  if (!file.is(kSweepFormat)) {
+    set.files.emplace_back("summary.csv", Spool(summary_table(read_summary(file))));
+    set.inputs = file.text("scenario");  // The run may have read a table of an earlier export.
+  }
   const TableWriter writer(file);
   const std::vector<Table> tables = tables_of(file);
-  for (const Table& table : tables) files.emplace_back(name_of(table, tables, file), writer.write(table));
-
-  create_folder(folder);
+  for (const Table& table : tables) set.files.emplace_back(name_of(table, tables, file), writer.write(table));
   std::vector<std::string> names;
-  for (const auto& [name, content] : files) {
-    write_whole_file(folder / name, content);
-    names.push_back(name);
-  }
-  remove_old_tables(folder, names);
+  names.reserve(set.files.size());
+  for (const auto& [name, content] : set.files) names.push_back(name);
+  write_folder(folder, std::move(set), std::move(outputs));
   return names;
 }
 

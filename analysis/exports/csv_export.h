@@ -5,10 +5,11 @@
 #include <vector>
 
 #include "analysis/storage/hdf5_reader.h"
+#include "analysis/storage/outputs.h"
 
 namespace podsim {
 
 // Writes a long table for each set of arrays with the same dimensions, and the summary. Returns the files' names.
-std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder);
+std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder, Outputs outputs);
 
 }  // namespace podsim

@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "engine/base/notices.h"
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -38,10 +39,16 @@ constexpr std::array kSweepNumbers = {"chips",
 Json sweep_warnings(const SweepResults& results) {
   constexpr std::size_t kMostWarnings = 200;
   std::map<std::string, int> counts;
-  for (const std::string& cell : results.texts("warnings")) {
-    const std::string lines = replace_all(cell, " | ", "\n");
-    for (const std::string_view warning : split(lines, '\n')) {
-      if (!warning.empty() && !warning.starts_with("DOES NOT FIT")) ++counts[std::string(warning)];
+  std::vector<std::string> codes = results.texts("warning_codes");
+  const std::vector<std::string> texts = results.texts("warnings");
+  codes.resize(texts.size());
+  for (std::size_t point = 0; point < texts.size(); ++point) {
+    const std::string lines = replace_all(texts[point], " | ", "\n");
+    const std::vector<std::string_view> own = split(lines, '\n');
+    std::vector<std::string_view> own_codes = split(codes[point], ' ');
+    own_codes.resize(own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (!own[i].empty() && own_codes[i] != kDoesNotFit) ++counts[std::string(own[i])];  // The status shows that.
     }
   }
   std::vector<std::pair<std::string, int>> warnings(counts.begin(), counts.end());
@@ -61,7 +68,7 @@ Json sweep_data(const SweepResults& results, const SweepReport& report) {
 
   Json texts;  // All, so that the page shows whatever a point chose for itself, such as its mesh.
   for (const Hdf5Reader::Array& array : results.file().arrays()) {
-    if (array.type == Hdf5Reader::Array::Type::kText && array.name != "warnings" && array.name != "timeline")
+    if (array.type == Hdf5Reader::Array::Type::kText && !array.name.starts_with("warning") && array.name != "timeline")
       texts[array.name] = results.texts(array.name);
   }
   return {{"sweep", json_of(report)},

@@ -15,6 +15,7 @@
 #include "analysis/storage/stored_table.h"
 #include "analysis/timeline/codes.h"
 #include "analysis/timeline/lanes.h"
+#include "engine/base/notices.h"
 #include "engine/base/quantity.h"
 
 namespace podsim {
@@ -114,8 +115,7 @@ class TimelineData {
 
   // Past options.max_spans, a file has only the spans that the run's end waited for, and gaps mean nothing.
   void find_where_spans_end(const Timeline::Spans& spans) {
-    const auto tells_of_it = [](const std::string& warning) { return warning.starts_with("the timeline keeps"); };
-    if (std::ranges::none_of(timeline_.summary.warnings(), tells_of_it)) return;
+    if (std::ranges::count(timeline_.summary.notices(), kSpansLeftOut, &Notice::code) == 0) return;
     std::int64_t last = 0;
     for (std::size_t i = 0; i < spans.op.size(); ++i)
       last = spans.critical[i] != 0 ? last : std::max(last, spans.end_ps[i]);

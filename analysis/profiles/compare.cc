@@ -7,6 +7,7 @@
 
 #include "analysis/profiles/roofline.h"
 #include "analysis/report/ranking.h"
+#include "analysis/summary/stored_notices.h"
 #include "models/workloads/profile/replay.h"
 
 namespace podsim {
@@ -92,12 +93,11 @@ std::string kind_key(const Comparison::Instruction& op) {
 }
 
 Comparison compare_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                           const Pod& pod, const MeshSpec& mesh) {
+                           const Pod& pod, const MeshSpec& mesh, Notices notices) {
   Comparison comparison;
   comparison.set_chip(pod.device.chip().name());
   if (!profile.device.empty()) comparison.set_device(profile.device);
-  Warnings warnings;
-  for (const std::string& warning : described.warnings) warnings.add(warning);
+  notices.add(described.notices);
   const FabricSpec& spec = pod.device.chip().fabric();
   const int on_host = std::min(pod.fabric.devices(), spec.chips_per_host() * spec.devices_per_chip());
   const double cores = profile.sums_cores ? on_host * described.cores_per_device : 1;
@@ -112,7 +112,7 @@ Comparison compare_profile(const Profile& profile, const DescribedProfile& descr
     listed.set_executions(module.executions / cores);
     listed.set_typical_s(module.executions > 0 ? module.typical.seconds : module.busy_seconds());
     listed.set_has_proto(!module.proto.empty());
-    const std::vector<OpPrediction> predictions = predict_ops(own, module.typical, pod, mesh, warnings);
+    const std::vector<OpPrediction> predictions = predict_ops(own, module.typical, pod, mesh, notices);
     for (std::size_t i = 0; i < module.ops.size(); ++i) {
       const DescribedOp& op = own.ops[i];
       Comparison::Instruction& row = *comparison.add_ops() = measured_row(module.ops[i], module, cores);
@@ -133,7 +133,7 @@ Comparison compare_profile(const Profile& profile, const DescribedProfile& descr
   rank(*comparison.mutable_sparse_core_ops(),
        [](const Comparison::Instruction& op) { return op.count() * op.measured_s(); });
   add_totals(comparison);
-  for (const std::string& warning : warnings.all()) comparison.add_warnings(warning);
+  store_notices(notices, comparison);
   return comparison;
 }
 

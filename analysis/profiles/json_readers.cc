@@ -66,7 +66,8 @@ class TraceReader {
     for_each_event([&](json::object event) { read(event); });
     profile.modules = modules_of(std::move(recording_));
     if (events >= kMostTraceEvents)
-      profile.warnings.emplace_back(
+      profile.notices.warn(
+          "truncated_profile",
           "the trace is as long as the profiler lets one be, so it may lack events; read the .xplane.pb instead");
     return profile;
   }

@@ -50,7 +50,8 @@ Profile read_profile(std::string content, std::optional<int> device) {
     throw InputError("", "this profile holds no ops", "record it while a step runs on a TPU");
 
   if (std::ranges::all_of(profile.modules, [](const ProfiledModule& module) { return module.executions == 0; }))
-    profile.warnings.emplace_back("the profile does not mark its modules' executions, so all its ops are taken as one");
+    profile.notices.warn("unmarked_executions",
+                         "the profile does not mark its modules' executions, so all its ops are taken as one");
 
   std::vector<std::pair<double, std::size_t>> order;
   order.reserve(profile.modules.size());

@@ -1,6 +1,7 @@
 #include "analysis/profiles/roofline.h"
 
 #include <algorithm>
+#include "engine/base/notices.h"
 
 namespace podsim {
 namespace {
@@ -14,7 +15,7 @@ double mxu_peak_for(const DescribedOp& op, const DeviceModel& device) {
                         : action.has_convolution()    ? action.convolution().dtype()
                         : action.has_grouped_matmul() ? action.grouped_matmul().dtype()
                                                       : action.attention().dtype();
-  Warnings told_already;
+  Notices told_already;
   return device.matrix_rate(type, DEFAULT, told_already).peak;
 }
 

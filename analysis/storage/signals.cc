@@ -1,80 +1,73 @@
 #include "analysis/storage/signals.h"
 
-#include <utility>  // Boost.Asio 1.74 needs it first.
+#include <unistd.h>
 
-#include <boost/asio/signal_set.hpp>
-#include <boost/asio/thread_pool.hpp>
-#include <condition_variable>
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
-#include <mutex>
 
 namespace podsim {
 namespace {
 
-bool files_delay_signals = false;
+// The handler runs on any thread, so all that it shares is atomic.
+std::atomic<int> delays = 0;
+std::atomic<int> waiting = 0;
+std::atomic<bool> notes_interrupt = false;
+std::atomic<bool> is_interrupted = false;
 
-class SignalListener {
- public:
-  // The listener starts with the first temporary file, since until then the default action is right. It is never
-  // destroyed, so that it can still end a process that is exiting.
-  static SignalListener& instance() {
-    static auto* const listener = new SignalListener();
-    return *listener;
+[[noreturn]] void end_process(int number) {
+  sigset_t own;
+  sigemptyset(&own);
+  sigaddset(&own, number);
+  std::signal(number, SIG_DFL);
+  pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
+  std::raise(number);
+  std::_Exit(128 + number);  // The first process of a container survives its own signals.
+}
+
+void on_signal(int number) {
+  if (number == SIGINT && notes_interrupt.exchange(false)) {
+    is_interrupted = true;
+    return;
   }
+  waiting = number;
+  if (delays == 0) end_process(number);
+}
 
-  void begin_file() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return !is_ending_; });
-    ++open_files_;
-  }
-
-  void end_file() {
-    std::unique_lock lock(mutex_);
-    --open_files_;
-    changed_.notify_all();
-    changed_.wait(lock, [&] { return !is_ending_; });
-  }
-
- private:
-  SignalListener() {
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-      struct sigaction before {};
-      sigaction(number, nullptr, &before);
-      if (before.sa_handler != SIG_IGN) signals_.add(number);
-    }
-    signals_.async_wait([this](const boost::system::error_code& error, int number) {
-      if (!error) end_process(number);
-    });
-  }
-
-  [[noreturn]] void end_process(int number) {
-    std::unique_lock lock(mutex_);
-    is_ending_ = true;
-    changed_.wait(lock, [&] { return open_files_ == 0; });
-    std::signal(number, SIG_DFL);
-    std::raise(number);
-    std::_Exit(128 + number);  // The first process of a container survives its own signals.
-  }
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  int open_files_ = 0;
-  bool is_ending_ = false;
-  boost::asio::thread_pool thread_{1};
-  boost::asio::signal_set signals_{thread_};
-};
+void end_delay() {
+  if (--delays == 0 && waiting != 0) end_process(waiting);
+  while (waiting != 0) pause();  // Another thread still has a delay, and will end the process.
+}
 
 }  // namespace
 
-void let_files_delay_signals() { files_delay_signals = true; }
+void listen_for_signals() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    if (std::signal(number, SIG_IGN) != SIG_IGN) std::signal(number, on_signal);
+  }
+}
 
 SignalDelay::SignalDelay() {
-  if (files_delay_signals) SignalListener::instance().begin_file();
+  ++delays;
+  if (waiting != 0) end_delay();
 }
 
-SignalDelay::~SignalDelay() {  // NOLINT(bugprone-exception-escape): the constructor has made the instance.
-  if (files_delay_signals) SignalListener::instance().end_file();
+SignalDelay::~SignalDelay() { end_delay(); }
+
+int SignalDelay::waiting_signal() { return waiting; }
+
+void SignalDelay::forget_all() {
+  delays = 1;
+  end_delay();
 }
+
+Interrupt::Interrupt() {
+  is_interrupted = false;
+  notes_interrupt = true;
+}
+
+Interrupt::~Interrupt() { notes_interrupt = false; }
+
+bool Interrupt::has_come() { return is_interrupted; }
 
 }  // namespace podsim

@@ -96,4 +96,15 @@ void Spool::read(std::size_t offset, std::span<char> into) const {
   }
 }
 
+void Spool::for_each_block(const std::function<void(std::string_view)>& visit) const {
+  constexpr std::size_t kBlock = 1 << 20;
+  const std::size_t whole = size();
+  std::string block;
+  for (std::size_t done = 0; done < whole; done += block.size()) {
+    block.resize(std::min(kBlock, whole - done));
+    read(done, block);
+    visit(block);
+  }
+}
+
 }  // namespace podsim

@@ -26,6 +26,7 @@ class Spool {
   void append(std::string_view bytes) { write(size_, bytes); }
   void write(std::size_t offset, std::string_view bytes);
   void read(std::size_t offset, std::span<char> into) const;
+  void for_each_block(const std::function<void(std::string_view)>& visit) const;
 
  private:
   std::string memory_;

@@ -13,10 +13,10 @@ double device_energy(const Chip& chip, double elapsed, double mxu, double vpu, d
   return (chip.power_idle() * elapsed + range * (0.7 * mxu + 0.1 * vpu + 0.2 * hbm)) / chip.fabric().devices_per_chip();
 }
 
-void account_for_site(const Chip& chip, const Billing& billing, Summary& summary, Warnings& warnings) {
+void account_for_site(const Chip& chip, const Billing& billing, Summary& summary, Notices& notices) {
   constexpr double kJoulesPerKwh = 3.6e6;
   constexpr double kSecondsPerYear = 365.25 * 86400;
-  if (!summary.has_energy_j()) return warnings.no_effect(billing.has_site(), "system.site", "on a run without energy");
+  if (!summary.has_energy_j()) return notices.no_effect(billing.has_site(), "system.site", "on a run without energy");
   const Site& site = billing.site();
   const double chip_seconds = summary.chips() * summary.time_s();
   summary.set_site_energy_j(site.pue() *
@@ -30,33 +30,36 @@ void account_for_site(const Chip& chip, const Billing& billing, Summary& summary
   *summary.mutable_site() = site;
   for (const char* figure : {"host_power", "embodied_kg"}) {
     if (source_of(chip, figure) == nullptr) {
-      warnings.add(
-          fmt::format("{} has no known {}, so that is left out; set system.override.{}", chip.name(), figure, figure));
+      notices.warn("unknown_site_figure", fmt::format("{} has no known {}, so that is left out; set system.override.{}",
+                                                      chip.name(), figure, figure));
     } else if (is_estimated(chip, figure)) {
-      warnings.add(fmt::format("the site's figures rest on an estimate of {}'s {}", chip.name(), figure));
+      notices.warn("estimated_site_figure",
+                   fmt::format("the site's figures rest on an estimate of {}'s {}", chip.name(), figure));
     }
   }
 }
 
-std::optional<double> chip_price(const Chip& chip, Billing::Pricing pricing, Warnings& warnings) {
+std::optional<double> chip_price(const Chip& chip, Billing::Pricing pricing, Notices& notices) {
   const char* figure = pricing == Billing::ON_DEMAND  ? "price"
                        : pricing == Billing::ONE_YEAR ? "price_1_year"
                                                       : "price_3_years";
   const auto* field = Chip::descriptor()->FindFieldByName(figure);
   if (!Chip::GetReflection()->HasField(chip, field)) {
-    warnings.add(fmt::format("{} has no known {}, so its cost is unknown, and 0 in JSON; set system.override.{}",
+    notices.warn("unknown_price",
+                 fmt::format("{} has no known {}, so its cost is unknown, and 0 in JSON; set system.override.{}",
                              chip.name(), figure, figure));
     return std::nullopt;
   }
-  if (is_estimated(chip, figure)) warnings.add(fmt::format("cost rests on an estimate of {}'s price", chip.name()));
+  if (is_estimated(chip, figure))
+    notices.note("estimated_price", fmt::format("cost rests on an estimate of {}'s price", chip.name()));
   return Chip::GetReflection()->GetDouble(chip, field);
 }
 
-void warn_of_estimated_power(const Chip& chip, Warnings& warnings) {
+void warn_of_estimated_power(const Chip& chip, Notices& notices) {
   if (!chip.has_power_peak()) {
-    warnings.add(fmt::format("{} has no power_peak, so energy leaves out its work", chip.name()));
+    notices.warn("unknown_power", fmt::format("{} has no power_peak, so energy leaves out its work", chip.name()));
   } else if (is_estimated(chip, "power_idle") || is_estimated(chip, "power_peak")) {
-    warnings.add(fmt::format("energy rests on estimates of {}'s power", chip.name()));
+    notices.note("estimated_power", fmt::format("energy rests on estimates of {}'s power", chip.name()));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "analysis/summary/summary.pb.h"
 #include "engine/base/errors.h"
+#include "engine/base/notices.h"
 #include "models/chips/chip.pb.h"
 
 namespace podsim {
@@ -23,11 +24,11 @@ inline double ici_energy(const Chip& chip, double link_bytes) { return 8e-12 * c
 //   site energy = PUE x (chips' energy + time x chips x (host + network power) + bits between slices x their energy)
 //   operational = site energy x the grid's carbon
 //   embodied    = chips x the carbon of making each x time / lifetime
-void account_for_site(const Chip& chip, const Billing& billing, Summary& summary, Warnings& warnings);
+void account_for_site(const Chip& chip, const Billing& billing, Summary& summary, Notices& notices);
 
 // USD a chip-hour, if there is such a price.
-std::optional<double> chip_price(const Chip& chip, Billing::Pricing pricing, Warnings& warnings);
+std::optional<double> chip_price(const Chip& chip, Billing::Pricing pricing, Notices& notices);
 
-void warn_of_estimated_power(const Chip& chip, Warnings& warnings);
+void warn_of_estimated_power(const Chip& chip, Notices& notices);
 
 }  // namespace podsim

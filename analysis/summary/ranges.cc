@@ -19,22 +19,19 @@ namespace {
 const HeldOutErrors& held_out_errors() {
   static const std::vector<HeldOutErrors> files = parse_embedded<HeldOutErrors>({
 #include "analysis/summary/data.inc"
+#include "engine/base/notices.h"
+#include "models/chips/catalog.h"
   });
   return files.front();
 }
 
 // The chip whose measurements apply. There is none once the user has changed a figure that bears on time.
 std::optional<std::string> measured_chip(const Chip& chip) {
-  const auto bears_on_time = [](std::string_view figure) {
-    constexpr std::array kOthers = {"price",      "power_",        "tdp",         "hbm_capacity", "title",
-                                    "host_power", "network_power", "embodied_kg", "ici_pj",       "dcn_pj"};
-    return std::ranges::none_of(kOthers, [&](const char* other) { return figure.starts_with(other); });
-  };
-  for (const Chip::Source& source : chip.sources()) {
-    if (source.status() == Chip::Source::GIVEN && std::ranges::any_of(source.figures(), bears_on_time))
-      return std::nullopt;
-  }
-  return chip.name();
+  if (!chip.has_generation()) return std::nullopt;
+  Chip measured = find_chip(chip.generation());
+  Notices unheard;
+  if (chip.clock() != measured.clock()) use_standard_clock(measured, unheard);
+  return takes_same_time(chip, measured) ? std::optional(chip.generation()) : std::nullopt;
 }
 
 double spread_of_part(HeldOutErrors::Part part, const std::optional<std::string>& chip) {

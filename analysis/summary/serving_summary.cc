@@ -67,7 +67,7 @@ void price_highest_rate(const serving::HighestRate& highest, Summary& summary) {
 }  // namespace
 
 Summary summarize_serving(const serving::Deployment& deployment, const serving::Outcome& outcome, double parameters,
-                          const Billing& billing, Warnings& warnings) {
+                          const Billing& billing, Notices& notices) {
   const serving::Site& site = deployment.site();
   const serving::Record& record = outcome.record;
   Summary summary;
@@ -82,7 +82,7 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
   held[Op::WEIGHTS] = ops::whole(deployment.weight_bytes());
   held[Op::ACTIVATIONS] = ops::whole(deployment.working_bytes());
   held[Op::CACHE] = record.cache_peak;
-  describe_memory(site.pod, held, summary, warnings);
+  describe_memory(site.pod, held, summary, notices);
 
   serving::StepCost mean;
   mean.add(record.work, 1.0 / site.layout.rows());
@@ -94,7 +94,7 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
   Yield yield;
   yield.set_parameters(parameters);
   for (const Request& request : deployment.requests()) yield.set_tokens(yield.tokens() + request.output_tokens);
-  account(site.pod, billing, yield, summary, warnings);
+  account(site.pod, billing, yield, summary, notices);
   if (outcome.highest) price_highest_rate(*outcome.highest, summary);
   add_ranges(spread_of_serving(site.pod), summary);
   return summary;

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "analysis/summary/summary.pb.h"
+#include "engine/base/notices.h"
 #include "models/serving/serve.h"
 
 namespace podsim {
 
-// Adds to `warnings`, and copies them into the summary.
+// Adds to `notices`, and copies them into the summary.
 Summary summarize_serving(const serving::Deployment& deployment, const serving::Outcome& outcome, double parameters,
-                          const Billing& billing, Warnings& warnings);
+                          const Billing& billing, Notices& notices);
 
 }  // namespace podsim

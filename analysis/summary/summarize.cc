@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "analysis/summary/energy.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/summary/time_categories.h"
 #include "engine/base/quantity.h"
 #include "models/fleet/whole_run.h"
@@ -83,7 +84,7 @@ std::string_view remedy(const MemoryByContent& held) {
   }
 }
 
-void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary, Warnings& warnings) {
+void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary, Notices& notices) {
   const DeviceModel& device = pod.device;
   // At the reference rate, no MXU does its FLOPs in less than its busy time.
   double busiest = 0;
@@ -91,13 +92,14 @@ void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary
     busiest = std::max(busiest, record.busy_seconds[Folding::resource(id, Unit::kMxu)]);
   const bool is_faster = record.matmul_flops > 1.001 * busiest * device.reference_peak();
   if (!is_faster || device.highest_peak() == device.reference_peak()) return;
-  warnings.add(fmt::format("MFU is a share of {}'s 16-bit peak, so with this run's narrower types it can pass 100%",
+  notices.note("mfu_of_narrow_types",
+               fmt::format("MFU is a share of {}'s 16-bit peak, so with this run's narrower types it can pass 100%",
                            summary.chip()));
 }
 
 // `pod`, `placement` and `work` are those of the whole run, or of one job.
 Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& placement, const Yield& work,
-                       const RunRecord& record, const Billing& billing, Warnings& warnings) {
+                       const RunRecord& record, const Billing& billing, Notices& notices) {
   Summary summary;
   summary.set_time_s(to_seconds(record.time));
   describe_system(pod, summary);
@@ -108,11 +110,11 @@ Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& p
     return a.hbm_peak < b.hbm_peak;
   };
   describe_memory(pod, std::max_element(record.devices.begin(), record.devices.end(), is_emptier)->at_peak, summary,
-                  warnings);
+                  notices);
   break_time_down(run, record, summary);
   sum_usage(run, record, summary);
-  if (work.has_model_flops()) explain_mfu(pod, record, summary, warnings);
-  account(pod, billing, work, summary, warnings);
+  if (work.has_model_flops()) explain_mfu(pod, record, summary, notices);
+  account(pod, billing, work, summary, notices);
   std::vector<double> flows;
   for (const std::vector<double>& of_job : record.flow_seconds) flows.insert(flows.end(), of_job.begin(), of_job.end());
   if (flows.empty()) return summary;
@@ -123,7 +125,7 @@ Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& p
 
 }  // namespace
 
-void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& summary, Warnings& warnings) {
+void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& summary, Notices& notices) {
   const std::int64_t peak = std::accumulate(at_peak.begin(), at_peak.end(), std::int64_t{0});
   const std::int64_t capacity = pod.device.hbm_capacity();
   summary.set_hbm_peak_bytes(peak);
@@ -140,8 +142,8 @@ void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& su
   }
   if (summary.fits()) return;
   const auto text = [](std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
-  warnings.add(fmt::format("DOES NOT FIT: a device needs {} of HBM, {} more than its {}; {}", text(peak),
-                           text(peak - capacity), text(capacity), remedy(at_peak)));
+  notices.warn(kDoesNotFit, fmt::format("DOES NOT FIT: a device needs {} of HBM, {} more than its {}; {}", text(peak),
+                                        text(peak - capacity), text(capacity), remedy(at_peak)));
 }
 
 void describe_system(const Pod& pod, Summary& summary) {
@@ -153,15 +155,15 @@ void describe_system(const Pod& pod, Summary& summary) {
   summary.set_devices(pod.fabric.devices());
 }
 
-void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Warnings& warnings) {
+void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Notices& notices) {
   const double seconds = summary.time_s();
-  if (summary.has_energy_j()) warn_of_estimated_power(pod.device.chip(), warnings);
-  account_for_site(pod.device.chip(), billing, summary, warnings);
-  summary.set_cost_usd(chip_price(pod.device.chip(), billing.pricing(), warnings).value_or(0) * summary.chips() *
+  if (summary.has_energy_j()) warn_of_estimated_power(pod.device.chip(), notices);
+  account_for_site(pod.device.chip(), billing, summary, notices);
+  summary.set_cost_usd(chip_price(pod.device.chip(), billing.pricing(), notices).value_or(0) * summary.chips() *
                        seconds / 3600);
   if (work.has_checkpoints() && seconds > 0)
-    *summary.mutable_whole_run() = whole_run_of(work.checkpoints(), seconds, pod, warnings);
-  for (const std::string& warning : warnings.all()) summary.add_warnings(warning);
+    *summary.mutable_whole_run() = whole_run_of(work.checkpoints(), seconds, pod, notices);
+  store_notices(notices, summary);
   if (work.has_parameters()) summary.set_parameters(work.parameters());
   if (seconds == 0) return;
   if (work.has_model_flops())
@@ -198,8 +200,8 @@ ServingSummary::Latency latency_of(std::vector<double> seconds) {
   return latency;
 }
 
-Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Warnings& warnings) {
-  Summary summary = summarize_part(run, run.pod, run.placement, run.work_metrics, record, billing, warnings);
+Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Notices& notices) {
+  Summary summary = summarize_part(run, run.pod, run.placement, run.work_metrics, record, billing, notices);
   if (!run.jobs.empty()) summary.clear_mesh();
   summary.mutable_engine()->set_events(record.events);
   summary.mutable_engine()->set_rows(run.folding.devices.count());
@@ -209,8 +211,8 @@ Summary summarize(const RunSubject& run, const RunRecord& record, const Billing&
 
 Summary summarize_job(const RunSubject& run, int job, const RunRecord& record, const Billing& billing) {
   const PlacedJob& own = run.jobs[job];
-  Warnings warnings;
-  Summary summary = summarize_part(run, *own.pod, own.placement, own.program->yield(), record, billing, warnings);
+  Notices notices;
+  Summary summary = summarize_part(run, *own.pod, own.placement, own.program->yield(), record, billing, notices);
   summary.set_name(own.name);
   summary.set_start_s(own.wait_for_start.delay());
   return summary;

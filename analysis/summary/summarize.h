@@ -1,13 +1,14 @@
 #pragma once
 
 #include "analysis/summary/summary.pb.h"
+#include "engine/base/notices.h"
 #include "models/pod/result/run_record.h"
 #include "models/pod/result/run_subject.h"
 
 namespace podsim {
 
-// Adds to `warnings`, and copies them into the summary.
-Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Warnings& warnings);
+// Adds to `notices`, and copies them into the summary.
+Summary summarize(const RunSubject& run, const RunRecord& record, const Billing& billing, Notices& notices);
 
 // The same for one of the run's jobs, from the record of that job alone.
 Summary summarize_job(const RunSubject& run, int job, const RunRecord& record, const Billing& billing);
@@ -18,10 +19,10 @@ ServingSummary::Latency latency_of(std::vector<double> seconds);
 // The fields that name the system.
 void describe_system(const Pod& pod, Summary& summary);
 
-void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& summary, Warnings& warnings);
+void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& summary, Notices& notices);
 
-// The last step of every summary, which copies the warnings into it.
+// The last step of every summary, which copies the notices into it.
 // Sets the cost of the summary's time, and what follows from its time, energy and cost for this work.
-void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Warnings& warnings);
+void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Notices& notices);
 
 }  // namespace podsim

@@ -6,7 +6,7 @@
 
 namespace podsim {
 
-// The summary for a person, without its warnings.
+// The summary for a person, without its notices.
 std::string format_summary(const Summary& summary);
 
 // "v5p 4x4x4: 64 chips, mesh fsdp=64"

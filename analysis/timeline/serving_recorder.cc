@@ -48,11 +48,12 @@ void ServingRecorder::step_ended(const serving::StepRecord& step) {
   ++steps_left_out_;
 }
 
-void ServingRecorder::finish(Duration end, Warnings& warnings) {
+void ServingRecorder::finish(Duration end, Notices& notices) {
   usage_.finish(within_window(end));
   std::ranges::stable_sort(steps_, {}, &serving::StepRecord::start);
   if (steps_left_out_ == 0) return;
-  warnings.add(fmt::format("the file leaves out the last {} steps; raise options.max_spans, or choose options.window",
+  notices.warn("steps_left_out",
+               fmt::format("the file leaves out the last {} steps; raise options.max_spans, or choose options.window",
                            format_count(steps_left_out_)));
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/summary/summary.pb.h"
 #include "analysis/timeline/timeline.pb.h"
 #include "analysis/timeline/usage_bins.h"
+#include "engine/base/notices.h"
 #include "models/serving/serve.h"
 
 namespace podsim {
@@ -21,7 +22,7 @@ class ServingRecorder final : public serving::Observer {
   void replica_holds(Duration now, int replica, const serving::ReplicaState& state) override;
   void step_ended(const serving::StepRecord& step) override;
 
-  void finish(Duration end, Warnings& warnings);
+  void finish(Duration end, Notices& notices);
   Spool build_file(const serving::Record& record, const Summary& summary, const std::string& scenario) const;
 
  private:

@@ -7,7 +7,9 @@
 #include <cmath>
 
 #include "analysis/storage/stored_table.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/timeline/codes.h"
+#include "engine/base/notices.h"
 #include "engine/base/text.h"
 #include "topology/graph/shape.h"
 
@@ -43,6 +45,12 @@ Summary read_summary(const Hdf5Reader& file) {
   if (!google::protobuf::util::JsonStringToMessage(file.text("summary"), &summary, options).ok() ||
       summary.devices() < 1)
     throw file.damaged("summary");
+  if (summary.notices().empty()) {  // An older file has only the texts.
+    Notices notices;
+    for (const std::string& text : summary.warnings()) notices.warn("stored_warning", text);
+    summary.clear_warnings();
+    store_notices(notices, summary);
+  }
   return summary;
 }
 

@@ -98,7 +98,7 @@ void TimelineRecorder::follow_critical_path() {
   critical_device_ = DeviceClassId(std::max_element(computing.begin(), computing.end()) - computing.begin());
 }
 
-void TimelineRecorder::finish(Duration end, Warnings& warnings) {
+void TimelineRecorder::finish(Duration end, Notices& notices) {
   usage_.finish(std::clamp(end, selection_.from, selection_.to) - selection_.from);
   spans_.finish(end);
   follow_critical_path();
@@ -106,21 +106,25 @@ void TimelineRecorder::finish(Duration end, Warnings& warnings) {
     buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());
 
   if (spans_selected_ > options_.max_spans()) {
-    warnings.add(
+    notices.warn(
+        kSpansLeftOut,
         fmt::format("the timeline keeps {} of {} spans (options.max_spans); its usage and critical path are whole",
                     format_count(options_.max_spans()), format_count(spans_selected_)));
   }
   if (flows_selected_ > options_.max_spans()) {
-    warnings.add(fmt::format("the timeline keeps {} of {} flows (options.max_spans); the summary is of all",
+    notices.warn("flows_left_out",
+                 fmt::format("the timeline keeps {} of {} flows (options.max_spans); the summary is of all",
                              format_count(options_.max_spans()), format_count(flows_selected_)));
   }
   if (options_.has_bin_width() && usage_.width() != to_duration(options_.bin_width())) {
-    warnings.add(
+    notices.warn(
+        "bins_widened",
         fmt::format("the timeline's bins are widened to {}, to stay within its limit; options.window makes room",
                     format_seconds(to_seconds(usage_.width()))));
   }
   if (selection_.from > end)
-    warnings.add(fmt::format("options.window is empty, since the run ends at {}", format_seconds(to_seconds(end))));
+    notices.warn("empty_window",
+                 fmt::format("options.window is empty, since the run ends at {}", format_seconds(to_seconds(end))));
 }
 
 }  // namespace podsim

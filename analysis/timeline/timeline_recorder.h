@@ -5,6 +5,7 @@
 #include "analysis/timeline/selection.h"
 #include "analysis/timeline/span_log.h"
 #include "analysis/timeline/usage_bins.h"
+#include "engine/base/notices.h"
 
 namespace podsim {
 
@@ -32,7 +33,7 @@ class TimelineRecorder final : public RunObserver {
   void add_flow(const Flow& flow) override;
 
   // Warns of what the timeline lacks.
-  void finish(Duration end, Warnings& warnings);
+  void finish(Duration end, Notices& notices);
 
   const Selection& selection() const { return selection_; }
   const SpanLog& spans() const { return spans_; }

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 namespace podsim {
 
 std::string join_fields(std::string_view parent, std::string_view child) {
@@ -19,14 +17,6 @@ std::string InputError::report() const {
                                 : location_->file;
   }
   return fmt::format("{}: error: {}{}{}", place, what(), hint_.empty() ? "" : "\n  hint: ", hint_);
-}
-
-void Warnings::no_effect(bool is_given, std::string_view field, std::string_view where) {
-  if (is_given) add(fmt::format("`{}` has no effect {}", field, where));
-}
-
-void Warnings::add(std::string text) {
-  if (std::find(texts_.begin(), texts_.end(), text) == texts_.end()) texts_.push_back(std::move(text));
 }
 
 }  // namespace podsim

@@ -4,7 +4,6 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace podsim {
 
@@ -62,16 +61,5 @@ decltype(auto) within(std::string_view parent, Body&& body) {
     throw;
   }
 }
-
-// The assumptions that a run makes, each told once.
-class Warnings {
- public:
-  void add(std::string text);
-  void no_effect(bool is_given, std::string_view field, std::string_view where);
-  const std::vector<std::string>& all() const { return texts_; }
-
- private:
-  std::vector<std::string> texts_;
-};
 
 }  // namespace podsim

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <locale>
 #include <numeric>
@@ -41,17 +42,9 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text) {
-  static constexpr std::string_view kBlanks[] = {" ", "\t", "\r", "\n", "\u00a0", "\u202f", "\u2009"};
-  const auto is_plain = [](char c) { return c > ' ' && c < '\x7f'; };
-  for (std::size_t before = 0; before != text.size() && !text.empty();) {
-    if (is_plain(text.front()) && is_plain(text.back())) break;
-    before = text.size();
-    for (const std::string_view blank : kBlanks) {
-      if (text.starts_with(blank)) text.remove_prefix(blank.size());
-      if (text.ends_with(blank)) text.remove_suffix(blank.size());
-    }
-  }
-  return text;
+  const auto is_blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+  const auto rest = boost::trim_copy_if(boost::make_iterator_range(text), is_blank);
+  return {rest.begin(), rest.end()};
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
@@ -102,9 +95,18 @@ std::string suggest(std::string_view name, const std::vector<std::string>& choic
 
 std::string printable(std::string_view text) {
   std::string shown(text);
-  std::replace_if(
-      shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  for (std::size_t i = 0; i < shown.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(shown[i]);
+    if (byte < ' ' || byte == 0x7f) shown[i] = ' ';
+    if (byte >= 0x80 && byte < 0xa0 && i > 0 && shown[i - 1] == '\xc2') shown.replace(i - 1, 2, "  ");  // C1, in UTF-8.
+  }
   return shown;
+}
+
+std::string printable_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
+  return join(lines, "\n");
 }
 
 std::string in_quotes(std::string_view text) {

@@ -10,7 +10,6 @@ namespace podsim {
 
 std::string lower_case(std::string_view text);
 
-// Without blanks at either end, no-break spaces included.
 std::string_view trim(std::string_view text);
 
 std::vector<std::string_view> split(std::string_view text, char separator);
@@ -30,6 +29,7 @@ inline bool is_utf8_tail(char byte) { return (static_cast<unsigned char>(byte) &
 
 // With blanks for control characters, so that a name from a user's file cannot steer a terminal.
 std::string printable(std::string_view text);
+std::string printable_lines(std::string_view text);  // Line feeds stay.
 
 // User text in quotes, cut short and without control characters, for a message.
 std::string in_quotes(std::string_view text);

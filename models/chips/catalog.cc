@@ -20,6 +20,7 @@ std::vector<Chip> read_chips() {
   std::vector<Chip> chips = parse_embedded<Chip>({
 #include "models/chips/data.inc"
   });
+  for (Chip& chip : chips) chip.set_generation(chip.name());
   std::sort(chips.begin(), chips.end(), [](const Chip& a, const Chip& b) { return a.listed_at() < b.listed_at(); });
   return chips;
 }
@@ -49,6 +50,21 @@ void scale_core_rates(Chip& chip, double cycles, double mxus) {
   for (const char* peak : {"peak_bf16", "peak_f16", "peak_tf32", "peak_fp8", "peak_int8", "peak_int4", "peak_fp4"})
     scale(peak, cycles * mxus);
   for (const char* rate : {"peak_vector", "on_chip_bandwidth"}) scale(rate, cycles);
+}
+
+void keep_what_bears_on_time(Message& figures) {
+  std::vector<const FieldDescriptor*> fields;
+  figures.GetReflection()->ListFields(figures, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (field->options().GetExtension(field::inlined))
+      keep_what_bears_on_time(*figures.GetReflection()->MutableMessage(&figures, field));
+    if (!field->options().GetExtension(field::bears_on_time)) figures.GetReflection()->ClearField(&figures, field);
+  }
+}
+
+std::string timed_figures(Chip chip) {
+  keep_what_bears_on_time(chip);
+  return chip.SerializeAsString();
 }
 
 }  // namespace
@@ -114,12 +130,24 @@ bool is_estimated(const Chip& chip, std::string_view figure) {
          (source->status() == Chip::Source::ESTIMATED || source->status() == Chip::Source::PROVISIONAL);
 }
 
-void warn_of_provisional_figures(const Chip& chip, Warnings& warnings) {
+bool takes_same_time(const Chip& a, const Chip& b) { return timed_figures(a) == timed_figures(b); }
+
+bool is_same_hardware(Chip a, Chip b) {
+  for (Chip* chip : {&a, &b}) {
+    chip->clear_calibration();
+    chip->clear_generation();
+  }
+  return takes_same_time(a, b);
+}
+
+void warn_of_provisional_figures(const Chip& chip, Notices& notices) {
   for (const Chip::Source& source : chip.sources()) {
     const auto stands = [&](const std::string& figure) { return source_of(chip, figure) == &source; };
     if (source.status() != Chip::Source::PROVISIONAL || std::ranges::none_of(source.figures(), stands)) continue;
-    warnings.add(fmt::format(
-        "{} has no datasheet yet, so some of its figures are provisional; `podsim chips` shows which", chip.name()));
+    notices.warn(
+        "provisional_chip",
+        fmt::format("{} has no datasheet yet, so some of its figures are provisional; `podsim chips` shows which",
+                    chip.name()));
   }
 }
 
@@ -135,11 +163,13 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source) 
   *chip.add_sources() = credit;
   if (changes.has_hbm_capacity()) chip.clear_hbm_reserved();
   chip.MergeFrom(changes);
+  if (changes.has_generation())
+    chip.set_generation(within("generation", [&] { return find_chip(changes.generation()).name(); }));
 }
 
-void use_standard_clock(Chip& chip, Warnings& warnings) {
+void use_standard_clock(Chip& chip, Notices& notices) {
   if (!chip.has_standard_clock() || chip.clock() <= 0)
-    return warnings.add(fmt::format("clock_state has no effect on {}, which has one clock", chip.name()));
+    return notices.warn(kNoEffect, fmt::format("clock_state has no effect on {}, which has one clock", chip.name()));
   scale_core_rates(chip, chip.standard_clock() / chip.clock(), 1);
   chip.set_clock(chip.standard_clock());
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/base/errors.h"
+#include "engine/base/notices.h"
 #include "models/chips/chip.pb.h"
 #include "topology/graph/shape.h"
 
@@ -29,7 +30,11 @@ std::string slice_name(const Chip& chip, int chips);
 // The last source that lists the figure, if any does.
 const Chip::Source* source_of(const Chip& chip, std::string_view figure);
 bool is_estimated(const Chip& chip, std::string_view figure);  // Or provisional.
-void warn_of_provisional_figures(const Chip& chip, Warnings& warnings);
+// Whether two chips agree in every figure that bears on time; and the same without regard to their fitted constants.
+bool takes_same_time(const Chip& a, const Chip& b);
+bool is_same_hardware(Chip a, Chip b);
+
+void warn_of_provisional_figures(const Chip& chip, Notices& notices);
 
 // Puts the figures of `changes` in place of the chip's, and credits them to `source` unless they name their own.
 void change_figures(Chip& chip, const Chip& changes, const std::string& source);
@@ -38,6 +43,6 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source);
 void check_complete(const Chip& chip);
 
 // Slows the cores from the highest clock state, which the chip's figures are of, to the standard one.
-void use_standard_clock(Chip& chip, Warnings& warnings);
+void use_standard_clock(Chip& chip, Notices& notices);
 
 }  // namespace podsim

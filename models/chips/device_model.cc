@@ -12,13 +12,6 @@ namespace {
 // bf16 passes for one f32 product; from jax.lax.Precision.
 int passes(Precision precision) { return precision == DEFAULT ? 1 : precision == HIGH ? 3 : 6; }
 
-// By reflection, since the accessors of a deprecated field do not compile without a warning.
-std::optional<double> if_given(const Calibration& calibration, int field_number) {
-  const auto* field = Calibration::descriptor()->FindFieldByNumber(field_number);
-  if (!Calibration::GetReflection()->HasField(calibration, field)) return std::nullopt;
-  return Calibration::GetReflection()->GetDouble(calibration, field);
-}
-
 }  // namespace
 
 DeviceModel::DeviceModel(Chip chip, bool ideal)
@@ -27,9 +20,6 @@ DeviceModel::DeviceModel(Chip chip, bool ideal)
     chip_.clear_calibration();
     chip_.clear_hbm_reserved();
   }
-  retired_ = {if_given(calibration(), Calibration::kAttentionEfficiencyFieldNumber),
-              if_given(calibration(), Calibration::kGroupedMatmulEfficiencyFieldNumber),
-              if_given(calibration(), Calibration::kFusedMatmulEfficiencyFieldNumber)};
 }
 
 double DeviceModel::reference_peak() const {
@@ -44,10 +34,11 @@ double DeviceModel::highest_peak() const {
                   std::max({chip_.peak_fp4(), chip_.peak_int4(), chip_.peak_int8(), chip_.peak_fp8()}) / devices_);
 }
 
-DeviceModel::MatrixRate DeviceModel::matrix_rate(DataType type, Precision precision, Warnings& warnings) const {
+DeviceModel::MatrixRate DeviceModel::matrix_rate(DataType type, Precision precision, Notices& notices) const {
   const auto instead = [&](DataType other, Precision other_precision) {
-    const MatrixRate rate = matrix_rate(other, other_precision, warnings);
-    warnings.add(fmt::format("{} has no {} matmul, so those run as {}", chip_.name(), name_of(type), name_of(other)));
+    const MatrixRate rate = matrix_rate(other, other_precision, notices);
+    notices.warn("substituted_type",
+                 fmt::format("{} has no {} matmul, so those run as {}", chip_.name(), name_of(type), name_of(other)));
     return rate;
   };
   if (!chip_.has_peak_bf16() && !chip_.has_peak_f16() && type != INT8 && type != INT4) {

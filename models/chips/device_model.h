@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 
 #include "engine/base/errors.h"
+#include "engine/base/notices.h"
 #include "models/program/program.pb.h"
 
 namespace podsim {
@@ -26,13 +26,6 @@ struct OpCost {
 // The rates of one device of a chip. What an op asks of them is in models/kernels.
 class DeviceModel {
  public:
-  // The constants that a user's chip may still give, though no built-in chip does.
-  struct Retired {
-    std::optional<double> attention_efficiency;
-    std::optional<double> grouped_matmul_efficiency;
-    std::optional<double> fused_matmul_efficiency;
-  };
-
   struct MatrixRate {
     double peak;
     bool on_vector_unit = false;
@@ -43,7 +36,6 @@ class DeviceModel {
 
   const Chip& chip() const { return chip_; }
   const Calibration& calibration() const { return chip_.calibration(); }
-  const Retired& retired() const { return retired_; }
   bool ideal() const { return ideal_; }
 
   // What a program may use.
@@ -65,7 +57,7 @@ class DeviceModel {
   double highest_peak() const;
 
   // A type that the chip lacks runs as its nearest, with a warning. An error names the field `dtype`.
-  MatrixRate matrix_rate(DataType type, Precision precision, Warnings& warnings) const;
+  MatrixRate matrix_rate(DataType type, Precision precision, Notices& notices) const;
 
   // How long an op takes with nothing else under way.
   double seconds_alone(const OpCost& cost) const;
@@ -74,7 +66,6 @@ class DeviceModel {
   Chip chip_;
   bool ideal_;
   int devices_;
-  Retired retired_;
 };
 
 }  // namespace podsim

@@ -61,19 +61,6 @@ void optimise(const Graph& graph, RegionId region, const DeviceModel& device, co
   if (options.unhidden_share > 0) add_late_waits(schedule, options.unhidden_share);
 }
 
-// Where a step would not fit, XLA recomputes more than it was asked to, until it does or nothing more helps.
-void warn_near_the_limit(const Graph& graph, const DeviceModel& device, Program& program) {
-  constexpr double kLeast = 0.95;
-  constexpr double kMost = 1.15;
-  const auto is_gradient = [](const Node& node) { return node.holds == Op::GRADIENTS; };
-  if (device.ideal() || std::none_of(graph.nodes.begin(), graph.nodes.end(), is_gradient)) return;
-  const double share = static_cast<double>(peak_bytes(program)) / static_cast<double>(device.hbm_capacity());
-  if (share < kLeast || share > kMost) return;
-  program.add_assumptions(
-      "the peak is so near HBM's limit that XLA's own rematerialisation decides whether the step fits, and may slow "
-      "it");
-}
-
 }  // namespace
 
 Options options_of(const Stack& stack) {
@@ -90,9 +77,7 @@ Program compile(const Graph& graph, const DeviceModel& device, const Options& op
     schedules.add(list_tasks(graph, kernels[region], device));
     if (!graph.is_compiled) optimise(graph, region, device, options, schedules[region]);
   }
-  Program program = emit(graph, std::move(schedules));
-  if (!graph.is_compiled) warn_near_the_limit(graph, device, program);
-  return program;
+  return emit(graph, std::move(schedules));
 }
 
 std::int64_t peak_bytes(const Program& program) {
@@ -105,6 +90,17 @@ std::int64_t peak_bytes(const Program& program) {
     peak = std::max(peak, held);
   }
   return whole_bytes(peak);
+}
+
+void warn_near_the_limit(const Program& program, const DeviceModel& device, Notices& notices) {
+  constexpr double kLeast = 0.95;
+  constexpr double kMost = 1.15;
+  if (device.ideal() || std::ranges::count(program.ops(), Op::GRADIENTS, &Op::holds) == 0) return;
+  const double share = static_cast<double>(peak_bytes(program)) / static_cast<double>(device.hbm_capacity());
+  if (share < kLeast || share > kMost) return;
+  notices.warn("near_hbm_limit",
+               "the peak is so near HBM's limit that XLA's own rematerialisation decides whether the step fits, and "
+               "may slow it");
 }
 
 }  // namespace podsim::compiler

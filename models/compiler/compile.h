@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 #include "models/compiler/graph.h"
 #include "models/stacks/stack.pb.h"
@@ -25,5 +26,8 @@ Program compile(const Graph& graph, const DeviceModel& device, const Options& op
 
 // The most HBM that a compiled program holds.
 std::int64_t peak_bytes(const Program& program);
+
+// Where a training step would not fit, XLA recomputes more than it was asked to, until it does or nothing more helps.
+void warn_near_the_limit(const Program& program, const DeviceModel& device, Notices& notices);
 
 }  // namespace podsim::compiler

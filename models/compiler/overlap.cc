@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "engine/base/notices.h"
 #include "models/compiler/actions.h"
 #include "models/kernels/kernel_cost.h"
 
@@ -108,7 +109,7 @@ bool is_reload(const Graph& graph, const Task& task) {
 }
 
 double hbm_bytes_of(const Op& op, const DeviceModel& device) {
-  Warnings unheard;
+  Notices unheard;
   return kernel_cost(op, device, unheard).value_or(OpCost()).hbm_bytes;
 }
 

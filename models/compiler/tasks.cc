@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "engine/base/notices.h"
 #include "models/compiler/actions.h"
 #include "models/kernels/kernel_cost.h"
 
@@ -19,7 +20,7 @@ double guess_seconds(const Op& op, const DeviceModel& device) {
     const double passes = op.collective().kind() == Collective::ALL_REDUCE ? 2 : 1;
     return ring_rate > 0 ? passes * static_cast<double>(op.collective().size()) / ring_rate : 0;
   }
-  Warnings unheard;
+  Notices unheard;
   const auto cost = kernel_cost(op, device, unheard);
   double seconds = cost ? device.seconds_alone(*cost) : 0;
   for (const Op& inner : op.repeat().ops()) {

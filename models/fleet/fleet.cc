@@ -19,7 +19,7 @@ constexpr double kAssumedRepair = kDay;  // Repair times are not published.
 
 // Returns how many events one such part is expected to have.
 double complete_part(FleetWorkload::Part& part, const char* name, double daily_failures, double horizon,
-                     Warnings& warnings) {
+                     Notices& notices) {
   if (!part.has_fails_every()) part.set_fails_every(kDay / daily_failures);
   if (part.has_availability()) {
     if (part.has_repair_time()) throw InputError(name, "both `repair_time` and `availability` are given", "keep one");
@@ -27,13 +27,14 @@ double complete_part(FleetWorkload::Part& part, const char* name, double daily_f
     part.clear_availability();
   }
   if (!part.has_repair_time()) {
-    warnings.add(fmt::format("no repair time is published for a failed {}; a day is assumed", name));
+    notices.warn("assumed_repair_time",
+                 fmt::format("no repair time is published for a failed {}; a day is assumed", name));
     part.set_repair_time(kAssumedRepair);
   }
   return 1 + 2 * horizon / (part.fails_every() + part.repair_time());
 }
 
-void check_job(const FleetWorkload::Job& job, const Fabric& pod, Warnings& warnings) {
+void check_job(const FleetWorkload::Job& job, const Fabric& pod, Notices& notices) {
   const Shape shape = Shape::parse(job.shape());
   const int side = pod.spec().cube_side();
   if (!is_whole_cubes(pod.spec(), shape) || shape.count() > pod.chips_per_slice()) {
@@ -42,7 +43,8 @@ void check_job(const FleetWorkload::Job& job, const Fabric& pod, Warnings& warni
         fmt::format("its sides must be multiples of {}, and it may have up to {} chips", side, pod.chips_per_slice()));
   }
   if (!CubeAllocator(in_cubes(pod.shape(), side), side, false).take(in_cubes(shape, side))) {
-    warnings.add(fmt::format("with fixed wiring, a job of {} never fits in {}", shape.text(), pod.shape().text()));
+    notices.warn("job_never_fits",
+                 fmt::format("with fixed wiring, a job of {} never fits in {}", shape.text(), pod.shape().text()));
   }
 }
 
@@ -82,21 +84,21 @@ FleetSummary::Wiring summarize_wiring(const std::vector<PodLife>& lives, double 
 
 }  // namespace
 
-void complete_fleet(FleetWorkload& workload, const Fabric& pod, Warnings& warnings) {
+void complete_fleet(FleetWorkload& workload, const Fabric& pod, Notices& notices) {
   if (!pod.is_optical() || pod.slices() > 1)
     throw InputError("", "a fleet needs one pod of whole cubes", "use a system such as slice: v4-8192");
   const double horizon = workload.horizon();
   if (horizon > to_seconds(kTimeLimit))
     throw InputError("horizon", "the horizon is past the limit of 100 days", "use more seeds in place of more days");
   double events =
-      pod.hosts_per_slice() * complete_part(*workload.mutable_host(), "host", kHostFailures, horizon, warnings);
+      pod.hosts_per_slice() * complete_part(*workload.mutable_host(), "host", kHostFailures, horizon, notices);
   events +=
-      kCablesPerChip * pod.chips() * complete_part(*workload.mutable_link(), "link", kCableFailures, horizon, warnings);
+      kCablesPerChip * pod.chips() * complete_part(*workload.mutable_link(), "link", kCableFailures, horizon, notices);
   events += OpticalPod::switch_count(pod.spec().cube_side()) *
-            complete_part(*workload.mutable_optical_switch(), "optical_switch", kSwitchFailures, horizon, warnings);
+            complete_part(*workload.mutable_optical_switch(), "optical_switch", kSwitchFailures, horizon, notices);
   for (int i = 0; i < workload.jobs_size(); ++i) {
     FleetWorkload::Job& job = *workload.mutable_jobs(i);
-    within(fmt::format("jobs[{}].shape", i), [&] { check_job(job, pod, warnings); });
+    within(fmt::format("jobs[{}].shape", i), [&] { check_job(job, pod, notices); });
     if (!job.has_count()) job.set_count(job.has_every() ? 0 : 1);
     if (job.count() == 0 && !job.has_every())
       throw InputError(fmt::format("jobs[{}].count", i), "no such job ever arrives",

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "engine/base/errors.h"
+#include "engine/base/notices.h"
 #include "models/fleet/pod_life.h"
 
 namespace podsim {
@@ -14,7 +15,7 @@ struct FleetOutcome {
 };
 
 // Fills in failure rates and counts, and checks the jobs against the pod. Errors name fields of the workload.
-void complete_fleet(FleetWorkload& workload, const Fabric& pod, Warnings& warnings);
+void complete_fleet(FleetWorkload& workload, const Fabric& pod, Notices& notices);
 
 FleetOutcome run_fleet(const FleetWorkload& workload, const Fabric& pod, int bins,
                        const std::function<void(double)>& progress);

@@ -9,20 +9,21 @@
 namespace podsim {
 namespace {
 
-void warn_of_assumed(const Checkpoints& checkpoints, Warnings& warnings) {
+void warn_of_assumed(const Checkpoints& checkpoints, Notices& notices) {
   std::vector<std::string> assumed = {"spare hardware for each failure"};
   if (!checkpoints.has_host_fails_every()) assumed.emplace_back("TPU v4's failure rates");
   if (!checkpoints.has_restart_time()) assumed.emplace_back("5 min to restart");
   if (!checkpoints.has_host_bandwidth()) assumed.emplace_back("1 GB/s of storage for each host");
-  warnings.add("the whole run assumes " + join(assumed) + "; see `checkpoints` in docs/training.md");
+  notices.note("assumed_checkpoints",
+               "the whole run assumes " + join(assumed) + "; see `checkpoints` in docs/training.md");
 }
 
 }  // namespace
 
 // Failures come at a steady rate, and each takes the run back to its last checkpoint. Work of T with a pause of C then
 // takes e^(rate x restart) (e^(rate (T + C)) - 1) / rate, as in Daly's model.
-WholeRun whole_run_of(const Checkpoints& checkpoints, double step_seconds, const Pod& pod, Warnings& warnings) {
-  warn_of_assumed(checkpoints, warnings);
+WholeRun whole_run_of(const Checkpoints& checkpoints, double step_seconds, const Pod& pod, Notices& notices) {
+  warn_of_assumed(checkpoints, notices);
   const Fabric& fabric = pod.fabric;
   const double hosts = static_cast<double>(fabric.hosts_per_slice()) * fabric.slices();
   const double host_rate =

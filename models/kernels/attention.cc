@@ -56,10 +56,10 @@ Products products_of(Attention::Pass pass) {
 
 class AttentionModel {
  public:
-  AttentionModel(const Attention& attention, const DeviceModel& device, Warnings& warnings)
+  AttentionModel(const Attention& attention, const DeviceModel& device, Notices& notices)
       : attention_(attention),
         device_(device),
-        rate_(device.matrix_rate(attention.dtype(), DEFAULT, warnings)),
+        rate_(device.matrix_rate(attention.dtype(), DEFAULT, notices)),
         products_(products_of(attention.pass())),
         heads_(real(attention.heads())),
         kv_heads_(attention.has_kv_heads() ? real(attention.kv_heads()) : heads_),
@@ -70,11 +70,11 @@ class AttentionModel {
         kv_width_(attention.has_kv_dtype() ? bytes_per_element(attention.kv_dtype()) : width_) {}
 
   // Sequences of different lengths run one after another.
-  void add(const Lengths& lengths, Warnings& warnings) {
+  void add(const Lengths& lengths, Notices& notices) {
     const bool is_given = attention_.has_block_queries() || attention_.has_block_keys();
     if (is_given)
       warn_unless_blocks_fit("an attention kernel", bytes_on_chip(grid_of(given_block(), lengths).block), device_,
-                             warnings);
+                             notices);
     const OpCost own = is_given ? cost_in(given_block(), lengths) : well_tuned(lengths);
     total_.mxu_seconds += own.mxu_seconds;
     total_.weight_wait_seconds += own.weight_wait_seconds;
@@ -206,8 +206,7 @@ class AttentionModel {
     const double registers =
         lengths.count * kv_heads_ * grid.visited / grid.block.queries * key_bytes() / kRegisterBytes;
     const double cycles = steps * step_cycles + registers * attention_.unpack_cycles();
-    double core = (work * device_.cores() + seconds_of_cycles(cycles, device_)) / cores_used(lengths);
-    if (const auto share = device_.retired().attention_efficiency) core = sustained_mxu / *share;
+    const double core = (work * device_.cores() + seconds_of_cycles(cycles, device_)) / cores_used(lengths);
 
     const double bytes = kernel_bytes(grid, lengths);
     OpCost cost{.vpu_seconds = std::min(core, softmax + masking) * calibration.vpu_efficiency(),
@@ -295,16 +294,16 @@ void check_heads_and_lengths(const Attention& attention) {
 
 }  // namespace
 
-OpCost attention_cost(const Attention& attention, const DeviceModel& device, Warnings& warnings) {
+OpCost attention_cost(const Attention& attention, const DeviceModel& device, Notices& notices) {
   check_heads_and_lengths(attention);
-  AttentionModel model(attention, device, warnings);
+  AttentionModel model(attention, device, notices);
   const auto add = [&](std::int64_t count, std::int64_t queries, std::int64_t keys) {
     if (queries > keys && (attention.causal() || attention.paged())) {
       throw InputError(attention.sequences().empty() ? "keys" : "sequences",
                        fmt::format("{} queries cannot be the last of {} keys", queries, keys),
                        "count the new tokens among the keys");
     }
-    model.add({real(count), real(queries), real(keys)}, warnings);
+    model.add({real(count), real(queries), real(keys)}, notices);
   };
   if (attention.sequences().empty())
     add(attention.batch(), attention.queries(), attention.has_keys() ? attention.keys() : attention.queries());

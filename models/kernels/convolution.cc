@@ -39,7 +39,7 @@ void check_sides(const Convolution& convolution) {
 
 }  // namespace
 
-OpCost convolution_cost(const Convolution& convolution, const DeviceModel& device, Warnings& warnings) {
+OpCost convolution_cost(const Convolution& convolution, const DeviceModel& device, Notices& notices) {
   constexpr double kRounding = 1e-6;
   check_sides(convolution);
   const double positions = real(convolution.batch()) * volume(convolution.output());
@@ -65,7 +65,7 @@ OpCost convolution_cost(const Convolution& convolution, const DeviceModel& devic
   if (convolution.has_out_bytes()) matmul.set_out_bytes(convolution.out_bytes());
   if (convolution.has_fused()) *matmul.mutable_fused() = convolution.fused();
   matmul.set_vector_ops(convolution.vector_ops());
-  return matmul_cost(matmul, device, warnings);
+  return matmul_cost(matmul, device, notices);
 }
 
 }  // namespace podsim

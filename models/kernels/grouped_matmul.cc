@@ -23,10 +23,10 @@ namespace {
 
 class GroupedMatmulModel {
  public:
-  GroupedMatmulModel(const GroupedMatmul& grouped, const DeviceModel& device, Warnings& warnings)
+  GroupedMatmulModel(const GroupedMatmul& grouped, const DeviceModel& device, Notices& notices)
       : grouped_(grouped),
         device_(device),
-        rate_(device.matrix_rate(grouped.dtype(), DEFAULT, warnings)),
+        rate_(device.matrix_rate(grouped.dtype(), DEFAULT, notices)),
         rows_(real(grouped.rows())),
         active_(std::min(rows_, real(grouped.has_active_groups() ? grouped.active_groups() : grouped.groups()))),
         k_(real(grouped.k())),
@@ -120,9 +120,7 @@ class GroupedMatmulModel {
     const double vector = results * calibration.result_slots() / device_.vector_peak();
     const double steps = tiles.across_k * tiles.across_n * seconds_of_cycles(calibration.block_cycles(), device_);
     const double partial_sums = streamed * flops_per_row * partial_sum_seconds(rate_.peak, device_);
-    const auto retired = device_.retired().grouped_matmul_efficiency;
-    const double visit = retired ? sustained_mxu / *retired
-                                 : (std::max(sustained_mxu, partial_sums) + vector) * slowdown + steps / cores_;
+    const double visit = (std::max(sustained_mxu, partial_sums) + vector) * slowdown + steps / cores_;
 
     // Weights that are cut across k are read again at each visit. A gradient writes zeros for the empty groups too.
     const bool weights_stay = sums_rows_ || tiles.across_k == 1;
@@ -132,7 +130,7 @@ class GroupedMatmulModel {
     const double weights = sums_rows_ ? real(grouped_.groups()) : weights_stay ? active_ : visits;
     const double first_visit = std::max(visit, (group_bytes_ + row_bytes / visits) / sustained_hbm_rate(device_));
 
-    OpCost cost{.vpu_seconds = retired ? 0 : visits * vector * calibration.vpu_efficiency(),
+    OpCost cost{.vpu_seconds = visits * vector * calibration.vpu_efficiency(),
                 .core_seconds = (visits - active_) * visit + active_ * first_visit,
                 .hbm_bytes = row_bytes + weights * group_bytes_};
     (rate_.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += visits * mxu;
@@ -167,7 +165,7 @@ class GroupedMatmulModel {
 
 }  // namespace
 
-OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& device, Warnings& warnings) {
+OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& device, Notices& notices) {
   if (grouped.active_groups() > grouped.groups()) {
     throw InputError("active_groups", fmt::format("there are only {} groups", grouped.groups()),
                      "give the number of groups that have any rows");
@@ -178,9 +176,9 @@ OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& devi
         fmt::format("{} cannot fill {} groups", format_count(grouped.rows(), "row"), grouped.active_groups()),
         "give the number of groups that have any rows");
   }
-  const GroupedMatmulModel model(grouped, device, warnings);
+  const GroupedMatmulModel model(grouped, device, notices);
   if (grouped.has_blocks())
-    warn_unless_blocks_fit("a grouped matmul", model.bytes_on_chip(grouped.blocks()), device, warnings);
+    warn_unless_blocks_fit("a grouped matmul", model.bytes_on_chip(grouped.blocks()), device, notices);
   return model.cost();
 }
 

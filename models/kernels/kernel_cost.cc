@@ -10,22 +10,23 @@
 namespace podsim {
 namespace {
 
-OpCost modelled_cost(const Op& op, const DeviceModel& device, Warnings& warnings) {
+OpCost modelled_cost(const Op& op, const DeviceModel& device, Notices& notices) {
   switch (op.action_case()) {
-    case Op::kMatmul: return matmul_cost(op.matmul(), device, warnings);
-    case Op::kConvolution: return convolution_cost(op.convolution(), device, warnings);
-    case Op::kGroupedMatmul: return grouped_matmul_cost(op.grouped_matmul(), device, warnings);
-    case Op::kAttention: return attention_cost(op.attention(), device, warnings);
-    case Op::kRecurrence: return recurrence_cost(op.recurrence(), device, warnings);
+    case Op::kMatmul: return matmul_cost(op.matmul(), device, notices);
+    case Op::kConvolution: return convolution_cost(op.convolution(), device, notices);
+    case Op::kGroupedMatmul: return grouped_matmul_cost(op.grouped_matmul(), device, notices);
+    case Op::kAttention: return attention_cost(op.attention(), device, notices);
+    case Op::kRecurrence: return recurrence_cost(op.recurrence(), device, notices);
     case Op::kLookup: return lookup_cost(op.lookup(), device);
-    default: return vector_cost(op.compute(), device, warnings);
+    default: return vector_cost(op.compute(), device, notices);
   }
 }
 
 // The op takes exactly `seconds`. Each unit is busy for as long as the model says, if that fits.
-OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device, Warnings& warnings) {
+OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device, Notices& notices) {
   if (cost.matmul_flops > seconds * device.highest_peak())
-    warnings.add(fmt::format("some ops are given a `time` in which {} could not do their FLOPs", device.chip().name()));
+    notices.warn("impossible_time",
+                 fmt::format("some ops are given a `time` in which {} could not do their FLOPs", device.chip().name()));
   const Calibration& calibration = device.calibration();
   cost.is_measured = true;
   cost.latency = 0;
@@ -42,13 +43,15 @@ OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device
 
 }  // namespace
 
-void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceModel& device, Warnings& warnings) {
+void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceModel& device, Notices& notices) {
   const double room = device.on_chip_memory() / device.cores();
   if (room <= 0 || bytes <= room) return;
-  warnings.add(fmt::format(
-      "the blocks of {} need {}, and a core of {} has {} of on-chip memory; they are costed as if they fit, "
-      "but such a kernel would not compile",
-      kernel, format_bytes(bytes), device.chip().name(), format_bytes(room)));
+  notices.warn(
+      "blocks_exceed_vmem",
+      fmt::format(
+          "the blocks of {} need {}, and a core of {} has {} of on-chip memory; they are costed as if they fit, "
+          "but such a kernel would not compile",
+          kernel, format_bytes(bytes), device.chip().name(), format_bytes(room)));
 }
 
 bool is_kernel(const Op& op) {
@@ -56,15 +59,14 @@ bool is_kernel(const Op& op) {
          op.has_recurrence() || op.has_lookup();
 }
 
-std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Warnings& warnings) {
+std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Notices& notices) {
   if (!is_kernel(op)) {
     if (!op.has_time() || op.has_collective() || op.has_to_host() || op.has_from_host()) return std::nullopt;
     throw InputError("", "only a kernel, a collective or a host copy can have a measured `time`",
                      "leave it out; to wait that long, use `delay`");
   }
-  const OpCost cost = modelled_cost(op, device, warnings);
-  if (!op.has_time() && !op.compute().has_time()) return cost;
-  return with_measured_time(cost, op.has_time() ? op.time() : op.compute().time(), device, warnings);
+  const OpCost cost = modelled_cost(op, device, notices);
+  return op.has_time() ? with_measured_time(cost, op.time(), device, notices) : cost;
 }
 
 Bound what_bounds(const OpCost& cost, const DeviceModel& device) {

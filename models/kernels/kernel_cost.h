@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 
 namespace podsim {
@@ -11,7 +12,7 @@ namespace podsim {
 bool is_kernel(const Op& op);
 
 // What an op asks of one device's units; nothing if it is no kernel. Errors name fields of the op's action.
-std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Warnings& warnings);
+std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Notices& notices);
 
 enum class Bound : std::uint8_t { kMatrix, kVector, kMemory };
 

@@ -5,21 +5,22 @@
 #include <numeric>
 #include <string_view>
 
+#include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 
 // The model of each kernel, and what they share. Other folders call kernel_cost().
 namespace podsim {
 
-OpCost matmul_cost(const Matmul& matmul, const DeviceModel& device, Warnings& warnings);
-OpCost convolution_cost(const Convolution& convolution, const DeviceModel& device, Warnings& warnings);
-OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& device, Warnings& warnings);
-OpCost attention_cost(const Attention& attention, const DeviceModel& device, Warnings& warnings);
-OpCost recurrence_cost(const Recurrence& recurrence, const DeviceModel& device, Warnings& warnings);
-OpCost vector_cost(const Compute& compute, const DeviceModel& device, Warnings& warnings);
+OpCost matmul_cost(const Matmul& matmul, const DeviceModel& device, Notices& notices);
+OpCost convolution_cost(const Convolution& convolution, const DeviceModel& device, Notices& notices);
+OpCost grouped_matmul_cost(const GroupedMatmul& grouped, const DeviceModel& device, Notices& notices);
+OpCost attention_cost(const Attention& attention, const DeviceModel& device, Notices& notices);
+OpCost recurrence_cost(const Recurrence& recurrence, const DeviceModel& device, Notices& notices);
+OpCost vector_cost(const Compute& compute, const DeviceModel& device, Notices& notices);
 OpCost lookup_cost(const Lookup& lookup, const DeviceModel& device);
 
 // Warns of given blocks that need more than one core's on-chip memory, since such a kernel would not compile.
-void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceModel& device, Warnings& warnings);
+void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceModel& device, Notices& notices);
 
 // A vector register is 8 sublanes of 128 lanes.
 inline constexpr double kSublanes = 8;

@@ -40,10 +40,10 @@ class MatmulModel {
         room_(device.on_chip_memory() / 2),  // The other half is being filled for the next block.
         tiles_kept_(share_of_tiles_kept()) {}
 
-  OpCost cost(Warnings& warnings) const {
-    warn_of_assumptions(warnings);
+  OpCost cost(Notices& notices) const {
+    warn_of_assumptions(notices);
     const Calibration& calibration = device_.calibration();
-    const auto rate = device_.matrix_rate(matmul_.dtype(), matmul_.precision(), warnings);
+    const auto rate = device_.matrix_rate(matmul_.dtype(), matmul_.precision(), notices);
     const double products = 2 * batch_ * m_ * k_ * n_;
     OpCost cost{.vpu_seconds = fused_vector_ops() / device_.vector_peak(),
                 .matmul_flops = matmul_.has_flops() ? matmul_.flops() : products * matmul_.density()};
@@ -71,25 +71,21 @@ class MatmulModel {
     return 1 - std::pow(1 - matmul_.density(), blocks_across * blocks_across);
   }
 
-  void warn_of_assumptions(Warnings& warnings) const {
+  void warn_of_assumptions(Notices& notices) const {
     if (matmul_.has_blocks()) {
       const double m = std::min(m_, real(matmul_.blocks().m()));
       const double k = std::min(k_, real(matmul_.blocks().k()));
       const double n = std::min(n_, real(matmul_.blocks().n()));
       const double width = bytes_per_element(matmul_.dtype());
       const double rhs_width = matmul_.has_rhs_dtype() ? bytes_per_element(matmul_.rhs_dtype()) : width;
-      warn_unless_blocks_fit("a matmul", bytes_of_blocks(m * k * width, k * n * rhs_width, m * n), device_, warnings);
+      warn_unless_blocks_fit("a matmul", bytes_of_blocks(m * k * width, k * n * rhs_width, m * n), device_, notices);
     }
     if (tiles_kept_ > 1.01 * matmul_.density()) {
-      warnings.add(
+      notices.warn(
+          "small_sparse_blocks",
           fmt::format("sparse blocks of side {} are smaller than the MXU's tiles of {}, and are taken to lie at "
                       "random: only tiles that are all zero are skipped",
                       matmul_.block(), side_));
-    }
-    if (device_.retired().fused_matmul_efficiency.value_or(1) < 1) {
-      warnings.add(
-          "fused_matmul_efficiency is retired and has no effect, since a fusion now pays for its own vector work; "
-          "run `podsim calibrate` again, or give fused_vector_exposure");
     }
   }
 
@@ -180,31 +176,10 @@ class MatmulModel {
   double tiles_kept_;
 };
 
-// Older programs write a grouped matmul as a batch of matmuls, one for each group.
-OpCost cost_as_groups(const Matmul& matmul, const DeviceModel& device, Warnings& warnings) {
-  GroupedMatmul grouped;
-  grouped.set_rows(static_cast<std::int64_t>(std::min(real(matmul.m()) * real(matmul.batch()), 0x1p62)));
-  grouped.set_groups(matmul.batch());
-  grouped.set_k(matmul.k());
-  grouped.set_n(matmul.n());
-  grouped.set_dtype(matmul.dtype());
-  grouped.set_megacore(true);
-  grouped.set_laid_out(true);
-  if (matmul.has_rhs_bytes() && real(matmul.rhs_bytes()) <= real(matmul.batch()) * real(matmul.k()) * real(matmul.n()))
-    grouped.set_rhs_dtype(INT8);
-  OpCost cost = grouped_matmul_cost(grouped, device, warnings);
-  if (matmul.has_flops()) cost.matmul_flops = matmul.flops();
-  return cost;
-}
-
 }  // namespace
 
-OpCost matmul_cost(const Matmul& matmul, const DeviceModel& device, Warnings& warnings) {
-  if (matmul.kernel() == Matmul::GROUPED) return cost_as_groups(matmul, device, warnings);
-  OpCost cost = MatmulModel(matmul, device).cost(warnings);
-  if (const auto share = device.retired().attention_efficiency; share && matmul.kernel() == Matmul::ATTENTION)
-    cost.core_seconds = cost.mxu_seconds / device.calibration().mxu_efficiency() / *share;
-  return cost;
+OpCost matmul_cost(const Matmul& matmul, const DeviceModel& device, Notices& notices) {
+  return MatmulModel(matmul, device).cost(notices);
 }
 
 }  // namespace podsim

@@ -24,10 +24,10 @@ constexpr double kExactlyDecayedTokens = 16;
 
 class RecurrenceModel {
  public:
-  RecurrenceModel(const Recurrence& recurrence, const DeviceModel& device, Warnings& warnings)
+  RecurrenceModel(const Recurrence& recurrence, const DeviceModel& device, Notices& notices)
       : recurrence_(recurrence),
         device_(device),
-        rate_(device.matrix_rate(recurrence.dtype(), DEFAULT, warnings)),
+        rate_(device.matrix_rate(recurrence.dtype(), DEFAULT, notices)),
         heads_(real(recurrence.heads())),
         key_heads_(recurrence.has_key_heads() ? real(recurrence.key_heads()) : heads_),
         key_dim_(real(recurrence.key_dim())),
@@ -110,10 +110,10 @@ class RecurrenceModel {
 
 }  // namespace
 
-OpCost recurrence_cost(const Recurrence& recurrence, const DeviceModel& device, Warnings& warnings) {
+OpCost recurrence_cost(const Recurrence& recurrence, const DeviceModel& device, Notices& notices) {
   if (recurrence.key_heads() > recurrence.heads())
     throw InputError("key_heads", "there are more key heads than heads", "give the heads that are on one device");
-  RecurrenceModel model(recurrence, device, warnings);
+  RecurrenceModel model(recurrence, device, notices);
   for (const Recurrence::Sequences& same : recurrence.sequences()) model.add(real(same.count()), real(same.tokens()));
   return model.total();
 }

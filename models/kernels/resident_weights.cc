@@ -12,7 +12,7 @@ namespace {
 double weight_bytes_of(const Op& op) {
   if (op.has_matmul()) {
     const Matmul& matmul = op.matmul();
-    if (matmul.fused().rhs_on_chip() || matmul.kernel() == Matmul::ATTENTION) return 0;
+    if (matmul.fused().rhs_on_chip()) return 0;
     if (matmul.has_rhs_bytes()) return real(matmul.rhs_bytes());
     return real(matmul.batch()) * real(matmul.k()) * real(matmul.n()) * matmul.density() *
            bytes_per_element(matmul.has_rhs_dtype() ? matmul.rhs_dtype() : matmul.dtype());
@@ -33,7 +33,7 @@ double weight_bytes_of(const Op& op) {
 
 }  // namespace
 
-double resident_share(const Program& program, const DeviceModel& device, Warnings& warnings) {
+double resident_share(const Program& program, const DeviceModel& device, Notices& notices) {
   if (device.chip().weight_memory() == 0) return 0;
   std::map<std::map<std::string, int>, double> held;  // By `where`, so that a pipeline's stages count apart.
   bool trains = false;
@@ -44,8 +44,8 @@ double resident_share(const Program& program, const DeviceModel& device, Warning
   const double everywhere = std::exchange(held[{}], 0);
   const double most =
       everywhere + std::ranges::max_element(held, {}, [](const auto& one) { return one.second; })->second;
-  warnings.no_effect(trains, "weight_memory", "in training");
-  warnings.no_effect(most == 0, "weight_memory", "on a program with no allocation that `holds: weights`");
+  notices.no_effect(trains, "weight_memory", "in training");
+  notices.no_effect(most == 0, "weight_memory", "on a program with no allocation that `holds: weights`");
   if (trains || most == 0) return 0;
   return std::min(1.0, real(device.chip().weight_memory()) / device.chip().fabric().devices_per_chip() / most);
 }

@@ -33,12 +33,12 @@ double vector_core_seconds(const Compute& compute, double vpu_seconds, const Dev
 
 }  // namespace
 
-OpCost vector_cost(const Compute& compute, const DeviceModel& device, Warnings& warnings) {
+OpCost vector_cost(const Compute& compute, const DeviceModel& device, Notices& notices) {
   const double vector_ops = compute.vector_ops() + kOpsPerTranscendental * compute.transcendentals() +
                             kOpsPerLaneReduction * compute.lane_reductions();
   OpCost cost{.vpu_seconds = vector_ops / device.vector_peak(), .matmul_flops = compute.flops()};
   if (compute.flops() > 0) {
-    const auto rate = device.matrix_rate(compute.dtype(), DEFAULT, warnings);
+    const auto rate = device.matrix_rate(compute.dtype(), DEFAULT, notices);
     (rate.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += compute.flops() / rate.peak;
   }
   cost.core_seconds = vector_core_seconds(compute, cost.vpu_seconds, device);

@@ -50,8 +50,6 @@ class Partition {
     return classes_.first[id] == member ? std::optional(ClassId(id)) : std::nullopt;
   }
 
-  bool operator==(const Partition&) const = default;
-
  private:
   Classes classes_;
   BuiltSlices slices_;
@@ -75,8 +73,6 @@ struct Folding {
   // It has no capacity, so traffic that has no path waits on it.
   ResourceId no_path() const { return resource(LinkClassId(links.count())); }
   int resources() const { return no_path() + 1; }
-
-  bool operator==(const Folding&) const = default;
 };
 
 }  // namespace podsim

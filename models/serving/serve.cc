@@ -17,11 +17,11 @@ constexpr int kMostStepTokens = 100'000'000;
 constexpr double kTokensInStall = 20;
 
 // A stack's budgets are those of its own scheduler.
-void complete_budgets(ServingWorkload& workload, const Server& server, Warnings& warnings) {
+void complete_budgets(ServingWorkload& workload, const Server& server, Notices& notices) {
   if (!workload.has_scheduler()) workload.set_scheduler(server.scheduler());
   const bool is_chunked = workload.scheduler() == Server::CHUNKED;
-  warnings.no_effect(is_chunked && workload.has_max_prefill_tokens(), "max_prefill_tokens",
-                     "where prompts are chunked; `max_step_tokens` bounds a step");
+  notices.no_effect(is_chunked && workload.has_max_prefill_tokens(), "max_prefill_tokens",
+                    "where prompts are chunked; `max_step_tokens` bounds a step");
   const bool has_budget = workload.has_max_step_tokens() || (!is_chunked && workload.has_max_prefill_tokens());
   if (!has_budget && workload.scheduler() == server.scheduler()) {
     if (server.has_max_step_tokens()) workload.set_max_step_tokens(server.max_step_tokens());
@@ -37,7 +37,7 @@ void complete_budgets(ServingWorkload& workload, const Server& server, Warnings&
   }
 }
 
-void check_replicas(const ServingWorkload& workload, const Pod& pod, const Placement& placement, Warnings& warnings) {
+void check_replicas(const ServingWorkload& workload, const Pod& pod, const Placement& placement, Notices& notices) {
   const int replicas = placement.axis_size("data");
   if (workload.prefill_replicas() >= replicas) {
     throw InputError(
@@ -47,19 +47,19 @@ void check_replicas(const ServingWorkload& workload, const Pod& pod, const Place
   }
   for (const MeshAxis& axis : placement.axes()) {
     if (axis.across_slices == 1 || axis.name == "data" || axis.name == "stage") continue;
-    warnings.add(fmt::format(
-        "{}={} spans {} slices, so every layer waits for the data-centre network; for a replica in each slice, give "
-        "`dcn_mesh: data={}`",
-        axis.name, axis.size(), axis.across_slices, pod.fabric.slices()));
+    notices.warn("layers_span_slices", fmt::format("{}={} spans {} slices, so every layer waits for the data-centre "
+                                                   "network; for a replica in each slice, give "
+                                                   "`dcn_mesh: data={}`",
+                                                   axis.name, axis.size(), axis.across_slices, pod.fabric.slices()));
   }
-  warnings.no_effect(workload.router() != ServingWorkload::ROUND_ROBIN && replicas == 1, "router", "with one replica");
+  notices.no_effect(workload.router() != ServingWorkload::ROUND_ROBIN && replicas == 1, "router", "with one replica");
 }
 
 }  // namespace
 
-void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement& placement, Warnings& warnings) {
-  complete_budgets(workload, pod.stack.server(), warnings);
-  check_replicas(workload, pod, placement, warnings);
+void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement& placement, Notices& notices) {
+  complete_budgets(workload, pod.stack.server(), notices);
+  check_replicas(workload, pod, placement, notices);
   if (!workload.has_prefix_cache()) {
     workload.set_prefix_cache(pod.stack.server().prefix_cache() || workload.has_shared_prefix() ||
                               workload.router() == ServingWorkload::PREFIX);
@@ -67,18 +67,19 @@ void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement
   if (workload.target().has_per_token() && !workload.target().has_token_gap())
     workload.mutable_target()->set_token_gap(kTokensInStall * workload.target().per_token());
   if (!pod.stack.has_server() && !pod.device.ideal()) {
-    warnings.add(
+    notices.warn(
+        "no_serving_stack",
         "steps have no padding and no host time, so a real server is slower; give `stack: vllm`, `sglang-jax` or "
         "`jetstream`");
   }
-  warnings.no_effect(!workload.choice().flash_attention(), "flash_attention", "in serving, whose attention is paged");
+  notices.no_effect(!workload.choice().flash_attention(), "flash_attention", "in serving, whose attention is paged");
 }
 
 Deployment::Deployment(const Site& site, const ServingWorkload& workload, const Models& models, const Traffic& traffic,
-                       Warnings& warnings)
+                       Notices& notices)
     : workload_(workload),
       traffic_(traffic),
-      costs_(site, workload, models, warnings),
+      costs_(site, workload, models, notices),
       weight_bytes_(costs_.weight_bytes()) {
   const Server& server = site.pod.stack.server();
   const bool is_chunked = workload.scheduler() == Server::CHUNKED;
@@ -92,13 +93,14 @@ Deployment::Deployment(const Site& site, const ServingWorkload& workload, const 
              .cache_size = costs_.cache_size(),
              .page_tokens = server.page_tokens(),
              .reserved_output = is_chunked ? 0 : server.reserved_output()};
-  size_cache(warnings);
+  size_cache(notices);
   if (models.served.encoder_layers() > 0)
-    warnings.add("a served model's encoder is left out, and its prompts are taken to run through the decoder instead");
+    notices.warn("encoder_left_out",
+                 "a served model's encoder is left out, and its prompts are taken to run through the decoder instead");
 }
 
 // The cache gets what the weights and the largest step leave.
-void Deployment::size_cache(Warnings& warnings) {
+void Deployment::size_cache(Notices& notices) {
   int longest_input = 0;
   int longest = 0;
   for (const Request& request : traffic_.requests) {
@@ -117,7 +119,8 @@ void Deployment::size_cache(Warnings& warnings) {
   const int paged = (longest + limits_.page_tokens - 1) / limits_.page_tokens * limits_.page_tokens;
   const std::int64_t most_bytes = std::max<std::int64_t>(1, limits_.cache_size.of(paged));
   if (most_bytes > limits_.cache_bytes) {
-    warnings.add(
+    notices.warn(
+        "request_exceeds_cache",
         fmt::format("a request of {} tokens needs {} of cache on a device, more than there is room for; such requests "
                     "run one at a time",
                     longest, format_bytes(static_cast<double>(most_bytes))));
@@ -127,7 +130,8 @@ void Deployment::size_cache(Warnings& warnings) {
   const std::int64_t slots = std::max<std::int64_t>(1, limits_.cache_bytes / most_bytes / limits_.stages);
   if (slots >= limits_.batch) return;
   limits_.batch = static_cast<int>(slots);
-  warnings.add(fmt::format("the cache has room for {} slots of {} tokens, so a step has that many and not `max_batch`",
+  notices.warn("few_cache_slots",
+               fmt::format("the cache has room for {} slots of {} tokens, so a step has that many and not `max_batch`",
                            slots, longest));
 }
 

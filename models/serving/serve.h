@@ -2,13 +2,14 @@
 
 #include <optional>
 
+#include "engine/base/notices.h"
 #include "models/serving/target.h"
 
 namespace podsim::serving {
 
 // Fills in the defaults that the stack gives, and warns of fields that have no effect. Errors name the workload's
 // fields.
-void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement& placement, Warnings& warnings);
+void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement& placement, Notices& notices);
 
 struct Outcome {
   Record record;
@@ -21,7 +22,7 @@ class Deployment {
  public:
   // All arguments must outlive it. Errors name fields of the workload, which must be complete.
   Deployment(const Site& site, const ServingWorkload& workload, const Models& models, const Traffic& traffic,
-             Warnings& warnings);
+             Notices& notices);
 
   // With `searches` and a target, it also finds the highest rate that meets it.
   Outcome serve(Observer* observer, const std::function<void(double)>& progress, bool searches);
@@ -35,7 +36,7 @@ class Deployment {
   double working_bytes() const { return working_bytes_; }
 
  private:
-  void size_cache(Warnings& warnings);
+  void size_cache(Notices& notices);
 
   const ServingWorkload& workload_;
   const Traffic& traffic_;

@@ -24,9 +24,8 @@ Stack over(Stack base, const Stack& settings) {
 }
 
 bool is_for(const Stack& stack, const Chip& chip) {
-  const std::string& generation = chip.has_generation() ? chip.generation() : chip.name();
   return stack.chips().empty() || std::any_of(stack.chips().begin(), stack.chips().end(), [&](const std::string& name) {
-           return find_chip(name).name() == generation;
+           return find_chip(name).name() == chip.generation();
          });
 }
 
@@ -77,10 +76,10 @@ Stack stack_of(const StackFile& file) {
   return over(std::move(stack), file.settings());
 }
 
-Stack stack_on(Stack stack, const Chip& chip, Warnings& warnings) {
+Stack stack_on(Stack stack, const Chip& chip, Notices& notices) {
   if (!is_for(stack, chip)) {
-    warnings.add(fmt::format("the stack {} is for {}, and what it costs on {} is not known", stack.name(),
-                             fmt::join(stack.chips(), ", "), chip.name()));
+    notices.warn("stack_on_other_chip", fmt::format("the stack {} is for {}, and what it costs on {} is not known",
+                                                    stack.name(), fmt::join(stack.chips(), ", "), chip.name()));
   }
   google::protobuf::RepeatedPtrField<Stack> exceptions;
   exceptions.Swap(stack.mutable_exceptions());

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/base/errors.h"
+#include "engine/base/notices.h"
 #include "models/stacks/stack.pb.h"
 
 namespace podsim {
@@ -21,6 +22,6 @@ const Stack& default_stack();
 Stack stack_of(const StackFile& file);
 
 // The stack with its exceptions for this chip applied. Warns if the stack is for other chips.
-Stack stack_on(Stack stack, const Chip& chip, Warnings& warnings);
+Stack stack_on(Stack stack, const Chip& chip, Notices& notices);
 
 }  // namespace podsim

@@ -62,7 +62,7 @@ double backward_seconds(const Op& op, const DeviceModel& device) {
   for (const Op& inner : op.repeat().ops())
     seconds += static_cast<double>(op.repeat().times()) * backward_seconds(inner, device);
   if (!is_kernel(op) || !is_in_backward_pass(op.label())) return seconds;
-  Warnings unheard;
+  Notices unheard;
   return device.seconds_alone(kernel_cost(op, device, unheard).value_or(OpCost()));
 }
 
@@ -134,12 +134,13 @@ void replicate(Program& program, const Replication& replication) {
 }
 
 void add_gradient_all_reduce(Program& program, const Replication& replication, const Gradients& gradients,
-                             const DeviceModel& device, bool may_overlap) {
+                             const DeviceModel& device, bool may_overlap, Notices& notices) {
   const std::string copies =
       fmt::format("the step is for {}, and runs as {} data-parallel replicas",
                   format_count(replication.devices, "device"), format_count(replication.replicas));
   if (gradients.bytes <= 0) {
-    return program.add_assumptions(
+    return notices.warn(
+        "no_gradient_sum",
         fmt::format("{}, which exchange no gradients; to add their all-reduce, give {}", copies, gradients.field));
   }
   GroupSet& set = *program.add_group_sets();
@@ -151,7 +152,8 @@ void add_gradient_all_reduce(Program& program, const Replication& replication, c
   }
   const bool overlaps = may_overlap && sum_during_backward_pass(*program.mutable_ops(), gradients.bytes, device);
   if (!overlaps) (*program.add_ops() = sum_across_replicas(gradients.bytes)).set_fence(true);
-  program.add_assumptions(
+  notices.warn(
+      "added_gradient_sum",
       fmt::format("{}; an all-reduce of {} of gradients on each device is added {}; to change that size, give {}",
                   copies, format_bytes(gradients.bytes),
                   overlaps      ? "beside the backward pass"

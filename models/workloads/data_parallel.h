@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 #include "models/program/program.pb.h"
 
@@ -24,9 +25,9 @@ struct Gradients {
   std::string_view field;  // Where the user can give that.
 };
 
-// Sums the gradients between the replicas, and notes that among the program's assumptions. With `may_overlap`, they are
+// Sums the gradients between the replicas, with a warning. With `may_overlap`, they are
 // summed in buckets as the backward pass makes them, at an even rate. Otherwise one all-reduce ends the step.
 void add_gradient_all_reduce(Program& program, const Replication& replication, const Gradients& gradients,
-                             const DeviceModel& device, bool may_overlap);
+                             const DeviceModel& device, bool may_overlap, Notices& notices);
 
 }  // namespace podsim

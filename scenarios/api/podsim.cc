@@ -1,26 +1,20 @@
 #include "scenarios/api/podsim.h"
 
-#include "analysis/storage/output_file.h"
 #include "analysis/text/json.h"
 #include "analysis/text/scalars.h"
 #include "scenarios/run/failure.h"
-#include "scenarios/run/simulation.h"
+#include "scenarios/run/run_scenario.h"
 
 namespace podsim {
 namespace {
 
 Summary run(const SimulationRequest& request) {
-  ScenarioFile file = request.text.empty() ? ScenarioFile::load(request.scenario)
-                                           : ScenarioFile(decode_text(request.text),
-                                                          request.scenario.empty() ? "scenario" : request.scenario);
+  const std::string name = request.scenario.empty() ? "scenario" : request.scenario.string();
+  ScenarioFile file =
+      request.text.empty() ? ScenarioFile::load(request.scenario) : ScenarioFile(decode_text(request.text, name), name);
   for (const std::string& setting : request.settings) file.set(setting);
-  const bool has_timeline = !request.timeline.empty();
-  if (has_timeline) check_output_path(request.timeline, request.scenario);
-  const Simulation simulation(file);
-  if (has_timeline) simulation.resolved().check_output(request.timeline);
-  RunResult result = simulation.run(has_timeline);
-  if (has_timeline) write_whole_file(request.timeline, result.file);
-  return std::move(result.summary);
+  return run_scenario(ScenarioDraft(file),
+                      request.timeline.empty() ? std::nullopt : std::optional(TimelineFile{request.timeline}));
 }
 
 }  // namespace

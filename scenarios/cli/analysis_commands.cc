@@ -12,12 +12,12 @@
 #include "analysis/report/report.h"
 #include "analysis/report/report_text.h"
 #include "analysis/report/sweep_results.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/text/json.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
-#include "scenarios/cli/output.h"
 #include "scenarios/cli/scenario_changes.h"
 #include "scenarios/cli/terminal.h"
 
@@ -32,8 +32,14 @@ std::filesystem::path results_at(const std::filesystem::path& path) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(path, ignored)) return path;
   if (std::filesystem::exists(path / "results.h5", ignored)) return path / "results.h5";
-  throw InputError(SourceLocation{path.string(), 0}, "this folder has no results.h5; give that of a finished sweep",
-                   "");
+  throw InputError(SourceLocation{path.string(), 0}, "this folder has no results.h5, so it holds no finished sweep",
+                   "run the sweep again, with all of its shards, to finish it");
+}
+
+std::shared_ptr<const InputLog> log_of(const std::filesystem::path& input) {
+  auto log = std::make_shared<InputLog>();
+  log->add(results_at(input));
+  return log;
 }
 
 std::vector<int> devices_to_trace(const Timeline& timeline, const std::vector<std::string>& asked) {
@@ -58,24 +64,25 @@ std::vector<int> devices_to_trace(const Timeline& timeline, const std::vector<st
 struct ReportCommand {
   std::string path;
   std::string html;
-  bool json = false;
+  ResultPrinter result;
+  NoticePrinter notices;
 
   void define_flags(CLI::App& app) {
     app.add_option("timeline", path, "A run's .h5 file, or a sweep's folder")->required();
     app.add_option("--html", html, "Also write a page that opens offline");
-    define_json_flag(app, json);
+    result.define_flag(app);
+    notices.define_flag(app);
   }
 
   void run() const {
     const Hdf5Reader file(results_at(path));
     const bool has_page = !html.empty();
-    const Output page(has_page ? html : "-", results_at(path));
-    if (has_page && !page.is_file() && json)
+    Output page(has_page ? html : "-", log_of(path));
+    if (has_page && !page.is_file() && result.json)
       throw InputError("", "the page and the JSON cannot both go to standard output", "give the page a name");
     const auto print = [&](const auto& report) {
       if (has_page && !page.is_file()) return;
-      print_result(json ? to_json(report) + "\n"
-                        : format_report(report) + (has_page ? fmt::format("\nPage: {}\n", html) : ""));
+      result.print(report, format_report(report) + (has_page ? fmt::format("\nPage: {}\n", html) : ""));
     };
     if (file.is(kSweepFormat)) {
       const SweepResults results(file);
@@ -87,7 +94,7 @@ struct ReportCommand {
     if (file.is(kTimelineFormat)) timeline.emplace(file);
     const Report report = timeline ? explain(*timeline) : explain(file);
     if (has_page) page.write(run_page(file, timeline, report));
-    print_warnings(report.summary().warnings());
+    notices.print(notices_of(report.summary()));
     print(report);
   }
 };
@@ -95,12 +102,12 @@ struct ReportCommand {
 struct DiffCommand {
   std::string path_a;
   std::string path_b;
-  bool json = false;
+  ResultPrinter result;
 
   void define_flags(CLI::App& app) {
     app.add_option("a", path_a, "The first run's .h5 file")->required();
     app.add_option("b", path_b, "The second run's")->required();
-    define_json_flag(app, json);
+    result.define_flag(app);
   }
 
   void run() const {
@@ -109,7 +116,7 @@ struct DiffCommand {
     const Report first = explain(a);
     Diff diff = compare(first, explain(b));
     list_scenario_changes(a, b, diff);
-    print_result(json ? to_json(diff) + "\n" : format_diff(diff));
+    result.print(diff, format_diff(diff));
   }
 };
 
@@ -136,15 +143,15 @@ struct ExportCommand {
     if (chosen == "perfetto") return write_trace(file);
     if (!devices.empty())
       throw InputError("", "--devices has no effect on CSV tables", "choose devices for the run, with options.devices");
-    print_result(fmt::format("In {}: {}\n", output, join(export_csv(file, output))));
+    print_text(fmt::format("In {}: {}\n", output, join(export_csv(file, output, Outputs(log_of(path))))));
   }
 
   void write_trace(const Hdf5Reader& file) const {
-    const Output trace(output, path);
+    Output trace(output, log_of(path));
     if (file.is(kServingFormat) && !devices.empty())
       throw InputError("", "--devices has no effect on a serving run", "its trace shows every replica");
     trace.write(file.is(kServingFormat) ? export_serving_trace(file) : trace_of_program(file));
-    if (trace.is_file()) print_result(fmt::format("Trace: {}\n", output));
+    if (trace.is_file()) print_text(fmt::format("Trace: {}\n", output));
   }
 
   Spool trace_of_program(const Hdf5Reader& file) const {

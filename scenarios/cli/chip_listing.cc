@@ -54,15 +54,11 @@ ChipList list_figures(const std::vector<Chip>& chips) {
   return list;
 }
 
-std::string format_figures(const ChipList& list) {
-  std::vector<std::string> blocks;
-  for (const ChipList::Entry& chip : list.chips()) {
-    std::vector<std::vector<std::string>> rows;
-    for (const ChipList::Figure& figure : chip.figures())
-      rows.push_back({figure.name(), figure.text(), figure.status(), figure.source()});
-    blocks.push_back(fmt::format("{}: {}\n{}", chip.name(), chip.title(), format_table(rows, "lr", 2)));
-  }
-  return join(blocks, "\n");
+std::string format_figures(const ChipList::Entry& chip) {
+  std::vector<std::vector<std::string>> rows;
+  for (const ChipList::Figure& figure : chip.figures())
+    rows.push_back({figure.name(), figure.text(), figure.status(), figure.source()});
+  return fmt::format("{}: {}\n{}", chip.name(), chip.title(), format_table(rows, "lr", 2));
 }
 
 std::string format_overview(const ChipList& list) {
@@ -78,7 +74,7 @@ std::string format_overview(const ChipList& list) {
     rows.push_back(row);
   }
   return format_table(rows, "lrrrrrrrr") +
-         "\n~ is an estimate. Prices are USD a chip-hour. `podsim chips NAME` shows one chip's figures alone.\n";
+         "\n~ is an estimate. Prices are USD a chip-hour. `podsim chips NAME` shows all figures and their sources.\n";
 }
 
 }  // namespace podsim

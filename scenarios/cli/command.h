@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "scenarios/cli/printing.h"
 #include "scenarios/input/scenario_file.h"
 
 namespace podsim {
@@ -34,7 +35,5 @@ struct ScenarioOptions {
 
   ScenarioFile load() const { return with_settings(ScenarioFile::load(path)); }
 };
-
-inline CLI::Option* define_json_flag(CLI::App& app, bool& json) { return app.add_flag("--json", json, "Print JSON"); }
 
 }  // namespace podsim

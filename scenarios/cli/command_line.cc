@@ -9,7 +9,6 @@
 #include "engine/base/errors.h"
 #include "engine/base/text.h"
 #include "scenarios/cli/commands.h"
-#include "scenarios/cli/heap.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/run/failure.h"
 
@@ -31,8 +30,11 @@ int dispatch(int argc, const char* const* argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
+    // A stray "key=value" may hold a secret.
+    const std::string problem = error.what();
     if (!app.get_subcommands().empty())
-      throw InputError("", error.what(), "see podsim " + app.get_subcommands()[0]->get_name() + " --help");
+      throw InputError("", problem.substr(0, problem.find('=')),
+                       "see podsim " + app.get_subcommands()[0]->get_name() + " --help");
     std::vector<std::string> names;
     for (const CLI::App* sub : app.get_subcommands([](const CLI::App*) { return true; }))
       names.push_back(sub->get_name());
@@ -45,8 +47,7 @@ int dispatch(int argc, const char* const* argv) {
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
-  prepare_heap();
-  let_files_delay_signals();
+  listen_for_signals();
   std::signal(SIGXFSZ, SIG_IGN);  // So that a file-size quota is reported like a full disk.
   try {
     return dispatch(argc, argv);

@@ -2,7 +2,8 @@
 
 #include "analysis/page/page.h"
 #include "analysis/profiles/comparison_text.h"
-#include "analysis/storage/output_file.h"
+#include "analysis/storage/outputs.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/text/json.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
@@ -15,22 +16,25 @@ namespace {
 struct CompareCommand {
   ScenarioOptions scenario;
   std::string html;
-  bool json = false;
+  ResultPrinter result;
+  NoticePrinter notices;
 
   void define_flags(CLI::App& app) {
     scenario.define_flags(app, "scenario", "A scenario whose workload is a profile");
     app.add_option("--html", html, "Also write a page that opens offline");
-    define_json_flag(app, json);
+    result.define_flag(app);
+    notices.define_flag(app);
   }
 
   void run() const {
     const ScenarioFile file = scenario.load();
-    if (!html.empty()) check_output_path(html, scenario.path);
-    const Comparison comparison = compare_scenario(ScenarioDraft(file), html);
-    print_warnings(comparison.warnings());
-    if (!html.empty()) write_whole_file(html, comparison_page(comparison));
-    print_result(json ? to_json(comparison) + "\n"
-                      : format_comparison(comparison) + (html.empty() ? "" : fmt::format("\nPage: {}\n", html)));
+    Outputs outputs(file.inputs());
+    if (!html.empty()) outputs.claim(html);
+    const Comparison comparison = compare_scenario(ScenarioDraft(file));
+    notices.print(notices_of(comparison));
+    if (!html.empty()) outputs.put(html, comparison_page(comparison));
+    outputs.commit();
+    result.print(comparison, format_comparison(comparison) + (html.empty() ? "" : fmt::format("\nPage: {}\n", html)));
   }
 };
 

@@ -11,35 +11,34 @@ namespace {
 
 struct ChipsCommand {
   std::string chip;
-  bool json = false;
+  ResultPrinter result;
 
   void define_flags(CLI::App& app) {
-    app.add_option("chip", chip, "Only this chip");
-    define_json_flag(app, json);
+    app.add_option("chip", chip, "Show all of this chip's figures, with their sources");
+    result.define_flag(app);
   }
 
   void run() const {
     const ChipList list = list_figures(chip.empty() ? all_chips() : std::vector{find_chip(chip)});
-    if (json) return print_result(to_json(list) + "\n");
-    print_result(format_figures(list) + (chip.empty() ? "\n" + format_overview(list) : ""));
+    result.print(list, chip.empty() ? format_overview(list) : format_figures(list.chips(0)));
   }
 };
 
 struct ModelsCommand {
-  bool json = false;
+  ResultPrinter result;
 
-  void define_flags(CLI::App& app) { define_json_flag(app, json); }
+  void define_flags(CLI::App& app) { result.define_flag(app); }
 
   void run() const {
     const ModelList list = list_models();
-    print_result(json ? to_json(list) + "\n" : format_models(list));
+    result.print(list, format_models(list));
   }
 };
 
 }  // namespace
 
 void add_look_up_commands(CLI::App& app) {
-  add_command<ChipsCommand>(app, "chips", "Show each chip's figures and their sources");
+  add_command<ChipsCommand>(app, "chips", "List the chips, or show the figures of one");
   add_command<ModelsCommand>(app, "models", "List the built-in models");
 }
 

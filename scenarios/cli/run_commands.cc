@@ -1,15 +1,15 @@
 #include <fmt/format.h>
 
 #include "analysis/report/report_text.h"
-#include "analysis/storage/output_file.h"
+#include "analysis/storage/outputs.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/json.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
-#include "scenarios/cli/output.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/program_file.h"
-#include "scenarios/run/simulation.h"
+#include "scenarios/run/run_scenario.h"
 #include "scenarios/setup/maxtext_input.h"
 #include "scenarios/studies/what_if.h"
 
@@ -21,55 +21,51 @@ struct RunCommand {
   std::string output;
   bool no_timeline = false;
   bool what_if = false;
-  bool json = false;
+  ResultPrinter result;
+  NoticePrinter notices;
 
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
     app.add_flag("--no-timeline", no_timeline, "Write no timeline")
         ->excludes(app.add_option("-o,--output", output, "The timeline's file; default: the scenario's name with .h5"));
     app.add_flag("--what-if", what_if, "Also simulate with the MXU, HBM, ICI and DCN doubled");
-    define_json_flag(app, json);
+    result.define_flag(app);
+    notices.define_flag(app);
   }
 
   void run() const {
-    const std::filesystem::path timeline =
-        output.empty() ? std::filesystem::path(scenario.path).stem().string() + ".h5" : output;
-    const ScenarioFile file = scenario.load();
-    if (!no_timeline) check_output_path(timeline, scenario.path);
-    ScenarioDraft draft(file);
+    const TimelineFile timeline{output.empty() ? std::filesystem::path(scenario.path).stem().string() + ".h5" : output,
+                                !output.empty()};
+    ScenarioDraft draft(scenario.load());
     if (what_if) draft.share_inputs();
     if (what_if && draft.values().workload().has_fleet())
       throw InputError("", "--what-if doubles rates that a fleet's life does not depend on",
                        "sweep its failure rates instead");
-    Chip chip;
-    const RunResult result = with_progress_bar([&](const Progress& progress) {
-      const Simulation simulation(draft);
-      if (!no_timeline) simulation.resolved().check_output(timeline);
-      chip = simulation.resolved().pod().device.chip();
-      return simulation.run(!no_timeline, {progress});
+    const Summary summary = with_progress_bar([&](const Progress& progress) {
+      return run_scenario(draft, no_timeline ? std::nullopt : std::optional(timeline), progress);
     });
-    print_warnings(result.summary.warnings());
-    if (!no_timeline) write_whole_file(timeline, result.file);
-    WhatIf answer;
-    if (what_if) {
-      answer = with_progress_bar(
-          [&](const Progress& progress) { return ask_what_if(draft, chip, result.summary, progress); });
-    }
-    if (json) return print_result((what_if ? to_json(answer) : to_json(result.summary)) + "\n");
-    print_result(format_summary(result.summary) + format_what_if(answer) +
-                 (no_timeline ? "" : fmt::format("\nTimeline: {}\n", timeline.string())));
+    notices.print(notices_of(summary));
+    const std::string last_line = no_timeline ? "" : fmt::format("\nTimeline: {}\n", timeline.path.string());
+    if (!what_if) return result.print(summary, format_summary(summary) + last_line);
+    const WhatIf answer =
+        with_progress_bar([&](const Progress& progress) { return ask_what_if(draft, summary, progress); });
+    result.print(answer, format_summary(summary) + format_what_if(answer) + last_line);
   }
 };
 
 struct CheckCommand {
   ScenarioOptions scenario;
+  NoticePrinter notices;
 
-  void define_flags(CLI::App& app) { scenario.define_flags(app); }
+  void define_flags(CLI::App& app) {
+    scenario.define_flags(app);
+    notices.define_flag(app);
+  }
 
   void run() const {
     const Simulation simulation(scenario.load());
-    print_warnings(simulation.warnings().all());
-    print_result(simulation.resolved().yaml(ResolvedScenario::Paths::kAbsolute));
+    notices.print(simulation.notices());
+    print_data(simulation.resolved().yaml(ResolvedScenario::Paths::kAbsolute));
   }
 };
 
@@ -77,23 +73,24 @@ struct ConvertCommand {
   ScenarioOptions scenario;
   std::string output;
   std::string format = "program";
+  NoticePrinter notices;
 
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
     app.add_option("-o,--output", output, "A .yaml or .pb file; - prints YAML")->required();
     app.add_option("--to", format, "Default: program")->check(CLI::IsMember({"program", "maxtext"}));
+    notices.define_flag(app);
   }
 
   void run() const {
     const ScenarioFile file = scenario.load();
-    const Output out(output, scenario.path);
+    Output out(output, file.inputs());
     const Simulation simulation(file);
-    if (out.is_file()) simulation.resolved().check_output(output);
-    Warnings warnings = simulation.warnings();
-    const std::string content = format == "maxtext" ? maxtext_config_of(simulation.resolved(), warnings)
+    Notices told = simulation.notices();
+    const std::string content = format == "maxtext" ? maxtext_config_of(simulation.resolved(), told)
                                                     : program_file_content(simulation.resolved().standalone_program(),
                                                                            out.is_file() ? output : "program.yaml");
-    print_warnings(warnings.all());
+    notices.print(told);
     out.write(content);
   }
 };

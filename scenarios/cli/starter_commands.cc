@@ -1,10 +1,9 @@
 #include <fmt/format.h>
 
-#include "analysis/storage/output_file.h"
+#include "analysis/storage/outputs.h"
 #include "engine/base/errors.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
-#include "scenarios/cli/output.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/field_reference.h"
 #include "scenarios/input/json_schema.h"
@@ -16,7 +15,18 @@ namespace {
 constexpr const char* kSchemaFile = "podsim.schema.json";
 constexpr const char* kStarters[] = {
 #include "scenarios/cli/starter.inc"
+#include "scenarios/input/files.h"
 };
+
+// That of any release, which differ in their fields.
+bool is_own_schema(const std::filesystem::path& path) {
+  try {
+    const Document schema = parse_argument(read_file(path, kLargestDocument), "");
+    return schema.nearest("definitions").find(Workload::descriptor()->full_name()) != nullptr;
+  } catch (const InputError&) {
+    return false;
+  }
+}
 
 struct InitCommand {
   std::string file;
@@ -25,14 +35,16 @@ struct InitCommand {
 
   void run() const {
     const std::filesystem::path path = file.empty() ? "scenario.yaml" : file;
-    check_output_path(path);
-    std::error_code ignored;
-    if (std::filesystem::exists(path, ignored) || path.filename() == kSchemaFile)
-      throw InputError(SourceLocation{path.string(), 0}, "this name is taken",
-                       "give another name, as in `podsim init next.yaml`");
-    write_whole_file(path.parent_path() / kSchemaFile, json_schema(*Scenario::descriptor()));
-    write_whole_file(path, fmt::format("# yaml-language-server: $schema={}\n{}", kSchemaFile, kStarters[0]));
-    print_result(
+    const std::filesystem::path schema = path.parent_path() / kSchemaFile;
+    Outputs outputs;
+    // A scenario is there to be edited, so even podsim's own stays.
+    outputs.claim(path,
+                  {{[](const auto& /*path*/) { return false; }, "give another name, as in `podsim init next.yaml`"}});
+    outputs.claim(schema, {{is_own_schema, "move that file away"}});
+    outputs.put(path, fmt::format("# yaml-language-server: $schema={}\n{}", kSchemaFile, kStarters[0]));
+    outputs.put(schema, json_schema(*Scenario::descriptor()));
+    outputs.commit();
+    print_text(
         fmt::format("Wrote {}, and {} for your editor. `podsim run` simulates it.\n", path.string(), kSchemaFile));
   }
 };

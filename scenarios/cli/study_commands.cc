@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
-#include "analysis/storage/output_file.h"
+#include "analysis/storage/outputs.h"
+#include "analysis/storage/signals.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/text/json.h"
+#include "engine/base/quantity.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
-#include "scenarios/cli/interrupt.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/setup/maxtext_input.h"
 #include "scenarios/studies/calibration/calibrate.h"
@@ -18,6 +20,18 @@ namespace {
 
 void define_threads_flag(CLI::App& app, int& threads) {
   app.add_option("-j,--threads", threads, "Default: all cores")->check(CLI::Range(1, 1024));
+}
+
+std::string describe(const Unfinished& unfinished) {
+  constexpr std::size_t kMostListed = 12;
+  if (unfinished.shards.empty()) return "this shard is done, and another has just finished the sweep";
+  std::vector<std::string> shards;
+  for (const int shard : unfinished.shards) {
+    if (shards.size() <= kMostListed) shards.push_back(shards.size() < kMostListed ? std::to_string(shard) : "...");
+  }
+  return fmt::format(
+      "this shard is done, but there is no table yet: it lacks {} of shard{} {}; the last to finish writes it",
+      format_count(unfinished.points, "point"), shards.size() > 1 ? "s" : "", join(shards));
 }
 
 struct SweepCommand {
@@ -42,13 +56,17 @@ struct SweepCommand {
   void run() const {
     SweepGrid grid(scenario.load(), variations);
     if (best_mesh) grid.ask_for_best_mesh();
-    const SweepRequest request{output, Shard::parse(shard), thread_count(threads), timelines};
-    const auto table = with_progress_bar([&](const Progress& progress) { return run_sweep(grid, request, progress); });
-    if (!table)
-      return print_note(
-          "this shard is done; the last to finish writes the table, and until then any there is an old one");
-    print_result(table->text() + fmt::format("\nAll columns, and each point's warnings: {}\n",
-                                             (request.folder / "results.csv").string()));
+    NoticePrinter().print(grid.file().notices());
+    const SweepRequest request{.folder = output,
+                               .shard = Shard::parse(shard),
+                               .threads = thread_count(threads),
+                               .timelines = timelines,
+                               .where = IsolatedWork::Where::kChildProcess};
+    const auto outcome =
+        with_progress_bar([&](const Progress& progress) { return run_sweep(grid, request, progress); });
+    if (const auto* unfinished = std::get_if<Unfinished>(&outcome)) return print_note(describe(*unfinished));
+    print_text(std::get<ResultsTable>(outcome).text() + fmt::format("\nAll columns, and each point's warnings: {}\n",
+                                                                    (request.folder / "results.csv").string()));
   }
 };
 
@@ -57,50 +75,52 @@ struct PlanCommand {
   std::string output;
   std::string maxtext;
   std::string time_limit;
-  bool json = false;
+  ResultPrinter result;
   int threads = 0;
+  NoticePrinter notices;
 
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
     app.add_option("-o,--output", output, "Write the best as a scenario");
     app.add_option("--maxtext", maxtext, "Write the best as a config file for MaxText");
     app.add_option("--time-limit", time_limit, "Stop after this long, as in 30s, with the best so far");
-    define_json_flag(app, json);
+    result.define_flag(app);
     define_threads_flag(app, threads);
+    notices.define_flag(app);
   }
 
-  PlanReport search() const {
-    ScenarioFile file = scenario.load();
+  PlanReport search(ScenarioFile file) const {
     if (!time_limit.empty()) file.set("plan.time_limit", parse_argument(time_limit, "--time-limit"));
     const Interrupt interrupt;
     return with_progress_bar([&](const Progress& progress) {
-      return plan(file, {thread_count(threads), progress, [&] { return interrupt.has_come(); }});
+      return plan(file, {thread_count(threads), progress, Interrupt::has_come});
     });
   }
 
-  void write_best(const PlanReport::Candidate& best) const {
-    const ResolvedScenario resolved{ScenarioDraft(ScenarioFile(best.scenario(), scenario.path))};
-    for (const std::string& path : {output, maxtext}) {
-      if (!path.empty()) resolved.check_output(path);
+  void write_best(const PlanReport::Candidate& best, Outputs& outputs) const {
+    if (!output.empty()) outputs.put(output, best.scenario());
+    Notices told;
+    if (!maxtext.empty()) {
+      const ResolvedScenario resolved{ScenarioDraft(ScenarioFile(best.scenario(), scenario.path))};
+      outputs.put(maxtext, maxtext_config_of(resolved, told));
     }
-    if (!output.empty()) write_whole_file(output, best.scenario());
-    if (maxtext.empty()) return;
-    Warnings warnings;
-    write_whole_file(maxtext, maxtext_config_of(resolved, warnings));
-    print_warnings(warnings.all());
+    outputs.commit();
+    notices.print(told);
   }
 
   void run() const {
+    const ScenarioFile file = scenario.load();
+    Outputs outputs(file.inputs());
     for (const std::string& path : {output, maxtext}) {
-      if (!path.empty()) check_output_path(path, scenario.path);
+      if (!path.empty()) outputs.claim(path);
     }
-    const PlanReport report = search();
-    if (!report.candidates().empty()) print_warnings(report.candidates(0).summary().warnings());
-    print_result(json ? to_json(report) + "\n" : format_plan(report));
+    const PlanReport report = search(file);
+    notices.print(report.candidates().empty() ? file.notices() : notices_of(report.candidates(0).summary()));
+    result.print(report, format_plan(report));
     if (output.empty() && maxtext.empty()) return;
     if (report.candidates().empty())
       return print_note("warning: nothing fits, so " + (output.empty() ? maxtext : output) + " is not written");
-    write_best(report.candidates(0));
+    write_best(report.candidates(0), outputs);
   }
 };
 
@@ -108,7 +128,7 @@ struct CalibrateCommand {
   std::string measurements;
   std::string output;
   bool cross_validate = false;
-  bool json = false;
+  ResultPrinter result;
   int threads = 0;
 
   void define_flags(CLI::App& app) {
@@ -117,19 +137,21 @@ struct CalibrateCommand {
         ->required();
     app.add_option("-o,--output", output, "The chip file to write")->required();
     app.add_flag("--cross-validate", cross_validate, "Also predict each group from the others");
-    define_json_flag(app, json);
+    result.define_flag(app);
     define_threads_flag(app, threads);
   }
 
   void run() const {
-    check_output_path(output, measurements);
-    const Calibrated result = with_progress_bar([&](const Progress& progress) {
-      return calibrate(measurements, cross_validate, thread_count(threads), progress);
-    });
-    write_whole_file(output, result.chip_file);
-    if (json) return print_result(to_json(result.report) + "\n");
-    print_result(format_calibration(result.report) +
-                 fmt::format("\nTo use them, give `chip: {}` in a scenario's system.\n", output));
+    const Measurements measured(measurements, thread_count(threads));
+    NoticePrinter().print(measured.notices());
+    Outputs outputs(measured.inputs());
+    outputs.claim(output);
+    const Calibrated fitted = with_progress_bar(
+        [&](const Progress& progress) { return calibrate(measured, cross_validate, thread_count(threads), progress); });
+    outputs.put(output, fitted.chip_file);
+    outputs.commit();
+    result.print(fitted.report, format_calibration(fitted.report) +
+                                    fmt::format("\nTo use them, give `chip: {}` in a scenario's system.\n", output));
   }
 };
 

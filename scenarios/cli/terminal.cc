@@ -10,15 +10,18 @@
 
 #include "engine/base/errors.h"
 #include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim {
 
-void print_result(const std::string& text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0) return;
+void print_text(std::string_view text) { print_data(printable_lines(text)); }
+
+void print_data(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) == bytes.size() && std::fflush(stdout) == 0) return;
   throw MachineError("cannot write the result: " + std::generic_category().message(errno));
 }
 
-void print_note(const std::string& line) { std::fputs((line + "\n").c_str(), stderr); }
+void print_note(std::string_view line) { std::fputs((printable_lines(line) + "\n").c_str(), stderr); }
 
 ProgressBar::ProgressBar() {
   using std::chrono::milliseconds;

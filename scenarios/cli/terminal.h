@@ -9,15 +9,12 @@
 
 namespace podsim {
 
-// To stdout. Throws a MachineError if that fails, as on a full disk.
-void print_result(const std::string& text);
-
-void print_note(const std::string& line);
-
-template <typename Texts>
-void print_warnings(const Texts& warnings) {
-  for (const std::string& warning : warnings) print_note("warning: " + warning);
-}
+// To stdout. Each throws a MachineError if that fails, as on a full disk. Text is for a person, so no name in it may
+// steer the terminal. Data is printed as it is.
+void print_text(std::string_view text);
+void print_data(std::string_view bytes);
+// To stderr, as text.
+void print_note(std::string_view line);
 
 // A bar on stderr, if that is a terminal, once the work has taken half a second. It wipes itself.
 class ProgressBar {

@@ -46,14 +46,16 @@ struct TopologyCommand {
   bool twisted = false;
   std::string mesh;
   bool graphviz = false;
-  bool json = false;
+  ResultPrinter result;
+  NoticePrinter notices;
 
   void define_flags(CLI::App& app) {
     subject.define_flags(app, "slice", "A name such as v5p-512, a chip with --shape, or a scenario file");
     app.add_option("--shape", shape, "Sides, as in 4x4x16");
     app.add_flag("--twisted", twisted, "Twist the torus");
     app.add_option("--mesh", mesh, "Show where these axes land, as in fsdp=-1,tensor=4");
-    app.add_flag("--graphviz", graphviz, "Print a graph in the DOT language")->excludes(define_json_flag(app, json));
+    app.add_flag("--graphviz", graphviz, "Print a graph in the DOT language")->excludes(result.define_flag(app));
+    notices.define_flag(app);
   }
 
   // A slice's name or a chip's, as a scenario that does nothing. What --set gives comes first.
@@ -91,13 +93,13 @@ struct TopologyCommand {
     refuse_profile(subject.path);
     const Simulation simulation(scenario());
     const ResolvedScenario& resolved = simulation.resolved();
-    print_warnings(simulation.warnings().all());
-    Warnings told;
+    notices.print(simulation.notices());
+    Notices told;
     const Placement placement(resolved.pod().fabric, resolved.scenario().mesh_spec(), told);
-    if (graphviz) return print_result(to_graphviz(resolved.pod().fabric, placement));
+    if (graphviz) return print_data(to_graphviz(resolved.pod().fabric, placement));
     TopologyReport report = describe_topology(resolved.pod().fabric, placement);
     report.set_chip(resolved.pod().device.chip().name());
-    print_result(json ? to_json(report) + "\n" : format_topology(report));
+    result.print(report, format_topology(report));
   }
 };
 

@@ -225,9 +225,8 @@ Document parse_yaml(const std::string& text, const std::string& file, bool has_l
   } catch (const YAML::Exception& error) {
     throw InputError(builder.place(error.mark).location(), "this is not valid YAML: " + error.msg,
                      text.find('\t') != std::string::npos ? "indent with spaces, not tabs"
-                     : text.find("\u00a0") != std::string::npos
-                         ? "the text has no-break spaces; write plain ones"
-                         : "check the indentation, brackets and quotes near here");
+
+                                                          : "check the indentation, brackets and quotes near here");
   }
   return builder.take();
 }

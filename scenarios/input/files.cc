@@ -6,11 +6,44 @@
 #include <memory>
 
 #include "analysis/profiles/readers.h"
+#include "analysis/storage/fingerprint.h"
 #include "analysis/text/utf8.h"
 #include "engine/base/errors.h"
 #include "engine/base/quantity.h"
+#include "engine/base/text.h"
 
 namespace podsim {
+
+namespace {
+
+std::vector<std::filesystem::path> list_profiles(const std::filesystem::path& folder) {
+  using Entries = std::filesystem::recursive_directory_iterator;
+  constexpr int kDeepest = 4;
+  std::vector<std::filesystem::path> paths;
+  std::error_code ignored;
+  for (Entries entry(folder, std::filesystem::directory_options::skip_permission_denied, ignored); entry != Entries();
+       entry.increment(ignored)) {
+    if (entry.depth() == kDeepest) entry.disable_recursion_pending();
+    if (entry->is_regular_file(ignored) && looks_like_profile(entry->path().filename().string()))
+      paths.push_back(entry->path().lexically_relative(folder));
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+// What can be told without reading a file.
+std::string outline_of(const std::filesystem::path& path) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) {
+    std::string names;
+    for (const std::filesystem::path& profile : list_profiles(path)) names += profile.string() + '\n';
+    return "a folder, listed in " + fingerprint_of(names);
+  }
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  return error ? "no file" : fmt::format("{} bytes", size);
+}
+
+}  // namespace
 
 std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   constexpr unsigned kBlock = 1 << 16;
@@ -42,48 +75,98 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   return content;
 }
 
-std::string decode_text(std::string bytes) {
-  const bool is_wide = bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0');
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || is_wide) {
-    bytes = from_utf16(bytes, bytes[0] == '\xfe' || bytes[0] == '\0' ? std::endian::big : std::endian::little);
+std::string decode_text(std::string bytes, const std::string& file) {
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    bytes = from_utf16(bytes, bytes[0] == '\xfe' ? std::endian::big : std::endian::little);
   } else {
     bytes = as_utf8(std::move(bytes));
   }
+  if (const std::size_t zero = bytes.find('\0'); zero != std::string::npos) {
+    const auto line = static_cast<int>(1 + std::ranges::count(std::string_view(bytes).substr(0, zero), '\n'));
+    throw InputError(SourceLocation{file, line},
+                     "this file holds zero bytes, so it is damaged, is no text, or is UTF-16 without a byte-order mark",
+                     "save it as UTF-8");
+  }
   if (bytes.starts_with("\ufeff")) bytes.erase(0, 3);
+  for (const char* no_break : {"\u00a0", "\u202f", "\u2009"}) {
+    if (bytes.find(no_break) != std::string::npos) bytes = replace_all(std::move(bytes), no_break, " ");
+  }
   for (std::size_t at = bytes.find('\r'); at != std::string::npos; at = bytes.find('\r', at + 1)) {
     if (bytes[at + 1] != '\n') bytes[at] = '\n';
   }
   return bytes;
 }
 
+void InputFiles::log(InputCache::Finding finding) {
+  log_->add(locate(finding.entry.name), finding.entry);
+  findings_.push_back(std::move(finding));
+}
+
+bool InputFiles::has(const std::string& name) {
+  std::error_code ignored;
+  if (std::filesystem::exists(locate(name), ignored)) return true;
+  log({{name, outline_of(locate(name))}, false});
+  return false;
+}
+
+std::vector<std::filesystem::path> InputFiles::profiles_in(const std::string& folder) {
+  log({{folder, outline_of(locate(folder))}, false});
+  return list_profiles(locate(folder));
+}
+
 std::string InputFiles::read(const std::string& name, std::size_t limit) {
-  std::string content = read_file(locate(name), limit);
-  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(content.data()), content.size());
-  fingerprints_.emplace_back(name, fmt::format("{} bytes, crc32 {:08x}", content.size(), checksum));
+  std::string content;
+  try {
+    content = read_file(locate(name), limit);
+  } catch (const InputError&) {
+    log({{name, outline_of(locate(name))}, false});
+    throw;
+  }
+  log({{name, fingerprint_of(content)}, true});
   bytes_read_ += content.size();
   return content;
+}
+
+std::vector<InputLog::Entry> InputFiles::fingerprints() const {
+  std::vector<InputLog::Entry> entries;
+  for (const auto& [entry, is_read] : findings_) {
+    if (is_read) entries.push_back(entry);
+  }
+  return entries;
+}
+
+bool InputFiles::is_unchanged(const InputLog::Entry& entry) const {
+  const std::filesystem::path path = locate(entry.name);
+  std::error_code ignored;
+  try {
+    return entry.fingerprint == outline_of(path) ||
+           (std::filesystem::is_regular_file(path, ignored) &&
+            entry.fingerprint == fingerprint_of(read_file(path, kLargestTrace)));
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 std::string InputFiles::read_text(const std::string& name, std::size_t limit) {
   refuse_profile(locate(name));
   std::string content = read(name, limit);
   refuse_profile(locate(name), content);
-  return decode_text(std::move(content));
+  return decode_text(std::move(content), locate(name).string());
 }
 
 std::shared_ptr<const void> InputFiles::find_or_parse(std::type_index call_site, const std::string& key,
                                                       const std::function<std::shared_ptr<const void>()>& parse) {
   if (!cache_) return parse();
-  const std::ptrdiff_t files_before = std::ssize(fingerprints_);
+  const std::ptrdiff_t files_before = std::ssize(findings_);
   const std::size_t bytes_before = bytes_read_;
   const InputCache::Parsed parsed = cache_->find_or_parse({call_site, folder_.string() + '\0' + key}, [&] {
     InputCache::Parsed fresh{parse()};
-    fresh.fingerprints.assign(fingerprints_.begin() + files_before, fingerprints_.end());
+    fresh.findings.assign(findings_.begin() + files_before, findings_.end());
     fresh.bytes_read = bytes_read_ - bytes_before;
     return fresh;
   });
-  fingerprints_.resize(files_before);
-  fingerprints_.insert(fingerprints_.end(), parsed.fingerprints.begin(), parsed.fingerprints.end());
+  findings_.resize(files_before);
+  for (const InputCache::Finding& finding : parsed.findings) log(finding);
   return parsed.value;
 }
 

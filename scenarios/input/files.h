@@ -16,20 +16,20 @@ inline constexpr std::size_t kLargestDocument = std::size_t{256} << 20;
 // A file's content, inflated if it is gzipped. Throws an InputError that its caller places.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
-// UTF-8 without a byte-order mark, from UTF-8, UTF-16 or Latin-1.
-std::string decode_text(std::string bytes);
+// UTF-8 with plain spaces and line feeds, from UTF-8, Latin-1, or UTF-16 with a byte-order mark. Errors name `file`.
+std::string decode_text(std::string bytes, const std::string& file);
 
 // The files that a scenario names, relative to its own folder.
 class InputFiles {
  public:
-  explicit InputFiles(std::filesystem::path folder, std::shared_ptr<InputCache> cache = nullptr)
-      : folder_(std::move(folder)), cache_(std::move(cache)) {}
+  InputFiles(std::filesystem::path folder, std::shared_ptr<InputLog> log, std::shared_ptr<InputCache> cache)
+      : folder_(std::move(folder)), log_(std::move(log)), cache_(std::move(cache)) {}
 
   std::filesystem::path locate(const std::string& name) const { return (folder_ / name).lexically_normal(); }
-  bool has(const std::string& name) const {
-    std::error_code ignored;
-    return std::filesystem::exists(locate(name), ignored);
-  }
+
+  // Each of these four logs what it finds, since a result depends on a file that is missing too.
+  bool has(const std::string& name);
+  std::vector<std::filesystem::path> profiles_in(const std::string& folder);
   std::string read(const std::string& name, std::size_t limit);
   std::string read_text(const std::string& name, std::size_t limit);
 
@@ -42,18 +42,22 @@ class InputFiles {
         find_or_parse(typeid(Parse), key, [&] { return std::make_shared<Value>(parse()); }));
   }
 
-  // The name of each file read so far, with its size and CRC-32.
-  using Fingerprints = std::vector<std::pair<std::string, std::string>>;
-  const Fingerprints& fingerprints() const { return fingerprints_; }
+  // Each file that has been read so far.
+  std::vector<InputLog::Entry> fingerprints() const;
+  // Whether a look now would find what the entry has logged.
+  bool is_unchanged(const InputLog::Entry& entry) const;
 
  private:
   std::shared_ptr<const void> find_or_parse(std::type_index call_site, const std::string& key,
                                             const std::function<std::shared_ptr<const void>()>& parse);
 
+  void log(InputCache::Finding finding);
+
   std::filesystem::path folder_;
+  std::shared_ptr<InputLog> log_;
   std::shared_ptr<InputCache> cache_;
   std::size_t bytes_read_ = 0;
-  Fingerprints fingerprints_;
+  std::vector<InputCache::Finding> findings_;
 };
 
 }  // namespace podsim

@@ -7,6 +7,7 @@
 #include <string>
 #include <typeindex>
 #include <vector>
+#include "analysis/storage/input_log.h"
 
 namespace podsim {
 
@@ -15,9 +16,14 @@ namespace podsim {
 class InputCache {
  public:
   using Key = std::pair<std::type_index, std::string>;
+  struct Finding {
+    InputLog::Entry entry;
+    bool is_read;  // Otherwise it was only looked for.
+  };
+
   struct Parsed {
     std::shared_ptr<const void> value;
-    std::vector<std::pair<std::string, std::string>> fingerprints;
+    std::vector<Finding> findings;
     std::size_t bytes_read = 0;
   };
 

@@ -9,6 +9,7 @@
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "engine/field.pb.h"
+#include "scenarios/input/schema_walk.h"
 
 namespace podsim {
 namespace {
@@ -19,21 +20,6 @@ using google::protobuf::Message;
 using Kind = Document::Kind;
 
 bool is_inlined(const FieldDescriptor& field) { return field.options().GetExtension(field::inlined); }
-
-// The field that a key means, after the inlined messages that lead to it. Empty if there is none.
-std::vector<const FieldDescriptor*> path_to(const Descriptor& type, const std::string& key) {
-  if (const FieldDescriptor* exact = type.FindFieldByName(key); exact != nullptr && !is_inlined(*exact)) return {exact};
-  for (int i = 0; i < type.field_count(); ++i) {
-    const FieldDescriptor& field = *type.field(i);
-    if (!is_inlined(field)) {
-      if (spelling_key(field.name()) == spelling_key(key)) return {&field};
-    } else if (auto path = path_to(*field.message_type(), key); !path.empty()) {
-      path.insert(path.begin(), &field);
-      return path;
-    }
-  }
-  return {};
-}
 
 std::vector<std::string> keys_of(const Descriptor& type) {
   std::vector<std::string> keys;

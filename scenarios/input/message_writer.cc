@@ -76,11 +76,13 @@ std::string quantity_text(const Message& message, const FieldDescriptor& field, 
   }
 }
 
-std::string to_yaml(const Message& message) {
+Document to_document(const Message& message) {
   Document map{.kind = Kind::kMap};
   add_fields(message, map);
-  return map.to_block_yaml();
+  return map;
 }
+
+std::string to_yaml(const Message& message) { return to_document(message).to_block_yaml(); }
 
 void fill_defaults(Message& message) {
   const auto& own = *message.GetReflection();

@@ -3,10 +3,12 @@
 #include <google/protobuf/message.h>
 
 #include <string>
+#include "scenarios/input/document.h"
 
 namespace podsim {
 
 // YAML that read_message reads back to the same message.
+Document to_document(const google::protobuf::Message& message);
 std::string to_yaml(const google::protobuf::Message& message);
 
 // A scalar field with its unit, exactly. `index` is -1 unless the field is repeated.

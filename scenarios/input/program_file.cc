@@ -8,6 +8,7 @@
 #include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
+#include "scenarios/input/upgrade.h"
 
 namespace podsim {
 namespace {
@@ -46,7 +47,8 @@ SourcedProgram read_program_file(const std::string& name, InputFiles& files) {
   const std::string shown = files.locate(name).string();
   SourcedProgram read;
   if (is_text_name(name)) {
-    const Document& document = read.document.emplace(parse_document(files.read_text(name, kLargestDocument), shown));
+    Document& document = read.document.emplace(parse_document(files.read_text(name, kLargestDocument), shown));
+    upgrade(document, *Program::descriptor(), read.notices);
     read_message(document, read.program);
     placed_in(document, [&] { check_format_version(read.program); });
     note_sources(document, read.program);
@@ -58,6 +60,7 @@ SourcedProgram read_program_file(const std::string& name, InputFiles& files) {
     }
     try {
       check_format_version(read.program);
+      upgrade(read.program, read.notices);
       check_message(read.program);
     } catch (const InputError& error) {
       throw InputError(SourceLocation{shown, 0},

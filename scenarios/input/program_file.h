@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/base/notices.h"
 #include "models/program/program.pb.h"
 #include "scenarios/input/document.h"
 #include "scenarios/input/files.h"
@@ -13,6 +14,7 @@ namespace podsim {
 struct SourcedProgram {
   Program program;
   std::optional<Document> document;
+  Notices notices;  // From reading it.
 };
 
 // YAML or JSON by the file's ending, else binary Protobuf.

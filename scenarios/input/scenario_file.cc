@@ -1,9 +1,11 @@
 #include "scenarios/input/scenario_file.h"
 
+#include <fmt/format.h>
 #include "analysis/profiles/readers.h"
 #include "engine/base/text.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/message_reader.h"
+#include "scenarios/input/upgrade.h"
 
 namespace podsim {
 
@@ -17,14 +19,21 @@ ScenarioFile ScenarioFile::load(const std::filesystem::path& path) {
   if (bytes.starts_with("HloModule"))
     throw InputError(place, "this is an HLO module, and no scenario",
                      "name it in one, as `workload: {hlo: {path: ...}}`");
-  return {decode_text(std::move(bytes)), path};
+  return {decode_text(std::move(bytes), path.string()), path};
 }
 
 ScenarioFile::ScenarioFile(const std::string& text, const std::filesystem::path& path)
-    : document_(parse_document(text, path.string())), folder_(path.parent_path()) {}
+    : ScenarioFile(parse_document(text, path.string()), path.parent_path()) {
+  inputs_->add(path);
+}
+
+ScenarioFile::ScenarioFile(Document document, std::filesystem::path folder)
+    : document_(std::move(document)), folder_(std::move(folder)) {
+  upgrade(document_, *Scenario::descriptor(), notices_);
+}
 
 void ScenarioFile::set(const std::string& assignment) {
-  const std::string origin = "--set " + assignment;
+  const std::string origin = origin_of_assignment("--set", assignment);
   const std::size_t equals = assignment.find('=');
   if (equals == std::string::npos || equals == 0) {
     throw InputError(SourceLocation{origin, 0}, "this is no assignment",
@@ -39,6 +48,10 @@ Scenario ScenarioFile::read() const {
   Scenario scenario;
   read_message(document_, scenario);
   return scenario;
+}
+
+std::string origin_of_assignment(std::string_view flag, std::string_view assignment) {
+  return fmt::format("{} {}", flag, assignment.substr(0, assignment.find_first_of("=: ")));
 }
 
 }  // namespace podsim

@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <string>
 
+#include "analysis/storage/input_log.h"
+#include "engine/base/notices.h"
 #include "scenarios/input/document.h"
 #include "scenarios/scenario.pb.h"
 
@@ -16,8 +18,7 @@ class ScenarioFile {
   // Paths in the text are relative to the folder of `path`, which need not exist.
   ScenarioFile(const std::string& text, const std::filesystem::path& path);
 
-  ScenarioFile(Document document, std::filesystem::path folder)
-      : document_(std::move(document)), folder_(std::move(folder)) {}
+  ScenarioFile(Document document, std::filesystem::path folder);
 
   // Takes "path=value", where the value is YAML; an empty one removes the field.
   void set(const std::string& assignment);
@@ -28,10 +29,18 @@ class ScenarioFile {
 
   const Document& document() const { return document_; }
   const std::filesystem::path& folder() const { return folder_; }
+  const Notices& notices() const { return notices_; }  // Of its upgrade from an earlier release.
+  // The file itself, and all that the runs which are made of it or of its copies have read.
+  const std::shared_ptr<InputLog>& inputs() const { return inputs_; }
 
  private:
   Document document_;
   std::filesystem::path folder_;
+  Notices notices_;
+  std::shared_ptr<InputLog> inputs_ = std::make_shared<InputLog>();
 };
+
+// How errors name a flag's "path=value". It leaves out the value, which may be a secret.
+std::string origin_of_assignment(std::string_view flag, std::string_view assignment);
 
 }  // namespace podsim

@@ -1,6 +1,7 @@
 // The module podsim._core, which passes text to and from the package. Its types are in podsim/_core.pyi.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -14,7 +15,8 @@
 #include "analysis/report/report.h"
 #include "analysis/report/report_text.h"
 #include "analysis/report/sweep_results.h"
-#include "analysis/storage/output_file.h"
+#include "analysis/storage/output_folder.h"
+#include "analysis/storage/outputs.h"
 #include "analysis/storage/version.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/json.h"
@@ -22,7 +24,7 @@
 #include "engine/base/text.h"
 #include "scenarios/cli/command_line.h"
 #include "scenarios/run/failure.h"
-#include "scenarios/run/simulation.h"
+#include "scenarios/run/run_scenario.h"
 #include "scenarios/setup/hlo_input.h"
 #include "scenarios/studies/compare.h"
 #include "scenarios/studies/parallel.h"
@@ -73,17 +75,13 @@ struct Output {
   std::string json;
   std::string text;
   std::string page;
+  std::vector<fs::path> inputs;  // That the page may not be saved over.
 };
 
-Output run_scenario(Background& job, const Source& source, const std::optional<fs::path>& timeline) {
-  const ScenarioFile file = source.load();
-  if (timeline) check_output_path(*timeline, source.path);
-  const Simulation simulation(file);
-  if (timeline) simulation.resolved().check_output(*timeline);
-  const RunResult result = simulation.run(timeline.has_value(), {job.progress()});
-  job.report(1);  // A cancelled run writes nothing.
-  if (timeline) write_whole_file(*timeline, result.file);
-  return {to_json(result.summary), format_summary(result.summary)};
+Output run_source(Background& job, const Source& source, const std::optional<fs::path>& timeline) {
+  const Summary summary = run_scenario(
+      ScenarioDraft(source.load()), timeline ? std::optional(TimelineFile{*timeline}) : std::nullopt, job.progress());
+  return {to_json(summary), format_summary(summary)};
 }
 
 void sweep_scenario(Background& job, const Source& source, const std::vector<std::string>& variations,
@@ -96,8 +94,11 @@ Output plan_scenario(Background& job, const Source& source, int threads) {
 }
 
 Output compare_profile(const Source& source) {
-  const Comparison comparison = compare_scenario(ScenarioDraft(source.load()));
-  return {to_json(comparison), format_comparison(comparison), comparison_page(comparison)};
+  const ScenarioFile file = source.load();
+  const Comparison comparison = compare_scenario(ScenarioDraft(file));
+  Output output{to_json(comparison), format_comparison(comparison), comparison_page(comparison)};
+  for (const auto& [path, entry] : file.inputs()->entries()) output.inputs.push_back(fs::absolute(path));
+  return output;
 }
 
 Output report_run(const fs::path& path) {
@@ -105,7 +106,27 @@ Output report_run(const fs::path& path) {
   std::optional<Timeline> timeline;
   if (file.is(kTimelineFormat)) timeline.emplace(file);
   const Report report = timeline ? explain(*timeline) : explain(file);
-  return {to_json(report), format_report(report), run_page(file, timeline, report)};
+  return {to_json(report), format_report(report), run_page(file, timeline, report), {fs::absolute(path)}};
+}
+
+void save_page(const fs::path& path, std::string page, const std::vector<fs::path>& inputs) {
+  const auto log = std::make_shared<InputLog>();
+  for (const fs::path& input : inputs) log->add(input);
+  Outputs outputs(log);
+  outputs.claim(path);
+  outputs.put(path, std::move(page));
+  outputs.commit();
+}
+
+// The timeline is written later, and may be none of these files.
+void save_step(const fs::path& folder, std::map<std::string, std::string> files,
+               const std::optional<fs::path>& timeline) {
+  create_folder(folder);
+  Outputs outputs;
+  if (timeline) outputs.claim(*timeline);
+  FileSet set{"step"};
+  for (auto& [name, content] : files) set.files.emplace_back(name, Spool(std::move(content)));
+  write_folder(folder, std::move(set), std::move(outputs));
 }
 
 void check_run_file(const fs::path& path) {
@@ -129,8 +150,10 @@ PartitionedHlo partition_in_python(std::string_view module, const Fabric& fabric
     const nb::object answer = package.attr("partition")(nb::bytes(module.data(), module.size()), target);
     const auto text = [&](const char* name) { return nb::cast<std::string>(answer.attr(name)); };
     if (!text("problem").empty()) throw InputError("path", text("problem"), text("hint"));
-    return {text("hlo"), nb::cast<std::optional<std::string>>(answer.attr("mesh")),
-            nb::cast<std::vector<std::string>>(answer.attr("warnings"))};
+    PartitionedHlo partitioned{text("hlo"), nb::cast<std::optional<std::string>>(answer.attr("mesh"))};
+    for (std::string& warning : nb::cast<std::vector<std::string>>(answer.attr("warnings")))
+      partitioned.notices.warn("partitioned_on_cpu", std::move(warning));
+    return partitioned;
   } catch (const nb::python_error& error) {
     throw MachineError(std::string("cannot run XLA: ") + error.what());
   }
@@ -144,7 +167,7 @@ void raise_failure(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const std::exception& error) {
     const Failure failure = describe_failure(error);
     const nb::object kind = nb::module_::import_("podsim._errors").attr("BY_EXIT_CODE")[nb::int_(+failure.kind)];
-    PyErr_SetString(kind.ptr(), as_utf8(failure.message).c_str());
+    PyErr_SetString(kind.ptr(), printable_lines(as_utf8(failure.message)).c_str());
   }
 }
 
@@ -165,15 +188,18 @@ NB_MODULE(_core, module) {
            nb::arg());
   nb::class_<Output>(module, "Output")
       .def_prop_ro("json", [](const Output& output) { return as_utf8(output.json); })
-      .def_prop_ro("text", [](const Output& output) { return as_utf8(output.text); })
+      .def_prop_ro("text", [](const Output& output) { return printable_lines(as_utf8(output.text)); })
+      .def_ro("inputs", &Output::inputs)
       .def_prop_ro("page", [](const Output& output) { return as_utf8(output.page); });
 
   const nb::call_guard<nb::gil_scoped_release> without_gil;
-  module.def("run", run_scenario, nb::arg(), nb::arg(), nb::arg().none(), without_gil);
+  module.def("run", run_source, nb::arg(), nb::arg(), nb::arg().none(), without_gil);
   module.def("sweep", sweep_scenario, without_gil);
   module.def("plan", plan_scenario, without_gil);
   module.def("compare", compare_profile, without_gil);
   module.def("report", report_run, without_gil);
+  module.def("save_page", save_page, without_gil);
+  module.def("save_step", save_step, nb::arg(), nb::arg(), nb::arg().none(), without_gil);
   module.def("check_run_file", check_run_file, without_gil);
   module.def("main", run_command, without_gil);
 }

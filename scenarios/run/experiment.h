@@ -5,6 +5,7 @@
 
 #include "analysis/storage/spool.h"
 #include "analysis/summary/summary.pb.h"
+#include "engine/base/notices.h"
 #include "models/pod/run/executor.h"
 #include "scenarios/setup/resolved_scenario.h"
 
@@ -21,13 +22,13 @@ class Experiment {
  public:
   virtual ~Experiment() = default;
 
-  // The summary gets `warnings` and those of the run. With `scenario_text`, the result has a file that holds it.
-  virtual RunResult run(Warnings warnings, const std::string* scenario_text, const Watch& watch) const = 0;
+  // The summary gets `notices` and those of the run. With `scenario_text`, the result has a file that holds it.
+  virtual RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const = 0;
 };
 
 // The scenario must outlive the experiment.
-std::unique_ptr<Experiment> prepare_program(const ResolvedScenario& resolved, Warnings& warnings);
-std::unique_ptr<Experiment> prepare_serving(const ResolvedScenario& resolved, Warnings& warnings);
+std::unique_ptr<Experiment> prepare_program(const ResolvedScenario& resolved, Notices& notices);
+std::unique_ptr<Experiment> prepare_serving(const ResolvedScenario& resolved, Notices& notices);
 std::unique_ptr<Experiment> prepare_fleet(const ResolvedScenario& resolved);
 
 }  // namespace podsim

@@ -12,7 +12,7 @@ class FleetExperiment final : public Experiment {
  public:
   explicit FleetExperiment(const ResolvedScenario& resolved) : resolved_(resolved) {}
 
-  RunResult run(Warnings warnings, const std::string* scenario_text, const Watch& watch) const override {
+  RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const override {
     const Scenario& scenario = resolved_.scenario();
     const FleetWorkload& workload = scenario.workload().fleet();
     const FleetOutcome outcome =
@@ -28,7 +28,7 @@ class FleetExperiment final : public Experiment {
     for (const auto* lives : {&outcome.optical, &outcome.fixed}) {
       for (const PodLife& life : *lives) summary.mutable_engine()->set_events(summary.engine().events() + life.events);
     }
-    account(resolved_.pod(), scenario.system().billing(), {}, summary, warnings);
+    account(resolved_.pod(), scenario.system().billing(), {}, summary, notices);
     add_ranges(0, summary);  // The user sets the horizon.
     if (scenario_text != nullptr) result.file = build_fleet_file(outcome, summary, *scenario_text);
     return result;

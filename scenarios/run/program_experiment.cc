@@ -10,27 +10,27 @@ namespace {
 
 class ProgramExperiment final : public Experiment {
  public:
-  ProgramExperiment(const ResolvedScenario& resolved, Warnings& warnings) : resolved_(resolved) {
+  ProgramExperiment(const ResolvedScenario& resolved, Notices& notices) : resolved_(resolved) {
     const Scenario& scenario = resolved.scenario();
     const Program& program = resolved.jobs().empty() ? *resolved.program() : Program::default_instance();
     resolved_.blaming_workload([&] {
       folded_ = std::make_unique<FoldedPlan>(resolved_.pod(), resolved_.placement(), program, resolved.jobs(),
-                                             scenario.options().run(), warnings);
+                                             scenario.options().run(), notices);
     });
     within("options",
            [&] { return Selection(folded_->subject(), scenario.options().timeline()); });  // Only to check it.
   }
 
-  RunResult run(Warnings warnings, const std::string* scenario_text, const Watch& watch) const override {
+  RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const override {
     std::optional<TimelineRecorder> recorder;
     if (scenario_text != nullptr)
       within("options", [&] { recorder.emplace(folded_->subject(), resolved_.scenario().options().timeline()); });
     RunRecord record;
     resolved_.blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch); });
     for (const Fault& fault : resolved_.pod().layout.faults())
-      warnings.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
-    if (recorder) recorder->finish(record.time, warnings);
-    RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), warnings)};
+      notices.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
+    if (recorder) recorder->finish(record.time, notices);
+    RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), notices)};
     if (resolved_.jobs().empty()) {
       add_ranges(spread_of(resolved_.lowered(), result.summary, std::nullopt), result.summary);
     } else {
@@ -67,8 +67,8 @@ class ProgramExperiment final : public Experiment {
 
 }  // namespace
 
-std::unique_ptr<Experiment> prepare_program(const ResolvedScenario& resolved, Warnings& warnings) {
-  return std::make_unique<ProgramExperiment>(resolved, warnings);
+std::unique_ptr<Experiment> prepare_program(const ResolvedScenario& resolved, Notices& notices) {
+  return std::make_unique<ProgramExperiment>(resolved, notices);
 }
 
 }  // namespace podsim

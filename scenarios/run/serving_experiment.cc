@@ -10,23 +10,23 @@ constexpr const char* kField = "workload.serving";
 
 class ServingExperiment final : public Experiment {
  public:
-  ServingExperiment(const ResolvedScenario& resolved, Warnings& warnings)
+  ServingExperiment(const ResolvedScenario& resolved, Notices& notices)
       : resolved_(resolved),
         site_{resolved.pod(), resolved.placement(), resolved.scenario().options().run(),
               serving::ReplicaLayout(resolved.placement(), resolved.pod().fabric.devices(),
                                      resolved.scenario().workload().serving().choice())} {
-    deploy(warnings);  // Refuses a mesh or a type that cannot work.
-    warnings.no_effect(!resolved.scenario().options().timeline().devices().empty(), "options.devices",
-                       "on serving, whose file has a row for each replica");
+    deploy(notices);  // Refuses a mesh or a type that cannot work.
+    notices.no_effect(!resolved.scenario().options().timeline().devices().empty(), "options.devices",
+                      "on serving, whose file has a row for each replica");
   }
 
-  RunResult run(Warnings warnings, const std::string* scenario_text, const Watch& watch) const override {
+  RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const override {
     const Scenario& scenario = resolved_.scenario();
     const bool has_arrivals = !scenario.workload().serving().has_concurrency();
     if (has_arrivals && to_seconds(resolved_.traffic().requests.back().arrival) > watch.deadline_s)
       throw PastDeadline();
 
-    const std::unique_ptr<serving::Deployment> deployment = deploy(warnings);
+    const std::unique_ptr<serving::Deployment> deployment = deploy(notices);
     std::optional<ServingRecorder> recorder;
     if (scenario_text != nullptr)
       within("options", [&] { recorder.emplace(*deployment, scenario.options().timeline()); });
@@ -34,20 +34,20 @@ class ServingExperiment final : public Experiment {
       return deployment->serve(recorder ? &*recorder : nullptr, watch.progress, watch.finds_highest_rate);
     });
     for (const Fault& fault : resolved_.pod().layout.faults())
-      warnings.no_effect(fault.at() > to_seconds(outcome.record.time), "faults", "where `at` is past the run's end");
-    if (recorder) recorder->finish(outcome.record.time, warnings);
+      notices.no_effect(fault.at() > to_seconds(outcome.record.time), "faults", "where `at` is past the run's end");
+    if (recorder) recorder->finish(outcome.record.time, notices);
     RunResult result{summarize_serving(*deployment, outcome, count_parameters(resolved_.model()),
-                                       scenario.system().billing(), warnings)};
+                                       scenario.system().billing(), notices)};
     if (recorder) result.file = recorder->build_file(outcome.record, result.summary, *scenario_text);
     return result;
   }
 
  private:
-  std::unique_ptr<serving::Deployment> deploy(Warnings& warnings) const {
+  std::unique_ptr<serving::Deployment> deploy(Notices& notices) const {
     return within(kField, [&] {
       return std::make_unique<serving::Deployment>(site_, resolved_.scenario().workload().serving(),
                                                    serving::Models{resolved_.model(), resolved_.draft_model()},
-                                                   resolved_.traffic(), warnings);
+                                                   resolved_.traffic(), notices);
     });
   }
 
@@ -57,8 +57,8 @@ class ServingExperiment final : public Experiment {
 
 }  // namespace
 
-std::unique_ptr<Experiment> prepare_serving(const ResolvedScenario& resolved, Warnings& warnings) {
-  return std::make_unique<ServingExperiment>(resolved, warnings);
+std::unique_ptr<Experiment> prepare_serving(const ResolvedScenario& resolved, Notices& notices) {
+  return std::make_unique<ServingExperiment>(resolved, notices);
 }
 
 }  // namespace podsim

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/base/notices.h"
 #include "scenarios/run/experiment.h"
 #include "scenarios/setup/resolved_scenario.h"
 
@@ -18,14 +19,14 @@ class Simulation {
 
   const ResolvedScenario& resolved() const { return resolved_; }
 
-  // The scenario's warnings, and those from preparing to run it.
-  const Warnings& warnings() const { return warnings_; }
+  // The scenario's notices, and those from preparing to run it.
+  const Notices& notices() const { return notices_; }
 
   RunResult run(bool with_file, const Watch& watch = {}) const;
 
  private:
   const ResolvedScenario resolved_;
-  Warnings warnings_;
+  Notices notices_;
   std::unique_ptr<const Experiment> experiment_;
 };
 

@@ -84,16 +84,15 @@ LoweredWorkload of_program(const Program& program, const FrontEndInput& input) {
 
 LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
   const auto file = read_hlo(hlo, input.pod, input.files);
-  Program program =
-      lower_module(file->module, hlo, input.pod.device, input.pod.fabric, compiler::options_of(input.pod.stack));
-  for (const std::string& warning : file->warnings) program.add_assumptions(warning);
-  LoweredWorkload lowered = as_lowered(std::move(program));
+  input.notices.add(file->notices);
+  LoweredWorkload lowered = as_lowered(lower_hlo(file->module, hlo, input.pod.device, input.pod.fabric, input.notices,
+                                                 compiler::options_of(input.pod.stack)));
   if (!input.mesh_spec().has_mesh()) lowered.mesh = file->mesh;
   return lowered;
 }
 
 LoweredWorkload of_profile(const ProfileWorkload& /*profile*/, const FrontEndInput& input) {
-  ReplayedStep step = lower_profile(input.draft.values(), input.pod, input.files, input.warnings);
+  ReplayedStep step = lower_profile(input.draft.values(), input.pod, input.files, input.notices);
   LoweredWorkload lowered = as_lowered(std::move(step.program));
   lowered.has_scaled_times = step.is_scaled;
   lowered.is_as_measured = step.is_unchanged;
@@ -139,13 +138,15 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
     const ChakraGroups groups = chakra.has_groups()
                                     ? within("groups", [&] { return read_chakra_groups(chakra.groups(), files); })
                                     : ChakraGroups();
-    return SourcedProgram{lower_chakra(read_rank, groups, chakra.costs(), fabric)};
+    SourcedProgram read;
+    read.program = lower_chakra(read_rank, groups, chakra.costs(), fabric, read.notices);
+    return read;
   })};
 }
 
 void warn_of_idle_mesh(const FrontEndInput& input) {
-  input.warnings.no_effect(input.mesh_spec().has_mesh(), "mesh",
-                           "on this workload, whose batch is split over all devices");
+  input.notices.no_effect(input.mesh_spec().has_mesh(), "mesh",
+                          "on this workload, whose batch is split over all devices");
 }
 
 // The layers of a table stay in their file.
@@ -161,16 +162,17 @@ LoweredWorkload of_network(NetworkWorkload work, const FrontEndInput& input) {
     const std::string text = within("path", [&] { return input.files.read_text(work.path(), kLargestDocument); });
     *whole.mutable_layers() = read_layer_table(text, input.files.locate(work.path()).string());
   }
-  LoweredWorkload lowered = as_lowered(lower_network(whole, input.pod));
+  LoweredWorkload lowered = as_lowered(lower_network(whole, input.pod, input.notices));
   *lowered.completed.emplace().mutable_network() = std::move(work);
   return lowered;
 }
 
 LoweredWorkload of_fleet(FleetWorkload work, const FrontEndInput& input) {
   for (FleetWorkload::Job& job : *work.mutable_jobs()) fill_defaults(job);
-  complete_fleet(work, input.pod.fabric, input.warnings);
-  if (!input.pod.faults.empty()) input.warnings.add("system.faults has no effect on a fleet, which draws its own");
-  if (input.mesh_spec().has_mesh()) input.warnings.add("`mesh` has no effect on a fleet");
+  complete_fleet(work, input.pod.fabric, input.notices);
+  if (!input.pod.faults.empty())
+    input.notices.warn(kNoEffect, "system.faults has no effect on a fleet, which draws its own");
+  if (input.mesh_spec().has_mesh()) input.notices.warn(kNoEffect, "`mesh` has no effect on a fleet");
   LoweredWorkload lowered;
   *lowered.completed.emplace().mutable_fleet() = std::move(work);
   return lowered;
@@ -178,13 +180,13 @@ LoweredWorkload of_fleet(FleetWorkload work, const FrontEndInput& input) {
 
 // This, the next and lower_serving() name fields of the scenario in their errors, since the mesh can be at fault too.
 LoweredWorkload of_diffusion(DiffusionWorkload work, const std::string& field, const FrontEndInput& input) {
-  within(field, [&] { complete_diffusion(work, input.pod.device.chip(), input.warnings); });
+  within(field, [&] { complete_diffusion(work, input.pod.device.chip(), input.notices); });
   LoweredWorkload lowered;
   if (find_diffusion_model(work.model()).has_transformer()) {
     MeshSpec mesh = input.mesh_spec();
-    Placement placement = place_on_mesh(mesh, default_mesh(work, input.pod.fabric), input.pod, input.warnings);
+    Placement placement = place_on_mesh(mesh, default_mesh(work, input.pod.fabric), input.pod, input.notices);
     lowered = as_lowered(
-        within(field, [&] { return lower_diffusion_transformer(work, placement, input.pod, input.warnings); }));
+        within(field, [&] { return lower_diffusion_transformer(work, placement, input.pod, input.notices); }));
     lowered.mesh = mesh.mesh();
     lowered.placement = std::move(placement);
   } else {
@@ -196,9 +198,10 @@ LoweredWorkload of_diffusion(DiffusionWorkload work, const std::string& field, c
 }
 
 LoweredWorkload of_transformer(const TransformerWorkload& work, const std::string& field, const FrontEndInput& input) {
-  PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.warnings);
+  PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.notices);
   LoweredWorkload lowered = as_lowered(within(field, [&] {
-    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod), input.pod);
+    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod), input.pod,
+                             input.notices);
   }));
   *lowered.completed.emplace().mutable_transformer() = placed.work;
   return with_model(std::move(lowered), std::move(placed));

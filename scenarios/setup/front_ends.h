@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "models/serving/requests.h"
 #include "scenarios/input/program_file.h"
@@ -13,12 +14,12 @@
 
 namespace podsim {
 
-// What a front end works from. It reads files and adds warnings, but cannot change the scenario.
+// What a front end works from. It reads files and adds notices, but cannot change the scenario.
 struct FrontEndInput {
   const ScenarioDraft& draft;
   const Pod& pod;
   InputFiles& files;
-  Warnings& warnings;
+  Notices& notices;
 
   const MeshSpec& mesh_spec() const { return draft.values().mesh_spec(); }
 };
@@ -32,6 +33,7 @@ struct LoweredWorkload {
   std::optional<Architecture> model;
   std::optional<Architecture> draft;  // Of speculative decoding.
   serving::Traffic traffic;
+  Notices notices;                // Those that are about the workload.
   bool has_scaled_times = false;  // Its ops' times were measured on another chip.
   bool is_as_measured = false;    // It replays a profile on the system that recorded it.
 };

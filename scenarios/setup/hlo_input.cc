@@ -42,7 +42,8 @@ HloContent read_hlo_content(const std::string& name, InputFiles& files) {
     throw InputError("", fmt::format("{} is no HLO proto, or is cut off", name), "dump or copy the module again");
   std::string proto;
   if (printed) proto = std::exchange(content, std::move(printed->text));
-  HloFile file = parse_hlo(decode_text(std::move(content)), files.locate(name).string());
+  const std::string place = files.locate(name).string();
+  HloFile file = parse_hlo(decode_text(std::move(content), place), place);
   if (can_partition && !is_partitioned(file.module)) {
     if (printed) return {.unpartitioned = std::move(proto)};
     return {.unpartitioned = *file.text};
@@ -64,7 +65,7 @@ std::shared_ptr<const HloFile> read_hlo(const HloWorkload& workload, const Pod& 
     PartitionedHlo partitioned = provided_partitioner()(content->unpartitioned, pod.fabric);
     HloFile file = parse_hlo(std::move(partitioned.text), files.locate(name).string() + " (once partitioned)");
     file.mesh = std::move(partitioned.mesh);
-    file.warnings = std::move(partitioned.warnings);
+    file.notices = std::move(partitioned.notices);
     return file;
   });
 }

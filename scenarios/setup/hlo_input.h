@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "models/workloads/hlo/hlo.pb.h"
 #include "models/workloads/hlo/module.h"
@@ -18,7 +19,7 @@ namespace podsim {
 struct PartitionedHlo {
   std::string text;
   std::optional<std::string> mesh;  // Of one slice, if the module names its axes.
-  std::vector<std::string> warnings;
+  Notices notices;
 };
 
 // Takes StableHLO, HLO text or an HLO proto. Many threads may call it at once. Its errors name fields of the workload.
@@ -32,7 +33,7 @@ struct HloFile {
   std::unique_ptr<const std::string> text;
   hlo::Module module;
   std::optional<std::string> mesh;
-  std::vector<std::string> warnings;
+  Notices notices;
 };
 
 // Reads the workload's module, and has it partitioned if it is not yet. Errors name fields of the workload.

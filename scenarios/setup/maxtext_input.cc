@@ -24,10 +24,10 @@ Document settings_of(const ScenarioDraft& draft) {
 }  // namespace
 
 void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaults, InputFiles& files,
-                       Warnings& warnings) {
+                       Notices& notices) {
   Scenario& scenario = draft.values();
   MaxTextRun run = within(kMaxTextField, [&] {
-    return read_maxtext_run(scenario.workload().maxtext().path(), settings_of(draft), files, warnings);
+    return read_maxtext_run(scenario.workload().maxtext().path(), settings_of(draft), files, notices);
   });
   const bool leaves_open = defaults == MaxTextDefaults::kLeftOpen;
   if (leaves_open && !run.chose_remat) run.work.clear_remat();
@@ -37,7 +37,8 @@ void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaul
 
   MeshSpec& meshes = *scenario.mutable_mesh_spec();
   const bool has_own_mesh = meshes.has_mesh() || meshes.has_dcn_mesh();
-  if (has_own_mesh) warnings.add("the scenario's `mesh` and `dcn_mesh` go before those of MaxText's keys");
+  if (has_own_mesh)
+    notices.warn("mesh_overrules_config", "the scenario's `mesh` and `dcn_mesh` go before those of MaxText's keys");
   if (!meshes.has_mesh() && (run.chose_mesh || !leaves_open)) meshes.set_mesh(run.meshes.mesh());
   if (!meshes.has_dcn_mesh()) meshes.set_dcn_mesh(run.meshes.dcn_mesh());
   for (auto& [field, written] : run.origins) {
@@ -46,14 +47,14 @@ void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaul
   *scenario.mutable_workload()->mutable_transformer() = std::move(run.work);
 }
 
-std::string maxtext_config_of(const ResolvedScenario& resolved, Warnings& warnings) {
+std::string maxtext_config_of(const ResolvedScenario& resolved, Notices& notices) {
   const Workload& workload = resolved.scenario().workload();
   return resolved.placing_errors([&] {
     if (!workload.has_transformer())
       throw InputError("workload", "only a transformer can be written as MaxText's settings",
                        "use `workload.transformer`");
     return within("workload.transformer", [&] {
-      return maxtext_settings(workload.transformer(), resolved.model(), resolved.placement(), warnings);
+      return maxtext_settings(workload.transformer(), resolved.model(), resolved.placement(), notices);
     });
   });
 }

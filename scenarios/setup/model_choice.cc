@@ -12,7 +12,7 @@ namespace podsim {
 namespace {
 
 // A model's folder stands for its config. A name on the Hugging Face Hub looks like a path, but is none.
-std::string config_path(const std::string& name, const InputFiles& files) {
+std::string config_path(const std::string& name, InputFiles& files) {
   const std::filesystem::path path = files.locate(name);
   if (std::filesystem::is_directory(path)) return name + "/config.json";
   if (files.has(name) || path.extension() == ".json") return name;
@@ -22,7 +22,7 @@ std::string config_path(const std::string& name, const InputFiles& files) {
 }
 
 // Training starts from weights in full, whatever type a checkpoint was published in.
-Architecture read_model(ModelChoice& choice, bool trains, InputFiles& files, Warnings& warnings) {
+Architecture read_model(ModelChoice& choice, bool trains, InputFiles& files, Notices& notices) {
   if (!choice.has_model() && !choice.has_override())
     throw InputError("", "`model` is missing", "name a preset, such as llama3-70b, or the path of a config.json");
   Architecture model;
@@ -32,8 +32,8 @@ Architecture read_model(ModelChoice& choice, bool trains, InputFiles& files, War
       const std::string path = config_path(choice.model(), files);
       const auto config = files.parse_once(
           path, [&] { return parse_document(files.read_text(path, kLargestDocument), files.locate(path).string()); });
-      model.MergeFrom(read_hugging_face_config(*config, warnings));
-      if (!trains) read_quantisation(*config, choice, warnings);
+      model.MergeFrom(read_hugging_face_config(*config, notices));
+      if (!trains) read_quantisation(*config, choice, notices);
     } else if (choice.has_model()) {
       model = find_model(choice.model());
     }
@@ -63,33 +63,34 @@ Architecture multi_token_module(const Architecture& served) {
 
 }  // namespace
 
-Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod, Warnings& warnings) {
+Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod, Notices& notices) {
   if (!mesh.has_mesh()) {
     mesh.set_mesh(usual);
-    if (pod.fabric.devices_per_slice() > 1) warnings.add(fmt::format("no `mesh` is given, so it is {}", usual));
+    if (pod.fabric.devices_per_slice() > 1)
+      notices.note("default_mesh", fmt::format("no `mesh` is given, so it is {}", usual));
   }
-  Placement placement(pod.fabric, mesh, warnings);
+  Placement placement(pod.fabric, mesh, notices);
   check_mesh_axes(placement);
   return placement;
 }
 
 PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
-                        InputFiles& files, Warnings& warnings) {
+                        InputFiles& files, Notices& notices) {
   Architecture model = within(field, [&] {
-    return read_model(*work.mutable_choice(), work.phase() == TransformerWorkload::TRAIN, files, warnings);
+    return read_model(*work.mutable_choice(), work.phase() == TransformerWorkload::TRAIN, files, notices);
   });
-  within(field, [&] { complete_workload(work, model, pod.device.chip(), warnings); });
-  Placement placement = place_on_mesh(mesh, default_mesh(work, model, pod.fabric.devices_per_slice()), pod, warnings);
-  warn_of_mesh(place_step(work, model, placement, pod), warnings);
+  within(field, [&] { complete_workload(work, model, pod.device.chip(), notices); });
+  Placement placement = place_on_mesh(mesh, default_mesh(work, model, pod.fabric.devices_per_slice()), pod, notices);
+  warn_of_mesh(place_step(work, model, placement, pod), notices);
   return {std::move(work), mesh.mesh(), std::move(model), std::move(placement)};
 }
 
 Architecture read_draft_model(const std::string& name, const Architecture& served, InputFiles& files,
-                              Warnings& warnings) {
+                              Notices& notices) {
   if (lower_case(name) == "mtp") return multi_token_module(served);
   ModelChoice choice;
   choice.set_model(name);
-  Architecture draft = read_model(choice, false, files, warnings);
+  Architecture draft = read_model(choice, false, files, notices);
   if (draft.encoder())
     throw InputError("", fmt::format("{} is an encoder, and drafts nothing", name), "name a small decoder");
   return draft;

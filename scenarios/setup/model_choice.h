@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "models/workloads/transformer/step.h"
 #include "scenarios/input/files.h"
@@ -15,15 +16,14 @@ struct PlacedModel {
 };
 
 // Lays a transformer's mesh on the devices. If the scenario gives none, `mesh` gets the usual one.
-Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod, Warnings& warnings);
+Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod, Notices& notices);
 
 // Reads the preset or config.json and its overrides. `field` is the workload's; errors name fields of the scenario.
 PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
-                        InputFiles& files, Warnings& warnings);
+                        InputFiles& files, Notices& notices);
 
 // A preset, a config.json, or "mtp" for the served model's own module. Throws an InputError that its caller places.
-Architecture read_draft_model(const std::string& name, const Architecture& served, InputFiles& files,
-                              Warnings& warnings);
+Architecture read_draft_model(const std::string& name, const Architecture& served, InputFiles& files, Notices& notices);
 
 // What stands for a served model when it is placed.
 TransformerWorkload decode_step_of(const ModelChoice& choice);

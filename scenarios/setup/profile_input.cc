@@ -18,17 +18,10 @@ namespace {
 namespace fs = std::filesystem;
 
 // The profiler writes plugins/profile/<date and time>/<host>.xplane.pb, with a trace of each host beside it.
-std::string file_in_profiler_folder(const std::string& name, InputFiles& files, std::vector<std::string>& warnings) {
-  constexpr int kDeepest = 4;
+std::string file_in_profiler_folder(const std::string& name, InputFiles& files, Notices& notices) {
   const fs::path folder = files.locate(name);
   std::map<fs::path, std::vector<fs::path>> sessions;
-  std::error_code ignored;
-  for (auto entry = fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied, ignored);
-       entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
-    if (entry.depth() == kDeepest) entry.disable_recursion_pending();
-    if (entry->is_regular_file(ignored) && looks_like_profile(entry->path().filename().string()))
-      sessions[entry->path().parent_path()].push_back(entry->path());
-  }
+  for (const fs::path& profile : files.profiles_in(name)) sessions[profile.parent_path()].push_back(profile);
   if (sessions.empty()) {
     throw InputError("path", fmt::format("the folder {} holds no profile", folder.string()),
                      "give the folder that jax.profiler.trace wrote to, or an .xplane.pb or .trace.json.gz file");
@@ -38,11 +31,11 @@ std::string file_in_profiler_folder(const std::string& name, InputFiles& files, 
     return path.filename().string().find(".xplane.") != std::string::npos;
   };
   if (std::ranges::any_of(hosts, is_xplane)) std::erase_if(hosts, std::not_fn(is_xplane));
-  const fs::path chosen = fs::path(name) / std::ranges::min(hosts).lexically_relative(folder);
+  const fs::path chosen = fs::path(name) / hosts.front();
   if (sessions.size() > 1 || hosts.size() > 1) {
-    warnings.push_back(
-        fmt::format("the folder holds several profiles; that of the newest session's first host is read: {}",
-                    printable(chosen.string())));
+    notices.warn("several_profiles",
+                 fmt::format("the folder holds several profiles; that of the newest session's first host is read: {}",
+                             printable(chosen.string())));
   }
   return chosen.string();
 }
@@ -59,7 +52,7 @@ std::optional<std::string> chip_of(const Profile& profile) {
 }
 
 std::unique_ptr<Pod> quietly_built(System system, InputFiles& files, const Stack& stack = {}) {
-  Warnings ignored;
+  Notices ignored;
   return build_pod(system, files, ignored, stack);
 }
 
@@ -114,9 +107,9 @@ std::unique_ptr<Pod> recorded_pod(const std::string& name, std::optional<int> sh
 
 LoadedProfile read_and_describe(const ProfileWorkload& workload, const DeviceModel& device, InputFiles& files) {
   std::error_code ignored;
-  std::vector<std::string> warnings;
+  Notices notices;
   const std::string name = fs::is_directory(files.locate(workload.path()), ignored)
-                               ? file_in_profiler_folder(workload.path(), files, warnings)
+                               ? file_in_profiler_folder(workload.path(), files, notices)
                                : workload.path();
   std::string content = within("path", [&] { return files.read(name, kLargestTrace - 1); });
   LoadedProfile loaded;
@@ -127,7 +120,7 @@ LoadedProfile read_and_describe(const ProfileWorkload& workload, const DeviceMod
     if (error.field().empty()) error.locate({files.locate(name).string(), 0});
     throw;
   }
-  loaded.measured.warnings.insert(loaded.measured.warnings.end(), warnings.begin(), warnings.end());
+  loaded.measured.notices.add(notices);
   loaded.measured.chip = chip_of(loaded.measured);
   loaded.described = describe_profile(loaded.measured, workload, device);
   return loaded;
@@ -140,10 +133,11 @@ std::shared_ptr<const LoadedProfile> load_profile(const ProfileWorkload& workloa
   return files.parse_once(workload.SerializeAsString(), [&] { return read_and_describe(workload, device, files); });
 }
 
-std::optional<std::string> recorded_on(const ProfileWorkload& workload, const Profile& profile, Warnings& warnings) {
+std::optional<std::string> recorded_on(const ProfileWorkload& workload, const Profile& profile, Notices& notices) {
   if (workload.has_recorded_on()) return workload.recorded_on();
   if (!profile.chip) {
-    warnings.add(
+    notices.warn(
+        "assumed_recording_chip",
         "the profile does not name its chip, so it is taken to be of this system's, without faults and overrides; to "
         "say "
         "otherwise, give workload.profile.recorded_on");
@@ -156,10 +150,10 @@ const Chip& chip_named_by(const std::string& recorded_on) {
   return slice ? *slice->chip : find_chip(recorded_on);
 }
 
-ReplayedStep lower_profile(const Scenario& scenario, const Pod& pod, InputFiles& files, Warnings& warnings) {
+ReplayedStep lower_profile(const Scenario& scenario, const Pod& pod, InputFiles& files, Notices& notices) {
   const ProfileWorkload& workload = scenario.workload().profile();
   const auto loaded = load_profile(workload, pod.device, files);
-  const std::string name = recorded_on(workload, loaded->measured, warnings).value_or(scenario.system().chip());
+  const std::string name = recorded_on(workload, loaded->measured, notices).value_or(scenario.system().chip());
   std::unique_ptr<Pod> recorded;
   try {
     recorded = recorded_pod(name, devices_shown(loaded->measured, loaded->described), scenario.system(), pod, files);
@@ -174,7 +168,7 @@ ReplayedStep lower_profile(const Scenario& scenario, const Pod& pod, InputFiles&
     mesh = scenario.mesh_spec();
     if (recorded->fabric.slices() != pod.fabric.slices()) mesh->clear_dcn_mesh();
   }
-  return replay_profile(loaded->measured, loaded->described, workload, {*recorded, mesh}, pod);
+  return replay_profile(loaded->measured, loaded->described, workload, {*recorded, mesh}, pod, notices);
 }
 
 }  // namespace podsim

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "analysis/storage/output_file.h"
 #include "engine/base/check.h"
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
+#include "scenarios/input/unused_values.h"
 #include "scenarios/setup/contradictions.h"
 #include "scenarios/setup/maxtext_input.h"
 #include "scenarios/setup/system.h"
@@ -69,7 +69,8 @@ bool draws_at_random(const Workload& workload) {
 
 }  // namespace
 
-ResolvedScenario::ResolvedScenario(ScenarioDraft draft) : draft_(std::move(draft)), files_(draft_.input_files()) {
+ResolvedScenario::ResolvedScenario(ScenarioDraft draft)
+    : draft_(std::move(draft)), files_(draft_.input_files()), notices_(draft_.file().notices()) {
   placing_errors([&] {
     check_needed_fields(scenario());
     const bool has_jobs = !scenario().workload().jobs().empty();
@@ -78,7 +79,7 @@ ResolvedScenario::ResolvedScenario(ScenarioDraft draft) : draft_(std::move(draft
     fill_defaults(*draft_.values().mutable_options());
     resolve_system();
     const RunOptions& options = scenario().options().run();
-    warnings_.no_effect(
+    notices_.no_effect(
         options.seed() != RunOptions().seed() && options.jitter() == 0 && !draws_at_random(scenario().workload()),
         "options.seed", "without jitter; serving and fleets have a `seed` of their own");
     if (has_jobs) return resolve_jobs();
@@ -88,14 +89,15 @@ ResolvedScenario::ResolvedScenario(ScenarioDraft draft) : draft_(std::move(draft
 
 void ResolvedScenario::resolve_system() {
   const Stack stack = choose_stack(scenario(), files_);
-  pod_ = within("system", [&] { return build_pod(*draft_.values().mutable_system(), files_, warnings_, stack); });
-  warnings_.no_effect(scenario().has_stack() && pod_->device.ideal(), "stack", "on an ideal system");
+  pod_ = within("system", [&] { return build_pod(*draft_.values().mutable_system(), files_, notices_, stack); });
+  notices_.no_effect(scenario().has_stack() && pod_->device.ideal(), "stack", "on an ideal system");
   if (scenario().workload().has_fleet()) return;
-  warn_of_unreal(*pod_, warnings_);
-  warn_of_provisional_figures(pod_->device.chip(), warnings_);
+  warn_of_unreal(*pod_, notices_);
+  warn_of_provisional_figures(pod_->device.chip(), notices_);
   const Chip::Source* fit = source_of(pod_->device.chip(), "mxu_efficiency");
   if (!pod_->device.ideal() && (fit == nullptr || fit->status() == Chip::Source::ESTIMATED)) {
-    warnings_.add(fmt::format("no measurement stands behind {}'s sustained rates; see docs/accuracy.md",
+    notices_.warn("unmeasured_chip",
+                  fmt::format("no measurement stands behind {}'s sustained rates; see docs/accuracy.md",
                               pod_->device.chip().name()));
   }
 }
@@ -103,26 +105,33 @@ void ResolvedScenario::resolve_system() {
 LoweredWorkload ResolvedScenario::resolve_workload(ScenarioDraft& draft, const Pod& pod) {
   Scenario& values = draft.values();
   if (values.workload().has_maxtext()) {
-    translate_maxtext(draft, pod.fabric.devices(), MaxTextDefaults::kFilledIn, files_, warnings_);
+    translate_maxtext(draft, pod.fabric.devices(), MaxTextDefaults::kFilledIn, files_, notices_);
     fill_workload_defaults(*values.mutable_workload());
   }
-  LoweredWorkload lowered = lower_workload({draft, pod, files_, warnings_});
+  Notices own;
+  LoweredWorkload lowered = lower_workload({draft, pod, files_, own});
+  if (lowered.program) {
+    own.add(lowered.program->notices);
+    for (const std::string& assumption : lowered.program->program.assumptions()) own.warn(kAssumption, assumption);
+  }
+  notices_.add(own);
+  lowered.notices = std::move(own);
   if (lowered.completed) *values.mutable_workload() = *lowered.completed;
   if (lowered.mesh) values.mutable_mesh_spec()->set_mesh(*lowered.mesh);
   if (lowered.program) {
     const Program& program = lowered.program->program;
-    if (program.ops().empty()) warnings_.add("the workload has nothing to do");
-    for (const std::string& assumption : program.assumptions()) warnings_.add(assumption);
+    if (program.ops().empty()) notices_.warn("empty_workload", "the workload has nothing to do");
     if (!values.mesh_spec().has_mesh() && program.has_mesh()) {
       values.mutable_mesh_spec()->set_mesh(program.mesh());
       if (values.workload().has_hlo() && program.mesh().find(',') != std::string::npos) {
-        warnings_.add(
+        notices_.warn(
+            "inferred_mesh",
             fmt::format("mesh {} is inferred from the module's groups; give `mesh` if yours differs", program.mesh()));
       }
     }
-    if (!lowered.placement) lowered.placement.emplace(pod.fabric, values.mesh_spec(), warnings_);
+    if (!lowered.placement) lowered.placement.emplace(pod.fabric, values.mesh_spec(), notices_);
   }
-  warn_of_contradictions(values, pod, lowered, warnings_);
+  warn_of_contradictions(values, pod, lowered, notices_);
   return lowered;
 }
 
@@ -131,7 +140,7 @@ void ResolvedScenario::resolve_jobs() {
   job_sites_ = within("workload", [&] { return allot_chips(workload, *pod_); });
   if (scenario().mesh_spec().ByteSizeLong() > 0)
     throw InputError("mesh", "each job has a mesh of its own", "move `mesh`, `dcn_mesh` and `placement` into the jobs");
-  lowered_.placement.emplace(pod_->fabric, MeshSpec(), warnings_);
+  lowered_.placement.emplace(pod_->fabric, MeshSpec(), notices_);
   for (int index = 0; index < workload.jobs_size(); ++index) {
     const auto& [part, pod] = job_sites_[index];
     ScenarioDraft own = draft_of_job(draft_, index);
@@ -145,7 +154,7 @@ void ResolvedScenario::resolve_jobs() {
     const LoweredWorkload& lowered = lowered_jobs_.back();
     if (!lowered.program || !lowered.placement) fail_invariant("a job is a program with a placement");
     jobs_.push_back({job.name(), pod.get(), &lowered.program->program, lowered.placement->moved_to(part, pod_->fabric),
-                     Placement(pod->fabric, MeshSpec(), warnings_).moved_to(part, pod_->fabric)});
+                     Placement(pod->fabric, MeshSpec(), notices_).moved_to(part, pod_->fabric)});
     jobs_.back().wait_for_start.set_label("before the job starts");
     jobs_.back().wait_for_start.set_delay(job.start());
   }
@@ -176,7 +185,7 @@ const Architecture& ResolvedScenario::model() const {
 std::string ResolvedScenario::yaml(Paths paths) const {
   Scenario shown = scenario();
   if (paths == Paths::kAbsolute) make_paths_absolute(shown, files_);
-  std::string text = to_yaml(shown);
+  std::string text = without_unused_values(to_document(shown)).to_block_yaml();
   for (const auto& [name, fingerprint] : inputs())
     text += fmt::format("{}{}: {}\n", kInputComment, yaml_scalar(name), fingerprint);
   return text;
@@ -187,11 +196,11 @@ Program ResolvedScenario::standalone_program() const {
     throw draft_.document().nearest("workload").error("this workload is no single program", "run it with `podsim run`");
   Program standalone = *program();
   if (scenario().mesh_spec().has_mesh()) standalone.set_mesh(scenario().mesh_spec().mesh());
+  standalone.clear_assumptions();
+  for (const auto& [code, level, text] : lowered_.notices.all()) {
+    if (level == Notices::Level::kWarning) standalone.add_assumptions(text);
+  }
   return standalone;
-}
-
-void ResolvedScenario::check_output(const std::filesystem::path& path) const {
-  for (const auto& [name, fingerprint] : inputs()) check_output_path(path, files_.locate(name));
 }
 
 }  // namespace podsim

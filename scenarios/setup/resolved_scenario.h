@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/pod/placed_job.h"
 #include "scenarios/setup/front_ends.h"
 #include "scenarios/setup/jobs.h"
@@ -25,8 +26,8 @@ class ResolvedScenario {
   // With every default filled in.
   const Scenario& scenario() const { return draft_.values(); }
   const Pod& pod() const { return *pod_; }
-  const InputFiles::Fingerprints& inputs() const { return files_.fingerprints(); }
-  const Warnings& warnings() const { return warnings_; }
+  std::vector<InputLog::Entry> inputs() const { return files_.fingerprints(); }
+  const Notices& notices() const { return notices_; }
 
   // A fleet has no placement, and only a transformer or a served model has an architecture.
   const Placement& placement() const;
@@ -51,9 +52,6 @@ class ResolvedScenario {
 
   // The workload as a program that runs to the same result on the same system. Throws an InputError if it is none.
   Program standalone_program() const;
-
-  // Throws an InputError if a file written there would replace one that the scenario names.
-  void check_output(const std::filesystem::path& path) const;
 
   // Runs `body`, whose errors name fields of the scenario, and places them.
   template <typename Body>
@@ -80,7 +78,7 @@ class ResolvedScenario {
 
   ScenarioDraft draft_;
   InputFiles files_;
-  Warnings warnings_;
+  Notices notices_;
   std::unique_ptr<const Pod> pod_;
   LoweredWorkload lowered_;
   std::vector<JobSite> job_sites_;

@@ -32,7 +32,11 @@ class ScenarioDraft {
 
   // From now on, this draft and its copies parse each input file once. A single run does without, to save memory.
   void share_inputs(std::shared_ptr<InputCache> cache = std::make_shared<InputCache>()) { cache_ = std::move(cache); }
-  InputFiles input_files() const { return InputFiles(file_->folder(), cache_); }
+  // From now on, they log their inputs there, and not in the file's log.
+  void log_inputs_in(std::shared_ptr<InputLog> log) { log_ = std::move(log); }
+  InputFiles input_files() const { return {file_->folder(), log_, cache_}; }
+
+  const ScenarioFile& file() const { return *file_; }
 
   // The file's text, with the changes whose origins were noted.
   Document document() const;
@@ -52,6 +56,7 @@ class ScenarioDraft {
   Scenario values_;
   std::shared_ptr<const ScenarioFile> file_;
   std::vector<std::pair<std::string, Document>> origins_;
+  std::shared_ptr<InputLog> log_ = file_->inputs();
   std::shared_ptr<InputCache> cache_;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/notices.h"
 #include "engine/base/quantity.h"
 #include "models/serving/serve.h"
 #include "scenarios/input/request_log.h"
@@ -30,12 +31,14 @@ serving::Traffic drawn_traffic(ServingWorkload& work) {
 }
 
 // A log without times arrives as the scenario says, or else as its benchmark was run.
-void choose_arrivals(ServingWorkload& work, const RequestLog& log, Warnings& warnings) {
-  if (work.has_concurrency() && log.has_times) warnings.add("with `concurrency`, the log gives only the lengths");
+void choose_arrivals(ServingWorkload& work, const RequestLog& log, Notices& notices) {
+  if (work.has_concurrency() && log.has_times)
+    notices.warn("arrivals_ignored", "with `concurrency`, the log gives only the lengths");
   if (log.has_times || work.has_requests_per_s() || work.has_concurrency()) return;
   if (log.requests_per_s) {
     work.set_requests_per_s(*log.requests_per_s);
-    if (log.concurrency) warnings.add("the benchmark's rate is kept, but not its `max_concurrency`");
+    if (log.concurrency)
+      notices.warn("concurrency_ignored", "the benchmark's rate is kept, but not its `max_concurrency`");
   } else if (log.concurrency) {
     work.set_concurrency(std::min(*log.concurrency, static_cast<int>(log.entries.size())));
   } else {
@@ -44,7 +47,7 @@ void choose_arrivals(ServingWorkload& work, const RequestLog& log, Warnings& war
   }
 }
 
-serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Warnings& warnings) {
+serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Notices& notices) {
   if (work.has_input_tokens() || work.has_output_tokens() || work.has_length_spread())
     throw InputError("path", "the log already gives the lengths", "leave out the token counts and `length_spread`");
   const auto log = files.parse_once(fmt::format("{} {}", work.requests(), work.path()), [&] {
@@ -52,8 +55,8 @@ serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Warnin
     return read_request_log(text, files.locate(work.path()).string(),
                             work.has_requests() ? std::optional(work.requests()) : std::nullopt);
   });
-  for (const std::string& assumption : log->assumptions) warnings.add(assumption);
-  choose_arrivals(work, *log, warnings);
+  for (const std::string& assumption : log->assumptions) notices.warn("request_log", assumption);
+  choose_arrivals(work, *log, notices);
   if (work.has_shared_prefix() && !log->prefix_ids.empty())
     throw InputError("shared_prefix", "the log brings its own prefixes", "leave this out");
 
@@ -79,10 +82,10 @@ serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Warnin
   return traffic;
 }
 
-serving::Traffic traffic_of(ServingWorkload& work, InputFiles& files, Warnings& warnings) {
+serving::Traffic traffic_of(ServingWorkload& work, InputFiles& files, Notices& notices) {
   if (work.has_requests_per_s() && work.has_concurrency())
     throw InputError("", "the arrivals must be given once", "give `requests_per_s` or `concurrency`");
-  serving::Traffic traffic = work.has_path() ? logged_traffic(work, files, warnings) : drawn_traffic(work);
+  serving::Traffic traffic = work.has_path() ? logged_traffic(work, files, notices) : drawn_traffic(work);
   if (work.has_shared_prefix())
     serving::share_prefixes(traffic, work.shared_prefix().tokens(), work.shared_prefix().groups(), work.seed());
   if (work.has_requests_per_s())
@@ -106,7 +109,7 @@ void check_size(const ServingWorkload& work, const serving::Traffic& traffic) {
 
 LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input) {
   PlacedModel placed =
-      place_model(decode_step_of(work.choice()), field, input.mesh_spec(), input.pod, input.files, input.warnings);
+      place_model(decode_step_of(work.choice()), field, input.mesh_spec(), input.pod, input.files, input.notices);
   *work.mutable_choice() = placed.work.choice();
   LoweredWorkload lowered;
   within(field, [&] {
@@ -114,17 +117,19 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
     const bool has_state = placed.model.has_delta_net() || placed.model.has_mamba();
     // Servers leave the prefix cache off for these, since a state can only be resumed where it was saved.
     if (has_state && !chose_prefix_cache && !work.has_shared_prefix()) work.set_prefix_cache(false);
-    serving::complete_serving(work, input.pod, placed.placement, input.warnings);
+    serving::complete_serving(work, input.pod, placed.placement, input.notices);
     if (has_state && work.prefix_cache())
-      input.warnings.add(
+      input.notices.warn(
+          "assumed_recurrent_prefix",
           "a cached prefix is taken to hold the recurrent state at each of its blocks, in no further memory");
-    lowered.traffic = traffic_of(work, input.files, input.warnings);
+    lowered.traffic = traffic_of(work, input.files, input.notices);
     check_size(work, lowered.traffic);
     if (!chose_prefix_cache && !work.prefix_cache() && lowered.traffic.requests.front().prefix_tokens > 0)
-      input.warnings.add("the log's prefixes are computed anew each time; `prefix_cache: true` reuses them");
+      input.notices.warn("prefixes_not_cached",
+                         "the log's prefixes are computed anew each time; `prefix_cache: true` reuses them");
     if (!work.speculation().has_draft()) return;
     lowered.draft = within("speculation.draft", [&] {
-      return read_draft_model(work.speculation().draft(), placed.model, input.files, input.warnings);
+      return read_draft_model(work.speculation().draft(), placed.model, input.files, input.notices);
     });
   });
   *lowered.completed.emplace().mutable_serving() = std::move(work);

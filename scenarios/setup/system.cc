@@ -7,23 +7,30 @@
 #include "models/stacks/stacks.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/table.h"
+#include "scenarios/input/upgrade.h"
 #include "topology/placement/slice_rules.h"
 
 namespace podsim {
 namespace {
 
-Chip read_chip_file(const std::string& name, InputFiles& files) {
-  const Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+struct ReadChip {
+  Chip chip;
+  Notices notices;
+};
+
+ReadChip read_chip_file(const std::string& name, InputFiles& files) {
+  Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  ReadChip read;
+  upgrade(document, *ChipFile::descriptor(), read.notices);
   ChipFile given;
   read_message(document, given);
-  return placed_in(document, [&] {
-    Chip chip = given.has_base() ? within("base", [&] { return find_chip(given.base()); }) : Chip();
-    if (given.has_base() && !chip.has_generation()) chip.set_generation(chip.name());
-    chip.set_name(std::filesystem::path(name).stem().string());
-    change_figures(chip, given.figures(), name);
-    check_complete(chip);
-    return chip;
+  placed_in(document, [&] {
+    if (given.has_base()) read.chip = within("base", [&] { return find_chip(given.base()); });
+    read.chip.set_name(std::filesystem::path(name).stem().string());
+    change_figures(read.chip, given.figures(), name);
+    check_complete(read.chip);
   });
+  return read;
 }
 
 Stack read_stack_file(const std::string& name, InputFiles& files) {
@@ -36,7 +43,7 @@ Stack read_stack_file(const std::string& name, InputFiles& files) {
 
 // A slice's name gives the chip and the shape. A chip file may stand in for that chip, and another shape of the same
 // size for that shape.
-Chip choose_chip(System& system, InputFiles& files) {
+Chip choose_chip(System& system, InputFiles& files, Notices& notices) {
   std::optional<NamedSlice> slice;
   if (system.has_slice()) slice = within("slice", [&] { return find_slice(system.slice()); });
   if (!slice && !system.has_chip())
@@ -46,7 +53,9 @@ Chip choose_chip(System& system, InputFiles& files) {
   const bool is_own = is_file_name(system.chip());
   Chip chip = within("chip", [&] {
     if (!is_own) return find_chip(system.chip());
-    return *files.parse_once(system.chip(), [&] { return read_chip_file(system.chip(), files); });
+    const auto read = files.parse_once(system.chip(), [&] { return read_chip_file(system.chip(), files); });
+    notices.add(read->notices);
+    return read->chip;
   });
   if (!is_own) system.set_chip(chip.name());
   Layout& layout = *system.mutable_layout();
@@ -112,29 +121,29 @@ Layout with_cables(Layout layout, InputFiles& files) {
 }
 
 // A misspelt end of a cable makes a switch of its own.
-void warn_of_loose_ends(const Pod& pod, Warnings& warnings) {
+void warn_of_loose_ends(const Pod& pod, Notices& notices) {
   const Fabric& fabric = pod.fabric;
   for (Node node = fabric.chips_per_slice(); node < fabric.nodes(); ++node) {
     if (fabric.first_link(node + 1) - fabric.first_link(node) == 1)
-      warnings.add(fmt::format("switch {} has one cable, so it carries nothing; check its spelling",
-                               in_quotes(fabric.switches()[node - fabric.chips_per_slice()])));
+      notices.warn("loose_switch", fmt::format("switch {} has one cable, so it carries nothing; check its spelling",
+                                               in_quotes(fabric.switches()[node - fabric.chips_per_slice()])));
   }
   if (std::ranges::none_of(pod.layout.links(), &CustomLink::has_bandwidth))
-    warnings.add("no cable has a `bandwidth`, so each has the chip's ici_bandwidth");
+    notices.warn("default_bandwidth", "no cable has a `bandwidth`, so each has the chip's ici_bandwidth");
 }
 
 }  // namespace
 
-void warn_of_unreal(const Pod& pod, Warnings& warnings) {
+void warn_of_unreal(const Pod& pod, Notices& notices) {
   const Fabric& fabric = pod.fabric;
-  if (!pod.layout.links().empty()) warn_of_loose_ends(pod, warnings);
+  if (!pod.layout.links().empty()) warn_of_loose_ends(pod, notices);
   if (fabric.style() != Fabric::Style::kTorus) return;
   const std::string name =
       fmt::format("{} {}", pod.device.chip().name(), fabric.shape().text(fabric.spec().torus_dimensions()));
   if (const auto reason = why_not_offered(fabric.spec(), fabric.shape())) {
-    warnings.add(fmt::format("{} cannot be rented: {}", name, *reason));
+    notices.warn("not_for_rent", fmt::format("{} cannot be rented: {}", name, *reason));
   } else if (fabric.wrap() != default_wrap(fabric.spec(), fabric.shape())) {
-    warnings.add(fmt::format("a real {} does not wrap this way", name));
+    notices.warn("unreal_wraparound", fmt::format("a real {} does not wrap this way", name));
   }
 }
 
@@ -151,26 +160,24 @@ Stack choose_stack(const Scenario& scenario, InputFiles& files) {
   });
 }
 
-std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings, const Stack& stack) {
-  Chip chip = choose_chip(system, files);
+std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Notices& notices, const Stack& stack) {
+  Chip chip = choose_chip(system, files, notices);
   if (system.has_override()) {
-    change_figures(chip, system.override(), "the scenario");
-    within("override", [&] { check_complete(chip); });
+    within("override", [&] {
+      change_figures(chip, system.override(), "the scenario");
+      check_complete(chip);
+    });
     if (system.ideal() && system.override().has_calibration())
-      warnings.add("an ideal system ignores the efficiencies and launch costs in `override`");
+      notices.warn(kNoEffect, "an ideal system ignores the efficiencies and launch costs in `override`");
   }
-  if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, warnings);
+  if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, notices);
   auto pod =
-      std::make_unique<Pod>(chip, system.ideal(), with_cables(system.layout(), files), stack_on(stack, chip, warnings));
+      std::make_unique<Pod>(chip, system.ideal(), with_cables(system.layout(), files), stack_on(stack, chip, notices));
 
   Layout& layout = *system.mutable_layout();
-  const Chip::Source* spread = source_of(chip, "slice_spread");
-  if (layout.slices() > 1 && spread != nullptr && spread->status() == Chip::Source::GIVEN)
-    warnings.add(
-        "`slice_spread` is retired and has no effect; a stack's `dcn_message_time` is what further slices cost");
   if (layout.slices() == 1 && layout.dcn_oversubscription() > 1)
-    warnings.add("dcn_oversubscription has no effect on a single slice");
-  warnings.no_effect(layout.slices() == 1 && layout.has_dcn_core(), "dcn_core", "on a single slice");
+    notices.warn(kNoEffect, "dcn_oversubscription has no effect on a single slice");
+  notices.no_effect(layout.slices() == 1 && layout.has_dcn_core(), "dcn_core", "on a single slice");
   if (layout.has_topology()) return pod;
   layout.set_shape(pod->fabric.shape().text(chip.fabric().torus_dimensions()));
   layout.clear_wrap();

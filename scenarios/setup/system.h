@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "scenarios/input/files.h"
 #include "scenarios/scenario.pb.h"
@@ -12,13 +13,13 @@ namespace podsim {
 bool is_file_name(std::string_view name);
 
 // Warns of a torus that cannot be rented as one slice.
-void warn_of_unreal(const Pod& pod, Warnings& warnings);
+void warn_of_unreal(const Pod& pod, Notices& notices);
 
 // The stack that the scenario names, or the default. Errors name fields of the scenario.
 Stack choose_stack(const Scenario& scenario, InputFiles& files);
 
 // Builds the hardware, and fills in the chip, shape and wraparound that `system` left to defaults.
 // Errors name fields of `system`.
-std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Warnings& warnings, const Stack& stack = {});
+std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Notices& notices, const Stack& stack = {});
 
 }  // namespace podsim

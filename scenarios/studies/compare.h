@@ -5,7 +5,7 @@
 
 namespace podsim {
 
-// Predicts the ops of a scenario's profile on its system. `output` is a file that will be written, or empty.
-Comparison compare_scenario(ScenarioDraft draft, const std::filesystem::path& output = {});
+// Predicts the ops of a scenario's profile on its system.
+Comparison compare_scenario(ScenarioDraft draft);
 
 }  // namespace podsim

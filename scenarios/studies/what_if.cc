@@ -53,7 +53,8 @@ double seconds_of(const Summary& summary) {
 
 }  // namespace
 
-WhatIf ask_what_if(const ScenarioDraft& draft, const Chip& chip, const Summary& summary, const Progress& progress) {
+WhatIf ask_what_if(const ScenarioDraft& draft, const Summary& summary, const Progress& progress) {
+  const Chip chip = ResolvedScenario(draft).pod().device.chip();
   WhatIf answer;
   *answer.mutable_summary() = summary;
   for (int i = 0; i < std::ssize(kDoublings); ++i) {

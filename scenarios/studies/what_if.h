@@ -7,6 +7,6 @@ namespace podsim {
 
 // Simulates again with the MXU, HBM, ICI and DCN doubled in turn. `chip` and `summary` are those of the scenario as it
 // stands.
-WhatIf ask_what_if(const ScenarioDraft& draft, const Chip& chip, const Summary& summary, const Progress& progress);
+WhatIf ask_what_if(const ScenarioDraft& draft, const Summary& summary, const Progress& progress);
 
 }  // namespace podsim

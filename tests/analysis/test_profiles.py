@@ -119,7 +119,7 @@ def test_a_fusion_without_its_body_costs_what_its_matmul_does(podsim, seed):
     draw = random.Random(seed)
     m, k, n = (draw.choice([16, 384, 1024, 5120]) for _ in range(3))
     got = ops_of(compare(podsim, write(podsim, [made.matmul(1, m, max(k, 128), max(n, 128), 50)]), ONE_CHIP))
-    ops = [{"compute": {"time": "1 ms"}}, {"matmul": {"m": m, "k": max(k, 128), "n": max(n, 128)}}]
+    ops = [{"compute": {}, "time": "1 ms"}, {"matmul": {"m": m, "k": max(k, 128), "n": max(n, 128)}}]
     with_it, without = (
         podsim.summary({"system": ONE_CHIP, "workload": {"program": {"ops": own}}})["time_s"] for own in (ops, ops[:1]))
     assert got["fusion.1"]["predicted_s"] == approx(with_it - without, rel=1e-4)

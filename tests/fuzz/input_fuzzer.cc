@@ -26,7 +26,7 @@ bool is_accepted(Read read) {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace podsim;
   std::string text;
-  is_accepted([&] { text = decode_text({reinterpret_cast<const char*>(data), size}); });
+  is_accepted([&] { text = decode_text({reinterpret_cast<const char*>(data), size}, "fuzz"); });
 
   std::string printed;
   if (is_accepted([&] { printed = to_yaml(ScenarioFile(text, "fuzz.yaml").read()); }) &&

@@ -3,6 +3,7 @@
 #include "models/chips/catalog.h"
 #include "models/workloads/chakra/rank_trace.h"
 #include "models/workloads/hlo/lower_hlo.h"
+#include "models/workloads/hlo/parser.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace podsim;
@@ -13,13 +14,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     return Fabric(device.chip().fabric(), layout);
   }();
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
+  Notices notices;
   try {
     if (bytes.starts_with("Hlo")) {
-      lower_hlo(bytes, "fuzz.hlo", {}, device, fabric);
+      lower_hlo(hlo::parse_module(bytes, "fuzz.hlo"), {}, device, fabric, notices);
     } else {
       ChakraGroups groups;
-      Warnings warnings;
-      read_rank_trace(bytes, "fuzz.et", ChakraWorkload::MODEL, groups, warnings);
+      read_rank_trace(bytes, "fuzz.et", ChakraWorkload::MODEL, groups, notices);
     }
   } catch (const InputError&) {
     return 0;

@@ -42,8 +42,8 @@ TEST(Executor, LetsACollectiveCompeteWithComputeForHbm) {
 
 TEST(Executor, RunsOneComputeOpAtATimeTheEarliestReady) {
   const std::string ops =
-      "{name: wait, delay: 1 s, async: true}, {name: late, compute: {time: 1 s}, async: true, after: wait},"
-      "{compute: {time: 2 s}, async: true}, {delay: 5 s, after: late}";
+      "{name: wait, delay: 1 s, async: true}, {name: late, compute: {}, time: 1 s, async: true, after: wait},"
+      "{compute: {}, time: 2 s, async: true}, {delay: 5 s, after: late}";
   EXPECT_THAT(seconds(ideal("1") + program(ops)), Near(2 + 1 + 5));
 }
 
@@ -59,9 +59,10 @@ TEST(Executor, AfterReachesBackATripAndRepeatsMayBeAsync) {
 }
 
 TEST(Executor, AfterARepeatWaitsForAllThatItIssued) {
-  EXPECT_THAT(seconds(ideal("1") + program("{name: r, repeat: {times: 3, ops: [{compute: {time: 1 s}, async: true}]}}, "
-                                           "{delay: 1 s}, {delay: 2 s, after: r}")),
-              Near(3 + 2));
+  EXPECT_THAT(
+      seconds(ideal("1") + program("{name: r, repeat: {times: 3, ops: [{compute: {}, time: 1 s, async: true}]}}, "
+                                   "{delay: 1 s}, {delay: 2 s, after: r}")),
+      Near(3 + 2));
 }
 
 TEST(Executor, RefusesWhatWouldSilentlyMeanSomethingElse) {
@@ -70,7 +71,7 @@ TEST(Executor, RefusesWhatWouldSilentlyMeanSomethingElse) {
   EXPECT_THAT(refusal(ideal("2") + program("{delay: 1 s, devices: []}")), HasSubstr("`devices` is empty"));
   EXPECT_THAT(refusal(ideal("2") + collective("kind: permute, size: 1, pairs: []")), HasSubstr("`pairs` is empty"));
   EXPECT_THAT(refusal(ideal("2") + program("{delay: 1 s}"), {"system.faults[1].factor=0"}), HasSubstr("0 items"));
-  EXPECT_THAT(warnings_of(run(ideal("1") + program("{compute: {time: 1 ms, flops: 1e15}}"))),
+  EXPECT_THAT(warnings_of(run(ideal("1") + program("{compute: {flops: 1e15}, time: 1 ms}"))),
               HasSubstr("could not do"));
 }
 
@@ -104,7 +105,7 @@ TEST(Executor, NamesWhoWaitsAndWhoDisagrees) {
 
 TEST(Jitter, AddsTheMeanOfAHalfNormalAndFollowsItsSeed) {
   const std::string scenario =
-      ideal("1") + "options: {jitter: 0.1}\n" + program("{repeat: {times: 10000, ops: [{compute: {time: 1 ms}}]}}");
+      ideal("1") + "options: {jitter: 0.1}\n" + program("{repeat: {times: 10000, ops: [{compute: {}, time: 1 ms}]}}");
   EXPECT_THAT(seconds(scenario), Near(10 * (1 + 0.1 * std::sqrt(2 / std::numbers::pi)), 2e-3));
   EXPECT_EQ(seconds(scenario), seconds(scenario));
   EXPECT_NE(seconds(scenario), seconds(scenario, {"options.seed=2"}));

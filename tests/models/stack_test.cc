@@ -49,7 +49,7 @@ TEST(Stack, HostsTakeTheirTimeForEachMessageBetweenSlices) {
   const std::string stack = "stack: " + folder.write("s.yaml", "dcn_message_time: 1 ms\n") + "\n";
   for (const int slices : {2, 8}) {
     const Summary summary = run(stack + round_system(fmt::format("chip: v5p, shape: 1x1x1, slices: {}", slices)) +
-                                program("{compute: {time: 1 s}}, {collective: {kind: all_reduce, size: 8}}"));
+                                program("{compute: {}, time: 1 s}, {collective: {kind: all_reduce, size: 8}}"));
     EXPECT_THAT(summary.breakdown().dcn_s(), Near(2 * (slices - 1) * 1e-3, 0.01));
     EXPECT_THAT(summary.time_s() - summary.breakdown().dcn_s(), Near(1));
   }
@@ -150,7 +150,7 @@ TEST(HbmSharing, ACollectiveTakesWhatKernelsLeave) {
                    program(fmt::format("{{collective: {{kind: permute, size: 5 GB}}, async: true}}, {}", kernel)));
   };
   EXPECT_THAT(beside("{compute: {bytes: 100 GB}}"), Near(1 + 0.1, 1e-3));
-  EXPECT_THAT(beside("{compute: {bytes: 50 GB, time: 1 s}}"), Near(1, 1e-3));
+  EXPECT_THAT(beside("{compute: {bytes: 50 GB}, time: 1 s}"), Near(1, 1e-3));
 }
 
 TEST(HbmSharing, ABackgroundCopyDoesNotStarveACollective) {

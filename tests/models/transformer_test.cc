@@ -140,13 +140,14 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
     Layout layout;
     layout.set_shape("2x4");
     const Pod pod(find_chip("v5e"), false, layout);
-    Warnings unheard;
+    Notices unheard;
     const Placement placement(pod.fabric, mesh, unheard);
     complete_workload(work, find_model(name), pod.device.chip(), unheard);
     Architecture model = find_model(name);
     complete_architecture(model);
     const TransformerStep step = resolve_step(work, model, placement, pod);
-    const Program lowered = lower_transformer(step, pod);
+    Notices unheard;
+    const Program lowered = lower_transformer(step, pod, unheard);
     const RunRecord record = execute(FoldedPlan(pod, placement, lowered, RunOptions(), unheard));
     const StepBounds least = least_of_step(step, pod.device, 4 * pod.fabric.spec().ici_bandwidth());
     EXPECT_THAT(least.seconds / to_seconds(record.time), Between(0.02, 1));

@@ -137,7 +137,7 @@ def test_many_threads_may_run_at_once():
 
 def test_a_long_run_draws_its_progress_and_stops_on_ctrl_c():
     """Python draws the bar while the run goes on, so this also shows that the run has released the GIL."""
-    ops = [{"repeat": {"times": 10**7, "ops": [{"compute": {"time": "1 us"}}]}}]
+    ops = [{"repeat": {"times": 10**7, "ops": [{"compute": {}, "time": "1 us"}]}}]
     scenario = {"system": SYSTEM, "options": {"jitter": 0.1}, "workload": {"program": {"ops": ops}}}
     code = f"import podsim\ntry: podsim.run({scenario}, timeline='t.h5')\nexcept KeyboardInterrupt: print('stopped')"
     screen, terminal = pty.openpty()

@@ -101,7 +101,7 @@ def test_a_bad_value_is_placed_and_spoils_only_its_own_points(podsim):
         "  - {path: workload.collective.size, values: [1 MB, much, null]}\n",
     )
     podsim("sweep", "s.yaml", "--vary", "mesh=a=4,a=3", "-o", "out")
-    flag, value, missing = "'--vary mesh=a=4,a=3", "s.yaml:5:53", "s.yaml:3:15"
+    flag, value, missing = "'--vary mesh", "s.yaml:5:53", "s.yaml:3:15"
     assert [row["message"].split(": ")[0] for row in rows(podsim, "out")] == ["", flag, value, value, missing, missing]
 
 

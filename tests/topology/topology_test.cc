@@ -21,10 +21,10 @@ Fabric fabric_of(const std::string& chip, const std::string& shape, bool twisted
   return {find_chip(chip).fabric(), layout};
 }
 
-Placement placement_of(const Fabric& fabric, const std::string& mesh, Warnings& warnings) {
+Placement placement_of(const Fabric& fabric, const std::string& mesh, Notices& notices) {
   MeshSpec spec;
   spec.set_mesh(mesh);
-  return {fabric, spec, warnings};
+  return {fabric, spec, notices};
 }
 
 std::vector<DeviceId> all_devices(const Fabric& fabric) {
@@ -57,8 +57,8 @@ TEST(Distances, InConstantTimeAreThoseOfASearch) {
       for (Node to = 0; to < fabric.chips(); ++to) ASSERT_EQ(fabric.torus_distance(from, to), hops[to]);
       total += std::accumulate(hops.begin(), hops.end(), 0);
     }
-    Warnings warnings;
-    EXPECT_NEAR(describe_topology(fabric, placement_of(fabric, "a=-1", warnings)).mean_hops(),
+    Notices notices;
+    EXPECT_NEAR(describe_topology(fabric, placement_of(fabric, "a=-1", notices)).mean_hops(),
                 total / fabric.chips() / (fabric.chips() - 1), 1e-9);
   }
 }
@@ -137,9 +137,9 @@ TEST(Placement, FollowsJax) {
   const auto last_axis = [](const std::string& chip, const std::string& shape, const std::string& mesh,
                             std::size_t warned) {
     const Fabric fabric = fabric_of(chip, shape);
-    Warnings warnings;
-    const Placement placement = placement_of(fabric, mesh, warnings);
-    EXPECT_EQ(warnings.all().size(), warned);
+    Notices notices;
+    const Placement placement = placement_of(fabric, mesh, notices);
+    EXPECT_EQ(notices.all().size(), warned);
     for (int rank = 0; rank < fabric.devices(); ++rank) EXPECT_EQ(placement.rank_of(placement.device_of(rank)), rank);
     return describe_topology(fabric, placement).mesh(1).lands_on();
   };

@@ -159,7 +159,7 @@ bool applies(const FabricSpec::MeshOrder& fixed, const Fabric& fabric, const std
 }  // namespace
 
 std::vector<DeviceId> order_devices(const Fabric& fabric, const std::vector<MeshAxis>& axes, const MeshSpec& spec,
-                                    Warnings& warnings) {
+                                    Notices& notices) {
   const int devices = fabric.devices_per_slice();
   const MeshSpec::Choice& choice = spec.placement();
   if (!choice.order().empty()) {
@@ -180,10 +180,10 @@ std::vector<DeviceId> order_devices(const Fabric& fabric, const std::vector<Mesh
   const Factors sides = sides_of(fabric);
   const Assignment pinned = pinned_by_user(sides, axes, choice);
   if (const auto whole = assign(sides, axes, pinned, false)) return expand(sides, *whole);
-  warnings.add(
-      fmt::format("mesh {} does not fit on whole axes of {}, so physical axes are split, as JAX does with "
-                  "allow_split_physical_axes",
-                  spec.mesh(), fabric.shape().text(fabric.spec().torus_dimensions())));
+  notices.warn("split_physical_axes",
+               fmt::format("mesh {} does not fit on whole axes of {}, so physical axes are split, as JAX does with "
+                           "allow_split_physical_axes",
+                           spec.mesh(), fabric.shape().text(fabric.spec().torus_dimensions())));
   return expand(sides, *assign(sides, axes, pinned, true));
 }
 

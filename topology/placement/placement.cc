@@ -8,10 +8,10 @@
 
 namespace podsim {
 
-Placement::Placement(const Fabric& fabric, const MeshSpec& spec, Warnings& warnings)
+Placement::Placement(const Fabric& fabric, const MeshSpec& spec, Notices& notices)
     : axes_(resolve_mesh(spec, fabric)),
       strides_(axes_.size()),
-      order_(order_devices(fabric, axes_, spec, warnings)),
+      order_(order_devices(fabric, axes_, spec, notices)),
       slices_(fabric.slices()),
       per_slice_(fabric.devices_per_slice()) {
   for (auto axis = std::ssize(axes_) - 1; axis > 0; --axis) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/base/errors.h"
+#include "engine/base/notices.h"
 #include "topology/placement/mesh.h"
 
 namespace podsim {
@@ -20,7 +21,7 @@ struct Allotment {
 class Placement {
  public:
   // Without a mesh in `spec`, the axes are the physical ones. Errors name fields of `spec`.
-  Placement(const Fabric& fabric, const MeshSpec& spec, Warnings& warnings);
+  Placement(const Fabric& fabric, const MeshSpec& spec, Notices& notices);
 
   // The same mesh, on a part of a larger system. Its devices then go by that system's ids.
   Placement moved_to(const Allotment& part, const Fabric& system) const;

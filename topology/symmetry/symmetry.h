@@ -16,8 +16,6 @@ struct Classes {
 
   int count() const { return static_cast<int>(first.size()); }
 
-  bool operator==(const Classes&) const = default;
-
   static Classes by_colour(std::span<const std::uint64_t> colours);
   static Classes singletons(int count);
 };

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "engine/base/hash.h"
+#include "engine/base/notices.h"
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -77,7 +78,7 @@ DeviceId Addressing::device(int rank, const std::string& field) const {
 // Beside a mesh's own axes, the physical ones can be named.
 const Placement& Addressing::placement_with(const std::string& axis, const std::string& field) const {
   if (placement_->find_axis(axis)) return *placement_;
-  Warnings unheard;
+  Notices unheard;
   if (!physical_) physical_.emplace(pod_.fabric, MeshSpec(), unheard);
   if (physical_->find_axis(axis)) return *physical_;
   throw InputError(field, fmt::format("there is no axis {}", in_quotes(axis)), suggest(axis, placement_->axis_names()));

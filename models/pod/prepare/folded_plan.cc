@@ -114,7 +114,7 @@ void refuse_ops_under_way(const std::string& field) {
 }
 
 FoldedPlan::FoldedPlan(const Pod& pod, const Placement& placement, const Program& source,
-                       std::span<const PlacedJob> jobs, const RunOptions& options, Warnings& warnings)
+                       std::span<const PlacedJob> jobs, const RunOptions& options, Notices& notices)
     : pod(pod), placement(placement), source(source), jobs(jobs), options(options) {
   const Fabric& fabric = pod.fabric;
   if (!options.fold() || options.jitter() > 0)  // No need to build a large system to know.
@@ -128,9 +128,9 @@ FoldedPlan::FoldedPlan(const Pod& pod, const Placement& placement, const Program
   Communicators unfolded;
   Addressing addressing(built, placement, source, slices.count(), unfolded);
   TrafficPlanner planner(built, options.routing(), slices.count(), unfolded, algorithm_names);
-  program = resolve_program(source, jobs, pod, options.seed(), addressing, planner, warnings);
+  program = resolve_program(source, jobs, pod, options.seed(), addressing, planner, notices);
   check_bursts(program);
-  planner.finish(warnings);
+  planner.finish(notices);
   const int devices = slices.count() * fabric.devices_per_slice();
   program_classes = ProgramClasses(program, addressing.device_sets(), devices);
 

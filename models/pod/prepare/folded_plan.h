@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/pod/options.pb.h"
 #include "models/pod/prepare/folded_communicators.h"
 #include "models/pod/prepare/folded_traffic.h"
@@ -20,12 +21,12 @@ inline constexpr int kMostOpsUnderWay = 20'000'000;
 struct FoldedPlan {
   // Errors name fields of the program, which must outlive this, as must the pod and the placement.
   FoldedPlan(const Pod& pod, const Placement& placement, const Program& source, const RunOptions& options,
-             Warnings& warnings)
-      : FoldedPlan(pod, placement, source, {}, options, warnings) {}
+             Notices& notices)
+      : FoldedPlan(pod, placement, source, {}, options, notices) {}
 
   // Runs the jobs at once, if there are any, in place of `source`.
   FoldedPlan(const Pod& pod, const Placement& placement, const Program& source, std::span<const PlacedJob> jobs,
-             const RunOptions& options, Warnings& warnings);
+             const RunOptions& options, Notices& notices);
   FoldedPlan(const FoldedPlan&) = delete;
   FoldedPlan& operator=(const FoldedPlan&) = delete;
 

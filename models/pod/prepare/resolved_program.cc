@@ -17,14 +17,14 @@ constexpr double kMostFlows = 5e7;
 
 class Resolver {
  public:
-  Resolver(const Pod& pod, std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Warnings& warnings)
-      : pod_(pod), device_(pod.device), seed_(seed), addressing_(addressing), planner_(planner), warnings_(warnings) {}
+  Resolver(const Pod& pod, std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Notices& notices)
+      : pod_(pod), device_(pod.device), seed_(seed), addressing_(addressing), planner_(planner), notices_(notices) {}
 
   void add(const Program& program) {
     const OpId first = program_.ops.end_id();
     program_.ops.reserve(first + program.ops_size());
     names_.clear();
-    resident_share_ = resident_share(program, device_, warnings_);
+    resident_share_ = resident_share(program, device_, notices_);
     add_all(program.ops(), std::nullopt, false);
     link_names(first);
   }
@@ -128,7 +128,7 @@ class Resolver {
 
   void resolve_action(ResolvedOp& resolved) {
     const Op& op = *resolved.spec;
-    if (const auto cost = kernel_cost(op, device_, warnings_))
+    if (const auto cost = kernel_cost(op, device_, notices_))
       return set_cost(resolved, with_resident_weights(*cost, op, resident_share_, device_));
     if (op.has_time()) return set_wait(resolved, op.time(), category_of_wait(op));
     switch (op.action_case()) {
@@ -262,7 +262,7 @@ class Resolver {
   std::int64_t seed_;
   Addressing& addressing_;
   TrafficPlanner& planner_;
-  Warnings& warnings_;
+  Notices& notices_;
   ResolvedProgram program_;
   std::unordered_map<std::string_view, Name> names_;
   RunsOn job_devices_;
@@ -303,9 +303,8 @@ std::string ResolvedProgram::describe(OpId id) const {
 }
 
 ResolvedProgram resolve_program(const Program& program, std::span<const PlacedJob> jobs, const Pod& pod,
-                                std::int64_t seed, Addressing& addressing, TrafficPlanner& planner,
-                                Warnings& warnings) {
-  Resolver resolver(pod, seed, addressing, planner, warnings);
+                                std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Notices& notices) {
+  Resolver resolver(pod, seed, addressing, planner, notices);
   if (jobs.empty()) resolver.add(program);
   for (const PlacedJob& job : jobs) resolver.add(job);
   return resolver.take();

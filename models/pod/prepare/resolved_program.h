@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "engine/sim/time.h"
 #include "models/kernels/kernel_cost.h"
 #include "models/pod/prepare/addressing.h"
@@ -69,6 +70,6 @@ std::string_view kind_of(const Op& op);
 
 // Resolves the jobs' programs if there are any, and otherwise `program`. Errors name their fields.
 ResolvedProgram resolve_program(const Program& program, std::span<const PlacedJob> jobs, const Pod& pod,
-                                std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Warnings& warnings);
+                                std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Notices& notices);
 
 }  // namespace podsim

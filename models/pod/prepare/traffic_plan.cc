@@ -69,7 +69,7 @@ PlanEstimate estimate_plan(const Pod& pod, const Circuits& circuits, const Traff
   return estimate;
 }
 
-void adapt_routes(const Pod& pod, const Circuits& circuits, TrafficPlan& plan, Warnings& warnings) {
+void adapt_routes(const Pod& pod, const Circuits& circuits, TrafficPlan& plan, Notices& notices) {
   for (RouteSetId routes; routes < plan.phases.end_id(); ++routes) {
     const std::vector<double> rates = circuits.rates(pod.faults.changes()[routes].time);
     for (int index = 0, count = most_phases(plan); index < count; ++index) {
@@ -79,10 +79,10 @@ void adapt_routes(const Pod& pod, const Circuits& circuits, TrafficPlan& plan, W
         if (phase != nullptr && !phase->cut && !phase->loads.empty()) together.push_back(phase);
       }
       if (rebalance_together(together, circuits.fabric(), rates, plan.largest_size)) continue;
-      warnings.add(fmt::format(
-          "some communication is too large for adaptive routing to take it round busy links, and an all-to-all of more "
-          "than {} devices keeps to slow links too",
-          Router::kMostListedDevices));
+      notices.warn("routing_not_adaptive", fmt::format("some communication is too large for adaptive routing to take "
+                                                       "it round busy links, and an all-to-all of more "
+                                                       "than {} devices keeps to slow links too",
+                                                       Router::kMostListedDevices));
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/pod/prepare/circuits.h"
 #include "models/pod/prepare/communicators.h"
 
@@ -41,6 +42,6 @@ struct PlanEstimate {
 PlanEstimate estimate_plan(const Pod& pod, const Circuits& circuits, const TrafficPlan& plan, bool sees_faults);
 
 // Adaptive routing: in each set of routes, rebalances each phase as if all entries ran it at once.
-void adapt_routes(const Pod& pod, const Circuits& circuits, TrafficPlan& plan, Warnings& warnings);
+void adapt_routes(const Pod& pod, const Circuits& circuits, TrafficPlan& plan, Notices& notices);
 
 }  // namespace podsim

@@ -225,7 +225,7 @@ TrafficPlanId TrafficPlanner::reconfigure(ParticipantMapId map, const Reconfigur
   return use(*reconfiguration_, map, 0, true);
 }
 
-void TrafficPlanner::finish(Warnings& warnings) {
+void TrafficPlanner::finish(Notices& notices) {
   std::map<TrafficPlanId, CollectiveKey> keys;
   for (const auto& [key, id] : as_built_.collectives) keys.emplace(id, key);
   for (const auto& [name, setting] : rewired_) {
@@ -240,7 +240,7 @@ void TrafficPlanner::finish(Warnings& warnings) {
     setting_ = setting_of_[id];
     for (RouteSetId routes(1); keys.contains(id) && routes < plan.phases.end_id(); ++routes)
       route_collective(keys.at(id), id, routes);
-    if (routing_ == ADAPTIVE) adapt_routes(pod_, setting_->circuits, plan, warnings);
+    if (routing_ == ADAPTIVE) adapt_routes(pod_, setting_->circuits, plan, notices);
     for (std::vector<Phase>& phases : plan.phases) {
       for (Phase& phase : phases) setting_->circuits.renumber_as_built(phase);
     }

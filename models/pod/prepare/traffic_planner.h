@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/collectives/collective_group.h"
 #include "models/pod/prepare/traffic_plan.h"
 
@@ -35,7 +36,7 @@ class TrafficPlanner {
   const std::optional<Layout>& rewired() const { return setting_->rewired; }
 
   // Completes the plans that are used. Only then are their links those of the pod, in every set of routes.
-  void finish(Warnings& warnings);
+  void finish(Notices& notices);
   const IdVector<TrafficPlanId, TrafficPlan>& plans() const { return plans_; }
 
  private:

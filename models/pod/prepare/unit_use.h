@@ -17,8 +17,6 @@ inline std::array<double, kUnits> seconds_by_unit(const OpCost& cost) {
   return {cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds, cost.lookup_seconds};
 }
 
-inline bool has_measured_time(const Op& op) { return op.has_time() || op.compute().has_time(); }
-
 inline TimeCategory time_category(const OpCost& cost, const DeviceModel& device) {
   switch (what_bounds(cost, device)) {
     case Bound::kMatrix: return TimeCategory::kMatrix;

@@ -12,6 +12,7 @@
 #include "models/pod/run/cores.h"
 #include "models/pod/run/flows_under_way.h"
 #include "models/pod/run/memory_ledger.h"
+#include "models/pod/run/pod_resources.h"
 #include "models/pod/run/rendezvous.h"
 #include "models/pod/run/work_totals.h"
 
@@ -62,16 +63,16 @@ int position_in(const std::vector<OpId>& op_list, OpId op) {
   return static_cast<int>(std::lower_bound(op_list.begin(), op_list.end(), op) - op_list.begin());
 }
 
-class ProgramExecutor final : public Executor, Actor {
+class Executor final : Actor {
  public:
-  ProgramExecutor(const FoldedPlan& plan, PodResources& resources, RunObserver* observer, Watch watch)
+  Executor(const FoldedPlan& plan, PodResources& resources, RunObserver* observer, Watch watch)
       : Actor(resources.engine()),
         plan_(plan),
         ops_(plan.program.ops),
         resources_(resources),
         observer_(observer),
         watch_(std::move(watch)),
-        began_(now()),
+
         dispatch_time_(to_duration(plan.pod.stack.dispatch_time())),
         record_{.devices = IdVector<DeviceClassId, RunRecord::Device>(plan.folding.devices.count())},
         times_(record_.devices),
@@ -81,20 +82,18 @@ class ProgramExecutor final : public Executor, Actor {
         cores_(plan, *this, times_),
         devices_(plan.folding.devices.count()),
         last_span_on_core_(cores_.count()) {
-    check_invariant(&plan.folding == &resources.folding() || plan.folding == resources.folding(),
-                    "programs that share a fabric are folded alike");
     for (DeviceClassId device; device < devices_.end_id(); ++device) {
       devices_[device].latest.resize(plan.program.names);
       start_counter({device, 0, static_cast<int>(plan.op_list(device).size()), 0, 1});
     }
-    ProgramExecutor::settle();
+    Executor::settle();
     resources.add_listener(*this);
   }
-  ~ProgramExecutor() override { resources_.remove_listener(*this); }
 
-  bool is_done() const override { return issued_.in_use() == 0; }
+  bool is_done() const { return issued_.in_use() == 0; }
 
-  StuckError standstill() const override {
+  // Why an engine with nothing left to do has not brought the program to its end: who waits for what.
+  StuckError standstill() const {
     constexpr std::size_t kMostLines = 12;
     std::vector<std::string> lines = resources_.dead_chips();
     std::vector<std::string> cuts = rendezvous_.cuts();
@@ -112,8 +111,8 @@ class ProgramExecutor final : public Executor, Actor {
                                   join(lines, "\n  "))};
   }
 
-  RunRecord take_record() override {
-    memory_.close(began_ + record_.time);
+  RunRecord take_record() {
+    memory_.close(record_.time);
     times_.close(record_.time);
     record_.events = engine().events();
     record_.traffic = rendezvous_.traffic();
@@ -249,8 +248,8 @@ class ProgramExecutor final : public Executor, Actor {
       device.fence_depth = depth;
       ++issued.dependencies;
     }
-    if (const Duration elapsed = now() - began_; op.spec->has_transfer() && op.wait > elapsed) {
-      engine().set_timer(op.wait - elapsed, {this, EventTag{EventTag::kOpMayStart, id}.pack()});
+    if (op.spec->has_transfer() && op.wait > now()) {
+      engine().set_timer(op.wait - now(), {this, EventTag{EventTag::kOpMayStart, id}.pack()});
       ++issued.dependencies;
     }
   }
@@ -284,8 +283,8 @@ class ProgramExecutor final : public Executor, Actor {
   // The host runs ahead of the device, so a kernel waits only if the host has not yet got to it.
   void dispatch(IssuedOpId id) {
     const IssuedOp& issued = issued_[id];
-    if (dispatch_time_ == Duration::zero() || has_measured_time(*ops_[issued.op].spec)) return enqueue(id);
-    const Duration wait = began_ + (devices_[issued.device].host_time += dispatch_time_) - now();
+    if (dispatch_time_ == Duration::zero() || ops_[issued.op].spec->has_time()) return enqueue(id);
+    const Duration wait = (devices_[issued.device].host_time += dispatch_time_) - now();
     if (wait <= Duration::zero()) return enqueue(id);
     times_.enter(issued.device, TimeCategory::kDelay, now());
     engine().set_timer(wait, {this, EventTag{EventTag::kOpIsDispatched, id}.pack()});
@@ -367,7 +366,7 @@ class ProgramExecutor final : public Executor, Actor {
       meet_dependency(*std::exchange(device.fence, std::nullopt), issued.span);
     unblock_counter(issued, issued.span);
     issued_.release(id);
-    record_.time = record_.devices[issued.device].end = now() - began_;
+    record_.time = record_.devices[issued.device].end = now();
     if (issued.repeat) end_part_of(*issued.repeat, issued.span);
     if (++ended_ % kOpsBetweenReports == 0) report_progress(issued.device);
   }
@@ -394,7 +393,6 @@ class ProgramExecutor final : public Executor, Actor {
   PodResources& resources_;
   RunObserver* observer_;
   Watch watch_;
-  Duration began_;
   Duration dispatch_time_;
   RunRecord record_;
   TimeLedger times_;
@@ -414,15 +412,10 @@ class ProgramExecutor final : public Executor, Actor {
 
 }  // namespace
 
-std::unique_ptr<Executor> start_program(const FoldedPlan& plan, PodResources& resources, RunObserver* observer,
-                                        const Watch& watch) {
-  return std::make_unique<ProgramExecutor>(plan, resources, observer, watch);
-}
-
 RunRecord execute(const FoldedPlan& plan, RunObserver* observer, const Watch& watch) {
   Engine engine(observer, plan.options.rate_tolerance());
   PodResources resources(plan.pod, plan.folding, engine);
-  ProgramExecutor executor(plan, resources, observer, watch);
+  Executor executor(plan, resources, observer, watch);
   while (!executor.is_done()) {
     if (!engine.step()) throw executor.standstill();
   }

@@ -10,7 +10,7 @@
 namespace podsim {
 
 // A pod's units and links as resources of an engine, each at the share of its nominal rate that is sustained. It lets
-// the pod's faults come and go. Executors that are given the same one share a clock and a fabric.
+// the pod's faults come and go.
 class PodResources final : public Actor {
  public:
   // The engine must have no resources yet. All three must outlive this.
@@ -20,9 +20,8 @@ class PodResources final : public Actor {
   DeadLinkSetId dead_links() const { return pod_.faults.changes()[change_].dead_links; }
   RouteSetId routes(Routing routing) const { return pod_.faults.route_set(change_, routing); }
 
-  // Wakes the actor whenever faults change, until it is removed.
+  // Wakes the actor whenever faults change.
   void add_listener(Actor& actor) { listeners_.push_back(&actor); }
-  void remove_listener(Actor& actor) { std::erase(listeners_, &actor); }
 
   // A line for each chip that is dead now.
   std::vector<std::string> dead_chips() const;

@@ -51,10 +51,9 @@ void keep_to_live_replicas(Program& program, const Site& site, const Health& hea
 
 }  // namespace
 
-ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Warnings& warnings)
-    : site_(site), warnings_(warnings), step_(resolve_served_step(site, model, choice)) {
-  const Program program = lower_transformer(step_of(1, 1), site_.pod);
-  for (const std::string& assumption : program.assumptions()) warnings_.add(assumption);
+ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Notices& notices)
+    : site_(site), notices_(notices), step_(resolve_served_step(site, model, choice)) {
+  lower_transformer(step_of(1, 1), site_.pod, notices_);  // For its errors and notices, before any run.
   for (int stage = 0; stage < site.layout.stages(); ++stage) {
     for (const auto& [layer, count] : layers_of_stage(step_, stage, false).runs) {
       for (const SequenceKernel kernel : layer.sequence_kernels) kernels_of(kernel).in_stage[stage] += count;
@@ -67,7 +66,7 @@ ModelCosts::KernelsOfAKind& ModelCosts::kernels_of(SequenceKernel kernel) {
     if (known.costs.kernel() == kernel) return known;
   }
   kernels_.push_back(
-      {SequenceCosts(step_, kernel, site_.pod.device, warnings_), std::vector<double>(site_.layout.stages())});
+      {SequenceCosts(step_, kernel, site_.pod.device, notices_), std::vector<double>(site_.layout.stages())});
   return kernels_.back();
 }
 
@@ -82,9 +81,9 @@ TransformerStep ModelCosts::step_of(int tokens, int sampled) const {
 
 // A stage takes from when the one before it is done to when it is done itself.
 ModelCosts::Rows ModelCosts::simulate(const Health& health, int tokens, int sampled) {
-  Program program = lower_transformer(step_of(tokens, sampled), health.pod);
+  Program program = lower_transformer(step_of(tokens, sampled), health.pod, notices_);
   keep_to_live_replicas(program, site_, health);
-  const FoldedPlan plan(health.pod, site_.placement, program, site_.options, warnings_);
+  const FoldedPlan plan(health.pod, site_.placement, program, site_.options, notices_);
   const RunRecord record = execute(plan);
   events_ += record.events;
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/pod/options.pb.h"
 #include "models/serving/costs/health.h"
 #include "models/serving/costs/sequence_costs.h"
@@ -35,8 +36,8 @@ struct Pass {
 // tokens and for each state of health. Counts in between, which a stack's buckets never are, are interpolated.
 class ModelCosts {
  public:
-  // The site and the warnings must outlive it. Errors name fields of the workload.
-  ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Warnings& warnings);
+  // The site and the notices must outlive it. Errors name fields of the workload.
+  ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Notices& notices);
   ModelCosts(const ModelCosts&) = delete;
   ModelCosts& operator=(const ModelCosts&) = delete;
 
@@ -70,7 +71,7 @@ class ModelCosts {
   Rows simulate_logits(const Health& health, int sampled);
 
   const Site& site_;
-  Warnings& warnings_;
+  Notices& notices_;
   TransformerStep step_;
   std::vector<KernelsOfAKind> kernels_;
   std::map<const Health*, Tables> tables_;

@@ -14,11 +14,11 @@ constexpr int kKeysThatFillAnyPipeline = 1 << 24;
 }  // namespace
 
 SequenceCosts::SequenceCosts(const TransformerStep& step, SequenceKernel kernel, const DeviceModel& device,
-                             Warnings& warnings)
+                             Notices& notices)
     : step_(step),
       kernel_(kernel),
       device_(device),
-      warnings_(warnings),
+      notices_(notices),
       longest_fill_(compute(kKeysThatFillAnyPipeline, kKeysThatFillAnyPipeline).fill),
       known_(kMostRememberedQueries + 1) {}
 
@@ -26,7 +26,7 @@ SequenceCosts::Sum SequenceCosts::compute(int queries, int keys) const {
   Attention::Sequences one;
   one.set_queries(queries);
   one.set_keys(keys);
-  const OpCost cost = kernel_cost(ragged_kernel(step_, kernel_, {&one, 1}), device_, warnings_).value_or(OpCost());
+  const OpCost cost = kernel_cost(ragged_kernel(step_, kernel_, {&one, 1}), device_, notices_).value_or(OpCost());
   return {{device_.seconds_alone(cost) - cost.latency, cost.mxu_seconds, cost.vpu_seconds, cost.hbm_seconds},
           cost.latency - device_.calibration().op_launch()};
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/serving/costs/step_cost.h"
 #include "models/serving/sequence.h"
 #include "models/workloads/transformer/layer.h"
@@ -21,7 +22,7 @@ class SequenceCosts {
   };
 
   // The arguments must outlive it.
-  SequenceCosts(const TransformerStep& step, SequenceKernel kernel, const DeviceModel& device, Warnings& warnings);
+  SequenceCosts(const TransformerStep& step, SequenceKernel kernel, const DeviceModel& device, Notices& notices);
 
   void add(std::span<const Piece> pieces, Sum& sum);
   StepCost total(const Sum& sum) const;
@@ -35,7 +36,7 @@ class SequenceCosts {
   const TransformerStep& step_;
   SequenceKernel kernel_;
   const DeviceModel& device_;
-  Warnings& warnings_;
+  Notices& notices_;
   double longest_fill_;
   std::vector<std::vector<std::optional<Sum>>> known_;  // For a few queries, by the pages of their keys.
 };

@@ -23,15 +23,15 @@ Architecture beside_experts(Architecture draft, int positions) {
 
 }  // namespace
 
-StepCosts::StepCosts(const Site& site, const ServingWorkload& workload, const Models& models, Warnings& warnings)
+StepCosts::StepCosts(const Site& site, const ServingWorkload& workload, const Models& models, Notices& notices)
     : site_(site),
       server_(site.pod.stack.server()),
       mixes_prompts_(workload.scheduler() == Server::CHUNKED),
-      served_(site, models.served, workload.choice(), warnings) {
+      served_(site, models.served, workload.choice(), notices) {
   if (!models.draft) return;
   const Architecture draft = beside_experts(*models.draft, site.placement.axis_size("expert"));
   try {
-    draft_.emplace(site, draft, workload.choice(), warnings);
+    draft_.emplace(site, draft, workload.choice(), notices);
   } catch (const InputError& error) {
     throw InputError("speculation.draft", std::string("the draft runs on the same mesh, but ") + error.what(),
                      error.hint());

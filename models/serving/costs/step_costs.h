@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/base/notices.h"
 #include "models/serving/costs/model_costs.h"
 #include "models/serving/serving.pb.h"
 
@@ -18,7 +19,7 @@ struct Models {
 class StepCosts {
  public:
   // All arguments must outlive it. Errors name fields of the workload.
-  StepCosts(const Site& site, const ServingWorkload& workload, const Models& models, Warnings& warnings);
+  StepCosts(const Site& site, const ServingWorkload& workload, const Models& models, Notices& notices);
 
   const Site& site() const { return site_; }
   const Health& health_at(Duration time);

@@ -23,12 +23,13 @@ struct Role {
 
 class Merger {
  public:
-  Merger(ChakraGroups groups, const Fabric& fabric) : groups_(std::move(groups)), fabric_(fabric) {}
+  Merger(ChakraGroups groups, const Fabric& fabric, Notices& notices)
+      : groups_(std::move(groups)), fabric_(fabric), notices_(notices) {}
 
   void add_rank(RankFile file, ChakraWorkload::Costs costs) {
     const auto rank = static_cast<int>(files_.size());
     if (std::string bytes = without_start_times(file.bytes); bytes.empty() || bytes != last_bytes_) {
-      RankTrace trace = read_rank_trace(file.bytes, file.name, costs, groups_, warnings_);
+      RankTrace trace = read_rank_trace(file.bytes, file.name, costs, groups_, notices_);
       std::string key;
       for (const Op& op : trace.ops) key += op.SerializeAsString();
       const auto [role, is_new] = role_ids_.try_emplace(std::move(key), roles_.size());
@@ -52,7 +53,6 @@ class Merger {
       Op& all = *program_.add_ops() = ops::repeat(1, std::move(list));
       if (roles_.size() > 1) all.mutable_devices()->Add(role.ranks.begin(), role.ranks.end());
     }
-    for (const std::string& warning : warnings_.all()) program_.add_assumptions(warning);
     return std::move(program_);
   }
 
@@ -147,7 +147,7 @@ class Merger {
 
   ChakraGroups groups_;
   const Fabric& fabric_;
-  Warnings warnings_;
+  Notices& notices_;
   std::vector<std::string> files_;
   std::vector<std::shared_ptr<const Addresses>> addresses_;
   std::vector<Role> roles_;
@@ -170,13 +170,13 @@ std::string chakra_prefix(std::string_view path) {
 }
 
 Program lower_chakra(const std::function<RankFile(int)>& read_rank, ChakraGroups groups, ChakraWorkload::Costs costs,
-                     const Fabric& fabric) {
+                     const Fabric& fabric, Notices& notices) {
   const bool has_groups = !groups.empty();
-  Merger merger(std::move(groups), fabric);
+  Merger merger(std::move(groups), fabric, notices);
   for (int rank = 0; rank < fabric.devices(); ++rank) merger.add_rank(read_rank(rank), costs);
   Program program = merger.finish();
   if (has_groups && program.group_sets().empty())
-    program.add_assumptions("`groups` has no effect, since no collective has a pg_name or a comm_group that it lists");
+    notices.warn(kNoEffect, "`groups` has no effect, since no collective has a pg_name or a comm_group that it lists");
   return program;
 }
 

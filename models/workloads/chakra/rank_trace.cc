@@ -59,8 +59,8 @@ std::int64_t tensor_bytes(std::string_view values) {
 
 class TraceReader {
  public:
-  TraceReader(const std::string& file, ChakraWorkload::Costs costs, ChakraGroups& groups, Warnings& warnings)
-      : file_(file), costs_(costs), groups_(groups), warnings_(warnings) {}
+  TraceReader(const std::string& file, ChakraWorkload::Costs costs, ChakraGroups& groups, Notices& notices)
+      : file_(file), costs_(costs), groups_(groups), notices_(notices) {}
 
   RankTrace run(std::string_view bytes) {
     read_records(bytes);
@@ -154,8 +154,10 @@ class TraceReader {
       link(with_control);
       std::vector<int> order = sorted(unmet);
       if (order.size() < nodes_.size()) continue;
-      if (!with_control) warnings_.add("control dependencies form a cycle, so only data dependencies are followed");
-      if (with_control && lacks_nodes_) warnings_.add("control dependencies on nodes that a trace lacks are ignored");
+      if (!with_control)
+        notices_.warn("control_cycle", "control dependencies form a cycle, so only data dependencies are followed");
+      if (with_control && lacks_nodes_)
+        notices_.warn("missing_nodes", "control dependencies on nodes that a trace lacks are ignored");
       return order;
     }
     refuse_cycle(unmet);
@@ -273,12 +275,13 @@ class TraceReader {
     compute.set_flops(static_cast<double>(flops.value_or(0)));
     compute.set_bytes(bytes.value_or(0));
     if ((flops || bytes) && (costs_ == ChakraWorkload::MODEL || seconds == 0)) return;
-    compute.set_time(seconds);
+    op.set_time(seconds);
     if (seconds == 0) return;
     // A measured op without any counts is booked to the MXU.
     if (!flops && !bytes && !is_matmul_kernel(node.name()))
       compute.set_bytes(tensor_bytes(node.inputs().values()) + tensor_bytes(node.outputs().values()));
-    warnings_.add(
+    notices_.warn(
+        "recorded_durations",
         costs_ == ChakraWorkload::MODEL
             ? "nodes without num_ops or tensor_size take their recorded durations"
             : "compute takes its recorded durations, whatever the chip; `costs: model` uses num_ops and tensor_size");
@@ -296,8 +299,8 @@ class TraceReader {
     const std::int64_t type = needed(node, "comm_type", kBarrier);
     collective.set_kind(kKinds[type].first);
     if (kKinds[type].second != nullptr)
-      warnings_.add(
-          fmt::format("each {} is run as a {}", kKinds[type].second, lower_case(C::Kind_Name(collective.kind()))));
+      notices_.warn("substituted_collective", fmt::format("each {} is run as a {}", kKinds[type].second,
+                                                          lower_case(C::Kind_Name(collective.kind()))));
     collective.set_size(type == kBarrier ? 0 : needed(node, "comm_size"));
     for (const char* key : {"comm_group", "pg_name"}) {
       if (const Attribute* group = attribute(node, key))
@@ -337,7 +340,7 @@ class TraceReader {
   const std::string& file_;
   ChakraWorkload::Costs costs_;
   ChakraGroups& groups_;
-  Warnings& warnings_;
+  Notices& notices_;
   google::protobuf::Arena arena_;  // Thousands of ranks each have thousands of small messages.
   std::vector<std::reference_wrapper<ChakraNode>> nodes_;
   std::vector<std::vector<int>> needs_;
@@ -368,8 +371,8 @@ std::string without_start_times(std::string_view bytes) {
 }
 
 RankTrace read_rank_trace(std::string_view bytes, const std::string& file, ChakraWorkload::Costs costs,
-                          ChakraGroups& groups, Warnings& warnings) {
-  return TraceReader(file, costs, groups, warnings).run(bytes);
+                          ChakraGroups& groups, Notices& notices) {
+  return TraceReader(file, costs, groups, notices).run(bytes);
 }
 
 }  // namespace podsim

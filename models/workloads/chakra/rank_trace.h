@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/base/errors.h"
+#include "engine/base/notices.h"
 #include "models/program/program.pb.h"
 #include "models/workloads/chakra/chakra.pb.h"
 
@@ -30,6 +31,6 @@ std::string without_start_times(std::string_view bytes);
 
 // Adds the groups that the trace itself defines. Errors are placed in `file`.
 RankTrace read_rank_trace(std::string_view bytes, const std::string& file, ChakraWorkload::Costs costs,
-                          ChakraGroups& groups, Warnings& warnings);
+                          ChakraGroups& groups, Notices& notices);
 
 }  // namespace podsim

@@ -34,12 +34,12 @@ void check_size(const char* field, int size, int step, int first) {
                    fmt::format("the nearest that work are {} and {}", below > 0 ? below : 2 * step, below + step));
 }
 
-void complete_sizes(DiffusionWorkload& work, const DiffusionModel& model, Warnings& warnings) {
+void complete_sizes(DiffusionWorkload& work, const DiffusionModel& model, Notices& notices) {
   const DiffusionWorkload& usual = model.usual();
   int coarsest = std::max(1, model.transformer().shrink());
   for (const DiffusionModel::Level& level : model.unet()) coarsest = std::max(coarsest, level.shrink());
-  warnings.no_effect(work.has_resolution() && work.has_height() && work.has_width(), "resolution",
-                     "beside `height` and `width`");
+  notices.no_effect(work.has_resolution() && work.has_height() && work.has_width(), "resolution",
+                    "beside `height` and `width`");
   if (work.has_resolution()) check_size("resolution", work.resolution(), coarsest, 0);
   const auto side = [&](int usual_side) {
     return work.has_resolution() ? work.resolution() : (usual.has_resolution() ? usual.resolution() : usual_side);
@@ -75,7 +75,7 @@ const DiffusionModel& find_diffusion_model(const std::string& name) {
   throw InputError("model", fmt::format("there is no diffusion model {}", in_quotes(name)), suggest(name, names));
 }
 
-void complete_diffusion(DiffusionWorkload& work, const Chip& chip, Warnings& warnings) {
+void complete_diffusion(DiffusionWorkload& work, const Chip& chip, Notices& notices) {
   const DiffusionModel& model = find_diffusion_model(work.model());
   const bool trains = work.phase() == DiffusionWorkload::TRAIN;
   if (trains && !model.has_transformer())
@@ -83,12 +83,12 @@ void complete_diffusion(DiffusionWorkload& work, const Chip& chip, Warnings& war
   if (trains) check_can_train(chip, "phase");
   if (work.has_batch() == work.has_batch_per_device())
     throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
-  complete_sizes(work, model, warnings);
-  warnings.no_effect(trains && work.steps() > 1, "steps", "in training");
-  warnings.no_effect(trains && work.guidance(), "guidance", "in training");
-  warnings.no_effect(!trains && work.has_remat(), "remat", "outside training");
-  warnings.no_effect(!model.has_transformer() && work.has_context_method(), "context_method", "on a UNet");
-  warnings.no_effect(!model.has_transformer() && work.has_weights(), "weights", "on a UNet");
+  complete_sizes(work, model, notices);
+  notices.no_effect(trains && work.steps() > 1, "steps", "in training");
+  notices.no_effect(trains && work.guidance(), "guidance", "in training");
+  notices.no_effect(!trains && work.has_remat(), "remat", "outside training");
+  notices.no_effect(!model.has_transformer() && work.has_context_method(), "context_method", "on a UNet");
+  notices.no_effect(!model.has_transformer() && work.has_weights(), "weights", "on a UNet");
 
   if (!trains && !work.has_steps()) work.set_steps(model.usual().steps());
   if (!trains && !work.has_guidance()) work.set_guidance(model.usual().guidance());

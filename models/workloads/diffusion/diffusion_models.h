@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 #include "models/workloads/diffusion/diffusion.pb.h"
 
@@ -13,6 +14,6 @@ const std::vector<DiffusionModel>& diffusion_models();
 const DiffusionModel& find_diffusion_model(const std::string& name);
 
 // Fills in the model's usual sizes, checks them, and warns of fields that have no effect.
-void complete_diffusion(DiffusionWorkload& work, const Chip& chip, Warnings& warnings);
+void complete_diffusion(DiffusionWorkload& work, const Chip& chip, Notices& notices);
 
 }  // namespace podsim

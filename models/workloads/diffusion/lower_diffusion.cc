@@ -64,7 +64,7 @@ Canvas canvas_of(const DiffusionWorkload& work, double images) {
 
 // As in MaxDiffusion, weights are sharded over `context` too, and an `fsdp` axis that the batch cannot fill splits the
 // tokens.
-void spread_batch(TransformerStep& step, std::int64_t sequences, const std::string& field, Warnings& warnings) {
+void spread_batch(TransformerStep& step, std::int64_t sequences, const std::string& field, Notices& notices) {
   std::vector<TransformerStep::Axis> axes = step.axes;
   for (TransformerStep::Axis& axis : axes) {
     if (axis.role == Role::kStage || axis.role == Role::kExpert) {
@@ -73,7 +73,8 @@ void spread_batch(TransformerStep& step, std::int64_t sequences, const std::stri
     }
     if (axis.role != Role::kFsdp || sequences % step.batch_ways() == 0) continue;
     axis.role = Role::kContext;
-    warnings.add(
+    notices.warn(
+        "axis_splits_tokens",
         fmt::format("the batch cannot fill {}={}, so that axis splits each image's tokens", axis.name, axis.size));
   }
   set_axes(step, std::move(axes));
@@ -84,7 +85,7 @@ void spread_batch(TransformerStep& step, std::int64_t sequences, const std::stri
 }
 
 TransformerStep denoising_step(const DiffusionModel& model, const DiffusionWorkload& work, const Placement& placement,
-                               const Pod& pod, Warnings& warnings) {
+                               const Pod& pod, Notices& notices) {
   constexpr double kMostTokens = 1e9;
   const double tokens = denoiser_tokens(model, work);
   if (tokens > kMostTokens)
@@ -98,10 +99,10 @@ TransformerStep denoising_step(const DiffusionModel& model, const DiffusionWorkl
   own.mutable_choice()->set_flash_attention(work.flash_attention());
   TransformerStep step = place_step(own, architecture_of(model), placement, pod);
   spread_batch(step, images_of(work, pod.fabric) * passes_of(work), work.has_batch() ? "batch" : "batch_per_device",
-               warnings);
+               notices);
   step.work.set_sequence(static_cast<int>(std::ceil(tokens / step.context)) * step.context);
   step.text_tokens = model.text_tokens();
-  warn_of_mesh(step, warnings);
+  warn_of_mesh(step, notices);
   return step;
 }
 
@@ -126,12 +127,12 @@ Program generate(const DiffusionModel& model, const DiffusionWorkload& work, con
 }
 
 Program generate(const DiffusionModel& model, const DiffusionWorkload& work, const TransformerStep& step,
-                 const Pod& pod) {
+                 const Pod& pod, Notices& notices) {
   Program whole = generate(model, work, step, pod, true);
   if (compiler::peak_bytes(whole) <= pod.device.hbm_capacity()) return whole;
   Program bare = generate(model, work, step, pod, false);
-  bare.add_assumptions(
-      "the text encoders do not fit beside the denoiser, so prompts are taken to be encoded beforehand");
+  notices.warn("prompts_encoded_beforehand",
+               "the text encoders do not fit beside the denoiser, so prompts are taken to be encoded beforehand");
   return bare;
 }
 
@@ -184,10 +185,11 @@ std::string default_mesh(const DiffusionWorkload& work, const Fabric& fabric) {
 }
 
 Program lower_diffusion_transformer(const DiffusionWorkload& work, const Placement& placement, const Pod& pod,
-                                    Warnings& warnings) {
+                                    Notices& notices) {
   const DiffusionModel& model = find_diffusion_model(work.model());
-  const TransformerStep step = denoising_step(model, work, placement, pod, warnings);
-  Program program = step.trains() ? train(model, step, pod) : generate(model, work, step, pod);
+  const TransformerStep step = denoising_step(model, work, placement, pod, notices);
+  Program program = step.trains() ? train(model, step, pod) : generate(model, work, step, pod, notices);
+  compiler::warn_near_the_limit(program, pod.device, notices);
   Yield& yield = *program.mutable_yield();
   yield.set_parameters(count_parameters(model));
   yield.set_images(static_cast<double>(images_of(work, pod.fabric)));

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "models/workloads/diffusion/diffusion_models.h"
 #include "topology/placement/placement.h"
@@ -18,6 +19,6 @@ Program lower_unet(const DiffusionWorkload& work, const Pod& pod);
 std::string default_mesh(const DiffusionWorkload& work, const Fabric& fabric);
 
 Program lower_diffusion_transformer(const DiffusionWorkload& work, const Placement& placement, const Pod& pod,
-                                    Warnings& warnings);
+                                    Notices& notices);
 
 }  // namespace podsim

@@ -1,5 +1,6 @@
 #include "models/workloads/hlo/branch_weight.h"
 
+#include "engine/base/notices.h"
 #include "models/chips/catalog.h"
 #include "models/kernels/kernel_cost.h"
 
@@ -8,7 +9,7 @@ namespace podsim::hlo {
 double branch_weight(const ModuleGraph& graph) {
   static const DeviceModel device(find_chip("v5p"), true);
   const FabricSpec& fabric = device.chip().fabric();
-  Warnings unheard;
+  Notices unheard;
   double total = 0;
   for (const Node& node : graph.nodes) {
     double seconds = (node.work.vector_ops + node.work.transcendentals) / device.vector_peak();

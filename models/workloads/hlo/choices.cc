@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "models/workloads/hlo/gpu_calls.h"
 #include "models/workloads/hlo/known_kernels.h"
+#include "models/workloads/hlo/notice_codes.h"
 
 namespace podsim::hlo {
 namespace {
@@ -42,10 +43,10 @@ std::int64_t Choices::trips(const Instruction& loop, std::optional<std::int64_t>
     if (const auto known = to_integer(nested_value(config.substr(at), "n")); known && *known >= 0) return *known;
   }
   if (!derived) {
-    warnings_.add(
-        fmt::format("loop {0} has a trip count that depends on data, and is run once; to say otherwise, give "
-                    "workload.hlo.trip_counts: {{{0}: N}}",
-                    name));
+    notices_.warn(kAssumedTripCount,
+                  fmt::format("loop {0} has a trip count that depends on data, and is run once; to say otherwise, give "
+                              "workload.hlo.trip_counts: {{{0}: N}}",
+                              name));
   }
   return derived.value_or(1);
 }
@@ -63,7 +64,8 @@ std::size_t Choices::branch(const Instruction& conditional, std::size_t branches
   for (std::size_t i = 1; i < branches; ++i) {
     if (weigh(i) > weigh(heaviest)) heaviest = i;
   }
-  warnings_.add(
+  notices_.warn(
+      kAssumedBranch,
       fmt::format("conditional {0} takes its heaviest branch, {1}; to say otherwise, give workload.hlo.branches: "
                   "{{{0}: N}}",
                   name, heaviest));
@@ -92,7 +94,8 @@ void Choices::keep_live_rows(const Instruction& instruction, GroupedMatmul& grou
   const auto sent = rows_sent_->find(grouped.rows());
   if (sent == rows_sent_->end()) return;
   grouped.set_rows(sent->second);
-  warnings_.add(
+  notices_.warn(
+      kAssumedLiveRows,
       fmt::format("of the {0} rows that experts may receive, {1} are taken to be live, as many as a device sends; to "
                   "say otherwise, give workload.hlo.live_rows: {{{2}: N}}",
                   sent->first, sent->second, general_name(instruction)));
@@ -100,24 +103,26 @@ void Choices::keep_live_rows(const Instruction& instruction, GroupedMatmul& grou
 
 std::optional<Op> Choices::given_cost(const Computation& computation, const Instruction& instruction) {
   Op op;
-  if (const Compute* given = entry_for(instruction, workload_.costs(), "costs")) {
-    *op.mutable_compute() = *given;
+  if (const HloWorkload::Cost* given = entry_for(instruction, workload_.costs(), "costs")) {
+    *op.mutable_compute() = given->work();
+    if (given->has_time()) op.set_time(given->time());
     return op;
   }
   const auto causal = workload_.has_causal() ? std::optional(workload_.causal()) : std::nullopt;
-  if (auto known = known_kernel(computation, instruction, causal, warnings_)) {
+  if (auto known = known_kernel(computation, instruction, causal, notices_)) {
     if (known->has_grouped_matmul()) keep_live_rows(instruction, *known->mutable_grouped_matmul());
     return known;
   }
   if (instruction.opcode != "custom-call") return std::nullopt;
-  if (auto call = gpu_library_call(module_, computation, instruction, warnings_)) return call;
+  if (auto call = gpu_library_call(module_, computation, instruction, notices_)) return call;
   const auto flops = estimated(instruction, "flops");
   if (!flops) return std::nullopt;
   Compute& cost = *op.mutable_compute();
   cost.set_flops(*flops);
   cost.set_bytes(static_cast<std::int64_t>(estimated(instruction, "bytes_accessed").value_or(0)));
   cost.set_transcendentals(estimated(instruction, "transcendentals").value_or(0));
-  warnings_.add(
+  notices_.warn(
+      kCostedByEstimate,
       fmt::format("kernel {0} is taken to do the work of its cost_estimate at the chip's best rates; to give its time, "
                   "write workload.hlo.costs: {{{0}: {{time: T}}}}",
                   general_name(instruction)));
@@ -125,10 +130,10 @@ std::optional<Op> Choices::given_cost(const Computation& computation, const Inst
 }
 
 void Choices::note_unknown_cost(const Instruction& instruction) {
-  warnings_.add(
-      fmt::format("{0} {1} is costed by its bytes alone; to give its cost, write workload.hlo.costs: {{{1}: "
-                  "{{flops: F, bytes: B}}}}",
-                  instruction.opcode == "custom-call" ? "custom call" : "opcode", general_name(instruction)));
+  notices_.warn(kCostedByBytes,
+                fmt::format("{0} {1} is costed by its bytes alone; to give its cost, write workload.hlo.costs: {{{1}: "
+                            "{{flops: F, bytes: B}}}}",
+                            instruction.opcode == "custom-call" ? "custom call" : "opcode", general_name(instruction)));
 }
 
 void Choices::check_all_used() const {

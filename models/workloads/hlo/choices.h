@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "engine/base/notices.h"
 #include "models/workloads/hlo/hlo.pb.h"
 #include "models/workloads/hlo/module.h"
 
@@ -13,8 +14,8 @@ namespace podsim::hlo {
 // What a module leaves open: the scenario's word where it gives one, and otherwise an assumption with a warning.
 class Choices {
  public:
-  Choices(const Module& module, const HloWorkload& workload, Warnings& warnings)
-      : module_(module), workload_(workload), warnings_(warnings) {}
+  Choices(const Module& module, const HloWorkload& workload, Notices& notices)
+      : module_(module), workload_(workload), notices_(notices) {}
 
   std::int64_t trips(const Instruction& loop, std::optional<std::int64_t> derived);
 
@@ -39,7 +40,7 @@ class Choices {
 
   const Module& module_;
   const HloWorkload& workload_;
-  Warnings& warnings_;
+  Notices& notices_;
   std::set<std::string> used_;                                     // Fields of the workload.
   std::optional<std::map<std::int64_t, std::int64_t>> rows_sent_;  // By the rows of a ragged all-to-all's buffer.
 };

@@ -94,7 +94,7 @@ Value Communication::marker(const Site& site) {
 Value Communication::send(const Site& site) {
   const Instruction& instruction = site.instruction;
   if (groups_text(instruction).empty() || site.operand_shape(0).is_tuple()) {
-    nodes_.warnings.add("some sends name no pairs of devices, or send tuples, and are left out");
+    nodes_.notices.warn("sends_left_out", "some sends name no pairs of devices, or send tuples, and are left out");
   } else {
     const NodeId id = add(site, Collective::PERMUTE, site.operand_shape(0).bytes, site.operand_shape(0));
     graph_.nodes[id].is_async = true;
@@ -110,7 +110,8 @@ Value Communication::received(const Site& site) {
   Value value = nodes_.unwritten(instruction, instruction.shape);
   std::deque<NodeId>& sends = sends_[{nodes_.region, instruction.attributes["channel_id"]}];
   if (sends.empty() || value.elements.empty() || !value.elements[0].node) {
-    nodes_.warnings.add("some receives end before their channel's send stands in the module, and do not wait for it");
+    nodes_.notices.warn("receives_do_not_wait",
+                        "some receives end before their channel's send stands in the module, and do not wait for it");
     return value;
   }
   value.elements[0].node = sends.front();
@@ -119,7 +120,8 @@ Value Communication::received(const Site& site) {
 }
 
 NodeId Communication::remote_writes(const Site& site, double bytes) {
-  nodes_.warnings.add(
+  nodes_.notices.warn(
+      "assumed_remote_peer",
       "a kernel's remote_bytes_transferred are taken to go to the next device in the mesh, while the kernel runs");
   const NodeId id = add(site, Collective::PERMUTE, bytes, ValueShape());
   graph_.nodes[id].is_async = true;

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "engine/base/notices.h"
 #include "models/kernels/kernel_cost.h"
 
 namespace podsim::hlo {
@@ -128,7 +129,7 @@ void infer_contents(ModuleGraph& graph) { ContentFinder(graph).run(); }
 
 double count_model_flops(const ModuleGraph& graph, const DeviceModel& device) {
   double flops = 0;
-  Warnings unheard;
+  Notices unheard;
   for (const Node& node : graph.nodes) {
     if (!node.action || is_recomputed(node)) continue;
     const auto cost = kernel_cost(*node.action, device, unheard);

@@ -18,37 +18,36 @@ std::string_view json_list(std::string_view text, std::string_view key) {
 
 // Costs the call as this dot or convolution of two of its arrays.
 Op as_product(const Module& module, Instruction product, const ValueShape& lhs, const ValueShape& rhs,
-              Warnings& warnings) {
+              Notices& notices) {
   product.operands = {0, 1};
-  return product_op(module, {.instructions = {{.shape = lhs}, {.shape = rhs}}}, product, warnings);
+  return product_op(module, {.instructions = {{.shape = lhs}, {.shape = rhs}}}, product, notices);
 }
 
 Op gemm(const Module& module, const Instruction& call, const ValueShape& lhs, const ValueShape& rhs,
-        const ValueShape& result, Warnings& warnings) {
+        const ValueShape& result, Notices& notices) {
   const std::string_view config = call.attributes["backend_config"];
   const Attributes dimensions{{{"lhs_batch_dims", json_list(config, "lhs_batch_dimensions")},
                                {"lhs_contracting_dims", json_list(config, "lhs_contracting_dimensions")},
                                {"operand_precision", json_list(config, "operand_precision")}}};
   Op op = as_product(module, {.name = call.name, .opcode = "dot", .shape = result, .attributes = dimensions}, lhs, rhs,
-                     warnings);
+                     notices);
   op.mutable_matmul()->set_out_bytes(compiler::whole_bytes(result.bytes));
   return op;
 }
 
 // Its window and labels are those of the forward convolution, whose products a gradient makes as many of.
 Op cudnn_convolution(const Module& module, const Instruction& call, const ValueShape& first, const ValueShape& second,
-                     const ValueShape& result, Warnings& warnings) {
+                     const ValueShape& result, Notices& notices) {
   const bool makes_input = call.target().ends_with("BackwardInput");
   const bool makes_filter = call.target().ends_with("BackwardFilter");
   const ValueShape& output = makes_input ? first : makes_filter ? second : result;
   return as_product(module,
                     {.name = call.name, .opcode = "convolution", .shape = output, .attributes = call.attributes},
-                    makes_input ? result : first, makes_filter ? result : second, warnings);
+                    makes_input ? result : first, makes_filter ? result : second, notices);
 }
 
 // The scores are [batch, heads, queries, keys], whatever the order of the operands' dimensions.
-std::optional<Op> cudnn_attention(const Instruction& call, const ValueShape& q, const ValueShape& k,
-                                  Warnings& warnings) {
+std::optional<Op> cudnn_attention(const Instruction& call, const ValueShape& q, const ValueShape& k, Notices& notices) {
   const std::string_view config = call.attributes["backend_config"];
   const std::size_t at = config.find("intermediate_tensor_shape");
   if (at == std::string_view::npos) return std::nullopt;
@@ -67,7 +66,7 @@ std::optional<Op> cudnn_attention(const Instruction& call, const ValueShape& q, 
   attention.set_keys(scores[3]);
   attention.set_kv_heads(kv_heads);
   attention.set_head_dim(std::llround(size));
-  attention.set_dtype(matmul_type(q.type, warnings));
+  attention.set_dtype(matmul_type(q.type, notices));
   attention.set_heads_first(true);
   attention.set_megacore(true);
   attention.set_causal(nested_value(config, "mask_type").ends_with("CAUSAL") && scores[2] <= scores[3]);
@@ -80,7 +79,7 @@ std::optional<Op> cudnn_attention(const Instruction& call, const ValueShape& q, 
 }  // namespace
 
 std::optional<Op> gpu_library_call(const Module& module, const Computation& computation, const Instruction& call,
-                                   Warnings& warnings) {
+                                   Notices& notices) {
   const std::string_view target = call.target();
   if (!target.starts_with("__cu") || call.operands.size() < 2) return std::nullopt;
   const ValueShape& first = computation.instructions[call.operands[0]].shape;
@@ -88,10 +87,10 @@ std::optional<Op> gpu_library_call(const Module& module, const Computation& comp
   const ValueShape& result = call.shape.elements.empty() ? call.shape : call.shape.elements[0];  // Beside a workspace.
   if (target.starts_with("__cublas") &&
       !json_list(call.attributes["backend_config"], "lhs_contracting_dimensions").empty())
-    return gemm(module, call, first, second, result, warnings);
+    return gemm(module, call, first, second, result, notices);
   if (target.starts_with("__cudnn$conv") && !call.attributes["dim_labels"].empty())
-    return cudnn_convolution(module, call, first, second, result, warnings);
-  return target.starts_with("__cudnn$fmha") ? cudnn_attention(call, first, second, warnings) : std::nullopt;
+    return cudnn_convolution(module, call, first, second, result, notices);
+  return target.starts_with("__cudnn$fmha") ? cudnn_attention(call, first, second, notices) : std::nullopt;
 }
 
 }  // namespace podsim::hlo

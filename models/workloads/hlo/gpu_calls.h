@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "engine/base/notices.h"
 #include "models/program/program.pb.h"
 #include "models/workloads/hlo/module.h"
 
@@ -9,6 +10,6 @@ namespace podsim::hlo {
 
 // The op that a GPU dump's call of cuBLAS or cuDNN performs: a matmul, a convolution or attention.
 std::optional<Op> gpu_library_call(const Module& module, const Computation& computation, const Instruction& call,
-                                   Warnings& warnings);
+                                   Notices& notices);
 
 }  // namespace podsim::hlo

@@ -47,8 +47,8 @@ struct Inlining {
 
 class Builder : NodeMaker {
  public:
-  Builder(const Module& module, const HloWorkload& workload, Warnings& warnings, Inlining& inlining)
-      : NodeMaker(module, warnings), workload_(workload), choices_(module, workload, warnings), inlining_(inlining) {
+  Builder(const Module& module, const HloWorkload& workload, Notices& notices, Inlining& inlining)
+      : NodeMaker(module, notices), workload_(workload), choices_(module, workload, notices), inlining_(inlining) {
     graph.is_compiled = module.attributes["is_scheduled"] == "true";
   }
 
@@ -178,7 +178,7 @@ class Builder : NodeMaker {
       if (written > elements) node.work.sub_tile_bytes = node.written_share * node.bytes;
     }
     if (node.kind == Kind::kMatmul)
-      node.action = std::make_shared<const Op>(product_op(module, site.computation, instruction, warnings));
+      node.action = std::make_shared<const Op>(product_op(module, site.computation, instruction, notices));
     return results_of(id, instruction.shape);
   }
 
@@ -258,7 +258,7 @@ class Builder : NodeMaker {
   double weight_of(const Computation& branch) {
     if (const auto known = inlining_.branch_weights.find(&branch); known != inlining_.branch_weights.end())
       return known->second;
-    Warnings unheard;
+    Notices unheard;
     Builder alone(module, workload_, unheard, inlining_);
     alone.inline_call(branch, alone.arguments_of(branch));
     return inlining_.branch_weights[&branch] = branch_weight(alone.graph);
@@ -361,9 +361,9 @@ class Builder : NodeMaker {
 
 }  // namespace
 
-ModuleGraph build_graph(const Module& module, const HloWorkload& workload, Warnings& warnings) {
+ModuleGraph build_graph(const Module& module, const HloWorkload& workload, Notices& notices) {
   Inlining inlining;
-  return Builder(module, workload, warnings, inlining).run();
+  return Builder(module, workload, notices, inlining).run();
 }
 
 }  // namespace podsim::hlo

@@ -60,7 +60,7 @@ bool is_shift(const Groups& pairs) {
   return steps.size() <= 2;
 }
 
-GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Warnings& warnings) {
+GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Notices& notices) {
   std::map<std::pair<std::string_view, GroupMode>, int> by_text;
   std::map<Groups, int> by_content;
   for (NodeId id; id < graph.nodes.end_id(); ++id) {
@@ -74,7 +74,7 @@ GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fab
     }
     index_of_[id] = known->second;
   }
-  devices_ = count_devices(module, fabric, warnings);
+  devices_ = count_devices(module, fabric, notices);
 
   // A kernel does not say where its remote writes go.
   const auto ring = static_cast<int>(all_.size());
@@ -85,7 +85,7 @@ GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fab
   }
 }
 
-int GroupTable::count_devices(const Module& module, const Fabric& fabric, Warnings& warnings) const {
+int GroupTable::count_devices(const Module& module, const Fabric& fabric, Notices& notices) const {
   std::int64_t count = stated_devices(module).value_or(0);
   for (const Groups& groups : all_) {
     for (const auto& group : groups)
@@ -93,7 +93,8 @@ int GroupTable::count_devices(const Module& module, const Fabric& fabric, Warnin
   }
   const int devices = fabric.devices();
   if (count == 0 && devices > 1)
-    warnings.add(fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices));
+    notices.warn("assumed_device_count",
+                 fmt::format("the module does not say how many devices it is for; each of the {} runs it", devices));
   if (count == 0) return devices;
   if (devices % count == 0 && count % (devices / fabric.slices()) == 0) return static_cast<int>(count);
   throw InputError(

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/base/notices.h"
 #include "models/workloads/hlo/module_graph.h"
 #include "models/workloads/hlo/replica_groups.h"
 #include "topology/graph/fabric.h"
@@ -14,7 +15,7 @@ namespace podsim::hlo {
 class GroupTable {
  public:
   // Throws unless the module is for all of the fabric's devices, or for some of its slices that divide the rest.
-  GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Warnings& warnings);
+  GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Notices& notices);
 
   // Of one copy of the module.
   int devices() const { return devices_; }
@@ -28,7 +29,7 @@ class GroupTable {
   std::optional<std::string> infer_mesh(const ModuleGraph& graph, int devices_per_slice) const;
 
  private:
-  int count_devices(const Module& module, const Fabric& fabric, Warnings& warnings) const;
+  int count_devices(const Module& module, const Fabric& fabric, Notices& notices) const;
 
   int devices_ = 0;
   std::vector<Groups> all_;

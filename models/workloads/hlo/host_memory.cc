@@ -35,7 +35,8 @@ std::optional<Value> HostMemory::transfer(const Site& site) {
 // Sends the op's operands to the host, or receives its results from there, or for a callback both.
 Value HostMemory::exchange(const Site& site, bool receives) {
   const Instruction& instruction = site.instruction;
-  nodes_.warnings.add(
+  nodes_.notices.warn(
+      "host_time_left_out",
       "callbacks, infeeds and outfeeds cost only their copies; the host's own time for them is left out");
   std::vector<NodeId> sent;
   for (const NodeId id : instruction.opcode == "recv-done" ? std::vector<NodeId>() : site.inputs()) {
@@ -75,7 +76,8 @@ void HostMemory::stream_in(Site& site) {
 void HostMemory::stream_in(const Instruction& reader, Value& value) {
   for (Value& element : value.elements) stream_in(reader, element);
   if (!value.node || !holds(*value.node)) return;
-  nodes_.warnings.add(
+  nodes_.notices.warn(
+      "streamed_from_host",
       "some ops read arrays in the host's memory that nothing moves to the device, so those are taken to stream over "
       "PCIe "
       "for each reader, and to take no HBM");

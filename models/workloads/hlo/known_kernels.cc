@@ -11,6 +11,7 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/hlo/matmul_shapes.h"
+#include "models/workloads/hlo/notice_codes.h"
 
 namespace podsim::hlo {
 namespace {
@@ -27,8 +28,8 @@ double blocks_in(std::int64_t length, std::int64_t block) {
 
 class KernelCall {
  public:
-  KernelCall(const Computation& computation, const Instruction& call, std::optional<bool> causal, Warnings& warnings)
-      : call_(call), name_(kernel_name(call)), causal_(causal), warnings_(warnings) {
+  KernelCall(const Computation& computation, const Instruction& call, std::optional<bool> causal, Notices& notices)
+      : call_(call), name_(kernel_name(call)), causal_(causal), notices_(notices) {
     for (const int id : call.operands) {
       const ValueShape& shape = computation.instructions[id].shape;
       if (shape.is_tuple() || shape.count == 0) continue;
@@ -93,8 +94,8 @@ class KernelCall {
     attention.set_kv_heads(rank_of(*floats_[1]) == rank_of(q) ? side_from_end(*floats_[1], 3) : 1);
     attention.set_batch(as_count(q.count / static_cast<double>(attention.heads()) /
                                  static_cast<double>(attention.queries()) / static_cast<double>(attention.head_dim())));
-    attention.set_dtype(matmul_type(q.type, warnings_));
-    attention.set_kv_dtype(matmul_type(floats_[1]->type, warnings_));
+    attention.set_dtype(matmul_type(q.type, notices_));
+    attention.set_kv_dtype(matmul_type(floats_[1]->type, notices_));
     if (attention.heads() % attention.kv_heads() != 0) return std::nullopt;
     return op;
   }
@@ -108,10 +109,9 @@ class KernelCall {
       attention.set_density(0.5);
     }
     if (causal_) return;
-    warnings_.add(
-        fmt::format("the mask of {} attention is not in the module, and is taken to be causal; to say otherwise, give "
-                    "workload.hlo.causal: false",
-                    family));
+    notices_.warn(kAssumedMask, fmt::format("the mask of {} attention is not in the module, and is taken to be causal; "
+                                            "to say otherwise, give the workload `causal: false`",
+                                            family));
   }
 
   // A mask that is known to keep this share of the blocks.
@@ -201,8 +201,8 @@ class KernelCall {
     attention.set_heads(as_count(q.count / static_cast<double>(tokens) / static_cast<double>(attention.head_dim())));
     const std::int64_t kv_heads = is_by_head ? q.dimensions[0] : std::max<std::int64_t>(1, cache.dimensions[2] / 2);
     attention.set_kv_heads(std::gcd(kv_heads, attention.heads()));
-    attention.set_dtype(matmul_type(q.type, warnings_));
-    attention.set_kv_dtype(matmul_type(cache.type, warnings_));
+    attention.set_dtype(matmul_type(q.type, notices_));
+    attention.set_kv_dtype(matmul_type(cache.type, notices_));
     set_blocks(attention, "bq", "bkv");
     if (const auto pages = setting("bkvp"))
       attention.set_block_keys(as_count(static_cast<double>(*pages) * static_cast<double>(cache.dimensions[1])));
@@ -210,7 +210,8 @@ class KernelCall {
     Attention::Sequences& prompt = *attention.add_sequences();
     prompt.set_queries(tokens);
     prompt.set_keys(tokens);
-    warnings_.add(
+    notices_.warn(
+        kAssumedLengths,
         "the lengths of paged attention are known only at run time, so each call is taken to be one prompt that fills "
         "its buffer of tokens, with nothing cached");
     return op;
@@ -231,7 +232,7 @@ class KernelCall {
     grouped.set_groups(weights.dimensions[0]);
     grouped.set_k(k);
     grouped.set_n(weights.dimensions[is_transposed ? 1 : 2]);
-    grouped.set_dtype(matmul_type(lhs.type, warnings_));
+    grouped.set_dtype(matmul_type(lhs.type, notices_));
     grouped.set_rhs_dtype(stored_type(rhs));
     grouped.set_out_dtype(stored_type(first_result()));
     grouped.set_laid_out(true);
@@ -266,7 +267,8 @@ class KernelCall {
     set_tiles(grouped, lists.size() > 2 ? lists[1] - groups + 1 : 0);
     if (const double share = static_cast<double>(grouped.groups()) / groups; share > 0 && share < 1) {
       grouped.set_rows(as_count(static_cast<double>(grouped.rows()) * share));
-      warnings_.add(fmt::format("{} holds {} of {} groups, and is taken to get as large a share of the rows", name_,
+      notices_.warn("assumed_share_of_groups",
+                    fmt::format("{} holds {} of {} groups, and is taken to get as large a share of the rows", name_,
                                 grouped.groups(), groups));
     }
     return op;
@@ -323,14 +325,15 @@ class KernelCall {
       matmul.mutable_blocks()->set_n(blocks[1]);
       matmul.mutable_blocks()->set_k(blocks[2]);
     }
-    warnings_.add("quantized_matmul_kernel is taken to quantise its activations, and to multiply in 8 bits");
+    notices_.warn("assumed_quantisation",
+                  "quantized_matmul_kernel is taken to quantise its activations, and to multiply in 8 bits");
     return op;
   }
 
   const Instruction& call_;
   std::string name_;
   std::optional<bool> causal_;
-  Warnings& warnings_;
+  Notices& notices_;
   std::vector<const ValueShape*> operands_;
   std::vector<const ValueShape*> floats_;    // Of two dimensions or more.
   std::vector<const ValueShape*> matrices_;  // The same, of any type but that of indices.
@@ -358,9 +361,9 @@ std::optional<double> estimated(const Instruction& call, std::string_view figure
 }
 
 std::optional<Op> known_kernel(const Computation& computation, const Instruction& instruction,
-                               std::optional<bool> causal, Warnings& warnings) {
+                               std::optional<bool> causal, Notices& notices) {
   if (instruction.opcode != "ragged-dot" && instruction.target() != "tpu_custom_call") return std::nullopt;
-  return KernelCall(computation, instruction, causal, warnings).recognise();
+  return KernelCall(computation, instruction, causal, notices).recognise();
 }
 
 }  // namespace podsim::hlo

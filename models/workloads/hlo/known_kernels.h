@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/base/notices.h"
 #include "models/program/program.pb.h"
 #include "models/workloads/hlo/module.h"
 
@@ -18,6 +19,6 @@ std::optional<double> estimated(const Instruction& call, std::string_view figure
 // splash, flash and ragged paged attention, the grouped matmuls of megablox and tokamax, and vLLM's quantised matmul.
 // `causal` is the user's word on masks that the module does not hold; without it they are assumed, with a warning.
 std::optional<Op> known_kernel(const Computation& computation, const Instruction& instruction,
-                               std::optional<bool> causal, Warnings& warnings);
+                               std::optional<bool> causal, Notices& notices);
 
 }  // namespace podsim::hlo

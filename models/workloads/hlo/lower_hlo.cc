@@ -39,35 +39,32 @@ bool is_partitioned(const hlo::Module& module) {
   return !(has_mesh || is_sharded || (to_integer(module.attributes["num_partitions"]) > 1 && !has_collectives));
 }
 
-Program lower_hlo(std::string_view text, const std::string& file, const HloWorkload& workload,
-                  const DeviceModel& device, const Fabric& fabric, const compiler::Options& options) {
-  return lower_module(hlo::parse_module(text, file), workload, device, fabric, options);
-}
-
-Program lower_module(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
-                     const Fabric& fabric, const compiler::Options& options) {
-  Warnings warnings;
+Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
+                  const Fabric& fabric, Notices& notices, const compiler::Options& options) {
   if (!is_partitioned(module)) {
     throw module.error(module.computations[module.entry].name,
                        "this module is not yet partitioned: its shapes are global, and it lacks its collectives",
                        hlo::kRecipe);
   }
-  hlo::ModuleGraph graph = hlo::build_graph(module, workload, warnings);
+  hlo::ModuleGraph graph = hlo::build_graph(module, workload, notices);
   if (module.other_graphs > 0)
-    warnings.add(fmt::format("the file holds {} graphs, of which the longest is run", module.other_graphs + 1));
+    notices.warn("several_graphs",
+                 fmt::format("the file holds {} graphs, of which the longest is run", module.other_graphs + 1));
   if (graph.is_compiled && !module.has_tiles) {
-    warnings.add(
+    notices.warn(
+        "optimised_for_other_hardware",
         "this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
         "bytes are inflated. A dump from right after the partitioner is the better input");
   }
   hlo::narrow_gathers(graph);
-  const hlo::GroupTable groups(module, graph, fabric, warnings);
-  hlo::recognise_reduce_scatters(graph, groups, warnings);
+  const hlo::GroupTable groups(module, graph, fabric, notices);
+  hlo::recognise_reduce_scatters(graph, groups, notices);
 
   std::vector<GroupSet> group_sets = groups.address(graph, fabric.devices_per_slice());
   hlo::infer_contents(graph);
   graph.nodes.shrink_to_fit();  // The compiler can use the room.
   Program program = compiler::compile(graph, device, options);
+  if (!graph.is_compiled) compiler::warn_near_the_limit(program, device, notices);
   if (const double flops = hlo::count_model_flops(graph, device); flops > 0)
     program.mutable_yield()->set_model_flops(flops * fabric.devices());
   for (GroupSet& set : group_sets) *program.add_group_sets() = std::move(set);
@@ -77,12 +74,12 @@ Program lower_module(const hlo::Module& module, const HloWorkload& workload, con
     replicate(program, replication);
     const double bytes =
         workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : hlo::gradient_bytes(module);
-    add_gradient_all_reduce(program, replication, {bytes, "workload.hlo.gradient_bytes"}, device, options.overlap_dcn);
+    add_gradient_all_reduce(program, replication, {bytes, "workload.hlo.gradient_bytes"}, device, options.overlap_dcn,
+                            notices);
   }
-  warnings.no_effect(workload.has_gradient_bytes() && replication.replicas == 1, "workload.hlo.gradient_bytes",
-                     "unless further slices run copies of the module");
+  notices.no_effect(workload.has_gradient_bytes() && replication.replicas == 1, "workload.hlo.gradient_bytes",
+                    "unless further slices run copies of the module");
   if (workload.has_tokens()) program.mutable_yield()->set_tokens(workload.tokens() * replication.replicas);
-  for (const std::string& warning : warnings.all()) program.add_assumptions(warning);
   return program;
 }
 

@@ -141,9 +141,9 @@ std::optional<Convolution> with_real_window(const Sides& sides, const Matmul& ma
 }
 
 void set_type(const Instruction& instruction, const ValueShape& lhs, const ValueShape& rhs, Matmul& matmul,
-              Warnings& warnings) {
+              Notices& notices) {
   const auto width = [](const ValueShape& shape) { return shape.count > 0 ? shape.bytes / shape.count : 0; };
-  matmul.set_dtype(matmul_type((width(rhs) > width(lhs) ? rhs : lhs).type, warnings));
+  matmul.set_dtype(matmul_type((width(rhs) > width(lhs) ? rhs : lhs).type, notices));
   const std::string asked = lower_case(
       fmt::format("{} {}", instruction.attributes["operand_precision"], instruction.attributes["algorithm"]));
   const auto asks = [&](std::string_view word) { return asked.find(word) != std::string::npos; };
@@ -156,7 +156,7 @@ void set_type(const Instruction& instruction, const ValueShape& lhs, const Value
 
 }  // namespace
 
-DataType matmul_type(std::string_view type, Warnings& warnings) {
+DataType matmul_type(std::string_view type, Notices& notices) {
   if (type == "bf16") return BF16;
   if (type == "f16") return F16;
   if (type == "f32") return F32;
@@ -166,12 +166,11 @@ DataType matmul_type(std::string_view type, Warnings& warnings) {
   if (type == "s8" || type == "u8" || type == "pred") return INT8;
   if (type == "s4" || type == "u4" || type == "s2" || type == "u2") return INT4;
   if (type == "s32" || type == "u32") return INT32;
-  warnings.add(fmt::format("matmuls of {} are costed as f32, which is too fast", type));
+  notices.warn("substituted_type", fmt::format("matmuls of {} are costed as f32, which is too fast", type));
   return F32;
 }
 
-Op product_op(const Module& module, const Computation& computation, const Instruction& instruction,
-              Warnings& warnings) {
+Op product_op(const Module& module, const Computation& computation, const Instruction& instruction, Notices& notices) {
   try {
     if (instruction.operands.size() < 2) throw Malformed();
     const ValueShape& lhs = computation.instructions[instruction.operands[0]].shape;
@@ -189,7 +188,7 @@ Op product_op(const Module& module, const Computation& computation, const Instru
     matmul.set_n(whole_side(sides.n));
     matmul.set_flops(std::round(2 * sides.batch * sides.m * sides.k * sides.n));
     if (!std::isfinite(matmul.flops())) throw Malformed();
-    set_type(instruction, lhs, rhs, matmul, warnings);
+    set_type(instruction, lhs, rhs, matmul, notices);
     if (auto convolution = with_real_window(sides, matmul)) *op.mutable_convolution() = std::move(*convolution);
     return op;
   } catch (const Malformed&) {

@@ -49,8 +49,8 @@ std::shared_ptr<const compiler::Description> NodeMaker::describe(const Instructi
   if (known) return known;
   for (const auto& [key, value] : instruction.attributes.all) {
     if (!is_known_attribute(key))
-      warnings.add(
-          fmt::format("the attribute {} of {} is not understood, and is ignored", in_quotes(key), instruction.opcode));
+      notices.warn("unknown_attribute", fmt::format("the attribute {} of {} is not understood, and is ignored",
+                                                    in_quotes(key), instruction.opcode));
   }
   const std::string name(instruction.name);
   const std::string_view jax_name = nested_value(instruction.attributes["metadata"], "op_name");

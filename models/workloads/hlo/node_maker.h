@@ -3,6 +3,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "engine/base/notices.h"
 #include "models/workloads/hlo/value.h"
 
 namespace podsim::hlo {
@@ -32,7 +33,7 @@ Value leaves_for(const ValueShape& shape, const Make& make) {
 // A module's graph as it grows, and where in the module its next node stands.
 class NodeMaker {
  public:
-  NodeMaker(const Module& module, Warnings& warnings) : module(module), warnings(warnings) {}
+  NodeMaker(const Module& module, Notices& notices) : module(module), notices(notices) {}
 
   NodeId add(Node::Kind kind, const Instruction& instruction, const ValueShape& shape, std::vector<NodeId> inputs);
 
@@ -47,7 +48,7 @@ class NodeMaker {
   [[noreturn]] void refuse(const Instruction& instruction) const;
 
   const Module& module;
-  Warnings& warnings;
+  Notices& notices;
   ModuleGraph graph;
   RegionId region = compiler::kEntry;
   std::shared_ptr<const compiler::Description> fusion;  // The outermost one that is being inlined.

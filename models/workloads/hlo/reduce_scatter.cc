@@ -42,7 +42,7 @@ std::optional<std::pair<std::vector<NodeId>, double>> sliced_chain(const ModuleG
 
 }  // namespace
 
-void recognise_reduce_scatters(ModuleGraph& graph, const GroupTable& groups, Warnings& warnings) {
+void recognise_reduce_scatters(ModuleGraph& graph, const GroupTable& groups, Notices& notices) {
   Readers readers(graph.nodes.size());
   for (NodeId id; id < graph.nodes.end_id(); ++id) {
     for (const NodeId input : graph.nodes[id].inputs) readers[input].emplace_back(id);
@@ -58,10 +58,10 @@ void recognise_reduce_scatters(ModuleGraph& graph, const GroupTable& groups, War
     if (!found) continue;
     const double share = found->second / node.count;
     if (share * groups.group_size(id) >= 2) {
-      warnings.add(
-          fmt::format("an all-reduce over {} devices is sliced {:.0f} ways, and is run as a reduce-scatter, "
-                      "without the smaller gather that would follow",
-                      groups.group_size(id), 1 / share));
+      notices.warn("gather_left_out",
+                   fmt::format("an all-reduce over {} devices is sliced {:.0f} ways, and is run as a reduce-scatter, "
+                               "without the smaller gather that would follow",
+                               groups.group_size(id), 1 / share));
     }
     Op scatter = *node.action;
     scatter.mutable_collective()->set_kind(Collective::REDUCE_SCATTER);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/base/notices.h"
 #include "models/pod/run/executor.h"
 #include "models/workloads/data_parallel.h"
 
@@ -64,7 +65,7 @@ std::vector<Anchor> anchor_collectives(const std::vector<MeasuredCollective>& me
                                        int devices, const Pod& pod, const MeshSpec& mesh) {
   std::vector<Anchor> anchors(measured.size());
   if (measured.empty()) return anchors;
-  Warnings unheard;
+  Notices unheard;
   const Placement placement(pod.fabric, mesh, unheard);
   Program program = timetable(measured, groups);
   replicate(program, {devices, std::max(1, pod.fabric.devices() / devices)});

@@ -17,6 +17,7 @@
 #include "models/workloads/hlo/gradient_size.h"
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/module_proto.h"
+#include "models/workloads/hlo/notice_codes.h"
 #include "models/workloads/hlo/parser.h"
 #include "models/workloads/hlo/tiling.h"
 #include "models/workloads/profile/bodiless_fusion.h"
@@ -87,35 +88,36 @@ void collect_by_origin(const google::protobuf::RepeatedPtrField<Op>& ops, OpsByO
 class Describer {
  public:
   Describer(const ProfiledModule& profiled, const ProfileWorkload& workload, const DeviceModel& device, int cores,
-            Warnings& warnings)
-      : profiled_(profiled), workload_(workload), device_(device), cores_(cores), warnings_(warnings) {}
+            Notices& notices)
+      : profiled_(profiled), workload_(workload), device_(device), cores_(cores), notices_(notices) {}
 
   DescribedModule run() {
     if (!profiled_.proto.empty()) read_module();
     for (const ProfiledOp& op : profiled_.ops) described_.ops.push_back(describe(op.instruction));
     match_dones();
-    address_collectives(collectives_, described_, warnings_);
+    address_collectives(collectives_, described_, notices_);
     if (!module_) described_.gradient_bytes = summed_gradients();
     if (!unread_.empty()) {
-      warnings_.add(
-          fmt::format("{} ops of {}, such as {}, have no HLO text that can be read, and are costed by the "
-                      "compiler's counts alone",
-                      unread_.size(), in_quotes(profiled_.name), in_quotes(unread_.front())));
+      notices_.warn("unreadable_ops",
+                    fmt::format("{} ops of {}, such as {}, have no HLO text that can be read, and are costed by the "
+                                "compiler's counts alone",
+                                unread_.size(), in_quotes(profiled_.name), in_quotes(unread_.front())));
     }
     return std::move(described_);
   }
 
  private:
   OpsByOrigin lower(const hlo::Module& module) {
-    Warnings told;
+    Notices told;
     OpsByOrigin found;
     HloWorkload choices;
     if (workload_.has_causal()) choices.set_causal(workload_.causal());
     collect_by_origin(compiler::compile(hlo::build_graph(module, choices, told), device_).ops(), found);
     // Of what a module leaves open, the profile has measured the trip counts and branches, and gives its own lengths.
-    for (const std::string& warning : told.all()) {
-      const std::string own = replace_all(warning, "workload.hlo.causal", "workload.profile.causal");
-      if (own.find("workload.hlo") == std::string::npos && own.find("paged") == std::string::npos) warnings_.add(own);
+    constexpr std::array kSettled = {hlo::kAssumedTripCount, hlo::kAssumedBranch,    hlo::kAssumedLiveRows,
+                                     hlo::kAssumedLengths,   hlo::kCostedByEstimate, hlo::kCostedByBytes};
+    for (const Notices::Notice& notice : told.all()) {
+      if (std::ranges::count(kSettled, notice.code) == 0) notices_.add(notice);
     }
     return found;
   }
@@ -133,7 +135,8 @@ class Describer {
       if (module_->attributes["is_scheduled"] != "true") throw InputError("", "it has no schedule", "");
       from_module_ = lower(*module_);
     } catch (const InputError& error) {
-      warnings_.add(fmt::format("module {} cannot be read, so each op is costed from its own text: {}",
+      notices_.warn("unreadable_module",
+                    fmt::format("module {} cannot be read, so each op is costed from its own text: {}",
                                 in_quotes(profiled_.name), error.what()));
     }
   }
@@ -223,7 +226,8 @@ class Describer {
       return;
     }
     const std::string family = profiled.name.substr(0, profiled.name.rfind('.'));
-    warnings_.add(fmt::format("kernel {} is unknown and has no cost estimate, so it is costed by its bytes alone",
+    notices_.warn(hlo::kCostedByBytes,
+                  fmt::format("kernel {} is unknown and has no cost estimate, so it is costed by its bytes alone",
                               in_quotes(family)));
   }
 
@@ -233,7 +237,8 @@ class Describer {
     if (!action.attention().paged()) return;
     op.needs_lengths = workload_.sequences().empty();
     if (op.needs_lengths) {
-      return warnings_.add(
+      return notices_.warn(
+          hlo::kAssumedLengths,
           "no profile holds the lengths of paged attention, so each call is taken to be one prompt that fills its "
           "buffer, with nothing cached; to say otherwise, give "
           "workload.profile.sequences: [{count: N, queries: Q, keys: K}]");
@@ -280,7 +285,7 @@ class Describer {
   const ProfileWorkload& workload_;
   const DeviceModel& device_;
   int cores_;
-  Warnings& warnings_;
+  Notices& notices_;
   std::string text_;
   std::optional<hlo::Module> module_;
   OpsByOrigin from_module_;
@@ -294,10 +299,10 @@ class Describer {
 
 DescribedProfile describe_profile(const Profile& profile, const ProfileWorkload& workload, const DeviceModel& device) {
   DescribedProfile described{.cores_per_device = cores_per_device(profile)};
-  Warnings warnings;
-  for (const std::string& warning : profile.warnings) warnings.add(warning);
+  Notices notices;
+  notices.add(profile.notices);
   for (const ProfiledModule& module : profile.modules)
-    described.modules.push_back(Describer(module, workload, device, described.cores_per_device, warnings).run());
+    described.modules.push_back(Describer(module, workload, device, described.cores_per_device, notices).run());
 
   const auto any_action = [&](const auto& matches) {
     return std::ranges::any_of(described.modules, [&](const DescribedModule& module) {
@@ -305,11 +310,11 @@ DescribedProfile describe_profile(const Profile& profile, const ProfileWorkload&
                                  [&](const DescribedOp& op) { return std::ranges::any_of(op.actions, matches); });
     });
   };
-  warnings.no_effect(!workload.sequences().empty() && !any_action([](const Op& op) { return op.attention().paged(); }),
-                     "workload.profile.sequences", "on a profile without paged attention");
-  warnings.no_effect(workload.has_live_rows() && !any_action([](const Op& op) { return op.has_grouped_matmul(); }),
-                     "workload.profile.live_rows", "on a profile without grouped matmuls");
-  described.warnings = warnings.all();
+  notices.no_effect(!workload.sequences().empty() && !any_action([](const Op& op) { return op.attention().paged(); }),
+                    "workload.profile.sequences", "on a profile without paged attention");
+  notices.no_effect(workload.has_live_rows() && !any_action([](const Op& op) { return op.has_grouped_matmul(); }),
+                    "workload.profile.live_rows", "on a profile without grouped matmuls");
+  described.notices = std::move(notices);
   return described;
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 #include "models/workloads/profile/profile.h"
 #include "models/workloads/profile/profile.pb.h"
@@ -42,7 +43,7 @@ struct DescribedModule {
 struct DescribedProfile {
   std::vector<DescribedModule> modules;
   int cores_per_device = 1;
-  std::vector<std::string> warnings;
+  Notices notices;
 };
 
 // Ops are lowered as the HLO front end would lower them: from the module where the profile holds it, and otherwise each

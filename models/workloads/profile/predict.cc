@@ -15,8 +15,8 @@ namespace {
 
 using OpRole = DescribedOp::Role;
 
-OpCost cost_on_its_cores(const Op& action, const DescribedOp& op, const DeviceModel& device, Warnings& warnings) {
-  OpCost cost = kernel_cost(action, device, warnings).value_or(OpCost());
+OpCost cost_on_its_cores(const Op& action, const DescribedOp& op, const DeviceModel& device, Notices& notices) {
+  OpCost cost = kernel_cost(action, device, notices).value_or(OpCost());
   cost.mxu_seconds *= 1 + op.idle_cores;
   cost.vpu_seconds *= 1 + op.idle_cores;
   cost.core_seconds *= 1 + op.idle_cores;
@@ -36,12 +36,12 @@ void drop_missing_devices(google::protobuf::RepeatedPtrField<DeviceGroup>& group
 // Simulates each distinct transfer once.
 class TransferTimer {
  public:
-  TransferTimer(const DescribedModule& module, const Pod& pod, MeshSpec mesh, Warnings& warnings)
+  TransferTimer(const DescribedModule& module, const Pod& pod, MeshSpec mesh, Notices& notices)
       : pod_(pod),
         needed_(module.devices.value_or(pod.fabric.devices())),
         groups_(program_for_groups(module, pod.fabric.devices() / pod.fabric.slices())),
         mesh_(std::move(mesh)),
-        warnings_(warnings) {
+        notices_(notices) {
     if (!mesh_.has_mesh()) mesh_.set_mesh(groups_.mesh());
   }
 
@@ -59,27 +59,27 @@ class TransferTimer {
     if (devices % needed_ == 0) {
       replicate(program, {needed_, devices / needed_});
     } else {
-      warnings_.add(
-          fmt::format("the profile is of {} and the system has {}, so collectives are predicted among "
-                      "the devices that both have",
-                      format_count(needed_, "device"), devices));
+      notices_.warn("other_device_count",
+                    fmt::format("the profile is of {} and the system has {}, so collectives are predicted among "
+                                "the devices that both have",
+                                format_count(needed_, "device"), devices));
       if (!action.collective().pairs().empty()) return 0;
       for (GroupSet& set : *program.mutable_group_sets()) drop_missing_devices(*set.mutable_groups(), devices);
     }
-    if (!placement_) placement_.emplace(pod_.fabric, mesh_, warnings_);
-    return to_seconds(execute(FoldedPlan(pod_, *placement_, program, RunOptions(), warnings_)).time);
+    if (!placement_) placement_.emplace(pod_.fabric, mesh_, notices_);
+    return to_seconds(execute(FoldedPlan(pod_, *placement_, program, RunOptions(), notices_)).time);
   }
 
   const Pod& pod_;
   int needed_;
   Program groups_;
   MeshSpec mesh_;
-  Warnings& warnings_;
+  Notices& notices_;
   std::optional<Placement> placement_;
   std::map<std::string, double> seconds_;
 };
 
-OpPrediction predict_op(const DescribedOp& op, const DeviceModel& device, TransferTimer& timer, Warnings& warnings) {
+OpPrediction predict_op(const DescribedOp& op, const DeviceModel& device, TransferTimer& timer, Notices& notices) {
   OpPrediction prediction;
   double longest = 0;
   for (const Op& action : op.actions) {
@@ -87,7 +87,7 @@ OpPrediction predict_op(const DescribedOp& op, const DeviceModel& device, Transf
       prediction.seconds += timer.seconds(action);
       continue;
     }
-    const OpCost cost = cost_on_its_cores(action, op, device, warnings);
+    const OpCost cost = cost_on_its_cores(action, op, device, notices);
     const double seconds = device.seconds_alone(cost);
     prediction.seconds += seconds;
     prediction.flops += cost.matmul_flops;
@@ -133,20 +133,21 @@ void predict_waits(const DescribedModule& module, const ProfiledStep& step, std:
 
 }  // namespace
 
-double kernel_seconds(const Op& action, const DescribedOp& op, const DeviceModel& device, Warnings& warnings) {
-  return device.seconds_alone(cost_on_its_cores(action, op, device, warnings));
+double kernel_seconds(const Op& action, const DescribedOp& op, const DeviceModel& device, Notices& notices) {
+  return device.seconds_alone(cost_on_its_cores(action, op, device, notices));
 }
 
 std::vector<OpPrediction> predict_ops(const DescribedModule& module, const ProfiledStep& step, const Pod& pod,
-                                      const MeshSpec& mesh, Warnings& warnings) {
-  TransferTimer timer(module, pod, mesh, warnings);
+                                      const MeshSpec& mesh, Notices& notices) {
+  TransferTimer timer(module, pod, mesh, notices);
   std::vector<OpPrediction> predictions;
   predictions.reserve(module.ops.size());
-  for (const DescribedOp& op : module.ops) predictions.push_back(predict_op(op, pod.device, timer, warnings));
+  for (const DescribedOp& op : module.ops) predictions.push_back(predict_op(op, pod.device, timer, notices));
   if (step.is_ordered) {
     predict_waits(module, step, predictions);
   } else if (std::ranges::any_of(module.ops, [](const DescribedOp& op) { return op.start.has_value(); })) {
-    warnings.add("a table of hlo_stats lacks the order of its ops, so all async work is predicted to be hidden");
+    notices.warn("unordered_ops",
+                 "a table of hlo_stats lacks the order of its ops, so all async work is predicted to be hidden");
   }
   return predictions;
 }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "engine/base/notices.h"
 
 // What a profile says of one device, whichever file it came from.
 namespace podsim {
@@ -58,7 +59,7 @@ struct Profile {
   int cores = 0;                        // That ran ops, where the file says.
   bool sums_cores = false;              // Counts are summed over all of a host's cores.
   std::vector<ProfiledModule> modules;  // The busiest first. There is at least one.
-  std::vector<std::string> warnings;
+  Notices notices;
 };
 
 }  // namespace podsim

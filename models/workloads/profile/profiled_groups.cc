@@ -30,7 +30,7 @@ hlo::Groups groups_in(const google::protobuf::RepeatedPtrField<DeviceGroup>& wri
 }  // namespace
 
 void address_collectives(const std::map<int, ProfiledCollective>& collectives, DescribedModule& module,
-                         Warnings& warnings) {
+                         Notices& notices) {
   int devices = module.devices.value_or(0);
   std::map<int, const hlo::Groups*> by_size;
   for (const auto& [index, collective] : collectives) {
@@ -46,7 +46,8 @@ void address_collectives(const std::map<int, ProfiledCollective>& collectives, D
     if (collective.groups) return *collective.groups;
     const int size = collective.group_size;
     if (const auto known = by_size.find(size); known != by_size.end()) return *known->second;
-    if (size != devices) warnings.add("some collectives name no groups in the profile, so theirs are assumed");
+    if (size != devices)
+      notices.warn("assumed_groups", "some collectives name no groups in the profile, so theirs are assumed");
     if (collective.kind == Collective::PERMUTE) return hlo::ring_of_pairs(devices);
     return size > 0 && devices % size == 0 ? consecutive_groups(devices, size) : hlo::Groups();
   };

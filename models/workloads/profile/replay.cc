@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "engine/base/text.h"
+#include "models/chips/catalog.h"
 #include "models/program/ops.h"
 #include "models/workloads/data_parallel.h"
 #include "models/workloads/profile/anchor.h"
@@ -33,12 +34,12 @@ std::vector<ProfiledStep::Entry> entries_in_order(const ProfiledStep& step, cons
 class Replayer {
  public:
   Replayer(const ProfiledModule& profiled, const DescribedModule& module, const DeviceModel& recorded,
-           const DeviceModel& device, Warnings& warnings)
+           const DeviceModel& device, Notices& notices)
       : profiled_(profiled),
         module_(module),
         recorded_(recorded),
         device_(device),
-        warnings_(warnings),
+        notices_(notices),
         entries_(entries_in_order(profiled.typical, module)),
         collective_at_(entries_.size()) {
     find_collectives();
@@ -139,17 +140,17 @@ class Replayer {
   }
 
   double ratio(const Op& action, const DescribedOp& op) {
-    const double before = kernel_seconds(action, op, recorded_, warnings_);
-    return before > 0 ? kernel_seconds(action, op, device_, warnings_) / before : 1;
+    const double before = kernel_seconds(action, op, recorded_, notices_);
+    return before > 0 ? kernel_seconds(action, op, device_, notices_) / before : 1;
   }
 
   // A fusion of several matmuls shares its time as the model does.
   void add_kernels(const ProfiledStep::Entry& entry, ReplayOps& ops) {
     const DescribedOp& op = module_.ops[entry.op];
     double total = 0;
-    for (const Op& action : op.actions) total += kernel_seconds(action, op, recorded_, warnings_);
+    for (const Op& action : op.actions) total += kernel_seconds(action, op, recorded_, notices_);
     for (const Op& action : op.actions) {
-      const double share = total > 0 ? kernel_seconds(action, op, device_, warnings_) / total
+      const double share = total > 0 ? kernel_seconds(action, op, device_, notices_) / total
                                      : 1 / static_cast<double>(op.actions.size());
       append(entry.op, action, ops).set_time(entry.seconds * share);
     }
@@ -177,7 +178,7 @@ class Replayer {
   const DescribedModule& module_;
   const DeviceModel& recorded_;
   const DeviceModel& device_;
-  Warnings& warnings_;
+  Notices& notices_;
   std::vector<ProfiledStep::Entry> entries_;
   std::vector<MeasuredCollective> collectives_;
   std::vector<std::optional<std::size_t>> collective_at_;  // The one that each entry starts or waits for.
@@ -208,17 +209,6 @@ std::vector<Anchor> anchors_on(const RecordedSystem& recorded, const DescribedMo
 
 }  // namespace
 
-bool is_same_hardware(const Chip& a, const Chip& b) {
-  const auto hardware = [](Chip chip) {
-    for (const char* name :
-         {"name", "aliases", "title", "generation", "sources", "listed_at", "calibration", "price", "price_1_year",
-          "price_3_years", "power_idle", "power_peak", "tdp", "hbm_capacity", "hbm_reserved"})
-      Chip::GetReflection()->ClearField(&chip, Chip::descriptor()->FindFieldByName(name));
-    return chip.SerializeAsString();
-  };
-  return hardware(a) == hardware(b);
-}
-
 std::optional<int> devices_shown(const Profile& profile, const DescribedProfile& described) {
   std::optional<int> shown;
   if (profile.cores > 0) shown = std::max(1, profile.cores / described.cores_per_device);
@@ -241,7 +231,7 @@ std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workloa
 }
 
 ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                            const RecordedSystem& recorded, const Pod& pod) {
+                            const RecordedSystem& recorded, const Pod& pod, Notices& notices) {
   const std::size_t index = chosen_module(profile, workload);
   const ProfiledModule& profiled = profile.modules[index];
   const DescribedModule& module = described.modules[index];
@@ -252,36 +242,37 @@ ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& desc
   const bool is_same_chip = is_same_hardware(recorded.pod.device.chip(), pod.device.chip());
   const bool is_unchanged = is_same_chip && recorded.pod.layout.SerializeAsString() == pod.layout.SerializeAsString();
 
-  Warnings warnings;
-  for (const std::string& warning : described.warnings) {
-    if (!is_same_chip || warning.find("no effect") != std::string::npos) warnings.add(warning);
+  // On the chip that recorded it, no assumption about an op's cost bears on the replay.
+  for (const Notices::Notice& notice : described.notices.all()) {
+    if (!is_same_chip || notice.code == kNoEffect) notices.add(notice);
   }
-  for (const std::string& warning : profile.warnings) warnings.add(warning);
+  notices.add(profile.notices);
   if (!is_same_chip) {
-    warnings.add(fmt::format("times measured on {} are scaled by the ratio of each op's predictions",
-                             recorded.pod.device.chip().name()));
+    notices.warn("scaled_times", fmt::format("times measured on {} are scaled by the ratio of each op's predictions",
+                                             recorded.pod.device.chip().name()));
   }
-  warnings.no_effect(pod.device.ideal(), "system.ideal",
-                     "on measured times; it only chooses the model that scales them to another system");
-  Replayer replayer(profiled, module, is_same_chip ? pod.device : recorded.pod.device, pod.device, warnings);
+  notices.no_effect(pod.device.ideal(), "system.ideal",
+                    "on measured times; it only chooses the model that scales them to another system");
+  Replayer replayer(profiled, module, is_same_chip ? pod.device : recorded.pod.device, pod.device, notices);
   if (!is_unchanged && !profiled.typical.is_ordered && std::ranges::any_of(module.ops, [](const DescribedOp& op) {
         return op.group_size > 0 && op.role != DescribedOp::Role::kWork;
       })) {
-    warnings.add(
+    notices.warn(
+        "unordered_ops",
         "a table of hlo_stats lacks the order of its ops, so the hidden part of each async collective is taken to stay "
         "hidden");
   }
   Program program = program_for_groups(module, pod.fabric.devices_per_slice());
   if (module.hbm_bytes > 0) *program.add_ops() = ops::allocate("buffers", module.hbm_bytes, Op::OTHER);
   replayer.add_step(anchors_on(recorded, module, needed, replayer.collectives()), *program.mutable_ops());
-  for (const std::string& warning : warnings.all()) program.add_assumptions(warning);
 
   replicate(program, replication);
   if (devices > recorded_devices) {
     const double bytes =
         workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : module.gradient_bytes;
     add_gradient_all_reduce(program, replication, {bytes, "workload.profile.gradient_bytes"}, pod.device,
-                            pod.fabric.slices() > 1 ? pod.stack.overlap_dcn() : pod.stack.overlap_reductions());
+                            pod.fabric.slices() > 1 ? pod.stack.overlap_dcn() : pod.stack.overlap_reductions(),
+                            notices);
   }
   if (workload.has_tokens())
     program.mutable_yield()->set_tokens(workload.tokens() *

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "models/workloads/profile/describe.h"
 
@@ -20,9 +21,6 @@ struct ReplayedStep {
 // How many devices took part, if the profile shows that. A file holds only one host's, but its collectives name all.
 std::optional<int> devices_shown(const Profile& profile, const DescribedProfile& described);
 
-// Whether two chips differ only in what they are called, cost and draw, and in how podsim is calibrated to them.
-bool is_same_hardware(const Chip& a, const Chip& b);
-
 // The index of the module that `workload` chooses. Errors name its fields.
 std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workload);
 
@@ -30,6 +28,6 @@ std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workloa
 // time. A kernel's time is scaled by the ratio of its predictions on the two chips. Collectives are simulated, each
 // anchored to its measured time. A pod with a multiple of the module's devices runs data-parallel replicas of it.
 ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                            const RecordedSystem& recorded, const Pod& pod);
+                            const RecordedSystem& recorded, const Pod& pod, Notices& notices);
 
 }  // namespace podsim

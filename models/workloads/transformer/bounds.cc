@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/notices.h"
 #include "models/kernels/kernel_cost.h"
 #include "models/workloads/transformer/pipeline_stage.h"
 
@@ -26,7 +27,7 @@ void add_up(const Op& op, double times, const TransformerStep& step, const Devic
     const double from_elsewhere = std::max(0.0, 1 - device.chip().fabric().devices_per_chip() / members);
     tally.received_bytes += times * from_elsewhere * static_cast<double>(op.collective().size());
   }
-  Warnings unheard;
+  Notices unheard;
   const auto cost = kernel_cost(op, device, unheard);
   if (!cost) return;
   // Fusion decides a matmul's traffic, so only its time on the MXU is certain.

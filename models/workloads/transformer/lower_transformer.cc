@@ -24,13 +24,13 @@ Program compile_stage(const TransformerStep& step, int index, const Pod& pod, bo
 }
 
 // Tiling the loss costs one more matmul with the vocabulary, so a tuned run does it only to fit.
-Program compile_stage(const TransformerStep& step, int index, const Pod& pod) {
+Program compile_stage(const TransformerStep& step, int index, const Pod& pod, Notices& notices) {
   Program whole = compile_stage(step, index, pod, false);
   const std::int64_t peak = compiler::peak_bytes(whole);
   if (index + 1 < step.stage || step.has_cache() || peak <= pod.device.hbm_capacity()) return whole;
   Program tiled = compile_stage(step, index, pod, true);
   if (compiler::peak_bytes(tiled) >= peak) return whole;
-  tiled.add_assumptions("the whole logits do not fit, so they are taken to be computed a tile at a time");
+  notices.warn("tiled_logits", "the whole logits do not fit, so they are taken to be computed a tile at a time");
   return tiled;
 }
 
@@ -83,28 +83,31 @@ Yield yield_of(const TransformerStep& step, bool is_ideal) {
 
 }  // namespace
 
-Program lower_transformer(const TransformerStep& step, const Pod& pod) {
+Program lower_transformer(const TransformerStep& step, const Pod& pod, Notices& notices) {
   Program program;
   *program.mutable_yield() = yield_of(step, pod.device.ideal());
-  *program.mutable_assumptions() = step.model.assumptions();
+  for (const std::string& assumption : step.model.assumptions()) notices.warn(kAssumption, assumption);
   if (step.trains() && step.model.mtp_layers() > 0)
-    program.add_assumptions(
-        "the model's multi-token prediction is trained too; `override: {mtp_layers: 0}` leaves it out");
+    notices.warn("multi_token_prediction",
+                 "the model's multi-token prediction is trained too; `override: {mtp_layers: 0}` leaves it out");
   if (step.model.has_indexer() && !step.decodes()) {
-    program.add_assumptions(
+    notices.warn(
+        "assumed_sparse_kernel",
         "sparse attention is taken to skip the keys that are not picked, which a kernel that only masks them does not");
   }
   if (step.model.experts() > 0 && step.choice().routing_skew() > 1 && !step.choice().has_capacity_factor()) {
     if (step.choice().routing_skew() > step.most_skew())
-      program.add_assumptions(fmt::format(
-          "routing_skew is taken as {:g}, the most that these experts and this mesh allow", step.most_skew()));
+      notices.warn("routing_skew_capped",
+                   fmt::format("routing_skew is taken as {:g}, the most that these experts and this mesh allow",
+                               step.most_skew()));
     if (step.most_skew() > 1)
-      program.add_assumptions(
+      notices.note(
+          "energy_of_busiest_device",
           "every device is given the busiest one's tokens: the time holds, but energy and utilisation are too high");
   }
   for (int index = 0; index < step.stage; ++index) {
-    Program own = compile_stage(step, index, pod);
-    program.mutable_assumptions()->MergeFrom(own.assumptions());
+    Program own = compile_stage(step, index, pod, notices);
+    compiler::warn_near_the_limit(own, pod.device, notices);
     if (step.stage == 1) {
       program.mutable_ops()->Swap(own.mutable_ops());
       continue;
@@ -129,8 +132,9 @@ double most_cache_bytes_per_sequence(const TransformerStep& step) {
 double most_working_bytes(const TransformerStep& step, const Pod& pod) {
   return most_of_any_stage(step, [&](const StageLayers& layers, int index) {
     const double cache = layers.cache_bytes_per_sequence() * step.sequences * step.work.microbatches();
-    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod))) - weight_bytes_of(layers.runs) -
-           cache;
+    Notices unheard;
+    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod, unheard))) -
+           weight_bytes_of(layers.runs) - cache;
   });
 }
 

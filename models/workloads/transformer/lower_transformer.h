@@ -1,11 +1,12 @@
 #pragma once
 
+#include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "models/workloads/transformer/step.h"
 
 namespace podsim {
 
-Program lower_transformer(const TransformerStep& step, const Pod& pod);
+Program lower_transformer(const TransformerStep& step, const Pod& pod, Notices& notices);
 
 // What each device of the fullest pipeline stage holds. Each figure is the most of any stage.
 double most_weight_bytes(const TransformerStep& step);

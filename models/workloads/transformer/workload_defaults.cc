@@ -38,15 +38,15 @@ void complete_training(Workload& work, const Chip& chip) {
     throw InputError("checkpoints", "the work between checkpoints is given twice", "keep `every` or `every_steps`");
 }
 
-void warn_of_padding(int heads, int devices, std::string_view axes, Warnings& warnings) {
+void warn_of_padding(int heads, int devices, std::string_view axes, Notices& notices) {
   if (heads % devices == 0) return;
-  warnings.add(fmt::format("{} heads do not divide over the {} devices of {}, so they are padded to {}", heads, devices,
-                           axes, (heads + devices - 1) / devices * devices));
+  notices.warn("padded_heads", fmt::format("{} heads do not divide over the {} devices of {}, so they are padded to {}",
+                                           heads, devices, axes, (heads + devices - 1) / devices * devices));
 }
 
 }  // namespace
 
-void complete_workload(Workload& work, const Architecture& model, const Chip& chip, Warnings& warnings) {
+void complete_workload(Workload& work, const Architecture& model, const Chip& chip, Notices& notices) {
   const bool trains = work.phase() == Workload::TRAIN;
   const bool has_cache = work.phase() == Workload::PREFILL || work.phase() == Workload::DECODE;
   ModelChoice& choice = *work.mutable_choice();
@@ -65,30 +65,30 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
                                         {work.has_shard_optimizer(), "shard_optimizer"},
                                         {work.has_kernels(), "kernels"},
                                         {work.has_lora_rank(), "lora_rank"}}) {
-    warnings.no_effect(is_given && !trains, field, "outside training");
+    notices.no_effect(is_given && !trains, field, "outside training");
   }
-  warnings.no_effect(trains && work.has_first_moment() &&
-                         (work.optimizer() == Workload::ADAFACTOR || work.optimizer() == Workload::SGD),
-                     "first_moment", "with an optimizer that keeps none");
-  warnings.no_effect(work.has_checkpoints() && !(trains && work.has_total_tokens()), "checkpoints",
-                     "but on a training run with `total_tokens`");
-  warnings.no_effect(work.has_document_tokens() && has_cache, "document_tokens", "in prefill and decode");
-  warnings.no_effect(choice.has_expert_weights() && model.experts() == 0, "expert_weights", "on a dense model");
-  warnings.no_effect(work.has_context_method() && work.phase() == Workload::DECODE, "context_method", "in decoding");
+  notices.no_effect(trains && work.has_first_moment() &&
+                        (work.optimizer() == Workload::ADAFACTOR || work.optimizer() == Workload::SGD),
+                    "first_moment", "with an optimizer that keeps none");
+  notices.no_effect(work.has_checkpoints() && !(trains && work.has_total_tokens()), "checkpoints",
+                    "but on a training run with `total_tokens`");
+  notices.no_effect(work.has_document_tokens() && has_cache, "document_tokens", "in prefill and decode");
+  notices.no_effect(choice.has_expert_weights() && model.experts() == 0, "expert_weights", "on a dense model");
+  notices.no_effect(work.has_context_method() && work.phase() == Workload::DECODE, "context_method", "in decoding");
   if (work.context_method() == Workload::RING && !choice.flash_attention())
     throw InputError("context_method", "ring attention works in blocks, as flash attention does",
                      "leave out flash_attention: false");
-  warnings.no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
-  warnings.no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
-  warnings.no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()),
-                     "routing_skew", "but on dropless experts");
+  notices.no_effect(choice.has_kv_cache() && !has_cache, "kv_cache", "outside prefill and decode");
+  notices.no_effect(choice.has_capacity_factor() && model.experts() == 0, "capacity_factor", "on a dense model");
+  notices.no_effect(choice.has_routing_skew() && (model.experts() == 0 || choice.has_capacity_factor()), "routing_skew",
+                    "but on dropless experts");
 
   const Architecture& changes = choice.override();
-  warnings.no_effect(model.experts() == 0 && (changes.has_experts_per_token() || changes.has_expert_d_ff() ||
-                                              changes.has_shared_d_ff() || changes.has_dense_layers()),
-                     "override", "on the experts of a dense model");
+  notices.no_effect(model.experts() == 0 && (changes.has_experts_per_token() || changes.has_expert_d_ff() ||
+                                             changes.has_shared_d_ff() || changes.has_dense_layers()),
+                    "override", "on the experts of a dense model");
   if (trains && !work.has_lora_rank() && choice.has_weights() && bytes_per_element(choice.weights()) < 2)
-    warnings.add("weights of under 16 bits are trained with gradients and optimizer state of 16");
+    notices.warn("widened_gradients", "weights of under 16 bits are trained with gradients and optimizer state of 16");
 
   if (!choice.has_precision()) choice.set_precision(usual_type(chip));
   if (!choice.has_weights()) choice.set_weights(trains && !work.has_lora_rank() ? F32 : usual_type(chip));
@@ -103,29 +103,29 @@ std::string default_mesh(const Workload& work, const Architecture& model, int de
   return fmt::format("data=-1,tensor={}", std::gcd(devices_per_slice, model.heads()));
 }
 
-void warn_of_mesh(const TransformerStep& step, Warnings& warnings) {
+void warn_of_mesh(const TransformerStep& step, Notices& notices) {
   const Workload& work = step.work;
-  warnings.no_effect(work.schedule() != Workload::ONE_F_ONE_B && step.stage == 1, "schedule", "without a `stage` axis");
-  warnings.no_effect(work.schedule() == Workload::ONE_F_ONE_B && work.virtual_stages() > 1 && step.stage == 1,
-                     "virtual_stages", "without a `stage` axis");
-  warnings.no_effect(work.context_method() != Workload::ALL_GATHER && step.context == 1, "context_method",
-                     "without a `context` axis");
+  notices.no_effect(work.schedule() != Workload::ONE_F_ONE_B && step.stage == 1, "schedule", "without a `stage` axis");
+  notices.no_effect(work.schedule() == Workload::ONE_F_ONE_B && work.virtual_stages() > 1 && step.stage == 1,
+                    "virtual_stages", "without a `stage` axis");
+  notices.no_effect(work.context_method() != Workload::ALL_GATHER && step.context == 1, "context_method",
+                    "without a `context` axis");
   if (step.trains() && work.microbatches() < step.stage)
-    warnings.add("with fewer `microbatches` than stages, the pipeline is idle for most of the step");
-  warnings.no_effect(work.has_weight_gather() && step.shards(false).size == 1, "weight_gather",
-                     "where no weights are gathered");
-  warnings.no_effect(step.trains() && work.shard_optimizer() && step.replicas().size == 1, "shard_optimizer",
-                     "without a `data` axis");
-  warnings.no_effect(!work.choice().collective_matmul() && step.tensor == 1, "collective_matmul",
-                     "without a `tensor` axis");
-  warnings.no_effect(work.choice().expert_axis_splits() != ModelChoice::BATCH && step.expert == 1, "expert_axis_splits",
-                     "without an `expert` axis");
-  warnings.no_effect(work.choice().expert_chunks() > 1 && !step.exchanges_tokens(), "expert_chunks",
-                     "where no all-to-all sends tokens to dropless experts");
+    notices.warn("idle_pipeline", "with fewer `microbatches` than stages, the pipeline is idle for most of the step");
+  notices.no_effect(work.has_weight_gather() && step.shards(false).size == 1, "weight_gather",
+                    "where no weights are gathered");
+  notices.no_effect(step.trains() && work.shard_optimizer() && step.replicas().size == 1, "shard_optimizer",
+                    "without a `data` axis");
+  notices.no_effect(!work.choice().collective_matmul() && step.tensor == 1, "collective_matmul",
+                    "without a `tensor` axis");
+  notices.no_effect(work.choice().expert_axis_splits() != ModelChoice::BATCH && step.expert == 1, "expert_axis_splits",
+                    "without an `expert` axis");
+  notices.no_effect(work.choice().expert_chunks() > 1 && !step.exchanges_tokens(), "expert_chunks",
+                    "where no all-to-all sends tokens to dropless experts");
 
   const bool splits_heads = !step.decodes() && work.context_method() == Workload::ULYSSES && step.context > 1;
   warn_of_padding(step.model.heads(), step.tensor * (splits_heads ? step.context : 1),
-                  splits_heads ? "`tensor` and `context`" : "`tensor`", warnings);
+                  splits_heads ? "`tensor` and `context`" : "`tensor`", notices);
 }
 
 }  // namespace podsim

@@ -133,7 +133,7 @@ void read_experts(ConfigKeys& keys, Architecture& model) {
     model.set_shared_d_ff(capped_product(count_of(one_value(*shared)), model.expert_d_ff()));
 }
 
-void account_for_keys(const ConfigKeys& keys, Warnings& warnings) {
+void account_for_keys(const ConfigKeys& keys, Notices& notices) {
   std::vector<std::string> unknown;
   for (const Document* value : keys.unread()) {
     const std::string key = lower_case(value->key);
@@ -146,17 +146,18 @@ void account_for_keys(const ConfigKeys& keys, Warnings& warnings) {
     unknown.push_back(printable(value->key));
   }
   if (!unknown.empty())
-    warnings.add("these keys of the config are unknown, and taken to cost nothing: " + join(unknown));
+    notices.warn("unknown_keys", "these keys of the config are unknown, and taken to cost nothing: " + join(unknown));
   std::vector<std::string> defaults;
   for (const Document* value : keys.used_defaults()) {
     if (matches(value->key, "*head* *size sliding_window")) defaults.push_back(value->key + " " + value->text);
   }
-  if (!defaults.empty()) warnings.add("the config leaves these sizes to its family's defaults: " + join(defaults));
+  if (!defaults.empty())
+    notices.warn("default_sizes", "the config leaves these sizes to its family's defaults: " + join(defaults));
 }
 
 }  // namespace
 
-Architecture read_hugging_face_config(const Document& whole, Warnings& warnings) {
+Architecture read_hugging_face_config(const Document& whole, Notices& notices) {
   const Document* config = &whole;
   for (const char* part : {"thinker_config", "text_config", "llm_config", "language_config"}) {
     if (const Document* inner = config->find(part); inner != nullptr && !inner->items.empty()) config = inner;
@@ -167,7 +168,8 @@ Architecture read_hugging_face_config(const Document& whole, Warnings& warnings)
   if (const Document* tied = whole.find("tie_word_embeddings")) keys.add({.items = {*tied}});
   if (const Document* defaults = family.find("defaults")) keys.add_defaults(*defaults);
   if (whole.find("vision_config") != nullptr || whole.find("audio_config") != nullptr)
-    warnings.add("only the config's text model is simulated, without its encoders of images or sound");
+    notices.warn("encoder_left_out",
+                 "only the config's text model is simulated, without its encoders of images or sound");
 
   Architecture model = read_sizes(keys, family);
   if (const int d_ff = capped_product(factor_of(family, "mlp_factor"), model.d_model()); d_ff > 0 && !model.has_d_ff())
@@ -182,11 +184,11 @@ Architecture read_hugging_face_config(const Document& whole, Warnings& warnings)
   placed_in(*config, [&] { check_message(model); });
   read_layers(keys, model);
   if (model.layers() == 0) model.clear_layers();
-  account_for_keys(keys, warnings);
+  account_for_keys(keys, notices);
   return model;
 }
 
-void read_quantisation(const Document& whole, ModelChoice& choice, Warnings& warnings) {
+void read_quantisation(const Document& whole, ModelChoice& choice, Notices& notices) {
   const Document* config = whole.find("quantization_config");
   if (config == nullptr) config = whole.nearest("text_config").find("quantization_config");
   if (config == nullptr || config->items.empty() || choice.has_weights()) return;
@@ -210,7 +212,8 @@ void read_quantisation(const Document& whole, ModelChoice& choice, Warnings& war
       });
   if (spares_attention && choice.has_expert_weights()) return;
   spares_attention ? choice.set_expert_weights(type) : choice.set_weights(type);
-  warnings.add(fmt::format("`{}` is {}, as the config's quantization_config says",
+  notices.note("quantised_by_config",
+               fmt::format("`{}` is {}, as the config's quantization_config says",
                            spares_attention ? "expert_weights" : "weights", lower_case(DataType_Name(type))));
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 class RunReader {
  public:
-  RunReader(InputFiles& files, Warnings& warnings) : files_(files), warnings_(warnings) {}
+  RunReader(InputFiles& files, Notices& notices) : files_(files), notices_(notices) {}
 
   MaxTextRun read(const std::string& path, const Document& settings) {
     if (!path.empty()) within("path", [&] { add_file(path, 0); });
@@ -105,7 +105,8 @@ class RunReader {
       const Document* usual = maxtext_facts("defaults").find(own.key);
       if (set == nullptr && keys_.is_given(own.key) && keys_.find(own.key)->to_yaml() != own.to_yaml() &&
           (usual == nullptr || keys_.find(own.key)->to_yaml() != usual->to_yaml()))
-        warnings_.add(
+        notices_.warn(
+            kNoEffect,
             fmt::format("`{}` has no effect in the config, since MaxText lets the model's own go first", own.key));
     }
     keys_.add(shape);
@@ -185,7 +186,7 @@ class RunReader {
     const int accumulated = keys_.count("gradient_accumulation_steps").value_or(1);
     const int pipelined = read_pipeline();
     if (accumulated > 1 && pipelined > 1)
-      warnings_.add("the steps of gradient accumulation are taken to fill one pipeline");
+      notices_.warn("assumed_pipeline", "the steps of gradient accumulation are taken to fill one pipeline");
     put("batch_per_device", fmt::format("{}", keys_.number("per_device_batch_size").value_or(0) * accumulated),
         "per_device_batch_size");
     put("microbatches", std::to_string(std::int64_t{accumulated} * pipelined),
@@ -236,10 +237,11 @@ class RunReader {
     if (block) put("kernels.attention_block", std::to_string(*block), "sa_block_q sa_block_kv");
     for (const std::string part : {"kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq"}) {
       if (block && keys_.count("sa_block_" + part).value_or(*block) != *block)
-        warnings_.add("podsim gives all of attention's kernels the blocks of `sa_block_q`");
+        notices_.warn("shared_attention_blocks", "podsim gives all of attention's kernels the blocks of `sa_block_q`");
     }
     if (!block && attention != "dot_product")
-      warnings_.add("attention's blocks are taken to be well tuned; for MaxText's slower default, set sa_block_q: 512");
+      notices_.warn("assumed_attention_blocks",
+                    "attention's blocks are taken to be well tuned; for MaxText's slower default, set sa_block_q: 512");
     for (const auto& [field, key] : {std::pair("kernels.fused_backward", "sa_use_fused_bwd_kernel"),
                                      {"kernels.one_hot_embedding", "use_iota_embed"}}) {
       if (keys_.is_given(key)) put(field, keys_.flag(key) ? "true" : "false", key);
@@ -256,7 +258,8 @@ class RunReader {
     if (!has_experts_) return;
     if (!is_dropless && capacity > 0) put("capacity_factor", fmt::format("{}", capacity), "capacity_factor");
     if (!is_dropless && capacity <= 0)
-      warnings_.add(
+      notices_.warn(
+          "assumed_dropless",
           "without `sparse_matmul` or a `capacity_factor`, every expert runs on every token; podsim takes them to be "
           "dropless");
     if (chunks > 1) put("expert_chunks", std::to_string(chunks), "num_moe_token_chunks");
@@ -286,13 +289,13 @@ class RunReader {
       const bool is_usual =
           usual == nullptr ? is_off(*value) : lower_case(usual->to_yaml()) == lower_case(value->to_yaml());
       if (is_usual || matches(key, maxtext_facts("harmless").text)) continue;
-      warnings_.add(
-          fmt::format("podsim ignores the MaxText key `{}`, which may change the cost", printable(value->key)));
+      notices_.warn("ignored_key", fmt::format("podsim ignores the MaxText key `{}`, which may change the cost",
+                                               printable(value->key)));
     }
   }
 
   InputFiles& files_;
-  Warnings& warnings_;
+  Notices& notices_;
   ConfigKeys keys_;
   std::filesystem::path folder_;  // Of the config at the start of the chain.
   Document fields_{.kind = Document::Kind::kMap};
@@ -304,8 +307,15 @@ class RunReader {
 
 }  // namespace
 
-MaxTextRun read_maxtext_run(const std::string& path, const Document& settings, InputFiles& files, Warnings& warnings) {
-  return RunReader(files, warnings).read(path, settings);
+MaxTextRun read_maxtext_run(const std::string& path, const Document& settings, InputFiles& files, Notices& notices) {
+  return RunReader(files, notices).read(path, settings);
+}
+
+bool is_used_maxtext_key(std::string_view key) {
+  const auto lists_it = [name = lower_case(key)](const Document& keys) { return matches(name, keys.text); };
+  const auto any_lists_it = [&](const Document& table) { return std::ranges::any_of(table.items, lists_it); };
+  return maxtext_facts("defaults").find(key) != nullptr || lists_it(maxtext_facts("also_read")) ||
+         any_lists_it(maxtext_facts("tensors")) || std::ranges::any_of(maxtext_facts("sizes").items, any_lists_it);
 }
 
 }  // namespace podsim

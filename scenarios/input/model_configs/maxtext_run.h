@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/model_configs/config_keys.h"
 #include "scenarios/scenario.pb.h"
@@ -22,6 +23,9 @@ struct MaxTextRun {
 
 // As in MaxText, the model's file goes before the config at `path`, and `settings` go before both. Without a path, the
 // config is MaxText's base.yml.
-MaxTextRun read_maxtext_run(const std::string& path, const Document& settings, InputFiles& files, Warnings& warnings);
+MaxTextRun read_maxtext_run(const std::string& path, const Document& settings, InputFiles& files, Notices& notices);
+
+// Whether podsim reads this key of MaxText's, for some model.
+bool is_used_maxtext_key(std::string_view key);
 
 }  // namespace podsim

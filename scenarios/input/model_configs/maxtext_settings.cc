@@ -13,8 +13,8 @@ namespace {
 
 class SettingsWriter {
  public:
-  SettingsWriter(const TransformerWorkload& work, const Placement& placement, Warnings& warnings)
-      : work_(work), placement_(placement), warnings_(warnings) {}
+  SettingsWriter(const TransformerWorkload& work, const Placement& placement, Notices& notices)
+      : work_(work), placement_(placement), notices_(notices) {}
 
   std::string write(const Architecture& model) {
     put("base_config", "base.yml");
@@ -34,7 +34,8 @@ class SettingsWriter {
   }
 
   void lacks(bool is_used, std::string_view what) {
-    if (is_used) warnings_.add(fmt::format("MaxText has no setting for {}, so its run will differ", what));
+    if (is_used)
+      notices_.warn("not_in_maxtext", fmt::format("MaxText has no setting for {}, so its run will differ", what));
   }
 
   // The first of MaxText's words that the table reads as this value.
@@ -160,17 +161,17 @@ class SettingsWriter {
 
   const TransformerWorkload& work_;
   const Placement& placement_;
-  Warnings& warnings_;
+  Notices& notices_;
   std::string text_;
 };
 
 }  // namespace
 
 std::string maxtext_settings(const TransformerWorkload& work, const Architecture& model, const Placement& placement,
-                             Warnings& warnings) {
+                             Notices& notices) {
   if (work.phase() != TransformerWorkload::TRAIN)
     throw InputError("phase", "only a training step can be written as MaxText's settings", "use phase: train");
-  return SettingsWriter(work, placement, warnings).write(model);
+  return SettingsWriter(work, placement, notices).write(model);
 }
 
 }  // namespace podsim

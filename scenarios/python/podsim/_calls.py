@@ -87,4 +87,4 @@ def compare(scenario: Scenario, *, set: Settings | None = None) -> Comparison:
     """Sets each op of a scenario's measured profile beside its prediction."""
     with source_of(scenario, set) as source:
         output = run_job("compare", lambda _: _core.compare(source))
-    return Comparison(json.loads(output.json), output.text, output.page)
+    return Comparison(json.loads(output.json), output.text, output.page, output.inputs)

@@ -12,13 +12,13 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO
 
 _LINES_OF_A_CRASH = 5
 _inputs_of_children: set[IO[str]] = set()
-_paths_to_keep: dict[bytes, Path] = {}
+_kept: dict[bytes, list[str]] = {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,19 +53,21 @@ def partition(module: bytes, target: Target) -> Answer:
         answer = _ask_child(module, target)
     except Refusal as refusal:
         return refusal.answer
-    if path := _paths_to_keep.get(module):
-        path.write_text(answer.hlo, encoding="utf-8")
+    if module in _kept:
+        _kept[module].append(answer.hlo)
     return answer
 
 
 @contextlib.contextmanager
-def keeping(module: bytes, path: Path) -> Iterator[None]:
-    """Within this, what XLA makes of the module is also written to a file."""
-    _paths_to_keep[module] = path
+def keeping(module: bytes, save: Callable[[str], None]) -> Iterator[None]:
+    """What XLA makes of the module within this is saved at its end, even if the run fails."""
+    answers = _kept.setdefault(module, [])
     try:
         yield
     finally:
-        _paths_to_keep.pop(module, None)
+        _kept.pop(module, None)
+        if answers:
+            save(answers[-1])
 
 
 @functools.lru_cache(maxsize=4)

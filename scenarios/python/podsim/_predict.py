@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from podsim import _core
 from podsim._calls import run
 from podsim._partition import keeping
 from podsim._results import Result
@@ -31,16 +32,20 @@ def predict(
     is run or allocated. `tokens` are those of the whole call.
     `set` and `timeline` are as for `run`. A `folder` gets the module before and after XLA, and a scenario.
     """
-    module = _lower(function, arguments, keywords or {}).encode()
+    module = _lower(function, arguments, keywords or {})
     hlo: dict[str, Any] = {"path": "step.mlir"} | ({} if tokens is None else {"tokens": tokens})
     scenario = {"system": {"slice": system} if isinstance(system, str) else system, "workload": {"hlo": hlo}}
+    files = {"step.mlir": module, "scenario.yaml": to_json(scenario, indent=2) + "\n"}
+    timeline_file = None if isinstance(timeline, bool) else timeline
     with tempfile.TemporaryDirectory(prefix="podsim-") as scratch:
         place = pathlib.Path(folder or scratch)
-        place.mkdir(parents=True, exist_ok=True)
-        (place / "step.mlir").write_bytes(module)
-        (place / "scenario.yaml").write_text(to_json(scenario, indent=2) + "\n", encoding="utf-8")
+
+        def save_with(partitioned: str) -> None:
+            _core.save_step(place, files | {"step.hlo": partitioned}, timeline_file)
+
+        _core.save_step(place, files, timeline_file)
         hlo["path"] = str(place / "step.mlir")
-        with keeping(module, place / "step.hlo") if folder else contextlib.nullcontext():
+        with keeping(module.encode(), save_with) if folder else contextlib.nullcontext():
             return run(scenario, set=set, timeline=timeline)
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import html
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from podsim import _plots
 from podsim._errors import InputError
+from podsim._scenario import Path
 from podsim._timeline import Report, Timeline
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ class _Summarized:
 
     @property
     def warnings(self) -> list[str]:
-        """Every assumption that the result rests on."""
+        """The assumptions that bear on the result. `summary["notices"]` has their codes, and the notes too."""
         return list(self.summary["warnings"])
 
     def __repr__(self) -> str:
@@ -71,9 +73,9 @@ class Result(_Summarized):
 class Comparison(_Summarized):
     """A profile's measured times beside their predictions. Each table has its largest miss first."""
 
-    def __init__(self, summary: dict[str, Any], text: str, page: str) -> None:
+    def __init__(self, summary: dict[str, Any], text: str, page: str, inputs: Sequence[Path]) -> None:
         super().__init__(summary, text)
-        self._page = page
+        self._report = Report(summary, text, page, inputs)
 
     @functools.cached_property
     def ops(self) -> pandas.DataFrame:
@@ -90,7 +92,7 @@ class Comparison(_Summarized):
         return _plots.comparison(self.ops)
 
     def report(self) -> Report:
-        return Report(self.summary, self._text, self._page)
+        return self._report
 
     def _table(self, key: str) -> pandas.DataFrame:
         import pandas

@@ -13,7 +13,6 @@
 #include "engine/base/text.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/studies/calibration/constants.h"
-#include "scenarios/studies/calibration/measurements.h"
 #include "scenarios/studies/parallel.h"
 
 namespace podsim {
@@ -102,8 +101,7 @@ std::string chip_file(const Measurements& measurements, const CalibrationReport&
 
 }  // namespace
 
-Calibrated calibrate(const std::filesystem::path& path, bool cross_validate, int threads, const Progress& progress) {
-  const Measurements measurements(path, threads);
+Calibrated calibrate(const Measurements& measurements, bool cross_validate, int threads, const Progress& progress) {
   const FreeConstants unknowns(measurements.start(), measurements.kept());
   const FitResult fit = fit_without(measurements, unknowns, std::nullopt, threads);
   CalibrationReport report = report_of(measurements, unknowns, fit, threads);

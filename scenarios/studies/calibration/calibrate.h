@@ -1,10 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "models/pod/run/executor.h"
 #include "scenarios/studies/calibration/calibration.pb.h"
+#include "scenarios/studies/calibration/measurements.h"
 
 namespace podsim {
 
@@ -15,7 +15,7 @@ struct Calibrated {
 
 // Fits one chip's sustained rates and launch costs to the measurements that a file lists. To cross-validate, it
 // repeats the whole fit without each group, and predicts that group.
-Calibrated calibrate(const std::filesystem::path& path, bool cross_validate, int threads, const Progress& progress);
+Calibrated calibrate(const Measurements& measurements, bool cross_validate, int threads, const Progress& progress);
 
 std::string format_calibration(const CalibrationReport& report);
 

@@ -54,7 +54,7 @@ FreeConstants::FreeConstants(Calibration start, const std::vector<std::string>& 
   for (int i = 0; i < Calibration::descriptor()->field_count(); ++i) {
     const FieldDescriptor& field = *Calibration::descriptor()->field(i);
     const double value = number_in(start_, field);
-    if (field.options().deprecated() || value <= 0 || std::ranges::count(kept, field.name()) > 0) continue;
+    if (value <= 0 || std::ranges::count(kept, field.name()) > 0) continue;
     // The defaults are those of an ideal system, on which a share of a peak rate is 1 and a cost is zero.
     const bool is_share = number_in(Calibration::default_instance(), field) == 1;
     fields_.push_back(&field);

@@ -9,7 +9,7 @@
 namespace podsim {
 
 // The constants of a chip that a fit may move, as the logarithms of their ratios to their starts. They are the numbers
-// of the Calibration message, except those that are kept or deprecated, and those that are zero, which stay off.
+// of the Calibration message, except those that are kept, and those that are zero, which stay off.
 class FreeConstants {
  public:
   explicit FreeConstants(Calibration start, const std::vector<std::string>& kept = {});

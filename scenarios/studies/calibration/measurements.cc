@@ -7,6 +7,7 @@
 #include "analysis/profiles/readers.h"
 #include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
+#include "scenarios/input/upgrade.h"
 #include "scenarios/run/simulation.h"
 #include "scenarios/setup/system.h"
 #include "scenarios/studies/parallel.h"
@@ -21,7 +22,7 @@ double simulated_s(ScenarioDraft draft, const Calibration& constants) {
 
 Document read_measurements(const std::filesystem::path& path) {
   refuse_profile(path);
-  Document document = parse_document(decode_text(read_file(path, kLargestDocument)), path.string());
+  Document document = parse_document(decode_text(read_file(path, kLargestDocument), path.string()), path.string());
   const Document* workload = document.find("workload");
   if (workload == nullptr) return document;
   const std::string name = yaml_scalar(path.filename().string());
@@ -36,6 +37,8 @@ Document read_measurements(const std::filesystem::path& path) {
 }  // namespace
 
 Measurements::Measurements(const std::filesystem::path& path, int threads) : document_(read_measurements(path)) {
+  inputs_->add(path);
+  upgrade(document_, *CalibrationInput::descriptor(), notices_);
   read_message(document_, input_);
   check_kept_names();
   const auto cache = std::make_shared<InputCache>();
@@ -43,7 +46,9 @@ Measurements::Measurements(const std::filesystem::path& path, int threads) : doc
     ScenarioDraft draft(value.kind == Document::Kind::kScalar
                             ? placed_in(value, [&] { return ScenarioFile::load(path.parent_path() / value.text); })
                             : ScenarioFile(value, path.parent_path()));
+    if (value.kind == Document::Kind::kScalar) inputs_->add(path.parent_path() / value.text);
     draft.share_inputs(cache);
+    draft.log_inputs_in(inputs_);
     return draft;
   };
   for (int i = 0; i < input_.measurements_size(); ++i) {
@@ -113,6 +118,9 @@ void Measurements::choose_chip(int threads) {
   const ResolvedScenario first(runs_.front().scenario);
   chip_ = first.pod().device.chip();
   is_chip_built_in_ = !is_file_name(first.scenario().system().chip());
+  for (const Notices::Notice& notice : first.notices().all()) {
+    if (notice.code == kUpgraded) notices_.add(notice);
+  }
   check(0, first);
   parallel_for(input_.measurements_size() - 1, threads,
                [&](int i) { check(i + 1, ResolvedScenario(runs_[i + 1].scenario)); });

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/notices.h"
 #include "scenarios/setup/scenario_draft.h"
 #include "scenarios/studies/calibration/calibration.pb.h"
 #include "scenarios/studies/calibration/profile_rows.h"
@@ -27,6 +28,9 @@ class Measurements {
 
   // The rows of each entry in the file share a weight of 1, by their times.
   double share(int index) const { return rows_[index].share; }
+
+  std::shared_ptr<const InputLog> inputs() const { return inputs_; }
+  const Notices& notices() const { return notices_; }
 
   const Chip& chip() const { return chip_; }
   bool is_chip_built_in() const { return is_chip_built_in_; }
@@ -58,6 +62,8 @@ class Measurements {
   void choose_chip(int threads);
 
   Document document_;
+  std::shared_ptr<InputLog> inputs_ = std::make_shared<InputLog>();
+  Notices notices_;
   CalibrationInput input_;
   std::vector<Runs> runs_;  // Of each entry.
   std::vector<Row> rows_;

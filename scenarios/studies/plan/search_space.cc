@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/notices.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
 
@@ -151,7 +152,7 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
   work.clear_checkpoints();
   *work.mutable_choice()->mutable_override() = {};
   work.MergeFrom(chosen);
-  Warnings unheard;
+  Notices unheard;
   const Placement placement(pod.fabric, scenario.mesh_spec(), unheard);
   return within("workload.transformer", [&] {
     const TransformerStep step = resolve_step(work, *system.model, placement, pod);

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "analysis/summary/energy.h"
+#include "engine/base/notices.h"
 #include "models/chips/catalog.h"
 #include "models/workloads/diffusion/diffusion_models.h"
 #include "scenarios/input/message_reader.h"
@@ -44,7 +45,7 @@ std::vector<SliceSize> list_slice_sizes(const ScenarioDraft& base, const PlanReq
     system.set_chip(name);
     system.mutable_layout()->set_shape("1");
     InputFiles files = base.input_files();
-    Warnings unheard;
+    Notices unheard;
     const FabricSpec spec = within(request.chips().empty() ? "system" : "plan.chips",
                                    [&] { return build_pod(system, files, unheard)->fabric.spec(); });
     std::vector<Shape> usual = offered_shapes(spec);
@@ -94,7 +95,7 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
   if (!serves && !scenario.workload().has_transformer()) return;
   MeshSpec spec = scenario.mesh_spec();
   spec.clear_placement();  // It may suit only another shape.
-  Warnings unheard;
+  Notices unheard;
   PlacedModel placed =
       place_model(serves ? decode_step_of(scenario.workload().serving().choice()) : scenario.workload().transformer(),
                   serves ? "workload.serving" : "workload.transformer", spec, *system.pod, files, unheard);
@@ -154,7 +155,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
   healthy.mutable_layout()->clear_twisted();
   healthy.mutable_layout()->clear_faults();
   InputFiles files = base.input_files();
-  Warnings unheard;
+  Notices unheard;
   const Stack stack = choose_stack(base.values(), files);
   system.pod = within("system", [&] { return build_pod(healthy, files, unheard, stack); });
   const Fabric& fabric = system.pod->fabric;

@@ -11,6 +11,7 @@
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
 #include "scenarios/input/message_reader.h"
+#include "scenarios/input/unused_values.h"
 #include "topology/placement/slice_rules.h"
 
 namespace podsim {
@@ -85,8 +86,8 @@ Columns columns_of(const Document& given, bool& wants_best_mesh) {
 }
 
 SweepGrid::Column variation_of(const std::string& text) {
-  const std::string origin = "--vary " + text;
   const std::size_t equals = text.find('=');
+  const std::string origin = origin_of_assignment("--vary", text);
   if (equals == std::string::npos || equals == 0)
     throw InputError(SourceLocation{origin, 0}, "this names no path", "write path=a,b,c");
   const std::string list(trim(text.substr(equals + 1)));
@@ -164,6 +165,8 @@ std::vector<std::size_t> SweepGrid::position_of(int point) const {
   return position;
 }
 
+Document SweepGrid::base() const { return without_unused_values(base_.draft.document()); }
+
 std::vector<std::string> SweepGrid::paths() const {
   std::vector<std::string> paths;
   for (const Dimension& dimension : dimensions_) {
@@ -177,7 +180,7 @@ std::vector<std::string> SweepGrid::values_at(int point) const {
   std::vector<std::string> texts;
   for (std::size_t d = 0; d < position.size(); ++d) {
     for (const Column& column : dimensions_[d]) {
-      const Document& value = column.values[position[d]];
+      const Document value = without_unused_values(column.values[position[d]], column.path);
       texts.push_back(value.kind == Document::Kind::kScalar ? value.text : value.to_yaml());
     }
   }

@@ -26,9 +26,12 @@ class SweepGrid {
   SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations);
 
   int size() const { return size_; }
-  Document base() const { return base_.draft.document(); }  // The scenario that the points change.
-  std::vector<std::string> paths() const;
+  const ScenarioFile& file() const { return base_.draft.file(); }
+  std::shared_ptr<const InputLog> inputs() const { return file().inputs(); }
+  // The scenario that the points change, and their values, for outputs to show.
+  Document base() const;
   std::vector<std::string> values_at(int point) const;
+  std::vector<std::string> paths() const;
   Point at(int point) const;
 
   bool wants_best_mesh() const { return wants_best_mesh_; }

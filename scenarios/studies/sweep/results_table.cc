@@ -7,10 +7,12 @@
 #include <map>
 
 #include "analysis/storage/hdf5_writer.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/csv.h"
 #include "analysis/text/scalars.h"
 #include "analysis/text/text_table.h"
+#include "engine/base/notices.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 
@@ -37,22 +39,43 @@ std::string ResultsTable::Column::cell(int point) const {
 
 ResultsTable::ResultsTable(const SweepGrid& grid, const std::function<PointRecord(int)>& record_of)
     : points_(grid.size()), varied_(grid.paths().size()), scenario_(grid.base().to_block_yaml()) {
-  for (const std::string& path : grid.paths()) column(path, false);
+  for (const std::string& path : grid.paths()) column(replace_all(path, "/", "_"), false);
   for (const char* name : {"status", "message"}) column(name, false);
   column("time_s", true);
   for (int point = 0; point < points_; ++point) {
     const std::vector<std::string> values = grid.values_at(point);
-    for (std::size_t i = 0; i < values.size(); ++i) columns_[i].texts[point] = values[i];
+    for (std::size_t i = 0; i < values.size(); ++i) columns_[i].texts[point] = printable(values[i]);
     const PointRecord record = record_of(point);
     column("status", false).texts[point] = lower_case(PointRecord::Status_Name(record.status()));
-    column("message", false).texts[point] = record.message();
+    column("message", false).texts[point] = printable(record.message());
     add_summary(record.summary(), point);
-    column("warnings", false).texts[point] =
-        join({record.summary().warnings().begin(), record.summary().warnings().end()}, " | ");
+    std::vector<std::string> texts;
+    std::vector<std::string> codes;
+    const Notices notices = notices_of(record.summary());
+    for (const auto& [code, level, text] : notices.all()) {
+      if (level != Notices::Level::kWarning) continue;
+      texts.push_back(replace_all(text, " | ", " / "));
+      codes.push_back(code);
+    }
+    column("warnings", false).texts[point] = join(texts, " | ");
+    column("warning_codes", false).texts[point] = join(codes, " ");
   }
   add_scaling(grid);
   for (Column& one : columns_) {
     if (unit_of(one.name) == "USD") std::ranges::replace(one.numbers, 0.0, NAN);  // The chip has no price.
+  }
+}
+
+ResultsTable::ResultsTable(const Hdf5Reader& file) : points_(static_cast<int>(file.read<int>("point").size())) {
+  for (const Hdf5Reader::Array& array : file.arrays()) {
+    if (array.dimensions.empty()) continue;
+    if (array.sides != file.array("point").sides) throw file.damaged(array.name);
+    Column& own = columns_.emplace_back(Column{array.name});
+    if (array.type == Hdf5Reader::Array::Type::kText) {
+      own.texts = file.read<std::string>(array.name);
+    } else {
+      own.numbers = file.read<double>(array.name);
+    }
   }
 }
 
@@ -74,7 +97,7 @@ void ResultsTable::add_summary(const Summary& summary, int point) {
     if (number) {
       column(name, true).numbers[point] = *number;
     } else {
-      column(name, false).texts[point] = text;
+      column(name, false).texts[point] = printable(text);
     }
   });
   // A range is two columns: `time_range_s` becomes `time_low_s` and `time_high_s`.
@@ -140,7 +163,7 @@ Spool ResultsTable::hdf5() const {
   file.set_attribute("/", "scenario", scenario_);
   file.add_dimension("point", points_);
   for (const Column& one : columns_) {
-    const std::string name = replace_all(one.name, "/", "_");
+    const std::string& name = one.name;
     if (one.numbers.empty()) {
       file.add_column<std::string>(name, "point", {}, [&](std::size_t point) { return one.texts[point]; });
     } else {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/storage/hdf5_reader.h"
 #include "analysis/storage/spool.h"
 #include "scenarios/studies/sweep/grid.h"
 
@@ -13,6 +14,8 @@ namespace podsim {
 class ResultsTable {
  public:
   ResultsTable(const SweepGrid& grid, const std::function<PointRecord(int)>& record_of);
+  // The columns of a table that was written.
+  explicit ResultsTable(const Hdf5Reader& file);
 
   std::string csv() const;
   Spool hdf5() const;
@@ -33,7 +36,7 @@ class ResultsTable {
   void add_scaling(const SweepGrid& grid);
 
   int points_;
-  std::size_t varied_;
+  std::size_t varied_ = 0;
   std::string scenario_;
   std::vector<Column> columns_;
 };

@@ -20,9 +20,14 @@ std::pair<std::int64_t, std::int64_t> shard_from_scheduler() {
   std::int64_t index = 0;
   std::int64_t count = 0;
   if (variable("SLURM_ARRAY_TASK_ID") && variable("SLURM_ARRAY_TASK_COUNT")) {
-    index = (*variable("SLURM_ARRAY_TASK_ID") - variable("SLURM_ARRAY_TASK_MIN").value_or(0)) /
-            std::max<std::int64_t>(1, variable("SLURM_ARRAY_TASK_STEP").value_or(1));
+    const std::int64_t first = variable("SLURM_ARRAY_TASK_MIN").value_or(0);
+    const std::int64_t step = std::max<std::int64_t>(1, variable("SLURM_ARRAY_TASK_STEP").value_or(1));
+    index = (*variable("SLURM_ARRAY_TASK_ID") - first) / step;
     count = *variable("SLURM_ARRAY_TASK_COUNT");
+    if (const auto last = variable("SLURM_ARRAY_TASK_MAX"); last && (*last - first) / step + 1 != count) {
+      throw InputError(SourceLocation{"--shard auto", 0}, "the Slurm array has gaps, so some points would never run",
+                       "use a range, as in --array=0-3; to run some shards again, give --shard $SLURM_ARRAY_TASK_ID/N");
+    }
   }
   for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
                                    {"PMI_RANK", "PMI_SIZE"},

@@ -1,38 +1,17 @@
 #include "scenarios/studies/sweep/sweep.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
-#include <map>
-#include <mutex>
-
-#include "analysis/storage/output_file.h"
-#include "engine/base/hash.h"
+#include "analysis/storage/outputs.h"
 #include "engine/base/text.h"
-#include "scenarios/input/message_writer.h"
+#include "scenarios/run/failure.h"
 #include "scenarios/run/simulation.h"
-#include "scenarios/studies/parallel.h"
 #include "scenarios/studies/plan/plan.h"
+#include "scenarios/studies/sweep/point_store.h"
+#include "scenarios/studies/sweep/table_files.h"
 
 namespace podsim {
 namespace {
-
-namespace fs = std::filesystem;
-
-// Equal for equal scenarios, whatever the order of their maps and whether or not they spell out the system's defaults.
-std::string canonical_bytes(Scenario scenario) {
-  fill_defaults(*scenario.mutable_system());
-  fill_defaults(*scenario.mutable_options());
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    scenario.SerializeToCodedStream(&coded);
-  }
-  return bytes;
-}
 
 // The point as `plan` completes it, or else as it is, to show why it does not fit. The message tells which.
 ScenarioDraft with_best_mesh(const ScenarioDraft& point, PointRecord& record) {
@@ -49,108 +28,89 @@ ScenarioDraft with_best_mesh(const ScenarioDraft& point, PointRecord& record) {
   return ScenarioDraft(ScenarioFile(report.candidates(0).scenario(), "podsim plan"));
 }
 
-class PointStore {
- public:
-  PointStore(const SweepRequest& request, bool wants_best_mesh) : request_(request), wants_best_mesh_(wants_best_mesh) {
-    create_folder(request.folder);
-    create_folder(request.folder / "points");
-    if (request.timelines) create_folder(request.folder / "timelines");
+// Whatever is wrong with one point is its result, and the sweep goes on. Only a failure of the machine is thrown.
+void run_point(SweepGrid::Point point, bool wants_best_mesh, bool with_timeline, const PointStore& store) {
+  const auto inputs = std::make_shared<InputLog>();
+  point.draft.log_inputs_in(inputs);
+  PointRecord record;
+  std::optional<Spool> timeline;
+  try {
+    if (point.error) throw InputError(*point.error);
+    RunResult result =
+        Simulation(wants_best_mesh ? with_best_mesh(point.draft, record) : point.draft).run(with_timeline);
+    record.set_status(result.summary.fits() ? PointRecord::OK : PointRecord::DOES_NOT_FIT);
+    *record.mutable_summary() = std::move(result.summary);
+    if (with_timeline) timeline = std::move(result.file);
+  } catch (const std::exception& error) {
+    const Failure failure = describe_failure(error);
+    if (failure.kind == Failure::kMachineFailed) throw;
+    record.set_status(failure.kind == Failure::kBadInput ? PointRecord::INVALID : PointRecord::FAILED);
+    record.set_message(replace_all(failure.message, "\n  ", "; "));
   }
+  for (const auto& [path, entry] : inputs->entries()) {
+    PointRecord::Input& input = *record.add_inputs();
+    input.set_name(entry.name);
+    input.set_fingerprint(entry.fingerprint);
+  }
+  store.save(point, std::move(record), std::move(timeline));
+}
 
-  std::optional<PointRecord> load(const SweepGrid::Point& point) {
+void run_shard(const SweepGrid& grid, const SweepRequest& request, const Progress& progress) {
+  PointStore store(request, grid.wants_best_mesh());
+  const Shard& shard = request.shard;
+  const auto point_at = [&](int i) { return grid.at(shard.index + i * shard.count); };
+  // A point without a result is tried again, since the machine may now have what it lacked.
+  const auto ensure = [&](int i) {
+    SweepGrid::Point point = point_at(i);
+    if (const auto known = store.load(point); !known || !known->has_summary())
+      run_point(std::move(point), grid.wants_best_mesh(), request.timelines, store);
+  };
+  const auto note_failure = [&](int i, const std::string& why) {
     PointRecord record;
-    try {
-      if (!record.ParseFromString(read_file(record_path(key_of(point)), kLargestDocument)) || !record.has_status())
-        return std::nullopt;
-      for (const PointRecord::Input& input : record.inputs()) {
-        if (fingerprint_now(point.draft, input.name()) != input.fingerprint()) return std::nullopt;
-      }
-    } catch (const InputError&) {
-      return std::nullopt;
+    record.set_status(PointRecord::FAILED);
+    record.set_message(why);
+    store.save(point_at(i), std::move(record));
+  };
+  run_isolated({(grid.size() - shard.index + shard.count - 1) / shard.count, request.threads, request.where, ensure,
+                note_failure, progress});
+}
+
+Unfinished list_unfinished(const SweepGrid& grid, const SweepRequest& request, PointStore& store) {
+  Unfinished unfinished;
+  for (int index = 0; index < grid.size(); ++index) {
+    const SweepGrid::Point point = grid.at(index);
+    if (store.load(point)) continue;
+    const int shard = index % request.shard.count;
+    if (shard == request.shard.index) {
+      throw InputError(SourceLocation{store.changed_input(point).value_or(request.folder).string(), 0},
+                       "this changed while the sweep ran, so no table is written",
+                       "run the sweep again, which keeps the points that still hold");
     }
-    return record;
+    ++unfinished.points;
+    unfinished.shards.insert(shard);
   }
-
-  // An invalid point is tried again, since a file that it lacked may be there now.
-  void ensure(const SweepGrid::Point& point) {
-    const std::string key = key_of(point);
-    const fs::path timeline = request_.folder / "timelines" / (key + ".h5");
-    const auto known = load(point);
-    if (known && known->status() != PointRecord::INVALID &&
-        (!request_.timelines || known->status() == PointRecord::FAILED || fs::exists(timeline)))
-      return;
-    PointRecord record;
-    try {
-      if (point.error) throw InputError(*point.error);
-      const Simulation simulation(wants_best_mesh_ ? with_best_mesh(point.draft, record) : point.draft);
-      for (const auto& [name, fingerprint] : simulation.resolved().inputs()) {
-        record.add_inputs()->set_name(name);
-        record.mutable_inputs()->rbegin()->set_fingerprint(fingerprint);
-      }
-      const RunResult result = simulation.run(request_.timelines);
-      if (request_.timelines) write_whole_file(timeline, result.file);
-      *record.mutable_summary() = result.summary;
-      if (request_.timelines) record.mutable_summary()->set_timeline("timelines/" + timeline.filename().string());
-      record.set_status(result.summary.fits() ? PointRecord::OK : PointRecord::DOES_NOT_FIT);
-    } catch (const InputError& error) {
-      record.set_status(PointRecord::INVALID);
-      record.set_message(replace_all(error.report(), "\n  ", "; "));
-    } catch (const StuckError& error) {
-      record.set_status(PointRecord::FAILED);
-      record.set_message(replace_all(error.what(), "\n  ", "; "));
-    }
-    write_whole_file(record_path(key), record.SerializeAsString());
-  }
-
- private:
-  // Names a point by the build and by what it asks for. Its record holds the fingerprints of the files that it read.
-  std::string key_of(const SweepGrid::Point& point) const {
-    const std::string asked = point.error ? point.draft.document().to_yaml() : canonical_bytes(point.draft.values());
-    return fmt::format("{:016x}", mix_text(mix_text(wants_best_mesh_ ? 1 : 0, request_.build), asked));
-  }
-
-  fs::path record_path(const std::string& key) const { return request_.folder / "points" / (key + ".pb"); }
-
-  std::string fingerprint_now(const ScenarioDraft& draft, const std::string& name) {
-    const std::lock_guard lock(mutex_);
-    if (!fingerprints_.contains(name)) {
-      InputFiles files = draft.input_files();
-      files.read(name, kLargestTrace);
-      fingerprints_[name] = files.fingerprints().front().second;
-    }
-    return fingerprints_[name];
-  }
-
-  const SweepRequest& request_;
-  bool wants_best_mesh_;
-  std::mutex mutex_;
-  std::map<std::string, std::string> fingerprints_;
-};
+  return unfinished;
+}
 
 }  // namespace
 
-std::optional<ResultsTable> run_sweep(const SweepGrid& grid, const SweepRequest& request, const Progress& progress) {
-  PointStore store(request, grid.wants_best_mesh());
-  const int share = (grid.size() - request.shard.index + request.shard.count - 1) / request.shard.count;
-  std::mutex mutex;
-  int done = 0;
-  parallel_for(share, request.threads, [&](int i) {
-    store.ensure(grid.at(request.shard.index + i * request.shard.count));
-    const std::lock_guard lock(mutex);
-    if (progress) progress(static_cast<double>(++done) / share);
-  });
+std::variant<ResultsTable, Unfinished> run_sweep(const SweepGrid& grid, const SweepRequest& request,
+                                                 const Progress& progress) {
+  create_folder(request.folder);
+  set_table_aside(request.folder, grid.inputs());
+  run_shard(grid, request, progress);
 
+  PointStore store(request, grid.wants_best_mesh());
   struct NotYet {};
   try {
     ResultsTable table(grid, [&](int point) {
-      if (auto record = store.load(grid.at(point))) return *record;
+      if (auto record = store.load(grid.at(point))) return std::move(*record);
       throw NotYet();
     });
-    write_whole_file(request.folder / "results.h5", table.hdf5());
-    write_whole_file(request.folder / "results.csv", table.csv());
+    write_table(table, request.folder, grid.inputs());
     return table;
   } catch (const NotYet&) {
-    return std::nullopt;
+    return list_unfinished(grid, request, store);
   }
 }
 

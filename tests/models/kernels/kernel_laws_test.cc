@@ -81,7 +81,7 @@ void grow(Message& message, const std::string& name, Random& draws) {
 }
 
 double seconds_on(const DeviceModel& device, const Op& op) {
-  Warnings unheard;
+  Notices unheard;
   return device.seconds_alone(kernel_cost(op, device, unheard).value());
 }
 
@@ -102,7 +102,7 @@ void for_random_ops(Law law) {
 
 TEST(KernelLaws, NoOpBeatsItsRoofline) {
   for_random_ops([](const DeviceModel& device, const Op& op, const auto&, Random&) {
-    Warnings unheard;
+    Notices unheard;
     const OpCost cost = kernel_cost(op, device, unheard).value();
     EXPECT_GE(device.seconds_alone(cost), cost.matmul_flops / device.reference_peak());
     EXPECT_GE(device.seconds_alone(cost), cost.hbm_bytes / device.hbm_bandwidth());

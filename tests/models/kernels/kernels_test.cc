@@ -230,12 +230,12 @@ TEST(ConvolutionKernel, IsAMatmulThatReadsItsInputOnce) {
 }
 
 TEST(MeasuredTime, IsBookedToTheUnitsThatItsOpUses) {
-  const Summary copy = run_op("compute: {time: 1 s, bytes: 700 GB}", {"hbm_bandwidth=1 TB/s"});
+  const Summary copy = run_op("compute: {bytes: 700 GB}, time: 1 s", {"hbm_bandwidth=1 TB/s"});
   EXPECT_THAT(copy.time_s(), Near(1));
   EXPECT_THAT(copy.utilization().hbm_bandwidth(), Near(0.7));
   EXPECT_EQ(copy.utilization().mxu(), 0);
   EXPECT_EQ(copy.bound_by(), "memory");
-  EXPECT_THAT(run_op("compute: {time: 1 s}").utilization().mxu(), Near(0.8));
+  EXPECT_THAT(run_op("compute: {}, time: 1 s").utilization().mxu(), Near(0.8));
   const Summary product = run_op(matmul("") + ", time: 1 ms");
   EXPECT_THAT(product.time_s(), Near(1e-3));
   EXPECT_THAT(product.utilization().mxu(), Near(kProduct * 0.8 / 1e-3));
@@ -243,17 +243,10 @@ TEST(MeasuredTime, IsBookedToTheUnitsThatItsOpUses) {
 }
 
 TEST(MeasuredTime, IsStretchedOnlyByFaults) {
-  const std::string op = "{compute: {time: 1 s, bytes: 9 GB}}";
+  const std::string op = "{compute: {bytes: 9 GB}, time: 1 s}";
   const std::string system = "system: {chip: v5p, shape: 2, override: {hbm_bandwidth: 10 GB/s, hbm_efficiency: 1}}\n";
   EXPECT_THAT(seconds(system + program("{compute: {bytes: 5 GB, background: true}, async: true}, " + op)), Near(1));
   EXPECT_THAT(seconds(ideal("1", "faults: [{chip: 0, factor: 0.5}]") + program(op)), Near(2));
-}
-
-TEST(RetiredConstants, KeepTheirEffectOrAreWarnedOf) {
-  EXPECT_THAT(op_seconds(attention(""), {"attention_efficiency=0.25"}), Near(4 * 2 * 16 * (kForwardBlock - kStep)));
-  EXPECT_THAT(op_seconds(grouped(""), {"grouped_matmul_efficiency=0.25"}), Near(4 * 23 * kVisitMxu));
-  EXPECT_THAT(warnings_of(run_op(matmul(""), {"fused_matmul_efficiency=0.5"})),
-              AllOf(HasSubstr("fused_matmul_efficiency"), HasSubstr("no effect")));
 }
 
 TEST(Clock, ScalesTheCoresAndNotHbm) {

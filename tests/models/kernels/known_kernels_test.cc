@@ -28,10 +28,10 @@ std::string pallas(const std::string& name, const std::string& result, const std
 
 // The op's fields as text; empty if the call is not recognised.
 std::string recognised(const std::string& text) {
-  Warnings warnings;
+  Notices notices;
   const hlo::Module module = hlo::parse_module(text, "m.hlo");
   const hlo::Computation& entry = module.computations[module.entry];
-  const auto op = hlo::known_kernel(entry, entry.instructions[entry.root], std::nullopt, warnings);
+  const auto op = hlo::known_kernel(entry, entry.instructions[entry.root], std::nullopt, notices);
   return op ? op->ShortDebugString() : "";
 }
 

@@ -79,9 +79,10 @@ TEST(Serving, AStepCostsWhatItsOwnProgramTakes) {
       work.set_sequence(1);
       TransformerStep step = resolve_step(work, resolved.model(), resolved.placement(), resolved.pod());
       step.ragged = {8192, 6, sequences};
-      const Program whole = lower_transformer(step, resolved.pod());
-      Warnings warnings;
-      const FoldedPlan plan(resolved.pod(), resolved.placement(), whole, {}, warnings);
+      Notices unheard;
+      const Program whole = lower_transformer(step, resolved.pod(), unheard);
+      Notices notices;
+      const FoldedPlan plan(resolved.pod(), resolved.placement(), whole, {}, notices);
       EXPECT_THAT(seconds(text), Near(to_seconds(execute(plan).time), 2e-3)) << text;
     }
   }

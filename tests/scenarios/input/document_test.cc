@@ -55,7 +55,7 @@ TEST(YamlOutput, HostileDocumentsReadBackAsTheyWere) {
     for (const std::string& text : {document.to_yaml(), document.to_block_yaml()}) {
       SCOPED_TRACE("seed " + std::to_string(seed) + ": " + text);
       Document read;
-      ASSERT_NO_THROW(read = parse_document(decode_text(text), "a.yaml"));
+      ASSERT_NO_THROW(read = parse_document(decode_text(text, "a.yaml"), "a.yaml"));
       ASSERT_EQ(describe(read, false), describe(document, false));
     }
   }

@@ -3,6 +3,7 @@
 
 #include "scenarios/studies/calibration/constants.h"
 #include "scenarios/studies/parallel.h"
+#include "scenarios/studies/sweep/point_store.h"
 #include "scenarios/studies/sweep/sweep.h"
 #include "tests/support/scenario_runs.h"
 
@@ -13,14 +14,15 @@ TEST(Sweep, RunsAgainThePointsThatAnotherBuildMade) {
   const Folder folder;
   const SweepGrid grid(ScenarioFile(ideal("2") + program("{delay: 1 s}"), "s.yaml"), {});
   const auto table_of = [&](const std::string& build) {
-    return run_sweep(grid, {.folder = folder.path(), .build = build}, {}).value().csv();
+    return std::get<ResultsTable>(run_sweep(grid, {.folder = folder.path(), .build = build}, {})).csv();
   };
   const std::string fresh = table_of("old");
-  const std::filesystem::path point = *std::filesystem::directory_iterator(folder.path() / "points");
+
   PointRecord stale;
-  stale.set_status(PointRecord::FAILED);
+  stale.mutable_summary()->set_time_s(2);
   stale.set_message("made by the old models");
-  folder.write("points/" + point.filename().string(), stale.SerializeAsString());
+  const SweepRequest old{.folder = folder.path(), .build = "old"};
+  PointStore(old, false).save(grid.at(0), stale);
 
   EXPECT_EQ(table_of("new"), fresh);
   EXPECT_THAT(table_of("old"), testing::HasSubstr("made by the old models"));
@@ -35,14 +37,14 @@ TEST(ParallelFor, ThrowsTheFailureOfTheLowestIndex) {
   }
 }
 
-TEST(FreeConstants, AreTheNumbersOfTheMessageThatAreNotDeprecated) {
+TEST(FreeConstants, AreTheNumbersOfTheMessage) {
   Calibration start;
   std::vector<const google::protobuf::FieldDescriptor*> expected;
   for (int i = 0; i < Calibration::descriptor()->field_count(); ++i) {
     const auto* field = Calibration::descriptor()->field(i);
     if (field->is_repeated() || field->cpp_type() != field->CPPTYPE_DOUBLE) continue;
     Calibration::GetReflection()->SetDouble(&start, field, 0.123456789);
-    if (!field->options().deprecated()) expected.push_back(field);
+    expected.push_back(field);
   }
   const FreeConstants constants(start);
   auto fields = constants.fields();

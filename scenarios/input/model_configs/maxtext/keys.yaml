@@ -42,6 +42,16 @@ defaults:
   remat_policy: full
   decoder_layer_input: device
 
+# The other keys that podsim reads, beside those of `sizes` and `tensors`. No output shows the value of any further key.
+also_read: >-
+  base_config override_model_config *_parallelism custom_mesh_and_rule expert_shard_attention_option
+  num_layers_per_pipeline_stage num_pipeline_microbatches num_pipeline_repeats gradient_accumulation_steps
+  quantization mu_dtype shard_optimizer_over_data optimizer_memory_host_offload attention sa_block_*
+  sa_use_fused_bwd_kernel use_iota_embed use_tokamax_splash sparse_matmul capacity_factor num_moe_token_chunks
+  wi_tile_fwd_* steps checkpoint_period enable_checkpointing async_checkpointing chunk_attn_window_size
+  first_num_dense_layers inhomogeneous_layer_cycle_interval interleave_moe_layer_step nope_layer_interval
+  shared_experts sliding_window_size use_double_wide_mlp use_index_share use_indexer use_post_ffw_norm
+
 # What the code of each `decoder_block` does, whatever the other keys say.
 decoder_blocks:
   qwen3: {qk_norm: true}

@@ -1,0 +1,98 @@
+#include "analysis/storage/file_swap.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <memory>
+#include <random>
+
+#include "analysis/storage/signals.h"
+#include "engine/base/errors.h"
+
+namespace podsim {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Errors name `shown`.
+void write_to(const fs::path& path, int flags, const Spool& content, const fs::path& shown) {
+  struct stat replaced {};
+  const bool keeps_mode = (flags & O_CREAT) != 0 && stat(shown.c_str(), &replaced) == 0;
+  const mode_t mode = keeps_mode ? replaced.st_mode & 0777 : 0666;
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, mode);
+  std::unique_ptr<FILE, int (*)(FILE*)> file(descriptor < 0 ? nullptr : fdopen(descriptor, "w"), std::fclose);
+  if (!file) fail_to_write(shown, errno);
+  if (keeps_mode) fchmod(descriptor, mode);  // For what the umask took. It fails only where files have no modes.
+  content.for_each_block([&](std::string_view block) {
+    if (std::fwrite(block.data(), 1, block.size(), file.get()) != block.size()) fail_to_write(shown, errno);
+  });
+  // Without fsync, a crash of the machine could keep the rename and lose the content. Pipes and some devices and file
+  // systems have nothing to flush, and say so with EINVAL.
+  if (std::fflush(file.get()) != 0 || (fsync(descriptor) != 0 && errno != EINVAL) || std::fclose(file.release()) != 0)
+    fail_to_write(shown, errno);
+}
+
+// Renames that are undone unless all succeed, and temporary files that go in either case.
+class Transaction {
+ public:
+  Transaction() = default;
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction() {
+    for (auto move = moves_.rbegin(); move != moves_.rend(); ++move) {
+      if (std::rename(move->second.c_str(), move->first.c_str()) != 0) std::erase(temporaries_, move->second);
+    }
+    for (const fs::path& temporary : temporaries_) unlink(temporary.c_str());
+  }
+
+  fs::path temporary_beside(const fs::path& path) {
+    return temporaries_.emplace_back(path.parent_path() /
+                                     fmt::format(".podsim-{}-{:x}.tmp", getpid(), std::random_device()()));
+  }
+  void move_out(const fs::path& path, const fs::path& to) {
+    if (!move(path, to) && errno != ENOENT) fail_to_write(path, errno);
+  }
+  void move_in(const fs::path& from, const fs::path& path) {
+    if (!move(from, path)) fail_to_write(path, errno);
+  }
+  void commit() { moves_.clear(); }
+
+ private:
+  bool move(const fs::path& from, const fs::path& to) {
+    if (std::rename(from.c_str(), to.c_str()) != 0) return false;
+    moves_.emplace_back(from, to);
+    return true;
+  }
+
+  SignalDelay delay_;
+  std::vector<fs::path> temporaries_;
+  std::vector<std::pair<fs::path, fs::path>> moves_;
+};
+
+}  // namespace
+
+void swap_files(const std::vector<FileChange>& changes) {
+  Transaction transaction;
+  std::vector<std::pair<fs::path, fs::path>> fresh;
+  for (const FileChange& change : changes) {
+    if (change.content == nullptr) continue;
+    fresh.emplace_back(transaction.temporary_beside(change.path), change.path);
+    write_to(fresh.back().first, O_CREAT | O_EXCL, *change.content, change.path);
+  }
+  const bool is_one_rename = changes.size() == 1 && fresh.size() == 1;
+  for (auto change = changes.rbegin(); change != changes.rend() && !is_one_rename; ++change)
+    transaction.move_out(change->path, change->keep_as.value_or(transaction.temporary_beside(change->path)));
+  for (const auto& [temporary, path] : fresh) transaction.move_in(temporary, path);
+  transaction.commit();
+}
+
+void write_to_device(const fs::path& path, const Spool& content) { write_to(path, 0, content, path); }
+
+void fail_to_write(const fs::path& path, int error) {
+  throw MachineError(fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(error)));
+}
+
+}  // namespace podsim

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "scenarios/input/document.h"
+
+// A key that podsim does not use may hold a secret, such as MaxText's `hf_access_token`. So whatever shows a scenario,
+// or a part of one, shows it without such values.
+namespace podsim {
+
+Document without_unused_values(Document scenario);
+// The same for the value of one field, such as "workload.maxtext.set".
+Document without_unused_values(Document value, std::string_view field);
+
+}  // namespace podsim

@@ -1,0 +1,1 @@
+2$À„=)ü©ñÒMb`?ºprogram-0.1.yaml:32ezN$€€€ @ºprogram-0.1.yaml:7$€€€ @ºprogram-0.1.yaml:8ºprogram-0.1.yaml:4
