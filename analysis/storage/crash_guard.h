@@ -1,10 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <optional>
+#include <string>
 
 namespace podsim {
 
-// Tries `body` in a child process. False if it crashes there or outlasts `cpu_seconds`; to throw is to survive.
-bool survives(const std::function<void()>& body, int cpu_seconds);
+// What `body` returns in a child process. Nothing if it throws or crashes there, or outlasts `cpu_seconds`.
+std::optional<std::string> result_in_child(const std::function<std::string()>& body, int cpu_seconds);
 
 }  // namespace podsim

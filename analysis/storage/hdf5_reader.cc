@@ -5,13 +5,19 @@
 
 #include <algorithm>
 #include <fstream>
+#include <nlohmann/json.hpp>
+#include <span>
 
 #include "analysis/storage/crash_guard.h"
+#include "analysis/storage/hdf5_checksum.h"
 #include "analysis/storage/hdf5_handle.h"
 #include "analysis/storage/hdf5_writer.h"
 #include "engine/base/text.h"
 
 namespace podsim {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hdf5Reader::Array, group, name, type, sides, dimensions, codes)
+
 namespace {
 
 using hdf5::checked;
@@ -47,6 +53,28 @@ bool read_attribute(hid_t object, const char* name, hid_t type, void* value) {
 std::string text_attribute(hid_t object, const char* name) {
   char* data = nullptr;
   return read_attribute(object, name, hdf5::type_of<std::string>(), static_cast<void*>(&data)) ? take_text(data) : "";
+}
+
+std::vector<std::string> texts_in(hid_t dataset) {
+  std::vector<char*> data(checked(H5Sget_simple_extent_npoints(Handle(H5Dget_space(dataset)))));
+  if (data.empty()) return {};
+  checked(
+      H5Dread(dataset, hdf5::type_of<std::string>(), H5S_ALL, H5S_ALL, H5P_DEFAULT, static_cast<void*>(data.data())));
+  std::vector<std::string> texts(data.size());
+  std::transform(data.begin(), data.end(), texts.begin(), take_text);
+  return texts;
+}
+
+// An object has no checksum in an older file, or if a user added it.
+bool has_sound_text(hid_t object, const std::vector<std::string>& values = {},
+                    const std::vector<std::string>& dimensions = {}) {
+  if (checked(H5Aexists(object, hdf5::kChecksumAttribute)) == 0) return true;
+  hdf5::TextChecksum checksum;
+  for (const std::string& value : values) checksum.add(value);
+  for (const std::string& dimension : dimensions) checksum.add(dimension);
+  for (const char* name : hdf5::kTextAttributes) checksum.set_attribute(name, text_attribute(object, name));
+  std::int64_t stored = 0;
+  return read_attribute(object, hdf5::kChecksumAttribute, H5T_NATIVE_INT64, &stored) && stored == checksum.value();
 }
 
 std::vector<std::string> members_of(hid_t group) {
@@ -90,10 +118,10 @@ struct Hdf5Reader::State {
   std::unique_lock<std::recursive_mutex> lock = hdf5::lock_library();  // Before the fork: a child could not take it.
   std::unique_ptr<Handle> file;
 
-  static hid_t open_file(const std::string& path) {
+  void open_file(const std::string& path) {
     const Handle access(H5Pcreate(H5P_FILE_ACCESS));
     checked(H5Pset_file_locking(access, false, true));  // Clusters' file systems may have no locks.
-    return H5Fopen(path.c_str(), H5F_ACC_RDONLY, access);
+    file = std::make_unique<Handle>(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));
   }
 
   Handle open(const std::string& path) const { return Handle(H5Oopen(*file, ("/" + path).c_str(), H5P_DEFAULT)); }
@@ -110,30 +138,44 @@ Hdf5Reader::Hdf5Reader(const std::filesystem::path& path) : name_(path.string())
   stream.read(signature.data(), std::ssize(signature));
   if (signature != "\x89HDF") throw error("this is no HDF5 file; give one that `podsim run` wrote");
 
-  // HDF5 keeps strings and dimension lists without a checksum, and can crash or loop on damaged ones.
-  const auto read_strings = [&] {
-    open();
-    for (const Array& one : arrays_) {
-      if (one.type == Array::Type::kText) read<std::string>(one.path());
-    }
-  };
-  if (!survives(read_strings, static_cast<int>(2 + size_ / kBytesCheckedEachSecond))) throw damaged();
-  open();
+  // HDF5 can crash, loop or spoil memory on damaged strings and dimension lists, before any checksum of theirs can be
+  // worked out. So only a child process reads those, and this one reads numbers.
+  const std::optional<std::string> packed =
+      result_in_child([&] { return read_contents(); }, static_cast<int>(2 + size_ / kBytesCheckedEachSecond));
+  const auto contents = nlohmann::json::from_cbor(packed.value_or(""), true, false);
+  if (contents.is_discarded()) throw damaged();
+  if (contents.is_string()) throw error(contents.get<std::string>());
+  contents.at("format").get_to(format_);
+  contents.at("scenario").get_to(scenario_attribute_);
+  contents.at("arrays").get_to(arrays_);
+  contents.at("texts").get_to(texts_);
+  reading(*this, "", [&] { state_->open_file(name_); });
 }
 
 Hdf5Reader::~Hdf5Reader() = default;
 
-void Hdf5Reader::open() {
-  reading(*this, "", [&] {
-    state_->file = std::make_unique<Handle>(State::open_file(name_));
+// As CBOR: all but the numbers, or else the problem.
+std::string Hdf5Reader::read_contents() {
+  nlohmann::json contents;
+  try {
+    state_->open_file(name_);
     check_format();
     scenario_attribute_ = text_attribute(state_->open(""), "scenario");
     list("");
-  });
+    state_->file->close();
+    contents = {{"format", format_}, {"scenario", scenario_attribute_}, {"arrays", arrays_}, {"texts", texts_}};
+  } catch (const InputError& problem) {
+    contents = problem.what();
+  }
+  std::string packed;
+  nlohmann::json::to_cbor(contents, packed);
+  return packed;
 }
 
 void Hdf5Reader::check_format() {
-  format_ = text_attribute(state_->open(""), "format");
+  const Handle root = state_->open("");
+  if (checked(H5Aexists(root, "format")) > 0 && !has_sound_text(root)) throw damaged();
+  format_ = text_attribute(root, "format");
   const auto* known = std::find_if(kFileFormats.begin(), kFileFormats.end(), [&](FileFormat one) { return is(one); });
   if (known == kFileFormats.end()) throw error("this HDF5 file is not podsim's; give one that `podsim run` wrote");
   const double version = attribute("", "format_version");
@@ -161,6 +203,11 @@ void Hdf5Reader::list(const std::string& group) {
       }
     }
     if (elements > kMostCompression * static_cast<double>(size_)) throw damaged(path);
+    std::vector<std::string> texts;
+    const bool has_texts = checked(H5Tis_variable_str(Handle(H5Dget_type(object)))) > 0;
+    if (has_texts) texts = reading(*this, path, [&] { return texts_in(object); });
+    if (!has_sound_text(object, texts, one.dimensions)) throw damaged(path);
+    if (has_texts) texts_.emplace(path, std::move(texts));
     arrays_.push_back(std::move(one));
     if (H5DSis_scale(object) > 0) scales.emplace_back(path, std::move(object));
   }
@@ -190,6 +237,18 @@ double Hdf5Reader::attribute(const std::string& path, const std::string& name) c
   throw damaged(path + "@" + name);
 }
 
+template <>
+std::vector<std::string> Hdf5Reader::read(const std::string& path, std::size_t first_row, std::size_t most_rows) const {
+  const auto found = texts_.find(path);
+  if (found == texts_.end()) throw damaged(path);
+  const std::vector<std::string>& texts = found->second;
+  const std::vector<std::size_t>& sides = array(path).sides;
+  if (sides.empty() || texts.empty()) return texts;
+  const std::span rest = std::span(texts).subspan(first_row * (texts.size() / sides[0]));
+  const std::span asked = rest.first(std::min(sides[0] - first_row, most_rows) * (texts.size() / sides[0]));
+  return {asked.begin(), asked.end()};
+}
+
 std::string Hdf5Reader::text(const std::string& path) const {
   if (!array(path).sides.empty()) throw damaged(path);
   return read<std::string>(path).front();
@@ -215,13 +274,7 @@ std::vector<T> Hdf5Reader::read(const std::string& path, std::size_t first_row, 
     const Handle in_memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
     std::vector<T> values(checked(H5Sget_simple_extent_npoints(in_memory)));
     if (values.empty()) return values;
-    if constexpr (std::is_same_v<T, std::string>) {
-      std::vector<char*> texts(values.size());
-      checked(H5Dread(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, static_cast<void*>(texts.data())));
-      std::transform(texts.begin(), texts.end(), values.begin(), take_text);
-    } else {
-      checked(H5Dread(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, values.data()));
-    }
+    checked(H5Dread(dataset, hdf5::type_of<T>(), in_memory, in_file, H5P_DEFAULT, values.data()));
     return values;
   });
 }
@@ -229,6 +282,5 @@ std::vector<T> Hdf5Reader::read(const std::string& path, std::size_t first_row, 
 template std::vector<int> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
 template std::vector<std::int64_t> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
 template std::vector<double> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
-template std::vector<std::string> Hdf5Reader::read(const std::string&, std::size_t, std::size_t) const;
 
 }  // namespace podsim

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -65,7 +66,7 @@ class Hdf5Reader {
  private:
   struct State;
 
-  void open();
+  std::string read_contents();
   void check_format();
   void list(const std::string& group);
 
@@ -74,7 +75,11 @@ class Hdf5Reader {
   std::string format_;
   std::string scenario_attribute_;
   std::vector<Array> arrays_;
+  std::map<std::string, std::vector<std::string>> texts_;  // The values of each array of text.
   std::unique_ptr<State> state_;
 };
+
+template <>
+std::vector<std::string> Hdf5Reader::read(const std::string& path, std::size_t first_row, std::size_t most_rows) const;
 
 }  // namespace podsim

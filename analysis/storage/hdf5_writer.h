@@ -12,7 +12,7 @@
 namespace podsim {
 
 // Builds an HDF5 file that netCDF tools open too: plain compressed arrays with a dimension scale on every
-// axis, creation order tracked, and no timestamps. Paths are those of datasets, such as "usage/mxu".
+// axis, checksums, creation order tracked, and no timestamps. Paths are those of datasets, such as "usage/mxu".
 class Hdf5Writer {
  public:
   static constexpr std::size_t kRowsInBand = 16;

@@ -146,6 +146,19 @@ def _variable(name: str, array: h5py.Dataset) -> tuple[list[str], Any, dict[str,
 
 
 def open_timeline(path: Path) -> Timeline:
-    """Opens a file that `run` or `podsim run` wrote."""
+    """Opens a file that `run` or `podsim run` wrote, and refuses one that is damaged."""
     _core.check_run_file(path)
-    return Timeline(path)
+    timeline = Timeline(path)
+
+    def check_chunks(name: str, array: h5py.HLObject) -> None:
+        """HDF5 checks a chunk only when it reads it."""
+        try:
+            for chunk in array.iter_chunks() if getattr(array, "fletcher32", False) else ():
+                array[chunk]
+        except OSError as error:
+            problem = f"the file is damaged at '/{name}'; copy it again, or run its scenario again"
+            raise InputError(f"{path}: error: {problem}") from error
+
+    with timeline._open() as file:
+        file.visititems(check_chunks)
+    return timeline
