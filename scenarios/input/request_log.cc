@@ -20,6 +20,10 @@ using LogJson = nlohmann::json;
 
 constexpr int kMostLoggedTokens = 10'000'000;
 
+// A spreadsheet's serial dates count days. These are the years 2000 to 2059.
+constexpr double kFirstSerialDate = 36'526;
+constexpr double kPastSerialDates = 58'441;
+
 // Each log's own names for a request's time and lengths.
 const TableColumn kTimeColumn{{"arrival_s", "timestamp", "arrived_at"}, true};
 const TableColumn kInputColumn{
@@ -39,12 +43,47 @@ long double seconds_of_date(std::string text) {
   return static_cast<long double>(time.seconds()) + static_cast<long double>(time.nanos()) / 1e9L;
 }
 
+// Serial dates cannot be told from seconds, so a log that may hold them is refused.
+class SerialDateCheck {
+ public:
+  void see_date() { has_dates_ = true; }
+
+  // `is_usual` if the log's form says what such a number means.
+  void see_number(int line, double number, bool is_usual) {
+    if (number == 0) return;  // What a formula makes of an empty cell.
+    const bool is_in_range = number >= kFirstSerialDate && number < kPastSerialDates;
+    has_others_ = has_others_ || !is_in_range;
+    if (is_in_range && !is_usual && !first_) first_ = {line, number};
+  }
+
+  void check(const std::string& file) const {
+    if (!first_ || (has_others_ && !has_dates_)) return;
+    throw InputError(
+        SourceLocation{file, first_->first},
+        fmt::format("the time {} looks like a spreadsheet's serial date, which counts days", first_->second),
+        "format the column as yyyy-mm-dd hh:mm:ss.000 and save it again; if the times are seconds, name "
+        "the column `arrival_s`");
+  }
+
+ private:
+  std::optional<std::pair<int, double>> first_;  // With its line.
+  bool has_dates_ = false;
+  bool has_others_ = false;
+};
+
+// A spreadsheet saves a number of twelve or more digits as it shows it, such as 1.70016E+12.
+bool is_rounded_by_spreadsheet(std::string_view text) {
+  const std::size_t exponent = text.find("E+");
+  return exponent <= std::string_view("1.70016").size() && to_integer(text.substr(exponent + 2)) >= 11;
+}
+
 // Gathers requests, whichever form they come in.
 class LogBuilder {
  public:
   LogBuilder(const std::string& file, std::optional<int> wanted) : file_(file), wanted_(wanted) {}
 
   RequestLog& log() { return log_; }
+  SerialDateCheck& serial_dates() { return serial_dates_; }
   bool is_full() const { return wanted_ && std::ssize(log_.entries) >= *wanted_; }
   InputError error(int line, const std::string& problem, std::string hint) const {
     return {SourceLocation{file_, line}, problem, std::move(hint)};
@@ -80,6 +119,7 @@ class LogBuilder {
 
   RequestLog finish() {
     if (log_.entries.empty()) throw error(1, "the log has no requests that were answered", "add a row");
+    serial_dates_.check(file_);
     const double earliest = std::ranges::min(log_.entries, {}, &RequestLog::Entry::seconds).seconds;
     for (RequestLog::Entry& entry : log_.entries) entry.seconds -= earliest;
     if (failed_ > 0) {
@@ -98,6 +138,7 @@ class LogBuilder {
   const std::string& file_;
   std::optional<int> wanted_;
   RequestLog log_;
+  SerialDateCheck serial_dates_;
   long double origin_ = 0;
   std::int64_t failed_ = 0;
   const char* epoch_unit_ = nullptr;
@@ -106,8 +147,18 @@ class LogBuilder {
 std::optional<long double> time_in_row(const TableRow& row, LogBuilder& builder) {
   if (!row.has(0)) return std::nullopt;
   const std::string_view text = row.text(0);
-  if (text.starts_with('#') || (text.find_first_of(":/") == std::string_view::npos && !is_date(text)))
-    return builder.seconds_of_number(row.seconds(0), 1);
+  if (text.starts_with('#') || (text.find_first_of(":/") == std::string_view::npos && !is_date(text))) {
+    const double number = row.seconds(0);
+    if (is_rounded_by_spreadsheet(text)) {
+      throw row.error(0, fmt::format("a spreadsheet has rounded the time {} to a few digits", in_quotes(text)),
+                      "format the column of the original log as whole numbers, and save it again");
+    }
+    const bool has_unit = row.name(0) == "arrival_s" || std::isalpha(static_cast<unsigned char>(text.back())) != 0;
+    const bool is_burstgpt = row.name(1) == "Request tokens" && number == std::floor(number);
+    builder.serial_dates().see_number(row.line(), number, has_unit || is_burstgpt);
+    return builder.seconds_of_number(number, 1);
+  }
+  builder.serial_dates().see_date();
   try {
     return seconds_of_date(std::string(text));
   } catch (const InputError& problem) {
@@ -176,8 +227,13 @@ std::optional<long double> time_in_object(const LoggedObject& object, LogBuilder
   for (const std::string& key : kTimeColumn.names) {
     const LogJson* value = object.find(key);
     if (value == nullptr) continue;
-    if (!value->is_string())
-      return builder.seconds_of_number(object.number(value, key, 1e19), key == "timestamp" ? 1e3 : 1);
+    if (!value->is_string()) {
+      const double number = object.number(value, key, 1e19);
+      const bool is_mooncake = key == "timestamp" && number == std::floor(number);
+      builder.serial_dates().see_number(object.line(), number, key == "arrival_s" || is_mooncake);
+      return builder.seconds_of_number(number, key == "timestamp" ? 1e3 : 1);
+    }
+    builder.serial_dates().see_date();
     try {
       return seconds_of_date(value->get<std::string>());
     } catch (const InputError& problem) {

@@ -12,28 +12,70 @@ namespace {
 
 constexpr int kMostTitleRows = 50;
 
-// Takes one row off `text`, and counts the lines that it spans.
+constexpr const char* kStrayQuoteHint =
+    "remove the quote, or put its whole cell in quotes and write each quote within it twice";
+
+struct TakenRow {
+  std::string_view text;  // As the file has it.
+  bool is_closed = true;
+
+  // Where in it quotes open.
+  std::size_t last_quote = 0;
+  std::size_t joining_quote = std::string_view::npos;  // The first that holds a line's end.
+  std::size_t loose_quote =
+      std::string_view::npos;  // The first that holds that or a separator, and closes in mid-cell.
+};
+
+// Takes one row off `text`.
 template <typename Cell>
-int take_row(std::string_view& text, char separator, std::vector<Cell>& cells) {
+TakenRow take_row(std::string_view& text, char separator, std::vector<Cell>& cells) {
   cells.assign(1, {});
-  int lines = 1;
-  bool is_quoted = false;
+  TakenRow row;
+  const char stops[] = {separator, '\n', '\0'};
   std::size_t at = 0;
-  for (; at < text.size() && (is_quoted || text[at] != '\n'); ++at) {
+  for (; at < text.size() && (!row.is_closed || text[at] != '\n'); ++at) {
     const char c = text[at];
-    if (c == '"' && is_quoted && text.substr(at + 1).starts_with('"')) {
+    if (c == '"' && !row.is_closed && text.substr(at + 1).starts_with('"')) {
       cells.back().text += text[++at];
-    } else if (c == '"' && (is_quoted || trim(cells.back().text).empty())) {
-      is_quoted = !is_quoted;
-    } else if (c == separator && !is_quoted) {
+    } else if (c == '"' && !row.is_closed) {
+      row.is_closed = true;
+      const std::string_view rest = text.substr(at + 1);
+      if (cells.back().text.find_first_of(stops) != std::string::npos &&
+          !trim(rest.substr(0, rest.find_first_of(stops))).empty())
+        row.loose_quote = std::min(row.loose_quote, row.last_quote);
+    } else if (c == '"' && trim(cells.back().text).empty()) {
+      row.is_closed = false;
+      row.last_quote = at;
+    } else if (c == separator && row.is_closed) {
       cells.push_back({"", static_cast<int>(at) + 2});
     } else {
       cells.back().text += c;
-      lines += c == '\n' ? 1 : 0;
+      if (c == '\n') row.joining_quote = std::min(row.joining_quote, row.last_quote);
     }
   }
+  row.text = text.substr(0, at);
   text.remove_prefix(std::min(at + 1, text.size()));
-  return is_quoted ? 0 : lines;
+  return row;
+}
+
+// Digits first, and no word that is too long for a unit.
+bool looks_like_number(std::string_view cell) {
+  const std::string bare = replace_all(std::string(cell), "\"", "");
+  const std::string_view text = trim(bare);
+  const auto is_letter = [](unsigned char c, bool /*wanted*/) { return std::isalpha(c) != 0; };
+  return text.find_first_of("0123456789.") == 0 &&
+         std::search_n(text.begin(), text.end(), 5, true, is_letter) == text.end();
+}
+
+// Whether a line would be a row, but for its quotes: it has a number at each of the places `numbers`. Free text may
+// hold separators, so a place counts from either end.
+bool looks_like_row(std::string_view line, char separator, std::size_t width, const std::vector<std::size_t>& numbers) {
+  const std::vector<std::string_view> cells = split(line, separator);
+  if (cells.size() < width) return false;
+  const std::size_t extra = cells.size() - width;
+  if (extra > 0 && std::ranges::all_of(cells, looks_like_number)) return false;  // A list within a text.
+  return std::ranges::all_of(
+      numbers, [&](std::size_t at) { return looks_like_number(cells[at]) || looks_like_number(cells[at + extra]); });
 }
 
 // A spreadsheet writes an error in capitals and in its user's language (#N/A, #DIV/0!, #WERT!, #NV), and a number that
@@ -144,7 +186,7 @@ void read_table_with(std::string_view text, const std::string& file, const std::
     text.remove_prefix(std::min(whole.size() + 1, text.size()));
     for (const char candidate : {',', ';', '\t', '|'}) {
       std::string_view copy = whole;
-      if (separator == '\0' && take_row(copy, candidate, row.cells_) > 0 && is_header()) separator = candidate;
+      if (separator == '\0' && take_row(copy, candidate, row.cells_).is_closed && is_header()) separator = candidate;
     }
   }
   if (separator == '\0')
@@ -156,16 +198,47 @@ void read_table_with(std::string_view text, const std::string& file, const std::
   row.has_decimal_commas_ = separator != ',';
 
   const auto is_blank = [](const TableRow::Cell& cell) { return trim(cell.text).empty(); };
+  const auto check_quotes = [&](const TakenRow& taken, bool is_remark) {
+    const auto refuse = [&](std::size_t quote, const std::string& problem, std::string hint) {
+      const std::vector<std::string_view> before = split(taken.text.substr(0, quote), '\n');
+      const SourceLocation place{file, row.line_ + static_cast<int>(before.size()) - 1,
+                                 static_cast<int>(before.back().size()) + 1};
+      throw InputError(place, problem, std::move(hint));
+    };
+    if (!taken.is_closed) refuse(taken.last_quote, "a quote is never closed", kStrayQuoteHint);
+    const bool has_lines = taken.joining_quote != std::string_view::npos;
+    if (taken.loose_quote != std::string_view::npos && (has_lines || (!is_remark && row.cells_.size() < width)))
+      refuse(taken.loose_quote, "this quote is closed in the middle of a later cell", kStrayQuoteHint);
+    if (!has_lines) return;
+
+    // Two stray quotes can make valid CSV. But a real cell splits its row between its first and last line, whereas
+    // here each of them is a whole row.
+    const std::size_t cells = is_remark ? width : std::min(width, row.cells_.size());
+    std::vector<std::size_t> numbers;
+    for (const std::size_t at : row.positions_) {
+      if (!is_remark && at < cells && looks_like_number(row.cells_[at].text)) numbers.push_back(at);
+    }
+    const std::vector<std::string_view> lines = split(taken.text, '\n');
+    if ((is_remark || looks_like_row(lines.front(), separator, cells, numbers)) &&
+        looks_like_row(lines.back(), separator, cells, numbers)) {
+      refuse(taken.joining_quote,
+             fmt::format("this quote makes one row of lines {} to {}, which look like rows of their own", row.line_,
+                         line - 1),
+             std::string(kStrayQuoteHint) + "; if the lines are one text, begin and end it with a line break");
+    }
+  };
   const int header_line = line - 1;
   bool has_rows = false;
   while (!text.empty()) {
     row.line_ = line;
-    const int lines = take_row(text, separator, row.cells_);
-    if (lines == 0) throw InputError(SourceLocation{file, line}, "a quote is never closed", "close it, or remove it");
-    line += lines;
-    if (std::all_of(row.cells_.begin(), row.cells_.end(), is_blank) ||
-        is_comment(row.cells_.front().text, row.cells_.size()))
-      continue;
+    const TakenRow taken = take_row(text, separator, row.cells_);
+    line += 1 + static_cast<int>(std::ranges::count(taken.text, '\n'));
+    // A quoted text that starts with #, such as a prompt in Markdown, does not make its row a comment.
+    const bool starts_with_text = taken.text.starts_with('"') && std::ranges::count(row.positions_, 0) == 0 &&
+                                  !std::all_of(row.cells_.begin() + 1, row.cells_.end(), is_blank);
+    const bool is_remark = !starts_with_text && is_comment(row.cells_.front().text, row.cells_.size());
+    check_quotes(taken, is_remark);
+    if (is_remark || std::ranges::all_of(row.cells_, is_blank)) continue;
     if (row.cells_.size() > width &&
         !std::all_of(row.cells_.begin() + static_cast<std::ptrdiff_t>(width), row.cells_.end(), is_blank)) {
       throw InputError(SourceLocation{file, row.line_, row.cells_[width].column},

@@ -21,6 +21,7 @@ class TableRow {
  public:
   int line() const { return line_; }
   bool has(std::size_t column) const { return positions_[column] != kAbsent; }
+  const std::string& name(std::size_t column) const { return names_[column]; }  // Which of its names the table uses.
   std::string_view text(std::size_t column) const;
 
   // Each refuses an empty or negative cell, at its place.
@@ -56,7 +57,7 @@ class TableRow {
 
 // Reads CSV as spreadsheets save it: commas, semicolons, tabs or bars; quotes; any order and letter case of the
 // columns, and others beside them; a title above the header; blank rows and # comments. A table without rows is
-// refused.
+// refused, and so is a stray quote that would join rows.
 void read_table_with(std::string_view text, const std::string& file, const std::vector<TableColumn>& columns,
                      const std::function<void(const TableRow&)>& visit);
 

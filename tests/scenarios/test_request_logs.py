@@ -87,3 +87,88 @@ def test_a_benchmark_without_times_arrives_as_it_was_run(podsim):
 )
 def test_a_log_that_cannot_be_read_says_why(podsim, log, words):
     assert words in podsim("run", scenario(podsim, log), "--no-timeline", status=2).stderr
+
+
+def with_prompts(prompts, place=3, end="\n"):
+    rows = [["arrival_s", "input_tokens", "output_tokens"], *(list(map(str, request)) for request in REQUESTS)]
+    return "".join(",".join(row[:place] + [text] + row[place:]) + end for row, text in zip(rows, ["prompt", *prompts]))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("place", [0, 1, 3])
+@pytest.mark.parametrize(
+    "prompts, line",
+    [
+        (['"To be or not', "hello", 'say "hi" to me'], 2),
+        (['"To be, or not', "hello", 'a nail of 5"'], 2),
+        (["hello", '"', '"'], 3),
+        (['"To be or not', '"two\nlines"', "hello"], 2),
+        (["hello", "hello", '"To be or not'], 4),
+    ],
+)
+def test_a_stray_quote_is_refused_at_its_line(podsim, prompts, line, place, end):
+    error = podsim("run", scenario(podsim, with_prompts(prompts, place, end)), "--no-timeline", status=2).stderr
+    assert f"log:{line}:" in error and "remove the quote" in error
+
+
+def test_a_quote_in_a_comment_hides_no_rows(podsim):
+    log = with_prompts(["hello", 'a nail of 5"', "hello"]).replace("\n", '\n# so far,"so good\n', 1)
+    assert "log:2:10: error: this quote" in podsim("run", scenario(podsim, log), "--no-timeline", status=2).stderr
+
+
+@pytest.mark.parametrize("place", [0, 1, 3])
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        '"Dear Sir,\n\nsay ""hi"", please\n"',
+        '"Sum these:\n1,2,3,4\n5,6,7,8\nThanks"',
+        '"Go on:\n1, 2, 3, 4, 5"',
+        '"Buy\n1 apple, 2 pears, 3 plums, and milk"',
+        '"\n1,2,3,4\n"',
+        '"# A heading\nand text"',
+        '"Well, well" she said',
+        'a nail of 5"',
+    ],
+)
+def test_prompts_may_hold_lines_and_quotes(podsim, prompt, place):
+    assert serve(podsim, with_prompts([prompt] * 3, place))[0] == REQUESTS
+
+
+def at_times(times, header="timestamp,input_tokens,output_tokens"):
+    return "\n".join([header, *(f"{time},5,5" for time in times)])
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        at_times([45678.5, 45678.50002]),
+        at_times([45678, 45679]),
+        at_times([45678.5, 0]),
+        at_times([45678.5, "2025-01-21 12:00:01"]),
+        at_times([45678.5, 45678.6], "Timestamp,Request tokens,Response tokens"),
+        "arrived_at;input_tokens;output_tokens\n45678,5;5;5\n",
+        "\n" + mooncake(45.6785, 600, 1),
+    ],
+)
+def test_serial_dates_are_refused(podsim, log):
+    error = podsim("run", scenario(podsim, log, requests_per_s=1), "--no-timeline", status=2).stderr
+    assert "log:2:" in error and "serial date" in error and "`arrival_s`" in error
+
+
+@pytest.mark.parametrize(
+    "log, gap",
+    [
+        (at_times([45678.5, 45680], "arrival_s,input_tokens,output_tokens"), 1.5),
+        (at_times(["45678.5 s", "45680 s"]), 1.5),
+        (at_times([36525, 36526.5]), 1.5),
+        (at_times([45678, 45680], "Timestamp,Request tokens,Response tokens"), 2),
+        (mooncake(45, 600, 1) + "\n" + mooncake(46.5, 600, 1), 1.5),
+    ],
+)
+def test_seconds_of_that_size_are_read_where_the_log_shows_it(podsim, log, gap):
+    assert [seconds for seconds, _, _ in serve(podsim, log)[0]] == [0, gap]
+
+
+def test_times_that_a_spreadsheet_rounded_are_refused(podsim):
+    log = at_times(["1.70016E+12", "1.70016E+12"])
+    assert "has rounded" in podsim("run", scenario(podsim, log), "--no-timeline", status=2).stderr
