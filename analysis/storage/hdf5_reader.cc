@@ -1,7 +1,6 @@
 #include "analysis/storage/hdf5_reader.h"
 
 #include <fmt/format.h>
-#include <hdf5_hl.h>
 
 #include <algorithm>
 #include <fstream>
@@ -27,7 +26,8 @@ using Array = Hdf5Reader::Array;
 constexpr double kMostCompression = 1100;  // Deflate's, in elements for each byte.
 constexpr std::uintmax_t kBytesCheckedEachSecond = 5'000'000;
 
-// A failure of the library's while it reads is the file's.
+// A failure of the library's while it reads is the file's. None may be passed over: HDF5 tells of a damaged header only
+// once, and then goes on with the sound part of it.
 template <typename Body>
 decltype(auto) reading(const Hdf5Reader& file, const std::string& part, Body&& body) {
   try {
@@ -63,6 +63,28 @@ std::vector<std::string> texts_in(hid_t dataset) {
   std::vector<std::string> texts(data.size());
   std::transform(data.begin(), data.end(), texts.begin(), take_text);
   return texts;
+}
+
+// The path of each axis's first scale. H5DSis_attached would open every other array of that scale too.
+std::vector<std::string> dimensions_of(hid_t dataset, std::map<hobj_ref_t, std::string>& known_paths) {
+  if (checked(H5Aexists(dataset, "DIMENSION_LIST")) == 0) return {};
+  const Handle attribute(H5Aopen(dataset, "DIMENSION_LIST", H5P_DEFAULT));
+  std::vector<hvl_t> axes(checked(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute)))));
+  checked(H5Aread(attribute, Handle(H5Tvlen_create(H5T_STD_REF_OBJ)), axes.data()));
+  std::vector<std::string> paths;
+  for (const hvl_t& scales : axes) {
+    if (scales.len == 0) continue;
+    const hobj_ref_t scale = *static_cast<const hobj_ref_t*>(scales.p);
+    H5free_memory(scales.p);
+    std::string& path = known_paths[scale];
+    if (path.empty()) {
+      path.resize(checked(H5Rget_name(dataset, H5R_OBJECT, &scale, nullptr, 0)));
+      checked(H5Rget_name(dataset, H5R_OBJECT, &scale, path.data(), path.size() + 1));
+      path.erase(0, 1);
+    }
+    paths.push_back(path);
+  }
+  return paths;
 }
 
 // An object has no checksum in an older file, or if a user added it.
@@ -162,6 +184,7 @@ std::string Hdf5Reader::read_contents() {
     check_format();
     scenario_attribute_ = text_attribute(state_->open(""), "scenario");
     list("");
+    check_dimensions();
     state_->file->close();
     contents = {{"format", format_}, {"scenario", scenario_attribute_}, {"arrays", arrays_}, {"texts", texts_}};
   } catch (const InputError& problem) {
@@ -186,22 +209,16 @@ void Hdf5Reader::check_format() {
 }
 
 void Hdf5Reader::list(const std::string& group) {
-  std::vector<std::pair<std::string, Handle>> scales;
+  std::map<hobj_ref_t, std::string> scales;
   for (const std::string& name : members_of(state_->open(group))) {
     const std::string path = Array{group, name}.path();
-    Handle object = state_->open(path);
+    const Handle object = state_->open(path);
     if (H5Iget_type(object) == H5I_GROUP && group.empty()) list(name);
     if (H5Iget_type(object) != H5I_DATASET) continue;
     Array one = describe(object, group, name);
+    one.dimensions = dimensions_of(object, scales);
     double elements = 1;
-    for (unsigned axis = 0; axis < one.sides.size(); ++axis) {
-      elements *= static_cast<double>(std::max<std::size_t>(one.sides[axis], 1));
-      for (const auto& [scale_path, scale] : scales) {
-        if (one.dimensions.size() != axis || H5DSis_attached(object, scale, axis) <= 0) continue;
-        if (array(scale_path).sides != std::vector{one.sides[axis]}) throw damaged(path);
-        one.dimensions.push_back(scale_path);
-      }
-    }
+    for (const std::size_t side : one.sides) elements *= static_cast<double>(std::max<std::size_t>(side, 1));
     if (elements > kMostCompression * static_cast<double>(size_)) throw damaged(path);
     std::vector<std::string> texts;
     const bool has_texts = checked(H5Tis_variable_str(Handle(H5Dget_type(object)))) > 0;
@@ -209,7 +226,15 @@ void Hdf5Reader::list(const std::string& group) {
     if (!has_sound_text(object, texts, one.dimensions)) throw damaged(path);
     if (has_texts) texts_.emplace(path, std::move(texts));
     arrays_.push_back(std::move(one));
-    if (H5DSis_scale(object) > 0) scales.emplace_back(path, std::move(object));
+  }
+}
+
+void Hdf5Reader::check_dimensions() const {
+  for (const Array& one : arrays_) {
+    for (std::size_t axis = 0; axis < one.dimensions.size(); ++axis) {
+      if (axis >= one.sides.size() || array(one.dimensions[axis]).sides != std::vector{one.sides[axis]})
+        throw damaged(one.path());
+    }
   }
 }
 

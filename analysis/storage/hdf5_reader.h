@@ -69,6 +69,7 @@ class Hdf5Reader {
   std::string read_contents();
   void check_format();
   void list(const std::string& group);
+  void check_dimensions() const;
 
   std::string name_;
   std::uintmax_t size_ = 0;

@@ -78,6 +78,12 @@ def test_damaged_structure_is_refused(podsim, signature):
     assert tables(podsim, flipped(whole, whole.index(signature) + 24)) is None
 
 
+def test_a_damaged_header_is_not_read_in_part(podsim):
+    whole = written(podsim, "fleet").read_bytes()
+    places = [match.start() for match in re.finditer(b"DIMENSION_LIST", whole)]
+    assert [tables(podsim, flipped(whole, at)) for at in places] == [None] * 10
+
+
 @pytest.mark.parametrize("form", COMMANDS)
 def test_every_array_has_a_checksum_and_netcdf_reads_it(podsim, form):
     path, groups = written(podsim, form), {"/"}
