@@ -145,20 +145,19 @@ def _variable(name: str, array: h5py.Dataset) -> tuple[list[str], Any, dict[str,
     return axes, values, {key: array.attrs[key] for key in array.attrs if key.islower() and not key.startswith("_")}
 
 
+def _check_chunks(_: str, array: h5py.HLObject) -> None:
+    """HDF5 checks a chunk only when it reads it."""
+    for chunk in array.iter_chunks() if getattr(array, "fletcher32", False) else ():
+        array[chunk]
+
+
 def open_timeline(path: Path) -> Timeline:
     """Opens a file that `run` or `podsim run` wrote, and refuses one that is damaged."""
     _core.check_run_file(path)
     timeline = Timeline(path)
-
-    def check_chunks(name: str, array: h5py.HLObject) -> None:
-        """HDF5 checks a chunk only when it reads it."""
-        try:
-            for chunk in array.iter_chunks() if getattr(array, "fletcher32", False) else ():
-                array[chunk]
-        except OSError as error:
-            problem = f"the file is damaged at '/{name}'; copy it again, or run its scenario again"
-            raise InputError(f"{path}: error: {problem}") from error
-
-    with timeline._open() as file:
-        file.visititems(check_chunks)
+    try:
+        with timeline._open() as file:
+            file.visititems(_check_chunks)
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{path}: error: the file is damaged; copy it again, or run its scenario again") from error
     return timeline
