@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <string>
 #include <string_view>
 
 namespace podsim {
+
+inline constexpr std::array kNoBreakSpaces = {"\u00a0", "\u202f", "\u2009"};
 
 // Bytes that are not UTF-8 are taken as Latin-1.
 std::string as_utf8(std::string bytes);

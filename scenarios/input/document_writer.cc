@@ -17,6 +17,9 @@ void emit_text(const std::string& text, YAML::Emitter& out) {
   // written can stand inside a list.
   const bool marks_a_document = text.starts_with("---") || text.starts_with("...");
   if (marks_a_document || text.find_first_of("\r,?[]{}") != std::string::npos) out << YAML::DoubleQuoted;
+  // A file is read with plain spaces in place of these.
+  if (std::ranges::any_of(kNoBreakSpaces, [&](const char* space) { return text.find(space) != std::string::npos; }))
+    out << YAML::DoubleQuoted << YAML::EscapeNonAscii;
   out << as_utf8(text);
 }
 

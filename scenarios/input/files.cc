@@ -88,7 +88,7 @@ std::string decode_text(std::string bytes, const std::string& file) {
                      "save it as UTF-8");
   }
   if (bytes.starts_with("\ufeff")) bytes.erase(0, 3);
-  for (const char* no_break : {"\u00a0", "\u202f", "\u2009"}) {
+  for (const char* no_break : kNoBreakSpaces) {
     if (bytes.find(no_break) != std::string::npos) bytes = replace_all(std::move(bytes), no_break, " ");
   }
   for (std::size_t at = bytes.find('\r'); at != std::string::npos; at = bytes.find('\r', at + 1)) {

@@ -105,7 +105,7 @@ def test_names_that_are_not_utf8_are_taken_as_latin_1(podsim):
 def test_a_chip_without_a_price_is_not_the_cheapest(podsim):
     podsim("sweep", EXAMPLES / "generations.yaml", "-o", "out")
     assert all(row["cost_usd"] > 0 for row in podsim.json("report", "out")["frontier"])
-    assert "replace the input" in podsim("report", "out", "--html", "out/results.h5", status=2).stderr
+    assert "replace an input" in podsim("report", "out", "--html", "out/results.h5", status=2).stderr
 
 
 def test_random_damage_never_crashes(podsim, monkeypatch):

@@ -146,7 +146,6 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
     Architecture model = find_model(name);
     complete_architecture(model);
     const TransformerStep step = resolve_step(work, model, placement, pod);
-    Notices unheard;
     const Program lowered = lower_transformer(step, pod, unheard);
     const RunRecord record = execute(FoldedPlan(pod, placement, lowered, RunOptions(), unheard));
     const StepBounds least = least_of_step(step, pod.device, 4 * pod.fabric.spec().ici_bandwidth());

@@ -9,6 +9,7 @@ import termios
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import h5py
 import numpy
 import pytest
 
@@ -152,3 +153,24 @@ def test_a_long_run_draws_its_progress_and_stops_on_ctrl_c():
         child.send_signal(signal.SIGINT)
         assert child.communicate()[0] == "stopped\n" and child.returncode == 0
     assert os.listdir() == []
+
+
+def test_a_damaged_timeline_does_not_open():
+    podsim.run(RING, timeline="t.h5")
+    with h5py.File("t.h5") as file:
+        offset = file["usage/mxu"].id.get_chunk_info(0).byte_offset + 7
+    content = bytearray(Path("t.h5").read_bytes())
+    content[offset] ^= 1
+    Path("t.h5").write_bytes(content)
+    with pytest.raises(podsim.InputError, match="damaged"):
+        podsim.open_timeline("t.h5")
+
+
+def test_python_keeps_to_the_rule_for_outputs():
+    result = podsim.run(RING, timeline="t.h5")
+    Path("results.csv").write_text("mine")
+    with pytest.raises(podsim.InputError, match="replace an input"):
+        result.report().save("t.h5")
+    with pytest.raises(podsim.InputError, match="not as podsim wrote it"):
+        podsim.sweep(RING, folder=".")
+    assert Path("results.csv").read_text() == "mine" and podsim.open_timeline("t.h5").summary == result.summary

@@ -35,7 +35,7 @@ def test_a_converted_program_runs_to_the_same_result(podsim, name, file):
         "run", example, "--no-timeline", "--set", f"workload={{program: {{path: {podsim.folder / file}}}}}"
     )
     first = podsim.json("run", example, "--no-timeline")
-    assert again | {"warnings": []} == first | {"warnings": []}
+    assert again | {"notices": []} == first | {"notices": []}
 
 
 @pytest.mark.parametrize("file", ["program-v1.yaml", "program-v1.pb"])
@@ -134,7 +134,7 @@ def test_a_config_leans_on_its_familys_defaults(podsim):
 @pytest.mark.parametrize("command", ["run", "convert", "plan"])
 def test_no_output_replaces_a_file_that_the_scenario_names(podsim, command):
     scenario = podsim.write("s.yaml", training(model=podsim.write("c.yaml", GEMMA3_4B)))
-    assert "replace the input" in podsim(command, scenario, "-o", "c.yaml", status=2).stderr
+    assert "replace an input" in podsim(command, scenario, "-o", "c.yaml", status=2).stderr
     assert "gemma3_text" in (podsim.folder / "c.yaml").read_text()
 
 

@@ -48,7 +48,7 @@ def test_no_collective_is_shown_to_beat_its_bound(podsim):
 def test_mfu_in_a_narrow_type_has_a_note_and_no_price_is_not_free(podsim):
     work = {"transformer": {"model": "gemma-2b", "phase": "forward", "precision": "int8", "batch": 8, "sequence": 1024}}
     done = podsim(
-        "run", podsim.write("s.yaml", {"system": {"chip": "v5e", "shape": 1}, "workload": work}), "--no-timeline"
+        "run", podsim.write("s.yaml", {"system": {"chip": "v5e", "shape": 1}, "workload": work}), "--verbose"
     )
     assert "MFU is a share" in done.stderr
     done = podsim("run", "s.yaml", "--set", "system.chip=v4i", "--no-timeline")

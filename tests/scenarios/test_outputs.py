@@ -9,7 +9,7 @@ import pytest
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "scenarios/examples"
 GATHER = {"system": {"slice": "v5e-4"}, "workload": {"collective": {"kind": "all_gather", "size": "1 MB"}}}
-TRAIN = {"system": {"slice": "v5p-8"}, "workload": {"transformer": {"model": "llama3.2-1b", "batch": 4, "sequence": 512}}}
+TRAIN = {"system": {"slice": "v5p-8"}, "workload": {"transformer": {"model": "gemma-2b", "batch": 4, "sequence": 512}}}
 SECRET = "hf_NOT_A_REAL_ONE"
 
 

@@ -9,7 +9,7 @@ import io
 import json
 import pathlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -32,10 +32,11 @@ class Report:
     data: dict[str, Any]
     text: str
     html: str
+    _inputs: Sequence[Path] = ()
 
     def save(self, path: Path) -> None:
         """Writes the page, which opens offline."""
-        pathlib.Path(path).write_text(self.html, encoding="utf-8")
+        _core.save_page(path, self.html, self._inputs)
 
     def __repr__(self) -> str:
         return self.text
@@ -126,7 +127,7 @@ class Timeline:
                 return _core.report(path)
 
         output = run_job("report", work)
-        return Report(json.loads(output.json), output.text, output.page)
+        return Report(json.loads(output.json), output.text, output.page, output.inputs)
 
     def __repr__(self) -> str:
         return f"<podsim.Timeline {'in memory' if isinstance(self._file, bytes) else self._file}>"
