@@ -1,6 +1,6 @@
 """Takes a module from XLA's compiler for CPUs, right after the SPMD partitioner, which all backends share."""
 
-import re
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -30,13 +30,19 @@ def partition(program: Program, folder: Path) -> tuple[str, list[str]]:
     compiling = ThreadPoolExecutor(1).submit(device.client.compile_and_load, program.module, devices, options)
     while True:
         has_ended = bool(wait([compiling], _PERIOD_S).done)
-        for dump in folder.glob(f"*.after_{last_pass}.*.txt"):
+        for dump in _dumps_of_the_whole(folder, last_pass):
             hlo = dump.read_text(errors="replace")
             if "\n}\n" in hlo.partition("\nENTRY ")[2]:  # The entry computation is written last.
                 return hlo, _known_differences(program, hlo)
         if has_ended:
             error = compiling.exception() or RuntimeError("it wrote no dump")
             raise refusal("partition the module", error, "try the version of JAX that wrote it, or give a TPU's dump")
+
+
+def _dumps_of_the_whole(folder: Path, last_pass: str) -> Iterator[Path]:
+    """A CPU may compile some calls as modules of their own. Only the whole has a dump from before all passes."""
+    for first in folder.glob("*.before_optimizations.txt"):
+        yield from folder.glob(f"{first.name.partition('.')[0]}.*.after_{last_pass}.*.txt")
 
 
 def _name_host_transfer(operation: ir.Operation) -> ir.WalkResult:
@@ -50,13 +56,7 @@ def _name_host_transfer(operation: ir.Operation) -> ir.WalkResult:
 
 
 def _known_differences(program: Program, hlo: str) -> list[str]:
-    warnings = []
-    gathers = set(re.findall(r"(%\S+) = \S+ all-gather\(", hlo))
-    for name, operand in re.findall(r"%(\S+) = \([^=]*\) topk\((%[^\s,)]+)", hlo):
-        if operand in gathers:
-            warnings.append(f"the CPU's partitioner gathers the whole operand of {name}, which a TPU's need not; "
-                            "call top_k within shard_map")
-    if program.text.count("algorithm = <lhs_precision_type") > 0 and hlo.count("algorithm=dot_") == 0:
-        warnings.append("the CPU's partitioner drops the `algorithm` of a dot, so it is costed by its operands' types; "
-                        "give its `precision` instead")
-    return warnings
+    if "algorithm = <lhs_precision_type" in program.text and "algorithm=dot_" not in hlo:
+        return ["the CPU's partitioner drops the `algorithm` of a dot, so it is costed by its operands' types; "
+                "give its `precision` instead"]
+    return []

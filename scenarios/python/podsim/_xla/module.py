@@ -16,6 +16,7 @@ from jaxlib.mlir import ir
 from podsim._partition import Refusal, Target
 
 _LONGEST_MESSAGE = 1000
+_GSPMD_SHARDING = "mhlo.sharding"
 
 
 def refusal(doing: str, error: BaseException, hint: str) -> Refusal:
@@ -85,6 +86,8 @@ def parsed(content: bytes) -> Iterator[Program]:
             raise refusal("read the module", error, "try the version of JAX that wrote it") from error
         if "main" not in ir.SymbolTable(module.operation):
             raise Refusal("the module has no function @main", "give the text of jax.jit(f).lower(...)")
+        if _holds_shardy_as_text(module):
+            module.operation.walk(_drop_gspmd_shardings)
         text = module.operation.get_asm(large_elements_limit=16)
         if re.search(r"num_replicas = (?!1 )", text):
             raise Refusal("this module has replicas", "use jit with a mesh, in place of pmap")
@@ -95,6 +98,24 @@ def parsed(content: bytes) -> Iterator[Program]:
                   *(math.prod(map(int, sides.split(","))) for sides in tilings)]
         partitions = max(counts, default=1)
         yield Program(module, text, partitions, next((m for m in meshes if math.prod(m.values()) == partitions), {}))
+
+
+def _holds_shardy_as_text(module: ir.Module) -> bool:
+    attributes = module.operation.attributes
+    return "mhlo.frontend_attributes" in attributes and "xla.sdy.meshes" in attributes["mhlo.frontend_attributes"]
+
+
+def _drop_gspmd_shardings(operation: ir.Operation) -> ir.WalkResult:
+    """HLO repeats Shardy's shardings in GSPMD's form. If JAX sees those it takes GSPMD, which refuses xla.sdy calls."""
+    attributes = operation.attributes
+    if _GSPMD_SHARDING in attributes:
+        del attributes[_GSPMD_SHARDING]
+    for key in ("arg_attrs", "res_attrs"):
+        if key in attributes:
+            attributes[key] = ir.ArrayAttr.get([
+                ir.DictAttr.get({entry.name: entry.attr for entry in own if entry.name != _GSPMD_SHARDING})
+                for own in attributes[key]])
+    return ir.WalkResult.ADVANCE
 
 
 def _axes_in(mesh: str) -> dict[str, int]:
