@@ -55,6 +55,93 @@ def test_groups_count_replicas_partitions_or_devices(podsim, attributes, group):
     assert run(podsim, entry, 8, ", replica_count=2, num_partitions=4")["collectives"][0]["group_size"] == group
 
 
+@pytest.mark.parametrize("groups", ["{}", "{{0}}"])
+@pytest.mark.parametrize("channel, arrays_sent", [("", 0), (", channel_id=1", 2 * (4 - 1))])
+def test_a_sum_over_the_one_replica_crosses_partitions_only_with_a_channel(podsim, groups, channel, arrays_sent):
+    entry = f"x = f32[1000] parameter(0)\n ROOT y = f32[1000] all-reduce(x), replica_groups={groups}{channel}"
+    assert run(podsim, entry, 4, ", num_partitions=4")["link_bytes"] == approx(arrays_sent * 4000)
+
+
+def on_four(podsim, entry, before=""):
+    """`own` is an index that differs between the devices, and `zero` one that does not."""
+    indices = "id = u32[] partition-id()\n own = s32[] convert(id)\n zero = s32[] constant(0)\n"
+    return run(podsim, indices + entry, 4, ", num_partitions=4", before)
+
+
+ALL = "channel_id=1, replica_groups={{0,1,2,3}}, use_global_device_ids=true"
+PSUM = f"""psum {{\n p = f32[64,32] parameter(0)
+    s = f32[64,32] all-reduce(p), {ALL}
+    ROOT t = (f32[64,32]) tuple(s)\n}}"""
+
+
+@pytest.mark.parametrize("rest, kind", [
+    ("ROOT y = f32[16,32] dynamic-slice(s, own, zero)", "reduce_scatter"),
+    ("t = f32[32,64] transpose(s), dimensions={1,0}\n r = f32[2,16,64] reshape(t)\n c = bf16[2,16,64] convert(r)\n"
+     "ROOT y = bf16[1,8,64] dynamic-slice(c, own, own, zero)", "reduce_scatter"),
+    ("ROOT y = f32[16,32] dynamic-slice(s, zero, zero)", "all_reduce"),
+    ("y = f32[16,32] dynamic-slice(s, own, zero)\n ROOT z = (f32[16,32], f32[64,32]) tuple(y, s)", "all_reduce"),
+])
+@pytest.mark.parametrize("summed", [
+    f"s = f32[64,32] all-reduce(x), {ALL}",
+    "called = (f32[64,32]) call(x), to_apply=psum\n s = f32[64,32] get-tuple-element(called), index=0",
+], ids=["in_line", "called"])
+def test_a_sum_is_scattered_if_only_the_own_slice_is_read(podsim, summed, rest, kind):
+    got = on_four(podsim, f"x = f32[64,32] parameter(0)\n {summed}\n {rest}", PSUM)
+    assert [row["kind"] for row in got["collectives"]] == [kind]
+    assert got["link_bytes"] == approx((2 if kind == "all_reduce" else 1) * (4 - 1) * 64 * 32 * 4)
+
+
+@pytest.mark.parametrize("start, rows_made", [("own", 1000), ("zero", 4000)])
+def test_a_device_makes_only_its_own_random_bits(podsim, start, rows_made):
+    got = on_four(podsim, f"""key = u64[2] parameter(0)
+        both = (u64[2], u32[4000,1000]) rng-bit-generator(key), algorithm=rng_default
+        next = u64[2] get-tuple-element(both), index=0
+        bits = u32[4000,1000] get-tuple-element(both), index=1
+        mine = u32[1000,1000] dynamic-slice(bits, {start}, zero)
+        ROOT t = (u64[2], u32[1000,1000]) tuple(next, mine)""")
+    assert got["time_s"] == approx(32 * rows_made * 1000 / 1e12, rel=1e-3)
+    assert ("rng_bit_generator_unsafe" in got["warnings"]) == (start == "own")
+
+
+GATHERED = f"x = f32[1000,256] parameter(0)\n all = f32[4000,256] all-gather(x), dimensions={{0}}, {ALL}\n"
+
+
+def top_k(operand, rows, start):
+    return f"""best = (f32[{rows},8], s32[{rows},8]) topk({operand}), k=8, largest=true
+        values = f32[{rows},8] get-tuple-element(best), index=0
+        ROOT y = f32[1000,8] dynamic-slice(values, {start}, zero)"""
+
+
+def test_top_k_of_gathered_rows_costs_what_that_of_the_own_rows_does(podsim):
+    got = on_four(podsim, GATHERED + top_k("all", 4000, "own"))
+    local = on_four(podsim, "x = f32[1000,256] parameter(0)\n" + top_k("x", 1000, "own"))
+    assert (got["time_s"], got["link_bytes"]) == (local["time_s"], 0) and "top_k" not in got["warnings"]
+
+
+@pytest.mark.parametrize("rest, warns", [
+    (top_k("all", 4000, "zero"), True),
+    ("ROOT y = f32[1000,256] dynamic-slice(all, own, zero)", False),  # It may be a neighbour's.
+])
+def test_other_gathers_stay(podsim, rest, warns):
+    got = on_four(podsim, GATHERED + rest)
+    assert got["link_bytes"] == approx((4 - 1) * 4000 * 256 * 4) and ("top_k" in got["warnings"]) == warns
+
+
+@pytest.mark.parametrize("opcode, like", [("exp2", "exponential"), ("log2", "log")])
+def test_base_two_costs_what_base_e_does(podsim, opcode, like):
+    got, want = (run(podsim, f"x = f32[1000,1000] parameter(0)\n ROOT y = f32[1000,1000] {op}(x)")
+                 for op in (opcode, like))
+    assert (got["time_s"], got["warnings"]) == (want["time_s"], want["warnings"])
+
+
+@pytest.mark.parametrize("shape, left", [("3,512,64", "true"), ("3,64,512", "false")])
+def test_a_triangular_solve_multiplies_by_the_blocks_up_to_the_diagonal(podsim, shape, left):
+    got = run(podsim, f"""a = f32[3,512,512] parameter(0)
+        b = f32[{shape}] parameter(1)
+        ROOT x = f32[{shape}] triangular-solve(a, b), left_side={left}, lower=true""")
+    assert got["matmul_flops"] == 3 * (1 + 2 + 3 + 4) * 2 * 128 * 128 * 64 and "bytes alone" not in got["warnings"]
+
+
 def test_sends_move_what_the_same_permute_does(podsim):
     pairs, array = "{_xla_send_recv_source_target_pairs={{0,1},{1,2},{2,3}}}", "u8[100000000]"
     sent = run(podsim, f"""x = {array} parameter(0)

@@ -4,8 +4,11 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/hlo/gpu_calls.h"
+#include "models/workloads/hlo/kernel_names.h"
 #include "models/workloads/hlo/known_kernels.h"
+#include "models/workloads/hlo/mosaic_body.h"
 #include "models/workloads/hlo/notice_codes.h"
+#include "models/workloads/hlo/triangular_solve.h"
 
 namespace podsim::hlo {
 namespace {
@@ -77,8 +80,9 @@ const typename Map::mapped_type* Choices::entry_for(const Instruction& instructi
                                                     const std::string& field) {
   if (given.empty()) return nullptr;
   const std::string kernel = instruction.opcode == "custom-call" ? kernel_name(instruction) : "";
-  for (const std::string& key :
-       {std::string(instruction.name), kernel, std::string(instruction.target()), std::string(instruction.opcode)}) {
+  const std::string function = read_mosaic_body(instruction).value_or(MosaicBody()).function;
+  for (const std::string& key : {std::string(instruction.name), kernel, function, std::string(instruction.target()),
+                                 std::string(instruction.opcode)}) {
     if (const auto entry = given.find(key); !key.empty() && entry != given.end()) {
       used_.insert(join_fields(field, key));
       return &entry->second;
@@ -113,7 +117,7 @@ std::optional<Op> Choices::given_cost(const Computation& computation, const Inst
     if (known->has_grouped_matmul()) keep_live_rows(instruction, *known->mutable_grouped_matmul());
     return known;
   }
-  if (instruction.opcode != "custom-call") return std::nullopt;
+  if (instruction.opcode != "custom-call") return triangular_solve(computation, instruction, notices_);
   if (auto call = gpu_library_call(module_, computation, instruction, notices_)) return call;
   const auto flops = estimated(instruction, "flops");
   if (!flops) return std::nullopt;

@@ -5,12 +5,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <tuple>
 
 #include "engine/base/text.h"
+#include "models/workloads/hlo/kernel_names.h"
 #include "models/workloads/hlo/matmul_shapes.h"
+#include "models/workloads/hlo/mosaic_body.h"
 #include "models/workloads/hlo/notice_codes.h"
 
 namespace podsim::hlo {
@@ -29,7 +32,9 @@ double blocks_in(std::int64_t length, std::int64_t block) {
 class KernelCall {
  public:
   KernelCall(const Computation& computation, const Instruction& call, std::optional<bool> causal, Notices& notices)
-      : call_(call), name_(kernel_name(call)), causal_(causal), notices_(notices) {
+      : call_(call), name_(kernel_name(call)), body_(read_mosaic_body(call)), causal_(causal), notices_(notices) {
+    // With short locations the scope is an outer one, or there is none. With full ones it may hold more settings.
+    if (body_ && !is_named(body_->function)) name_ = fmt::format("{}/{}", body_->function, name_);
     for (const int id : call.operands) {
       const ValueShape& shape = computation.instructions[id].shape;
       if (shape.is_tuple() || shape.count == 0) continue;
@@ -44,13 +49,25 @@ class KernelCall {
     if (is_named("splash_m")) return splash();
     if (is_named("flash_attention") || is_named("flash_mha_bwd")) return flash();
     if (name_.starts_with("RPA") || is_named("ragged_paged_attention")) return paged();
-    if (is_named("gmm") || is_named("ragged-dot")) return grouped();
+    if (is_named("gmm") || is_named("ragged-dot") || has_metadata_of_megablox()) return grouped();
     if (is_named("quantized_matmul_kernel")) return quantised();
     return std::nullopt;
   }
 
  private:
   bool is_named(std::string_view part) const { return name_.find(part) != std::string::npos; }
+
+  // Its function is named only `kernel`. It takes its grid's length, three tables, and the first group on the device.
+  bool has_metadata_of_megablox() const {
+    constexpr std::array<std::size_t, 5> kRanks = {0, 1, 1, 1, 1};
+    const auto is_as_listed = [](std::size_t rank, const ValueShape* operand) {
+      return operand->type == "s32" && rank_of(*operand) == rank;
+    };
+    return name_.starts_with("kernel/") && operands_.size() > kRanks.size() &&
+           std::equal(kRanks.begin(), kRanks.end(), operands_.begin(), is_as_listed) &&
+           operands_[2]->count == operands_[3]->count && operands_[4]->count == 1;
+  }
+
   const ValueShape& first_result() const {
     return call_.shape.elements.empty() ? call_.shape : call_.shape.elements[0];
   }
@@ -174,16 +191,41 @@ class KernelCall {
   }
 
   std::optional<Op> flash() const {
-    auto op = dense_attention(is_named("bwd_dq")    ? Attention::QUERY_GRADIENT
-                              : is_named("bwd_dkv") ? Attention::KEY_VALUE_GRADIENT
-                                                    : Attention::FORWARD);
+    auto op = dense_attention(is_named("_dq_")    ? Attention::QUERY_GRADIENT
+                              : is_named("_dkv_") ? Attention::KEY_VALUE_GRADIENT
+                                                  : Attention::FORWARD);
     if (!op) return std::nullopt;
     Attention& attention = *op->mutable_attention();
     set_blocks(attention, "block_q_major", "block_k_major");
     attention.set_static_grid(true);
     attention.set_megacore(true);
-    if (attention.queries() == attention.keys()) assume_mask(attention, "flash");
+    if (attention.queries() == attention.keys()) set_flash_mask(attention);
     return op;
+  }
+
+  void set_flash_mask(Attention& attention) const {
+    if (body_) return attention.set_causal(body_->has_iota);  // Only a causal mask needs the positions.
+    const bool may_be_causal = fits_flash_estimate(attention, true);
+    const bool may_be_full = fits_flash_estimate(attention, false);
+    if (may_be_causal != may_be_full) return attention.set_causal(may_be_causal);
+    if (may_be_causal || causal_) return assume_mask(attention, "flash");
+    notices_.warn(kAssumedMask,
+                  "the mask of flash attention is not in the module, and as by JAX's default it is taken to have none; "
+                  "to say otherwise, give the workload `causal: true`");
+  }
+
+  // The forward kernel's estimate counts the FLOPs of plain attention. Beside the two products, each score costs two in
+  // the softmax, and one each for a bias, a mask and a scale. Only the scale leaves no trace in the operands.
+  bool fits_flash_estimate(const Attention& attention, bool is_causal) const {
+    const double scores =
+        floats_[0]->count / static_cast<double>(attention.head_dim()) * static_cast<double>(attention.keys());
+    const bool has_bias = floats_.size() > 3;
+    const bool has_segments = operands_.size() > floats_.size();
+    const auto each = static_cast<double>(2 * (attention.head_dim() + attention.value_dim()) + 2 + (has_bias ? 1 : 0) +
+                                          (is_causal || has_segments ? 1 : 0));
+    const double to_join_masks = is_causal && has_segments ? scores / static_cast<double>(attention.heads()) : 0;
+    const double rest = estimated(call_, "flops").value_or(0) - scores * each - to_join_masks;
+    return rest == 0 || rest == scores;
   }
 
   // q is [KV heads, tokens, groups, packing, size], or [tokens, heads, size]. The cache is [pages, page, ..., size].
@@ -268,8 +310,8 @@ class KernelCall {
     if (const double share = static_cast<double>(grouped.groups()) / groups; share > 0 && share < 1) {
       grouped.set_rows(as_count(static_cast<double>(grouped.rows()) * share));
       notices_.warn("assumed_share_of_groups",
-                    fmt::format("{} holds {} of {} groups, and is taken to get as large a share of the rows", name_,
-                                grouped.groups(), groups));
+                    fmt::format("{} holds {} of {} groups, and is taken to get as large a share of the rows",
+                                kernel_name(call_), grouped.groups(), groups));
     }
     return op;
   }
@@ -320,7 +362,8 @@ class KernelCall {
     fused.set_out_on_chip(first_result().space == MemorySpace::kOnChip);
     matmul.set_vector_ops(kOpsToQuantise * x.count +
                           kOpsToScale * static_cast<double>(matmul.m()) * matrices_[2]->count);
-    if (const auto blocks = integers_in(name_); blocks.size() == 3 && std::ranges::min(blocks) > 0) {
+    if (const auto blocks = integers_in(name_.substr(0, name_.find('/')));
+        blocks.size() == 3 && std::ranges::min(blocks) > 0) {
       matmul.mutable_blocks()->set_m(blocks[0]);
       matmul.mutable_blocks()->set_n(blocks[1]);
       matmul.mutable_blocks()->set_k(blocks[2]);
@@ -332,6 +375,7 @@ class KernelCall {
 
   const Instruction& call_;
   std::string name_;
+  std::optional<MosaicBody> body_;
   std::optional<bool> causal_;
   Notices& notices_;
   std::vector<const ValueShape*> operands_;
@@ -340,18 +384,6 @@ class KernelCall {
 };
 
 }  // namespace
-
-std::string kernel_name(const Instruction& call) {
-  std::string_view name = call.name.substr(0, call.name.find('.'));
-  std::string_view scopes = nested_value(call.attributes["metadata"], "op_name");
-  if (const std::size_t end = scopes.rfind("/pallas_call");
-      end != std::string_view::npos && (name == "pallas_call" || name == "custom-call")) {
-    scopes = scopes.substr(0, end);
-    name = scopes.substr(scopes.find_last_of("/(") + 1);  // Without wrappers, as in jit(gmm).
-    name = name.substr(0, name.find(')'));
-  }
-  return std::string(name);
-}
 
 std::optional<double> estimated(const Instruction& call, std::string_view figure) {
   const std::string_view config = call.attributes["backend_config"];

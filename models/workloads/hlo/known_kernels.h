@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <string>
+#include <string_view>
 
 #include "engine/base/notices.h"
 #include "models/program/program.pb.h"
@@ -9,13 +9,10 @@
 
 namespace podsim::hlo {
 
-// A Pallas kernel's own name: that of its instruction without the number, or before compilation its innermost scope.
-std::string kernel_name(const Instruction& call);
-
 // A figure of a Pallas kernel's cost_estimate.
 std::optional<double> estimated(const Instruction& call, std::string_view figure);
 
-// The op that a `ragged-dot` or a well-known Pallas kernel performs, told from its name, shapes and attributes alone:
+// The op that a `ragged-dot` or a well-known Pallas kernel performs, told from its names, shapes and attributes alone:
 // splash, flash and ragged paged attention, the grouped matmuls of megablox and tokamax, and vLLM's quantised matmul.
 // `causal` is the user's word on masks that the module does not hold; without it they are assumed, with a warning.
 std::optional<Op> known_kernel(const Computation& computation, const Instruction& instruction,

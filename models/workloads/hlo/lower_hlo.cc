@@ -11,8 +11,8 @@
 #include "models/workloads/hlo/gather_casts.h"
 #include "models/workloads/hlo/gradient_size.h"
 #include "models/workloads/hlo/graph_builder.h"
+#include "models/workloads/hlo/own_shards.h"
 #include "models/workloads/hlo/parser.h"
-#include "models/workloads/hlo/reduce_scatter.h"
 
 namespace podsim {
 namespace {
@@ -46,7 +46,8 @@ Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const 
                        "this module is not yet partitioned: its shapes are global, and it lacks its collectives",
                        hlo::kRecipe);
   }
-  hlo::ModuleGraph graph = hlo::build_graph(module, workload, notices);
+  const std::optional<hlo::Module> sharded = hlo::with_own_shards(module, notices);
+  hlo::ModuleGraph graph = hlo::build_graph(sharded ? *sharded : module, workload, notices);
   if (module.other_graphs > 0)
     notices.warn("several_graphs",
                  fmt::format("the file holds {} graphs, of which the longest is run", module.other_graphs + 1));
@@ -58,7 +59,6 @@ Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const 
   }
   hlo::narrow_gathers(graph);
   const hlo::GroupTable groups(module, graph, fabric, notices);
-  hlo::recognise_reduce_scatters(graph, groups, notices);
 
   std::vector<GroupSet> group_sets = groups.address(graph, fabric.devices_per_slice());
   hlo::infer_contents(graph);

@@ -10,6 +10,14 @@
 #include "engine/base/text.h"
 
 namespace podsim::hlo {
+namespace {
+
+std::string_view bare(std::string_view name) {
+  name = trim(name);
+  return name.substr(name.starts_with('%') ? 1 : 0);
+}
+
+}  // namespace
 
 double ValueShape::count_in_tiles(const ValueShape& block) const {
   double covered = block.count;
@@ -34,11 +42,14 @@ InputError Module::error(std::string_view at, const std::string& problem, std::s
   return {SourceLocation{file, line, column}, problem, std::move(hint)};
 }
 
+std::optional<int> Module::find_computation(std::string_view name) const {
+  const auto found = computation_ids.find(bare(name));
+  return found == computation_ids.end() ? std::nullopt : std::optional(found->second);
+}
+
 const Computation& Module::computation(std::string_view name) const {
-  name = trim(name);
-  if (name.starts_with('%')) name.remove_prefix(1);
-  const auto found = computation_ids.find(name);
-  if (found != computation_ids.end()) return computations[found->second];
+  if (const auto id = find_computation(name)) return computations[*id];
+  name = bare(name);
   throw error(name, fmt::format("there is no computation {}", in_quotes(name)),
               "dump the module again; part of it is missing");
 }

@@ -84,6 +84,7 @@ struct Module {
 
   // The computation that a name within the text means.
   const Computation& computation(std::string_view name) const;
+  std::optional<int> find_computation(std::string_view name) const;
 
   // The user's file and line; empty if the module does not say.
   std::string source_of(const Instruction& instruction) const;

@@ -24,7 +24,6 @@ struct Counter {
 struct ModuleGraph : compiler::Graph {
   struct Facts {
     const Instruction* instruction = nullptr;
-    bool depends_on_device = false;
     std::optional<Counter> counter;
   };
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "engine/base/text.h"
 #include "models/workloads/hlo/opcodes.h"
 #include "models/workloads/hlo/trip_count.h"
@@ -23,13 +21,7 @@ NodeId NodeMaker::add(Node::Kind kind, const Instruction& instruction, const Val
             .is_async = in_async_call,
             .description = describe(instruction),
             .fusion = fusion};
-  const bool depends_on_device =
-      instruction.opcode == "partition-id" || instruction.opcode == "replica-id" ||
-      std::any_of(node.inputs.begin(), node.inputs.end(), [&](NodeId id) {
-        return graph.facts[id].depends_on_device && graph.nodes[id].kind != Node::Kind::kLoop;
-      });
-  graph.facts.add({&instruction, depends_on_device,
-                   kind == Node::Kind::kLight ? counter_of(graph, instruction, node) : std::nullopt});
+  graph.facts.add({&instruction, kind == Node::Kind::kLight ? counter_of(graph, instruction, node) : std::nullopt});
   return graph.nodes.add(std::move(node));
 }
 

@@ -25,9 +25,8 @@ std::unordered_map<std::string_view, OpcodeTraits> make_traits() {
        "popcnt reduce-precision round-nearest-afz round-nearest-even select shift-left shift-right-arithmetic "
        "shift-right-logical sign stochastic-convert subtract xor map"},
       {{Kind::kLight, 0, 1},
-       "acos acosh asin asinh atan2 atanh cbrt cosh cosine divide erf exponential exponential-minus-one log "
-       "log-plus-one "
-       "logistic power remainder rsqrt sine sinh sqrt tan tanh"},
+       "acos acosh asin asinh atan2 atanh cbrt cosh cosine divide erf exp2 exponential exponential-minus-one log log2 "
+       "log-plus-one logistic power remainder rsqrt sine sinh sqrt tan tanh"},
       {{Kind::kSlice, 0}, "slice dynamic-slice gather"},
       {{Kind::kReduce, 1}, "reduce reduce-window select-and-scatter"},
       {{Kind::kReduce, kRandomBits}, "rng rng-bit-generator"},
@@ -72,7 +71,8 @@ bool is_known_attribute(std::string_view key) {
   static const auto known = [] {
     const std::vector<std::string_view> keys = split(
         "algorithm api_version async_execution_thread backend_config batch_group_count body branch_computations "
-        "called_computations calls channel_id collapsed_slice_dims condition constrain_layout control-predecessors "
+        "called_computations caller calls channel_id collapsed_slice_dims condition constrain_layout "
+        "control-predecessors "
         "cross_program_prefetch_index custom_call_has_side_effect custom_call_target delta device_ids dim_labels "
         "dimensions direction distribution domain dynamic_slice_sizes epsilon exponent_bits false_computation "
         "feature_group_count feature_index fft_length fft_type frontend_attributes index index_vector_dim "

@@ -7,6 +7,7 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/hlo/async_ops.h"
+#include "models/workloads/hlo/kernel_names.h"
 #include "models/workloads/hlo/scanner.h"
 
 namespace podsim::hlo {
@@ -53,6 +54,7 @@ class Parser {
     if (module_.entry < 0) scanner_.fail("an ENTRY computation");
     module_.has_tiles = scanner_.saw_tiles();
     entry_layout();
+    note_callers_of_kernels(module_);
   }
 
  private:

@@ -148,7 +148,7 @@ Groups as_devices(Groups numbers, GroupMode mode, int replicas, int partitions) 
   const int count = of_partitions ? partitions : replicas;
   const auto is_past = [&](const std::vector<int>& group) { return std::ranges::max(group) >= count; };
   if (mode == GroupMode::kDevices || partitions == 1 || std::ranges::any_of(numbers, is_past) ||
-      (replicas == 1 && mode != GroupMode::kReplicasWithAllPartitions))
+      (replicas == 1 && of_partitions))
     return numbers;
   if (numbers.empty()) numbers = {transposed_iota({count}, {})};
   Groups groups;
@@ -195,7 +195,10 @@ Groups read_groups(const Module& module, const Instruction& collective) {
     };
     const int replicas = product({count("replica_count")});
     const int partitions = product({replicas, count("num_partitions")}) / replicas;
-    return as_devices(read_numbers(text), group_mode(collective), replicas, partitions);
+    Groups numbers = read_numbers(text);
+    const bool is_pairs = collective.opcode == "send" || collective.opcode.starts_with("collective-permute");
+    if (numbers.empty() && (is_pairs || collective.opcode == "custom-call")) return numbers;
+    return as_devices(std::move(numbers), group_mode(collective), replicas, partitions);
   } catch (const MalformedGroups&) {
     throw module.error(text, fmt::format("these groups make no sense: {}", in_quotes(text)),
                        "expected lists such as {{0,1},{2,3}}, an iota such as [2,2]<=[4], or a mesh");

@@ -13,7 +13,7 @@ enum class GroupMode : std::uint8_t { kDevices, kReplicas, kPartitions, kReplica
 GroupMode group_mode(const Instruction& collective);
 
 // The devices of a collective's replica_groups in any of their spellings, or of a permute's or a send's pairs. Empty
-// groups mean all devices.
+// groups stand for all that its mode counts, and stay empty only where those are all devices.
 Groups read_groups(const Module& module, const Instruction& collective);
 
 // The text that read_groups reads, so that equal spellings need reading only once.

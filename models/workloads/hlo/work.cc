@@ -55,9 +55,8 @@ double window_taps(const Instruction& instruction) {
 
 // The operations of a reduction's or a map's own function: one for a sum, and several for an argmax.
 double ops_of_function(const Module& module, const Instruction& instruction) {
-  std::string_view name = instruction.attributes["to_apply"];
-  if (name.starts_with('%')) name.remove_prefix(1);
-  if (!module.computation_ids.contains(name)) return 1;
+  const std::string_view name = instruction.attributes["to_apply"];
+  if (!module.find_computation(name)) return 1;
   double ops = 0;
   for (const Instruction& own : module.computation(name).instructions)
     ops += own.opcode == "convert" ? 0 : traits_of(own).value_or(OpcodeTraits()).ops_per_element;

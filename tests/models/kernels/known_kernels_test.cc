@@ -90,6 +90,36 @@ TEST(KnownKernels, AreNamedByTheirScopeBeforeCompilation) {
   EXPECT_THAT(run_module(forward, "costs: {flash_attention: {time: 2 ms}}").time_s(), Near(2e-3, 1e-3));
 }
 
+TEST(KnownKernels, FlashAttentionShowsItsMaskInItsEstimate) {
+  constexpr std::int64_t kScores = std::int64_t{8} * 1024 * 1024;
+  constexpr std::int64_t kProducts = kScores * 4 * 128;
+  const auto run_flash = [&](std::int64_t further_flops, const std::string& segments, const std::string& more = "") {
+    const std::string q = "bf16[1,8,1024,128]";
+    const std::string estimate =
+        fmt::format(R"(, backend_config={{"cost_estimate": {{"flops":{}}}}})", kProducts + further_flops);
+    return run_module(pallas("flash_attention", q, fmt::format("{0} {0} {0}{1}", q, segments), estimate), more);
+  };
+  const std::string segments = " s32[1,1024,128] s32[1,8,1024]";
+  const double causal = kProducts * 1025.0 / 2048;
+  EXPECT_THAT(run_flash(2 * kScores, "").matmul_flops(), Near(kProducts));
+  EXPECT_THAT(run_flash(4 * kScores, "").matmul_flops(), Near(causal));
+  EXPECT_THAT(run_flash(4 * kScores, segments).matmul_flops(), Near(kProducts));
+  EXPECT_THAT(run_flash(4 * kScores + kScores / 8, segments).matmul_flops(), Near(causal));
+  // A mask and a scale cost the same.
+  EXPECT_THAT(warnings_of(run_flash(3 * kScores, "")), HasSubstr("taken to be causal"));
+  EXPECT_THAT(run_flash(3 * kScores, "", "causal: false").matmul_flops(), Near(kProducts));
+  EXPECT_THAT(warnings_of(run_flash(0, "")), HasSubstr("`causal: true`"));
+  EXPECT_THAT(run_flash(0, "", "causal: true").matmul_flops(), Near(causal));
+}
+
+TEST(KnownKernels, KeepTheirScopesNameIfTheBodyCannotBeRead) {
+  for (const char* body : {"", "AAAA", "TUzvUg==", "TUzvUgFNTElSAAD/", "TUzvUgFNTElSAAAFBQU="}) {
+    const std::string config = fmt::format(R"(, backend_config={{"custom_call_config": {{"body": "{}"}}}})", body);
+    EXPECT_EQ(recognised(pallas("flash_attention", kOut, kQkv, config)),
+              recognised(pallas("flash_attention", kOut, kQkv)));
+  }
+}
+
 TEST(KnownKernels, MegabloxGivesItsTilesAndItsShareOfTheRows) {
   // 16 tiles of rows and 8 groups make 23 visits, and the rows are read once for each of four tiles of columns.
   const std::string estimate = fmt::format(

@@ -1,0 +1,3 @@
+system: {slice: v5e-1}
+workload:
+  hlo: {path: inlined.hlo}
