@@ -84,6 +84,11 @@ Output run_source(Background& job, const Source& source, const std::optional<fs:
   return {to_json(summary), format_summary(summary)};
 }
 
+std::string chip_generation(const Source& source) {
+  const ResolvedScenario resolved(ScenarioDraft(source.load()));
+  return resolved.pod().device.chip().generation();
+}
+
 void sweep_scenario(Background& job, const Source& source, const std::vector<std::string>& variations,
                     const fs::path& folder, bool timelines, int threads) {
   run_sweep(SweepGrid(source.load(), variations), {folder, Shard(), thread_count(threads), timelines}, job.progress());
@@ -194,6 +199,7 @@ NB_MODULE(_core, module) {
 
   const nb::call_guard<nb::gil_scoped_release> without_gil;
   module.def("run", run_source, nb::arg(), nb::arg(), nb::arg().none(), without_gil);
+  module.def("chip_generation", chip_generation, without_gil);
   module.def("sweep", sweep_scenario, without_gil);
   module.def("plan", plan_scenario, without_gil);
   module.def("compare", compare_profile, without_gil);

@@ -1,8 +1,10 @@
+import functools
 import gzip
 import json
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -10,6 +12,8 @@ import jax.numpy as jnp
 import pytest
 from jax.ad_checkpoint import checkpoint_name
 from jax.experimental import pallas
+from jax.experimental.pallas import tpu as pallas_tpu
+from jax.experimental.pallas.ops.tpu import flash_attention, megablox, splash_attention
 from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 from jaxlib import _hlo
 
@@ -93,14 +97,113 @@ def test_a_pallas_kernel_keeps_its_cost_estimate_beside_a_debug_print():
     assert summary["matmul_flops"] == 10**9
 
 
-def test_known_differences_of_the_partitioner_get_warnings():
-    def route(x, w):
-        scores = jax.lax.dot(x, w, precision=jax.lax.DotAlgorithmPreset.BF16_BF16_F32_X3)
-        return jax.lax.top_k(scores, 8)
-
+def test_a_dot_that_loses_its_algorithm_gets_a_warning():
+    dot = functools.partial(jax.lax.dot, precision=jax.lax.DotAlgorithmPreset.BF16_BF16_F32_X3)
     x, w = like(GRID, (1024, 512), "data", dtype="float32"), like(GRID, (512, 256), dtype="float32")
-    warnings = " ".join(podsim.predict(route, x, w, system="v5e-16").warnings)
-    assert "top_k" in warnings and "`algorithm`" in warnings
+    assert "`algorithm`" in " ".join(podsim.predict(dot, x, w, system="v5e-16").warnings)
+
+
+@pytest.mark.parametrize("axes, gathered", [
+    (("data",), 0), (("data", "tensor"), 0), (("data", None, "tensor"), 4 * (4 - 1) * 2 * 1024 * 256 * 2)])
+def test_top_k_gathers_only_within_its_rows(axes, gathered):
+    result = podsim.predict(lambda x: jax.lax.top_k(x, 8), like(GRID, (8, 1024, 256), *axes), system="v5e-16")
+    assert result.summary["link_bytes"] == gathered and "top_k" not in " ".join(result.warnings)
+
+
+def test_random_bits_take_the_memory_of_a_shard():
+    def noise(x):
+        return x + jax.random.bits(jax.random.key(0, impl="unsafe_rbg"), x.shape)
+
+    result = podsim.predict(noise, like(GRID, (8192, 8192), "data", "tensor", dtype="uint32"), system="v5e-16")
+    assert result.summary["hbm_peak_bytes"] < 3.01 * 2048 * 2048 * 4  # The argument, the bits and the result.
+
+
+def flash(q, **settings):
+    return flash_attention.flash_attention(q, q, q, **settings)
+
+
+def splash(q):
+    mask = splash_attention.MultiHeadMask([splash_attention.CausalMask((1024, 1024))] * 2)
+    return jax.vmap(splash_attention.make_splash_mha(mask, head_shards=1, q_seq_shards=1))(q, q, q)
+
+
+def experts(q):
+    return megablox.gmm(q.reshape(2048, 128), q.reshape(4, 128, 512), jnp.full(4, 512))
+
+
+PRODUCT = 2 * 2 * 1024 * 1024 * 128  # Of two heads. The forward kernel makes two, and the backward ones seven.
+
+
+@pytest.mark.parametrize("kernel, flops", [
+    (functools.partial(flash, sm_scale=0.1), 9 * PRODUCT),
+    (functools.partial(flash, causal=True), 9 * PRODUCT * 1025 / 2048),
+    (splash, 9 * PRODUCT * 1025 / 2048 + PRODUCT / 1024),  # A dot of each output with its gradient comes first.
+    (experts, 3 * 2 * 2048 * 128 * 512),
+], ids=["flash", "causal_flash", "splash", "gmm"])
+@pytest.mark.parametrize("devices, locations", [(1, "full"), (4, "short"), (4, "none")])
+def test_kernels_are_known_whatever_is_left_of_their_names(kernel, flops, devices, locations):
+    mesh = mesh_of(data=devices)
+    step = jax.value_and_grad(lambda q: kernel(q).astype("float32").sum())
+    if devices > 1:
+        step = jax.shard_map(step, mesh=mesh, in_specs=PartitionSpec(), out_specs=PartitionSpec(), check_vma=False)
+    jax.config.update("jax_include_full_tracebacks_in_locations", locations != "short")
+    try:
+        lowered = jax.jit(step).trace(like(mesh, (1, 2, 1024, 128))).lower(lowering_platforms=("tpu",))
+    finally:
+        jax.config.update("jax_include_full_tracebacks_in_locations", True)
+    Path("step.mlir").write_text(lowered.as_text(debug_info=locations != "none"))
+    result = podsim.run(hlo_scenario("step.mlir", f"v5e-{devices}"))
+    assert result.summary["matmul_flops"] == pytest.approx(flops)
+    assert "workload.hlo.costs" not in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize("system, settings, kind, generation", [
+    ("v5p-8", {}, "TPU v5", 5),
+    ("trillium-4", {}, "TPU v6 lite", 6),
+    ("v5p-8", {"system.slice": "tpu7x-2x2x1"}, "TPU7x", 7),
+    ({"chip": "mine.yaml", "shape": "2x2"}, {}, "TPU v5 lite", 5),
+])
+def test_traced_code_hears_of_the_systems_tpu(system, settings, kind, generation):
+    def step(x):
+        heard.extend([jax.default_backend(), mesh.devices.flat[0].platform, jax.devices("tpu")[0].device_kind,
+                      jax.sharding.get_abstract_mesh().abstract_device.device_kind,
+                      pallas_tpu.get_tpu_info().generation, ThreadPoolExecutor(1).submit(jax.default_backend).result()])
+        return x
+
+    heard, mesh = [], jax.make_mesh((1,), ("data",))
+    Path("mine.yaml").write_text("base: v5e")
+    with jax.set_mesh(mesh):
+        podsim.predict(step, jnp.ones(8), system=system, set=settings)
+    assert heard == ["tpu", "tpu", kind, kind, generation, "cpu"]
+    assert (jax.default_backend(), jax.devices()[0].device_kind) == ("cpu", "cpu")
+
+
+def test_a_trace_for_one_platform_is_not_used_for_another():
+    @jax.jit
+    def step(x):
+        return x @ x if jax.default_backend() == "tpu" else x
+
+    x = jnp.ones((128, 128))
+    assert step(x)[0, 0] == 1
+    assert podsim.predict(step, x, system="v5e-1").summary["matmul_flops"] == 2 * 128**3
+    assert step(x)[0, 0] == 1
+
+
+def test_hlo_with_shardys_calls_runs_like_the_stablehlo_that_it_came_from():
+    def step(x, w):
+        y = jax.lax.with_sharding_constraint(x @ w, NamedSharding(GRID, rows))
+        return jax.shard_map(lambda y: (jax.lax.psum(y, "data"), y.T @ y), mesh=GRID, in_specs=rows,
+                             out_specs=(PartitionSpec(), rows))(y)
+
+    rows = PartitionSpec("data")
+    x, w = operands(GRID)
+    lowered = jax.jit(step, out_shardings=(x.sharding, w.sharding)).trace(x, w).lower(lowering_platforms=("tpu",))
+    Path("step.mlir").write_text(lowered.as_text())
+    Path("step.hlo").write_text(lowered.as_text(dialect="hlo"))
+    assert "xla.sdy.GlobalToLocalShape" in Path("step.hlo").read_text()
+    got, want = (podsim.run(hlo_scenario(path)).summary for path in ["step.hlo", "step.mlir"])
+    keys = ["time_s", "matmul_flops", "link_bytes", "hbm_peak_bytes"]
+    assert [got[key] for key in keys] == [want[key] for key in keys]
 
 
 @pytest.mark.parametrize("form", ["stablehlo.mlir", "pre.hlo", "module.pb", "hlo.pb"])

@@ -3,17 +3,15 @@
 import contextlib
 import pathlib
 import tempfile
-import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from podsim import _core
 from podsim._calls import run
 from podsim._partition import keeping
+from podsim._posing import TPUS, posing_as
 from podsim._results import Result
-from podsim._scenario import Path, Settings, to_json
-
-_patch_lock = threading.RLock()
+from podsim._scenario import Path, Settings, source_of, to_json
 
 
 def predict(
@@ -32,9 +30,11 @@ def predict(
     is run or allocated. `tokens` are those of the whole call.
     `set` and `timeline` are as for `run`. A `folder` gets the module before and after XLA, and a scenario.
     """
-    module = _lower(function, arguments, keywords or {})
+    system = {"slice": system} if isinstance(system, str) else system
+    with posing_as(TPUS.get(_chip_of(system, set or {}))):
+        module = _lower(function, arguments, keywords or {})
     hlo: dict[str, Any] = {"path": "step.mlir"} | ({} if tokens is None else {"tokens": tokens})
-    scenario = {"system": {"slice": system} if isinstance(system, str) else system, "workload": {"hlo": hlo}}
+    scenario = {"system": system, "workload": {"hlo": hlo}}
     files = {"step.mlir": module, "scenario.yaml": to_json(scenario, indent=2) + "\n"}
     timeline_file = None if isinstance(timeline, bool) else timeline
     with tempfile.TemporaryDirectory(prefix="podsim-") as scratch:
@@ -49,37 +49,17 @@ def predict(
             return run(scenario, set=set, timeline=timeline)
 
 
+def _chip_of(system: Mapping[str, Any], settings: Settings) -> str:
+    """The built-in chip that the system has, or that its chip file starts from."""
+    idle = {"system": system, "workload": {"program": {"ops": [{"delay": 0}]}}}
+    own = {field: value for field, value in settings.items() if field.partition(".")[0] == "system"}
+    with source_of(idle, own) as source:
+        return _core.chip_generation(source)
+
+
 def _lower(function: Any, arguments: tuple[Any, ...], keywords: Mapping[str, Any]) -> str:
     """It is lowered for a TPU, so that Pallas kernels and ragged_dot stay whole."""
     import jax
 
     traced = (function if hasattr(function, "trace") else jax.jit(function)).trace(*arguments, **keywords)
-    with _absent_tpu_backend():
-        lowered = traced.lower(lowering_platforms=("tpu",))
-    return str(lowered.as_text(debug_info=True))
-
-
-class _AbsentBackend:
-    def make_python_callback_from_host_send_and_recv(self, *_: Any) -> None:
-        """The module is never run, so nothing needs to answer its sends."""
-
-
-@contextlib.contextmanager
-def _absent_tpu_backend() -> Iterator[None]:
-    """JAX lowers a callback such as jax.debug.print only if it has a TPU's backend to register the callback with."""
-    from unittest import mock
-
-    from jax.interpreters.mlir import ModuleContext
-
-    def get_backend(context: ModuleContext, optional: bool = False) -> Any:
-        try:
-            return real(context, optional)
-        except (RuntimeError, ValueError):
-            if optional or tuple(context.platforms) != ("tpu",):
-                raise
-            return _AbsentBackend()
-
-    with _patch_lock:
-        real = ModuleContext.get_backend
-        with mock.patch.object(ModuleContext, "get_backend", get_backend):
-            yield
+    return str(traced.lower(lowering_platforms=("tpu",)).as_text(debug_info=True))
