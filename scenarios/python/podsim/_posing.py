@@ -66,7 +66,7 @@ def _pose() -> Any:
     """It is part of the keys of JAX's caches, so no trace for one platform is used for another."""
     import jax
 
-    return jax.make_user_context()  # type: ignore[no-untyped-call, unused-ignore]
+    return jax.make_user_context()
 
 
 def _heard_by(frame: FrameType) -> Tpu | None:

@@ -1,1 +1,1 @@
-"""The child process in which XLA partitions a module. Only it imports the internals of JAX."""
+"""The child process in which XLA partitions a module."""
