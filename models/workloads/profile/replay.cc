@@ -25,8 +25,9 @@ constexpr double kNegligibleSeconds = 1e-11;
 std::vector<ProfiledStep::Entry> entries_in_order(const ProfiledStep& step, const DescribedModule& module) {
   std::vector<ProfiledStep::Entry> entries = step.entries;
   if (!step.is_ordered) {
-    std::ranges::stable_partition(
-        entries, [&](const ProfiledStep::Entry& entry) { return !is_in_backward_pass(module.ops[entry.op].scope); });
+    std::stable_partition(entries.begin(), entries.end(), [&](const ProfiledStep::Entry& entry) {
+      return !is_in_backward_pass(module.ops[entry.op].scope);
+    });
   }
   return entries;
 }
