@@ -232,7 +232,8 @@ ProfiledOp op_of_row(json::array cells, const std::vector<std::string>& columns,
     });
   }
   checked_event(0, op.count * op.seconds * 1e12, 0);
-  if (op.count < 0 || op.count > 0x1p50) throw damaged_profile("table of hlo_stats");
+  if (op.count < 0 || op.count > 0x1p50 || op.count != std::round(op.count))
+    throw damaged_profile("table of hlo_stats");
   instruction.flops = std::round(gigaflops_per_second * 1e9 * op.seconds);
   instruction.bytes_accessed = std::round(gibibytes_per_second * 0x1p30 * op.seconds);
   return op;

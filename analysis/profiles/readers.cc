@@ -1,7 +1,9 @@
 #include "analysis/profiles/readers.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "analysis/profiles/recording.h"
 #include "engine/base/errors.h"
 #include "engine/base/text.h"
 
@@ -16,6 +18,10 @@ bool is_json(std::string_view content) {
   const auto is_binary = [](unsigned char c) { return c < ' ' && std::isspace(c) == 0; };
   return (trim(opening).starts_with('{') || trim(opening).starts_with('[')) &&
          std::none_of(opening.begin(), opening.end(), is_binary);
+}
+
+bool has_sound_counts(const ProfiledOp& op) {
+  return std::isfinite(op.instruction.flops) && std::isfinite(op.instruction.bytes_accessed);
 }
 
 }  // namespace
@@ -48,6 +54,9 @@ Profile read_profile(std::string content, std::optional<int> device) {
   Profile profile = is_json(content) ? read_json_profile(std::move(content), device) : read_xplane(content, device);
   if (profile.modules.empty())
     throw InputError("", "this profile holds no ops", "record it while a step runs on a TPU");
+  for (const ProfiledModule& module : profile.modules) {
+    if (!std::ranges::all_of(module.ops, has_sound_counts)) throw damaged_profile("profile");
+  }
 
   if (std::ranges::all_of(profile.modules, [](const ProfiledModule& module) { return module.executions == 0; }))
     profile.notices.warn("unmarked_executions",

@@ -71,6 +71,7 @@ GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fab
       const auto [entry, is_distinct] = by_content.try_emplace(read_groups(module, instruction), all_.size());
       if (is_distinct) all_.push_back(entry->first);
       known->second = entry->second;
+      if (devices_in(entry->first) > fabric.devices()) break;  // It is refused below, before more such fill memory.
     }
     index_of_[id] = known->second;
   }
@@ -87,10 +88,7 @@ GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fab
 
 int GroupTable::count_devices(const Module& module, const Fabric& fabric, Notices& notices) const {
   std::int64_t count = stated_devices(module).value_or(0);
-  for (const Groups& groups : all_) {
-    for (const auto& group : groups)
-      count = std::max<std::int64_t>(count, *std::max_element(group.begin(), group.end()) + 1);
-  }
+  for (const Groups& groups : all_) count = std::max<std::int64_t>(count, devices_in(groups));
   const int devices = fabric.devices();
   if (count == 0 && devices > 1)
     notices.warn("assumed_device_count",

@@ -151,6 +151,10 @@ Groups as_devices(Groups numbers, GroupMode mode, int replicas, int partitions) 
       (replicas == 1 && of_partitions))
     return numbers;
   if (numbers.empty()) numbers = {transposed_iota({count}, {})};
+  // A number is listed once, or twice among pairs. More would be multiplied below without any bound.
+  std::int64_t listed = 0;
+  for (const std::vector<int>& group : numbers) listed += std::ssize(group);
+  if (listed > 2 * std::int64_t{count}) throw MalformedGroups();
   Groups groups;
   for (const std::vector<int>& group : numbers) {
     for (int other = 0; other < (of_partitions ? replicas : partitions); ++other) {
@@ -163,6 +167,12 @@ Groups as_devices(Groups numbers, GroupMode mode, int replicas, int partitions) 
 }
 
 }  // namespace
+
+int devices_in(const Groups& groups) {
+  int devices = 0;
+  for (const std::vector<int>& group : groups) devices = std::max(devices, std::ranges::max(group) + 1);
+  return devices;
+}
 
 GroupMode group_mode(const Instruction& collective) {
   if (collective.attributes["use_global_device_ids"] == "true") return GroupMode::kDevices;

@@ -19,4 +19,7 @@ Groups read_groups(const Module& module, const Instruction& collective);
 // The text that read_groups reads, so that equal spellings need reading only once.
 std::string_view groups_text(const Instruction& collective);
 
+// One more than the highest device that they list.
+int devices_in(const Groups& groups);
+
 }  // namespace podsim::hlo

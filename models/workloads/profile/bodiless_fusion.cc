@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 #include <span>
 
@@ -103,9 +104,11 @@ struct RecoveredMatmul {
 std::optional<RecoveredMatmul> recover_matmul(const std::vector<Access>& arrays, double products) {
   constexpr std::size_t kMostArrays = 12;
   const auto largest = std::span(arrays).last(std::min(arrays.size(), kMostArrays));
+  std::map<const Access*, std::set<double>> sides;
+  for (const Access& own : largest) sides[&own] = side_products(*own.shape);
   const auto find = [&](bool is_result, double count, const Access* other) -> const Access* {
     const auto found = std::find_if(largest.begin(), largest.end(), [&](const Access& own) {
-      return &own != other && own.is_result == is_result && side_products(*own.shape).contains(count);
+      return &own != other && own.is_result == is_result && sides[&own].contains(count);
     });
     return found == largest.end() ? nullptr : &*found;
   };
@@ -120,10 +123,10 @@ std::optional<RecoveredMatmul> recover_matmul(const std::vector<Access>& arrays,
   };
   for (const Access& lhs : largest) {
     if (lhs.is_result) continue;
-    const std::set<double> own_sides = side_products(*lhs.shape);
+    const std::set<double>& own_sides = sides[&lhs];
     for (const Access& other : largest) {
       if (&other == &lhs) continue;
-      const std::set<double> other_sides = side_products(*other.shape);
+      const std::set<double>& other_sides = sides[&other];
       for (const double shared : own_sides) {
         if (!other_sides.contains(shared)) continue;
         const double rest = lhs.shape->count / shared;

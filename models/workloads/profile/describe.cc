@@ -8,6 +8,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "models/compiler/compile.h"
 #include "models/kernels/kernel_cost.h"
@@ -93,7 +94,12 @@ class Describer {
 
   DescribedModule run() {
     if (!profiled_.proto.empty()) read_module();
-    for (const ProfiledOp& op : profiled_.ops) described_.ops.push_back(describe(op.instruction));
+    check_devices(described_.devices.value_or(0));
+    for (const ProfiledOp& op : profiled_.ops) {
+      described_.ops.push_back(describe(op.instruction));
+      const auto collective = collectives_.find(static_cast<int>(described_.ops.size()) - 1);
+      if (collective != collectives_.end()) check_devices(collective->second.least_devices());
+    }
     match_dones();
     address_collectives(collectives_, described_, notices_);
     if (!module_) described_.gradient_bytes = summed_gradients();
@@ -107,6 +113,14 @@ class Describer {
   }
 
  private:
+  void check_devices(int devices) const {
+    if (devices <= kMostProfiledDevices) return;
+    throw InputError("path",
+                     fmt::format("module {} of the profile is for {}, past the limit of {}", in_quotes(profiled_.name),
+                                 format_count(devices, "device"), format_count(kMostProfiledDevices)),
+                     "if it ran on fewer, the file is damaged: copy it again, or record the profile again");
+  }
+
   OpsByOrigin lower(const hlo::Module& module) {
     Notices told;
     OpsByOrigin found;

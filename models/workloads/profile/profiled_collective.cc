@@ -14,7 +14,6 @@ namespace podsim {
 namespace {
 
 constexpr int kDeepestWrapper = 4;
-constexpr double kLargestGroup = 1 << 20;
 
 std::optional<Collective::Kind> kind_named_in(const std::string& text) {
   const std::pair<std::string_view, Collective::Kind> words[] = {{"reduce-scatter", Collective::REDUCE_SCATTER},
@@ -58,13 +57,16 @@ ProfiledCollective by_shapes(const LoneInstruction& lone, std::optional<Collecti
   for (const hlo::ValueShape* array : lone.operands()) in = std::max(in, array->bytes);
   const hlo::ValueShape& shape = lone.instruction().shape;
   const double out = (is_start && shape.elements.size() > 1 ? shape.elements[1] : shape).bytes;
-  const double ways = std::min(std::round(std::max(in, out) / std::max(1.0, std::min(in, out))), kLargestGroup);
+  const double ways = std::round(std::max(in, out) / std::max(1.0, std::min(in, out)));
   if (!kind) kind = ways <= 1 ? Collective::ALL_REDUCE : out > in ? Collective::ALL_GATHER : Collective::REDUCE_SCATTER;
-  const bool shows_group = *kind == Collective::ALL_GATHER || *kind == Collective::REDUCE_SCATTER;
+  const bool shows_group =
+      (*kind == Collective::ALL_GATHER || *kind == Collective::REDUCE_SCATTER) && ways <= kMostProfiledDevices;
   return {*kind, kind == Collective::ALL_GATHER ? out : in, std::nullopt, shows_group ? static_cast<int>(ways) : 0};
 }
 
 }  // namespace
+
+int ProfiledCollective::least_devices() const { return std::max(group_size, groups ? hlo::devices_in(*groups) : 0); }
 
 std::optional<ProfiledCollective> collective_of(const ProfiledInstruction& profiled, const LoneInstruction& lone,
                                                 const hlo::Module* module) {

@@ -34,9 +34,8 @@ void address_collectives(const std::map<int, ProfiledCollective>& collectives, D
   int devices = module.devices.value_or(0);
   std::map<int, const hlo::Groups*> by_size;
   for (const auto& [index, collective] : collectives) {
-    devices = std::max(devices, collective.group_size);
+    devices = std::max(devices, collective.least_devices());
     if (!collective.groups || collective.groups->empty()) continue;
-    for (const auto& group : *collective.groups) devices = std::max(devices, *std::ranges::max_element(group) + 1);
     if (collective.kind != Collective::PERMUTE)
       by_size.try_emplace(static_cast<int>(collective.groups->front().size()), &*collective.groups);
   }
