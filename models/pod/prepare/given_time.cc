@@ -20,7 +20,7 @@ GivenTime given_time(const FoldedPlan& plan, std::optional<int> job) {
       const ResolvedOp& op = plan.program.ops[id];
       if (job && (plan.program.job_of(id) != job || op.spec == &plan.jobs[*job].wait_for_start)) continue;
       if (op.runner == OpRunner::kTimer) add(op, op.waits_as, op.wait);
-      if (!op.cost || !op.spec->has_time()) continue;
+      if (!op.cost || !op.timing.measured_s) continue;
       const OpCost& cost = plan.program.costs[*op.cost];
       add(op, time_category(cost, plan.pod.device), to_duration(plan.pod.device.seconds_alone(cost)));
     }

@@ -15,6 +15,16 @@ using Ops = google::protobuf::RepeatedPtrField<Op>;
 
 constexpr double kMostFlows = 5e7;
 
+Timing timing_of(const Op& op) {
+  const bool may_wait = op.has_collective() || op.has_to_host() || op.has_from_host();
+  if (op.has_time_scale() && (!op.has_collective() || op.has_time()))
+    throw InputError("time_scale", "only a simulated collective has a `time_scale`", "leave it out");
+  if (op.has_wait_share() && (!may_wait || op.has_time()))
+    throw InputError("wait_share", "only a simulated collective or host copy has a `wait_share`", "leave it out");
+  if (op.has_time()) return {.measured_s = op.time(), .only_waits = may_wait};
+  return {.scale = op.has_wait_share() ? op.wait_share() : op.time_scale(), .only_waits = op.has_wait_share()};
+}
+
 class Resolver {
  public:
   Resolver(const Pod& pod, std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Notices& notices)
@@ -99,8 +109,7 @@ class Resolver {
     if (resolved.fence && (resolved.async || in_async_repeat)) {
       throw InputError("", "a fence or a reconfigure cannot be async, nor within an async repeat", "leave `async` out");
     }
-    if (op.has_time_scale() && (!op.has_collective() || op.has_time()))
-      throw InputError("time_scale", "only a simulated collective has a `time_scale`", "leave it out");
+    resolved.timing = timing_of(op);
     if (resolved.parent) {
       const ResolvedOp& loop = program_.ops[*resolved.parent];
       resolved.runs_on = loop.runs_on;
@@ -108,29 +117,28 @@ class Resolver {
     }
     resolved.runs_on = addressing_.device_set(op, resolved.runs_on);
     try {
-      op.has_flows() ? set_flows(id) : resolve_action(resolved);
+      op.has_flows() ? set_flows(id) : resolved.timing.only_waits ? wait_instead(resolved) : resolve_action(resolved);
     } catch (InputError& error) {
       error.nest_in(Op::descriptor()->FindFieldByNumber(op.action_case())->name());
       throw;
     }
-    if (op.has_wait_share()) wait_instead(resolved);
   }
 
   void wait_instead(ResolvedOp& resolved) {
-    const Op& op = *resolved.spec;
-    if (!resolved.traffic || !(op.has_collective() || op.has_to_host() || op.has_from_host()))
-      throw InputError("wait_share", "only a simulated collective or host copy has a `wait_share`", "leave it out");
-    const TrafficPlanId traffic = *std::exchange(resolved.traffic, std::nullopt);
-    const double seconds = planner_.seconds_alone(traffic, std::exchange(resolved.bytes, 0));
-    resolved.participants.reset();
-    set_wait(resolved, op.wait_share() * seconds, category_of_wait(op));
+    const Timing& timing = resolved.timing;
+    const double seconds = timing.measured_s ? *timing.measured_s : timing.scale * seconds_alone(resolved);
+    set_wait(resolved, seconds, resolved.spec->has_collective() ? TimeCategory::kIci : TimeCategory::kHost);
+  }
+
+  double seconds_alone(ResolvedOp modelled) {
+    resolve_action(modelled);
+    return modelled.traffic ? planner_.seconds_alone(*modelled.traffic, modelled.bytes) : 0;
   }
 
   void resolve_action(ResolvedOp& resolved) {
     const Op& op = *resolved.spec;
     if (const auto cost = kernel_cost(op, device_, notices_))
       return set_cost(resolved, with_resident_weights(*cost, op, resident_share_, device_));
-    if (op.has_time()) return set_wait(resolved, op.time(), category_of_wait(op));
     switch (op.action_case()) {
       case Op::kCollective: return set_collective(resolved, op.collective());
       case Op::kSend: return set_channels(resolved, addressing_.senders(op.send(), resolved.runs_on), op.send().size());
@@ -153,10 +161,6 @@ class Resolver {
       case Op::kDelay: return set_wait(resolved, op.delay(), TimeCategory::kDelay);
       default: break;
     }
-  }
-
-  static TimeCategory category_of_wait(const Op& op) {
-    return op.has_collective() ? TimeCategory::kIci : TimeCategory::kHost;
   }
 
   static void set_wait(ResolvedOp& resolved, double seconds, TimeCategory category) {

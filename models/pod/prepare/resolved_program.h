@@ -18,6 +18,14 @@ namespace podsim {
 
 using CostId = Id<struct CostTag>;
 
+// What an op's `time`, `wait_share` or `time_scale` makes of it: it takes the measured time, or else `scale` times the
+// modelled one. A kernel's measured time is already part of its cost.
+struct Timing {
+  std::optional<double> measured_s;
+  double scale = 1;
+  bool only_waits = false;  // It is communication that moves nothing.
+};
+
 // One op of a program, with its devices, names, cost and traffic worked out for one pod.
 struct ResolvedOp {
   const Op* spec;
@@ -31,11 +39,12 @@ struct ResolvedOp {
   std::optional<ParticipantMapId> participants;  // Of communication, as is its traffic.
   std::optional<TrafficPlanId> traffic;
   std::optional<OpRunner> runner;
+  Timing timing;
   bool async = false;
   bool fence = false;
   std::int64_t bytes = 0;
   Duration wait{};                               // A delay's length, or a transfer's start.
-  TimeCategory waits_as = TimeCategory::kDelay;  // Communication whose time was measured is only a wait.
+  TimeCategory waits_as = TimeCategory::kDelay;  // Of a timer.
   double executions = 1;                         // On each device that runs it.
   std::vector<NameId> after;
 

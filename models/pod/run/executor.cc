@@ -283,7 +283,7 @@ class Executor final : Actor {
   // The host runs ahead of the device, so a kernel waits only if the host has not yet got to it.
   void dispatch(IssuedOpId id) {
     const IssuedOp& issued = issued_[id];
-    if (dispatch_time_ == Duration::zero() || ops_[issued.op].spec->has_time()) return enqueue(id);
+    if (dispatch_time_ == Duration::zero() || ops_[issued.op].timing.measured_s) return enqueue(id);
     const Duration wait = (devices_[issued.device].host_time += dispatch_time_) - now();
     if (wait <= Duration::zero()) return enqueue(id);
     times_.enter(issued.device, TimeCategory::kDelay, now());

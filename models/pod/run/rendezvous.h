@@ -75,7 +75,7 @@ class RendezvousTable {
     return plan_.traffic.phases()[*rendezvous.running];
   }
   void check_agreement(const Arrival& first, const Arrival& next) const;
-  double time_scale(const Rendezvous& rendezvous) const { return plan_.program.ops[rendezvous.op].spec->time_scale(); }
+  double time_scale(const Rendezvous& rendezvous) const { return plan_.program.ops[rendezvous.op].timing.scale; }
   TimeCategory category_of(const Rendezvous& rendezvous) const;
   Work begin_phase(Rendezvous& rendezvous);
   WorkDone& work_done(const Rendezvous& rendezvous);
