@@ -133,10 +133,8 @@ class Executor final : Actor {
         times_.leave(issued_[IssuedOpId(index)].device, TimeCategory::kDelay, now());
         return enqueue(IssuedOpId(index));
       case EventTag::kPhaseCrossedLinks:
-        if (rendezvous_.crossed_links(RendezvousId(index))) proceed(RendezvousId(index));
-        return;
       case EventTag::kPhasePassedHbm:
-        if (rendezvous_.passed_hbm(RendezvousId(index))) proceed(RendezvousId(index));
+        if (rendezvous_.end_part(RendezvousId(index), kind == EventTag::kPhasePassedHbm)) proceed(RendezvousId(index));
         return;
       case EventTag::kFlowArrives:
       case EventTag::kFlowCrossedLinks:

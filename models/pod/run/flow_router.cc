@@ -1,14 +1,14 @@
 #include "models/pod/run/flow_router.h"
 
 #include <algorithm>
-
-#include "models/pod/prepare/unit_use.h"
+#include <array>
 
 namespace podsim {
 
 FlowRouter::FlowRouter(const FoldedPlan& plan, const std::optional<Layout>& rewired)
     : plan_(plan),
       circuits_(plan.pod, plan.options.routing(), plan.pod.fabric.slices(), rewired),
+      folder_(plan.pod, plan.folding),
       claims_(plan.options.routing() == ADAPTIVE ? plan.folding.resources() : 0),
       draws_(plan.options.seed()) {}
 
@@ -24,27 +24,9 @@ void FlowRouter::route(DeviceId from, DeviceId to, std::int64_t bytes, RouteSetI
   Phase phase = finished(router, router.send(circuits_.device(from), circuits_.device(to), 1));
   if (!claims_.empty() && pod.fabric.is_routed() && !phase.cut && phase.dcn_messages == 0)
     phase = adapt(std::move(phase), circuits_.device(from), circuits_.device(to), static_cast<double>(bytes), routes);
-
-  const BusiestLink busiest = busiest_link(pod.fabric, phase);
-  route.latency = to_duration(pod.message_launch() + phase_latency(pod, phase));
-  route.category = category_of(phase, busiest.link);
-  route.cut = phase.cut;
-  route.on_links.seconds_per_byte = busiest.seconds_per_byte;
-  route.on_links.demands.clear();
-  if (phase.cut) {
-    route.on_links.demands.push_back({plan_.folding.no_path(), 1});
-    phase.loads.clear();
-  }
-  for (const auto& [link, share] : phase.loads) {
-    route.on_links.demands.push_back({plan_.folding.resource(LinkClassId(int{link})),
-                                      share / pod.fabric.link(link).bandwidth / busiest.seconds_per_byte});
-  }
+  const std::array ends = {from, to};
+  folder_.fold(std::array{PhaseFolder::Use{phase, ends}}, pod.message_launch(), route);
   claim(route, 1);
-  if (pod.device.ideal()) return;
-  const auto hbm_of = [](DeviceId device) { return Folding::resource(DeviceClassId(int{device}), Unit::kHbm); };
-  route.in_hbm.seconds_per_byte = phase.hbm_bytes / pod.device.hbm_bandwidth() / kHbmWeight;
-  route.in_hbm.demands.assign({{hbm_of(from), from == to ? 2 * kHbmWeight : kHbmWeight}});
-  if (from != to) route.in_hbm.demands.push_back({hbm_of(to), kHbmWeight});
 }
 
 void FlowRouter::claim(const FoldedPhase& route, double sign) {

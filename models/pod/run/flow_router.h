@@ -28,6 +28,7 @@ class FlowRouter {
 
   const FoldedPlan& plan_;
   Circuits circuits_;
+  PhaseFolder folder_;
   IdVector<ResourceId, double> claims_;  // The loads of the flows under way. Empty unless routing is adaptive.
   Random draws_;
 };

@@ -30,13 +30,8 @@ std::optional<IssuedOpId> FlowsUnderWay::handle(EventTag event) {
     senders_[SenderId(event.index)].has_timer = false;
     return send_what_has_arrived(SenderId(event.index));
   }
-  Flow& flow = flows_[FlowId(event.index)];
-  if (event.kind == EventTag::kFlowCrossedLinks) {
-    flow.transit.on_links.reset();
-  } else {
-    flow.transit.is_in_hbm = false;
-  }
-  return end_if_done(FlowId(event.index));
+  const FlowId id(event.index);
+  return flows_[id].transit.end_part(event.kind == EventTag::kFlowPassedHbm) ? end_flow(id) : std::nullopt;
 }
 
 std::optional<IssuedOpId> FlowsUnderWay::send_what_has_arrived(SenderId id) {
@@ -92,9 +87,8 @@ void FlowsUnderWay::leave_route(Flow& flow, double seconds_done) {
     sender.state->busy_seconds[resource] += load * seconds_done;
 }
 
-std::optional<IssuedOpId> FlowsUnderWay::end_if_done(FlowId id) {
+std::optional<IssuedOpId> FlowsUnderWay::end_flow(FlowId id) {
   Flow& flow = flows_[id];
-  if (!flow.transit.has_arrived()) return std::nullopt;
   leave_route(flow, flow.transit.seconds);
   flow.facts.end = now();
   record_.add_flow(plan_.program.job_of(flow.facts.op), now() - flow.facts.arrival);

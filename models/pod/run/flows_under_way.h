@@ -71,7 +71,7 @@ class FlowsUnderWay {
   void launch(SenderId sender_id);
   Work take_route(Flow& flow);
   void leave_route(Flow& flow, double seconds_done);
-  std::optional<IssuedOpId> end_if_done(FlowId id);
+  std::optional<IssuedOpId> end_flow(FlowId id);
 
   const FoldedPlan& plan_;
   Actor& executor_;

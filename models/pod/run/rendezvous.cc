@@ -81,16 +81,6 @@ bool RendezvousTable::proceed(RendezvousId id) {
   return true;
 }
 
-bool RendezvousTable::crossed_links(RendezvousId id) {
-  table_[id].transit.on_links.reset();
-  return table_[id].transit.has_arrived();
-}
-
-bool RendezvousTable::passed_hbm(RendezvousId id) {
-  table_[id].transit.is_in_hbm = false;
-  return table_[id].transit.has_arrived();
-}
-
 void RendezvousTable::dismiss(RendezvousId id) {
   for (const Arrival& arrival : table_[id].arrivals) times_.leave(arrival.device, TimeCategory::kPeers, now());
   table_[id].arrivals.clear();

@@ -34,9 +34,8 @@ class RendezvousTable {
   std::optional<RendezvousId> arrive(const Participant& participant, std::int64_t sequence_number,
                                      const Arrival& arrival);
 
-  // Each returns whether the phase has ended with that.
-  bool crossed_links(RendezvousId id);
-  bool passed_hbm(RendezvousId id);
+  // Returns whether the phase has ended with that.
+  bool end_part(RendezvousId id, bool was_in_hbm) { return table_[id].transit.end_part(was_in_hbm); }
 
   // Starts the first or next phase. Returns false if there is none, and then the arrivals stay listed until dismiss().
   bool proceed(RendezvousId id);

@@ -3,19 +3,24 @@
 #include <optional>
 
 #include "engine/sim/engine.h"
-#include "models/pod/prepare/folded_traffic.h"
+#include "models/pod/prepare/phase_folder.h"
 
 namespace podsim {
 
-// Bytes on their way: one phase of a collective, or one flow. They have arrived when they have both crossed their links
-// and passed HBM, and their route may change meanwhile.
+// Bytes on their way: a collective's phase, a flow or a cache. They have arrived when they have both crossed their
+// links and passed HBM, and their route may change meanwhile.
 struct Transit {
   std::optional<ActivityId> on_links;
   bool is_in_hbm = false;
   double share_left = 1;  // Of the bytes, when they were last routed.
   double seconds = 0;     // Of work on links, to move those.
 
-  bool has_arrived() const { return !on_links && !is_in_hbm; }
+  // Of the work on links, or in HBM. It returns whether the bytes have arrived with that.
+  bool end_part(bool was_in_hbm) {
+    if (was_in_hbm) is_in_hbm = false;
+    if (!was_in_hbm) on_links.reset();
+    return !on_links && !is_in_hbm;
+  }
 
   // A route that is cut has work on a resource with no capacity, so it waits for the links to recover.
   Work work_on(const FoldedPhase& route, double bytes, double time_scale = 1) {

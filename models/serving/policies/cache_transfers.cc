@@ -1,6 +1,7 @@
 #include "models/serving/policies/cache_transfers.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace podsim::serving {
@@ -8,25 +9,25 @@ namespace podsim::serving {
 CacheTransfers::CacheTransfers(const Pod& pod, Routing routing, const ReplicaLayout& layout, PodResources& resources,
                                Landed landed)
     : Actor(resources.engine()),
-      pod_(pod),
       routing_(routing),
       layout_(layout),
       resources_(resources),
+      circuits_(pod, routing, pod.fabric.slices()),
+      folder_(pod, resources.folding()),
       landed_(std::move(landed)),
       dead_links_(resources.dead_links()) {
   resources.add_listener(*this);
 }
 
 void CacheTransfers::start(Sequence& sequence, std::int64_t bytes_per_device) {
-  const Route& route = route_of(sequence);
-  const auto bytes = static_cast<double>(bytes_per_device);
-  const ActivityId activity =
-      engine().start(route.latency, {bytes * route.seconds, route.demands}, {this, sequence.id});
-  flows_.emplace(sequence.id, Flow{&sequence, bytes, &route, activity});
+  Flow& flow = flows_[sequence.id] = {&sequence, static_cast<double>(bytes_per_device), &route_of(sequence)};
+  const Work work = flow.transit.work_on(flow.route->phase, flow.bytes_per_device);
+  flow.transit.on_links = engine().start(flow.route->phase.latency, work, {this, sequence.id});
 }
 
 void CacheTransfers::cancel(const Sequence& sequence) {
-  if (const auto flow = flows_.extract(sequence.id)) engine().cancel(flow.mapped().activity);
+  const auto flow = flows_.extract(sequence.id);
+  if (const auto activity = flow ? flow.mapped().transit.on_links : std::nullopt) engine().cancel(*activity);
 }
 
 void CacheTransfers::activity_ended(Engine::Tag tag) {
@@ -39,9 +40,10 @@ void CacheTransfers::activity_ended(Engine::Tag tag) {
 void CacheTransfers::settle() {
   if (std::exchange(dead_links_, resources_.dead_links()) == resources_.dead_links()) return;
   for (auto& [id, flow] : flows_) {
-    const double bytes_left = engine().remaining(flow.activity) / flow.route->seconds;
+    if (!flow.transit.on_links) continue;
+    flow.transit.stop_for_new_route(engine());
     flow.route = &route_of(*flow.sequence);
-    engine().redirect(flow.activity, {bytes_left * flow.route->seconds, flow.route->demands});
+    engine().redirect(*flow.transit.on_links, flow.transit.work_on(flow.route->phase, flow.bytes_per_device));
   }
 }
 
@@ -55,33 +57,19 @@ const CacheTransfers::Route& CacheTransfers::route_of(const Sequence& sequence) 
 }
 
 CacheTransfers::Route CacheTransfers::find_route(const Rank& from, const Rank& to) {
-  const Fabric& fabric = pod_.fabric;
-  const DeadLinkSetId dead = resources_.dead_links();
-  Router& router =
-      routers_.try_emplace(dead, fabric, routing_, pod_.faults.dead_link_sets()[dead], fabric.slices()).first->second;
+  Router& router = circuits_.router(resources_.routes(routing_));
   const std::vector<DeviceId>& senders = layout_.devices_of_rank(from.replica(), from.index());
   const std::vector<DeviceId>& receivers = layout_.devices_of_rank(to.replica(), to.index());
   double latency = 0;
   for (std::size_t i = 0; i < senders.size(); ++i)
     latency = std::max(latency, router.send(senders[i], receivers[i], 1));
-  const Router::Sum sum = router.take();
+  const Phase phase = take_phase(router, latency, 0, 0);
 
-  const Folding& folding = resources_.folding();
-  Route route{.latency = to_duration(latency + (sum.crosses_dcn ? pod_.stack.dcn_message_time() : 0)),
-              .bytes = static_cast<double>(senders.size())};
-  if (sum.cut) {
-    route.seconds = 1 / pod_.device.hbm_bandwidth();  // Any rate will do, since nothing moves.
-    route.demands = {{folding.no_path(), 1}};
-    return route;
+  Route route{.bytes = static_cast<double>(senders.size())};
+  folder_.fold(std::array{PhaseFolder::Use{phase}}, 0, route.phase);
+  for (const auto& [link, bytes] : phase.loads) {
+    if (!phase.cut && circuits_.fabric().link(link).kind == LinkKind::kNicOut) route.dcn_bytes += bytes;
   }
-  route.demands.reserve(sum.loads.size());
-  for (const auto& [id, bytes] : sum.loads) {
-    const Link& link = fabric.link(id);
-    route.demands.push_back({folding.resource(folding.links.class_of(id)), bytes / link.bandwidth});
-    route.seconds = std::max(route.seconds, route.demands.back().load);
-    if (link.kind == LinkKind::kNicOut) route.dcn_bytes += bytes;
-  }
-  for (Demand& demand : route.demands) demand.load /= route.seconds;
   return route;
 }
 

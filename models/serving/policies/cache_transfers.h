@@ -2,14 +2,13 @@
 
 #include <functional>
 #include <map>
-#include <memory>
 #include <tuple>
-#include <vector>
 
+#include "models/pod/prepare/circuits.h"
 #include "models/pod/run/pod_resources.h"
+#include "models/pod/run/transit.h"
 #include "models/serving/costs/replica_layout.h"
 #include "models/serving/rank.h"
-#include "topology/routing/router.h"
 
 namespace podsim::serving {
 
@@ -33,9 +32,7 @@ class CacheTransfers final : public Actor {
  private:
   // For each byte that each device sends.
   struct Route {
-    Duration latency{};
-    double seconds = 0;
-    std::vector<Demand> demands;
+    FoldedPhase phase;
     double bytes = 0;
     double dcn_bytes = 0;
   };
@@ -43,7 +40,7 @@ class CacheTransfers final : public Actor {
     Sequence* sequence;
     double bytes_per_device;
     const Route* route;
-    ActivityId activity;
+    Transit transit;
   };
 
   void activity_ended(Engine::Tag tag) override;
@@ -51,13 +48,13 @@ class CacheTransfers final : public Actor {
   const Route& route_of(const Sequence& sequence);
   Route find_route(const Rank& from, const Rank& to);
 
-  const Pod& pod_;
   Routing routing_;
   const ReplicaLayout& layout_;
   PodResources& resources_;
+  Circuits circuits_;
+  PhaseFolder folder_;
   Landed landed_;
   DeadLinkSetId dead_links_;  // Those that the flows' routes avoid.
-  std::map<DeadLinkSetId, Router> routers_;
   std::map<std::tuple<int, int, int, int, DeadLinkSetId>, Route> routes_;
   std::map<int, Flow> flows_;  // By the sequence's id.
   double bytes_ = 0;

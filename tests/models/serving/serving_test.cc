@@ -191,6 +191,11 @@ TEST(Serving, ACacheCrossesTheLinksBetweenPrefillAndDecode) {
   const std::string fault =
       fmt::format("system.faults=[{{link: {{from: [0], to: [1]}}, factor: 0.25, at: {} s}}]", halfway);
   EXPECT_THAT(seconds(two, {fault}) - healthy.time_s(), Near(3 * bytes / kLink));
+
+  // If the only link dies halfway through, the rest waits for it.
+  const std::string cut = fmt::format(
+      "system.faults=[{{link: {{from: [0], to: [1]}}, factor: 0, at: {} s, until: {} s}}]", halfway, halfway + 1);
+  EXPECT_THAT(seconds(two, {cut}) - healthy.time_s(), Near(1));
 }
 
 TEST(Serving, RoutersFollowLoadAndPrefixes) {
