@@ -37,15 +37,14 @@ HloContent read_hlo_content(const std::string& name, InputFiles& files) {
   refuse_profile(files.locate(name), content);
   if (can_partition && hlo::is_stablehlo(content)) return {.unpartitioned = std::move(content)};
 
-  auto printed = hlo::print_module_proto(content);
-  if (!printed && (name.ends_with(".pb") || name.ends_with(".pb.gz")))
+  const auto proto = hlo::parse_hlo_proto(content);
+  if (!proto && (name.ends_with(".pb") || name.ends_with(".pb.gz")))
     throw InputError("", fmt::format("{} is no HLO proto, or is cut off", name), "dump or copy the module again");
-  std::string proto;
-  if (printed) proto = std::exchange(content, std::move(printed->text));
   const std::string place = files.locate(name).string();
-  HloFile file = parse_hlo(decode_text(std::move(content), place), place);
+  HloFile file = proto ? HloFile{.module = hlo::build_module(*proto, place)}
+                       : parse_hlo(decode_text(std::exchange(content, {}), place), place);
   if (can_partition && !is_partitioned(file.module)) {
-    if (printed) return {.unpartitioned = std::move(proto)};
+    if (proto) return {.unpartitioned = std::move(content)};
     return {.unpartitioned = *file.text};
   }
   return {.runnable = std::move(file)};

@@ -28,7 +28,7 @@ using Partitioner = std::function<PartitionedHlo(std::string_view module, const 
 // XLA comes with JAX, so only the Python package has a partitioner. It calls this once, when it is imported.
 void provide_partitioner(Partitioner partitioner);
 
-// A partitioned module. It points into its text, which therefore must not move.
+// A partitioned module. Unless it comes from a proto, it points into its text, which therefore must not move.
 struct HloFile {
   std::unique_ptr<const std::string> text;
   hlo::Module module;

@@ -296,7 +296,7 @@ def shape_proto(sides):
     return encoded(2, 16) + b"".join(encoded(3, side) for side in sides) + encoded(5, layout)
 
 
-def module_proto():
+def module_proto(order=(1, 2, 3, 4), entry_id=7):
     """The module MODULE_TEXT. Its instructions are listed out of order, and the schedule sorts them."""
     def instruction(number, name, opcode, sides, *operands, more=b""):
         fields = encoded(1, name) + encoded(2, opcode) + encoded(3, shape_proto(sides)) + encoded(35, 7 << 32 | number)
@@ -310,8 +310,8 @@ def module_proto():
              + instruction(3, "product", "dot", [4096, 2048], 1, 2, more=contracting + label)
              + instruction(1, "x", "parameter", [4096, 1000])
              + instruction(2, "w", "parameter", [1000, 2048], more=encoded(9, 1)))
-    schedule = encoded(1, encoded(1, 7) + encoded(2, b"".join(encoded(1, number) for number in (1, 2, 3, 4))))
-    return encoded(1, encoded(1, "m") + encoded(3, entry) + encoded(6, 7) + encoded(7, schedule))
+    schedule = encoded(1, encoded(1, 7) + encoded(2, b"".join(encoded(1, number) for number in order)))
+    return encoded(1, encoded(1, "m") + encoded(3, entry) + encoded(6, entry_id) + encoded(7, schedule))
 
 
 X, W, Y = (f"bf16[{sides}]{{1,0:T(8,128)}}" for sides in ("4096,1000", "1000,2048", "4096,2048"))
@@ -343,6 +343,15 @@ def test_a_module_costs_the_same_as_text_as_a_proto_and_in_a_profile(podsim):
     assert changes.keys() == {"layer (product)", "sum"} and changes["layer (product)"]["b_s"] == approx(900e-6)
     cut = {"system": EIGHT_CHIPS, "workload": {"hlo": {"path": podsim.write("cut.hlo.pb", module_proto()[:-9])}}}
     assert "cut off" in refusal(podsim, cut, "run")
+
+
+@pytest.mark.parametrize("damage, told", [
+    ({"order": (1, 3, 2, 4)}, 'an operand of "product" is not defined before it'),
+    ({"entry_id": 8}, "no entry computation"),
+])
+def test_a_proto_that_is_no_whole_module_is_refused(podsim, damage, told):
+    path = podsim.write("m.hlo.pb", module_proto(**damage))
+    assert told in refusal(podsim, {"system": EIGHT_CHIPS, "workload": {"hlo": {"path": path}}}, "run")
 
 
 def test_a_module_is_replicated_over_further_slices(podsim):

@@ -96,15 +96,16 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   static const Pod recorded = pod_of("v5e", 1);
   static const Pod other = pod_of("v6e", 2);
   const std::string bytes(reinterpret_cast<const char*>(data), size);
+  Notices notices;
   try {
-    if (const auto printed = hlo::print_module_proto(bytes)) {
-      lower_hlo(printed->text, "fuzz.hlo.pb", {}, recorded.device, recorded.fabric);
+    if (const auto proto = hlo::parse_hlo_proto(bytes)) {
+      lower_hlo(hlo::build_module(*proto, "fuzz.hlo.pb"), {}, pod.device, pod.fabric, notices);
       return 0;
     }
     const Profile profile = read_profile(bytes, std::nullopt);
-    const DescribedProfile described = describe_profile(profile, {}, recorded.device);
-    // One of them for each input, so that neither's refusal hides the other's faults.
-    size % 2 == 0 ? compare(profile, described, recorded) : replay(profile, described, recorded, other);
+    const DescribedProfile described = describe_profile(profile, {}, pod.device);
+    compare_profile(profile, described, {}, pod, {});
+    replay_profile(profile, described, {}, {recorded}, pod, notices);
   } catch (const InputError&) {
     return 0;
   }

@@ -27,8 +27,7 @@ void count_float_arrays(const ValueShape& shape, bool is_result, ArraysByShape& 
 }  // namespace
 
 double gradient_bytes(const Module& module) {
-  const auto mentions = [&](std::string_view part) { return module.text.find(part) != std::string_view::npos; };
-  if (mentions("op_name=\"jit(") && !mentions("transpose(jvp")) return 0;
+  if (module.mentions("op_name=\"jit(") && !module.mentions("transpose(jvp")) return 0;
   const Computation& entry = module.computations[module.entry];
   ArraysByShape arrays;
   for (const Instruction& instruction : entry.instructions) {

@@ -33,9 +33,8 @@ bool is_partitioned(const hlo::Module& module) {
   const hlo::Computation& entry = module.computations[module.entry];
   if (module.attributes["is_scheduled"] == "true" || entry.name.find("_spmd") != std::string_view::npos) return true;
   const bool has_mesh = has_mesh_of_several(module.attributes["frontend_attributes"]);
-  const bool is_sharded = module.text.find("sharding={devices=") != std::string_view::npos;
-  const bool has_collectives = module.text.find("replica_groups=") != std::string_view::npos ||
-                               module.text.find("source_target_pairs=") != std::string_view::npos;
+  const bool is_sharded = module.mentions("sharding={devices=");
+  const bool has_collectives = module.mentions("replica_groups=") || module.mentions("source_target_pairs=");
   return !(has_mesh || is_sharded || (to_integer(module.attributes["num_partitions"]) > 1 && !has_collectives));
 }
 

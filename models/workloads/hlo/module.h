@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,7 +14,7 @@
 #include "models/compiler/memory_space.h"
 #include "models/workloads/hlo/stack_frames.h"
 
-// An HLO module as its text has it. All views point into that text.
+// An HLO module as its text has it. All views point into that text, or into `strings` if it comes from a proto.
 namespace podsim::hlo {
 
 using compiler::MemorySpace;
@@ -32,9 +34,17 @@ struct ValueShape {
   std::array<TileSide, 2> tile;
 
   bool is_tuple() const { return type.empty(); }
+  void add_element(ValueShape element);
 
   // The numbers in the whole tiles that a block of this array covers, if it starts where a tile does.
   double count_in_tiles(const ValueShape& block) const;
+};
+
+struct ArrayLayout {
+  std::vector<std::int64_t> minor_to_major;
+  std::vector<std::int64_t> tile;
+  std::int64_t element_bits = 0;  // As stored; zero for the width of the type.
+  std::int64_t memory_space = 0;
 };
 
 struct Attributes {
@@ -70,6 +80,7 @@ struct Computation {
 struct Module {
   std::string file;
   std::string_view text;
+  std::shared_ptr<const std::deque<std::string>> strings;  // Names, and attributes as "key=value".
   Attributes attributes;
   std::vector<Computation> computations;
   std::unordered_map<std::string_view, int> computation_ids;
@@ -78,6 +89,15 @@ struct Module {
   StackFrames frames;
   std::optional<ValueShape> result_layout;  // From the header. Before compilation, only it gives the memory spaces.
   int other_graphs = 0;                     // That a dump of PyTorch/XLA holds beside this one.
+
+  // For the readers of text and of protos. Errors in the sides of an array are placed at `at`.
+  ValueShape array(std::string_view type, std::vector<std::int64_t> sides, const ArrayLayout& layout,
+                   std::string_view at) const;
+  void add(Computation computation);
+  void set_entry_layout(const ValueShape& parameters, ValueShape result);
+
+  // Whether a name or an attribute holds this text.
+  bool mentions(std::string_view part) const;
 
   // An error at a place within the text.
   InputError error(std::string_view at, const std::string& problem, std::string hint) const;

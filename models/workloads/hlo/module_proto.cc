@@ -7,12 +7,10 @@
 #include <array>
 #include <limits>
 #include <unordered_map>
-#include <unordered_set>
+#include <utility>
 
 #include "engine/base/text.h"
 #include "models/workloads/hlo/opcodes.h"
-#include "models/workloads/hlo/stack_frames.h"
-#include "models/workloads/hlo/xla.pb.h"
 
 namespace podsim::hlo {
 namespace {
@@ -39,6 +37,13 @@ std::string printed_list(const Items& items, std::string_view separator, const P
 
 std::string braced(const ProtoIntegers& values) { return fmt::format("{{{}}}", fmt::join(values, ",")); }
 
+std::string aliases_text(const google::protobuf::RepeatedPtrField<xla::Instruction::Alias>& aliases) {
+  const auto print = [](const xla::Instruction::Alias& own) {
+    return fmt::format("{}: ({}, {})", braced(own.output_index()), own.operand(), braced(own.operand_index()));
+  };
+  return aliases.empty() ? "" : "{" + printed_list(aliases, ", ", print) + "}";
+}
+
 std::string identifier(std::string name) {
   std::replace_if(
       name.begin(), name.end(), [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
@@ -47,19 +52,6 @@ std::string identifier(std::string name) {
 
 std::string string_literal(const std::string& text) {
   return '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
-}
-
-std::string shape_text(const xla::Shape& shape) {
-  if (shape.element_type() == kTupleType) return "(" + printed_list(shape.tuple_shapes(), ", ", shape_text) + ")";
-  const auto type = static_cast<std::size_t>(shape.element_type());
-  const xla::Shape::Layout& layout = shape.layout();
-  std::string details = layout.tiles().empty() ? "" : "T";
-  for (const xla::Integers& tile : layout.tiles()) details += fmt::format("({})", fmt::join(tile.values(), ","));
-  if (layout.element_size_in_bits() != 0) details += fmt::format("E({})", layout.element_size_in_bits());
-  if (layout.memory_space() != 0) details += fmt::format("S({})", layout.memory_space());
-  return fmt::format("{}[{}]{{{}{}{}}}", kElementTypes[type < kElementTypes.size() ? type : 0],
-                     fmt::join(shape.dimensions(), ","), fmt::join(layout.minor_to_major(), ","),
-                     details.empty() ? "" : ":", details);
 }
 
 // Only integer scalars matter: they give loops their trip counts.
@@ -145,27 +137,41 @@ StackFrames frames_of(const xla::Module::StackFrames& stack) {
   return frames;
 }
 
-class ModulePrinter {
+// Attributes are spelt as in HLO text, since a Module holds them so.
+class ModuleBuilder {
  public:
-  explicit ModulePrinter(const xla::Module& module) : module_(module), frames_(frames_of(module.stack_frames())) {
-    for (const xla::Computation& computation : module.computations())
-      computation_names_[computation.id()] = "%" + identifier(computation.name());
-    for (const auto& sequence : module.schedule().sequences())
-      schedules_[sequence.computation_id()] = &sequence.instruction_ids().values();
+  ModuleBuilder(const xla::Module& proto, std::string file)
+      : proto_(proto),
+        module_{.file = std::move(file), .strings = strings_, .frames = frames_of(proto.stack_frames())} {
+    for (const xla::Computation& computation : proto.computations())
+      computation_names_[computation.id()] = identifier(computation.name());
+    for (const auto& sequence : proto.schedule().sequences())
+      schedules_[sequence.computation_id()] = sequence.instruction_ids().values();
   }
 
-  std::string run() {
-    print_header();
-    for (const xla::Computation& computation : module_.computations()) print(computation);
-    return std::move(text_);
+  Module run() {
+    read_header();
+    for (const xla::Computation& computation : proto_.computations()) {
+      if (computation.id() == proto_.entry_computation_id())
+        module_.entry = static_cast<int>(module_.computations.size());
+      module_.add(build(computation));
+    }
+    if (module_.entry < 0) throw module_.error({}, "this module has no entry computation", "dump the module again");
+    module_.has_tiles = saw_tiles_;
+    if (const xla::Module::ProgramShape& layout = proto_.entry_layout(); layout.has_result())
+      module_.set_entry_layout(tuple_of(layout.parameters()), shape_of(layout.result()));
+    return std::move(module_);
   }
 
  private:
   // Newer modules put the computation's id in the high bits of an instruction's, but not everywhere.
   static std::uint32_t local_id(std::int64_t id) { return static_cast<std::uint32_t>(id); }
 
+  std::string_view keep(std::string text) { return strings_->emplace_back(std::move(text)); }
+
   void attribute(std::string_view key, const std::string& value) {
-    if (!value.empty()) text_ += fmt::format(", {}={}", key, value);
+    if (!value.empty())
+      attributes_.all.emplace_back(key, keep(fmt::format("{}={}", key, value)).substr(key.size() + 1));
   }
   void attribute(std::string_view key, const ProtoIntegers& values) {
     if (!values.empty()) attribute(key, braced(values));
@@ -175,7 +181,7 @@ class ModulePrinter {
   }
 
   bool has_collectives() const {
-    return std::ranges::any_of(module_.computations(), [](const xla::Computation& computation) {
+    return std::ranges::any_of(proto_.computations(), [](const xla::Computation& computation) {
       return std::ranges::any_of(computation.instructions(), [](const xla::Instruction& instruction) {
         return collective_kind(instruction.opcode()).has_value() ||
                (instruction.opcode() == "send" && !instruction.is_host_transfer());
@@ -183,89 +189,87 @@ class ModulePrinter {
     });
   }
 
-  void print_header() {
-    text_ = "HloModule " + identifier(module_.name());
-    if (module_.has_schedule()) attribute("is_scheduled", "true");
+  void read_header() {
+    if (proto_.has_schedule()) attribute("is_scheduled", "true");
     // A proto lists all devices that were at hand, even if the module is the same for any number of them.
     if (has_collectives()) {
-      attribute("replica_count", module_.device_assignment().replica_count());
-      attribute("num_partitions", module_.device_assignment().computation_count());
+      attribute("replica_count", proto_.device_assignment().replica_count());
+      attribute("num_partitions", proto_.device_assignment().computation_count());
     }
-    const auto alias = [](const xla::Module::Aliases::Entry& entry) {
-      return fmt::format("{}: ({}, {})", braced(entry.output_index()), entry.parameter_number(),
-                         braced(entry.parameter_index()));
-    };
     const auto donor = [](const xla::Module::Donors::Entry& entry) {
       return fmt::format("({}, {})", entry.parameter_number(), braced(entry.parameter_index()));
     };
-    attribute("input_output_alias", "{" + printed_list(module_.aliases().entries(), ", ", alias) + "}");
-    if (const xla::Module::ProgramShape& layout = module_.entry_layout(); layout.has_result()) {
-      attribute("entry_computation_layout",
-                fmt::format("{{({})->{}}}", printed_list(layout.parameters(), ", ", shape_text),
-                            shape_text(layout.result())));
-    }
-    attribute("buffer_donor", "{" + printed_list(module_.donors().entries(), ", ", donor) + "}");
-    attribute("frontend_attributes", frontend_attributes_text(module_.frontend_attributes()));
-    text_ += '\n';
+    attribute("input_output_alias", aliases_text(proto_.aliases().entries()));
+    attribute("buffer_donor", "{" + printed_list(proto_.donors().entries(), ", ", donor) + "}");
+    attribute("frontend_attributes", frontend_attributes_text(proto_.frontend_attributes()));
+    module_.attributes = std::exchange(attributes_, {});
   }
 
-  void print(const xla::Computation& computation) {
-    instructions_.clear();
-    for (const xla::Instruction& instruction : computation.instructions())
-      instructions_[local_id(instruction.id())] = &instruction;
-    text_ += fmt::format("\n{}{} {{\n", computation.id() == module_.entry_computation_id() ? "ENTRY " : "",
-                         computation_names_[computation.id()]);
-    std::unordered_set<const xla::Instruction*> printed;
-    const auto print_once = [&](const xla::Instruction& instruction) {
-      if (printed.insert(&instruction).second)
-        print(instruction, local_id(instruction.id()) == local_id(computation.root_id()));
+  ValueShape tuple_of(const google::protobuf::RepeatedPtrField<xla::Shape>& elements) {
+    ValueShape tuple;
+    for (const xla::Shape& element : elements) tuple.add_element(shape_of(element));
+    return tuple;
+  }
+
+  ValueShape shape_of(const xla::Shape& shape) {
+    if (shape.element_type() == kTupleType) return tuple_of(shape.tuple_shapes());
+    const auto list = [](const ProtoIntegers& values) { return std::vector(values.begin(), values.end()); };
+    const xla::Shape::Layout& own = shape.layout();
+    ArrayLayout layout{list(own.minor_to_major()), {}, own.element_size_in_bits(), own.memory_space()};
+    if (!own.tiles().empty()) layout.tile = list(own.tiles(0).values());
+    saw_tiles_ = saw_tiles_ || !layout.tile.empty();
+    const auto type = static_cast<std::size_t>(shape.element_type());
+    return module_.array(kElementTypes[type < kElementTypes.size() ? type : 0], list(shape.dimensions()), layout, {});
+  }
+
+  Computation build(const xla::Computation& proto) {
+    std::unordered_map<std::uint32_t, const xla::Instruction*> unplaced;
+    for (const xla::Instruction& own : proto.instructions()) unplaced[local_id(own.id())] = &own;
+    Computation computation{keep(computation_names_[proto.id()])};
+    places_.clear();
+    const auto place = [&](std::int64_t id) {
+      const auto found = unplaced.extract(local_id(id));
+      if (!found) return;
+      computation.instructions.push_back(build(*found.mapped()));
+      places_[found.key()] = static_cast<int>(computation.instructions.size()) - 1;
+      if (found.key() == local_id(proto.root_id())) computation.root = places_[found.key()];
     };
-    if (const auto schedule = schedules_.find(computation.id()); schedule != schedules_.end()) {
-      for (const std::int64_t id : *schedule->second) {
-        if (const auto found = instructions_.find(local_id(id)); found != instructions_.end())
-          print_once(*found->second);
+    for (const std::int64_t id : schedules_[proto.id()]) place(id);
+    for (const xla::Instruction& own : proto.instructions()) place(own.id());
+    return computation;
+  }
+
+  Instruction build(const xla::Instruction& instruction) {
+    const std::string_view opcode = keep(identifier(instruction.opcode()));
+    Instruction built{
+        .name = keep(identifier(instruction.name())), .opcode = opcode, .shape = shape_of(instruction.shape())};
+    if (opcode == "parameter") built.literal = keep(std::to_string(instruction.parameter_number()));
+    if (opcode == "constant") built.literal = keep(literal_text(instruction));
+    for (const std::int64_t id : instruction.operand_ids()) {
+      const auto found = places_.find(local_id(id));
+      if (found == places_.end()) {
+        throw module_.error({}, fmt::format("an operand of {} is not defined before it", in_quotes(built.name)),
+                            "dump the module again; part of it is missing");
       }
+      built.operands.push_back(found->second);
     }
-    for (const xla::Instruction& instruction : computation.instructions()) print_once(instruction);
-    text_ += "}\n";
-  }
-
-  void print(const xla::Instruction& instruction, bool is_root) {
-    const std::string& opcode = instruction.opcode();
-    const auto operand = [&](std::int64_t id) {
-      const auto found = instructions_.find(local_id(id));
-      return found == instructions_.end() ? fmt::format("%id.{}", id) : "%" + identifier(found->second->name());
-    };
-    text_ += fmt::format("  {}%{} = {} {}({})", is_root ? "ROOT " : "", identifier(instruction.name()),
-                         shape_text(instruction.shape()), identifier(opcode),
-                         opcode == "parameter"  ? std::to_string(instruction.parameter_number())
-                         : opcode == "constant" ? literal_text(instruction)
-                                                : printed_list(instruction.operand_ids(), ", ", operand));
     if (opcode == "get-tuple-element") attribute("index", std::to_string(instruction.tuple_index()));
-    print_arithmetic(instruction);
-    print_communication(instruction);
-    print_calls(instruction);
+    read_arithmetic(instruction);
+    read_communication(instruction);
+    read_calls(instruction);
     if (instruction.sharding().type() == kTiledSharding) attribute("sharding", "{devices=...}");
     attribute("frontend_attributes", frontend_attributes_text(instruction.frontend_attributes()));
-    print_metadata(instruction.metadata());
-    if (const std::string& config = backend_config(instruction); !config.empty())
-      attribute("backend_config", string_literal(config));
-    text_ += '\n';
+    if (instruction.has_metadata()) read_metadata(instruction.metadata());
+    attribute("backend_config", backend_config(instruction));
+    built.attributes = std::exchange(attributes_, {});
+    return built;
   }
 
-  void print_arithmetic(const xla::Instruction& instruction) {
+  void read_arithmetic(const xla::Instruction& instruction) {
     attribute("dimensions", instruction.dimensions());
     attribute("direction", identifier(instruction.comparison_direction()));
     attribute("fft_length", instruction.fft_length());
-    attribute("k", instruction.k());
-    attribute("dynamic_slice_sizes", instruction.dynamic_slice_sizes());
     attribute("slice_sizes", instruction.gather_slice_sizes());
-    if (!instruction.slices().empty()) {
-      const auto range = [](const auto& own) {
-        return fmt::format("[{}:{}:{}]", own.start(), own.limit(), own.stride());
-      };
-      attribute("slice", "{" + printed_list(instruction.slices(), ", ", range) + "}");
-    }
     if (!instruction.window().dimensions().empty()) attribute("window", window_text(instruction.window()));
     if (instruction.has_convolution()) {
       const xla::Instruction::ConvolutionDimensions& own = instruction.convolution();
@@ -288,7 +292,7 @@ class ModulePrinter {
       attribute("operand_precision", *most == 1 ? "{high}" : *most == 2 ? "{highest}" : "");
   }
 
-  void print_communication(const xla::Instruction& instruction) {
+  void read_communication(const xla::Instruction& instruction) {
     attribute("channel_id", instruction.channel_id());
     if (instruction.use_global_device_ids()) attribute("use_global_device_ids", "true");
     if (instruction.is_host_transfer()) attribute("is_host_transfer", "true");
@@ -298,18 +302,11 @@ class ModulePrinter {
     attribute("source_target_pairs", "{" + printed_list(instruction.pairs(), ",", pair) + "}");
   }
 
-  void print_calls(const xla::Instruction& instruction) {
+  void read_calls(const xla::Instruction& instruction) {
     const std::string& opcode = instruction.opcode();
     if (!instruction.custom_call_target().empty())
       attribute("custom_call_target", string_literal(instruction.custom_call_target()));
-    if (!instruction.async_execution_thread().empty())
-      attribute("async_execution_thread", string_literal(instruction.async_execution_thread()));
-    if (!instruction.aliases().empty()) {
-      const auto alias = [](const xla::Instruction::Alias& own) {
-        return fmt::format("{}: ({}, {})", braced(own.output_index()), own.operand(), braced(own.operand_index()));
-      };
-      attribute("output_to_operand_aliasing", "{" + printed_list(instruction.aliases(), ", ", alias) + "}");
-    }
+    attribute("output_to_operand_aliasing", aliases_text(instruction.aliases()));
     attribute("kind", identifier(instruction.fusion_kind()));
     const ProtoIntegers& called = instruction.called_computation_ids();
     if (called.empty()) return;
@@ -322,36 +319,34 @@ class ModulePrinter {
     attribute(opcode == "fusion" || opcode.starts_with("async") ? "calls" : "to_apply", name(called[0]));
   }
 
-  void print_metadata(const xla::Instruction::Metadata& metadata) {
-    std::string file = metadata.source_file();
-    std::string line = std::to_string(metadata.source_line());
-    if (const std::string place = frames_.users_line(metadata.stack_frame_id()); !place.empty()) {
-      file = place.substr(0, place.rfind(':'));
-      line = place.substr(place.rfind(':') + 1);
-    }
-    if (file.empty() && metadata.op_name().empty()) return;
-    attribute("metadata", fmt::format("{{op_name={} source_file={} source_line={}}}",
-                                      string_literal(metadata.op_name()), string_literal(file), line));
+  void read_metadata(const xla::Instruction::Metadata& metadata) {
+    const std::string source = module_.frames.users_line(metadata.stack_frame_id()).empty()
+                                   ? fmt::format("source_file={} source_line={}",
+                                                 string_literal(metadata.source_file()), metadata.source_line())
+                                   : fmt::format("stack_frame_id={}", metadata.stack_frame_id());
+    attribute("metadata", fmt::format("{{op_name={} {}}}", string_literal(metadata.op_name()), source));
   }
 
   const std::string& backend_config(const xla::Instruction& instruction) const {
     if (!instruction.has_backend_config_payload()) return instruction.backend_config();
     const xla::Instruction::Payload& payload = instruction.backend_config_payload();
-    const bool is_shared = !payload.has_value() && payload.index() >= 0 && payload.index() < module_.payloads_size();
-    return is_shared ? module_.payloads(static_cast<int>(payload.index())) : payload.value();
+    const bool is_shared = !payload.has_value() && payload.index() >= 0 && payload.index() < proto_.payloads_size();
+    return is_shared ? proto_.payloads(static_cast<int>(payload.index())) : payload.value();
   }
 
-  const xla::Module& module_;
-  StackFrames frames_;
+  const xla::Module& proto_;
+  std::shared_ptr<std::deque<std::string>> strings_ = std::make_shared<std::deque<std::string>>();
+  Module module_;
   std::unordered_map<std::int64_t, std::string> computation_names_;
-  std::unordered_map<std::int64_t, const ProtoIntegers*> schedules_;
-  std::unordered_map<std::uint32_t, const xla::Instruction*> instructions_;  // Of the computation being printed.
-  std::string text_;
+  std::unordered_map<std::int64_t, ProtoIntegers> schedules_;
+  std::unordered_map<std::uint32_t, int> places_;  // In the computation being built, by id.
+  Attributes attributes_;                          // Of the header or the instruction being built.
+  bool saw_tiles_ = false;
 };
 
 }  // namespace
 
-std::optional<PrintedModule> print_module_proto(std::string_view bytes) {
+std::optional<xla::Hlo> parse_hlo_proto(std::string_view bytes) {
   if (bytes.size() > std::numeric_limits<int>::max()) return std::nullopt;
   const auto size = static_cast<int>(bytes.size());
   xla::Hlo hlo;
@@ -360,12 +355,19 @@ std::optional<PrintedModule> print_module_proto(std::string_view bytes) {
     if (!hlo.mutable_module()->ParseFromArray(bytes.data(), size) || hlo.module().computations().empty())
       return std::nullopt;
   }
-  PrintedModule printed{ModulePrinter(hlo.module()).run()};
-  for (const auto& allocation : hlo.buffers().allocations()) {
-    if (allocation.memory_space() == 0 && allocation.size() > 0)
-      printed.hbm_bytes += static_cast<double>(allocation.size());
+  return hlo;
+}
+
+Module build_module(const xla::Hlo& proto, std::string file) {
+  return ModuleBuilder(proto.module(), std::move(file)).run();
+}
+
+double hbm_buffer_bytes(const xla::Hlo& proto) {
+  double bytes = 0;
+  for (const auto& allocation : proto.buffers().allocations()) {
+    if (allocation.memory_space() == 0 && allocation.size() > 0) bytes += static_cast<double>(allocation.size());
   }
-  return printed;
+  return bytes;
 }
 
 }  // namespace podsim::hlo

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <string_view>
+#include "models/workloads/hlo/module.h"
+#include "models/workloads/hlo/xla.pb.h"
 
 namespace podsim::hlo {
 
-struct PrintedModule {
-  std::string text;
-  double hbm_bytes = 0;  // Of the compiler's buffers, if the proto lists them.
-};
+// Takes an HloProto or an HloModuleProto. Returns nothing if the bytes are neither.
+std::optional<xla::Hlo> parse_hlo_proto(std::string_view bytes);
 
-// An HloProto or HloModuleProto as HLO text, so that both forms share one parser. The text is in the order of the
-// schedule, and has only the attributes that podsim reads. Returns nothing if the bytes are neither message.
-std::optional<PrintedModule> print_module_proto(std::string_view bytes);
+// The module is in the order of the schedule, and has only the attributes that podsim reads. Errors name `file`.
+Module build_module(const xla::Hlo& proto, std::string file);
+
+// Zero if the proto does not list the compiler's buffers.
+double hbm_buffer_bytes(const xla::Hlo& proto);
 
 }  // namespace podsim::hlo

@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <optional>
 
 #include "engine/base/text.h"
-#include "models/workloads/hlo/async_ops.h"
-#include "models/workloads/hlo/kernel_names.h"
 #include "models/workloads/hlo/scanner.h"
 
 namespace podsim::hlo {
@@ -27,12 +24,6 @@ std::string_view find_module_text(Module& module) {
     if (!longest || graph.size() > longest->size()) longest = graph;
   }
   return longest.value_or(text);
-}
-
-void copy_host_spaces(const ValueShape& from, ValueShape& to) {
-  if (from.space == MemorySpace::kHost) to.space = from.space;
-  for (std::size_t i = 0; i < std::min(from.elements.size(), to.elements.size()); ++i)
-    copy_host_spaces(from.elements[i], to.elements[i]);
 }
 
 class Parser {
@@ -70,7 +61,7 @@ class Parser {
     module_.attributes = attributes();
   }
 
-  // As in {(f32[8]{0}, f32[8]{0:S(5)})->f32[8]{0}}. It matters only where it puts arrays on the host.
+  // As in {(f32[8]{0}, f32[8]{0:S(5)})->f32[8]{0}}. It matters only where it puts arrays on the host, in S(5).
   void entry_layout() {
     const std::string_view text = module_.attributes["entry_computation_layout"];
     if (text.find("S(5)") == std::string_view::npos) return;
@@ -78,12 +69,7 @@ class Parser {
     scanner.expect("{");
     const ValueShape parameters = scanner.shape();
     scanner.expect("->");
-    module_.result_layout = scanner.shape();
-    for (Instruction& instruction : module_.computations[module_.entry].instructions) {
-      const auto number = static_cast<std::size_t>(to_integer(instruction.literal).value_or(-1));
-      if (instruction.opcode == "parameter" && number < parameters.elements.size())
-        copy_host_spaces(parameters.elements[number], instruction.shape);
-    }
+    module_.set_entry_layout(parameters, scanner.shape());
   }
 
   // Rows such as `3 {file_name_id=1 line=138}`. Each table refers only to those before it.
@@ -116,14 +102,8 @@ class Parser {
       const int id = append(instruction(computation, ids), computation, ids);
       if (is_root) computation.root = id;
     }
-    if (computation.instructions.empty())
-      throw module_.error(name, "this computation is empty", "dump the module again");
-    if (computation.root < 0) computation.root = static_cast<int>(computation.instructions.size()) - 1;
     attributes();
-    bind_late_operands(computation);
-    computation.instructions.shrink_to_fit();
-    module_.computation_ids[name] = static_cast<int>(module_.computations.size());
-    module_.computations.push_back(std::move(computation));
+    module_.add(std::move(computation));
   }
 
   static int append(Instruction instruction, Computation& computation, Ids& ids) {

@@ -36,7 +36,6 @@ class Scanner {
  private:
   void skip(bool newlines);
   std::string_view take(std::size_t length);
-  void apply_layout(std::string_view layout, double bits, ValueShape& shape);
 
   const Module& module_;
   std::string_view rest_;

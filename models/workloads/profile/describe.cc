@@ -19,7 +19,6 @@
 #include "models/workloads/hlo/graph_builder.h"
 #include "models/workloads/hlo/module_proto.h"
 #include "models/workloads/hlo/notice_codes.h"
-#include "models/workloads/hlo/parser.h"
 #include "models/workloads/hlo/tiling.h"
 #include "models/workloads/profile/bodiless_fusion.h"
 #include "models/workloads/profile/profiled_groups.h"
@@ -138,11 +137,10 @@ class Describer {
 
   void read_module() {
     try {
-      auto printed = hlo::print_module_proto(profiled_.proto);
-      if (!printed) throw InputError("", "it is no HloProto", "");
-      text_ = std::move(printed->text);
-      described_.hbm_bytes = printed->hbm_bytes;
-      module_ = hlo::parse_module(text_, profiled_.name);
+      const auto proto = hlo::parse_hlo_proto(profiled_.proto);
+      if (!proto) throw InputError("", "it is no HloProto", "");
+      described_.hbm_bytes = hlo::hbm_buffer_bytes(*proto);
+      module_ = hlo::build_module(*proto, profiled_.name);
       described_.devices = hlo::stated_devices(*module_);
       described_.gradient_bytes = hlo::gradient_bytes(*module_);
       // Only for a module without a schedule would the compiler's stand-in ask for the device's rates.
@@ -300,7 +298,6 @@ class Describer {
   const DeviceModel& device_;
   int cores_;
   Notices& notices_;
-  std::string text_;
   std::optional<hlo::Module> module_;
   OpsByOrigin from_module_;
   std::map<int, ProfiledCollective> collectives_;
