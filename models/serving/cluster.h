@@ -5,30 +5,10 @@
 #include <vector>
 
 #include "models/serving/costs/step_costs.h"
-#include "models/serving/gap_histogram.h"
 #include "models/serving/observer.h"
+#include "models/serving/record.h"
 
 namespace podsim::serving {
-
-// What came of one stream of requests.
-struct Record {
-  std::vector<RequestTimes> requests;
-  GapHistogram gaps;
-  Duration time{};
-  std::int64_t events = 0;
-
-  StepCost work;              // Summed over all stages of all replicas.
-  double prompt_seconds = 0;  // The part of its time that is spent on prompts.
-  double decode_steps = 0;
-  double decoded_requests = 0;  // Summed over those steps.
-
-  int preemptions = 0;
-  int restarts = 0;
-  std::int64_t prefix_hit_tokens = 0;
-  std::int64_t cache_peak = 0;
-  double transfer_bytes = 0;
-  double transfer_dcn_bytes = 0;
-};
 
 struct Listeners {
   Observer* observer = nullptr;

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "models/serving/policies/routers.h"
+#include "models/serving/serving.pb.h"
+
+namespace podsim::serving {
+
+// Holds the replicas, and hands each sequence to one that is alive.
+class Dispatcher {
+ public:
+  Dispatcher(Engine& engine, const ServingWorkload& workload, const Replica::Setup& setup, int replicas);
+
+  const std::deque<Replica>& replicas() const { return replicas_; }
+  void wake(const Rank& rank) { replicas_[rank.replica()].wake(); }
+
+  // The sequences of dead replicas must have been taken from them.
+  void set_alive(const std::vector<bool>& is_alive);
+  bool has_live_replica() const { return !prefillers_.empty() || !decoders_.empty(); }
+
+  // If no replica is left to prefill, those that decode do that too. If none is left at all, the sequence waits.
+  void dispatch(Sequence& sequence);
+
+  // Moves a sequence from a replica that only prefills to one that decodes, if there is one. Its cache stays behind.
+  void hand_over(Sequence& sequence);
+
+ private:
+  int prefill_replicas_;
+  RequestRouter route_;
+  std::deque<Replica> replicas_;
+  std::vector<Replica*> prefillers_;  // The live replicas that only prefill.
+  std::vector<Replica*> decoders_;    // All other live ones.
+};
+
+}  // namespace podsim::serving
