@@ -14,6 +14,11 @@ gtest_discover_tests(podsim_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOV
 
 add_subdirectory(fuzz)
 
+# The validation's scripts look for it beside podsim.
+add_executable(robust_fit validation/robust_fit_main.cc)
+target_link_libraries(robust_fit PRIVATE podsim_scenarios nlohmann_json::nlohmann_json)
+set_target_properties(robust_fit PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 # These use the binary and its files from outside, with the tools that users have. Each is named by its path.
 find_program(PODSIM_PYTHON python3 HINTS /usr/bin REQUIRED)
 file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)

@@ -9,18 +9,16 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import TypeAlias
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
 import held_out
 from cases import Case, Json, kernel_cases
 from chip_files import all_chips, figure, write_constants
+from robust_fit import Parameter, Vector, robust_fit
 from scores import errors_of, print_groups, print_totals
 
-Vector: TypeAlias = NDArray[np.float64]
 Constants = dict[tuple[str, str], float]  # By name and chip.
 
 TPUS = ("v2", "v3", "v4", "v4i", "v5e", "v5p", "v6e", "tpu7x")  # Those with a vector unit and VMEM.
@@ -42,13 +40,10 @@ START: Constants = {
     **{("mxu_efficiency", chip): 0.92 for chip in MEASURED},
     **{("hbm_efficiency", chip): 0.85 for chip in MEASURED},
 }
-SHARES = ("fused_vector_exposure", "mxu_efficiency", "hbm_efficiency")
+EFFICIENCIES = ("mxu_efficiency", "hbm_efficiency")
+SHARES = ("fused_vector_exposure", *EFFICIENCIES)
 NAMES = sorted({"pipeline_fill" if name == FILL else name for name, _ in START})
 
-KINK = 0.02  # Errors count by their size, but for a rounding of this width, about the noise between runs.
-PULL = 0.01
-PROBE = 0.02
-STEPS = 8
 LEAST_GROUP = 5  # A group of fewer rows counts for less.
 
 
@@ -94,33 +89,20 @@ class Predictor:
 
 
 def fit(predictor: Predictor, cases: list[Case], left_out: str = "") -> Constants:
-    """Gauss-Newton on logarithms, with rows reweighted so that it minimises the groups' mean absolute errors."""
+    """Minimises the sum of the groups' mean absolute errors, in logarithms."""
     sizes = collections.Counter(case.group for case in cases)
     weights = np.array([(case.group != left_out) / max(sizes[case.group], LEAST_GROUP) for case in cases])
     measured = np.array([case.measured for case in cases])
-    start = np.log(list(START.values()))
-    ceiling = np.array([0 if name in SHARES else np.inf for name, _ in START])
+    parameters = [
+        Parameter(name not in EFFICIENCIES, np.log(start), ceiling=0 if name in SHARES else None)
+        for (name, _), start in START.items()
+    ]
 
     def errors(x: Vector) -> Vector:
         logarithms: Vector = np.log(predictor.seconds(cases, dict(zip(START, np.exp(x)))) / measured)
         return logarithms
 
-    def loss(x: Vector) -> float:
-        return float(weights @ np.hypot(errors(x), KINK) + PULL * np.sum((x - start) ** 2) / 2)
-
-    x = start
-    for _ in range(STEPS):
-        here = errors(x)
-        slopes = np.array([(here - errors(x - probe)) / PROBE for probe in PROBE * np.eye(len(x))]).T
-        step = np.zeros(len(x))
-        for _ in range(50):
-            scaled = slopes.T * (weights / np.hypot(here + slopes @ step, KINK))
-            step = np.linalg.solve(scaled @ slopes + PULL * np.eye(len(x)), PULL * (start - x) - scaled @ here)
-        best = min((np.minimum(x + share * step, ceiling) for share in (1, 0.5, 0.2)), key=loss)
-        if loss(best) >= loss(x):
-            break
-        x = best
-    return dict(zip(START, np.exp(x)))
+    return dict(zip(START, np.exp(robust_fit(predictor.podsim, parameters, weights, errors))))
 
 
 def write(constants: Constants, cases: list[Case]) -> None:

@@ -7,18 +7,14 @@ takes the constants' effects on a time to add up; reported errors always come fr
 import collections
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cases import Case
+from robust_fit import PULL, Parameter, Vector, robust_fit
 from runner import STACK_CONSTANTS, TIMES, Runner, Values
 
-Vector: TypeAlias = NDArray[np.float64]
-
-KINK = 0.02  # Errors count by their size, but for a rounding of this width, about the noise between runs.
-PULL = 0.01  # Toward the start.
+KINK = 0.02  # As in robust_fit.cc, so that fits are compared by the loss that they minimised.
 LEAST_GAIN = 0.04  # A chip gets a value of its own if that takes this much off the sum of the groups' errors.
 LEAST_EFFECT = 0.02  # A constant is pinned down if a move by its prior's width adds this much to that sum.
 
@@ -52,6 +48,11 @@ class Constant:
         """The fit stays within what was simulated."""
         return np.clip(value, min(self.probes), max(self.probes))
 
+    def parameter(self, is_shared: bool) -> Parameter:
+        """The logarithm of a factor on the start. An owner's departure has no bounds, since it adds to the shared."""
+        bounds = [np.log(end(self.probes) / self.start) if is_shared else None for end in (min, max)]
+        return Parameter(self.is_cost, width=self.width, floor=bounds[0], ceiling=bounds[1])
+
     def cost(self, value: Vector) -> Vector:
         """What a time is roughly linear in."""
         return value if self.is_cost else 1 / value
@@ -81,7 +82,7 @@ class Table:
     def __init__(
         self, runner: Runner, cases: list[Case], constants: list[Constant], earlier: Callable[[Case], Values]
     ) -> None:
-        self.cases, self.constants = cases, constants
+        self.podsim, self.cases, self.constants = runner.podsim, cases, constants
         self.measured = np.array([case.measured for case in cases])
         starts = [earlier(case) | values_for(case, constants, {}) for case in cases]
         self.base = np.array([one.value for one in runner.predict_all(zip(cases, starts))])
@@ -99,24 +100,22 @@ class Table:
                 if own:
                     self.moves[constant, owner] = np.isin(np.arange(len(cases)), own).astype(float)
 
-    def errors(self, solution: Solution) -> tuple[Vector, dict[Constant, Vector]]:
-        """The logarithms of predicted over measured, and their slopes in the logarithm of each constant."""
-        times, slopes, rows = self.base.copy(), {}, np.arange(len(self.cases))
+    def errors(self, solution: Solution) -> Vector:
+        """The logarithms of predicted over measured."""
+        times, rows = self.base.copy(), np.arange(len(self.cases))
         for constant in dict.fromkeys(constant for constant, _ in solution):
             shift = np.sum([x * self.moves[key] for key, x in solution.items() if key[0] == constant], axis=0)
-            value = constant.start * np.exp(shift)
-            cost = constant.cost(constant.bounded(value))
+            cost = constant.cost(constant.bounded(constant.start * np.exp(shift)))
             knots, changes = constant.cost(np.array(constant.probes)), self.changes[constant]
             left = np.clip(np.searchsorted(knots, cost) - 1, 0, len(knots) - 2)
             rate = (changes[rows, left + 1] - changes[rows, left]) / (knots[left + 1] - knots[left])
             times += changes[rows, left] + rate * (cost - knots[left])
-            slopes[constant] = rate * cost * (1 if constant.is_cost else -1) * (value == constant.bounded(value))
-        times = np.maximum(times, 0.01 * self.base)
-        return np.log(times / self.measured), {constant: slope / times for constant, slope in slopes.items()}
+        logarithms: Vector = np.log(np.maximum(times, 0.01 * self.base) / self.measured)
+        return logarithms
 
 
 class Fit:
-    """Minimises the sum of the groups' mean absolute errors, by reweighted Gauss-Newton steps."""
+    """Chooses the unknowns that are worth fitting, by the sum of the groups' mean absolute errors."""
 
     def __init__(self, table: Table, left_out: str = "") -> None:
         self.table = table
@@ -124,24 +123,15 @@ class Fit:
         self.weights = np.array([(case.group != left_out) / sizes[case.group] for case in table.cases])
 
     def misfit(self, solution: Solution) -> float:
-        return float(self.weights @ np.hypot(self.table.errors(solution)[0], KINK))
+        return float(self.weights @ np.hypot(self.table.errors(solution), KINK))
 
     def loss(self, solution: Solution) -> float:
         return self.misfit(solution) + PULL * sum((x / key[0].width) ** 2 for key, x in solution.items()) / 2
 
-    def descend(self, solution: Solution) -> Solution:
-        pull = np.array([PULL / constant.width**2 for constant, _ in solution])
-        loss = self.loss(solution)
-        for _ in range(60 if solution else 0):
-            errors, by_constant = self.table.errors(solution)
-            slopes = np.array([by_constant[key[0]] * self.table.moves[key] for key in solution])
-            scaled, x = slopes * self.weights / np.hypot(errors, KINK), np.array(list(solution.values()))
-            step = np.clip(np.linalg.solve(scaled @ slopes.T + np.diag(pull), -pull * x - scaled @ errors), -1, 1)
-            best = min((dict(zip(solution, x + share * step)) for share in (2, 1, 0.25)), key=self.loss)
-            if self.loss(best) > loss - 1e-5:
-                break
-            solution, loss = best, self.loss(best)
-        return solution
+    def fit(self, unknowns: list[Unknown]) -> Solution:
+        parameters = [constant.parameter(is_shared=owner is None) for constant, owner in unknowns]
+        x = robust_fit(self.table.podsim, parameters, self.weights, lambda x: self.table.errors(dict(zip(unknowns, x))))
+        return dict(zip(unknowns, x))
 
     def is_pinned(self, key: Unknown, solution: Solution) -> bool:
         moved = (solution | {key: solution[key] + sign * key[0].width} for sign in (-1, 1))
@@ -149,10 +139,10 @@ class Fit:
 
     def solve(self) -> Solution:
         seen = [key for key, moves in self.table.moves.items() if self.weights @ moves > 0]
-        solution = self.descend({key: 0 for key in seen if key[1] is None})
+        solution = self.fit([key for key in seen if key[1] is None])
         while departures := [key for key in seen if key not in solution]:
-            best = min((self.descend(solution | {key: 0}) for key in departures), key=self.loss)
+            best = min((self.fit([*solution, key]) for key in departures), key=self.loss)
             if self.loss(best) > self.loss(solution) - LEAST_GAIN:
                 break
             solution = best
-        return self.descend({key: x for key, x in solution.items() if self.is_pinned(key, solution)})
+        return self.fit([key for key in solution if self.is_pinned(key, solution)])

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 HERE = Path(__file__).resolve().parent
@@ -41,6 +42,14 @@ def test_no_figure_of_a_chip_has_two_sources(load):
         lists = [json.loads(source[1]) for source in files.SOURCE.finditer(files.path_of(chip).read_text())]
         counts = collections.Counter(name for names in lists for name in names)
         assert counts and max(counts.values()) == 1, (chip, counts.most_common(3))
+
+
+def test_the_lent_fitter_finds_a_median_within_its_bounds(podsim, load):
+    fitter = load("robust_fit")
+    readings = np.array([0.2, 0.2, 0.2, 0.2, 3, 1])
+    parameters = [fitter.Parameter(True), fitter.Parameter(True, ceiling=0.5)]
+    x = fitter.robust_fit(str(podsim.binary), parameters, np.ones(6), lambda x: x[[0, 0, 0, 0, 0, 1]] - readings)
+    assert x == pytest.approx([0.2, 0.5], abs=0.01)
 
 
 def test_the_fit_shares_what_it_can_and_never_sees_the_group_left_out(podsim, load):

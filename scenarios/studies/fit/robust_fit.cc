@@ -20,7 +20,6 @@ using Eigen::MatrixXd;
 using Eigen::VectorXd;
 
 constexpr double kKink = 0.02;        // About the noise between runs.
-constexpr double kPull = 0.03;        // Moving a parameter by its width must gain half this much error in some group.
 constexpr double kProbe = 0.03;       // The step of a finite difference.
 constexpr double kLargestRadius = 3;  // Of the trust region, in widths.
 
@@ -30,9 +29,10 @@ struct FitLoss {
   ArrayXd weights;
   ArrayXd start;
   ArrayXd width;
+  double pull;
 
   double operator()(const ArrayXd& x, const ArrayXd& errors) const {
-    return (weights * smooth_abs(errors)).sum() + kPull * ((x - start) / width).square().sum() / 2;
+    return (weights * smooth_abs(errors)).sum() + pull * ((x - start) / width).square().sum() / 2;
   }
 };
 
@@ -88,7 +88,7 @@ struct Subproblem {
   int operator()(const VectorXd& x, VectorXd& residuals) const {
     const ArrayXd errors = model.errors_at(x);
     residuals.head(rows()) = errors * (2 * loss.weights / (smooth_abs(errors) + kKink)).sqrt();
-    residuals.segment(rows(), inputs()) = std::sqrt(kPull) * (x.array() - loss.start) / loss.width;
+    residuals.segment(rows(), inputs()) = std::sqrt(loss.pull) * (x.array() - loss.start) / loss.width;
     residuals.tail(inputs()) = kPenalty * (x.array() - clamped(x));
     return 0;
   }
@@ -99,7 +99,7 @@ struct Subproblem {
     jacobian.setZero();
     jacobian.topRows(rows()) = gains.asDiagonal() * model.slopes_at(x);
     for (Index j = 0; j < inputs(); ++j) {
-      jacobian(rows() + j, j) = std::sqrt(kPull) / loss.width[j];
+      jacobian(rows() + j, j) = std::sqrt(loss.pull) / loss.width[j];
       jacobian(rows() + inputs() + j, j) = x[j] < low[j] || x[j] > high[j] ? kPenalty : 0;
     }
     return 0;
@@ -117,7 +117,7 @@ class RobustFit {
       : problem_(problem),
         threads_(threads),
         loss_{ArrayXd::Map(problem.weights.data(), std::ssize(problem.weights)), each(&Parameter::start),
-              each(&Parameter::width)},
+              each(&Parameter::width), problem.pull},
         is_free_(ArrayXd::Ones(loss_.start.size())),
         x_(loss_.start),
         errors_(evaluate(x_)),
@@ -205,7 +205,6 @@ class RobustFit {
   // Takes steps without measuring slopes, until they gain nothing. It says whether it took any.
   bool step_until_stalled() {
     constexpr int kMostTrials = 6;
-    constexpr double kLeastGain = 1e-3;
     const ArrayXd began_at = x_;
     for (int trials = 0; trials < kMostTrials; ++trials) {
       const Surrogate model(x_, errors_, slopes_ * is_free_.matrix().asDiagonal());
@@ -214,7 +213,7 @@ class RobustFit {
                             (x_ + reach).min(each(&Parameter::ceiling))};
       const ArrayXd trial = (is_free_ > 0).select(subproblem.minimum_from(x_), x_);
       const double loss = loss_(x_, errors_);
-      if (!(loss_(trial, model.errors_at(trial)) < (1 - kLeastGain) * loss)) break;
+      if (!(loss_(trial, model.errors_at(trial)) < (1 - problem_.least_gain) * loss)) break;
       const ArrayXd errors = evaluate(trial);
       if (loss_(trial, errors) < loss) {
         move_to(trial, errors);
@@ -240,7 +239,7 @@ class RobustFit {
 
   // Laplace's approximation, in which the loss divided by the pull is the negative logarithm of the posterior.
   MatrixXd covariance_with(const MatrixXd& slopes) const {
-    const VectorXd precisions = loss_.weights / smooth_abs(errors_) / kPull;
+    const VectorXd precisions = loss_.weights / smooth_abs(errors_) / loss_.pull;
     const MatrixXd weighted = precisions.asDiagonal() * slopes;
     MatrixXd information = slopes.transpose().lazyProduct(weighted);
     information.diagonal() += loss_.width.square().inverse().matrix();

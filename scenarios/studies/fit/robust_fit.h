@@ -26,6 +26,9 @@ struct FitProblem {
 
   // The signed error of one measurement. Several threads call it at once.
   std::function<double(int measurement, const std::vector<double>& x)> error;
+
+  double pull = 0.03;        // Moving a parameter by its width must gain half this much error in some group.
+  double least_gain = 1e-3;  // A step is tried only if it promises to take this share off the loss.
 };
 
 struct FitResult {
