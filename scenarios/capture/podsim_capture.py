@@ -9,14 +9,20 @@
 
 import json
 import os
+import shutil
 import tempfile
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 # Slice names count cores on these chips, and each has one device to a chip of two cores.
 _MEGACORE = ("v4", "v5p")
-_MANY_DEVICES_HINT = "JAX compiles for at most 2,048 fake devices. Use podsim.predict, which needs none."
+_LISTING = ".podsim-capture"  # Each line has the name of a file that was written, a tab and its fingerprint.
+_MANY_DEVICES_HINT = (
+    "JAX 0.10 compiles for at most 2,048 fake devices. Use JAX 0.4.38 for up to 4,096, "
+    "or podsim's `transformer` workload for any size."
+)
 
 
 class Step(NamedTuple):
@@ -65,7 +71,10 @@ def partitioned_hlo(step: Step) -> str:
 def capture(
     function: Any, arguments: Sequence[Any], mesh: Any, folder: str | Path, chip: str = "v5p", tokens: int | None = None
 ) -> Path:
-    """Writes the HLO and a scenario for `podsim run` into `folder`, and returns the scenario's path."""
+    """Writes the HLO and a scenario for `podsim run` into `folder`, and returns the scenario's path.
+
+    It replaces only files that it wrote itself and that are unchanged. For any other it raises FileExistsError.
+    """
     return _write([Step(function, arguments, mesh, tokens)], Path(folder), chip)
 
 
@@ -88,14 +97,53 @@ def _fields(step: Step, chip: str) -> dict[str, Any]:
 
 
 def _write(steps: list[Step], folder: Path, chip: str) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    for step in steps:
-        (folder / f"step-{step.mesh.size}.hlo").write_text(partitioned_hlo(step))
+    modules = {f"step-{step.mesh.size}.hlo": step for step in steps}
+    _check_outputs(folder, [*modules, "scenario.yaml"])  # Before the long work.
+    files = {name: partitioned_hlo(step) for name, step in modules.items()}
     points = [_fields(step, chip) for step in steps]
     hlo = {"path": "step-{devices}.hlo"} | ({"tokens": steps[0].tokens} if steps[0].tokens else {})
     scenario = {"system": {"slice": points[0]["system.slice"]}, "mesh": points[0]["mesh"], "workload": {"hlo": hlo}}
     if len(steps) > 1:
         scenario["sweep"] = [{"together": [{"path": key, "values": [one[key] for one in points]} for key in points[0]]}]
-    path = folder / "scenario.yaml"
-    path.write_text("".join(f"{key}: {json.dumps(value)}\n" for key, value in scenario.items()))
-    return path
+    files["scenario.yaml"] = "".join(f"{key}: {json.dumps(value)}\n" for key, value in scenario.items())
+    _replace_together(folder, {name: text.encode() for name, text in files.items()})
+    return folder / "scenario.yaml"
+
+
+# This module stands alone, so it has its own copy of podsim's rule for outputs.
+def _fingerprint(content: bytes) -> str:
+    return f"{len(content)} bytes, crc32 {zlib.crc32(content):08x}"
+
+
+def _check_outputs(folder: Path, names: Sequence[str]) -> dict[str, str]:
+    """Raises unless each name is free or holds what was written there. Returns the folder's listing."""
+    lines = (folder / _LISTING).read_text(errors="replace").splitlines() if (folder / _LISTING).exists() else []
+    listed = dict(line.split("\t", 1) for line in lines if "\t" in line)
+    for path in (folder / name for name in names if (folder / name).exists()):
+        if not path.is_file() or _fingerprint(path.read_bytes()) != listed.get(path.name):
+            raise FileExistsError(f"{path} is not as podsim wrote it; choose another folder, or move that file away")
+        if not path.stat().st_mode & 0o222 or not os.access(path, os.W_OK):
+            raise PermissionError(f"{path} is read-only; write elsewhere, or make it writable")
+    return listed
+
+
+def _replace_together(folder: Path, files: dict[str, bytes]) -> None:
+    """No file is replaced until all are written whole. One that is replaced keeps its mode, and a link stays a link."""
+    listed = _check_outputs(folder, list(files)) | {name: _fingerprint(content) for name, content in files.items()}
+    listing = "".join(f"{name}\t{fingerprint}\n" for name, fingerprint in listed.items()).encode()
+    folder.mkdir(parents=True, exist_ok=True)
+    targets: dict[Path, Path] = {}
+    try:
+        for name, content in (files | {_LISTING: listing}).items():
+            target = (folder / name).resolve()
+            temporary = target.with_name(f".podsim-{os.getpid()}-{len(targets)}.tmp")
+            targets[temporary] = target
+            temporary.touch()
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.write_bytes(content)
+        for temporary, target in targets.items():
+            temporary.replace(target)
+    finally:
+        for temporary in targets:
+            temporary.unlink(missing_ok=True)
