@@ -19,11 +19,11 @@ struct TakenRow {
   std::string_view text;  // As the file has it.
   bool is_closed = true;
 
-  // Where in it quotes open.
+  // Offsets in `text` of opening quotes: the last one; the first whose cell spans lines; and the first whose cell spans
+  // lines or separators and goes on after its closing quote.
   std::size_t last_quote = 0;
-  std::size_t joining_quote = std::string_view::npos;  // The first that holds a line's end.
-  std::size_t loose_quote =
-      std::string_view::npos;  // The first that holds that or a separator, and closes in mid-cell.
+  std::size_t joining_quote = std::string_view::npos;
+  std::size_t loose_quote = std::string_view::npos;
 };
 
 // Takes one row off `text`.
@@ -212,15 +212,20 @@ void read_table_with(std::string_view text, const std::string& file, const std::
     if (!has_lines) return;
 
     // Two stray quotes can make valid CSV. But a real cell splits its row between its first and last line, whereas
-    // here each of them is a whole row.
+    // here each of them is a whole row or a comment. A text may end in a heading, so a comment counts only below a row.
     const std::size_t cells = is_remark ? width : std::min(width, row.cells_.size());
     std::vector<std::size_t> numbers;
     for (const std::size_t at : row.positions_) {
       if (!is_remark && at < cells && looks_like_number(row.cells_[at].text)) numbers.push_back(at);
     }
     const std::vector<std::string_view> lines = split(taken.text, '\n');
-    if ((is_remark || looks_like_row(lines.front(), separator, cells, numbers)) &&
-        looks_like_row(lines.back(), separator, cells, numbers)) {
+    const auto is_row = [&](std::string_view one) { return looks_like_row(one, separator, cells, numbers); };
+    const auto is_short_row = [&](std::string_view one) {
+      return looks_like_row(one, separator, numbers.empty() ? cells : std::ranges::max(numbers) + 1, numbers);
+    };
+    const bool ends_in_comment = trim(lines.back()).starts_with('#');
+    if ((is_remark || is_row(lines.front())) &&
+        (is_row(lines.back()) || (ends_in_comment && std::any_of(lines.begin() + 1, lines.end() - 1, is_short_row)))) {
       refuse(taken.joining_quote,
              fmt::format("this quote makes one row of lines {} to {}, which look like rows of their own", row.line_,
                          line - 1),

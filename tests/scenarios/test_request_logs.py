@@ -111,6 +111,13 @@ def test_a_stray_quote_is_refused_at_its_line(podsim, prompts, line, place, end)
     assert f"log:{line}:" in error and "remove the quote" in error
 
 
+@pytest.mark.parametrize("rows", ['0,100,10,"a\n1,200,10,b', '0,100,10,"a\n1,200,10', '# so,"far\n1,200,10,b'])
+def test_a_quote_that_closes_in_a_comment_hides_no_rows(podsim, rows):
+    log = f'arrival_s,input_tokens,output_tokens,note\n{rows}\n# end"\n3,1,1,d\n'
+    error = podsim("run", scenario(podsim, log), "--no-timeline", status=2).stderr
+    assert "log:2:" in error and "remove the quote" in error
+
+
 def test_a_quote_in_a_comment_hides_no_rows(podsim):
     log = with_prompts(["hello", 'a nail of 5"', "hello"]).replace("\n", '\n# so far,"so good\n', 1)
     assert "log:2:10: error: this quote" in podsim("run", scenario(podsim, log), "--no-timeline", status=2).stderr
@@ -126,6 +133,7 @@ def test_a_quote_in_a_comment_hides_no_rows(podsim):
         '"Buy\n1 apple, 2 pears, 3 plums, and milk"',
         '"\n1,2,3,4\n"',
         '"# A heading\nand text"',
+        '"Text,\nmore text\n# and a heading"',
         '"Well, well" she said',
         'a nail of 5"',
     ],
