@@ -45,9 +45,10 @@ std::optional<double> chip_price(const Chip& chip, Billing::Pricing pricing, Not
                                                       : "price_3_years";
   const auto* field = Chip::descriptor()->FindFieldByName(figure);
   if (!Chip::GetReflection()->HasField(chip, field)) {
-    notices.warn("unknown_price",
+    // To choose a pricing is to ask for the cost.
+    notices.add({"unknown_price", pricing == Billing::ON_DEMAND ? Notices::Level::kNote : Notices::Level::kWarning,
                  fmt::format("{} has no known {}, so its cost is unknown, and 0 in JSON; set system.override.{}",
-                             chip.name(), figure, figure));
+                             chip.name(), figure, figure)});
     return std::nullopt;
   }
   if (is_estimated(chip, figure))

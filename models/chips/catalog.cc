@@ -146,7 +146,7 @@ void warn_of_provisional_figures(const Chip& chip, Notices& notices) {
     if (source.status() != Chip::Source::PROVISIONAL || std::ranges::none_of(source.figures(), stands)) continue;
     notices.warn(
         "provisional_chip",
-        fmt::format("{} has no datasheet yet, so some of its figures are provisional; `podsim chips` shows which",
+        fmt::format("{0} has no datasheet yet, so some of its figures are provisional; `podsim chips {0}` shows which",
                     chip.name()));
   }
 }

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "engine/base/text.h"
 #include "engine/sim/time.h"
 #include "models/fleet/cube_allocator.h"
 #include "topology/placement/slice_rules.h"
@@ -19,7 +20,7 @@ constexpr double kAssumedRepair = kDay;  // Repair times are not published.
 
 // Returns how many events one such part is expected to have.
 double complete_part(FleetWorkload::Part& part, const char* name, double daily_failures, double horizon,
-                     Notices& notices) {
+                     std::vector<std::string>& assumed) {
   if (!part.has_fails_every()) part.set_fails_every(kDay / daily_failures);
   if (part.has_availability()) {
     if (part.has_repair_time()) throw InputError(name, "both `repair_time` and `availability` are given", "keep one");
@@ -27,8 +28,7 @@ double complete_part(FleetWorkload::Part& part, const char* name, double daily_f
     part.clear_availability();
   }
   if (!part.has_repair_time()) {
-    notices.warn("assumed_repair_time",
-                 fmt::format("no repair time is published for a failed {}; a day is assumed", name));
+    assumed.emplace_back(name);
     part.set_repair_time(kAssumedRepair);
   }
   return 1 + 2 * horizon / (part.fails_every() + part.repair_time());
@@ -90,12 +90,17 @@ void complete_fleet(FleetWorkload& workload, const Fabric& pod, Notices& notices
   const double horizon = workload.horizon();
   if (horizon > to_seconds(kTimeLimit))
     throw InputError("horizon", "the horizon is past the limit of 100 days", "use more seeds in place of more days");
+  std::vector<std::string> assumed;
   double events =
-      pod.hosts_per_slice() * complete_part(*workload.mutable_host(), "host", kHostFailures, horizon, notices);
+      pod.hosts_per_slice() * complete_part(*workload.mutable_host(), "host", kHostFailures, horizon, assumed);
   events +=
-      kCablesPerChip * pod.chips() * complete_part(*workload.mutable_link(), "link", kCableFailures, horizon, notices);
+      kCablesPerChip * pod.chips() * complete_part(*workload.mutable_link(), "link", kCableFailures, horizon, assumed);
   events += OpticalPod::switch_count(pod.spec().cube_side()) *
-            complete_part(*workload.mutable_optical_switch(), "optical_switch", kSwitchFailures, horizon, notices);
+            complete_part(*workload.mutable_optical_switch(), "optical_switch", kSwitchFailures, horizon, assumed);
+  if (!assumed.empty()) {
+    notices.note("assumed_repair_time",
+                 fmt::format("no repair time is published for a failed {}; a day is assumed", join(assumed, " or ")));
+  }
   for (int i = 0; i < workload.jobs_size(); ++i) {
     FleetWorkload::Job& job = *workload.mutable_jobs(i);
     within(fmt::format("jobs[{}].shape", i), [&] { check_job(job, pod, notices); });

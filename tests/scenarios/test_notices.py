@@ -6,7 +6,8 @@ import pytest
 EXAMPLES = Path(__file__).resolve().parents[2] / "scenarios/examples"
 WORK = {"transformer": {"model": "mixtral-8x7b", "batch": 128, "sequence": 8192}}
 STEP = {"system": {"slice": "v5p-128"}, "mesh": "fsdp=-1", "workload": WORK}
-REPLAY = {"system": {"slice": "v6e-8"}, "workload": {"profile": {"path": str(EXAMPLES / "data/synthetic.xplane.pb.gz")}}}
+PROFILE = str(EXAMPLES / "data/synthetic.xplane.pb.gz")
+REPLAY = {"system": {"slice": "v6e-8"}, "workload": {"profile": {"path": PROFILE}}}
 
 
 def test_a_plain_run_has_only_notes_and_prints_them_when_asked(podsim):
@@ -14,6 +15,27 @@ def test_a_plain_run_has_only_notes_and_prints_them_when_asked(podsim):
     notices = podsim.json(*run)["notices"]
     assert podsim(*run).stderr == "" and "estimated_power" in [notice["code"] for notice in notices]
     assert podsim(*run, "--verbose").stderr.splitlines() == [f"note: {notice['text']}" for notice in notices]
+
+
+@pytest.mark.parametrize(
+    "name, code",
+    [("llama-hlo-full-pod", "split_physical_axes"), ("fleet", "assumed_repair_time"), ("boardfly", "unknown_price")],
+)
+def test_an_assumption_that_nobody_asked_about_is_one_note(podsim, name, code):
+    notices = podsim.json("run", EXAMPLES / f"{name}.yaml", "--no-timeline")["notices"]
+    assert [notice["level"] for notice in notices if notice["code"] == code] == ["note"]
+
+
+@pytest.mark.parametrize(
+    "asked, code",
+    [
+        ({"system": {"chip": "v4i", "shape": "2x2", "pricing": "one_year"}}, "unknown_price"),
+        (STEP | {"mesh": "a=4,b=8,c=2", "placement": {"axes": {"a": "x"}}}, "split_physical_axes"),
+    ],
+)
+def test_it_is_a_warning_where_the_scenario_asks(podsim, asked, code):
+    notices = podsim.summary(asked | {"workload": {"collective": {"kind": "all_gather", "size": "1 MB"}}})["notices"]
+    assert [notice["level"] for notice in notices if notice["code"] == code] == ["warning"]
 
 
 def test_warnings_are_the_texts_of_the_notices_of_that_level(podsim):
@@ -24,7 +46,8 @@ def test_warnings_are_the_texts_of_the_notices_of_that_level(podsim):
 
 def test_no_name_steers_the_terminal(podsim):
     name = "a\x1b[2J\x07\x9b\x7f\rb"
-    podsim.write("s.yaml", STEP | {"workload": {"program": {"ops": [{"delay": "1 s", "name": name}], "assumptions": [name]}}})
+    program = {"ops": [{"delay": "1 s", "name": name}], "assumptions": [name]}
+    podsim.write("s.yaml", STEP | {"workload": {"program": program}})
     named = ["--set", f'system.override.name="{name}"']
     commands = [["run", "s.yaml", "--verbose", *named], ["report", "s.h5"], ["run", f"{name}.yaml"]]
     printed = "".join(done.stdout + done.stderr for done in (podsim(*command, status=(0, 2)) for command in commands))

@@ -180,10 +180,10 @@ std::vector<DeviceId> order_devices(const Fabric& fabric, const std::vector<Mesh
   const Factors sides = sides_of(fabric);
   const Assignment pinned = pinned_by_user(sides, axes, choice);
   if (const auto whole = assign(sides, axes, pinned, false)) return expand(sides, *whole);
-  notices.warn("split_physical_axes",
+  notices.add({"split_physical_axes", choice.axes().empty() ? Notices::Level::kNote : Notices::Level::kWarning,
                fmt::format("mesh {} does not fit on whole axes of {}, so physical axes are split, as JAX does with "
                            "allow_split_physical_axes",
-                           spec.mesh(), fabric.shape().text(fabric.spec().torus_dimensions())));
+                           spec.mesh(), fabric.shape().text(fabric.spec().torus_dimensions()))});
   return expand(sides, *assign(sides, axes, pinned, true));
 }
 
