@@ -6,6 +6,7 @@
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/field_reference.h"
+#include "scenarios/input/files.h"
 #include "scenarios/input/json_schema.h"
 #include "scenarios/scenario.pb.h"
 
@@ -15,10 +16,9 @@ namespace {
 constexpr const char* kSchemaFile = "podsim.schema.json";
 constexpr const char* kStarters[] = {
 #include "scenarios/cli/starter.inc"
-#include "scenarios/input/files.h"
 };
 
-// That of any release, which differ in their fields.
+// Each release writes a different schema, so this looks only for podsim's definition of a workload.
 bool is_own_schema(const std::filesystem::path& path) {
   try {
     const Document schema = parse_argument(read_file(path, kLargestDocument), "");

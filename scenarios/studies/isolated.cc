@@ -108,7 +108,7 @@ int run_in_child(const IsolatedWork& work, const std::vector<int>& indices, Boar
   return WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
-// Returns what ended those indices that it leaves under way.
+// Runs the indices. Any that is still under way afterwards was cut short, and the returned message says by what.
 std::string run_some(const IsolatedWork& work, const std::vector<int>& indices, Board& board) {
   constexpr const char* kOutOfMemory = "podsim ran out of memory";
   if (work.where == IsolatedWork::Where::kThisProcess) {
