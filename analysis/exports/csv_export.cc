@@ -121,10 +121,7 @@ std::string summary_table(const Summary& summary) {
 
 std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder, Outputs outputs) {
   FileSet set{"tables"};
-  if (!file.is(kSweepFormat)) {
-    set.files.emplace_back("summary.csv", Spool(summary_table(read_summary(file))));
-    set.inputs = file.text("scenario");  // The run may have read a table of an earlier export.
-  }
+  if (!file.is(kSweepFormat)) set.files.emplace_back("summary.csv", Spool(summary_table(read_summary(file))));
   const TableWriter writer(file);
   const std::vector<Table> tables = tables_of(file);
   for (const Table& table : tables) set.files.emplace_back(name_of(table, tables, file), writer.write(table));

@@ -73,7 +73,7 @@ std::string run_page(const Hdf5Reader& file, const std::optional<Timeline>& time
       {"faults", faults},
       {"parts", parts},
       {"sections", sections_data(sections_of(listed, kRowsInTable, [](const std::string& name) { return name; }))},
-      {"scenario", file.text("scenario")},
+      {"scenario", file.scenario()},
       {"timeline", timeline ? timeline_data(*timeline) : Json()},
       {"serving", file.is(kServingFormat) ? serving_data(file, seconds) : Json()},
       {"fleet", file.is(kFleetFormat) ? fleet_data(file, seconds) : Json()},

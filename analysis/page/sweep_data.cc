@@ -5,6 +5,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "analysis/summary/stored_notices.h"
 #include "engine/base/notices.h"
 #include "engine/base/text.h"
 
@@ -48,6 +49,7 @@ Json sweep_warnings(const SweepResults& results) {
     std::vector<std::string_view> own_codes = split(codes[point], ' ');
     own_codes.resize(own.size());
     for (std::size_t i = 0; i < own.size(); ++i) {
+      if (own_codes[i].empty() && notice_of_uncoded(std::string(own[i])).level == Notices::Level::kNote) continue;
       if (!own[i].empty() && own_codes[i] != kDoesNotFit) ++counts[std::string(own[i])];  // The status shows that.
     }
   }
@@ -71,12 +73,9 @@ Json sweep_data(const SweepResults& results, const SweepReport& report) {
     if (array.type == Hdf5Reader::Array::Type::kText && !array.name.starts_with("warning") && array.name != "timeline")
       texts[array.name] = results.texts(array.name);
   }
-  return {{"sweep", json_of(report)},
-          {"varied", results.varied()},
-          {"texts", std::move(texts)},
-          {"numbers", std::move(numbers)},
-          {"warnings", sweep_warnings(results)},
-          {"scenario", results.file().scenario_attribute()}};
+  return {
+      {"sweep", json_of(report)},      {"varied", results.varied()},          {"texts", std::move(texts)},
+      {"numbers", std::move(numbers)}, {"warnings", sweep_warnings(results)}, {"scenario", results.file().scenario()}};
 }
 
 }  // namespace podsim

@@ -17,15 +17,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Errors name `shown`.
-void write_to(const fs::path& path, int flags, const Spool& content, const fs::path& shown) {
-  struct stat replaced {};
-  const bool keeps_mode = (flags & O_CREAT) != 0 && stat(shown.c_str(), &replaced) == 0;
-  const mode_t mode = keeps_mode ? replaced.st_mode & 0777 : 0666;
-  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, mode);
+// Closes the descriptor. Errors name `shown`.
+void write_to(int descriptor, const Spool& content, const fs::path& shown) {
   std::unique_ptr<FILE, int (*)(FILE*)> file(descriptor < 0 ? nullptr : fdopen(descriptor, "w"), std::fclose);
   if (!file) fail_to_write(shown, errno);
-  if (keeps_mode) fchmod(descriptor, mode);  // For what the umask took. It fails only where files have no modes.
   content.for_each_block([&](std::string_view block) {
     if (std::fwrite(block.data(), 1, block.size(), file.get()) != block.size()) fail_to_write(shown, errno);
   });
@@ -33,6 +28,17 @@ void write_to(const fs::path& path, int flags, const Spool& content, const fs::p
   // systems have nothing to flush, and say so with EINVAL.
   if (std::fflush(file.get()) != 0 || (fsync(descriptor) != 0 && errno != EINVAL) || std::fclose(file.release()) != 0)
     fail_to_write(shown, errno);
+}
+
+// Creates `path` with the mode of the file that it will replace.
+int create_like(const fs::path& path, const fs::path& replaced) {
+  struct stat old {};
+  const bool keeps_mode = stat(replaced.c_str(), &old) == 0 || stat(aside_of(replaced).c_str(), &old) == 0;
+  const mode_t mode = keeps_mode ? old.st_mode & 0777 : 0666;
+  const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, mode);
+  // For what the umask took. It fails only where files have no modes.
+  if (descriptor >= 0 && keeps_mode) fchmod(descriptor, mode);
+  return descriptor;
 }
 
 // Renames that are undone unless all succeed, and temporary files that go in either case.
@@ -74,13 +80,23 @@ class Transaction {
 
 }  // namespace
 
+fs::path target_of(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code ignored;
+  for (int links = 0; links < kMostLinks && fs::is_symlink(path, ignored); ++links)
+    path = path.parent_path() / fs::read_symlink(path, ignored);
+  return path;
+}
+
+fs::path aside_of(const fs::path& path) { return target_of(path) += ".podsim-old"; }
+
 void swap_files(const std::vector<FileChange>& changes) {
   Transaction transaction;
   std::vector<std::pair<fs::path, fs::path>> fresh;
   for (const FileChange& change : changes) {
     if (change.content == nullptr) continue;
     fresh.emplace_back(transaction.temporary_beside(change.path), change.path);
-    write_to(fresh.back().first, O_CREAT | O_EXCL, *change.content, change.path);
+    write_to(create_like(fresh.back().first, change.path), *change.content, change.path);
   }
   const bool is_one_rename = changes.size() == 1 && fresh.size() == 1;
   for (auto change = changes.rbegin(); change != changes.rend() && !is_one_rename; ++change)
@@ -89,7 +105,10 @@ void swap_files(const std::vector<FileChange>& changes) {
   transaction.commit();
 }
 
-void write_to_device(const fs::path& path, const Spool& content) { write_to(path, 0, content, path); }
+void write_in_place(const fs::path& path, std::optional<int> descriptor, const Spool& content) {
+  write_to(descriptor ? fcntl(*descriptor, F_DUPFD_CLOEXEC, 0) : open(path.c_str(), O_WRONLY | O_CLOEXEC), content,
+           path);
+}
 
 void fail_to_write(const fs::path& path, int error) {
   throw MachineError(fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(error)));

@@ -6,8 +6,13 @@
 
 #include "analysis/storage/spool.h"
 
-// How Outputs reach the disk. Each of these throws a MachineError.
+// How Outputs reach the disk. A failure is a MachineError.
 namespace podsim {
+
+// Where a symbolic link leads, even if nothing is there yet.
+std::filesystem::path target_of(std::filesystem::path path);
+// Where a file is kept while its successor is made. That is beside a link's target, so the link stays.
+std::filesystem::path aside_of(const std::filesystem::path& path);
 
 struct FileChange {
   std::filesystem::path path;
@@ -18,8 +23,8 @@ struct FileChange {
 // Makes all the changes, or none. Even a crash of the machine leaves no new file among old ones.
 void swap_files(const std::vector<FileChange>& changes);
 
-// For a device or a pipe, which a rename would replace.
-void write_to_device(const std::filesystem::path& path, const Spool& content);
+// For a device, a pipe, or a file that is open at `descriptor`. A rename would replace these.
+void write_in_place(const std::filesystem::path& path, std::optional<int> descriptor, const Spool& content);
 
 [[noreturn]] void fail_to_write(const std::filesystem::path& path, int error);
 

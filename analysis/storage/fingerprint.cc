@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
-#include <fstream>
+#include <memory>
 
 namespace podsim {
 namespace {
@@ -32,10 +32,12 @@ std::string fingerprint_of(const Spool& content) {
 
 std::string fingerprint_of_file(const std::filesystem::path& path) {
   Fingerprint fingerprint;
-  std::ifstream file(path, std::ios::binary);
+  const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), &gzclose);
   std::string block(std::size_t{1} << 16, '\0');
-  while (file.read(block.data(), std::ssize(block)).gcount() > 0)
-    fingerprint.add(std::string_view(block).substr(0, file.gcount()));
+  for (int got = 1; file && got > 0;) {
+    got = gzread(file.get(), block.data(), static_cast<unsigned>(block.size()));
+    if (got > 0) fingerprint.add(std::string_view(block).substr(0, got));
+  }
   return fingerprint.text();
 }
 

@@ -11,7 +11,7 @@ namespace podsim {
 
 std::string fingerprint_of(std::string_view content);
 std::string fingerprint_of(const Spool& content);
-// One that cannot be read counts as empty.
+// A gzipped file is inflated, as every input is. One that cannot be read counts as empty.
 std::string fingerprint_of_file(const std::filesystem::path& path);
 
 }  // namespace podsim

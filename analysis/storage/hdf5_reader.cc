@@ -10,6 +10,7 @@
 #include "analysis/storage/crash_guard.h"
 #include "analysis/storage/hdf5_checksum.h"
 #include "analysis/storage/hdf5_handle.h"
+#include "analysis/storage/hdf5_seal.h"
 #include "analysis/storage/hdf5_writer.h"
 #include "engine/base/text.h"
 
@@ -168,7 +169,8 @@ Hdf5Reader::Hdf5Reader(const std::filesystem::path& path) : name_(path.string())
   if (contents.is_discarded()) throw damaged();
   if (contents.is_string()) throw error(contents.get<std::string>());
   contents.at("format").get_to(format_);
-  contents.at("scenario").get_to(scenario_attribute_);
+  contents.at("scenario").get_to(scenario_);
+  contents.at("is_sealed").get_to(is_sealed_);
   contents.at("arrays").get_to(arrays_);
   contents.at("texts").get_to(texts_);
   reading(*this, "", [&] { state_->open_file(name_); });
@@ -182,11 +184,16 @@ std::string Hdf5Reader::read_contents() {
   try {
     state_->open_file(name_);
     check_format();
-    scenario_attribute_ = text_attribute(state_->open(""), "scenario");
     list("");
     check_dimensions();
+    scenario_ = is(kSweepFormat) ? text_attribute(state_->open(""), "scenario") : text("scenario");
+    is_sealed_ = checked(H5Aexists(state_->open(""), hdf5::kSealAttribute)) > 0;
     state_->file->close();
-    contents = {{"format", format_}, {"scenario", scenario_attribute_}, {"arrays", arrays_}, {"texts", texts_}};
+    contents = {{"format", format_},
+                {"scenario", scenario_},
+                {"is_sealed", is_sealed_},
+                {"arrays", arrays_},
+                {"texts", texts_}};
   } catch (const InputError& problem) {
     contents = problem.what();
   }
@@ -251,6 +258,15 @@ InputError Hdf5Reader::damaged(const std::string& part) const {
 
 bool Hdf5Reader::has(const std::string& path) const {
   return std::ranges::any_of(arrays_, [&](const Array& one) { return one.path() == path; });
+}
+
+bool Hdf5Reader::is_as_written() const {
+  if (is_sealed_) return hdf5::has_whole_seal(name_);
+  return std::ranges::all_of(arrays_, [&](const Array& one) {
+    const auto runs_along_it = [&](const Array& other) { return std::ranges::count(other.dimensions, one.path()) > 0; };
+    return one.path() == "scenario" || one.path() == "summary" || !one.dimensions.empty() ||
+           std::ranges::any_of(arrays_, runs_along_it);
+  });
 }
 
 double Hdf5Reader::attribute(const std::string& path, const std::string& name) const {

@@ -38,7 +38,15 @@ class Hdf5Reader {
 
   double attribute(const std::string& path, const std::string& name) const;
   std::string text(const std::string& path) const;
-  const std::string& scenario_attribute() const { return scenario_attribute_; }  // Of a sweep; else empty.
+  const std::string& scenario() const { return scenario_; }
+
+  bool is_sealed() const { return is_sealed_; }  // Files from before podsim 0.3 are not.
+  // Whether nobody has edited it. In a file without a seal, only an added dataset is noticed.
+  bool is_as_written() const;
+
+  // These change what is read from now on, and leave the file alone.
+  void replace_scenario(std::string text) { scenario_ = std::move(text); }
+  void replace_texts(const std::string& path, std::vector<std::string> texts) { texts_.at(path) = std::move(texts); }
 
   // T is int, int64, double or std::string. A matrix comes row by row.
   template <typename T>
@@ -74,7 +82,8 @@ class Hdf5Reader {
   std::string name_;
   std::uintmax_t size_ = 0;
   std::string format_;
-  std::string scenario_attribute_;
+  std::string scenario_;
+  bool is_sealed_ = false;
   std::vector<Array> arrays_;
   std::map<std::string, std::vector<std::string>> texts_;  // The values of each array of text.
   std::unique_ptr<State> state_;

@@ -8,6 +8,7 @@
 
 #include "analysis/storage/hdf5_checksum.h"
 #include "analysis/storage/hdf5_handle.h"
+#include "analysis/storage/hdf5_seal.h"
 #include "analysis/storage/version.h"
 #include "analysis/text/utf8.h"
 #include "engine/base/check.h"
@@ -59,6 +60,12 @@ hid_t create_in_memory(std::string& image) {
 
 void write_attribute(hid_t object, const std::string& name, hid_t type, hid_t space, const void* data) {
   checked(H5Awrite(Handle(H5Acreate2(object, name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT)), type, data));
+}
+
+void write_text_attribute(hid_t object, const std::string& name, const std::string& text) {
+  const char* data = text.c_str();
+  write_attribute(object, name, hdf5::type_of<std::string>(), Handle(H5Screate(H5S_SCALAR)),
+                  static_cast<const void*>(&data));
 }
 
 template <typename T>
@@ -132,9 +139,7 @@ struct Hdf5Writer::State {
 
   void set_text_attribute(hid_t object, const std::string& path, const std::string& name, const std::string& text) {
     check_invariant(std::ranges::count(hdf5::kTextAttributes, name) == 1, "a text attribute has a checksum");
-    const char* data = text.c_str();
-    write_attribute(object, name, hdf5::type_of<std::string>(), Handle(H5Screate(H5S_SCALAR)),
-                    static_cast<const void*>(&data));
+    write_text_attribute(object, name, text);
     checksums[path].set_attribute(name, text);
   }
 
@@ -178,6 +183,7 @@ Hdf5Writer::Hdf5Writer(FileFormat format, bool is_large) : state_(std::make_uniq
   set_attribute("/", "format", format.name);
   set_attribute("/", "format_version", std::int64_t{format.version});
   set_attribute("/", "podsim_version", version());
+  write_text_attribute(state_->open("/"), hdf5::kSealAttribute, std::string(hdf5::kBlankSeal));
 }
 
 Hdf5Writer::~Hdf5Writer() = default;
@@ -241,7 +247,9 @@ Spool Hdf5Writer::finish() {
   const bool is_on_disk = state_->on_disk.is_on_disk();
   if (!is_on_disk) state_->image.resize(checked(H5Fget_file_image(state_->file, nullptr, 0)));
   state_->file.close();
-  return is_on_disk ? std::move(state_->on_disk) : Spool(std::move(state_->image));
+  Spool bytes = is_on_disk ? std::move(state_->on_disk) : Spool(std::move(state_->image));
+  hdf5::fill_in_seal(bytes);
+  return bytes;
 }
 
 using Path = const std::string&;

@@ -4,8 +4,14 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <string_view>
+#include <utility>
 
 namespace podsim {
+
+// A stored scenario ends in comments with the fingerprints of the files that its run read.
+inline constexpr std::string_view kInputComment = "# input ";
+inline constexpr std::string_view kScenarioFileComment = "# scenario file: ";
 
 // The files that a piece of work has read or looked for. Many threads may add to it.
 class InputLog {
@@ -16,6 +22,11 @@ class InputLog {
 
     bool operator==(const Entry&) const = default;
   };
+
+  // `recorded` holds the fingerprints of an earlier run's inputs, whose places are unknown.
+  explicit InputLog(std::string recorded = "") : recorded_(std::move(recorded)) {}
+
+  const std::string& recorded() const { return recorded_; }
 
   void add(const std::filesystem::path& path, const Entry& entry = {}) {
     const std::lock_guard lock(mutex_);
@@ -28,6 +39,7 @@ class InputLog {
   }
 
  private:
+  std::string recorded_;
   mutable std::mutex mutex_;
   std::map<std::filesystem::path, Entry> entries_;
 };

@@ -30,10 +30,10 @@ void write_folder(const fs::path& folder, FileSet set, Outputs outputs) {
   create_folder(folder);
   const fs::path listing_path = folder / (".podsim-" + set.kind);
   std::map<std::string, std::string> earlier = read_listing(listing_path);
-  const auto written_with = [&](const std::string& listed, const std::string& wanted) {
-    const auto is_ours = [&set, listed, wanted](const fs::path& path) {
+  const auto written_with = [](const std::string& listed, const std::string& wanted) {
+    const auto is_ours = [listed, wanted](const fs::path& path) {
       const std::string found = fingerprint_of_file(path);
-      return found == wanted || (found == listed && set.inputs.find(found) == std::string::npos);
+      return found == wanted || found == listed;
     };
     return Outputs::Unnamed{is_ours, "choose another folder, or move that file away"};
   };
@@ -47,10 +47,16 @@ void write_folder(const fs::path& folder, FileSet set, Outputs outputs) {
     outputs.put(folder / name, std::move(content));
     earlier.erase(name);
   }
+  for (const std::string& name : set.to_come) {
+    outputs.claim(folder / name, written_with(earlier[name], ""));
+    outputs.discard(folder / name);
+    earlier.erase(name);
+  }
   for (const auto& [name, fingerprint] : earlier) {
     Outputs::Unnamed old = written_with(fingerprint, "");
     std::error_code ignored;
-    if (!fs::is_regular_file(folder / name, ignored) || !old.is_ours(folder / name)) continue;
+    if (!fs::is_regular_file(folder / name, ignored) || !old.is_ours(folder / name) || outputs.is_input(folder / name))
+      continue;
     outputs.claim(folder / name, std::move(old));
     outputs.discard(folder / name);
   }

@@ -13,7 +13,7 @@ namespace podsim {
 struct FileSet {
   std::string kind;
   std::vector<std::pair<std::string, Spool>> files;
-  std::string inputs;  // Text that holds the fingerprints of files which must stay, whoever wrote them.
+  std::vector<std::string> to_come;  // Names that a later set will have, so they must be free already.
 };
 
 // Creates the folder, and commits `outputs` together with the set.

@@ -36,11 +36,14 @@ class Outputs {
   void claim(const std::filesystem::path& path, std::optional<Unnamed> unnamed = {});
   // Holds the claims to the rule again, since more inputs may have been read.
   void check();
+  bool is_input(const std::filesystem::path& path) const;
 
   // Each says what becomes of a claimed file. One that gets neither stays as it is.
   void put(const std::filesystem::path& path, Spool content);
   void put(const std::filesystem::path& path, std::string content) { put(path, Spool(std::move(content))); }
-  void discard(const std::filesystem::path& path, std::optional<std::filesystem::path> keep_as = {});
+  void discard(const std::filesystem::path& path);
+  // Renames it to `aside_of(path)`. A later file at `path` takes its mode.
+  void set_aside(const std::filesystem::path& path);
 
   // Old files go in the reverse order of their claims, and new ones then come in that order.
   void commit();
@@ -55,7 +58,7 @@ class Outputs {
     std::optional<Identity> found_ours;
     std::optional<Spool> content;
     bool is_discarded = false;
-    std::optional<std::filesystem::path> keep_as;
+    bool is_set_aside = false;
   };
 
   File& claimed(const std::filesystem::path& path);

@@ -6,6 +6,9 @@
 // A result, such as a Summary, holds its `notices`, and the texts of its `warnings` once more.
 namespace podsim {
 
+// Files from before podsim 0.3 have only texts, and call each a warning.
+Notices::Notice notice_of_uncoded(std::string text);
+
 template <typename Result>
 void store_notices(const Notices& notices, Result& result) {
   for (const auto& [code, level, text] : notices.all()) {

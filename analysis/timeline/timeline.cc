@@ -47,7 +47,7 @@ Summary read_summary(const Hdf5Reader& file) {
     throw file.damaged("summary");
   if (summary.notices().empty()) {  // An older file has only the texts.
     Notices notices;
-    for (const std::string& text : summary.warnings()) notices.warn("stored_warning", text);
+    for (const std::string& text : summary.warnings()) notices.add(notice_of_uncoded(text));
     summary.clear_warnings();
     store_notices(notices, summary);
   }

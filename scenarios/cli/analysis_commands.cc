@@ -20,6 +20,7 @@
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/scenario_changes.h"
 #include "scenarios/cli/terminal.h"
+#include "scenarios/input/results_file.h"
 
 namespace podsim {
 namespace {
@@ -34,12 +35,6 @@ std::filesystem::path results_at(const std::filesystem::path& path) {
   if (std::filesystem::exists(path / "results.h5", ignored)) return path / "results.h5";
   throw InputError(SourceLocation{path.string(), 0}, "this folder has no results.h5, so it holds no finished sweep",
                    "run the sweep again, with all of its shards, to finish it");
-}
-
-std::shared_ptr<const InputLog> log_of(const std::filesystem::path& input) {
-  auto log = std::make_shared<InputLog>();
-  log->add(results_at(input));
-  return log;
 }
 
 std::vector<int> devices_to_trace(const Timeline& timeline, const std::vector<std::string>& asked) {
@@ -75,9 +70,9 @@ struct ReportCommand {
   }
 
   void run() const {
-    const Hdf5Reader file(results_at(path));
+    const ResultsFile file(results_at(path));
     const bool has_page = !html.empty();
-    Output page(has_page ? html : "-", log_of(path));
+    Output page(has_page ? html : "-", file.inputs());
     if (has_page && !page.is_file() && result.json)
       throw InputError("", "the page and the JSON cannot both go to standard output", "give the page a name");
     const auto print = [&](const auto& report) {
@@ -111,8 +106,8 @@ struct DiffCommand {
   }
 
   void run() const {
-    const Hdf5Reader a(results_at(path_a));
-    const Hdf5Reader b(results_at(path_b));
+    const ResultsFile a(results_at(path_a));
+    const ResultsFile b(results_at(path_b));
     const Report first = explain(a);
     Diff diff = compare(first, explain(b));
     list_scenario_changes(a, b, diff);
@@ -139,15 +134,15 @@ struct ExportCommand {
     const std::string chosen = lower_case(format);
     if (chosen != "perfetto" && chosen != "csv")
       throw InputError("", "there is no format " + in_quotes(format), suggest(chosen, {"perfetto", "csv"}));
-    const Hdf5Reader file(results_at(path));
+    const ResultsFile file(results_at(path));
     if (chosen == "perfetto") return write_trace(file);
     if (!devices.empty())
       throw InputError("", "--devices has no effect on CSV tables", "choose devices for the run, with options.devices");
-    print_text(fmt::format("In {}: {}\n", output, join(export_csv(file, output, Outputs(log_of(path))))));
+    print_text(fmt::format("In {}: {}\n", output, join(export_csv(file, output, Outputs(file.inputs())))));
   }
 
-  void write_trace(const Hdf5Reader& file) const {
-    Output trace(output, log_of(path));
+  void write_trace(const ResultsFile& file) const {
+    Output trace(output, file.inputs());
     if (file.is(kServingFormat) && !devices.empty())
       throw InputError("", "--devices has no effect on a serving run", "its trace shows every replica");
     trace.write(file.is(kServingFormat) ? export_serving_trace(file) : trace_of_program(file));

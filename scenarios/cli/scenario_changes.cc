@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/storage/input_log.h"
 #include "engine/base/text.h"
 #include "scenarios/input/document.h"
-#include "scenarios/setup/resolved_scenario.h"
 
 namespace podsim {
 namespace {
@@ -29,7 +29,7 @@ void flatten(const Document& value, const std::string& path, Fields& fields) {
 }
 
 Fields fields_of(const Hdf5Reader& file) {
-  const std::string text = file.text("scenario");
+  const std::string& text = file.scenario();
   Fields fields;
   try {
     flatten(parse_document(text, ""), "", fields);

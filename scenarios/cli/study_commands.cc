@@ -29,6 +29,11 @@ std::string describe(const Unfinished& unfinished) {
   for (const int shard : unfinished.shards) {
     if (shards.size() <= kMostListed) shards.push_back(shards.size() < kMostListed ? std::to_string(shard) : "...");
   }
+  if (unfinished.keeps_table) {
+    return fmt::format(
+        "this shard has nothing to do; the earlier table stays until {} of shard{} {} can be tried again",
+        format_count(unfinished.points, "failed point"), shards.size() > 1 ? "s" : "", join(shards));
+  }
   return fmt::format(
       "this shard is done, but there is no table yet: it lacks {} of shard{} {}; the last to finish writes it",
       format_count(unfinished.points, "point"), shards.size() > 1 ? "s" : "", join(shards));

@@ -1,7 +1,9 @@
 #include "scenarios/input/scenario_file.h"
 
 #include <fmt/format.h>
+
 #include "analysis/profiles/readers.h"
+#include "analysis/storage/fingerprint.h"
 #include "engine/base/text.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/message_reader.h"
@@ -19,7 +21,21 @@ ScenarioFile ScenarioFile::load(const std::filesystem::path& path) {
   if (bytes.starts_with("HloModule"))
     throw InputError(place, "this is an HLO module, and no scenario",
                      "name it in one, as `workload: {hlo: {path: ...}}`");
-  return {decode_text(std::move(bytes), path.string()), path};
+  InputLog::Entry loaded{path.string(), fingerprint_of(bytes)};
+  ScenarioFile file(decode_text(std::move(bytes), path.string()), path);
+  file.loaded_ = std::move(loaded);
+  return file;
+}
+
+std::string ScenarioFile::own_comment() const {
+  return loaded_.name.empty() ? "" : fmt::format("{}{}\n", kScenarioFileComment, loaded_.fingerprint);
+}
+
+std::optional<std::filesystem::path> ScenarioFile::edited_file() const {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(loaded_.name, ignored)) return std::nullopt;  // A pipe can be read only once.
+  if (fingerprint_of_file(loaded_.name) == loaded_.fingerprint) return std::nullopt;
+  return loaded_.name;
 }
 
 ScenarioFile::ScenarioFile(const std::string& text, const std::filesystem::path& path)
@@ -48,6 +64,10 @@ Scenario ScenarioFile::read() const {
   Scenario scenario;
   read_message(document_, scenario);
   return scenario;
+}
+
+std::string comment_on(const InputLog::Entry& input) {
+  return fmt::format("{}{}: {}\n", kInputComment, yaml_scalar(input.name), input.fingerprint);
 }
 
 std::string origin_of_assignment(std::string_view flag, std::string_view assignment) {

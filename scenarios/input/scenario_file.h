@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "analysis/storage/input_log.h"
@@ -33,12 +34,21 @@ class ScenarioFile {
   // The file itself, and all that the runs which are made of it or of its copies have read.
   const std::shared_ptr<InputLog>& inputs() const { return inputs_; }
 
+  // The line by which a stored result knows this file again. Empty if the scenario came as text.
+  std::string own_comment() const;
+  // The file's path, if it now holds something else than was loaded.
+  std::optional<std::filesystem::path> edited_file() const;
+
  private:
+  InputLog::Entry loaded_;
   Document document_;
   std::filesystem::path folder_;
   Notices notices_;
   std::shared_ptr<InputLog> inputs_ = std::make_shared<InputLog>();
 };
+
+// The line by which a stored result knows an input again.
+std::string comment_on(const InputLog::Entry& input);
 
 // How errors name a flag's "path=value". It leaves out the value, which may be a secret.
 std::string origin_of_assignment(std::string_view flag, std::string_view assignment);

@@ -23,6 +23,7 @@
 #include "analysis/text/utf8.h"
 #include "engine/base/text.h"
 #include "scenarios/cli/command_line.h"
+#include "scenarios/input/results_file.h"
 #include "scenarios/run/failure.h"
 #include "scenarios/run/run_scenario.h"
 #include "scenarios/setup/hlo_input.h"
@@ -70,12 +71,21 @@ struct Source {
   }
 };
 
+// An InputLog as Python keeps it: its paths, and its recorded fingerprints.
+using Inputs = std::pair<std::vector<fs::path>, std::string>;
+
+Inputs inputs_in(const InputLog& log) {
+  Inputs inputs{{}, as_utf8(log.recorded())};
+  for (const auto& [path, entry] : log.entries()) inputs.first.push_back(fs::absolute(path));
+  return inputs;
+}
+
 // A result in each of its forms.
 struct Output {
   std::string json;
   std::string text;
   std::string page;
-  std::vector<fs::path> inputs;  // That the page may not be saved over.
+  Inputs inputs;  // That the page may not be saved over.
 };
 
 Output run_source(Background& job, const Source& source, const std::optional<fs::path>& timeline) {
@@ -101,22 +111,20 @@ Output plan_scenario(Background& job, const Source& source, int threads) {
 Output compare_profile(const Source& source) {
   const ScenarioFile file = source.load();
   const Comparison comparison = compare_scenario(ScenarioDraft(file));
-  Output output{to_json(comparison), format_comparison(comparison), comparison_page(comparison)};
-  for (const auto& [path, entry] : file.inputs()->entries()) output.inputs.push_back(fs::absolute(path));
-  return output;
+  return {to_json(comparison), format_comparison(comparison), comparison_page(comparison), inputs_in(*file.inputs())};
 }
 
 Output report_run(const fs::path& path) {
-  const Hdf5Reader file(path);
+  const ResultsFile file(path);
   std::optional<Timeline> timeline;
   if (file.is(kTimelineFormat)) timeline.emplace(file);
   const Report report = timeline ? explain(*timeline) : explain(file);
-  return {to_json(report), format_report(report), run_page(file, timeline, report), {fs::absolute(path)}};
+  return {to_json(report), format_report(report), run_page(file, timeline, report), inputs_in(*file.inputs())};
 }
 
-void save_page(const fs::path& path, std::string page, const std::vector<fs::path>& inputs) {
-  const auto log = std::make_shared<InputLog>();
-  for (const fs::path& input : inputs) log->add(input);
+void save_page(const fs::path& path, std::string page, const Inputs& inputs) {
+  const auto log = std::make_shared<InputLog>(inputs.second);
+  for (const fs::path& input : inputs.first) log->add(input);
   Outputs outputs(log);
   outputs.claim(path);
   outputs.put(path, std::move(page));
@@ -130,6 +138,7 @@ void save_step(const fs::path& folder, std::map<std::string, std::string> files,
   Outputs outputs;
   if (timeline) outputs.claim(*timeline);
   FileSet set{"step"};
+  if (!files.contains("step.hlo")) set.to_come = {"step.hlo"};
   for (auto& [name, content] : files) set.files.emplace_back(name, Spool(std::move(content)));
   write_folder(folder, std::move(set), std::move(outputs));
 }

@@ -8,7 +8,8 @@ namespace {
 
 bool is_file_of_a_run(const std::filesystem::path& path) {
   try {
-    return !Hdf5Reader(path).is(kSweepFormat);
+    const Hdf5Reader file(path);
+    return !file.is(kSweepFormat) && file.is_as_written();
   } catch (const InputError&) {
     return false;
   }

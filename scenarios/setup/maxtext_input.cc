@@ -4,6 +4,7 @@
 
 #include "scenarios/input/model_configs/maxtext_run.h"
 #include "scenarios/input/model_configs/maxtext_settings.h"
+#include "scenarios/input/unused_values.h"
 
 namespace podsim {
 namespace {
@@ -18,6 +19,7 @@ Document settings_of(const ScenarioDraft& draft) {
     value.key = key;
     value.key_place = value.place = written.nearest(key).place;
   }
+  refuse_joined_keys(settings);
   return settings;
 }
 

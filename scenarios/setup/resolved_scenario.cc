@@ -186,9 +186,8 @@ std::string ResolvedScenario::yaml(Paths paths) const {
   Scenario shown = scenario();
   if (paths == Paths::kAbsolute) make_paths_absolute(shown, files_);
   std::string text = without_unused_values(to_document(shown)).to_block_yaml();
-  for (const auto& [name, fingerprint] : inputs())
-    text += fmt::format("{}{}: {}\n", kInputComment, yaml_scalar(name), fingerprint);
-  return text;
+  for (const InputLog::Entry& input : inputs()) text += comment_on(input);
+  return paths == Paths::kAsWritten ? text + draft_.file().own_comment() : text;
 }
 
 Program ResolvedScenario::standalone_program() const {

@@ -13,9 +13,6 @@
 
 namespace podsim {
 
-// Begins each comment that gives an input file's fingerprint.
-inline constexpr std::string_view kInputComment = "# input ";
-
 // A scenario with its defaults filled in, its files read, its hardware built and its workload lowered.
 // It never changes, so many threads may read it.
 class ResolvedScenario {

@@ -176,12 +176,12 @@ def test_an_empty_window_draws_no_timeline(podsim, show):
 
 
 def test_a_sweep_has_a_curve_for_each_chip(podsim, show):
-    podsim("sweep", EXAMPLES / "strong-scaling.yaml", "-o", "out")
+    podsim("sweep", EXAMPLES / "strong-scaling.yaml", "--set", "options.seed=5", "-o", "out")
     find = show("out")
     first = find(".half")[0].find_elements
     assert [name.text for name in first("css selector", ".legend span")] == ["v4", "v5p", "v6e", "tpu7x"]
     assert len(first("tag name", "circle")) == 12 and len(first("tag name", "polyline")) == 4
-    assert "estimate" in find("#warnings")[0].text
+    assert "no effect" in find("#warnings")[0].text and "estimate" not in find("#warnings")[0].text
 
 
 def test_a_sweep_in_which_nothing_fits_shows_by_how_much(podsim, show):

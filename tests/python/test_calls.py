@@ -174,3 +174,10 @@ def test_python_keeps_to_the_rule_for_outputs():
     with pytest.raises(podsim.InputError, match="not as podsim wrote it"):
         podsim.sweep(RING, folder=".")
     assert Path("results.csv").read_text() == "mine" and podsim.open_timeline("t.h5").summary == result.summary
+
+
+def test_a_page_is_not_saved_over_the_scenario_of_its_run():
+    Path("s.yaml").write_text(json.dumps(RING))
+    podsim.run("s.yaml", timeline="t.h5")
+    with pytest.raises(podsim.InputError, match="replace an input"):
+        podsim.open_timeline("t.h5").report().save("s.yaml")

@@ -1,4 +1,4 @@
-import functools
+import csv
 import gzip
 import json
 import re
@@ -310,3 +310,24 @@ def test_the_logits_are_freed_before_the_backward_loop():
     buffers, spans = result.timeline.table("buffers"), result.timeline.spans
     last_trip = spans[spans.name.str.contains("while")].start_s.max()
     assert buffers[buffers.bytes >= 2 * 32768 * 65536].end_s.max() < last_trip
+
+
+@pytest.mark.parametrize("name", ["scenario.yaml", "step.mlir", "step.hlo"])
+def test_a_folder_spares_a_file_of_the_users(name):
+    Path(name).write_text("mine")
+    with pytest.raises(podsim.InputError, match="not as podsim wrote it"):
+        podsim.predict(jnp.sin, jnp.ones(8), system="v5e-1", folder=".")
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {name: "mine"}
+
+
+def test_a_folder_takes_a_second_prediction():
+    for function in [jnp.sin, jnp.tanh]:
+        podsim.predict(function, jnp.ones(8), system="v5e-1", folder=".")
+    assert "tanh" in Path("step.hlo").read_text()
+
+
+def test_the_command_sweeps_stablehlo_in_its_child_process(command):
+    time_s = podsim.predict(jnp.matmul, *operands(GRID), system="v5e-16", folder=".").time_s
+    command("sweep", "scenario.yaml", "--vary", "system.slice=v5e-16,v6e-16", "-j", 2, "-o", "out")
+    rows = list(csv.DictReader(Path("out/results.csv").read_text().splitlines()))
+    assert [row["status"] for row in rows] == ["ok"] * 2 and float(rows[0]["time_s"]) == time_s

@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import h5py
 import pytest
 
 PROFILE = Path(__file__).resolve().parents[2] / "scenarios/examples/data/synthetic.xplane.pb.gz"
@@ -34,7 +35,8 @@ def test_a_newer_session_of_a_profile_is_seen(podsim):
 
 def test_a_file_that_was_looked_for_is_seen_once_it_is_there(podsim):
     run = {"model_name": "llama3.1-8b", "per_device_batch_size": 1}
-    podsim("sweep", podsim.write("s.yaml", {"system": {"slice": "v6e-8"}, "workload": {"maxtext": {"set": run}}}), "-o", "out")
+    podsim.write("s.yaml", {"system": {"slice": "v6e-8"}, "workload": {"maxtext": {"set": run}}})
+    podsim("sweep", "s.yaml", "-o", "out")
     before = column(podsim, "parameters")
     (podsim.folder / "models").mkdir()
     podsim.write("models/llama3.1-8b.yml", "base_num_decoder_layers: 2")
@@ -68,10 +70,49 @@ def test_an_unfinished_sweep_has_no_table_and_keeps_the_earlier_one(podsim):
     assert (podsim.folder / "out/results.csv.podsim-old").read_bytes() == earlier
     podsim("sweep", "s.yaml", *TWO_POINTS, "--shard", "0/2")
     assert column(podsim, "link_bytes") == ["2000"] * 2
-    assert sorted(path.name for path in (podsim.folder / "out").iterdir()) == ["points", "results.csv", "results.h5"]
+    assert sorted(path.name for path in podsim.folder.glob("out/[!.]*")) == ["points", "results.csv", "results.h5"]
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:2], lambda b: b[:-1], lambda b: b"", lambda b: b[:20] + b"\x55" + b[21:]])
+def test_a_table_keeps_its_mode_and_its_link(podsim):
+    link, shared, table = (podsim.folder / name for name in ["out/results.csv", "shared.csv", "out/results.h5"])
+    podsim.write("f.csv", flows(1000))
+    podsim("sweep", podsim.write("s.yaml", TRAFFIC), *TWO_POINTS)
+    link.rename(shared)
+    link.symlink_to("../shared.csv")
+    for path in [shared, table]:
+        path.chmod(0o600)
+    podsim.write("f.csv", flows(2000))
+    for shard in ["0/2", "1/2"]:
+        podsim("sweep", "s.yaml", *TWO_POINTS, "--shard", shard)
+    assert link.is_symlink() and column(podsim, "link_bytes") == ["2000"] * 2
+    assert [path.stat().st_mode & 0o777 for path in [shared, table]] == [0o600] * 2
+    assert not list(podsim.folder.rglob("*.podsim-old"))
+
+
+@pytest.mark.parametrize("mistake", [["--set", "options.symetry=false"], ["--vary", "mesh=a=3,a=5"]])
+def test_a_sweep_without_a_valid_point_keeps_the_earlier_table(podsim, mistake):
+    podsim.write("f.csv", flows(1000))
+    podsim("sweep", podsim.write("s.yaml", TRAFFIC), *TWO_POINTS)
+    assert "every point is invalid" in podsim("sweep", "s.yaml", *TWO_POINTS, *mistake, status=2).stderr
+    assert column(podsim, "status") == ["ok"] * 2 and podsim.json("report", "out")["points_ok"] == 2
+
+
+def test_a_timeline_without_a_row_goes_unless_it_is_the_users(podsim):
+    podsim.write("f.csv", flows(1000))
+    podsim("sweep", podsim.write("s.yaml", TRAFFIC), *TWO_POINTS, "--timelines")
+    edited, plain = column(podsim, "timeline")
+    shutil.copy(podsim.folder / "out" / plain, podsim.folder / "out/timelines/best.h5")
+    with h5py.File(podsim.folder / "out" / edited, "r+") as file:
+        file["mine"] = 1
+    podsim("sweep", "s.yaml", "--vary", "system.slice=v5e-16", "-o", "out", "--timelines")
+    left = {f"timelines/{path.name}" for path in podsim.folder.glob("out/timelines/*")}
+    assert left == {edited, "timelines/best.h5", *column(podsim, "timeline")}
+    assert edited in podsim("sweep", "s.yaml", *TWO_POINTS, "--timelines", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:2], lambda b: b[:-1], lambda b: b"", lambda b: b[:20] + b"\x55" + b[21:]]
+)
 def test_a_damaged_record_is_run_again(podsim, damage):
     podsim.write("f.csv", flows(1000))
     podsim("sweep", podsim.write("s.yaml", TRAFFIC), *TWO_POINTS)
@@ -91,12 +132,24 @@ def held_at_a_pipe(podsim):
     return subprocess.Popen(command, cwd=podsim.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
 
 
-def test_an_input_that_is_edited_meanwhile_gives_no_table(podsim):
+@pytest.mark.parametrize("name, content", [("f.csv", flows(2000)), ("s.yaml", TRAFFIC | {"mesh": "a=4"})])
+def test_an_input_that_is_edited_meanwhile_gives_no_table(podsim, name, content):
     with held_at_a_pipe(podsim) as sweep:
         with open(podsim.folder / "pipe", "w"):
-            podsim.write("f.csv", flows(2000))
-        assert "f.csv: error: this changed while the sweep ran" in sweep.stderr.read()
+            podsim.write(name, content)
+        assert f"{name}: error: this changed while the sweep ran" in sweep.stderr.read()
     assert sweep.returncode == 2 and not (podsim.folder / "out/results.csv").exists()
+
+
+def test_a_sweep_writes_no_table_once_another_has_started_in_its_folder(podsim):
+    with held_at_a_pipe(podsim) as older:
+        with open(podsim.folder / "pipe", "wb") as pipe:
+            podsim("sweep", "s.yaml", *TWO_POINTS, "--shard", "0/2")
+            pipe.write(b"\x1f\x8b damaged gzip")  # Had the pipe been read, it would count as an input that changed.
+        assert "another sweep has been started" in older.stderr.read()
+    assert older.returncode == 2 and not (podsim.folder / "out/results.csv").exists()
+    podsim("sweep", "s.yaml", *TWO_POINTS, "--shard", "1/2")
+    assert column(podsim, "status") == ["ok"] * 2
 
 
 def test_a_point_that_is_killed_is_named_and_the_rest_go_on(podsim):
@@ -112,18 +165,37 @@ def test_a_point_that_is_killed_is_named_and_the_rest_go_on(podsim):
     assert "lack of memory" in column(podsim, "message")[1]
 
 
-def test_a_point_whose_allocation_fails_is_named_and_the_rest_go_on(podsim):
+@pytest.fixture
+def short_of_memory(podsim):
+    """Sweeps over shapes, with too little memory for 128x128x128."""
     if b"libasan" in Path(podsim.binary).read_bytes() or b"libtsan" in Path(podsim.binary).read_bytes():
         pytest.skip("the sanitizers cannot start under a limit of memory")
     work = {"collective": {"kind": "all_reduce", "size": "1 GB"}}
     podsim.write("s.yaml", {"system": {"chip": "v5p"}, "workload": work})
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (100 << 20, 100 << 20))}
-    podsim("sweep", "s.yaml", "--vary", "system.shape=4x4x4,128x128x128,4x4x8", "-j", 2, "-o", "out", **limit)
+    command = ["sweep", "s.yaml", "-j", 2, "-o", "out", "--vary"]
+    return lambda shapes, *flags: podsim(*command, f"system.shape={shapes}", *flags, **limit).stderr
+
+
+def test_a_point_whose_allocation_fails_is_named_and_the_rest_go_on(podsim, short_of_memory):
+    short_of_memory("4x4x4,128x128x128,4x4x8")
     assert column(podsim, "status") == ["ok", "failed", "ok"] and "out of memory" in column(podsim, "message")[1]
+
+
+def test_a_failure_goes_into_a_second_table_only_once_its_shard_has_tried_again(podsim, short_of_memory):
+    table = podsim.folder / "out/results.csv"
+    short_of_memory("4x4x4,128x128x128")
+    assert "1 point of shard 1" in short_of_memory("4x4x8,128x128x128", "--shard", "0/2") and not table.exists()
+    short_of_memory("4x4x8,128x128x128", "--shard", "1/2")
+    assert column(podsim, "status") == ["ok", "failed"]
+    written = table.stat().st_ino
+    assert "1 failed point of shard 1" in short_of_memory("4x4x8,128x128x128", "--shard", "0/2")
+    assert table.stat().st_ino == written
 
 
 @pytest.mark.parametrize("task", [0, 1, 3])
 def test_a_slurm_array_with_gaps_is_refused_by_each_of_its_tasks(podsim, task):
-    array = {f"SLURM_ARRAY_TASK_{key}": str(value) for key, value in dict(ID=task, MIN=0, MAX=3, COUNT=3, STEP=1).items()}
+    numbers = dict(ID=task, MIN=0, MAX=3, COUNT=3, STEP=1)
+    array = {f"SLURM_ARRAY_TASK_{key}": str(value) for key, value in numbers.items()}
     command = ["sweep", podsim.write("s.yaml", TRAFFIC), "--shard", "auto", "-o", "out"]
     assert "gaps" in podsim(*command, status=2, env=os.environ | array).stderr

@@ -1,7 +1,10 @@
 """What users stored with an earlier release still opens, and means what its present form does."""
 import csv
+import json
+import shutil
 from pathlib import Path
 
+import h5py
 import pytest
 import yaml
 
@@ -9,9 +12,10 @@ FORMATS = Path(__file__).resolve().parents[1] / "formats"
 RETIRED = ["attention_efficiency", "grouped_matmul_efficiency", "fused_matmul_efficiency", "slice_spread"]
 ATTENTION = {"program": {"ops": [{"attention": {"queries": 4096, "heads": 8, "head_dim": 128}}]}}
 GROUPED = {"rows": 8 * 512, "groups": 8, "k": 1024, "n": 2048, "megacore": True, "laid_out": True}
+BATCHED = {"m": 512, "k": 128, "n": 512, "batch": 8}
 TODAY = [
     {"compute": {"bytes": "1 MB"}, "time": "2 ms"},
-    {"repeat": {"times": 3, "ops": [{"grouped_matmul": GROUPED}, {"matmul": {"m": 512, "k": 128, "n": 512, "batch": 8}}]}},
+    {"repeat": {"times": 3, "ops": [{"grouped_matmul": GROUPED}, {"matmul": BATCHED}]}},
 ]
 
 
@@ -43,7 +47,8 @@ def test_an_old_chip_file_does_not_bypass_the_attention_model(podsim):
 
 
 def test_an_old_scenario_loses_its_retired_constants_with_a_warning(podsim):
-    podsim.write("s.yaml", {"system": {"slice": "v5e-1", "override": {"Attention-Efficiency": 0.3}}, "workload": ATTENTION})
+    system = {"slice": "v5e-1", "override": {"Attention-Efficiency": 0.3}}
+    podsim.write("s.yaml", {"system": system, "workload": ATTENTION})
     done = podsim("check", "s.yaml")
     assert "attention_efficiency" in done.stderr and "efficiency" not in done.stdout.lower()
 
@@ -65,12 +70,18 @@ def test_old_measurements_still_calibrate(podsim):
     scenario = {"system": {"slice": "v5e-1"}, "workload": ATTENTION}
     measurements = [{"scenario": scenario, "time": 1.1 * podsim.summary(scenario)["time_s"]}]
     measurements[0]["time"] = f"{measurements[0]['time']} s"
-    podsim.write("m.yaml", {"measurements": measurements, "keep": "slice_spread", "start": {"attention_efficiency": 0.5}})
+    retired = {"keep": "slice_spread", "start": {"attention_efficiency": 0.5}}
+    podsim.write("m.yaml", {"measurements": measurements} | retired)
     told = podsim("calibrate", "m.yaml", "-o", "chip.yaml").stderr
     assert "slice_spread" in told and "attention_efficiency" in told
     assert "attention_efficiency" not in (podsim.folder / "chip.yaml").read_text()
 
 
-def test_an_old_timeline_keeps_its_warnings(podsim):
-    report = podsim.json("report", FORMATS / "timeline-v1.h5")
-    assert report["warnings"] and report["warnings"] == [notice["text"] for notice in report["notices"]]
+def test_an_old_timelines_warnings_get_todays_levels(podsim):
+    with h5py.File(shutil.copyfile(FORMATS / "timeline-v1.h5", podsim.folder / "old.h5"), "r+") as file:
+        summary = json.loads(file["summary"][()])
+        file["summary"][()] = json.dumps(summary | {"warnings": [*summary["warnings"], "it bears on time"]})
+    assert podsim("report", "old.h5").stderr == "warning: it bears on time\n"
+    assert "note: energy rests on estimates" in podsim("report", "old.h5", "--verbose").stderr
+    podsim("report", FORMATS / "sweep-v1", "--html", "page.html")
+    assert "energy rests" not in (podsim.folder / "page.html").read_text()

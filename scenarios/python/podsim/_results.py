@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import functools
 import html
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from podsim import _plots
 from podsim._errors import InputError
-from podsim._scenario import Path
-from podsim._timeline import Report, Timeline
+from podsim._timeline import Inputs, Report, Timeline
 
 if TYPE_CHECKING:
     import pandas
@@ -73,7 +71,7 @@ class Result(_Summarized):
 class Comparison(_Summarized):
     """A profile's measured times beside their predictions. Each table has its largest miss first."""
 
-    def __init__(self, summary: dict[str, Any], text: str, page: str, inputs: Sequence[Path]) -> None:
+    def __init__(self, summary: dict[str, Any], text: str, page: str, inputs: Inputs) -> None:
         super().__init__(summary, text)
         self._report = Report(summary, text, page, inputs)
 

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     import xarray
     from matplotlib.axes import Axes
 
+Inputs = tuple[Sequence[Path], str]  # What a page may not be saved over: some paths, and a text with fingerprints.
+
 
 @dataclass(frozen=True, repr=False)
 class Report:
@@ -32,7 +34,7 @@ class Report:
     data: dict[str, Any]
     text: str
     html: str
-    _inputs: Sequence[Path] = ()
+    _inputs: Inputs = ((), "")
 
     def save(self, path: Path) -> None:
         """Writes the page, which opens offline."""

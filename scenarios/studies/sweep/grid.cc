@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "engine/base/hash.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
@@ -28,6 +29,10 @@ InputError too_many(const Document& at) {
 
 Document scalar(std::string text, const Document& at) {
   return {.kind = Document::Kind::kScalar, .text = std::move(text), .place = at.place};
+}
+
+std::string text_of(const Document& value) {
+  return value.kind == Document::Kind::kScalar ? value.text : value.to_yaml();
 }
 
 std::vector<Document> items_of(const Document& list) {
@@ -180,11 +185,26 @@ std::vector<std::string> SweepGrid::values_at(int point) const {
   std::vector<std::string> texts;
   for (std::size_t d = 0; d < position.size(); ++d) {
     for (const Column& column : dimensions_[d]) {
-      const Document value = without_unused_values(column.values[position[d]], column.path);
-      texts.push_back(value.kind == Document::Kind::kScalar ? value.text : value.to_yaml());
+      const Document& given = column.values[position[d]];
+      const Document value = without_unused_values(given, column.path);
+      texts.push_back(text_of(value));
+      // Values that are withheld are told apart by their places in the list.
+      if (column.values.size() > 1 && texts.back() != text_of(given))
+        texts.back() += fmt::format(" #{}", position[d] + 1);
     }
   }
   return texts;
+}
+
+std::uint64_t SweepGrid::hash() const {
+  std::uint64_t hash = mix_text(wants_best_mesh_ ? 1 : 0, base().to_yaml());
+  for (const Dimension& dimension : dimensions_) {
+    for (const auto& [path, values] : dimension) {
+      hash = mix_text(hash, fmt::format("{} of {}", path, dimension.size()));
+      for (const Document& value : values) hash = mix_text(hash, text_of(value));
+    }
+  }
+  return hash;
 }
 
 SweepGrid::Point SweepGrid::at(int point) const {

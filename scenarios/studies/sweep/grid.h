@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <string>
@@ -33,6 +34,8 @@ class SweepGrid {
   std::vector<std::string> values_at(int point) const;
   std::vector<std::string> paths() const;
   Point at(int point) const;
+  // Equal for grids with the same points in the same order.
+  std::uint64_t hash() const;
 
   bool wants_best_mesh() const { return wants_best_mesh_; }
   void ask_for_best_mesh() { wants_best_mesh_ = true; }

@@ -4,13 +4,18 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include <set>
+
 #include "analysis/storage/fingerprint.h"
+#include "analysis/storage/hdf5_reader.h"
 #include "analysis/storage/outputs.h"
 #include "engine/base/hash.h"
 #include "scenarios/input/message_writer.h"
 
 namespace podsim {
 namespace {
+
+constexpr std::size_t kKeyDigits = 16;
 
 // Equal for equal scenarios, whatever the order of their maps and whether or not they spell out the system's defaults.
 std::string canonical_bytes(Scenario scenario) {
@@ -33,6 +38,15 @@ std::string seal_of(const std::string& key, std::string_view bytes) {
   return seal.SerializeAsString();
 }
 
+// One that is too damaged to open is of no use to anyone.
+bool is_unedited(const std::filesystem::path& timeline) {
+  try {
+    return Hdf5Reader(timeline).is_as_written();
+  } catch (const InputError&) {
+    return true;
+  }
+}
+
 }  // namespace
 
 PointStore::PointStore(const SweepRequest& request, bool wants_best_mesh)
@@ -44,7 +58,7 @@ PointStore::PointStore(const SweepRequest& request, bool wants_best_mesh)
 // Names a point by the build and by what it asks for. Its record holds the fingerprints of the files that it read.
 std::string PointStore::key_of(const SweepGrid::Point& point) const {
   const std::string asked = point.error ? point.draft.document().to_yaml() : canonical_bytes(point.draft.values());
-  return fmt::format("{:016x}", mix_text(mix_text(wants_best_mesh_ ? 1 : 0, request_.build), asked));
+  return fmt::format("{:0{}x}", mix_text(mix_text(wants_best_mesh_ ? 1 : 0, request_.build), asked), kKeyDigits);
 }
 
 std::filesystem::path PointStore::record_path(const std::string& key) const {
@@ -93,6 +107,24 @@ std::optional<PointRecord> PointStore::load(const SweepGrid::Point& point) {
   return record;
 }
 
+void PointStore::keep_only_timelines(const std::vector<std::string>& listed) const {
+  namespace fs = std::filesystem;
+  const std::set<std::string> kept(listed.begin(), listed.end());
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator(request_.folder / "timelines", ignored)) {
+    const std::string name = path.filename().string();
+    const bool is_key = name.find_first_not_of("0123456789abcdef") == kKeyDigits && name.substr(kKeyDigits) == ".h5";
+    if (!is_key || kept.contains("timelines/" + name)) continue;
+    try {
+      Outputs outputs;
+      outputs.claim(path, {{is_unedited}});
+      outputs.discard(path);
+      outputs.commit();
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the rule for outputs keeps it.
+    }
+  }
+}
+
 void PointStore::save(const SweepGrid::Point& point, PointRecord record, std::optional<Spool> timeline) const {
   const std::string key = key_of(point);
   const std::string name = "timelines/" + key + ".h5";
@@ -102,9 +134,9 @@ void PointStore::save(const SweepGrid::Point& point, PointRecord record, std::op
   if (timeline) {
     record.mutable_summary()->set_timeline(name);
     record.set_timeline_fingerprint(fingerprint_of(*timeline));
-    outputs.claim(path, Outputs::ours_by_name());
+    outputs.claim(path, {{is_unedited, "move that file away"}});
     outputs.put(path, std::move(*timeline));
-  } else if (std::filesystem::exists(path, ignored)) {
+  } else if (std::filesystem::exists(path, ignored) && is_unedited(path)) {
     outputs.claim(path, Outputs::ours_by_name());
     outputs.discard(path);
   }

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "analysis/storage/spool.h"
 #include "scenarios/studies/sweep/grid.h"
@@ -25,7 +26,10 @@ class PointStore {
   // The input file that keeps the point's record from being loaded, if one does.
   std::optional<std::filesystem::path> changed_input(const SweepGrid::Point& point);
 
-  // An earlier timeline of the point goes, whether or not there is a new one.
+  // Removes the timelines that a table does not list. One that was edited or made read-only stays.
+  void keep_only_timelines(const std::vector<std::string>& listed) const;
+
+  // An earlier timeline of the point goes, whether or not there is a new one, unless it was edited.
   void save(const SweepGrid::Point& point, PointRecord record, std::optional<Spool> timeline = {}) const;
 
  private:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "analysis/storage/hdf5_writer.h"
 #include "analysis/summary/stored_notices.h"
@@ -42,12 +43,14 @@ ResultsTable::ResultsTable(const SweepGrid& grid, const std::function<PointRecor
   for (const std::string& path : grid.paths()) column(replace_all(path, "/", "_"), false);
   for (const char* name : {"status", "message"}) column(name, false);
   column("time_s", true);
+  std::set<std::pair<std::string, std::string>> inputs;
   for (int point = 0; point < points_; ++point) {
     const std::vector<std::string> values = grid.values_at(point);
     for (std::size_t i = 0; i < values.size(); ++i) columns_[i].texts[point] = printable(values[i]);
     const PointRecord record = record_of(point);
     column("status", false).texts[point] = lower_case(PointRecord::Status_Name(record.status()));
     column("message", false).texts[point] = printable(record.message());
+    for (const PointRecord::Input& input : record.inputs()) inputs.emplace(input.name(), input.fingerprint());
     add_summary(record.summary(), point);
     std::vector<std::string> texts;
     std::vector<std::string> codes;
@@ -60,6 +63,8 @@ ResultsTable::ResultsTable(const SweepGrid& grid, const std::function<PointRecor
     column("warnings", false).texts[point] = join(texts, " | ");
     column("warning_codes", false).texts[point] = join(codes, " ");
   }
+  for (const auto& [name, fingerprint] : inputs) scenario_ += comment_on({name, fingerprint});
+  scenario_ += grid.file().own_comment();
   add_scaling(grid);
   for (Column& one : columns_) {
     if (unit_of(one.name) == "USD") std::ranges::replace(one.numbers, 0.0, NAN);  // The chip has no price.
@@ -84,6 +89,13 @@ const ResultsTable::Column* ResultsTable::find(const std::string& name) const {
       std::find_if(columns_.begin(), columns_.end(), [&](const Column& one) { return one.name == name; });
   return found == columns_.end() ? nullptr : &*found;
 }
+
+std::vector<std::string> ResultsTable::texts(const std::string& name) const {
+  const Column* own = find(name);
+  return own == nullptr ? std::vector<std::string>() : own->texts;
+}
+
+bool ResultsTable::has_valid_point() const { return std::ranges::count(texts("status"), "invalid") < points_; }
 
 ResultsTable::Column& ResultsTable::column(const std::string& name, bool is_number) {
   if (const Column* known = find(name)) return columns_[known - columns_.data()];

@@ -17,6 +17,10 @@ class ResultsTable {
   // The columns of a table that was written.
   explicit ResultsTable(const Hdf5Reader& file);
 
+  // Empty if there is no such column of text.
+  std::vector<std::string> texts(const std::string& name) const;
+  bool has_valid_point() const;
+
   std::string csv() const;
   Spool hdf5() const;
   std::string text() const;

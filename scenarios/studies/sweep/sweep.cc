@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/storage/outputs.h"
+#include "engine/base/hash.h"
 #include "engine/base/text.h"
 #include "scenarios/run/failure.h"
 #include "scenarios/run/simulation.h"
@@ -29,7 +30,7 @@ ScenarioDraft with_best_mesh(const ScenarioDraft& point, PointRecord& record) {
 }
 
 // Whatever is wrong with one point is its result, and the sweep goes on. Only a failure of the machine is thrown.
-void run_point(SweepGrid::Point point, bool wants_best_mesh, bool with_timeline, const PointStore& store) {
+void run_point(SweepGrid::Point point, bool wants_best_mesh, bool with_timeline, int round, const PointStore& store) {
   const auto inputs = std::make_shared<InputLog>();
   point.draft.log_inputs_in(inputs);
   PointRecord record;
@@ -45,6 +46,7 @@ void run_point(SweepGrid::Point point, bool wants_best_mesh, bool with_timeline,
     const Failure failure = describe_failure(error);
     if (failure.kind == Failure::kMachineFailed) throw;
     record.set_status(failure.kind == Failure::kBadInput ? PointRecord::INVALID : PointRecord::FAILED);
+    if (record.status() == PointRecord::FAILED) record.set_round(round);
     record.set_message(replace_all(failure.message, "\n  ", "; "));
   }
   for (const auto& [path, entry] : inputs->entries()) {
@@ -55,7 +57,7 @@ void run_point(SweepGrid::Point point, bool wants_best_mesh, bool with_timeline,
   store.save(point, std::move(record), std::move(timeline));
 }
 
-void run_shard(const SweepGrid& grid, const SweepRequest& request, const Progress& progress) {
+void run_shard(const SweepGrid& grid, const SweepRequest& request, int round, const Progress& progress) {
   PointStore store(request, grid.wants_best_mesh());
   const Shard& shard = request.shard;
   const auto point_at = [&](int i) { return grid.at(shard.index + i * shard.count); };
@@ -63,11 +65,12 @@ void run_shard(const SweepGrid& grid, const SweepRequest& request, const Progres
   const auto ensure = [&](int i) {
     SweepGrid::Point point = point_at(i);
     if (const auto known = store.load(point); !known || !known->has_summary())
-      run_point(std::move(point), grid.wants_best_mesh(), request.timelines, store);
+      run_point(std::move(point), grid.wants_best_mesh(), request.timelines, round, store);
   };
   const auto note_failure = [&](int i, const std::string& why) {
     PointRecord record;
     record.set_status(PointRecord::FAILED);
+    record.set_round(round);
     record.set_message(why);
     store.save(point_at(i), std::move(record));
   };
@@ -75,21 +78,47 @@ void run_shard(const SweepGrid& grid, const SweepRequest& request, const Progres
                 note_failure, progress});
 }
 
-Unfinished list_unfinished(const SweepGrid& grid, const SweepRequest& request, PointStore& store) {
+// A failure goes into one table. For the next, its shard must have tried the point again.
+bool awaits_retry(const PointRecord& record, int round) {
+  return record.status() == PointRecord::FAILED && record.round() < round;
+}
+
+Unfinished list_unfinished(const SweepGrid& grid, const SweepRequest& request, int round) {
+  PointStore store(request, grid.wants_best_mesh());
   Unfinished unfinished;
   for (int index = 0; index < grid.size(); ++index) {
-    const SweepGrid::Point point = grid.at(index);
-    if (store.load(point)) continue;
-    const int shard = index % request.shard.count;
-    if (shard == request.shard.index) {
-      throw InputError(SourceLocation{store.changed_input(point).value_or(request.folder).string(), 0},
-                       "this changed while the sweep ran, so no table is written",
-                       "run the sweep again, which keeps the points that still hold");
-    }
+    const std::optional<PointRecord> record = store.load(grid.at(index));
+    if (record && !awaits_retry(*record, round)) continue;
     ++unfinished.points;
-    unfinished.shards.insert(shard);
+    if (record) ++unfinished.retries;
+    unfinished.shards.insert(index % request.shard.count);
   }
   return unfinished;
+}
+
+InputError changed_meanwhile(const std::filesystem::path& input) {
+  return {SourceLocation{input.string(), 0}, "this changed while the sweep ran, so no table is written",
+          "run the sweep again, which keeps the points that still hold"};
+}
+
+std::filesystem::path changed_input_of_shard(const SweepGrid& grid, const SweepRequest& request) {
+  PointStore store(request, grid.wants_best_mesh());
+  for (int index = request.shard.index; index < grid.size(); index += request.shard.count) {
+    if (auto input = store.changed_input(grid.at(index))) return std::move(*input);
+  }
+  return request.folder;
+}
+
+std::optional<ResultsTable> table_if_finished(const SweepGrid& grid, PointStore& store, int round) {
+  struct NotYet {};
+  try {
+    return ResultsTable(grid, [&](int point) {
+      if (auto record = store.load(grid.at(point)); record && !awaits_retry(*record, round)) return std::move(*record);
+      throw NotYet();
+    });
+  } catch (const NotYet&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -97,21 +126,32 @@ Unfinished list_unfinished(const SweepGrid& grid, const SweepRequest& request, P
 std::variant<ResultsTable, Unfinished> run_sweep(const SweepGrid& grid, const SweepRequest& request,
                                                  const Progress& progress) {
   create_folder(request.folder);
-  set_table_aside(request.folder, grid.inputs());
-  run_shard(grid, request, progress);
+  const TableFiles files(request.folder, mix_text(grid.hash(), request.build), grid.inputs());
+  if (files.was_finished() && request.shard.count > 1) {
+    // A shard with nothing to do may start after the others have ended, and then none would write the table again.
+    Unfinished left = list_unfinished(grid, request, files.round());
+    left.keeps_table = left.points > 0 && left.points == left.retries && !left.shards.contains(request.shard.index);
+    if (left.keeps_table) return left;
+  }
+  files.begin();
+  run_shard(grid, request, files.round(), progress);
+  if (const auto edited = grid.file().edited_file()) throw changed_meanwhile(*edited);
 
   PointStore store(request, grid.wants_best_mesh());
-  struct NotYet {};
-  try {
-    ResultsTable table(grid, [&](int point) {
-      if (auto record = store.load(grid.at(point))) return std::move(*record);
-      throw NotYet();
-    });
-    write_table(table, request.folder, grid.inputs());
-    return table;
-  } catch (const NotYet&) {
-    return list_unfinished(grid, request, store);
+  std::optional<ResultsTable> table = table_if_finished(grid, store, files.round());
+  if (!table) {
+    Unfinished left = list_unfinished(grid, request, files.round());
+    if (left.shards.contains(request.shard.index)) throw changed_meanwhile(changed_input_of_shard(grid, request));
+    return left;
   }
+  if (!table->has_valid_point() && files.earlier_has_valid_point()) {
+    files.undo_begin();
+    throw InputError(SourceLocation{request.folder.string(), 0}, "every point is invalid, so the earlier table is kept",
+                     "mend the first: " + table->texts("message").front());
+  }
+  files.write(*table);
+  store.keep_only_timelines(table->texts("timeline"));
+  return std::move(*table);
 }
 
 }  // namespace podsim

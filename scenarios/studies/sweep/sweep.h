@@ -25,7 +25,9 @@ struct SweepRequest {
 // What other shards have yet to do.
 struct Unfinished {
   int points = 0;
+  int retries = 0;  // Those of the points that failed in an earlier sweep.
   std::set<int> shards;
+  bool keeps_table = false;  // That of the earlier sweep, since this shard had nothing to do.
 };
 
 // Runs the shard's points that the folder lacks, each into a file of its own, so that nothing needs a lock. If every
