@@ -20,6 +20,7 @@ function(podsim_add_sources target)
   foreach(source IN LISTS ARGN)
     file(RELATIVE_PATH source ${PROJECT_SOURCE_DIR} ${source})
     get_filename_component(folder ${source} DIRECTORY)
+    string(REGEX MATCH "^[^/]*(/[^/]*)?(/[^/]*)?" folder ${folder})  # Deeper folders join their parent's unit.
     string(MAKE_C_IDENTIFIER ${folder} unit)
     list(APPEND units ${unit})
     string(APPEND includes_of_${unit} "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")

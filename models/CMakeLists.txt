@@ -1,6 +1,7 @@
 podsim_library(models)
 podsim_embed(chips/data)
 podsim_embed(stacks/data)
+podsim_embed(stacks/rules)
 podsim_embed(workloads/diffusion/data)
 podsim_embed(workloads/transformer/data)
 target_link_libraries(podsim_models PUBLIC podsim_topology PRIVATE Boost::headers)

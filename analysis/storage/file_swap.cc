@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <memory>
 #include <random>
@@ -48,8 +49,9 @@ class Transaction {
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() {
-    for (auto move = moves_.rbegin(); move != moves_.rend(); ++move) {
-      if (std::rename(move->second.c_str(), move->first.c_str()) != 0) std::erase(temporaries_, move->second);
+    std::ranges::reverse(moves_);
+    for (const auto& [from, to] : moves_) {
+      if (std::rename(to.c_str(), from.c_str()) != 0) std::erase(temporaries_, to);
     }
     for (const fs::path& temporary : temporaries_) unlink(temporary.c_str());
   }

@@ -65,7 +65,8 @@ std::vector<Op> actions(const Graph& graph, const Kernel& kernel) {
   } else if (root.action && root.kind != Kind::kMatmul) {
     ops[0] = *root.action;
   } else if (kernel.matmuls.empty() && (to_host || from_host)) {
-    const std::int64_t bytes = whole_bytes(root.kind == Kind::kUpdate ? graph.nodes[root.inputs[1]].bytes : root.bytes);
+    const std::int64_t bytes =
+        whole_bytes(root.kind == Kind::kUpdate ? graph.nodes[root.inputs[1]].bytes() : root.bytes());
     to_host ? ops[0].set_to_host(bytes) : ops[0].set_from_host(bytes);
   } else if (kernel.matmuls.empty()) {
     set_loop_work(kernel, root, *ops[0].mutable_compute());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/compiler/fusion.h"
+#include "models/compiler/passes/fusion.h"
 
 namespace podsim::compiler {
 

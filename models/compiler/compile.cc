@@ -5,18 +5,13 @@
 
 #include "models/compiler/actions.h"
 #include "models/compiler/emit.h"
-#include "models/compiler/hoisting.h"
-#include "models/compiler/overlap.h"
-#include "models/compiler/schedule.h"
+#include "models/compiler/passes/passes.h"
 
 namespace podsim::compiler {
 namespace {
 
 // The share of HBM that gathered weights may take before they are needed.
 constexpr double kPrefetchShare = 1.0 / 32;
-
-// Ops keep their written order unless another frees this share of HBM.
-constexpr double kShareWorthFreeing = 1.0 / 128;
 
 // In optimised modules, most temporary arrays up to about this size lie in VMEM, and few that are larger.
 double resident_bytes(const DeviceModel& device) {
@@ -40,17 +35,17 @@ void mark_trailing_tasks(Schedule& schedule) {
 // Whether the core stands still during a transfer.
 bool blocks(const Task& task, const Options& options) {
   const bool reduces = task.is(Collective::ALL_REDUCE) || task.is(Collective::REDUCE_SCATTER);
-  const bool loads = is_prefetch(task) && (task.root->holds == Op::WEIGHTS || !task.is(Collective::ALL_GATHER));
+  const bool loads = task.is_prefetch() && (task.root->holds == Op::WEIGHTS || !task.is(Collective::ALL_GATHER));
   return (loads && !options.prefetch) || (reduces && !options.overlap_reductions) ||
          (task.root->crosses_slices && !options.overlap_dcn);
 }
 
-void optimise(const Graph& graph, RegionId region, const DeviceModel& device, const Options& options,
-              Schedule& schedule) {
+void run_task_passes(const Graph& graph, RegionId region, const DeviceModel& device, const Options& options,
+                     Schedule& schedule) {
   for (Task& task : schedule.tasks) {
     if (blocks(task, options)) task.ops.back().clear_async();
   }
-  hoist_last_readers(schedule, kShareWorthFreeing * static_cast<double>(device.hbm_capacity()));
+  schedule_for_memory(graph, region, schedule);
   mark_trailing_tasks(schedule);
   hide_latency(schedule, kPrefetchShare * static_cast<double>(device.hbm_capacity()));
   if (options.collective_matmul) form_collective_matmuls(schedule);
@@ -61,36 +56,47 @@ void optimise(const Graph& graph, RegionId region, const DeviceModel& device, co
   if (options.unhidden_share > 0) add_late_waits(schedule, options.unhidden_share);
 }
 
+// A trip frees all that it allocates.
+double peak_of(const google::protobuf::RepeatedPtrField<Op>& ops) {
+  std::unordered_map<std::string_view, double> sizes;
+  double held = 0;
+  double peak = 0;
+  for (const Op& op : ops) {
+    if (op.has_allocate()) held += sizes[op.name()] = static_cast<double>(op.allocate());
+    if (op.has_free()) held -= sizes[op.free()];
+    peak = std::max(peak, held + (op.repeat().times() > 0 ? peak_of(op.repeat().ops()) : 0));
+  }
+  return peak;
+}
+
 }  // namespace
 
 Options options_of(const Stack& stack) {
   return {.overlap_dcn = stack.overlap_dcn(),
           .overlap_reductions = stack.overlap_reductions(),
           .unhidden_share = stack.unhidden_share(),
-          .fuse = stack.dispatch_time() == 0};
+          .fuse = stack.fuse()};
 }
 
-Program compile(const Graph& graph, const DeviceModel& device, const Options& options) {
+void simplify(Graph& graph) {
+  narrow_gathers(graph);
+  merge_equal_collectives(graph);
+  add_before_summing(graph);
+  combine_sums(graph);
+}
+
+Program compile(Graph graph, const DeviceModel& device, const Options& options) {
+  if (!graph.is_compiled) simplify(graph);
   const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse, resident_bytes(device));
   IdVector<RegionId, Schedule> schedules;
   for (RegionId region; region < kernels.end_id(); ++region) {
     schedules.add(list_tasks(graph, kernels[region], device));
-    if (!graph.is_compiled) optimise(graph, region, device, options, schedules[region]);
+    if (!graph.is_compiled) run_task_passes(graph, region, device, options, schedules[region]);
   }
   return emit(graph, std::move(schedules));
 }
 
-std::int64_t peak_bytes(const Program& program) {
-  std::unordered_map<std::string_view, double> sizes;
-  double held = 0;
-  double peak = 0;
-  for (const Op& op : program.ops()) {
-    if (op.has_allocate()) held += sizes[op.name()] = static_cast<double>(op.allocate());
-    if (op.has_free()) held -= sizes[op.free()];
-    peak = std::max(peak, held);
-  }
-  return whole_bytes(peak);
-}
+std::int64_t peak_bytes(const Program& program) { return whole_bytes(peak_of(program.ops())); }
 
 void warn_near_the_limit(const Program& program, const DeviceModel& device, Notices& notices) {
   constexpr double kLeast = 0.95;

@@ -15,14 +15,17 @@ struct Options {
   bool overlap_reductions = true;
   double unhidden_share = 0;
   bool preload_cache = true;  // A cache that lies in scattered pages cannot be.
-  bool fuse = true;           // A stack that dispatches kernels one by one does not.
+  bool fuse = true;           // As in Stack.
 };
 
 Options options_of(const Stack& stack);
 
+// The passes that come before fusion. They are the first step of compile().
+void simplify(Graph& graph);
+
 // Fuses, schedules and writes out a graph, as a stand-in for XLA. A buffer is allocated before its writer and freed
-// after its last reader, but a loop holds those of its body's fullest moment from start to end.
-Program compile(const Graph& graph, const DeviceModel& device, const Options& options = {});
+// after its last reader, in each trip of a loop.
+Program compile(Graph graph, const DeviceModel& device, const Options& options = {});
 
 // The most HBM that a compiled program holds.
 std::int64_t peak_bytes(const Program& program);

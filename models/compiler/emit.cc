@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "models/compiler/actions.h"
-#include "models/compiler/buffers.h"
+#include "models/compiler/passes/buffers.h"
 
 namespace podsim::compiler {
 namespace {
@@ -41,29 +41,20 @@ void add_wait(const std::string& label, const std::vector<std::string>& names, O
 class Emitter {
  public:
   Emitter(const Graph& graph, IdVector<RegionId, Schedule> schedules)
-      : graph_(graph),
-        schedules_(std::move(schedules)),
-        home_(assign_storage(graph)),
-        loop_buffers_(schedules_.size()) {}
+      : graph_(graph), schedules_(std::move(schedules)), home_(assign_storage(graph)) {}
 
   Program run() {
-    // A loop's body comes later in the list than the region that holds the loop.
-    for (std::size_t index = schedules_.size() - 1; index > 0; --index)
-      loop_buffers_[RegionId(index)] = buffers_at_peak(graph_, lifetimes_in(RegionId(index)));
     Program program;
     for (NodeId id; id < graph_.nodes.end_id(); ++id) {
       if (graph_.nodes[id].kind == Kind::kArgument && graph_.nodes[id].buffer_bytes() > 0)
         allocate(id, *program.mutable_ops());
     }
-    emit_entry(*program.mutable_ops());
+    link(schedules_[kEntry], false);
+    emit_region(kEntry, *program.mutable_ops());
     return program;
   }
 
  private:
-  std::vector<Lifetime> lifetimes_in(RegionId region) const {
-    return find_lifetimes(graph_, home_, region, schedules_[region], loop_buffers_);
-  }
-
   // Names repeat where a computation is inlined twice.
   std::string unique(std::string name) {
     const int earlier = name_counts_[name]++;
@@ -113,20 +104,29 @@ class Emitter {
     for (const auto& [queue, first] : first_in_queue) first->add_after(last_in_queue[queue]);
   }
 
-  void emit_entry(Ops& ops) {
-    const std::vector<Lifetime> lifetimes = lifetimes_in(kEntry);
-    Schedule& schedule = schedules_[kEntry];
-    link(schedule, false);
-    std::vector<std::vector<const Lifetime*>> born(schedule.order.size());
-    std::vector<std::vector<std::string>> dying(schedule.order.size() + 1);
+  void emit_region(RegionId region, Ops& ops) {
+    Schedule& schedule = schedules_[region];
+    const std::size_t end = schedule.order.size();
+    const std::vector<Lifetime> lifetimes = find_lifetimes(graph_, home_, region, schedule);
+    std::vector<std::vector<const Lifetime*>> born(end);
+    std::vector<std::vector<std::string>> dying(end + 1);
     for (const Lifetime& lifetime : lifetimes) born[lifetime.first].push_back(&lifetime);
-    for (std::size_t place = 0; place < schedule.order.size(); ++place) {
-      for (const Lifetime* lifetime : born[place]) dying[lifetime->last].push_back(allocate(lifetime->buffer, ops));
+    std::vector<std::string> unfinished;
+    for (std::size_t place = 0; place < end; ++place) {
       Task& task = schedule.tasks[schedule.order[place]];
+      const std::string name = task.ops.back().name();
+      if (task.is_async() && !task.is_trailing) unfinished.push_back(name);
+      // The trip before must have finished with the buffer.
+      if (task.is_trailing && task.ops.back().has_to_host() && graph_.regions[region].trips > 1)
+        add_wait("wait for " + name, {name}, ops);
+      for (const Lifetime* lifetime : born[place]) dying[lifetime->last].push_back(allocate(lifetime->buffer, ops));
       emit_task(task, ops);
       task = {};  // An unrolled module's ops would otherwise take their room twice.
-      for (std::string& name : dying[place]) ops.Add()->set_free(std::move(name));
+      if (place + 1 == end && region != kEntry) add_wait("end of trip", unfinished, ops);
+      for (std::string& buffer : dying[place]) ops.Add()->set_free(std::move(buffer));
     }
+    if (region == kEntry) return;
+    for (std::string& buffer : dying[end]) ops.Add()->set_free(std::move(buffer));
   }
 
   void emit_task(Task& task, Ops& ops) {
@@ -140,24 +140,14 @@ class Emitter {
     const std::int64_t trips = loop.repeat().times();
     link(schedule, trips > 1);
     if (!schedule.prologue.empty()) add_wait(loop.name(), {loop.after().begin(), loop.after().end()}, ops);
+    std::vector<std::string> ahead;
     for (const TaskId id : schedule.prologue) {
       Op& op = *ops.Add() = schedule.tasks[id].ops.back();
       keep_waits_for_earlier_ops(op, schedule, id);
+      ahead.push_back(op.name());
     }
-
     Ops& trip = *loop.mutable_repeat()->mutable_ops();
-    std::vector<std::string> unfinished;
-    std::vector<std::string> ahead;
-    for (const TaskId id : schedule.order) {
-      Task& task = schedule.tasks[id];
-      const std::string name = task.ops.back().name();
-      if (task.is_async() && !task.is_trailing) unfinished.push_back(name);
-      if (schedule.runs_ahead(id)) ahead.push_back(name);
-      // The trip before must have finished with the buffer.
-      if (task.is_trailing && task.ops.back().has_to_host() && trips > 1) add_wait("wait for " + name, {name}, trip);
-      emit_task(task, trip);
-    }
-    add_wait("end of trip", unfinished, trip);
+    emit_region(body, trip);
     if (!ahead.empty()) {
       Op& most = *ops.Add() = loop;
       most.clear_name();
@@ -185,7 +175,7 @@ class Emitter {
   const Graph& graph_;
   IdVector<RegionId, Schedule> schedules_;
   IdVector<NodeId, NodeId> home_;
-  IdVector<RegionId, std::vector<NodeId>> loop_buffers_;
+
   std::unordered_map<std::string, int> name_counts_;
   std::string last_offload_;
 };

@@ -7,6 +7,7 @@
 
 #include "engine/base/ids.h"
 #include "models/compiler/memory_space.h"
+#include "models/compiler/shape.h"
 #include "models/program/program.pb.h"
 
 // One device's work as a flow of arrays. There are no calls, tuples or reshapes, and only loops remain as structure.
@@ -64,21 +65,24 @@ struct Node {
     kLoop,
   };
 
+  // What it computes, where a pass must know. A collective that sums is an addition too.
+  enum class Operation : std::uint8_t { kOther, kCast, kAdd };
+
   Kind kind = Kind::kLight;
+  Operation operation = Operation::kOther;
   RegionId region = kEntry;
   std::vector<NodeId> inputs;
-  double count = 0;  // Of the numbers in its result.
-  double bytes = 0;
+  Shape shape;
   MemorySpace space = MemorySpace::kHbm;
   Op::Content holds = Op::OTHER;
   Work work;
 
-  // Its buffer's size over `bytes`. It is above 1 for an argument of which each trip of a loop has its own, and below 1
-  // for an array that is made and used a tile at a time.
+  // How many such arrays its buffer holds: one for each trip of a loop, or none if it is streamed or shares another's.
   double footprint = 1;
 
   int group_size = 1;           // Of a collective.
   bool crosses_slices = false;  // Its group does.
+  bool is_manual = false;       // The program wrote this collective itself, as in shard_map.
   double written_share = 1;     // Of an update.
   bool merges = false;          // An update that must first read all that it writes.
   bool is_gathered = false;     // It moves rows in no order.
@@ -92,11 +96,16 @@ struct Node {
   std::shared_ptr<const Description> description;
   std::shared_ptr<const Description> fusion;  // In a compiled graph, the nodes of one fusion share it.
 
-  double hbm_bytes() const { return space == MemorySpace::kHbm ? bytes : 0; }
-  double buffer_bytes() const { return hbm_bytes() * footprint; }
+  double count() const { return shape.count(); }
+  double bytes() const { return shape.bytes(); }
+  double buffer_bytes() const { return space == MemorySpace::kHbm ? bytes() * footprint : 0; }
+  bool is(Collective::Kind collective) const {
+    return action && action->has_collective() && action->collective().kind() == collective;
+  }
 };
 
 using Kind = Node::Kind;
+using Operation = Node::Operation;
 
 // The entry computation, or a loop's body.
 struct Region {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "models/chips/device_model.h"
-#include "models/compiler/fusion.h"
+#include "models/compiler/passes/fusion.h"
 
 namespace podsim::compiler {
 
@@ -22,6 +22,17 @@ struct Task {
 
   bool is_async() const { return ops.back().async(); }
   bool is(Collective::Kind kind) const { return ops.back().has_collective() && ops.back().collective().kind() == kind; }
+  bool reads(TaskId other) const { return std::ranges::count(needs, other) > 0; }
+
+  // An asynchronous transfer into a new buffer, which it holds until its readers have run.
+  bool is_prefetch() const { return is_async() && (is(Collective::ALL_GATHER) || ops.back().has_from_host()); }
+
+  // A whole matmul of activations with weights.
+  bool is_projection() const {
+    return ops.size() == 1 && ops.back().has_matmul() && ops.back().matmul().batch() == 1 && !is_async() &&
+           kernel->rhs.is_weights != kernel->lhs.is_weights;
+  }
+
   bool is_transfer() const {
     return root->kind == Kind::kCollective || ops.back().has_to_host() || ops.back().has_from_host();
   }

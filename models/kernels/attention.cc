@@ -129,7 +129,12 @@ class AttentionModel {
   // A block's scores must fit in a core's memory, and so must two buffers of its keys and values.
   double bytes_on_chip(const AttentionBlock& block) const {
     const double buffers = 2 * block.keys * key_bytes() * (attention_.paged() ? kv_heads_ : 1);
-    return block.queries * block.keys * kAccumulatorBytes + buffers;
+    return block.queries * scored_keys(block) * kAccumulatorBytes + buffers;
+  }
+
+  double scored_keys(const AttentionBlock& block) const {
+    return attention_.has_block_compute_keys() ? std::min(block.keys, real(attention_.block_compute_keys()))
+                                               : block.keys;
   }
   bool fits(const AttentionBlock& block) const {
     return bytes_on_chip(block) <= device_.on_chip_memory() / device_.cores();
@@ -195,7 +200,9 @@ class AttentionModel {
     const double mxu = std::max(streaming, flops * device_.chip().mxu_load_rows() / rows / rate_.peak);
     const double sustained_mxu =
         mxu / (rate_.on_vector_unit ? calibration.vpu_efficiency() : calibration.mxu_efficiency());
-    const double softmax = scores * calibration.softmax_slots() / device_.vector_peak();
+    // Each further part of a block scales and adds to the sums of its queries, or of its keys' gradients, once more.
+    const double further_sums = 2 * value_dim_ * (1 / scored_keys(grid.block) - 1 / grid.block.keys);
+    const double softmax = scores * (calibration.softmax_slots() + further_sums) / device_.vector_peak();
     const double masking = heads * grid.masked * calibration.mask_slots() / device_.vector_peak();
     const double work = std::max({sustained_mxu, flops * partial_sum_seconds(rate_.peak, device_), softmax}) + masking;
 

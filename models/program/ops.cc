@@ -53,6 +53,13 @@ Op convolution(const ConvolutionShape& shape, DataType type) {
   return op;
 }
 
+void mask_causally(Attention& attention) {
+  attention.set_causal(true);
+  const auto keys = static_cast<double>(attention.keys());
+  if (attention.queries() < attention.keys())
+    attention.set_density((keys + 1) / (2 * keys + 1 - static_cast<double>(attention.queries())));
+}
+
 Op vector(const std::string& name, double bytes, double vector_ops) {
   Op op = named(name);
   op.mutable_compute()->set_bytes(whole(bytes));

@@ -33,6 +33,10 @@ struct ConvolutionShape {
 };
 Op convolution(const ConvolutionShape& shape, DataType type);
 
+// Makes attention causal. Where its queries are a share of the keys, they are taken to be dealt out so that every
+// device has the same work.
+void mask_causally(Attention& attention);
+
 // Elementwise work.
 Op vector(const std::string& name, double bytes, double vector_ops);
 

@@ -8,6 +8,7 @@
 #include "engine/base/errors.h"
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
+#include "models/stacks/axis_rules.h"
 
 namespace podsim {
 namespace {
@@ -73,6 +74,7 @@ Stack stack_of(const StackFile& file) {
     for (const std::string& chip : exception.chips()) within(field + ".chips", [&] { find_chip(chip); });
   }
   for (const std::string& chip : file.settings().chips()) within("chips", [&] { find_chip(chip); });
+  within("training_rules", [&] { find_rules(file.settings().training_rules()); });
   return over(std::move(stack), file.settings());
 }
 

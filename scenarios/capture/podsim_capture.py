@@ -19,10 +19,7 @@ from typing import Any, NamedTuple
 # Slice names count cores on these chips, and each has one device to a chip of two cores.
 _MEGACORE = ("v4", "v5p")
 _LISTING = ".podsim-capture"  # Each line has the name of a file that was written, a tab and its fingerprint.
-_MANY_DEVICES_HINT = (
-    "JAX 0.10 compiles for at most 2,048 fake devices. Use JAX 0.4.38 for up to 4,096, "
-    "or podsim's `transformer` workload for any size."
-)
+_MANY_DEVICES_HINT = "JAX compiles for at most 2,048 fake devices. Use podsim.predict, which needs none."
 
 
 class Step(NamedTuple):

@@ -14,6 +14,7 @@
 #include "models/workloads/network/lower_network.h"
 #include "models/workloads/traffic/lower_traffic.h"
 #include "models/workloads/transformer/lower_transformer.h"
+#include "models/workloads/transformer/resolve_step.h"
 #include "scenarios/input/layer_table.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"

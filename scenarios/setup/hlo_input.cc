@@ -8,8 +8,8 @@
 #include "engine/base/errors.h"
 #include "engine/base/text.h"
 #include "models/workloads/hlo/lower_hlo.h"
-#include "models/workloads/hlo/module_proto.h"
-#include "models/workloads/hlo/parser.h"
+#include "models/workloads/hlo/module/module_proto.h"
+#include "models/workloads/hlo/module/parser.h"
 
 namespace podsim {
 namespace {

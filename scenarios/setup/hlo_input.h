@@ -10,7 +10,7 @@
 #include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "models/workloads/hlo/hlo.pb.h"
-#include "models/workloads/hlo/module.h"
+#include "models/workloads/hlo/module/module.h"
 #include "scenarios/input/files.h"
 
 namespace podsim {

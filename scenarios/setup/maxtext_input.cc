@@ -56,7 +56,8 @@ std::string maxtext_config_of(const ResolvedScenario& resolved, Notices& notices
       throw InputError("workload", "only a transformer can be written as MaxText's settings",
                        "use `workload.transformer`");
     return within("workload.transformer", [&] {
-      return maxtext_settings(workload.transformer(), resolved.model(), resolved.placement(), notices);
+      return maxtext_settings(workload.transformer(), resolved.model(), resolved.placement(), resolved.pod().stack,
+                              notices);
     });
   });
 }

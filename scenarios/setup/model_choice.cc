@@ -4,6 +4,7 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/transformer/architecture.h"
+#include "models/workloads/transformer/resolve_step.h"
 #include "models/workloads/transformer/workload_defaults.h"
 #include "scenarios/input/model_configs/hugging_face.h"
 #include "scenarios/setup/system.h"
@@ -81,7 +82,8 @@ PlacedModel place_model(TransformerWorkload work, const std::string& field, Mesh
   });
   within(field, [&] { complete_workload(work, model, pod.device.chip(), notices); });
   Placement placement = place_on_mesh(mesh, default_mesh(work, model, pod.fabric.devices_per_slice()), pod, notices);
-  warn_of_mesh(place_step(work, model, placement, pod), notices);
+  within(field, [&] { check_has_experts(model, placement); });
+  warn_of_mesh(within(field, [&] { return place_step(work, model, placement, pod); }), notices);
   return {std::move(work), mesh.mesh(), std::move(model), std::move(placement)};
 }
 

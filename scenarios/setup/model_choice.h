@@ -4,6 +4,7 @@
 #include "models/pod/pod.h"
 #include "models/workloads/transformer/step.h"
 #include "scenarios/input/files.h"
+#include "topology/placement/placement.h"
 
 namespace podsim {
 

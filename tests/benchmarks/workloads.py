@@ -76,7 +76,8 @@ def llama_405b() -> Json:
 
 def large_hlo(path: Path, megabytes: int, is_run: bool = True) -> Json:
     """The corpus's unrolled Llama, called over and over, each time from a copy of its text; or called just once."""
-    text = gzip.decompress((EXAMPLES.parents[1] / "tests/models/hlo_corpus/llama_unrolled_8layers.hlo.gz").read_bytes())
+    corpus = EXAMPLES.parents[1] / "tests/models/workloads/hlo/hlo_corpus"
+    text = gzip.decompress((corpus / "llama_unrolled_8layers.hlo.gz").read_bytes())
     head, entry = text.decode().split("\nENTRY %", 1)
     body = " (" + entry.split(" (", 1)[1]
     parameters = re.findall(r"^  (%\S+) = (\S+) (parameter\(\d+\))", body, re.MULTILINE)

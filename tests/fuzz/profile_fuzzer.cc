@@ -13,7 +13,7 @@
 #include "models/chips/catalog.h"
 #include "models/pod/run/executor.h"
 #include "models/workloads/hlo/lower_hlo.h"
-#include "models/workloads/hlo/module_proto.h"
+#include "models/workloads/hlo/module/module_proto.h"
 #include "models/workloads/profile/replay.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);
@@ -71,12 +71,12 @@ void compare(const Profile& profile, const DescribedProfile& described, const Po
 }
 
 void replay(const Profile& profile, const DescribedProfile& described, const Pod& recorded, const Pod& pod) {
-  const Program program = replay_profile(profile, described, {}, {recorded}, pod).program;
+  Notices notices;
+  const Program program = replay_profile(profile, described, {}, {recorded}, pod, notices).program;
   MeshSpec mesh;
   mesh.set_mesh(program.mesh());
-  Warnings warnings;
-  const Placement placement(pod.fabric, mesh, warnings);
-  execute(FoldedPlan(pod, placement, program, RunOptions(), warnings));
+  const Placement placement(pod.fabric, mesh, notices);
+  execute(FoldedPlan(pod, placement, program, RunOptions(), notices));
 }
 
 }  // namespace
@@ -99,13 +99,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Notices notices;
   try {
     if (const auto proto = hlo::parse_hlo_proto(bytes)) {
-      lower_hlo(hlo::build_module(*proto, "fuzz.hlo.pb"), {}, pod.device, pod.fabric, notices);
+      lower_hlo(hlo::build_module(*proto, "fuzz.hlo.pb"), {}, recorded.device, recorded.fabric, notices);
       return 0;
     }
     const Profile profile = read_profile(bytes, std::nullopt);
-    const DescribedProfile described = describe_profile(profile, {}, pod.device);
-    compare_profile(profile, described, {}, pod, {});
-    replay_profile(profile, described, {}, {recorded}, pod, notices);
+    const DescribedProfile described = describe_profile(profile, {}, recorded.device);
+    // One of them for each input, so that neither's refusal hides the other's faults.
+    size % 2 == 0 ? compare(profile, described, recorded) : replay(profile, described, recorded, other);
   } catch (const InputError&) {
     return 0;
   }

@@ -3,7 +3,7 @@
 #include "models/chips/catalog.h"
 #include "models/workloads/chakra/rank_trace.h"
 #include "models/workloads/hlo/lower_hlo.h"
-#include "models/workloads/hlo/parser.h"
+#include "models/workloads/hlo/module/parser.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace podsim;

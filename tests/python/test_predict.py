@@ -1,4 +1,5 @@
 import csv
+import functools
 import gzip
 import json
 import re
@@ -20,7 +21,7 @@ from jaxlib import _hlo
 import podsim
 
 ROOT = Path(__file__).resolve().parents[2]
-CORPUS = ROOT / "tests/models/hlo_corpus"
+CORPUS = ROOT / "tests/models/workloads/hlo/hlo_corpus"
 
 
 def mesh_of(**axes):

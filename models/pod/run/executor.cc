@@ -203,12 +203,29 @@ class Executor final : Actor {
     if (--issued_[repeat].dependencies == 0) finish(repeat);
   }
 
+  // Most ops of a compiled step allocate or free, and wait for nothing. They need not be issued.
+  bool book_memory_at_once(OpId id, DeviceClassId device) {
+    const ResolvedOp& op = ops_[id];
+    const Op& spec = *op.spec;
+    if ((!spec.has_allocate() && !spec.has_free()) || op.runner == OpRunner::kTimer || !op.after.empty() || op.fence ||
+        !ready_.empty())
+      return false;
+    if (op.name) devices_[device].latest[*op.name].reset();
+    if (spec.has_allocate()) {
+      memory_.allocate(memory_.reserve(device, id), now());
+    } else if (const auto buffer = memory_.claim(device, id)) {
+      memory_.free(*buffer, now());
+    }
+    count_ended(device);
+    return true;
+  }
+
   // Returns whether the program counter must wait for the op.
   bool issue(OpId op_id, ProgramCounterId counter_id) {
     const ResolvedOp& op = ops_[op_id];
     const ProgramCounter& counter = counters_[counter_id];
     const auto* participant = op.participants ? plan_.communicators.find(*op.participants, counter.device) : nullptr;
-    if (op.participants && participant == nullptr) return false;
+    if ((op.participants && participant == nullptr) || book_memory_at_once(op_id, counter.device)) return false;
     if (issued_.in_use() == kMostOpsUnderWay) refuse_ops_under_way(plan_.program.field_of(op_id));
     DeviceState& device = devices_[counter.device];
     const IssuedOpId id = issued_.acquire();
@@ -366,7 +383,11 @@ class Executor final : Actor {
     issued_.release(id);
     record_.time = record_.devices[issued.device].end = now();
     if (issued.repeat) end_part_of(*issued.repeat, issued.span);
-    if (++ended_ % kOpsBetweenReports == 0) report_progress(issued.device);
+    count_ended(issued.device);
+  }
+
+  void count_ended(DeviceClassId device) {
+    if (++ended_ % kOpsBetweenReports == 0) report_progress(device);
   }
 
   void report_progress(DeviceClassId device) {

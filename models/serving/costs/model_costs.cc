@@ -7,12 +7,10 @@
 #include "models/program/ops.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/pipeline_stage.h"
+#include "models/workloads/transformer/resolve_step.h"
 
 namespace podsim::serving {
 namespace {
-
-// A simulated step attends for this one sequence, whose cost is then taken off again.
-constexpr Piece kStandIn{nullptr, 1, 16};
 
 constexpr int kLongestWindow = 1 << 24;
 
@@ -55,7 +53,7 @@ ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelC
     : site_(site), notices_(notices), step_(resolve_served_step(site, model, choice)) {
   lower_transformer(step_of(1, 1), site_.pod, notices_);  // For its errors and notices, before any run.
   for (int stage = 0; stage < site.layout.stages(); ++stage) {
-    for (const auto& [layer, count] : layers_of_stage(step_, stage, false).runs) {
+    for (const auto& [layer, count] : layers_of_stage(step_, stage).runs) {
       for (const SequenceKernel kernel : layer.sequence_kernels) kernels_of(kernel).in_stage[stage] += count;
     }
   }
@@ -71,11 +69,8 @@ ModelCosts::KernelsOfAKind& ModelCosts::kernels_of(SequenceKernel kernel) {
 }
 
 TransformerStep ModelCosts::step_of(int tokens, int sampled) const {
-  Attention::Sequences stand_in;
-  stand_in.set_queries(kStandIn.queries);
-  stand_in.set_keys(kStandIn.keys);
   TransformerStep step = step_;
-  step.ragged = {static_cast<double>(tokens), static_cast<double>(sampled), {stand_in}};
+  step.ragged = {static_cast<double>(tokens), static_cast<double>(sampled)};
   return step;
 }
 
@@ -105,19 +100,7 @@ ModelCosts::Rows ModelCosts::simulate(const Health& health, int tokens, int samp
   return rows;
 }
 
-ModelCosts::Rows ModelCosts::simulate_layers(const Health& health, int tokens) {
-  Rows rows = simulate(health, tokens, 1);
-  for (KernelsOfAKind& layers : kernels_) {
-    SequenceCosts::Sum sum;
-    layers.costs.add({&kStandIn, 1}, sum);
-    for (int row = 0; row < std::ssize(rows); ++row) {
-      StepCost stand_in = layers.costs.total(sum);
-      if (health.pace[row] > 0) stand_in.seconds /= health.pace[row];
-      rows[row].add(stand_in, -layers.in_stage[row % site_.layout.stages()]);
-    }
-  }
-  return rows;
-}
+ModelCosts::Rows ModelCosts::simulate_layers(const Health& health, int tokens) { return simulate(health, tokens, 1); }
 
 ModelCosts::Rows ModelCosts::simulate_logits(const Health& health, int sampled) {
   Rows& of_one = tables_[&health].logits_of_one;
@@ -188,7 +171,7 @@ void ModelCosts::add_cache_to(CacheSize& size) const {
     return most_cache_bytes_per_sequence(step);
   };
   const int window = std::min(step_.model.window(), kLongestWindow);
-  const int stride = step_.context;
+  const int stride = step_.mesh.ways(step_.context());
   const double of_global = (bytes_at(window + 2 * stride) - bytes_at(window + stride)) / stride;
   size.add_layers(of_global, CacheSize::kNoWindow);
   const double of_all = (bytes_at(2 * stride) - bytes_at(stride)) / stride;

@@ -1,16 +1,18 @@
 #include "models/serving/costs/replica_layout.h"
-
-#include "models/workloads/transformer/step.h"
+#include "models/workloads/transformer/resolve_step.h"
 
 namespace podsim::serving {
 
 ReplicaLayout::ReplicaLayout(const Placement& placement, int devices, const ModelChoice& choice)
     : replicas_(placement.axis_size("data")), stages_(placement.axis_size("stage")), by_row_(rows()) {
-  using Role = TransformerStep::Role;
+  TransformerWorkload work;
+  *work.mutable_choice() = choice;
+  work.set_phase(TransformerWorkload::DECODE);
+  const autodiff::Mesh mesh = mesh_of(work, placement, {});
+  const autodiff::Group ranks = mesh.group(mesh.axes_of(axes::kBatch) & ~mesh.in_role("data"));
   std::vector<int> rank_axes;
   for (int axis = 0; axis < std::ssize(placement.axes()); ++axis) {
-    const auto role = role_of(placement.axes()[axis].name);
-    if (role != Role::kFsdp && (role != Role::kExpert || choice.expert_axis_splits() != ModelChoice::BATCH)) continue;
+    if (std::ranges::count(ranks.axes, placement.axes()[axis].name) == 0) continue;
     rank_axes.push_back(axis);
     ranks_ *= placement.axes()[axis].size();
   }

@@ -12,15 +12,6 @@ int bucket_for(int count, int least, int gap) {
   return bucket >= count ? bucket : bucket + (count - bucket + gap - 1) / gap * gap;
 }
 
-// A dense draft has a copy on each position of `expert`. To the front end, that is a model with no layer of experts.
-Architecture beside_experts(Architecture draft, int positions) {
-  if (draft.experts() > 0 || positions == 1) return draft;
-  draft.set_experts(positions);
-  draft.set_experts_per_token(1);
-  if (draft.pattern().empty()) draft.set_dense_layers(draft.layers());
-  return draft;
-}
-
 }  // namespace
 
 StepCosts::StepCosts(const Site& site, const ServingWorkload& workload, const Models& models, Notices& notices)
@@ -29,9 +20,9 @@ StepCosts::StepCosts(const Site& site, const ServingWorkload& workload, const Mo
       mixes_prompts_(workload.scheduler() == Server::CHUNKED),
       served_(site, models.served, workload.choice(), notices) {
   if (!models.draft) return;
-  const Architecture draft = beside_experts(*models.draft, site.placement.axis_size("expert"));
+
   try {
-    draft_.emplace(site, draft, workload.choice(), notices);
+    draft_.emplace(site, *models.draft, workload.choice(), notices);
   } catch (const InputError& error) {
     throw InputError("speculation.draft", std::string("the draft runs on the same mesh, but ") + error.what(),
                      error.hint());

@@ -1,8 +1,20 @@
 #include "models/workloads/autodiff/graph_writer.h"
 
 #include <utility>
+#include "models/program/ops.h"
 
 namespace podsim::autodiff {
+
+Node collective_node(Collective::Kind kind, double bytes, const Group& group, NodeId input) {
+  const bool sums = kind == Collective::ALL_REDUCE || kind == Collective::REDUCE_SCATTER;
+  return {.kind = Kind::kCollective,
+          .operation = sums ? Operation::kAdd : Operation::kOther,
+          .inputs = {input},
+          .group_size = group.size,
+          .crosses_slices = group.crosses_slices,
+          .is_async = true,
+          .action = std::make_shared<const Op>(ops::collective("", kind, bytes, group.axes))};
+}
 
 NodeId GraphWriter::add(Node node) {
   node.region = node.kind == Kind::kArgument ? compiler::kEntry : region_;
@@ -12,18 +24,22 @@ NodeId GraphWriter::add(Node node) {
 NodeId GraphWriter::add_like(const Node& array, Kind kind, std::vector<NodeId> inputs) {
   return add({.kind = kind,
               .inputs = std::move(inputs),
-              .count = array.count,
-              .bytes = array.bytes,
+              .shape = array.shape,
               .space = array.space,
               .holds = array.holds,
               .footprint = array.footprint,
               .description = array.description});
 }
 
+NodeId GraphWriter::hold(const std::string& name, double bytes, Op::Content content) {
+  ops::whole(bytes);  // Refuses what is past the limit.
+  return add({.kind = Kind::kArgument, .shape = {{bytes}, 1}, .holds = content, .description = described_as(name)});
+}
+
 NodeId GraphWriter::add_op(Op op, std::vector<NodeId> inputs, double bytes) {
   Node node{.kind = op.has_collective() || op.has_send() || op.has_recv() ? Kind::kCollective : Kind::kOpaque,
             .inputs = std::move(inputs),
-            .bytes = bytes,
+            .shape = {{bytes}, 1},
             .holds = Op::ACTIVATIONS,
             .is_async = op.async(),
             .description = described_as(op.name())};

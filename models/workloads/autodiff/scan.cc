@@ -1,10 +1,11 @@
 #include "models/workloads/autodiff/scan.h"
 
 #include "models/chips/data_type.h"
-#include "models/program/ops.h"
 
 namespace podsim::autodiff {
 namespace {
+
+using compiler::MemorySpace;
 
 std::vector<NodeId*> variables_of(std::map<Tensor, NodeId>& stacks) {
   std::vector<NodeId*> variables;
@@ -13,63 +14,110 @@ std::vector<NodeId*> variables_of(std::map<Tensor, NodeId>& stacks) {
   return variables;
 }
 
+Node stack_of(const Node& array, double depth, const char* suffix) {
+  Node stack{.kind = Kind::kEmpty,
+             .shape = array.shape,
+             .holds = Op::ACTIVATIONS,
+             .footprint = array.footprint,
+             .description = described_as(array.description->name + suffix)};
+  stack.shape.dimensions.insert(stack.shape.dimensions.begin(), depth);
+  return stack;
+}
+
 }  // namespace
 
-Scan::Scan(GraphWriter& writer, const Tape& tape, std::int64_t count, const Training& training)
-    : writer_(writer),
-      tape_(tape),
-      count_(count),
-      accumulates_(training.accumulates),
-      lags_(training.lag > 0),
-      arguments_(tape.end()) {
-  const auto blocks = static_cast<double>(count);
+Scan::Scan(GraphWriter& writer, const DeviceTape& tape, std::int64_t count, const Options& options)
+    : writer_(writer), tape_(tape), count_(count), options_(options), arguments_(tape.end()) {
   const std::vector<bool> is_read = find_needed(backward_results(), true);
-  for (Tensor tensor; tensor < tape.forward_end(); ++tensor) {
-    const Tape::Entry& entry = tape[tensor];
+  for (Tensor tensor; tensor < tape.forward_end; ++tensor) {
+    const DeviceTape::Entry& entry = tape[tensor];
     if (entry.node.kind == Kind::kArgument) {
       Node all = entry.node;
-      all.footprint *= blocks;
+      all.footprint *= options.shares_weights ? 1 : static_cast<double>(count);
       arguments_[tensor] = writer.add(std::move(all));
-      if (entry.is_trained && entry.gradient)
-        gradients_[tensor] = add_stack(tensor, blocks, bytes_per_element(training.gradients), Op::GRADIENTS);
+      if (entry.is_trained && entry.gradient) gradients_.try_emplace(tensor);
     } else if (is_read[tensor] && entry.saving != Saving::kRecompute) {
-      saved_[tensor] = add_stack(tensor, blocks * (training.in_flight + training.lag), bytes_per_element(tape.type()),
-                                 Op::ACTIVATIONS);
+      saved_.try_emplace(tensor);
     }
   }
-  if (lags_) add_postponed_stacks(training.lag);
+  if (options.accumulation == Accumulation::kApart) add_gradient_stacks(sums_ = gradients_);
+  if (options.accumulation != Accumulation::kPipeline) return;
+  add_saved_stacks();
+  add_gradient_stacks(gradients_);
+  if (options.lag > 0) add_postponed_stacks();
+}
+
+Node Scan::saved_stack(Tensor of, double microbatches) const {
+  const bool is_offloaded = tape_[of].saving == Saving::kOffload;
+  Node stack =
+      stack_of(tape_[of].node, static_cast<double>(count_) * microbatches, is_offloaded ? ", offload" : ", saved");
+  if (is_offloaded) stack.space = MemorySpace::kHost;
+  if (tape_.saves_all) stack.footprint *= tape_[of].residuals;
+  return stack;
+}
+
+// It starts as zeros.
+Node Scan::gradient_stack(Tensor of) const {
+  Node stack = stack_of(tape_[of].node, options_.shares_weights ? 1 : static_cast<double>(count_), ", gradients");
+  stack.kind = Kind::kLight;
+  stack.holds = Op::GRADIENTS;
+  stack.shape.width = bytes_per_element(options_.gradients);
+  return stack;
+}
+
+void Scan::add_saved_stacks() {
+  for (auto& [tensor, stack] : saved_) stack = writer_.add(saved_stack(tensor, options_.in_flight + options_.lag));
+}
+
+void Scan::add_gradient_stacks(Stacks& stacks) {
+  for (auto& [parameter, stack] : stacks) stack = writer_.add(gradient_stack(parameter));
 }
 
 // They hold the activations that cross from the chain of the input's gradient to the rest of the backward pass.
-void Scan::add_postponed_stacks(int lag) {
+void Scan::add_postponed_stacks() {
   const std::vector<bool> is_needed = find_needed(backward_results(), true);
   const std::vector<bool> is_early = leads_to_input();
   for (Tensor tensor; tensor < tape_.end(); ++tensor) {
     if (!is_needed[tensor] || is_early[tensor] || saved_.contains(tensor)) continue;
     for (const Tensor input : tape_[tensor].node.inputs) {
-      if (!is_early[input] || tape_[input].node.holds == Op::WEIGHTS || saved_.contains(input) ||
-          postponed_.contains(input))
-        continue;
-      postponed_[input] =
-          add_stack(input, static_cast<double>(count_) * (lag + 1), bytes_per_element(tape_.type()), Op::ACTIVATIONS);
+      if (is_early[input] && tape_[input].node.holds != Op::WEIGHTS && !saved_.contains(input) &&
+          !postponed_.contains(input))
+        postponed_[input] = writer_.add(saved_stack(input, options_.lag + 1));
     }
   }
 }
 
-std::vector<bool> Scan::leads_to_input() const {
-  return find_needed({tape_[Tape::input()].gradient.value_or(tape_.forward_end())}, true);
+double Scan::saved_bytes() const {
+  double bytes = 0;
+  for (const auto& [tensor, stack] : saved_) bytes += saved_stack(tensor, 1).buffer_bytes();
+  return options_.accumulation == Accumulation::kPipeline ? 0 : bytes;
 }
 
-std::vector<NodeId*> Scan::saved_stacks() { return variables_of(saved_); }
-std::vector<NodeId*> Scan::gradient_stacks() { return variables_of(gradients_); }
+double Scan::gradient_bytes() const {
+  double bytes = 0;
+  for (const auto& [parameter, stack] : gradients_) bytes += gradient_stack(parameter).buffer_bytes();
+  return options_.accumulation == Accumulation::kPipeline || options_.is_unrolled ? 0 : bytes;
+}
+
+std::vector<NodeId*> Scan::saved_stacks() {
+  return options_.accumulation == Accumulation::kPipeline ? variables_of(saved_) : std::vector<NodeId*>();
+}
+
+std::vector<NodeId*> Scan::gradient_stacks() {
+  return variables_of(options_.accumulation == Accumulation::kApart ? sums_ : gradients_);
+}
+
 std::vector<NodeId*> Scan::postponed_stacks() { return variables_of(postponed_); }
+
+std::vector<bool> Scan::leads_to_input() const {
+  return find_needed({tape_[Tape::input()].gradient.value_or(tape_.forward_end)}, true);
+}
 
 std::vector<Tensor> Scan::backward_results() const {
   std::vector<Tensor> results;
   for (Tensor tensor; tensor < tape_.end(); ++tensor) {
-    const Tape::Entry& entry = tape_[tensor];
-    if (entry.gradient && (entry.is_trained || tensor == Tape::input())) results.push_back(*entry.gradient);
-    if (entry.has_effect && tensor >= tape_.forward_end()) results.push_back(tensor);
+    if (const auto gradient = tape_[tensor].gradient) results.push_back(*gradient);
+    if (tape_[tensor].has_effect && tensor >= tape_.forward_end) results.push_back(tensor);
   }
   return results;
 }
@@ -88,65 +136,75 @@ std::vector<bool> Scan::find_needed(std::vector<Tensor> wanted, bool stops_at_sa
   return is_needed;
 }
 
-// Gradients start as zeros, which are written at the start of the step.
-NodeId Scan::add_stack(Tensor of, double depth, double width, Op::Content holds) {
-  const bool is_offloaded = tape_[of].saving == Saving::kOffload;
-  const char* what = holds == Op::GRADIENTS ? ", gradients" : is_offloaded ? ", offload" : ", saved";
-  return writer_.add({.kind = holds == Op::GRADIENTS ? Kind::kLight : Kind::kEmpty,
-                      .count = depth * tape_.count(of),
-                      .bytes = depth * tape_.count(of) * width,
-                      .space = is_offloaded ? compiler::MemorySpace::kHost : compiler::MemorySpace::kHbm,
-                      .holds = holds,
-                      .footprint = tape_[of].node.footprint,
-                      .description = described_as(tape_.name_of(of) + what)});
-}
-
-void Scan::store(Tensor tensor, NodeId value, NodeId& stack, bool accumulates) {
+void Scan::store(NodeId value, NodeId& stack, bool accumulates) {
   Node update = writer_[stack];
   update.kind = Kind::kUpdate;
   update.inputs = {stack, value};
-  update.written_share = update.count > 0 ? tape_.count(tensor) / update.count : 0;
+  update.written_share = update.count() > 0 ? writer_[value].count() / update.count() : 0;
   update.merges = accumulates;
-  update.is_async = update.space == compiler::MemorySpace::kHost;
+  update.is_async = update.space == MemorySpace::kHost;
   stack = writer_.add(std::move(update));
+}
+
+void Scan::save(Tensor tensor, NodeId value) {
+  NodeId& stack = saved_.at(tensor);
+  if (!options_.is_unrolled || tape_[tensor].saving == Saving::kOffload) return store(value, stack, false);
+  stack = value;
 }
 
 NodeId Scan::load(Tensor tensor, NodeId stack) {
   const bool is_offloaded = tape_[tensor].saving == Saving::kOffload;
-  Node node = tape_.make(is_offloaded ? Kind::kCopy : Kind::kSlice, {stack}, tape_.count(tensor));
-  node.is_async = is_offloaded;
-  node.description = described_as(tape_.name_of(tensor) + (is_offloaded ? ", reload" : ", restore"));
-  return writer_.add(std::move(node));
+  if (options_.is_unrolled && !is_offloaded) return after_gate(stack);
+  return writer_.add(
+      {.kind = is_offloaded ? Kind::kCopy : Kind::kSlice,
+       .inputs = {stack},
+       .shape = tape_[tensor].node.shape,
+       .holds = Op::ACTIVATIONS,
+       .is_async = is_offloaded,
+       .description = described_as(tape_[tensor].node.description->name + (is_offloaded ? ", reload" : ", restore"))});
+}
+
+// As with JAX's barrier round a checkpoint, what is computed from it can neither run early nor be merged with the
+// forward pass.
+NodeId Scan::after_gate(NodeId value) {
+  return gate_ ? writer_.add_like(writer_[value], Kind::kLight, {value, *gate_}) : value;
 }
 
 // Inputs are copied when they are first needed, so that the backward pass recomputes as late as it can.
 NodeId Scan::copy(Tensor tensor, Copies& copies, bool is_backward) {
   if (const auto known = copies[tensor]) return *known;
-  const bool is_again = is_backward && tensor < tape_.forward_end();
+  if (const auto argument = arguments_[tensor]) return *(copies[tensor] = after_gate(*argument));
+  const bool is_again = is_backward && tensor < tape_.forward_end;
   if (is_again && saved_.contains(tensor)) return *(copies[tensor] = load(tensor, saved_.at(tensor)));
   if (is_finishing_ && postponed_.contains(tensor)) return *(copies[tensor] = load(tensor, postponed_.at(tensor)));
   Node node = tape_[tensor].node;
   for (NodeId& input : node.inputs) input = copy(input, copies, is_backward);
+  if (const auto known = copies[tensor]) return *known;  // A part comes with its op.
   if (is_again && !is_deferred_) node.description = described_as(node.description->name + ", again");
   const NodeId id = *(copies[tensor] = writer_.add(std::move(node)));
-  // An op's several results follow it at once.
   for (Tensor part(tensor + 1);
        tape_[tensor].node.kind != Kind::kPart && part < tape_.end() && tape_[part].node.kind == Kind::kPart; ++part)
     copy(part, copies, is_backward);
   return id;
 }
 
-// One loop, whose body finds `given` as the tensor `from`, and hands on the tensor `to`.
+// One loop, whose body finds `given` as the tensor `from`, hands on the tensor `to`, and fills the stacks.
 std::optional<NodeId> Scan::run(const std::string& name, Tensor from, std::optional<NodeId> given,
-                                std::optional<Tensor> to, std::vector<NodeId*> state,
-                                const std::function<void(Copies&)>& body) {
+                                std::optional<Tensor> to, Stacks& stacks, const std::function<void(Copies&)>& body) {
+  const double bytes = tape_[from].node.bytes();
   const NodeId first =
-      given && writer_[*given].bytes == tape_.bytes(from) ? *given : writer_.add_like(tape_[from].node, Kind::kEmpty);
-  const bool is_chained = to && tape_.bytes(*to) == tape_.bytes(from);
+      given && writer_[*given].bytes() == bytes ? *given : writer_.add_like(tape_[from].node, Kind::kEmpty);
+  Copies copies(tape_.end());
+  if (options_.is_unrolled) {
+    copies[from] = first;
+    body(copies);
+    return to ? copies[*to] : std::nullopt;
+  }
+  const bool is_chained = to && tape_[*to].node.bytes() == bytes;
   NodeId result = to && !is_chained ? writer_.add_like(tape_[*to].node, Kind::kEmpty) : first;
+  std::vector<NodeId*> state = variables_of(stacks);
   if (to) state.push_back(&result);
   writer_.loop(name, count_, state, [&] {
-    Copies copies = arguments_;
     copies[from] = is_chained ? result : first;
     body(copies);
     if (to) result = copies[*to].value_or(result);
@@ -156,17 +214,19 @@ std::optional<NodeId> Scan::run(const std::string& name, Tensor from, std::optio
 
 std::optional<NodeId> Scan::run_forward(std::optional<NodeId> input, bool makes_output) {
   std::vector<Tensor> wanted;
-  if (makes_output) wanted.push_back(tape_.output());
-  for (Tensor tensor; tensor < tape_.forward_end(); ++tensor) {
+  if (makes_output) wanted.push_back(tape_.output);
+  for (Tensor tensor; tensor < tape_.forward_end; ++tensor) {
     if (saved_.contains(tensor) || tape_[tensor].has_effect) wanted.push_back(tensor);
   }
   const std::vector<bool> is_needed = find_needed(wanted, false);
-  const auto output = makes_output ? std::optional(tape_.output()) : std::nullopt;
-  return run(tape_.name(), Tape::input(), input, output, saved_stacks(), [&](Copies& copies) {
-    for (Tensor tensor; tensor < tape_.forward_end(); ++tensor) {
+  if (options_.accumulation != Accumulation::kPipeline) add_saved_stacks();
+  gate_.reset();
+  const auto output = makes_output ? std::optional(tape_.output) : std::nullopt;
+  return run(tape_.name, Tape::input(), input, output, saved_, [&](Copies& copies) {
+    for (Tensor tensor; tensor < tape_.forward_end; ++tensor) {
       if (!is_needed[tensor]) continue;
       const NodeId value = copy(tensor, copies, false);
-      if (const auto stack = saved_.find(tensor); stack != saved_.end()) store(tensor, value, stack->second, false);
+      if (saved_.contains(tensor)) save(tensor, value);
     }
   });
 }
@@ -179,51 +239,68 @@ void Scan::defer_forward(std::optional<NodeId> input) {
 }
 
 void Scan::copy_backward(const std::vector<bool>& is_wanted, Copies& copies) {
-  for (Tensor tensor = tape_.forward_end(); tensor < tape_.end(); ++tensor) {
+  for (Tensor tensor = tape_.forward_end; tensor < tape_.end(); ++tensor) {
     if (is_wanted[tensor]) copy(tensor, copies, true);
   }
 }
 
-void Scan::store_gradients(const Sum& sum, Copies& copies) {
-  std::vector<NodeId> stacked;
-  double bytes = 0;
-  for (auto& [parameter, stack] : gradients_) {
-    const Tensor made = tape_[parameter].gradient.value_or(parameter);
-    store(parameter, copy(made, copies, true), stack, accumulates_);
-    stacked.push_back(stack);
-    if (tape_[parameter].node.footprint > 0) bytes += tape_.bytes(made);
-  }
-  // XLA combines a layer's sums into one. It works in place, and so has no result of its own.
-  if (sum.replicas.size == 1 || bytes == 0) return;
-  const Collective::Kind kind = sum.scatters ? Collective::REDUCE_SCATTER : Collective::ALL_REDUCE;
-  writer_.add({.kind = Kind::kCollective,
-               .inputs = stacked,
-               .holds = Op::GRADIENTS,
-               .group_size = sum.replicas.size,
-               .crosses_slices = sum.replicas.crosses_slices,
-               .is_async = true,
-               .action = std::make_shared<const Op>(ops::collective("", kind, bytes, sum.replicas.axes)),
-               .description = described_as("gradient sum")});
+// It works in place, and so has no result of its own. Tied weights' gradients are summed with those that they join.
+void Scan::sum_over_replicas(Tensor parameter, NodeId gradients, double blocks) {
+  const DeviceTape::Entry& entry = tape_[parameter];
+  if (entry.replicas.size == 1 || entry.node.footprint == 0) return;
+  Node sum =
+      collective_node(options_.scatters ? Collective::REDUCE_SCATTER : Collective::ALL_REDUCE,
+                      blocks * tape_[entry.gradient.value_or(parameter)].node.bytes(), entry.replicas, gradients);
+  sum.holds = Op::GRADIENTS;
+  sum.description = described_as("gradient sum");
+  writer_.add(std::move(sum));
 }
 
-// In the schedules that XLA makes, the weights' gradients follow the whole chain that leads to the input's.
-std::optional<NodeId> Scan::backward(std::optional<NodeId> gradient, const Sum& sum) {
+bool Scan::sums_after_loop(Sum sum) const {
+  return sum == Sum::kAccumulated && (!sums_.empty() || options_.shares_weights);
+}
+
+void Scan::store_gradients(Sum sum, Copies& copies) {
+  const bool is_in_place = options_.accumulation == Accumulation::kPipeline || options_.shares_weights;
+  for (auto& [parameter, stack] : gradients_) {
+    const NodeId made = copy(tape_[parameter].gradient.value_or(parameter), copies, true);
+    if (options_.is_unrolled) {
+      stack = made;
+    } else {
+      store(made, stack, is_in_place);
+    }
+  }
+  if (sum == Sum::kNone || sums_after_loop(sum)) return;
+  for (const auto& [parameter, stack] : gradients_) sum_over_replicas(parameter, stack, 1);
+}
+
+// JAX writes the weights' gradients after the whole chain that leads to the input's.
+std::optional<NodeId> Scan::backward(std::optional<NodeId> gradient, Sum sum) {
+  const bool lags = options_.lag > 0;
+  if (options_.accumulation != Accumulation::kPipeline && !options_.is_unrolled) add_gradient_stacks(gradients_);
+  if (options_.is_unrolled && gradient)
+    gate_ = writer_.add({.kind = Kind::kBarrier, .inputs = {*gradient}, .description = described_as("checkpoint")});
   const auto body = [&](Copies& copies) {
     copy_backward(leads_to_input(), copies);
-    for (auto& [tensor, stack] : postponed_) store(tensor, copy(tensor, copies, true), stack, false);
-    if (lags_) return;
+    for (auto& [tensor, stack] : postponed_) store(copy(tensor, copies, true), stack, false);
+    if (lags) return;
     copy_backward(find_needed(backward_results(), true), copies);
     store_gradients(sum, copies);
   };
-  return run(tape_.name() + ", backward", tape_.forward_end(), gradient, tape_[Tape::input()].gradient,
-             lags_ ? postponed_stacks() : gradient_stacks(), body);
+  const auto result = run(tape_.name + ", backward", tape_.forward_end, gradient, tape_[Tape::input()].gradient,
+                          lags ? postponed_ : gradients_, body);
+  for (auto& [parameter, total] : sums_) store(gradients_.at(parameter), total, true);
+  if (!sums_after_loop(sum)) return result;
+  for (const auto& [parameter, total] : sums_.empty() ? gradients_ : sums_)
+    sum_over_replicas(parameter, total, options_.shares_weights ? 1 : static_cast<double>(count_));
+  return result;
 }
 
-void Scan::finish_backward(const Sum& sum) {
-  if (!lags_) return;
+void Scan::finish_backward(Sum sum) {
+  if (options_.lag == 0) return;
   is_finishing_ = true;
-  writer_.loop(tape_.name() + ", weight gradients", count_, gradient_stacks(), [&] {
-    Copies copies = arguments_;
+  writer_.loop(tape_.name + ", weight gradients", count_, gradient_stacks(), [&] {
+    Copies copies(tape_.end());
     store_gradients(sum, copies);
   });
   is_finishing_ = false;

@@ -15,17 +15,17 @@ using autodiff::Tape;
 Tensor modulation(LayerBuilder& builder, const std::string& name, int vectors) {
   const TransformerStep& step = builder.step();
   const double d_model = step.model.d_model();
-  const Tensor condition =
-      autodiff::derive(builder.tape(), name + " condition", Tape::input(), step.sequences * d_model);
-  return builder.project_exactly(name + " modulation", condition, d_model, builder.split(vectors * d_model));
+  const Tensor condition = autodiff::derive(builder.tape(), name + " condition", Tape::input(),
+                                            {step.stream().front(), axes::kStream(d_model)});
+  return builder.project_exactly(name + " modulation", condition,
+                                 {axes::kEmbed(d_model), axes::kMlp(vectors * d_model)});
 }
 
-Tensor enter_modulated(LayerBuilder& builder, const std::string& name, Tensor x, Tensor by) {
-  return builder.enter_block(name, autodiff::map(builder.tape(), name + " shift", {x, by}, {.vector_ops = 2}));
+Tensor norm_modulated(LayerBuilder& builder, const std::string& name, Tensor x, Tensor by) {
+  return builder.norm(name, autodiff::map(builder.tape(), name + " shift", {x, by}, {.vector_ops = 2}));
 }
 
-Tensor leave_gated(LayerBuilder& builder, const std::string& name, Tensor partial, Tensor by, Tensor stream) {
-  const Tensor branch = builder.leave_block(name, partial);
+Tensor add_gated(LayerBuilder& builder, const std::string& name, Tensor branch, Tensor by, Tensor stream) {
   return autodiff::sum(builder.tape(), name + " residual",
                        autodiff::map(builder.tape(), name + " gating", {branch, by}, {.vector_ops = 1}), stream);
 }
@@ -34,59 +34,56 @@ const LayerKind kPlainLayer;
 
 // Flux's first blocks. Image and text have weights of their own, and meet only in attention.
 Layer double_block(const TransformerStep& step, double text_tokens) {
-  LayerBuilder builder(step, "double block", step.stream_count());
+  LayerBuilder builder(step, "double block", step.stream());
   Tape& tape = builder.tape();
-  const double d_model = step.model.d_model();
-  const double heads = builder.split(step.model.heads());
-  const double width = heads * step.model.head_dim();
-  const double text_rows =
-      std::clamp(std::round(step.tokens() * text_tokens / step.work.sequence()), 1.0, std::max(1.0, step.tokens() - 1));
+  const Dim embed = axes::kEmbedAttention(step.model.d_model());
+  const Dim heads = axes::kQWeightHeads(step.model.heads());
+  const Dim head_dim = axes::kHeadDim(step.model.head_dim());
+  const char length = axes::kLength.letter;
   const auto part_streams = [&](const char* name, Tensor x) {
-    const double row = tape.count(x) / step.tokens();
-    return autodiff::cut(tape, name, x, {std::max(1.0, step.tokens() - text_rows) * row, text_rows * row});
+    return autodiff::cut(tape, name, x, length, {step.work.sequence() - text_tokens, text_tokens});
   };
   const std::array<std::string, 2> names = {"image", "text"};
 
-  std::vector<Tensor> streams = part_streams("streams", builder.save(Tape::input(), TransformerWorkload::LAYER_INPUT));
+  std::vector<Tensor> streams =
+      part_streams("streams", builder.save(Tape::input(), {TransformerWorkload::LAYER_INPUT}));
   std::array<Tensor, 2> modulations;
   std::array<std::vector<Tensor>, 3> qkv;
   for (std::size_t i = 0; i < names.size(); ++i) {
     modulations[i] = modulation(builder, names[i], 6);
-    const Tensor normed = enter_modulated(builder, names[i] + " attention", streams[i], modulations[i]);
+    const Tensor normed = norm_modulated(builder, names[i] + " attention", streams[i], modulations[i]);
     for (std::size_t part = 0; part < qkv.size(); ++part)
-      qkv[part].push_back(builder.project(names[i] + " " + "qkv"[part], normed, d_model, width));
+      qkv[part].push_back(builder.project(names[i] + " " + "qkv" [part], normed, { embed, heads, head_dim }));
   }
   const auto rotated = [&](const char* name, const std::vector<Tensor>& parts) {
-    return rotate_heads(builder, name, autodiff::concatenate(tape, name, parts), step.model.head_dim());
+    return rotate_heads(builder, name, autodiff::concatenate(tape, name, parts, length));
   };
-  const AttentionInputs inputs{"attention",
-                               builder.save(rotated("attention q", qkv[0]), TransformerWorkload::Q),
-                               builder.save(rotated("attention k", qkv[1]), TransformerWorkload::K),
-                               builder.save(autodiff::concatenate(tape, "attention v", qkv[2]), TransformerWorkload::V),
-                               heads,
-                               heads};
+  const AttentionInputs inputs{
+      "attention", builder.save(rotated("attention q", qkv[0]), {TransformerWorkload::Q}),
+      builder.save(rotated("attention k", qkv[1]), {TransformerWorkload::K}),
+      builder.save(autodiff::concatenate(tape, "attention v", qkv[2], length), {TransformerWorkload::V})};
   const std::vector<Tensor> contexts =
       part_streams("contexts", attend_to_sequence(builder, inputs, attention_of(step, Architecture::ATTENTION)));
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const Tensor attended = builder.project(names[i] + " attention output", contexts[i], width, d_model);
-    const Tensor x = leave_gated(builder, names[i] + " attention", attended, modulations[i], streams[i]);
+    const Tensor attended = builder.project(names[i] + " attention output", contexts[i], {heads, head_dim, embed});
+    const Tensor x = add_gated(builder, names[i] + " attention", attended, modulations[i], streams[i]);
     const std::string mlp = names[i] + " mlp";
-    const Tensor y = mlp_block(builder, mlp, enter_modulated(builder, mlp, x, modulations[i]), step.model.d_ff());
-    streams[i] = leave_gated(builder, mlp, y, modulations[i], x);
+    const Tensor y = mlp_block(builder, mlp, norm_modulated(builder, mlp, x, modulations[i]), step.model.d_ff());
+    streams[i] = add_gated(builder, mlp, y, modulations[i], x);
   }
-  return builder.finish_layer(autodiff::concatenate(tape, "streams", streams));
+  return builder.finish_layer(autodiff::concatenate(tape, "streams", streams, length));
 }
 
 // Flux's later blocks, in which attention runs beside the MLP.
 Layer single_block(const TransformerStep& step) {
-  LayerBuilder builder(step, "single block", step.stream_count());
-  const Tensor x = builder.save(Tape::input(), TransformerWorkload::LAYER_INPUT);
+  LayerBuilder builder(step, "single block", step.stream());
+  const Tensor x = builder.save(Tape::input(), {TransformerWorkload::LAYER_INPUT});
   const Tensor by = modulation(builder, "block", 3);
-  const Tensor normed = enter_modulated(builder, "block", x, by);
+  const Tensor normed = norm_modulated(builder, "block", x, by);
   const Tensor attended = attention_block(builder, normed, Architecture::ATTENTION, kPlainLayer);
   const Tensor both =
       autodiff::sum(builder.tape(), "block sum", attended, mlp_block(builder, "mlp", normed, step.model.d_ff()));
-  return builder.finish_layer(leave_gated(builder, "block", both, by, x));
+  return builder.finish_layer(add_gated(builder, "block", both, by, x));
 }
 
 // Wan's block. All blocks share one projection of the timestep, so its modulation costs no matmul.

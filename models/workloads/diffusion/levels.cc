@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "models/program/ops.h"
+#include "models/workloads/autodiff/manual.h"
 #include "models/workloads/autodiff/scan.h"
 
 namespace podsim {
@@ -54,21 +55,26 @@ class PassWriter {
   // Runs `count` blocks on an image of `channels` channels. `body` records one of them.
   template <typename Body>
   void block(const std::string& name, double channels, int count, const Body& body) {
-    Tape tape(name_ + name, rows() * channels, work_.precision(), false);
+    const autodiff::Mesh one_device;
+    Tape tape(name_ + name, one_device, autodiff::rows_of(rows(), channels), work_.precision(), false);
     const double before = parameters_;
     tape.finish(body(tape));
     parameters_ += (count - 1) * (parameters_ - before);
-    stream_ = autodiff::Scan(writer_, tape, count, {}).forward(stream_);
+    stream_ = autodiff::Scan(writer_, autodiff::partition(tape), count, {}).forward(stream_);
   }
 
-  Tensor weights(Tape& tape, const std::string& name, double count) {
-    parameters_ += count;
-    return autodiff::argument(tape, name_ + name + " weights", count, work_.precision(), Op::WEIGHTS);
+  Tensor weights(Tape& tape, const std::string& name, double inputs, double outputs) {
+    parameters_ += inputs * outputs;
+    return autodiff::argument(tape, name_ + name + " weights", {{'w', inputs}, {'o', outputs}}, work_.precision(),
+                              Op::WEIGHTS);
   }
 
   Tensor dense(Tape& tape, const std::string& name, Tensor x, double inputs, double outputs) {
-    return autodiff::multiply(tape, name_ + name, x, weights(tape, name, inputs * outputs),
-                              ops::matmul("", {tape.count(x) / inputs, inputs, outputs}, work_.precision()));
+    const double count = tape.count(x) / inputs;
+    const Tensor y =
+        autodiff::einsum(tape, name_ + name, autodiff::reshape(tape, x, autodiff::rows_of(count, inputs)),
+                         weights(tape, name, inputs, outputs), {{'n', count}, {'o', outputs}}, work_.precision());
+    return autodiff::reshape(tape, y, autodiff::rows_of(count, outputs));
   }
 
   // With `spans_frames`, it also runs along a video's time.
@@ -79,11 +85,12 @@ class PassWriter {
     if (spans_frames)
       shape = {canvas_.images, {frames_, height_, width_}, {kWindow, kWindow, kWindow}, inputs, outputs};
     const double taps = std::pow(kWindow, shape.window.size());
-    return autodiff::multiply(tape, name_ + name, x, weights(tape, name, taps * inputs * outputs),
-                              ops::convolution(shape, work_.precision()));
+    return autodiff::multiply(tape, name_ + name, x, weights(tape, name, taps * inputs, outputs),
+                              autodiff::rows_of(rows(), outputs),
+                              autodiff::Products(ops::convolution(shape, work_.precision())));
   }
 
-  Tensor norm(Tape& tape, Tensor x) const { return autodiff::normalize(tape, name_ + "norm", x, rows()); }
+  Tensor norm(Tape& tape, Tensor x) const { return autodiff::normalize(tape, name_ + "norm", x); }
 
   Tensor activate(Tape& tape, const std::vector<Tensor>& inputs) const {
     return autodiff::map(tape, name_ + "activation", inputs, {.vector_ops = 5, .transcendentals = 1});
@@ -97,12 +104,15 @@ class PassWriter {
     return autodiff::sum(tape, name_ + "residual sum", y, shortcut);
   }
 
-  Tensor attend(Tape& tape, const std::string& name, const std::vector<Tensor>& qkv, double keys, double heads,
+  Tensor attend(Tape& tape, const std::string& name, std::vector<Tensor> qkv, double keys, double heads,
                 double head_dim) const {
     constexpr double kFewestFlashKeys = 4096;  // As in MaxDiffusion.
     const double queries = pixels();
-    if (!work_.flash_attention() || keys < kFewestFlashKeys)
-      return autodiff::plain_attention(tape, name, qkv, {canvas_.images * heads, queries, keys, head_dim, head_dim});
+    if (!work_.flash_attention() || keys < kFewestFlashKeys) {
+      for (Tensor& array : qkv)
+        array = autodiff::reshape(tape, array, autodiff::rows_of(tape.count(array) / head_dim, head_dim));
+      return autodiff::plain_attention(tape, name, qkv, canvas_.images * heads);
+    }
     Op op;
     Attention& kernel = *op.mutable_attention();
     kernel.set_batch(ops::whole(canvas_.images));
@@ -111,16 +121,19 @@ class PassWriter {
     kernel.set_heads(ops::whole(heads));
     kernel.set_head_dim(ops::whole(head_dim));
     kernel.set_dtype(work_.precision());
-    return autodiff::kernel(tape, name, qkv, rows() * heads * head_dim, std::move(op));
+    return autodiff::kernel(tape, name, qkv, autodiff::rows_of(rows(), heads * head_dim), std::move(op));
   }
 
   Tensor attention(Tape& tape, const std::string& name, Tensor x, double channels, double head_dim, bool is_cross) {
     const Tensor normed = norm(tape, x);
     const double keys = is_cross ? model_.text_tokens() : std::ceil(pixels() / canvas_.row_share);
     const double key_width = is_cross ? model_.text_width() : channels;
-    const Tensor source =
-        is_cross ? tape.add(name_ + "text", tape.make(compiler::Kind::kEmpty, {}, canvas_.images * keys * key_width))
-                 : normed;
+    // The text, and the rows that other devices hold, are read from a buffer of their size.
+    const autodiff::Dims all = autodiff::rows_of(canvas_.images * keys, key_width);
+    const Tensor source = is_cross || canvas_.row_share < 1
+                              ? tape.add(name_ + (is_cross ? "text" : "all rows"),
+                                         tape.make(autodiff::Form::kAsGiven, compiler::Kind::kEmpty, {}, all))
+                              : normed;
     const Tensor q = dense(tape, name + " q", normed, channels, channels);
     const Tensor k = dense(tape, name + " k", source, key_width, channels);
     const Tensor v = dense(tape, name + " v", source, key_width, channels);

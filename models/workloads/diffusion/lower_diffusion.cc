@@ -12,12 +12,13 @@
 #include "models/workloads/diffusion/denoiser.h"
 #include "models/workloads/diffusion/levels.h"
 #include "models/workloads/transformer/pipeline_stage.h"
+#include "models/workloads/transformer/resolve_step.h"
 #include "models/workloads/transformer/workload_defaults.h"
 
 namespace podsim {
 namespace {
 
-using Role = TransformerStep::Role;
+using MeshAxes = std::vector<autodiff::Mesh::Axis>;
 
 std::int64_t images_of(const DiffusionWorkload& work, const Fabric& fabric) {
   return work.has_batch() ? work.batch() : std::int64_t{work.batch_per_device()} * fabric.devices();
@@ -30,7 +31,7 @@ int passes_of(const DiffusionWorkload& work) {
 }
 
 TransformerStep forward_step(const Architecture& model, int tokens, double sequences, DataType type) {
-  TransformerStep step{.model = model, .sequences = sequences, .activations = type};
+  TransformerStep step{.model = model, .batch = sequences, .activations = type};
   step.work.set_phase(TransformerWorkload::FORWARD);
   step.work.set_sequence(tokens);
   step.work.mutable_choice()->set_precision(type);
@@ -39,21 +40,22 @@ TransformerStep forward_step(const Architecture& model, int tokens, double seque
 }
 
 // The encoders' weights are sharded over `axes`.
-void encode_text(const DiffusionModel& model, double prompts, DataType type, std::vector<TransformerStep::Axis> axes,
+void encode_text(const DiffusionModel& model, double prompts, DataType type, MeshAxes axes,
                  autodiff::GraphWriter& writer) {
-  for (TransformerStep::Axis& axis : axes) axis.role = Role::kFsdp;
+  for (autodiff::Mesh::Axis& axis : axes) axis.role = "fsdp";
+  const autodiff::Mesh mesh(std::move(axes), find_rules("prefill").rules);
+  const int shards = mesh.ways(mesh.all());
   for (const DiffusionModel::TextEncoder& own : model.text_encoders()) {
     const Architecture& encoder = find_model(own.model());
-    TransformerStep step = forward_step(encoder, own.has_tokens() ? own.tokens() : model.text_tokens(), prompts, type);
-    set_axes(step, axes);
-    autodiff::Tape layer = describe_layer(step, layers_of(encoder).front()).tape;
-    for (autodiff::Tensor tensor; tensor < layer.end(); ++tensor)
-      layer[tensor].node.description = autodiff::described_as(encoder.name() + " " + layer.name_of(tensor));
+    TransformerStep step =
+        forward_step(encoder, own.has_tokens() ? own.tokens() : model.text_tokens(), prompts * shards, type);
+    step.mesh = mesh;
+    autodiff::DeviceTape layer = describe_layer(step, layers_of(encoder).front()).tape;
+    for (auto& entry : layer.entries)
+      entry.node.description = autodiff::described_as(encoder.name() + " " + entry.node.description->name);
     autodiff::Scan(writer, layer, encoder.layers(), {}).forward(std::nullopt);
-    writer.add({.kind = compiler::Kind::kArgument,
-                .bytes = bytes_per_element(type) * encoder.vocab() * encoder.d_model() / step.fsdp,
-                .holds = Op::WEIGHTS,
-                .description = autodiff::described_as(encoder.name() + " embedding")});
+    writer.hold(encoder.name() + " embedding", bytes_per_element(type) * encoder.vocab() * encoder.d_model() / shards,
+                Op::WEIGHTS);
   }
 }
 
@@ -62,26 +64,24 @@ Canvas canvas_of(const DiffusionWorkload& work, double images) {
           images / std::ceil(images)};
 }
 
-// As in MaxDiffusion, weights are sharded over `context` too, and an `fsdp` axis that the batch cannot fill splits the
-// tokens.
+// As in MaxDiffusion, an `fsdp` axis that the batch cannot fill splits the tokens.
 void spread_batch(TransformerStep& step, std::int64_t sequences, const std::string& field, Notices& notices) {
-  std::vector<TransformerStep::Axis> axes = step.axes;
-  for (TransformerStep::Axis& axis : axes) {
-    if (axis.role == Role::kStage || axis.role == Role::kExpert) {
+  MeshAxes own = step.mesh.axes();
+  for (autodiff::Mesh::Axis& axis : own) {
+    if (axis.role == "stage" || axis.role == "expert") {
       throw InputError("model", fmt::format("a diffusion transformer has no use for the mesh axis `{}`", axis.name),
                        "use data, fsdp, context and tensor");
     }
-    if (axis.role != Role::kFsdp || sequences % step.batch_ways() == 0) continue;
-    axis.role = Role::kContext;
+    if (!axis.role.starts_with("fsdp") || sequences % step.mesh.ways(axes::kBatch) == 0) continue;
+    axis.role = "context";
     notices.warn(
         "axis_splits_tokens",
         fmt::format("the batch cannot fill {}={}, so that axis splits each image's tokens", axis.name, axis.size));
   }
-  set_axes(step, std::move(axes));
-  step.shards_over_context = true;
+  step.mesh = {std::move(own), find_rules("maxdiffusion").rules};
   step.batch = static_cast<double>(sequences);
-  step.sequences = static_cast<double>(
-      split_batch(sequences, step.batch_ways(), field, join(step.group({Role::kData, Role::kFsdp}).axes, " x ")));
+  const autodiff::Group over = step.mesh.group(step.mesh.axes_of(axes::kBatch));
+  split_batch(sequences, over.size, field, join(over.axes, " x "));
 }
 
 TransformerStep denoising_step(const DiffusionModel& model, const DiffusionWorkload& work, const Placement& placement,
@@ -100,7 +100,7 @@ TransformerStep denoising_step(const DiffusionModel& model, const DiffusionWorkl
   TransformerStep step = place_step(own, architecture_of(model), placement, pod);
   spread_batch(step, images_of(work, pod.fabric) * passes_of(work), work.has_batch() ? "batch" : "batch_per_device",
                notices);
-  step.work.set_sequence(static_cast<int>(std::ceil(tokens / step.context)) * step.context);
+  step.work.set_sequence(static_cast<int>(step.mesh.local(axes::kLength(tokens))) * step.mesh.ways(step.context()));
   step.text_tokens = model.text_tokens();
   warn_of_mesh(step, notices);
   return step;
@@ -110,9 +110,9 @@ TransformerStep denoising_step(const DiffusionModel& model, const DiffusionWorkl
 Program generate(const DiffusionModel& model, const DiffusionWorkload& work, const TransformerStep& step,
                  const Pod& pod, bool encodes_text) {
   autodiff::GraphWriter writer;
-  std::vector<TransformerStep::Axis> shared = step.axes;
-  std::erase_if(shared, [](const TransformerStep::Axis& axis) { return axis.role == Role::kData; });
-  if (encodes_text) encode_text(model, step.sequences, step.activations, std::move(shared), writer);
+  MeshAxes shared = step.mesh.axes();
+  std::erase_if(shared, [](const autodiff::Mesh::Axis& axis) { return axis.role == "data"; });
+  if (encodes_text) encode_text(model, step.sequences(), step.activations, std::move(shared), writer);
   const std::vector<LayerRun> runs = describe_denoiser(model, step);
   writer.loop("denoising steps", work.steps(), {}, [&] {
     std::optional<compiler::NodeId> stream;
@@ -123,7 +123,7 @@ Program generate(const DiffusionModel& model, const DiffusionWorkload& work, con
   const Canvas canvas = canvas_of(work, static_cast<double>(images_of(work, pod.fabric)) / pod.fabric.devices());
   writer.loop("decoding", model.has_frames_per_latent() ? 1 + (work.frames() - 1) / model.frames_per_latent() : 1, {},
               [&] { write_levels(model, model.decoder(), decoding, canvas, writer); });
-  return compiler::compile(writer.graph(), pod.device, compiler::options_of(pod.stack));
+  return compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack));
 }
 
 Program generate(const DiffusionModel& model, const DiffusionWorkload& work, const TransformerStep& step,
@@ -171,7 +171,7 @@ Program lower_unet(const DiffusionWorkload& work, const Pod& pod) {
               [&] { write_levels(model, model.unet(), work, canvas_of(work, prompts), writer); });
   write_levels(model, model.decoder(), work, canvas_of(work, images), writer);
 
-  Program program = compiler::compile(writer.graph(), pod.device, compiler::options_of(pod.stack));
+  Program program = compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack));
   program.mutable_yield()->set_parameters(count_parameters(model));
   program.mutable_yield()->set_images(images * devices);
   return program;

@@ -7,12 +7,11 @@
 #include "engine/base/text.h"
 #include "models/compiler/compile.h"
 #include "models/workloads/data_parallel.h"
-#include "models/workloads/hlo/contents.h"
-#include "models/workloads/hlo/gather_casts.h"
-#include "models/workloads/hlo/gradient_size.h"
-#include "models/workloads/hlo/graph_builder.h"
-#include "models/workloads/hlo/own_shards.h"
-#include "models/workloads/hlo/parser.h"
+#include "models/workloads/hlo/graph/contents.h"
+#include "models/workloads/hlo/graph/graph_builder.h"
+#include "models/workloads/hlo/module/gradient_size.h"
+#include "models/workloads/hlo/module/parser.h"
+#include "models/workloads/hlo/shards/own_shards.h"
 
 namespace podsim {
 namespace {
@@ -56,18 +55,21 @@ Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const 
         "this module was optimised for a CPU or GPU, and is taken literally; on a CPU, bf16 becomes f32, so its "
         "bytes are inflated. A dump from right after the partitioner is the better input");
   }
-  hlo::narrow_gathers(graph);
+
   const hlo::GroupTable groups(module, graph, fabric, notices);
 
   std::vector<GroupSet> group_sets = groups.address(graph, fabric.devices_per_slice());
   hlo::infer_contents(graph);
+  const double flops = hlo::count_model_flops(graph, device);
+  const auto mesh = groups.infer_mesh(graph, fabric.devices_per_slice());
+  const bool is_compiled = graph.is_compiled;
   graph.nodes.shrink_to_fit();  // The compiler can use the room.
-  Program program = compiler::compile(graph, device, options);
-  if (!graph.is_compiled) compiler::warn_near_the_limit(program, device, notices);
-  if (const double flops = hlo::count_model_flops(graph, device); flops > 0)
-    program.mutable_yield()->set_model_flops(flops * fabric.devices());
+  Program program = compiler::compile(std::move(graph), device, options);
+  if (!is_compiled) compiler::warn_near_the_limit(program, device, notices);
+  if (flops > 0) program.mutable_yield()->set_model_flops(flops * fabric.devices());
   for (GroupSet& set : group_sets) *program.add_group_sets() = std::move(set);
-  if (const auto mesh = groups.infer_mesh(graph, fabric.devices_per_slice())) program.set_mesh(*mesh);
+  if (mesh) program.set_mesh(*mesh);
+
   const Replication replication{groups.devices(), fabric.devices() / groups.devices()};
   if (replication.replicas > 1) {
     replicate(program, replication);

@@ -3,7 +3,7 @@
 #include "engine/base/notices.h"
 #include "models/compiler/compile.h"
 #include "models/workloads/hlo/hlo.pb.h"
-#include "models/workloads/hlo/module.h"
+#include "models/workloads/hlo/module/module.h"
 #include "topology/graph/fabric.h"
 
 namespace podsim {

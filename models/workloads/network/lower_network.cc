@@ -9,12 +9,14 @@
 #include "models/chips/data_type.h"
 #include "models/compiler/compile.h"
 #include "models/program/ops.h"
+#include "models/workloads/autodiff/manual.h"
 #include "models/workloads/autodiff/scan.h"
 #include "models/workloads/batch.h"
 
 namespace podsim {
 namespace {
 
+using autodiff::rows_of;
 using autodiff::Tape;
 using autodiff::Tensor;
 
@@ -24,20 +26,21 @@ constexpr double kUpdateOps = 4;     // For each weight.
 
 // One layer on one device.
 struct Recorded {
-  Tape tape;
+  autodiff::DeviceTape tape;
   double weights = 0;        // Replicated.
   double table_entries = 0;  // Over all devices.
   double flops = 0;
 };
 
+// A network is one manual region: each device runs its own examples.
 class LayerRecorder {
  public:
-  LayerRecorder(const NetworkWorkload& work, std::string name, double batch, int devices)
+  LayerRecorder(const NetworkWorkload& work, std::string name, double batch, const autodiff::Mesh& mesh)
       : type_(work.precision()),
         trains_(work.phase() == NetworkWorkload::TRAIN),
         name_(std::move(name)),
         batch_(batch),
-        devices_(devices) {}
+        mesh_(mesh) {}
 
   Recorded record(const NetworkLayer& layer) const {
     switch (layer.kind_case()) {
@@ -53,26 +56,33 @@ class LayerRecorder {
   }
 
  private:
-  Tape start(double inputs_per_example) const { return {name_, batch_ * inputs_per_example, type_, trains_}; }
+  Tape start(double inputs_per_example) const {
+    return {name_, mesh_, rows_of(batch_, inputs_per_example), type_, trains_};
+  }
+
+  static autodiff::DeviceTape finish(Tape& tape, Tensor output) {
+    tape.finish(output);
+    return autodiff::partition(tape);
+  }
 
   // Training keeps f32 weights.
   Tensor stored_weights(Tape& tape, double count) const {
-    return autodiff::argument(tape, name_ + " weights", count, trains_ ? F32 : type_, Op::WEIGHTS);
+    return autodiff::argument(tape, name_ + " weights", {{'p', count}}, trains_ ? F32 : type_, Op::WEIGHTS);
   }
 
   Tensor weights(Tape& tape, double count) const {
     const Tensor stored = stored_weights(tape, count);
     tape[stored].is_trained = true;
-    return trains_ ? autodiff::convert(tape, stored, type_) : stored;
+    return autodiff::ManualRegion(tape, mesh_.all()).enter(trains_ ? autodiff::convert(tape, stored, type_) : stored);
   }
 
   // A matmul or a convolution, with a bias and an activation.
-  Recorded product(double inputs_per_example, double weight_count, Op op) const {
-    Recorded layer{start(inputs_per_example), weight_count, 0, op.matmul().flops() + op.convolution().flops()};
-    const Tensor y =
-        autodiff::multiply(layer.tape, name_, Tape::input(), weights(layer.tape, weight_count), std::move(op));
-    layer.tape.finish(autodiff::linear_map(layer.tape, name_ + " activation", {y}, {.vector_ops = 1}));
-    return layer;
+  Recorded product(double inputs, double outputs, double weight_count, const Op& op) const {
+    Tape tape = start(inputs);
+    const Tensor y = autodiff::multiply(tape, name_, Tape::input(), weights(tape, weight_count),
+                                        rows_of(batch_, outputs), autodiff::Products(op));
+    return {finish(tape, autodiff::linear_map(tape, name_ + " activation", {y}, {.vector_ops = 1})), weight_count, 0,
+            op.matmul().flops() + op.convolution().flops()};
   }
 
   Recorded dense(const NetworkLayer::Dense& layer) const {
@@ -83,7 +93,8 @@ class LayerRecorder {
     if (layer.has_density()) matmul.set_density(density);
     if (layer.has_block()) matmul.set_block(layer.block());
     matmul.set_flops(matmul.flops() * density);
-    return product(inputs * layer.rows(), density * inputs * layer.outputs(), std::move(op));
+    return product(inputs * layer.rows(), static_cast<double>(layer.outputs()) * layer.rows(),
+                   density * inputs * layer.outputs(), op);
   }
 
   Recorded convolution(const NetworkLayer::Convolution& layer) const {
@@ -103,6 +114,7 @@ class LayerRecorder {
                                 layer.stride(),
                                 layer.groups()};
     double values = shape.inputs;
+    double results = shape.outputs;
     double weights = shape.inputs / layer.groups() * shape.outputs;
     for (const auto& [given_side, given_window] :
          {std::pair(layer.height(), layer.kernel_height()), {layer.width(), layer.kernel_width()}}) {
@@ -115,9 +127,10 @@ class LayerRecorder {
       shape.sides.push_back(std::ceil(places / layer.stride()));
       shape.window.push_back(window);
       values *= side;
+      results *= shape.sides.back();
       weights *= window;
     }
-    return product(values, weights, ops::convolution(shape, type_));
+    return product(values, results, weights, ops::convolution(shape, type_));
   }
 
   // Each step needs the one before, so each is a matmul of its own.
@@ -130,55 +143,53 @@ class LayerRecorder {
     const Op backward =
         ops::repeat(layer.steps(), {gates, ops::matmul(name_ + ", input gradient", {batch_, n, k}, type_),
                                     ops::matmul(name_ + ", weight gradient", {k, batch_, n}, type_)});
-    Recorded lstm{start(steps * layer.inputs()), k * n, 0, 2 * steps * batch_ * k * n};
-    lstm.tape.finish(autodiff::kernel(lstm.tape, name_ + " steps", {Tape::input(), weights(lstm.tape, k * n)},
-                                      steps * batch_ * layer.hidden(), forward, backward));
-    return lstm;
+    Tape tape = start(steps * layer.inputs());
+    const Tensor y = autodiff::kernel(tape, name_ + " steps", {Tape::input(), weights(tape, k * n)},
+                                      rows_of(batch_, steps * layer.hidden()), forward, backward);
+    return {finish(tape, y), k * n, 0, 2 * steps * batch_ * k * n};
   }
 
   // The tables are split over all devices, and are updated in place while the step goes on.
   Recorded embedding(const NetworkLayer::Embedding& layer) const {
     const double pooled = batch_ * layer.tables();
     const double id_count = pooled * layer.lookups() * bytes_per_element(INT32) / bytes_per_element(type_);
-    const autodiff::Group all{{}, devices_};
+    const autodiff::AxisSet all = mesh_.all();
     Op lookup;
     lookup.mutable_lookup()->set_rows(ops::whole(pooled * layer.lookups()));
     lookup.mutable_lookup()->set_row_size(ops::whole(layer.width() * bytes_per_element(type_)));
 
-    Recorded embedding{start(id_count / batch_), 0, static_cast<double>(layer.rows()) * layer.width() * layer.tables()};
-    Tape& tape = embedding.tape;
-    const Tensor table = stored_weights(tape, embedding.table_entries / devices_);
-    const Tensor ids = autodiff::all_to_all(tape, name_ + " ids", Tape::input(), all, id_count, id_count);
+    const double entries = static_cast<double>(layer.rows()) * layer.width() * layer.tables();
+    Tape tape = start(id_count / batch_);
+    const Tensor table = stored_weights(tape, entries / mesh_.ways(all));
+    const Tensor ids =
+        autodiff::all_to_all(tape, name_ + " ids", Tape::input(), all, id_count, tape.shape(Tape::input()));
     tape[ids].saving = autodiff::Saving::kKeep;
-    const Tensor rows = autodiff::kernel(tape, name_ + " look-up", {table, ids}, pooled * layer.width(), lookup);
+    const Tensor rows =
+        autodiff::kernel(tape, name_ + " look-up", {table, ids}, rows_of(pooled, layer.width()), lookup);
     tape[rows].rule = [&](Tape& back, Tensor gradient) {
-      Tape::Entry& update = back[autodiff::kernel(back, name_ + " update", {ids, gradient}, 0, lookup)];
+      Tape::Entry& update = back[autodiff::kernel(back, name_ + " update", {ids, gradient}, rows_of(0, 0), lookup)];
       update.has_effect = update.node.is_async = true;
     };
-    tape.finish(autodiff::all_to_all(tape, name_ + " rows", rows, all, tape.count(rows), tape.count(rows)));
-    return embedding;
+    return {finish(tape, autodiff::all_to_all(tape, name_ + " rows", rows, all, tape.count(rows), tape.shape(rows))), 0,
+            entries};
   }
 
   Recorded elementwise(double values) const {
-    Recorded layer{start(values)};
-    layer.tape.finish(autodiff::map(layer.tape, name_, {Tape::input()}, {.vector_ops = 1}));
-    return layer;
+    Tape tape = start(values);
+    return {finish(tape, autodiff::map(tape, name_, {Tape::input()}, {.vector_ops = 1}))};
   }
 
   DataType type_;
   bool trains_;
   std::string name_;
   double batch_;
-  int devices_;
+  const autodiff::Mesh& mesh_;
 };
 
 // The dense weights have one moment, in f32.
 void write_update(std::deque<autodiff::Scan>& scans, double weights, DataType type, autodiff::GraphWriter& writer) {
   const double bytes = weights * bytes_per_element(F32);
-  std::vector<compiler::NodeId> inputs = {writer.add({.kind = compiler::Kind::kArgument,
-                                                      .bytes = bytes,
-                                                      .holds = Op::OPTIMIZER,
-                                                      .description = autodiff::described_as("optimizer state")})};
+  std::vector<compiler::NodeId> inputs = {writer.hold("optimizer state", bytes, Op::OPTIMIZER)};
   for (autodiff::Scan& scan : scans) {
     for (const compiler::NodeId* stack : scan.gradient_stacks()) inputs.push_back(*stack);
   }
@@ -200,6 +211,7 @@ Program lower_network(const NetworkWorkload& workload, const Pod& pod, Notices& 
   const auto batch =
       static_cast<double>(workload.has_batch() ? split_batch(workload.batch(), devices, "batch", "the devices")
                                                : workload.batch_per_device());
+  const autodiff::Mesh mesh({{.size = devices, .crosses_slices = pod.fabric.slices() > 1}}, {});
   autodiff::GraphWriter writer;
   std::deque<Recorded> layers;
   std::deque<autodiff::Scan> scans;
@@ -208,25 +220,23 @@ Program lower_network(const NetworkWorkload& workload, const Pod& pod, Notices& 
   Yield yield;
   for (int i = 0; i < workload.layers_size(); ++i) {
     const NetworkLayer& layer = workload.layers(i);
-    const LayerRecorder recorder(workload, layer.has_name() ? layer.name() : fmt::format("layer {}", i), batch,
-                                 devices);
+    const LayerRecorder recorder(workload, layer.has_name() ? layer.name() : fmt::format("layer {}", i), batch, mesh);
     const Recorded& one =
         layers.emplace_back(within(fmt::format("layers[{}]", i), [&] { return recorder.record(layer); }));
     stream =
-        scans.emplace_back(writer, one.tape, layer.times(), autodiff::Scan::Training{.gradients = workload.precision()})
+        scans.emplace_back(writer, one.tape, layer.times(), autodiff::Scan::Options{.gradients = workload.precision()})
             .forward(stream);
     weights += layer.times() * one.weights;
     yield.set_parameters(yield.parameters() + layer.times() * (one.weights + one.table_entries));
     yield.set_model_flops(yield.model_flops() + (trains ? 3.0 : 1.0) * layer.times() * one.flops * devices);
   }
   if (trains) {
-    std::for_each(scans.rbegin(), scans.rend(), [&](auto& scan) {
-      stream = scan.backward(stream, {.replicas = {{}, devices, pod.fabric.slices() > 1}});
-    });
+    std::for_each(scans.rbegin(), scans.rend(),
+                  [&](auto& scan) { stream = scan.backward(stream, autodiff::Scan::Sum::kOwn); });
     write_update(scans, weights, workload.precision(), writer);
   }
   yield.set_examples(batch * devices);
-  Program program = compiler::compile(writer.graph(), pod.device, compiler::options_of(pod.stack));
+  Program program = compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack));
   compiler::warn_near_the_limit(program, pod.device, notices);
   *program.mutable_yield() = yield;
   return program;

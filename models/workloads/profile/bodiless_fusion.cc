@@ -7,7 +7,7 @@
 #include <span>
 
 #include "models/program/ops.h"
-#include "models/workloads/hlo/tiling.h"
+#include "models/workloads/hlo/costs/tiling.h"
 
 namespace podsim {
 namespace {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "engine/base/text.h"
-#include "models/workloads/hlo/parser.h"
-#include "models/workloads/hlo/scanner.h"
+#include "models/workloads/hlo/module/parser.h"
+#include "models/workloads/hlo/module/scanner.h"
 
 namespace podsim {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "models/workloads/hlo/module.h"
+#include "models/workloads/hlo/module/module.h"
 
 namespace podsim {
 

@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "engine/base/text.h"
-#include "models/workloads/hlo/async_ops.h"
-#include "models/workloads/hlo/communication.h"
-#include "models/workloads/hlo/opcodes.h"
+#include "models/workloads/hlo/graph/communication.h"
+#include "models/workloads/hlo/module/async_ops.h"
+#include "models/workloads/hlo/module/opcodes.h"
 
 namespace podsim {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "models/program/program.pb.h"
-#include "models/workloads/hlo/replica_groups.h"
+#include "models/workloads/hlo/module/replica_groups.h"
 #include "models/workloads/profile/lone_instruction.h"
 #include "models/workloads/profile/profile.h"
 

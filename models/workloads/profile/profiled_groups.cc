@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "models/program/ops.h"
-#include "models/workloads/hlo/group_table.h"
+#include "models/workloads/hlo/graph/group_table.h"
 
 namespace podsim {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/notices.h"
+#include "models/compiler/compile.h"
 #include "models/kernels/kernel_cost.h"
 #include "models/workloads/transformer/pipeline_stage.h"
 
@@ -21,7 +22,7 @@ void add_up(const Op& op, double times, const TransformerStep& step, const Devic
     add_up(inner, times * static_cast<double>(op.repeat().times()), step, device, tally);
   if (op.has_collective()) {
     double members = 1;
-    for (const TransformerStep::Axis& axis : step.axes) {
+    for (const autodiff::Mesh::Axis& axis : step.mesh.axes()) {
       if (std::ranges::count(op.collective().axes(), axis.name) > 0) members *= axis.size;
     }
     const double from_elsewhere = std::max(0.0, 1 - device.chip().fabric().devices_per_chip() / members);
@@ -38,14 +39,15 @@ void add_up(const Op& op, double times, const TransformerStep& step, const Devic
   tally.core_seconds += times * std::min(device.seconds_alone(certain), device.seconds_alone(*cost));
 }
 
-Tally tally_of(const compiler::Graph& graph, const TransformerStep& step, const DeviceModel& device) {
+Tally tally_of(compiler::Graph graph, const TransformerStep& step, const DeviceModel& device) {
+  compiler::simplify(graph);
   Tally tally;
   for (const compiler::Node& node : graph.nodes) {
     if (!node.action) continue;
     const double times = graph.executions(node.region);
     add_up(*node.action, times, step, device, tally);
     if (node.kind == compiler::Kind::kMatmul && graph.nodes[node.inputs[1]].holds == Op::WEIGHTS)
-      tally.weight_bytes += times * graph.nodes[node.inputs[1]].bytes;
+      tally.weight_bytes += times * graph.nodes[node.inputs[1]].bytes();
   }
   return tally;
 }
@@ -63,12 +65,12 @@ StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device,
   StepBounds least;
   double earlier_stages = 0;
   Tally pass;
-  for (int index = 0; index < step.stage; ++index) {
+  for (int index = 0; index < step.stages(); ++index) {
     // Among equal layers, no stage in the middle has less to do than the last of them.
-    const bool is_middle = is_uniform && index > 0 && index + 1 < step.stage;
+    const bool is_middle = is_uniform && index > 0 && index + 1 < step.stages();
     if (!is_middle || index == 1) {
-      const int lightest = is_middle ? step.stage - 2 : index;
-      PipelineStage stage(step, lightest, layers_of_stage(step, lightest, false));
+      const int lightest = is_middle ? step.stages() - 2 : index;
+      PipelineStage stage(step, lightest, layers_of_stage(step, lightest));
       least.hbm_bytes = std::max(least.hbm_bytes, stage.least_bytes());
       pass = tally_of(stage.write_microbatch(), step, device);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/chips/device_model.h"
 #include "models/workloads/transformer/step.h"
 
 namespace podsim {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "models/workloads/autodiff/tape.h"
+#include "models/workloads/autodiff/partition.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/step.h"
 
@@ -16,24 +16,24 @@ struct SequenceKernel {
   bool operator==(const SequenceKernel&) const = default;
 };
 
-// A layer, the embedding or the output head, for one microbatch on one device. Counts are after the split over `tensor`
-// and `expert`.
+// A layer, the embedding or the output head, for one microbatch on one device.
 struct Layer {
-  // Equal weights of [k, n], before they are cut into shards.
+  // Equal weights of [k, n], each in shards over a group.
   struct Matrices {
     double k;
     double n;
     double count;
-    bool of_experts;
+    autodiff::Group shards;
   };
 
-  autodiff::Tape tape;
+  autodiff::DeviceTape tape;
   double parameters = 0;
   double active_weights = 0;   // That one token meets.
   double attention_flops = 0;  // Forward, for one token, with nothing masked counted.
   double untrained_flops = 0;  // The same, of work that has no backward pass.
   double cache_bytes = 0;      // For each sequence.
   bool is_vocabulary = false;
+  bool is_head = false;  // All of its run use the same weights.
   std::vector<Matrices> matrices;
   std::vector<SequenceKernel> sequence_kernels;
 };
@@ -45,10 +45,14 @@ struct LayerRun {
 };
 
 Layer describe_layer(const TransformerStep& step, const LayerKind& kind);
+Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> kinds);  // As one checkpoint.
 Layer describe_embedding(const TransformerStep& step);
 
-// With `is_tied` it uses the embedding's weights. With `is_tiled` it holds the logits of only a few tokens at a time.
-Layer describe_head(const TransformerStep& step, bool is_tied, bool is_tiled);
+// A tied head uses the embedding's weights, and that of multi-token prediction the first head's.
+enum class HeadKind : std::uint8_t { kOwn, kTied, kOfFurtherToken };
+
+// It takes one of `tiles` equal parts of the tokens.
+Layer describe_head(const TransformerStep& step, HeadKind kind, int tiles);
 
 // The op of such a kernel in a server's step.
 Op ragged_kernel(const TransformerStep& step, SequenceKernel kernel, std::span<const Attention::Sequences> sequences);

@@ -1,94 +1,128 @@
 #include "models/workloads/transformer/layer_builder.h"
 
-#include <cmath>
-
-#include "models/program/ops.h"
-
 namespace podsim {
+namespace {
 
+using autodiff::Dim;
+using autodiff::Dims;
 using autodiff::Tensor;
+using Workload = TransformerWorkload;
 
-LayerBuilder::LayerBuilder(const TransformerStep& step, const std::string& name, double input_count)
-    : step_(step), layer_{autodiff::Tape(name, input_count, step.activations, step.trains())} {}
+// The dimension that weights give their product.
+Dim as_activation(const Dim& of_weights) {
+  for (const auto& axis : {axes::kStream, axes::kLatent, axes::kHeads, axes::kKvHeads, axes::kHidden, axes::kLogits}) {
+    if (axis.letter == of_weights.letter) return axis(of_weights.size);
+  }
+  return {of_weights.letter, of_weights.size};
+}
+
+Dims joined(Dims first, const Dims& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+autodiff::Saving saving_of(const Workload& work, Workload::Tensor name) {
+  constexpr std::array kOfMinimal = {Workload::Q,        Workload::K,      Workload::V,      Workload::OUT_PROJ,
+                                     Workload::MLP_GATE, Workload::MLP_UP, Workload::MLP_OUT};
+  if (std::ranges::count(work.offload(), name) > 0) return autodiff::Saving::kOffload;
+  const bool keeps = work.remat() == Workload::MINIMAL ? std::ranges::count(kOfMinimal, name) > 0
+                                                       : std::ranges::count(work.keep(), name) > 0;
+  return keeps ? autodiff::Saving::kKeep : autodiff::Saving::kRecompute;
+}
+
+}  // namespace
+
+LayerBuilder::LayerBuilder(const TransformerStep& step, const std::string& name, const Dims& input)
+    : step_(step), tape_(name, step.mesh, input, step.activations, step.trains()) {}
 
 Layer LayerBuilder::finish(Tensor output) {
-  tape().finish(output);
+  tape_.finish(output);
+  layer_.tape = autodiff::partition(tape_);
   return std::move(layer_);
 }
 
 Layer LayerBuilder::finish_layer(Tensor output) {
-  if (step_.trains() && step_.work.remat() == TransformerWorkload::NONE) tape().save_all();
-  return finish(output);
+  Layer layer = finish(output);
+  if (step_.trains() && step_.work.remat() == Workload::NONE) layer.tape.save_all();
+  return layer;
 }
 
-double LayerBuilder::split(double side) const { return std::ceil(side / step_.tensor); }
-
-LayerBuilder::Weights LayerBuilder::weights(const std::string& name, double count, bool of_experts,
-                                            DataType precision) {
-  layer_.parameters += count;
-  const autodiff::Group shards = step_.shards(of_experts);
+Tensor LayerBuilder::weights(const std::string& name, const Dims& shape, DataType precision, Owner owner) {
+  layer_.parameters += count_of(shape);
   const ModelChoice& choice = step_.choice();
-  const DataType stored_type = of_experts && choice.has_expert_weights() ? choice.expert_weights() : choice.weights();
-  const Tensor stored =
-      autodiff::argument(tape(), name + " weights", std::ceil(count / shards.size), stored_type, Op::WEIGHTS);
-  tape()[stored].is_trained = !step_.work.has_lora_rank();
+  const DataType type =
+      owner == Owner::kExperts && choice.has_expert_weights() ? choice.expert_weights() : choice.weights();
+  const Tensor stored = autodiff::argument(tape_, name + " weights", shape, type, Op::WEIGHTS);
+  tape_[stored].is_trained = !step_.work.has_lora_rank();
+  if (owner == Owner::kTiedLayer) tape_[stored].node.footprint = 0;
 
   // Weights that are not quantised are not gathered in a narrow type either.
-  const bool is_chosen = step_.work.has_weight_gather() && shards.size > 1 && precision == choice.precision();
+  const bool is_chosen =
+      step_.work.has_weight_gather() && precision == choice.precision() && step_.mesh.axes_of(axes::kEmbed) != 0;
   const DataType wanted = is_chosen ? step_.work.weight_gather() : step_.activations;
-  const bool is_cast = is_chosen ? wanted != stored_type : bytes_per_element(wanted) < bytes_per_element(stored_type);
-  Tensor whole = autodiff::all_gather(tape(), name + " weight",
-                                      is_cast ? autodiff::convert(tape(), stored, wanted) : stored, shards);
-  const DataType type = is_cast ? wanted : stored_type;
-  if (bytes_per_element(type) <= step_.width()) return {stored, whole, type};
-  return {stored, autodiff::convert(tape(), whole, step_.activations), step_.activations};
+  const bool is_cast = is_chosen ? wanted != type : bytes_per_element(wanted) < bytes_per_element(type);
+  return is_cast ? autodiff::convert(tape_, stored, wanted) : stored;
 }
 
-Tensor LayerBuilder::project(const std::string& name, Tensor x, double k, double n) {
-  const DataType precision = step_.choice().precision();
-  return project(name, x, weights(name, k * n, false, precision), k, n, precision);
+// Only the shards that a matmul gathers are dealt out anew, so a matrix stays split over the other axes.
+void LayerBuilder::count_matrices(const Dims& weights, const Dims& inputs) {
+  if (step_.work.has_lora_rank()) return;
+  const autodiff::Mesh& mesh = step_.mesh;
+  const autodiff::Sharding sharding = mesh.sharding_of(weights);
+  const autodiff::AxisSet shards =
+      sharding.all() & mesh.sharding_of(step_.tokens_by({})).all() & ~sharding[axes::kExperts.letter];
+  Layer::Matrices matrices{1, 1, 1, mesh.group(shards)};
+  for (const Dim& dim : mesh.local(weights, sharding.only(~shards))) {
+    const bool is_of_experts = dim.letter == axes::kExperts.letter && weights.size() > 2;
+    (is_of_experts ? matrices.count : has(inputs, dim.letter) ? matrices.k : matrices.n) *= dim.size;
+  }
+  layer_.matrices.push_back(matrices);
 }
 
-Tensor LayerBuilder::project_exactly(const std::string& name, Tensor x, double k, double n) {
-  return project(name, x, weights(name, k * n, false, step_.activations), k, n, step_.activations);
+Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& weights) {
+  return project(name, x, weights, step_.choice().precision(), Owner::kLayer);
 }
 
-Tensor LayerBuilder::project(const std::string& name, Tensor x, const Weights& weights, double k, double n,
-                             DataType precision) {
-  layer_.active_weights += k * n;
-  if (!step_.work.has_lora_rank()) layer_.matrices.push_back({k, n, 1, false});
-  Op op = ops::matmul("", {std::round(tape().count(x) / k), k, n}, precision);
-  if (precision != step_.activations) op.mutable_matmul()->set_out_dtype(step_.activations);
-  if (bytes_per_element(weights.type) < bytes_per_element(precision)) op.mutable_matmul()->set_rhs_dtype(weights.type);
-  const Tensor y = autodiff::multiply(tape(), name, x, weights.whole, std::move(op));
+Tensor LayerBuilder::project_exactly(const std::string& name, Tensor x, const Dims& weights, Owner owner) {
+  return project(name, x, weights, step_.activations, owner);
+}
+
+Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& shape, DataType precision, Owner owner) {
+  Dims rows;
+  Dims inputs;
+  Dims outputs;
+  for (const Dim& dim : tape_.shape(x)) (has(shape, dim.letter) ? inputs : rows).push_back(dim);
+  for (const Dim& dim : shape) {
+    if (!has(inputs, dim.letter)) outputs.push_back(as_activation(dim));
+  }
+  // Between blocks, tokens may be split further than within one.
+  for (Dim& dim : rows) {
+    if (dim.letter == axes::kLength.letter && !dim.axis.empty())
+      dim.axis = has(outputs, axes::kStream.letter) ? axes::kStreamLength.name : axes::kLength.name;
+  }
+  layer_.active_weights += count_of(shape);
+  count_matrices(shape, inputs);
+  const Dims result = joined(rows, outputs);
+  const Tensor y = autodiff::einsum(tape_, name, x, weights(name, shape, precision, owner), result, precision);
   if (!step_.trains() || !step_.work.has_lora_rank()) return y;
-  const double rank = step_.work.lora_rank();
-  return autodiff::sum(tape(), name + " adapter sum", y,
-                       adapter(name + " adapter out", adapter(name + " adapter in", x, k, rank), rank, n));
+  const Dims rank = {{'a', static_cast<double>(step_.work.lora_rank())}};
+  const Tensor narrow = adapter(name + " adapter in", x, joined(inputs, rank), joined(rows, rank));
+  return autodiff::sum(tape_, name + " adapter sum", y,
+                       adapter(name + " adapter out", narrow, joined(rank, outputs), result));
 }
 
-// Adapters are stored in f32, and are not sharded.
-Tensor LayerBuilder::adapter(const std::string& name, Tensor x, double k, double n) {
-  const Tensor stored = autodiff::argument(tape(), name + " weights", k * n, F32, Op::WEIGHTS);
-  tape()[stored].is_trained = true;
-  return autodiff::multiply(tape(), name, x, autodiff::convert(tape(), stored, step_.activations),
-                            ops::matmul("", {std::round(tape().count(x) / k), k, n}, step_.activations));
+// Adapters are stored in f32, and are split only as the activations' features are.
+Tensor LayerBuilder::adapter(const std::string& name, Tensor x, const Dims& weights, const Dims& result) {
+  const Tensor stored = autodiff::argument(tape_, name + " weights", weights, F32, Op::WEIGHTS);
+  tape_[stored].is_trained = true;
+  return autodiff::einsum(tape_, name, x, autodiff::convert(tape_, stored, step_.activations), result,
+                          step_.activations);
 }
 
-Tensor LayerBuilder::save(Tensor tensor, TransformerWorkload::Tensor name) {
-  if (step_.keeps(name)) tape()[tensor].saving = autodiff::Saving::kKeep;
-  if (step_.offloads(name)) tape()[tensor].saving = autodiff::Saving::kOffload;
+Tensor LayerBuilder::save(Tensor tensor, std::initializer_list<Workload::Tensor> names) {
+  for (const Workload::Tensor name : names)
+    tape_[tensor].saving = std::max(tape_[tensor].saving, saving_of(step_.work, name));
   return tensor;
-}
-
-Tensor LayerBuilder::enter_block(const std::string& name, Tensor x) {
-  const Tensor normed = autodiff::normalize(tape(), name + " norm", x, tape().count(x) / step_.model.d_model());
-  return step_.decodes() ? normed : autodiff::all_gather(tape(), name + " input", normed, step_.tensor_group());
-}
-
-Tensor LayerBuilder::leave_block(const std::string& name, Tensor partial) {
-  const auto combine = step_.decodes() ? autodiff::all_reduce : autodiff::reduce_scatter;
-  return combine(tape(), name + " output", partial, step_.tensor_group());
 }
 
 }  // namespace podsim

@@ -1,55 +1,52 @@
 #pragma once
 
-#include "models/workloads/autodiff/primitives.h"
+#include <string>
+
+#include "models/workloads/autodiff/manual.h"
 #include "models/workloads/transformer/layer.h"
 
 namespace podsim {
 
-// What all blocks of a layer share: sharded weights, projections, and the way in and out under tensor parallelism.
+// What all blocks of a layer share: weights, projections, and the names that remat policies go by.
 class LayerBuilder {
  public:
   using Tensor = autodiff::Tensor;
+  using Dims = autodiff::Dims;
 
-  LayerBuilder(const TransformerStep& step, const std::string& name, double input_count);
+  LayerBuilder(const TransformerStep& step, const std::string& name, const Dims& input);
 
   const TransformerStep& step() const { return step_; }
   Layer& layer() { return layer_; }
-  autodiff::Tape& tape() { return layer_.tape; }
+  autodiff::Tape& tape() { return tape_; }
+
   Layer finish(Tensor output);
   Layer finish_layer(Tensor output);  // The same for one that the remat policy applies to.
 
-  // One device's part of a side that is split over `tensor`, padded.
-  double split(double side) const;
+  // New weights, cast to the type that they travel in.
+  enum class Owner : std::uint8_t { kLayer, kExperts, kTiedLayer };
+  Tensor weights(const std::string& name, const Dims& shape, DataType precision, Owner owner = Owner::kLayer);
 
-  // Weights that are stored in shards, then cast and gathered for use.
-  struct Weights {
-    Tensor stored;
-    Tensor whole;
-    DataType type;
-  };
-  Weights weights(const std::string& name, double count, bool of_experts, DataType precision);
-
-  // A matmul of each row of `x` with new weights [k, n], in the workload's precision, and with LoRA's adapters.
-  Tensor project(const std::string& name, Tensor x, double k, double n);
+  // An einsum of `x` with new weights, over the letters that both have. It is in the workload's precision, and has
+  // LoRA's adapters.
+  Tensor project(const std::string& name, Tensor x, const Dims& weights);
 
   // The same, never quantised, for small weights such as those of gates.
-  Tensor project_exactly(const std::string& name, Tensor x, double k, double n);
+  Tensor project_exactly(const std::string& name, Tensor x, const Dims& weights, Owner owner = Owner::kLayer);
 
-  // The same with given weights and precision.
-  Tensor project(const std::string& name, Tensor x, const Weights& weights, double k, double n, DataType precision);
+  // Gives a tensor the names by which remat policies keep or offload it.
+  Tensor save(Tensor tensor, std::initializer_list<TransformerWorkload::Tensor> names);
 
-  // Gives a tensor the name by which remat policies keep or offload it.
-  Tensor save(Tensor tensor, TransformerWorkload::Tensor name);
+  Tensor norm(const std::string& name, Tensor x) { return autodiff::normalize(tape_, name + " norm", x); }
 
-  // Between blocks, activations are split over `tensor` by token: normed and gathered before a block, and scattered
-  // after it. In decoding they are whole, and a block ends with an all-reduce.
-  Tensor enter_block(const std::string& name, Tensor x);
-  Tensor leave_block(const std::string& name, Tensor partial);
+  // Tells the optimizer of weights that are a matrix, or one for each expert, whose rows are `inputs`.
+  void count_matrices(const Dims& weights, const Dims& inputs);
 
  private:
-  Tensor adapter(const std::string& name, Tensor x, double k, double n);
+  Tensor project(const std::string& name, Tensor x, const Dims& shape, DataType precision, Owner owner);
+  Tensor adapter(const std::string& name, Tensor x, const Dims& weights, const Dims& result);
 
   const TransformerStep& step_;
+  autodiff::Tape tape_;
   Layer layer_;
 };
 

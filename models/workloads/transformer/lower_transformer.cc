@@ -6,6 +6,7 @@
 
 #include "models/compiler/compile.h"
 #include "models/program/ops.h"
+#include "models/workloads/transformer/blocks/blocks.h"
 #include "models/workloads/transformer/optimizer_step.h"
 #include "models/workloads/transformer/pipeline_stage.h"
 
@@ -14,44 +15,36 @@ namespace {
 
 using Workload = TransformerWorkload;
 
-Program compile_stage(const TransformerStep& step, int index, const Pod& pod, bool tiles_loss) {
+Program compile_stage(const TransformerStep& step, int index, const Pod& pod) {
   compiler::Options options = compiler::options_of(pod.stack);
   options.prefetch = step.choice().prefetch() && step.server.prefetch();
   options.preload_cache = !step.ragged && !pod.stack.has_server();
   options.collective_matmul = step.choice().collective_matmul();
-  return compiler::compile(PipelineStage(step, index, layers_of_stage(step, index, tiles_loss)).write_step(),
-                           pod.device, options);
-}
-
-// Tiling the loss costs one more matmul with the vocabulary, so a tuned run does it only to fit.
-Program compile_stage(const TransformerStep& step, int index, const Pod& pod, Notices& notices) {
-  Program whole = compile_stage(step, index, pod, false);
-  const std::int64_t peak = compiler::peak_bytes(whole);
-  if (index + 1 < step.stage || step.has_cache() || peak <= pod.device.hbm_capacity()) return whole;
-  Program tiled = compile_stage(step, index, pod, true);
-  if (compiler::peak_bytes(tiled) >= peak) return whole;
-  notices.warn("tiled_logits", "the whole logits do not fit, so they are taken to be computed a tile at a time");
-  return tiled;
+  return compiler::compile(PipelineStage(step, index, layers_of_stage(step, index)).write_step(), pod.device, options);
 }
 
 template <typename Measure>
 double most_of_any_stage(const TransformerStep& step, const Measure& measure) {
   double most = 0;
-  for (int index = 0; index < step.stage; ++index)
-    most = std::max(most, measure(layers_of_stage(step, index, false), index));
+  for (int index = 0; index < step.stages(); ++index)
+    most = std::max(most, measure(layers_of_stage(step, index), index));
   return most;
+}
+
+TransformerStep on_one_device(const TransformerStep& step) {
+  return {.model = step.model, .work = step.work, .batch = static_cast<double>(step.work.microbatches())};
 }
 
 // All that a run must save: the trained weights, and the optimizer's state.
 double checkpoint_bytes(const TransformerStep& step) {
-  TransformerStep whole{.model = step.model, .work = step.work};
-  const StageLayers layers = layers_of_stage(whole, 0, false);
+  TransformerStep whole = on_one_device(step);
+  const StageLayers layers = layers_of_stage(whole, 0);
   return trained_bytes_of(layers.runs) + optimizer_state_bytes(whole, layers.runs);
 }
 
 // Recomputation, padding and masked scores are not the model's work.
 Yield yield_of(const TransformerStep& step, bool is_ideal) {
-  TransformerStep whole{.model = step.model, .work = step.work};
+  TransformerStep whole = on_one_device(step);
   if (step.trains()) whole.work.set_phase(Workload::FORWARD);
   const double tokens = step.batch * whole.queries();
   const int further_tokens = step.trains() ? step.model.mtp_layers() : 0;
@@ -96,19 +89,19 @@ Program lower_transformer(const TransformerStep& step, const Pod& pod, Notices& 
         "sparse attention is taken to skip the keys that are not picked, which a kernel that only masks them does not");
   }
   if (step.model.experts() > 0 && step.choice().routing_skew() > 1 && !step.choice().has_capacity_factor()) {
-    if (step.choice().routing_skew() > step.most_skew())
+    if (step.choice().routing_skew() > most_skew(step))
       notices.warn("routing_skew_capped",
                    fmt::format("routing_skew is taken as {:g}, the most that these experts and this mesh allow",
-                               step.most_skew()));
-    if (step.most_skew() > 1)
+                               most_skew(step)));
+    if (most_skew(step) > 1)
       notices.note(
           "energy_of_busiest_device",
           "every device is given the busiest one's tokens: the time holds, but energy and utilisation are too high");
   }
-  for (int index = 0; index < step.stage; ++index) {
-    Program own = compile_stage(step, index, pod, notices);
+  for (int index = 0; index < step.stages(); ++index) {
+    Program own = compile_stage(step, index, pod);
     compiler::warn_near_the_limit(own, pod.device, notices);
-    if (step.stage == 1) {
+    if (step.stages() == 1) {
       program.mutable_ops()->Swap(own.mutable_ops());
       continue;
     }
@@ -131,10 +124,10 @@ double most_cache_bytes_per_sequence(const TransformerStep& step) {
 
 double most_working_bytes(const TransformerStep& step, const Pod& pod) {
   return most_of_any_stage(step, [&](const StageLayers& layers, int index) {
-    const double cache = layers.cache_bytes_per_sequence() * step.sequences * step.work.microbatches();
-    Notices unheard;
-    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod, unheard))) -
-           weight_bytes_of(layers.runs) - cache;
+    const double cache = layers.cache_bytes_per_sequence() * step.sequences() * step.work.microbatches();
+
+    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod))) - weight_bytes_of(layers.runs) -
+           cache;
   });
 }
 

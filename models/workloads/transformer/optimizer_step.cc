@@ -9,7 +9,8 @@ namespace podsim {
 namespace {
 
 using autodiff::NodeId;
-using Entry = autodiff::Tape::Entry;
+using Entry = autodiff::DeviceTape::Entry;
+using Workload = TransformerWorkload;
 
 constexpr double kOptimizerOps = 20;  // For each parameter.
 constexpr int kNewtonSchulzSteps = 5;
@@ -18,22 +19,40 @@ template <typename Measure>
 double sum_over_parameters(std::span<const LayerRun> runs, const Measure& measure) {
   double sum = 0;
   for (const auto& [layer, count] : runs) {
-    for (autodiff::Tensor tensor; tensor < layer.tape.forward_end(); ++tensor) {
+    for (autodiff::Tensor tensor; tensor < layer.tape.forward_end; ++tensor) {
       const Entry& entry = layer.tape[tensor];
-      if (entry.node.kind == compiler::Kind::kArgument) sum += count * entry.node.footprint * measure(layer, entry);
+      if (entry.node.kind == compiler::Kind::kArgument)
+        sum += (layer.is_head ? 1 : count) * entry.node.footprint * measure(layer, entry);
     }
   }
   return sum;
 }
 
+// Of what the optimizer updates, in 16 bits at least.
+DataType trained_type(const Workload& work) {
+  if (work.has_lora_rank()) return F32;
+  return bytes_per_element(work.choice().weights()) < 2 ? BF16 : work.choice().weights();
+}
+
+// Adafactor's state is factored, and so is tiny. Muon leaves the embedding and the head to Adam.
+double state_width(const Workload& work, bool of_vocabulary) {
+  const double usual = bytes_per_element(trained_type(work));
+  const double first = work.has_first_moment() ? bytes_per_element(work.first_moment()) : usual;
+  if (work.optimizer() == Workload::ADAM || work.optimizer() == Workload::ADAMW) return first + usual;
+  if (work.optimizer() == Workload::MUON) return of_vocabulary ? first + usual : first;
+  return work.optimizer() == Workload::LION ? first : 0;
+}
+
 // The devices that share the update of the same weights.
-int updaters(const TransformerStep& step) { return step.work.shard_optimizer() ? step.replicas().size : 1; }
+int updaters(const TransformerStep& step) {
+  return step.work.shard_optimizer() ? step.mesh.ways(replicas_of(step)) : 1;
+}
 
 // Muon works on whole matrices. An all-to-all deals them out among the devices that hold their shards, and another
 // brings them back.
 NodeId orthogonalise(const TransformerStep& step, const Layer::Matrices& matrices, int layers, NodeId last,
                      autodiff::GraphWriter& writer) {
-  const autodiff::Group shards = step.shards(matrices.of_experts);
+  const autodiff::Group& shards = matrices.shards;
   const double all = matrices.count * layers / updaters(step) / shards.size;
   const auto [rows, columns] = std::minmax(matrices.k, matrices.n);
   const auto product = [&](double m, double k, double n) {
@@ -55,38 +74,47 @@ NodeId orthogonalise(const TransformerStep& step, const Layer::Matrices& matrice
 
 }  // namespace
 
+DataType gradient_type(const Workload& work) { return work.has_gradients() ? work.gradients() : trained_type(work); }
+
+autodiff::AxisSet replicas_of(const TransformerStep& step) {
+  return step.work.has_lora_rank() ? step.mesh.sharding_of(step.tokens_by({})).all() : step.mesh.in_role("data");
+}
+
 double weight_bytes_of(std::span<const LayerRun> runs) {
-  return sum_over_parameters(runs, [](const Layer& /*layer*/, const Entry& entry) { return entry.node.bytes; });
+  return sum_over_parameters(runs, [](const Layer& /*layer*/, const Entry& entry) { return entry.node.bytes(); });
 }
 
 double trained_bytes_of(std::span<const LayerRun> runs) {
   return sum_over_parameters(
-      runs, [](const Layer& /*layer*/, const Entry& entry) { return entry.is_trained ? entry.node.bytes : 0; });
+      runs, [](const Layer& /*layer*/, const Entry& entry) { return entry.is_trained ? entry.node.bytes() : 0; });
 }
 
 double optimizer_state_bytes(const TransformerStep& step, std::span<const LayerRun> runs) {
   const auto state_bytes = [&](const Layer& layer, const Entry& entry) {
-    return entry.is_trained ? entry.node.count * step.state_width(layer.is_vocabulary) : 0;
+    return entry.is_trained ? entry.node.count() * state_width(step.work, layer.is_vocabulary) : 0;
   };
   return sum_over_parameters(runs, state_bytes) / updaters(step);
 }
 
 void write_optimizer_step(const TransformerStep& step, std::span<const LayerRun> runs, std::vector<NodeId> gradients,
                           autodiff::GraphWriter& writer) {
-  using Role = TransformerStep::Role;
+  const autodiff::Mesh& mesh = step.mesh;
+  double count = 0;
   double gradient_bytes = 0;
-  for (const NodeId stack : gradients) gradient_bytes += writer[stack].buffer_bytes() / updaters(step);
-  const double count = gradient_bytes / bytes_per_element(step.gradient_type());
+  for (const NodeId stack : gradients) {
+    count += writer[stack].footprint * writer[stack].count() / updaters(step);
+    gradient_bytes += writer[stack].buffer_bytes() / updaters(step);
+  }
   Op norm = ops::vector("gradient norm", gradient_bytes, 2 * count);
   norm.set_fence(true);  // It waits for the sums over replicas.
   NodeId last = writer.add_op(std::move(norm), gradients);
-  if (step.stage > 1 && step.model.tied_embedding() && !step.work.has_lora_rank()) {
-    const double table = static_cast<double>(step.model.vocab()) * step.model.d_model() / step.tensor;
-    const double bytes = table / step.shards(false).size * step.width();
+  if (step.stages() > 1 && step.model.tied_embedding() && !step.work.has_lora_rank()) {
+    const double bytes =
+        count_of(mesh.local({axes::kVocab(step.model.vocab()), axes::kEmbedVocab(step.model.d_model())})) *
+        step.width();
     last = writer.add_op(ops::collective("tied embedding sum", Collective::ALL_REDUCE, bytes, {"stage"}), {last});
   }
-  const autodiff::Group parts = step.group({updaters(step) > 1 ? Role::kData : Role::kStage, Role::kStage, Role::kFsdp,
-                                            Role::kContext, Role::kExpert, Role::kTensor});
+  const autodiff::Group parts = mesh.group(mesh.all() & ~(updaters(step) > 1 ? 0 : mesh.in_role("data")));
   if (parts.size > 1)
     last = writer.add_op(ops::collective("gradient norm sum", Collective::ALL_REDUCE, 4, parts.axes), {last});
 
@@ -98,7 +126,7 @@ void write_optimizer_step(const TransformerStep& step, std::span<const LayerRun>
   // Offloaded state streams in and out again as the update goes.
   const double state = optimizer_state_bytes(step, runs);
   for (const bool is_in : {true, false}) {
-    if (!step.offloads(TransformerWorkload::OPTIMIZER)) break;
+    if (std::ranges::count(step.work.offload(), Workload::OPTIMIZER) == 0) break;
     Op copy;
     copy.set_name(is_in ? "optimizer state in" : "optimizer state out");
     is_in ? copy.set_from_host(ops::whole(state)) : copy.set_to_host(ops::whole(state));
@@ -111,8 +139,9 @@ void write_optimizer_step(const TransformerStep& step, std::span<const LayerRun>
   gradients.push_back(last);
   last = writer.add_op(std::move(optimizer), gradients);
   if (updaters(step) > 1)
-    writer.add_op(ops::collective("updated weight gather", Collective::ALL_GATHER, trained, step.replicas().axes),
-                  {last});
+    writer.add_op(
+        ops::collective("updated weight gather", Collective::ALL_GATHER, trained, mesh.group(replicas_of(step)).axes),
+        {last});
 }
 
 }  // namespace podsim

@@ -7,6 +7,11 @@
 
 namespace podsim {
 
+DataType gradient_type(const TransformerWorkload& work);
+
+// The axes whose devices hold the same trained weights, and can share their update.
+autodiff::AxisSet replicas_of(const TransformerStep& step);
+
 // What one device holds of these layers.
 double weight_bytes_of(std::span<const LayerRun> runs);
 double trained_bytes_of(std::span<const LayerRun> runs);

@@ -7,18 +7,18 @@ namespace podsim {
 
 // Interleaving is Megatron's. The zero-bubble schedule is ZB-H1, in which each stage puts its weights' gradients off
 // until it holds as many microbatches as the first.
-PipelineSchedule::PipelineSchedule(const TransformerStep& step, int stage)
+PipelineSchedule::PipelineSchedule(const TransformerStep& step, int stage, bool marks_last)
     : trains_(step.trains()),
-      marks_last_(step.replicas().size > 1),
+      marks_last_(marks_last),
       chunks_(step.virtual_stages()),
-      group_(chunks_ > 1 ? step.stage : 1),
+      group_(chunks_ > 1 ? step.stages() : 1),
       passes_(std::int64_t{step.work.microbatches()} * chunks_),
-      ahead_(step.stage - stage - 1),
+      ahead_(step.stages() - stage - 1),
       lag_(trains_ && step.work.schedule() == TransformerWorkload::ZERO_BUBBLE
                ? static_cast<int>(std::min<std::int64_t>(stage, passes_))
                : 0) {
   if (chunks_ > 1) ahead_ = 2 * ahead_ + (chunks_ - 1) * group_;
-  if (step.work.schedule() == TransformerWorkload::GPIPE && step.stage > 1) ahead_ = passes_;
+  if (step.work.schedule() == TransformerWorkload::GPIPE && step.stages() > 1) ahead_ = passes_;
   ahead_ = trains_ ? std::min(ahead_, passes_ - 1) : 0;
 }
 

@@ -28,7 +28,8 @@ struct PassLoop {
 // The order of one stage's passes. Every schedule runs some forward passes ahead, then alternates, then catches up.
 class PipelineSchedule {
  public:
-  PipelineSchedule(const TransformerStep& step, int stage);
+  // Without `marks_last`, no pass is marked as the last, and so more of them share a loop.
+  PipelineSchedule(const TransformerStep& step, int stage, bool marks_last);
 
   std::vector<PassLoop> loops() const;
 

@@ -12,14 +12,11 @@ namespace podsim {
 struct StageLayers {
   std::vector<LayerRun> runs;
   std::vector<int> chunk_of_run;
-  bool defers_head = false;  // The last run's forward pass is left to its backward pass, which follows at once.
-
   double cache_bytes_per_sequence() const;
 };
 
 // Within a chunk, equal layers run together, whatever their order in the model, so that each kind is one loop.
-// With `tiles_loss`, the logits are made a tile at a time, and made again in the backward pass.
-StageLayers layers_of_stage(const TransformerStep& step, int index, bool tiles_loss);
+StageLayers layers_of_stage(const TransformerStep& step, int index);
 
 // The graph of one step on one pipeline stage, or on the whole model where there is no pipeline.
 class PipelineStage {
@@ -29,8 +26,8 @@ class PipelineStage {
   PipelineStage& operator=(const PipelineStage&) = delete;
 
   // Call one of these, once. The second has one microbatch's passes, and no more.
-  const compiler::Graph& write_step();
-  const compiler::Graph& write_microbatch();
+  compiler::Graph write_step();
+  compiler::Graph write_microbatch();
 
   // Weights, state, gradients and saved activations, which any schedule holds at once. Ask before writing.
   double least_bytes() const;
@@ -38,11 +35,18 @@ class PipelineStage {
  private:
   using NodeId = autodiff::NodeId;
 
-  void hold(const std::string& name, double bytes, Op::Content content);
+  struct Run {
+    autodiff::Scan scan;
+    int chunk;
+    bool is_deferred;  // Its forward pass is left to its backward pass, which follows at once.
+  };
+
+  void add_run(const LayerRun& run, int chunk);
+
   bool has_neighbour(int chunk, bool is_later) const;
   std::optional<NodeId> receive(int chunk, bool is_backward);
   void send(int chunk, std::optional<NodeId> stream, bool is_backward);
-  std::vector<autodiff::Scan*> scans_of(int chunk);
+  std::vector<Run*> runs_of(int chunk);
   void write_pass(const MicrobatchPass& pass);
   void add_variables(const PassLoop& loop, std::vector<NodeId*>& variables);
   void write_loop(const PassLoop& loop);
@@ -52,7 +56,7 @@ class PipelineStage {
   StageLayers layers_;
   PipelineSchedule schedule_;
   autodiff::GraphWriter writer_;
-  std::deque<autodiff::Scan> scans_;  // One for each run.
+  std::deque<Run> runs_;
 };
 
 }  // namespace podsim

@@ -7,6 +7,7 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/batch.h"
+#include "models/workloads/transformer/optimizer_step.h"
 
 namespace podsim {
 namespace {
@@ -64,6 +65,7 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
                                         {work.has_virtual_stages(), "virtual_stages"},
                                         {work.has_shard_optimizer(), "shard_optimizer"},
                                         {work.has_kernels(), "kernels"},
+                                        {work.has_sum_gradients_once(), "sum_gradients_once"},
                                         {work.has_lora_rank(), "lora_rank"}}) {
     notices.no_effect(is_given && !trains, field, "outside training");
   }
@@ -72,6 +74,11 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
                     "first_moment", "with an optimizer that keeps none");
   notices.no_effect(work.has_checkpoints() && !(trains && work.has_total_tokens()), "checkpoints",
                     "but on a training run with `total_tokens`");
+  notices.no_effect(work.logit_tiles() > 1 && has_cache, "logit_tiles", "in prefill and decode");
+  notices.no_effect(choice.has_expert_method() && model.experts() == 0, "expert_method", "on a dense model");
+  if (choice.has_capacity_factor() && choice.expert_method() != ModelChoice::ALL_TO_ALL)
+    throw InputError("expert_method", "experts with a `capacity_factor` take their tokens by an all-to-all",
+                     "keep one of the two");
   notices.no_effect(work.has_document_tokens() && has_cache, "document_tokens", "in prefill and decode");
   notices.no_effect(choice.has_expert_weights() && model.experts() == 0, "expert_weights", "on a dense model");
   notices.no_effect(work.has_context_method() && work.phase() == Workload::DECODE, "context_method", "in decoding");
@@ -105,26 +112,48 @@ std::string default_mesh(const Workload& work, const Architecture& model, int de
 
 void warn_of_mesh(const TransformerStep& step, Notices& notices) {
   const Workload& work = step.work;
-  notices.no_effect(work.schedule() != Workload::ONE_F_ONE_B && step.stage == 1, "schedule", "without a `stage` axis");
-  notices.no_effect(work.schedule() == Workload::ONE_F_ONE_B && work.virtual_stages() > 1 && step.stage == 1,
+  const ModelChoice& choice = step.choice();
+  const int context = step.mesh.ways(step.context());
+  const int tensor = step.mesh.ways(axes::kHeads);
+  const bool routes = step.mesh.ways(axes::kRunningExperts) > 1 && !choice.has_capacity_factor() &&
+                      choice.expert_method() != ModelChoice::DENSE;
+  autodiff::AxisSet busy = step.mesh.in_role("stage");
+  for (const auto& axis : {axes::kBatch, axes::kLength, axes::kHeads, axes::kHidden, axes::kRunningExperts})
+    busy |= step.mesh.axes_of(axis);
+  for (const std::string& axis : step.mesh.group(step.mesh.all() & ~busy).axes)
+    notices.warn("repeated_work",
+                 fmt::format("by these rules, `{}` splits no work, so its devices repeat each other's", axis));
+  const bool experts_share_tokens = (step.mesh.axes_of(axes::kRunningExperts) &
+                                     ~step.mesh.sharding_of(step.tokens_by({}, axes::kRoutedLength)).all()) != 0;
+  notices.no_effect(choice.has_capacity_factor() && experts_share_tokens, "capacity_factor",
+                    "where the `expert` axis splits no tokens");
+  if (choice.has_expert_buffer() && routes && choice.expert_buffer() < std::max(1.0, choice.routing_skew()))
+    notices.warn("dropped_tokens", "`expert_buffer` has no room for all tokens, and the rest are dropped");
+  notices.no_effect(work.remat_layers() > 1 && !(step.trains() && work.scan_layers() && step.stages() == 1),
+                    "remat_layers", "but in training with a scan and no pipeline");
+  notices.no_effect(!work.scan_layers() && step.stages() > 1, "scan_layers", "in a pipeline");
+  notices.no_effect(choice.has_expert_buffer() && !routes, "expert_buffer",
+                    "where no `expert` axis splits dropless experts");
+  notices.no_effect(work.schedule() != Workload::ONE_F_ONE_B && step.stages() == 1, "schedule",
+                    "without a `stage` axis");
+  notices.no_effect(work.schedule() == Workload::ONE_F_ONE_B && work.virtual_stages() > 1 && step.stages() == 1,
                     "virtual_stages", "without a `stage` axis");
-  notices.no_effect(work.context_method() != Workload::ALL_GATHER && step.context == 1, "context_method",
+  notices.no_effect(work.context_method() != Workload::ALL_GATHER && context == 1, "context_method",
                     "without a `context` axis");
-  if (step.trains() && work.microbatches() < step.stage)
+  if (step.trains() && work.microbatches() < step.stages())
     notices.warn("idle_pipeline", "with fewer `microbatches` than stages, the pipeline is idle for most of the step");
-  notices.no_effect(work.has_weight_gather() && step.shards(false).size == 1, "weight_gather",
+  notices.no_effect(work.has_weight_gather() && step.mesh.axes_of(axes::kEmbed) == 0, "weight_gather",
                     "where no weights are gathered");
-  notices.no_effect(step.trains() && work.shard_optimizer() && step.replicas().size == 1, "shard_optimizer",
+  notices.no_effect(step.trains() && work.shard_optimizer() && replicas_of(step) == 0, "shard_optimizer",
                     "without a `data` axis");
-  notices.no_effect(!work.choice().collective_matmul() && step.tensor == 1, "collective_matmul",
-                    "without a `tensor` axis");
-  notices.no_effect(work.choice().expert_axis_splits() != ModelChoice::BATCH && step.expert == 1, "expert_axis_splits",
-                    "without an `expert` axis");
-  notices.no_effect(work.choice().expert_chunks() > 1 && !step.exchanges_tokens(), "expert_chunks",
-                    "where no all-to-all sends tokens to dropless experts");
+  notices.no_effect(!work.choice().collective_matmul() && tensor == 1, "collective_matmul", "without a `tensor` axis");
+  notices.no_effect(work.choice().expert_axis_splits() != ModelChoice::BATCH && step.mesh.in_role("expert") == 0,
+                    "expert_axis_splits", "without an `expert` axis");
+  notices.no_effect(choice.expert_chunks() > 1 && (!routes || choice.expert_axis_splits() == ModelChoice::TENSOR),
+                    "expert_chunks", "where no tokens travel to dropless experts");
 
-  const bool splits_heads = !step.decodes() && work.context_method() == Workload::ULYSSES && step.context > 1;
-  warn_of_padding(step.model.heads(), step.tensor * (splits_heads ? step.context : 1),
+  const bool splits_heads = !step.decodes() && work.context_method() == Workload::ULYSSES && context > 1;
+  warn_of_padding(step.model.heads(), tensor * (splits_heads ? context : 1),
                   splits_heads ? "`tensor` and `context`" : "`tensor`", notices);
 }
 

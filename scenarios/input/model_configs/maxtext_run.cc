@@ -9,9 +9,16 @@
 #include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/model_configs/maxtext_model.h"
+#include "scenarios/input/model_configs/maxtext_rules.h"
+#include "scenarios/input/unused_values.h"
 
 namespace podsim {
 namespace {
+
+template <typename Value>
+Document scalar(const Value& value) {
+  return {.kind = Document::Kind::kScalar, .text = fmt::format("{}", value)};
+}
 
 class RunReader {
  public:
@@ -23,10 +30,12 @@ class RunReader {
     keys_.add_defaults(maxtext_facts("defaults"));
     read_model(settings);
     read_meshes();
+    read_rules();
     read_batch();
     read_types();
     read_remat();
-    read_kernels();
+    read_attention();
+    read_experts();
     read_whole_run();
     read_message(fields_, run_.work);
     if (shape_) *run_.work.mutable_choice()->mutable_override() = *shape_;
@@ -37,8 +46,10 @@ class RunReader {
  private:
   Document read_keys_in(const std::string& name) {
     Document keys = parse_document(files_.read_text(name, kLargestDocument), files_.locate(name).string());
-    if (keys.kind == Document::Kind::kMap) return keys;
-    throw keys.error("this is no config of MaxText's", "write a line such as `model_name: llama3.1-8b` for each key");
+    if (keys.kind != Document::Kind::kMap)
+      throw keys.error("this is no config of MaxText's", "write a line such as `model_name: llama3.1-8b` for each key");
+    refuse_joined_keys(keys);
+    return keys;
   }
 
   // MaxText's own base.yml need not be at hand.
@@ -54,11 +65,13 @@ class RunReader {
         placed_in(*base, [&] { add_file(parent, depth + 1); });
     }
     keys_.add(keys);
+    rules_.add_config(keys);
   }
 
   // Writes a field of the workload, whose errors are placed at the key that it comes from.
-  void put(std::string_view field, const std::string& value, std::string_view key) {
-    Document written = parse_argument(value, "podsim");
+  template <typename Value>
+  void put(std::string_view field, const Value& value, std::string_view key) {
+    Document written = scalar(value);
     if (keys_.is_given(key)) {
       written.place = keys_.find(key)->place;
       run_.origins.emplace_back(join_fields("workload.transformer", field), written);
@@ -103,7 +116,8 @@ class RunReader {
                          "as MaxText asks, add override_model_config: true");
       }
       const Document* usual = maxtext_facts("defaults").find(own.key);
-      if (set == nullptr && keys_.is_given(own.key) && keys_.find(own.key)->to_yaml() != own.to_yaml() &&
+      if (set == nullptr && keys_.is_given(own.key) && !is_from_base_yml(*keys_.find(own.key)) &&
+          keys_.find(own.key)->to_yaml() != own.to_yaml() &&
           (usual == nullptr || keys_.find(own.key)->to_yaml() != usual->to_yaml()))
         notices_.warn(
             kNoEffect,
@@ -111,9 +125,12 @@ class RunReader {
     }
     keys_.add(shape);
     keys_.add(settings);
+    rules_.add_changes(shape);
+    rules_.add_changes(settings);
     shape_ = read_maxtext_model(keys_);
     layers_ = shape_->layers();
     has_experts_ = shape_->experts() > 0;
+    is_gated_ = shape_->gated_mlp();
     shape_->set_name(name.empty() ? "default" : name);
     if (preset) use_preset_if_unchanged(*preset, shape);
   }
@@ -135,8 +152,7 @@ class RunReader {
     changed.clear_mtp_layers();
     if (changed.SerializeAsString() != read_maxtext_model(alone).SerializeAsString()) return;
     put("model", preset.name(), "model_name");
-    if (shape_->mtp_layers() != preset.mtp_layers())
-      put("override.mtp_layers", std::to_string(shape_->mtp_layers()), "mtp_num_layers");
+    if (shape_->mtp_layers() != preset.mtp_layers()) put("override.mtp_layers", shape_->mtp_layers(), "mtp_num_layers");
     shape_.reset();
   }
 
@@ -160,8 +176,22 @@ class RunReader {
     run_.meshes.set_mesh(read_mesh("ici", "mesh"));
     run_.meshes.set_dcn_mesh(read_mesh("dcn", "dcn_mesh"));
     put_choice("context_method", "context_parallel_strategy", "context_methods");
-    if (keys_.is_given("custom_mesh_and_rule expert_shard_attention_option"))
-      put_choice("expert_axis_splits", "custom_mesh_and_rule expert_shard_attention_option", "expert_axis_rules");
+    if (keys_.is_given("expert_shard_attention_option"))
+      put_choice("expert_axis_splits", "expert_shard_attention_option", "expert_axis_rules");
+  }
+
+  void read_rules() {
+    keys_.find("logical_axis_rules");
+    keys_.find("override_logical_axis_rules");
+    const std::string variant = keys_.word("custom_mesh_and_rule");
+    const bool has_slots =
+        has_experts_ && !keys_.flag("sparse_matmul") && keys_.number("capacity_factor").value_or(-1) > 0;
+    const bool keeps_slots_apart = !keys_.flag("moe_dispatch_no_expert_sharding") && has_slots;
+    if (!variant.empty()) {
+      placed_in(*keys_.find("custom_mesh_and_rule"), [&] { rules_.choose_variant(variant); });
+    }
+    if (rules_.table() != "maxtext") put("rules", rules_.table(), "custom_mesh_and_rule logical_axis_rules");
+    for (AxisRule& rule : rules_.changes(keeps_slots_apart)) *run_.work.add_axis_rules() = std::move(rule);
   }
 
   // MaxText's pipeline is circular: all forward passes go first, several times round the stages.
@@ -178,7 +208,7 @@ class RunReader {
     const int microbatches = keys_.count("num_pipeline_microbatches").value_or(stages);
     if (stages == 1) return 1;
     put("schedule", "gpipe", "");
-    put("virtual_stages", std::to_string(repeats), "num_pipeline_repeats num_layers_per_pipeline_stage");
+    put("virtual_stages", repeats, "num_pipeline_repeats num_layers_per_pipeline_stage");
     return microbatches;
   }
 
@@ -187,11 +217,16 @@ class RunReader {
     const int pipelined = read_pipeline();
     if (accumulated > 1 && pipelined > 1)
       notices_.warn("assumed_pipeline", "the steps of gradient accumulation are taken to fill one pipeline");
-    put("batch_per_device", fmt::format("{}", keys_.number("per_device_batch_size").value_or(0) * accumulated),
-        "per_device_batch_size");
-    put("microbatches", std::to_string(std::int64_t{accumulated} * pipelined),
-        "num_pipeline_microbatches gradient_accumulation_steps");
-    put("sequence", std::to_string(keys_.count("max_target_length").value_or(0)), "max_target_length");
+    put("batch_per_device", keys_.number("per_device_batch_size").value_or(0) * accumulated, "per_device_batch_size");
+    put("microbatches", std::int64_t{accumulated} * pipelined, "num_pipeline_microbatches gradient_accumulation_steps");
+    put("sequence", keys_.count("max_target_length").value_or(0), "max_target_length");
+    if (const int tiles = keys_.count("num_vocab_tiling").value_or(1); tiles != 1)
+      put("logit_tiles", tiles, "num_vocab_tiling");
+    if (!keys_.flag("scan_layers") && pipelined == 1) put("scan_layers", false, "scan_layers");
+    const Document* together = maxtext_facts("remat_layers").find(keys_.word("decoder_block"));
+    shares_checkpoints_ = together != nullptr && keys_.flag("scan_layers") && pipelined == 1;
+    if (shares_checkpoints_) put("remat_layers", together->text, "decoder_block");
+    if (keys_.word("shard_mode") == "explicit" && accumulated > 1) put("sum_gradients_once", true, "shard_mode");
   }
 
   void read_types() {
@@ -202,12 +237,15 @@ class RunReader {
     if (keys_.word("grad_dtype") != "float32") put_choice("gradients", "grad_dtype", "types");
     if (!keys_.word("mu_dtype").empty()) put_choice("first_moment", "mu_dtype", "types");
     put_choice("optimizer", "opt_type", "optimizers");
-    if (keys_.flag("shard_optimizer_over_data")) put("shard_optimizer", "true", "shard_optimizer_over_data");
+    if (keys_.flag("shard_optimizer_over_data")) put("shard_optimizer", true, "shard_optimizer_over_data");
   }
 
   void read_remat() {
     const Document& policy = choose("remat_policy", maxtext_facts("remat_policies"));
     run_.chose_remat = keys_.is_given("remat_policy");
+    if (policy.key == "none")
+      notices_.warn("remat_none_by_release",
+                    "MaxText before 0.2.7 runs `remat_policy: none` as `full`; for such a release, give `full`");
     for (const Document& field : policy.items) fields_.set(field.key, field);
     std::map<std::string, std::string> places;  // By podsim's name of each tensor.
     for (const Document& tensor : maxtext_facts("tensors").items) {
@@ -216,55 +254,58 @@ class RunReader {
         if (!place.empty() && !matches(place, "remat device offload"))
           throw keys_.find(key)->error(fmt::format("{} is no place for a tensor", in_quotes(place)),
                                        "choose from: remat, device, offload");
-        if (matches(place, "device offload") && policy.key == "custom") places[tensor.key] = place;
+        // Only an MLP whose input is one matrix has the name `mlpwi`.
+        const bool is_absent = key == "mlpwi" && is_gated_ && !keys_.flag("fused_mlp");
+        if (matches(place, "device offload") && policy.key == "custom" && !is_absent) places[tensor.key] = place;
       }
     }
     if (keys_.flag("optimizer_memory_host_offload")) places["optimizer"] = "offload";
     for (const auto& [tensor, place] : places) {
-      if (tensor == "layer_input" && place == "device") continue;
+      if (tensor == "layer_input" && place == "device" && !shares_checkpoints_) continue;
       const char* field = place == "device" ? "keep" : "offload";
-      Document list = fields_.find(field) != nullptr ? *fields_.find(field) : parse_argument("[]", "podsim");
-      list.items.push_back(parse_argument(tensor, "podsim"));
+      Document list = fields_.find(field) != nullptr ? *fields_.find(field) : Document{.kind = Document::Kind::kList};
+      list.items.push_back(scalar(tensor));
       fields_.set(field, std::move(list));
     }
   }
 
-  // A kernel that the run does not tune is the stack's.
-  void read_kernels() {
-    const std::string attention = keys_.word("attention");
-    if (attention == "dot_product") put("flash_attention", "false", "attention");
-    const auto block = keys_.count("sa_block_q sa_block_kv");
-    if (block) put("kernels.attention_block", std::to_string(*block), "sa_block_q sa_block_kv");
-    for (const std::string part : {"kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq"}) {
-      if (block && keys_.count("sa_block_" + part).value_or(*block) != *block)
-        notices_.warn("shared_attention_blocks", "podsim gives all of attention's kernels the blocks of `sa_block_q`");
+  // Each key of the table gives one field, with MaxText's default.
+  void put_sizes(const char* table, bool is_used) {
+    for (const Document& field : maxtext_facts(table).items) {
+      const int size = keys_.count(field.text).value_or(0);
+      if (is_used) put("kernels." + field.key, size, field.text);
     }
-    if (!block && attention != "dot_product")
-      notices_.warn("assumed_attention_blocks",
-                    "attention's blocks are taken to be well tuned; for MaxText's slower default, set sa_block_q: 512");
-    for (const auto& [field, key] : {std::pair("kernels.fused_backward", "sa_use_fused_bwd_kernel"),
-                                     {"kernels.one_hot_embedding", "use_iota_embed"}}) {
-      if (keys_.is_given(key)) put(field, keys_.flag(key) ? "true" : "false", key);
-    }
-    if (keys_.is_given("use_tokamax_splash"))
-      put("kernels.static_grid", keys_.flag("use_tokamax_splash") ? "false" : "true", "use_tokamax_splash");
+  }
 
-    const bool is_dropless = keys_.flag("sparse_matmul", true);
+  void read_attention() {
+    const bool is_plain = keys_.word("attention") == "dot_product";
+    if (is_plain) put("flash_attention", false, "attention");
+    put_sizes("attention_blocks", !is_plain);
+    put("kernels.fused_backward", keys_.flag("sa_use_fused_bwd_kernel"), "sa_use_fused_bwd_kernel");
+    put("kernels.static_grid", !keys_.flag("use_tokamax_splash"), "use_tokamax_splash");
+    put("kernels.one_hot_embedding", keys_.flag("use_iota_embed"), "use_iota_embed");
+  }
+
+  void read_experts() {
+    const bool is_sparse = keys_.flag("sparse_matmul");
+
+    const bool is_ring = keys_.flag("use_ring_of_experts");
+    const bool sorts_live_rows = keys_.flag("use_ragged_sort");
     const double capacity = keys_.number("capacity_factor").value_or(-1);
+    const double buffer = keys_.number("ragged_buffer_factor").value_or(-1);
     const int chunks = keys_.count("num_moe_token_chunks").value_or(1);
-    const auto rows = keys_.count("wi_tile_fwd_batch_seq");
-    const auto k = keys_.count("wi_tile_fwd_embed_dim");
-    const auto n = keys_.count("wi_tile_fwd_mlp_dim");
+    put_sizes("expert_tiles", has_experts_ && is_sparse);
     if (!has_experts_) return;
-    if (!is_dropless && capacity > 0) put("capacity_factor", fmt::format("{}", capacity), "capacity_factor");
-    if (!is_dropless && capacity <= 0)
-      notices_.warn(
-          "assumed_dropless",
-          "without `sparse_matmul` or a `capacity_factor`, every expert runs on every token; podsim takes them to be "
-          "dropless");
-    if (chunks > 1) put("expert_chunks", std::to_string(chunks), "num_moe_token_chunks");
-    if (rows && k && n)
-      put("kernels.expert_blocks", fmt::format("{{m: {}, k: {}, n: {}}}", *rows, *k, *n), "wi_tile_fwd_batch_seq");
+    if (!is_sparse && capacity > 0) return put("capacity_factor", capacity, "capacity_factor");
+    if (!is_sparse) return put("expert_method", "dense", "sparse_matmul");
+    if (is_ring) put("expert_method", "ring", "use_ring_of_experts");
+    if (buffer > 0 && (!is_ring || sorts_live_rows)) put("expert_buffer", buffer, "ragged_buffer_factor");
+    if (is_ring && chunks > 1) put("expert_chunks", chunks, "num_moe_token_chunks");
+    notices_.no_effect(!is_ring && chunks > 1, "num_moe_token_chunks", "without `use_ring_of_experts`");
+    notices_.no_effect(buffer > 0 && is_ring && !sorts_live_rows, "ragged_buffer_factor",
+                       "in the ring without `use_ragged_sort`");
+    if (sorts_live_rows)
+      notices_.warn("assumed_whole_sorts", "`use_ragged_sort` is taken to move its whole buffer, on the TensorCore");
   }
 
   // The count of tokens needs the devices, so the caller makes it of the steps.
@@ -274,9 +315,9 @@ class RunReader {
     const bool saves = keys_.flag("enable_checkpointing", true);
     const bool is_async = keys_.flag("async_checkpointing", true);
     if (!run_.steps || *run_.steps == 0) return run_.steps.reset();
-    put("checkpoints.every_steps",
-        std::to_string(std::min(saves ? period.value_or(*run_.steps) : *run_.steps, *run_.steps)), "checkpoint_period");
-    if (!is_async) put("checkpoints.async", "false", "async_checkpointing");
+    put("checkpoints.every_steps", std::min(saves ? period.value_or(*run_.steps) : *run_.steps, *run_.steps),
+        "checkpoint_period");
+    if (!is_async) put("checkpoints.async", false, "async_checkpointing");
   }
 
   void warn_of_unread() {
@@ -284,8 +325,8 @@ class RunReader {
       const std::string key = lower_case(value->key);
       const Document* usual = maxtext_facts("defaults").find(key);
       if (usual == nullptr) usual = maxtext_facts("unmodelled").find(key);
-      // The rules of sharding are too long to compare, so only a run's own get a warning.
-      if (value->kind == Document::Kind::kList && value->place.location().file.ends_with("base.yml")) continue;
+      // Lists such as the mesh's axes are too long to compare, so only a run's own get a warning.
+      if (value->kind == Document::Kind::kList && is_from_base_yml(*value)) continue;
       const bool is_usual =
           usual == nullptr ? is_off(*value) : lower_case(usual->to_yaml()) == lower_case(value->to_yaml());
       if (is_usual || matches(key, maxtext_facts("harmless").text)) continue;
@@ -300,8 +341,12 @@ class RunReader {
   std::filesystem::path folder_;  // Of the config at the start of the chain.
   Document fields_{.kind = Document::Kind::kMap};
   std::optional<Architecture> shape_;  // Unless a preset has it.
+  MaxTextRules rules_{notices_};
   int layers_ = 0;
   bool has_experts_ = false;
+  bool is_gated_ = false;
+  bool shares_checkpoints_ = false;
+
   MaxTextRun run_;
 };
 

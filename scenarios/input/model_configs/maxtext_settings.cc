@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "engine/base/text.h"
+#include "models/stacks/axis_rules.h"
+#include "scenarios/input/message_writer.h"
 #include "scenarios/input/model_configs/maxtext_model.h"
 
 namespace podsim {
@@ -13,8 +16,10 @@ namespace {
 
 class SettingsWriter {
  public:
-  SettingsWriter(const TransformerWorkload& work, const Placement& placement, Notices& notices)
-      : work_(work), placement_(placement), notices_(notices) {}
+  SettingsWriter(const TransformerWorkload& work, const Placement& placement, const Stack& stack, Notices& notices)
+      : work_(work), placement_(placement), notices_(notices), kernels_(stack.training()) {
+    kernels_.MergeFrom(work.kernels());
+  }
 
   std::string write(const Architecture& model) {
     put("base_config", "base.yml");
@@ -23,7 +28,10 @@ class SettingsWriter {
     write_batch(model.layers());
     write_types();
     write_remat();
-    write_kernels();
+    check_remat_layers(model);
+
+    write_attention();
+    if (model.experts() > 0) write_experts();
     return text_;
   }
 
@@ -77,9 +85,21 @@ class SettingsWriter {
     if (work_.context_method() != TransformerWorkload::ALL_GATHER)
       put_word("context_parallel_strategy", "context_methods",
                TransformerWorkload::ContextMethod_Name(work_.context_method()), "context_method");
-    if (const auto splits = work_.choice().expert_axis_splits(); splits != ModelChoice::BATCH)
-      put_word("custom_mesh_and_rule", "expert_axis_rules", ModelChoice::AttentionSplit_Name(splits),
-               "expert_axis_splits");
+    const ModelChoice::AttentionSplit splits = work_.choice().expert_axis_splits();
+    const bool moves_experts = splits != ModelChoice::BATCH && placement_.axis_size("expert") > 1;
+    const auto is_of_ep_as_cp = [](const MeshAxis& axis) {
+      return axis.size() == 1 || std::ranges::count(find_rules("ep-as-cp").mesh_axes, axis.name) > 0;
+    };
+    const bool is_ep_as_cp = moves_experts && splits == ModelChoice::CONTEXT && !work_.has_rules() &&
+                             std::ranges::all_of(placement_.axes(), is_of_ep_as_cp);
+    const std::string rules = is_ep_as_cp ? "ep-as-cp" : work_.has_rules() ? work_.rules() : "maxtext";
+    const bool is_variant = !find_rules(rules).mesh_axes.empty();
+    if (is_variant) put("custom_mesh_and_rule", rules);
+    lacks(!is_variant && rules != "maxtext", "these `rules`");
+    lacks(moves_experts && !is_ep_as_cp, "`expert_axis_splits` on this mesh");
+    if (!work_.axis_rules().empty())
+      notices_.warn("not_in_maxtext",
+                    "`axis_rules` are not written; give them as `logical_axis_rules` on MaxText's command line");
   }
 
   void write_batch(int layers) {
@@ -90,6 +110,9 @@ class SettingsWriter {
     put("max_target_length", work_.sequence());
     put("per_device_batch_size", batch / devices / (stages > 1 ? 1 : work_.microbatches()));
     if (stages == 1 && work_.microbatches() > 1) put("gradient_accumulation_steps", work_.microbatches());
+    if (stages == 1 && work_.sum_gradients_once()) put("shard_mode", "explicit");
+    if (!work_.scan_layers()) put("scan_layers", false);
+    if (work_.logit_tiles() > 1) put("num_vocab_tiling", work_.logit_tiles());
     if (stages > 1) {
       const int repeats = std::max(1, work_.virtual_stages());
       put("num_pipeline_microbatches", work_.microbatches());
@@ -123,55 +146,96 @@ class SettingsWriter {
 
   void write_remat() {
     put("remat_policy", lower_case(TransformerWorkload::Remat_Name(work_.remat())));
+    std::map<std::string_view, const char*> places;
     for (const auto& [tensors, place] : {std::pair(&work_.keep(), "device"), {&work_.offload(), "offload"}}) {
       for (const int tensor : *tensors) {
         if (tensor == TransformerWorkload::OPTIMIZER) {
           put("optimizer_memory_host_offload", true);
           continue;
         }
-        const std::string name = TransformerWorkload::Tensor_Name(static_cast<TransformerWorkload::Tensor>(tensor));
-        for (const std::string_view key : split(maxtext_facts("tensors").find(name)->text, ' ')) put(key, place);
+        const std::string names =
+            tensor == TransformerWorkload::MLP_IN
+                ? "mlp_gate mlp_up expert_up"
+                : TransformerWorkload::Tensor_Name(static_cast<TransformerWorkload::Tensor>(tensor));
+        for (const std::string_view name : split(names, ' ')) {
+          for (const std::string_view key : split(maxtext_facts("tensors").find(name)->text, ' ')) places[key] = place;
+        }
+      }
+    }
+    for (const auto& [key, place] : places) put(key, place);
+  }
+
+  void check_remat_layers(const Architecture& model) {
+    const Document shape = maxtext_keys_of(model).value_or(Document());
+    const Document* block = shape.find("decoder_block");
+    const Document* together = block != nullptr ? maxtext_facts("remat_layers").find(block->text) : nullptr;
+    const int layers = together != nullptr ? count_of(*together) : 1;
+    if (work_.scan_layers() && placement_.axis_size("stage") == 1 && layers != work_.remat_layers())
+      notices_.warn("not_in_maxtext",
+                    fmt::format("MaxText runs this model with `remat_layers: {}`, so its memory will differ", layers));
+  }
+
+  // Each key of the table gets its field of the kernels, or else what `otherwise` gives for the field's last name.
+  template <typename Otherwise>
+  void put_sizes(const char* table, const Otherwise& otherwise) {
+    const Document given = to_document(kernels_);
+    for (const Document& field : maxtext_facts(table).items) {
+      const std::string_view last = split(field.key, '.').back();
+      const Document& own = given.nearest(field.key);
+      if (own.key == last) {
+        put(field.text, own.text);
+      } else if (const std::int64_t size = otherwise(last); size > 0) {
+        put(field.text, size);
       }
     }
   }
 
-  void write_kernels() {
+  void write_attention() {
+    constexpr int kUsualTunedBlock = 1024;
+    if (!work_.choice().flash_attention()) put("attention", "dot_product");
+    if (!kernels_.has_attention_block() && !kernels_.has_forward_blocks())
+      text_ += "# The prediction is for well-tuned attention, so try 2048 for the sa_block_* keys too.\n";
+    put_sizes("attention_blocks", [&](std::string_view /*side*/) {
+      return kernels_.has_attention_block() ? kernels_.attention_block() : kUsualTunedBlock;
+    });
+    put("sa_use_fused_bwd_kernel", kernels_.fused_backward());
+    put("use_tokamax_splash", !kernels_.static_grid());
+    put("use_iota_embed", kernels_.one_hot_embedding());
+  }
+
+  void write_experts() {
     const ModelChoice& choice = work_.choice();
-    const Stack::Training& kernels = work_.kernels();
-    if (!choice.flash_attention()) put("attention", "dot_product");
-    for (const char* block : {"q", "kv", "kv_compute", "q_dkv", "kv_dkv", "kv_dkv_compute", "q_dq", "kv_dq"}) {
-      if (kernels.has_attention_block()) put(fmt::format("sa_block_{}", block), kernels.attention_block());
-    }
-    if (choice.flash_attention() && !kernels.has_attention_block())
-      text_ += "# The prediction is for well-tuned attention, so try 1024 and 2048 for the sa_block_* keys.\n";
-    if (kernels.has_fused_backward()) put("sa_use_fused_bwd_kernel", kernels.fused_backward());
-    if (kernels.has_one_hot_embedding()) put("use_iota_embed", kernels.one_hot_embedding());
-    if (kernels.has_static_grid()) put("use_tokamax_splash", !kernels.static_grid());
-    if (kernels.has_expert_blocks()) {
-      put("wi_tile_fwd_batch_seq", kernels.expert_blocks().m());
-      put("wi_tile_fwd_embed_dim", kernels.expert_blocks().k());
-      put("wi_tile_fwd_mlp_dim", kernels.expert_blocks().n());
-    }
+    const Matmul::Blocks& usual = kernels_.expert_blocks();
+    put_sizes("expert_tiles", [&](std::string_view side) {
+      return side == "m" ? usual.m() : side == "k" ? usual.k() : usual.n();
+    });
+    const bool is_ring = choice.expert_method() == ModelChoice::RING;
+    if (choice.has_capacity_factor() || choice.expert_method() == ModelChoice::DENSE) put("sparse_matmul", false);
     if (choice.has_capacity_factor()) {
-      put("sparse_matmul", false);
       put("capacity_factor", choice.capacity_factor());
+      put("moe_dispatch_no_expert_sharding", true);
     }
-    if (choice.expert_chunks() > 1) put("num_moe_token_chunks", choice.expert_chunks());
+    if (is_ring) put("use_ring_of_experts", true);
+    if (choice.has_expert_buffer()) put("ragged_buffer_factor", choice.expert_buffer());
+    if (choice.has_expert_buffer() && is_ring) put("use_ragged_sort", true);
+    if (choice.expert_chunks() > 1 && is_ring) put("num_moe_token_chunks", choice.expert_chunks());
+    lacks(choice.expert_chunks() > 1 && !is_ring, "`expert_chunks` outside the ring of experts");
   }
 
   const TransformerWorkload& work_;
   const Placement& placement_;
   Notices& notices_;
+  Stack::Training kernels_;
   std::string text_;
 };
 
 }  // namespace
 
 std::string maxtext_settings(const TransformerWorkload& work, const Architecture& model, const Placement& placement,
-                             Notices& notices) {
+                             const Stack& stack, Notices& notices) {
   if (work.phase() != TransformerWorkload::TRAIN)
     throw InputError("phase", "only a training step can be written as MaxText's settings", "use phase: train");
-  return SettingsWriter(work, placement, notices).write(model);
+  return SettingsWriter(work, placement, stack, notices).write(model);
 }
 
 }  // namespace podsim

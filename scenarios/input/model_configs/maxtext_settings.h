@@ -11,6 +11,6 @@ namespace podsim {
 // A config file for MaxText that trains as this complete workload does. What MaxText cannot do gets a warning, and a
 // model that it cannot build is refused. Errors name fields of the workload.
 std::string maxtext_settings(const TransformerWorkload& work, const Architecture& model, const Placement& placement,
-                             Notices& notices);
+                             const Stack& stack, Notices& notices);
 
 }  // namespace podsim

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/base/text.h"
+#include "models/chips/data_type.h"
 
 namespace podsim {
 namespace {
@@ -43,6 +44,7 @@ const std::vector<Saving>& savings() {
 constexpr std::array<std::pair<Step::Schedule, int>, 4> kSchedules = {
     {{Step::ONE_F_ONE_B, 1}, {Step::ZERO_BUBBLE, 1}, {Step::INTERLEAVED, 2}, {Step::INTERLEAVED, 4}}};
 constexpr std::array kContextMethods = {Step::ALL_GATHER, Step::RING, Step::ULYSSES};
+constexpr std::array kLogitTileCounts = {1, 8};
 constexpr std::array kExpertChunkCounts = {1, 2, 4};
 constexpr std::array kStepTokenBudgets = {0, 8192, 4096, 2048, 1024, 512, 256};  // The first is the stack's own.
 
@@ -139,6 +141,16 @@ int ChoiceMeaning::microbatch_options() const {
   return count;
 }
 
+// Tiles cost time, so they are tried only where the logits take a good part of HBM.
+bool ChoiceMeaning::may_tile_logits() const {
+  constexpr double kShareWorthTiling = 1.0 / 16;
+  if (!trains() || given().workload().transformer().has_logit_tiles()) return false;
+  const double tokens = static_cast<double>(*system_.batch >> choice_[Choice::kMicrobatches]) * system_.work.sequence();
+  const double devices = static_cast<double>(system_.pod->fabric.devices()) / axis_size(PlannedMesh::kStage);
+  return tokens * system_.model->vocab() * bytes_per_element(BF16) / devices >
+         kShareWorthTiling * static_cast<double>(system_.pod->device.hbm_capacity());
+}
+
 std::vector<int> ChoiceMeaning::prefill_replica_counts() const {
   std::vector<int> counts = {0};
   if (!given().workload().has_serving() || given().workload().serving().has_prefill_replicas()) return counts;
@@ -164,6 +176,7 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
     case Choice::kMicrobatches: return microbatch_options();
     case Choice::kSaving:
       return if_open(trains() && !step.has_remat() && system_.work.remat() != Step::CUSTOM, savings());
+    case Choice::kLogitTiles: return if_open(may_tile_logits(), kLogitTileCounts);
     case Choice::kSchedule:
       return if_open(
           trains() && axis_size(PlannedMesh::kStage) > 1 && !step.has_schedule() && !step.has_virtual_stages(),
@@ -220,6 +233,8 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
   }
   if (const int count = 1 << choice_[Choice::kMicrobatches]; count > 1)
     writer.change_step("microbatches", fmt::format("microbatches:{}", count)).set_microbatches(count);
+  if (const int tiles = kLogitTileCounts[choice_[Choice::kLogitTiles]]; tiles > 1)
+    writer.change_step("logit_tiles", fmt::format("logit_tiles:{}", tiles)).set_logit_tiles(tiles);
   if (choice_[Choice::kSchedule] > 0) {
     const auto [schedule, runs] = kSchedules[choice_[Choice::kSchedule]];
     writer

@@ -20,6 +20,7 @@ struct Choice {
     kTensorAxes,
     kMicrobatches,
     kSaving,
+    kLogitTiles,
     kSchedule,
     kContextMethod,
     kShardOptimizer,
@@ -74,6 +75,7 @@ class ChoiceMeaning {
   std::vector<PlannedMesh::Axis> axes_across_slices() const;
   std::vector<std::vector<std::string>> tensor_axes() const;
   int microbatch_options() const;
+  bool may_tile_logits() const;
   std::vector<int> prefill_replica_counts() const;
   std::pair<ScenarioDraft, std::string> applied() const;
   void apply_system(Writer& writer) const;

@@ -5,6 +5,7 @@
 #include "engine/base/notices.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
+#include "models/workloads/transformer/resolve_step.h"
 
 namespace podsim {
 namespace {
@@ -119,7 +120,7 @@ std::vector<Choice> SearchSpace::leaner(const Choice& choice) const {
                               : std::max(saving + 1, Choice::kOffloadOptimizer);
   return {within_options(choice.with(Choice::kSaving, next_saving)),
           within_options(choice.with(Choice::kMicrobatches, choice[Choice::kMicrobatches] + 1)),
-          within_options(choice.with(Choice::kShardOptimizer, 1))};
+          within_options(choice.with(Choice::kLogitTiles, 1)), within_options(choice.with(Choice::kShardOptimizer, 1))};
 }
 
 Choice SearchSpace::moved_to(int system, const Choice& choice) const {

@@ -9,7 +9,6 @@
 namespace podsim::test {
 namespace {
 
-using testing::AllOf;
 using testing::HasSubstr;
 
 // v5e with round figures: 100 TFLOP/s sustained, 4e12 vector slots a second, 1 GHz, and no launch or fill.

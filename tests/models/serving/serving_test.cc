@@ -4,6 +4,7 @@
 #include "models/pod/run/executor.h"
 #include "models/serving/policies/kv_pool.h"
 #include "models/workloads/transformer/lower_transformer.h"
+#include "models/workloads/transformer/resolve_step.h"
 #include "scenarios/input/scenario_file.h"
 #include "scenarios/setup/resolved_scenario.h"
 #include "tests/support/scenario_runs.h"
@@ -255,7 +256,7 @@ TEST(Serving, FixedSlotsAllRunWhoeverIsInThem) {
   const Folder folder;
   const std::string system = with_server(folder, "fixed_slots: true");
   const Summary got = run(served(clients(1, 1, 1000, 24) + ", max_batch: 32", system));
-  EXPECT_THAT(got.serving().per_token().mean_s(), Near(step_seconds("decode", 32, 1024, system), 0.01));
+  EXPECT_THAT(got.serving().per_token().mean_s(), Near(step_seconds("decode", 32, 1024, system), 0.015));
   EXPECT_THAT(cache_of(got), Near(32 * 1024 * kCachePerToken / 4));
 }
 

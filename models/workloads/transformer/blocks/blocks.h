@@ -5,35 +5,31 @@
 #include "models/workloads/transformer/blocks/attention_shape.h"
 #include "models/workloads/transformer/layer_builder.h"
 
-// The forward pass of each kind of block, a file each. A block is given all of its device's tokens, normed. Unless it
-// says otherwise, it returns this device's term of a sum over `tensor`.
+// The forward pass of each kind of block, a file each. A block is given the normed stream of a whole microbatch, and
+// returns what is added to the stream.
 namespace podsim {
 
+using autodiff::AxisSet;
+using autodiff::Dim;
 using autodiff::Tensor;
 
 // Any kind of attention, from the projections to the output's.
 Tensor attention_block(LayerBuilder& builder, Tensor x, Block block, const LayerKind& kind);
 
 // The model's norm of each head, and then the rotary embedding.
-Tensor rotate_heads(LayerBuilder& builder, const std::string& name, Tensor x, double head_dim);
+Tensor rotate_heads(LayerBuilder& builder, const std::string& name, Tensor x);
 
-// The attention itself, over a sequence that may be split over `context`, with `heads` on this device.
+// The attention itself, on arrays of [batch, length, heads, size]. The lengths may be split over the context's axes.
 struct AttentionInputs {
   std::string name;
   Tensor queries;
   Tensor keys;
   Tensor values;
-  double heads;
-  double kv_heads;
 };
 Tensor attend_to_sequence(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape);
 
-// The same where each device has all of a sequence's `keys` already.
-Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape, double queries,
-                      double keys);
-
 // Scores every earlier token for each of `x`, whose queries are made from `latent`, and picks the best.
-void pick_keys(LayerBuilder& builder, Tensor x, Tensor latent);
+void pick_keys(LayerBuilder& builder, Tensor x, Tensor latent, const Dim& of_weights);
 Op indexer_kernel(const TransformerStep& step, std::span<const Attention::Sequences> sequences);
 
 Tensor delta_net_block(LayerBuilder& builder, Tensor x);
@@ -45,21 +41,24 @@ Op recurrence_kernel(const TransformerStep& step, Block block, std::span<const A
 
 Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double d_ff);
 
-// The same between `width` and `hidden` numbers of this device, with another way to multiply by weights [k, n].
-using Projection = std::function<Tensor(const std::string& name, Tensor x, double k, double n)>;
-Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double width, double hidden,
-                 const Projection& project);
+// The same with any way to multiply by the gate's, the up projection's or the down projection's weights.
+enum class MlpPart : std::uint8_t { kGate, kUp, kDown };
+using Projection = std::function<Tensor(const std::string& name, Tensor x, MlpPart part)>;
+Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, const Projection& project);
 
-// The routed experts. It returns their whole sum, split as activations are between blocks.
+// The routed experts and the shared one.
 Tensor experts_block(LayerBuilder& builder, Tensor x);
 
-// The rows of a new table of [vocab, width] that `ids` pick.
-Tensor look_up(LayerBuilder& builder, const std::string& name, double vocab, double width, Tensor ids);
+// The most tokens that one device's experts can get, over the mean.
+double most_skew(const TransformerStep& step);
+
+// The embedding of the step's tokens, as the stack makes it.
+Tensor embed_tokens(LayerBuilder& builder, const std::string& name, Tensor ids, LayerBuilder::Owner owner);
 
 // Mixes in the layer's own embedding of each token.
 Tensor layer_embedding_block(LayerBuilder& builder, Tensor x);
 
-// The start of a module for multi-token prediction. It takes and returns activations as they are between blocks.
+// The start of a module for multi-token prediction. It takes and returns the stream.
 Tensor merge_next_token(LayerBuilder& builder, Tensor x);
 
 }  // namespace podsim

@@ -7,73 +7,90 @@
 namespace podsim {
 namespace {
 
-// The flash kernel without a mask, for `queries` and `keys` of each sequence.
-Op flash_kernel(const TransformerStep& step, const AttentionInputs& inputs, const AttentionShape& shape, double queries,
-                double keys) {
+// These functions work within a manual region, on one device's [batch, length, heads, size].
+constexpr std::size_t kLength = 1;
+constexpr std::size_t kHeads = 2;
+
+// The flash kernel without a mask.
+Op flash_kernel(const autodiff::Tape& tape, const AttentionInputs& inputs) {
+  const autodiff::Dims queries = tape.shape(inputs.queries);
+  const autodiff::Dims values = tape.shape(inputs.values);
   Op op;
   Attention& attention = *op.mutable_attention();
-  attention.set_batch(ops::whole(step.sequences));
-  attention.set_queries(ops::whole(queries));
-  attention.set_keys(ops::whole(keys));
-  attention.set_heads(ops::whole(inputs.heads));
+  attention.set_batch(ops::whole(queries.front().size));
+  attention.set_queries(ops::whole(queries[kLength].size));
+  attention.set_keys(ops::whole(values[kLength].size));
+  attention.set_heads(ops::whole(queries[kHeads].size));
   // KV heads that do not divide a device's query heads are repeated.
-  std::int64_t kv_heads = ops::whole(inputs.kv_heads);
+  std::int64_t kv_heads = std::min(attention.heads(), ops::whole(values[kHeads].size));
   while (attention.heads() % kv_heads != 0) ++kv_heads;
   attention.set_kv_heads(kv_heads);
-  attention.set_head_dim(shape.key_dim);
-  attention.set_value_dim(shape.value_dim);
-  attention.set_dtype(step.activations);
+  attention.set_head_dim(ops::whole(queries.back().size));
+  attention.set_value_dim(ops::whole(values.back().size));
+  attention.set_dtype(tape.type());
   return op;
 }
 
+autodiff::Dims result_shape(const autodiff::Tape& tape, const AttentionInputs& inputs) {
+  return with(tape.shape(inputs.queries), tape.shape(inputs.values).back());
+}
+
 // Where the queries are a share of the sequence, tokens are taken to be dealt out so that every device has the same
-// work, which under a causal mask is that of the queries in the middle.
+// work. With a window, that is the work of the queries in the middle.
 Op masked(Op op, const AttentionShape& shape) {
   Attention& attention = *op.mutable_attention();
   const auto keys = static_cast<double>(attention.keys());
   const bool has_window = shape.window > 0 && shape.window < keys;
   if (has_window && (shape.chunked || !shape.is_causal)) {
     attention.set_density(std::min(1.0, shape.unmasked_share(keys)));
-    return op;
+  } else if (has_window) {
+    attention.set_causal(true);
+    attention.set_keys((attention.keys() + attention.queries()) / 2);
+    if (shape.window < attention.keys()) attention.set_window(shape.window);
+  } else if (shape.is_causal) {
+    ops::mask_causally(attention);
   }
-  attention.set_causal(shape.is_causal);
-  if (shape.is_causal) attention.set_keys((attention.keys() + attention.queries()) / 2);
-  if (has_window && shape.window < attention.keys()) attention.set_window(shape.window);
   return op;
 }
 
-Op in_pass(Op op, Attention::Pass pass) {
-  op.mutable_attention()->set_pass(pass);
-  return op;
-}
-
-Op with_settings(Op op, const Stack::Training& kernels) {
+Op in_pass(Op op, Attention::Pass pass, const Stack::Training& kernels) {
+  const Stack::Training::AttentionBlocks& own = pass == Attention::FORWARD          ? kernels.forward_blocks()
+                                                : pass == Attention::QUERY_GRADIENT ? kernels.query_gradient_blocks()
+                                                                                    : kernels.key_gradient_blocks();
+  const auto or_usual = [&](int block) { return block > 0 ? block : kernels.attention_block(); };
   Attention& attention = *op.mutable_attention();
+  if (pass != Attention::FORWARD) attention.set_pass(pass);
   if (kernels.static_grid()) attention.set_static_grid(true);
-  if (!kernels.has_attention_block()) return op;
-  attention.set_block_queries(kernels.attention_block());
-  attention.set_block_keys(kernels.attention_block());
+  if (or_usual(own.queries()) > 0) attention.set_block_queries(or_usual(own.queries()));
+  if (or_usual(own.keys()) > 0) attention.set_block_keys(or_usual(own.keys()));
+  if (own.has_compute_keys()) attention.set_block_compute_keys(own.compute_keys());
   return op;
 }
 
 // Of two kernels, the second finds the arrays laid out already.
 Op backward_of(const std::string& name, const Op& forward, const Stack::Training& kernels) {
-  if (kernels.fused_backward()) return in_pass(forward, Attention::BACKWARD);
-  Op of_queries = in_pass(forward, Attention::QUERY_GRADIENT);
-  Op of_keys = in_pass(forward, Attention::KEY_VALUE_GRADIENT);
+  if (kernels.fused_backward()) return in_pass(forward, Attention::BACKWARD, kernels);
+  Op of_queries = in_pass(forward, Attention::QUERY_GRADIENT, kernels);
+  Op of_keys = in_pass(forward, Attention::KEY_VALUE_GRADIENT, kernels);
   of_queries.set_name(name + ", query gradient");
   of_queries.mutable_attention()->set_heads_first(true);
   of_keys.set_name(name + ", key and value gradient");
   return ops::repeat(1, {of_keys, of_queries});
 }
 
-// Each device gathers the keys and values of the whole sequence.
-Tensor attend_after_gather(LayerBuilder& builder, AttentionInputs inputs, const AttentionShape& shape) {
-  const autodiff::Group context = builder.step().context_group();
-  inputs.keys = autodiff::all_gather(builder.tape(), inputs.name + " k", inputs.keys, context);
-  inputs.values = autodiff::all_gather(builder.tape(), inputs.name + " v", inputs.values, context);
-  return builder.save(attend_locally(builder, inputs, shape, builder.step().queries(), builder.step().work.sequence()),
-                      TransformerWorkload::CONTEXT);
+Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
+  const TransformerStep& step = builder.step();
+  autodiff::Tape& tape = builder.tape();
+  const std::vector<Tensor> arrays = {inputs.queries, inputs.keys, inputs.values};
+  const autodiff::Dims result = result_shape(tape, inputs);
+  const Op op = masked(flash_kernel(tape, inputs), shape);
+  const Tensor context =
+      step.choice().flash_attention()
+          ? autodiff::kernel(tape, inputs.name, arrays, result, in_pass(op, Attention::FORWARD, step.kernels),
+                             backward_of(inputs.name, op, step.kernels))
+          : autodiff::plain_attention(tape, inputs.name, arrays,
+                                      result.front().size * tape.shape(inputs.keys)[kHeads].size);
+  return autodiff::reshape(tape, builder.save(context, {TransformerWorkload::CONTEXT}), result);
 }
 
 // One pass round the ring: at each of its steps, a block of attention runs while the next block's arrays travel, and
@@ -92,71 +109,65 @@ Op ring_pass(const std::string& name, Op own, Op other, const autodiff::Group& r
 
 // Keys and values go round a ring. In the backward pass their gradients travel with them.
 Tensor attend_in_ring(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
+  constexpr double kLeastDensity = 1e-3;
   const TransformerStep& step = builder.step();
   autodiff::Tape& tape = builder.tape();
-  constexpr double kLeastDensity = 1e-3;
-  Op other = with_settings(flash_kernel(step, inputs, shape, step.queries(), step.queries()), step.kernels);
+  const autodiff::Group ring = step.mesh.group(step.context());
+  Op other = flash_kernel(tape, inputs);
   const Op own = masked(other, shape);
-  const double unmasked_blocks = step.context * shape.unmasked_share(step.work.sequence());
-  const double density = (unmasked_blocks - shape.unmasked_share(step.queries())) / (step.context - 1);
+  const double unmasked_blocks = ring.size * shape.unmasked_share(step.work.sequence());
+  const double density = (unmasked_blocks - shape.unmasked_share(step.queries())) / (ring.size - 1);
   other.mutable_attention()->set_density(std::clamp(density, kLeastDensity, 1.0));
+
+  const auto go_round = [&](const std::string& name, Attention::Pass pass, double sent_bytes, double results) {
+    return ring_pass(name, in_pass(own, pass, step.kernels), in_pass(other, pass, step.kernels), ring, sent_bytes,
+                     results, step.width());
+  };
   const double held = tape.count(inputs.keys) + tape.count(inputs.values);
-  const double results = step.tokens() * inputs.heads * shape.value_dim;
-  const double width = step.width();
+  const autodiff::Dims result = result_shape(tape, inputs);
   const Tensor context =
-      autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values}, results,
-                       ring_pass(inputs.name, own, other, step.context_group(), held * width, results, width),
-                       ring_pass(inputs.name + " gradient", in_pass(own, Attention::BACKWARD),
-                                 in_pass(other, Attention::BACKWARD), step.context_group(),
-                                 held * (width + bytes_per_element(F32)), tape.count(inputs.queries) + held, width));
-  return builder.save(context, TransformerWorkload::CONTEXT);
+      autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values}, result,
+                       go_round(inputs.name, Attention::FORWARD, held * step.width(), count_of(result)),
+                       go_round(inputs.name + " gradient", Attention::BACKWARD,
+                                held * (step.width() + bytes_per_element(F32)), tape.count(inputs.queries) + held));
+  return builder.save(context, {TransformerWorkload::CONTEXT});
 }
 
 // DeepSpeed-Ulysses: an all-to-all trades each device's share of the tokens for a share of the heads, and back.
-Tensor attend_by_heads(LayerBuilder& builder, AttentionInputs inputs, const AttentionShape& shape) {
+Tensor attend_by_heads(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
   const TransformerStep& step = builder.step();
-  const auto exchange = [&](const char* part, Tensor x, double copies) {
-    const double count = builder.tape().count(x) * copies;
-    return autodiff::all_to_all(builder.tape(), inputs.name + part, x, builder.step().context_group(), count, count);
+  autodiff::Tape& tape = builder.tape();
+  const auto exchange = [&](const char* part, Tensor x, const autodiff::Dims& next) {
+    return autodiff::all_to_all(tape, inputs.name + part, x, step.context(), count_of(next), next);
   };
-  const double heads = std::ceil(inputs.heads / step.context);
-  const double padding = heads * step.context / inputs.heads;
-  const double kv_heads = std::ceil(inputs.kv_heads / step.context);
-  const double kv_copies = kv_heads * step.context / inputs.kv_heads;
-  inputs.queries = exchange(" q", inputs.queries, padding);
-  inputs.keys = exchange(" k", inputs.keys, kv_copies);
-  inputs.values = exchange(" v", inputs.values, kv_copies);
-  inputs.heads = heads;
-  inputs.kv_heads = kv_heads;
-  const Tensor context = builder.save(
-      attend_locally(builder, inputs, shape, step.work.sequence(), step.work.sequence()), TransformerWorkload::CONTEXT);
-  return exchange(" output", context, 1 / padding);
+  const auto by_heads = [&, ways = step.mesh.ways(step.context())](const char* part, Tensor x) {
+    autodiff::Dims next = tape.shape(x);
+    next[kLength].size *= ways;
+    next[kHeads].size = std::ceil(next[kHeads].size / ways);
+    return exchange(part, x, next);
+  };
+  const AttentionInputs whole{inputs.name, by_heads(" q", inputs.queries), by_heads(" k", inputs.keys),
+                              by_heads(" v", inputs.values)};
+  return exchange(" output", attend_locally(builder, whole, shape), result_shape(tape, inputs));
 }
 
 }  // namespace
 
-Tensor attend_locally(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape, double queries,
-                      double keys) {
+// Without a method that splits them, each device gathers the keys and values of the whole sequence.
+Tensor attend_to_sequence(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
   const TransformerStep& step = builder.step();
   autodiff::Tape& tape = builder.tape();
-  const double batch = step.sequences * inputs.heads;
-  if (step.choice().flash_attention()) {
-    const Op op = with_settings(masked(flash_kernel(step, inputs, shape, queries, keys), shape), step.kernels);
-    return autodiff::kernel(tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
-                            batch * queries * shape.value_dim, op, backward_of(inputs.name, op, step.kernels));
-  }
-  return autodiff::plain_attention(
-      tape, inputs.name, {inputs.queries, inputs.keys, inputs.values},
-      {batch, queries, keys, static_cast<double>(shape.key_dim), static_cast<double>(shape.value_dim)});
-}
-
-Tensor attend_to_sequence(LayerBuilder& builder, const AttentionInputs& inputs, const AttentionShape& shape) {
-  switch (builder.step().context > 1 ? builder.step().work.context_method() : TransformerWorkload::ALL_GATHER) {
-    case TransformerWorkload::RING: return attend_in_ring(builder, inputs, shape);
-    case TransformerWorkload::ULYSSES: return attend_by_heads(builder, inputs, shape);
-    case TransformerWorkload::ALL_GATHER: break;
-  }
-  return attend_after_gather(builder, inputs, shape);
+  const autodiff::Sharding of_keys = step.mesh.sharding_of(tape.shape(inputs.keys));
+  const auto method =
+      (of_keys.all() & step.context()) != 0 ? step.work.context_method() : TransformerWorkload::ALL_GATHER;
+  const autodiff::Sharding held = method == TransformerWorkload::ALL_GATHER ? of_keys.only(~step.context()) : of_keys;
+  const autodiff::ManualRegion region(tape, step.mesh.sharding_of(tape.shape(inputs.queries)).all());
+  const AttentionInputs own{inputs.name, region.enter(inputs.queries), region.enter(inputs.keys, held),
+                            region.enter(inputs.values, held)};
+  const auto attend = method == TransformerWorkload::RING      ? attend_in_ring
+                      : method == TransformerWorkload::ULYSSES ? attend_by_heads
+                                                               : attend_locally;
+  return region.leave(attend(builder, own, shape), result_shape(tape, inputs));
 }
 
 }  // namespace podsim

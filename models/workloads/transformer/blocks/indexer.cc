@@ -35,27 +35,33 @@ Op indexer_kernel(const TransformerStep& step, std::span<const Attention::Sequen
     pairs += queries * (all_keys - static_cast<double>(same.count()) * (queries - 1) / 2);
     keys += all_keys;
   }
-  return scoring(step, pairs / step.context, keys / step.context);
+  const int context = step.mesh.ways(step.context());
+  return scoring(step, pairs / context, keys / context);
 }
 
-void pick_keys(LayerBuilder& builder, Tensor x, Tensor latent) {
+void pick_keys(LayerBuilder& builder, Tensor x, Tensor latent, const Dim& of_weights) {
   const TransformerStep& step = builder.step();
   const Architecture::Indexer& indexer = step.model.indexer();
   autodiff::Tape& tape = builder.tape();
-  const double d_model = step.model.d_model();
-  const Tensor queries = builder.project("indexer q", latent, tape.count(latent) / tape.count(x) * d_model,
-                                         static_cast<double>(indexer.heads()) * indexer.head_dim());
-  Tensor keys = builder.project("indexer k", x, d_model, indexer.head_dim());
-  if (!step.decodes()) keys = autodiff::all_gather(tape, "indexer k", keys, step.context_group());
-  const Tensor weights = builder.project_exactly("indexer weights", x, d_model, indexer.heads());
+  const Dim embed = axes::kEmbedAttention(step.model.d_model());
+  const Dim heads = {'i', static_cast<double>(indexer.heads())};
+  const Dim size = axes::kHeadDim(indexer.head_dim());
+  const Tensor queries = builder.project("indexer q", latent, {of_weights, heads, size});
+  const Tensor keys = builder.project("indexer k", x, {embed, size});
+  const Tensor weights = builder.project_exactly("indexer weights", x, {embed, heads});
 
   const double sequence = step.work.sequence();
-  const double held = std::ceil(sequence / step.context);
+  const double held = std::ceil(sequence / step.mesh.ways(step.context()));
   const double met = step.decodes() ? held : sequence / 2;
-  Op op = step.ragged ? indexer_kernel(step, step.ragged->sequences)
-                      : scoring(step, step.tokens() * met, step.sequences * (step.decodes() ? held : sequence));
-  const double picked = step.tokens() * std::min<double>(indexer.top_k(), sequence);
-  tape[autodiff::kernel(tape, "indexer", {queries, keys, weights}, picked, std::move(op))].has_effect = true;
+  Op op = step.ragged ? ragged_kernel(step, {Architecture::SPARSE_ATTENTION, true}, step.ragged->sequences)
+                      : scoring(step, step.tokens() * met, step.sequences() * (step.decodes() ? held : sequence));
+  const autodiff::Sharding tokens = step.mesh.sharding_of(tape.shape(keys));
+  const autodiff::ManualRegion region(tape, tokens.all());
+  const std::vector<Tensor> inputs = {region.enter(queries),
+                                      region.enter(keys, step.decodes() ? tokens : tokens.only(~step.context())),
+                                      region.enter(weights)};
+  const autodiff::Dims picked = autodiff::rows_of(step.tokens(), std::min<double>(indexer.top_k(), sequence));
+  tape[autodiff::kernel(tape, "indexer", inputs, picked, std::move(op))].has_effect = true;
 
   Layer& layer = builder.layer();
   layer.cache_bytes += held * index_key_bytes(indexer);

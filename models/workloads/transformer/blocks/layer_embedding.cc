@@ -6,17 +6,20 @@ namespace podsim {
 Tensor layer_embedding_block(LayerBuilder& builder, Tensor x) {
   const std::string name = "layer embedding";
   const TransformerStep& step = builder.step();
+  const Architecture& model = step.model;
   autodiff::Tape& tape = builder.tape();
-  const double d_model = step.model.d_model();
-  const double width = builder.split(step.model.layer_embedding_dim());
-  const double vocab = step.model.has_layer_embedding_vocab() ? step.model.layer_embedding_vocab() : step.model.vocab();
-  const Tensor ids = autodiff::derive(tape, name + " tokens", autodiff::Tape::input(), step.tokens());
-  const Tensor rows = look_up(builder, name, vocab, width, ids);
-  const Tensor mixed = autodiff::sum(tape, name + " sum", builder.project(name + " input", x, d_model, width), rows);
+  const Dim embed = axes::kEmbed(model.d_model());
+  const Dim width = axes::kMlp(model.layer_embedding_dim());
+  const Dim vocab = axes::kVocab(model.has_layer_embedding_vocab() ? model.layer_embedding_vocab() : model.vocab());
+  const Tensor table =
+      builder.weights(name, {vocab, {width.letter, width.size, axes::kEmbedVocab.name}}, step.activations);
+  const Tensor ids = autodiff::derive(tape, name + " tokens", autodiff::Tape::input(), step.tokens_by({}));
+  const Tensor rows = autodiff::take_rows(tape, name, table, ids, step.tokens_by({axes::kHidden(width.size)}));
+  const Tensor mixed = autodiff::sum(tape, name + " sum", builder.project(name + " input", x, {embed, width}), rows);
   const Tensor gated =
-      autodiff::map(tape, name + " gating", {builder.project(name + " gate", x, d_model, width), mixed},
+      autodiff::map(tape, name + " gating", {builder.project(name + " gate", x, {embed, width}), mixed},
                     {.vector_ops = 5, .transcendentals = 1});
-  return builder.project(name + " output", gated, width, d_model);
+  return builder.project(name + " output", gated, {width, embed});
 }
 
 }  // namespace podsim

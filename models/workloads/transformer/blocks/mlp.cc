@@ -2,21 +2,25 @@
 
 namespace podsim {
 
-Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double width, double hidden,
-                 const Projection& project) {
+Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, const Projection& project) {
   constexpr autodiff::Work kActivation{.vector_ops = 5, .transcendentals = 2};  // As XLA writes a gated SiLU.
   std::vector<Tensor> inputs;
-  if (builder.step().model.gated_mlp()) inputs.push_back(project(name + " gate", x, width, hidden));
-  inputs.push_back(project(name + " up", x, width, hidden));
-  for (const Tensor input : inputs) builder.save(input, TransformerWorkload::MLP_IN);
-  return project(name + " down", autodiff::map(builder.tape(), name + " activation", inputs, kActivation), hidden,
-                 width);
+  if (builder.step().model.gated_mlp()) inputs.push_back(project(name + " gate", x, MlpPart::kGate));
+  inputs.push_back(project(name + " up", x, MlpPart::kUp));
+  const Tensor hidden = autodiff::map(builder.tape(), name + " activation", inputs, kActivation);
+  // JAX keeps the sigmoid, its derivative and the SiLU, and the product with the gate if there is one.
+  builder.tape()[hidden].residuals = builder.step().model.gated_mlp() ? 4 : 3;
+  return project(name + " down", hidden, MlpPart::kDown);
 }
 
 Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double d_ff) {
-  return mlp_block(
-      builder, name, x, builder.step().model.d_model(), builder.split(d_ff),
-      [&](const std::string& part, Tensor input, double k, double n) { return builder.project(part, input, k, n); });
+  using Workload = TransformerWorkload;
+  const Dim embed = axes::kEmbed(builder.step().model.d_model());
+  return mlp_block(builder, name, x, [&](const std::string& own, Tensor input, MlpPart part) {
+    if (part == MlpPart::kDown) return builder.project(own, input, {axes::kMlp(d_ff), embed});
+    return builder.save(builder.project(own, input, {embed, axes::kMlp(d_ff)}),
+                        {Workload::MLP_IN, part == MlpPart::kGate ? Workload::MLP_GATE : Workload::MLP_UP});
+  });
 }
 
 }  // namespace podsim

@@ -15,7 +15,7 @@ constexpr int kMostDecodedTokens = 16;
 
 // KV heads are replicated where `tensor` exceeds them.
 int kv_heads_on_device(const TransformerStep& step, const AttentionShape& shape) {
-  return (shape.kv_heads + step.tensor - 1) / step.tensor;
+  return static_cast<int>(step.mesh.local(axes::kKvHeads(shape.kv_heads)));
 }
 
 double padded(double count, double multiple) { return std::ceil(count / multiple) * multiple; }
@@ -39,7 +39,7 @@ double cache_bytes_per_token(const TransformerStep& step, const AttentionShape& 
 Op paged_attention(const TransformerStep& step, const AttentionShape& shape, bool decodes) {
   const Architecture& model = step.model;
   const bool is_latent = model.kv_rank() > 0;
-  const int heads = (model.heads() + step.tensor - 1) / step.tensor;
+  const auto heads = static_cast<int>(step.mesh.local(axes::kHeads(model.heads())));
   const int kv_heads = kv_heads_on_device(step, shape);
   Op op;
   Attention& attention = *op.mutable_attention();
@@ -73,7 +73,7 @@ Op ragged_attention(const TransformerStep& step, const AttentionShape& shape,
   attention.mutable_sequences()->Add(sequences.begin(), sequences.end());
   attention.set_causal(shape.is_causal);
   if (shape.window > 0) attention.set_window(shape.window);
-  attention.set_density(1.0 / step.context);
+  attention.set_density(1.0 / step.mesh.ways(step.context()));
   return op;
 }
 

@@ -1,60 +1,62 @@
-#include <algorithm>
+#include <cmath>
 
-#include "models/program/ops.h"
 #include "models/workloads/transformer/blocks/blocks.h"
 
 namespace podsim {
+namespace {
 
-// Without a gather before it, only the rows that are read are cast.
-Tensor look_up(LayerBuilder& builder, const std::string& name, double vocab, double width, Tensor ids) {
+// A loss with integer labels picks one logit of each row, and scatters its gradient into as many zeros, in f32.
+Tensor pick_labels(autodiff::Tape& tape, Tensor logits, const autodiff::Dims& rows) {
+  const Tensor picked = autodiff::derive(tape, "label logits", logits, rows);
+  tape[picked].rule = [=](autodiff::Tape& back, Tensor gradient) {
+    autodiff::Tape::Entry zeros =
+        back.make(autodiff::Form::kAsGiven, autodiff::Kind::kOpaque, {gradient}, back.shape(logits));
+    zeros.type = F32;
+
+    back.add_gradient(logits, back.add("label logits, gradient", zeros));
+  };
+  return picked;
+}
+
+}  // namespace
+
+Tensor embed_tokens(LayerBuilder& builder, const std::string& name, Tensor ids, LayerBuilder::Owner owner) {
   const TransformerStep& step = builder.step();
-  const auto table = builder.weights(name, vocab * width, false, step.activations);
-  return autodiff::take_rows(builder.tape(), name, step.shards(false).size > 1 ? table.whole : table.stored, ids,
-                             step.tokens(), width);
+  autodiff::Tape& tape = builder.tape();
+  const double vocab = step.model.vocab();
+  const Tensor table =
+      builder.weights(name, {axes::kVocab(vocab), axes::kEmbedVocab(step.model.d_model())}, step.activations, owner);
+  if (!step.kernels.one_hot_embedding()) return autodiff::take_rows(tape, name, table, ids, step.stream());
+  const Tensor one_hot = autodiff::derive(tape, "one-hot", ids, step.tokens_by({axes::kLogits(vocab)}));
+  return autodiff::einsum(tape, name, one_hot, table, step.stream(), step.activations);
 }
 
 Layer describe_embedding(const TransformerStep& step) {
-  const double d_model = step.model.d_model();
-  LayerBuilder builder(step, "embedding", step.tokens());
+  LayerBuilder builder(step, "embedding", step.tokens_by({}));
   builder.layer().is_vocabulary = true;
-  const double vocab = builder.split(step.model.vocab());
-  const Tensor ids = autodiff::Tape::input();
-  if (!step.kernels.one_hot_embedding())
-    return builder.finish(builder.leave_block("embedding", look_up(builder, "embedding", vocab, d_model, ids)));
-  const auto table = builder.weights("embedding", vocab * d_model, false, step.activations);
-  const Tensor one_hot = autodiff::derive(builder.tape(), "one-hot", ids, step.tokens() * vocab);
-  Op product = ops::matmul("", {step.tokens(), vocab, d_model}, step.activations);
-  product.mutable_matmul()->set_flops(2 * step.tokens() * d_model);  // All its other products are with zeros.
-  return builder.finish(
-      builder.leave_block("embedding", autodiff::multiply(builder.tape(), "embedding", one_hot, table.whole, product)));
+  return builder.finish(embed_tokens(builder, "embedding", autodiff::Tape::input(), LayerBuilder::Owner::kLayer));
 }
 
 // The head is not quantised, and prefill needs only each sequence's last token.
-Layer describe_head(const TransformerStep& step, bool is_tied, bool is_tiled) {
-  constexpr double kTileTokens = 1024;
-  const double d_model = step.model.d_model();
-  LayerBuilder builder(step, "head", step.stream_count());
+Layer describe_head(const TransformerStep& step, HeadKind kind, int tiles) {
+  autodiff::Dims input = step.stream();
+  input[1].size = std::ceil(input[1].size / tiles);
+  LayerBuilder builder(step, "head", input);
   builder.layer().is_vocabulary = true;
+  builder.layer().is_head = true;
   autodiff::Tape& tape = builder.tape();
   Tensor x = autodiff::Tape::input();
   if (step.model.encoder() && !step.trains()) return builder.finish(x);
-  const bool takes_last = step.work.phase() == TransformerWorkload::PREFILL;
-  const int predictions = 1 + (step.trains() ? step.model.mtp_layers() : 0);
-  const double rows = step.ragged ? step.ragged->sampled : takes_last ? step.sequences : step.tokens() * predictions;
-  if (predictions > 1) x = autodiff::broadcast(tape, "multi-token states", x, tape.count(x) * predictions);
-  if (step.ragged) x = autodiff::derive(tape, "sampled tokens", x, rows * d_model);
-  if (takes_last) x = autodiff::derive(tape, "last tokens", x, rows * d_model / step.tensor);
-
-  const double vocab = builder.split(step.model.vocab());
-  const auto weights = builder.weights("logits", d_model * vocab, false, step.activations);
-  if (is_tied) tape[weights.stored].node.footprint = 0;
-  const Tensor logits =
-      builder.project("logits", builder.enter_block("head", x), weights, d_model, vocab, step.activations);
-  if (is_tiled) tape[logits].node.footprint = std::min(1.0, kTileTokens / rows);
-  Tensor totals = autodiff::log_sum_exp(tape, "softmax", logits, rows);
-  totals = autodiff::all_reduce(tape, "softmax total", totals, step.tensor_group());
-  if (is_tiled) tape[totals].saving = autodiff::Saving::kKeep;
-  return builder.finish(autodiff::map(tape, step.trains() ? "loss" : "sample", {totals}, {.vector_ops = 2}));
+  if (step.ragged || step.work.phase() == TransformerWorkload::PREFILL) {
+    const Dim rows = {axes::kLength.letter, step.ragged ? step.ragged->sampled : 1};
+    x = autodiff::derive(tape, step.ragged ? "sampled tokens" : "last tokens", x, with(input, rows));
+  }
+  const Tensor logits = builder.project_exactly(
+      "logits", builder.norm("head", x), {axes::kEmbedVocab(step.model.d_model()), axes::kVocab(step.model.vocab())},
+      kind == HeadKind::kOwn ? LayerBuilder::Owner::kLayer : LayerBuilder::Owner::kTiedLayer);
+  std::vector<Tensor> terms = {autodiff::log_sum_exp(tape, "softmax", logits)};
+  if (kind == HeadKind::kOfFurtherToken) terms.push_back(pick_labels(tape, logits, tape.shape(terms.front())));
+  return builder.finish(autodiff::map(tape, step.trains() ? "loss" : "sample", terms, {.vector_ops = 2}));
 }
 
 }  // namespace podsim

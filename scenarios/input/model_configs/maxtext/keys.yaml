@@ -41,17 +41,47 @@ defaults:
   opt_type: adamw
   remat_policy: full
   decoder_layer_input: device
+  scan_layers: true
+  num_vocab_tiling: 1
+  sparse_matmul: true
+  sa_block_q: 512
+  sa_block_kv: 512
+  sa_block_kv_compute: 512
+  sa_block_q_dkv: 512
+  sa_block_kv_dkv: 512
+  sa_block_kv_dkv_compute: 512
+  sa_block_q_dq: 512
+  sa_block_kv_dq: 512
+  wi_tile_fwd_batch_seq: 512
+  wi_tile_fwd_embed_dim: 1024
+  wi_tile_fwd_mlp_dim: 1024
+  wi_tile_dlhs_batch_seq: 512
+  wi_tile_dlhs_mlp_dim: 1024
+  wi_tile_dlhs_embed_dim: 1024
+  wi_tile_drhs_batch_seq: 512
+  wi_tile_drhs_embed_dim: 1024
+  wi_tile_drhs_mlp_dim: 1024
+  wo_tile_fwd_batch_seq: 512
+  wo_tile_fwd_mlp_dim: 1024
+  wo_tile_fwd_embed_dim: 1024
+  wo_tile_dlhs_batch_seq: 512
+  wo_tile_dlhs_embed_dim: 1024
+  wo_tile_dlhs_mlp_dim: 1024
+  wo_tile_drhs_batch_seq: 512
+  wo_tile_drhs_mlp_dim: 1024
+  wo_tile_drhs_embed_dim: 1024
 
 # The other keys that podsim reads, beside those of `sizes` and `tensors`. No output shows the value of any further key.
 also_read: >-
   base_config override_model_config *_parallelism custom_mesh_and_rule expert_shard_attention_option
-  num_layers_per_pipeline_stage num_pipeline_microbatches num_pipeline_repeats gradient_accumulation_steps
-  quantization mu_dtype shard_optimizer_over_data optimizer_memory_host_offload attention sa_block_*
-  sa_use_fused_bwd_kernel use_iota_embed use_tokamax_splash sparse_matmul capacity_factor num_moe_token_chunks
-  wi_tile_fwd_* steps checkpoint_period enable_checkpointing async_checkpointing chunk_attn_window_size
-  first_num_dense_layers inhomogeneous_layer_cycle_interval interleave_moe_layer_step nope_layer_interval
-  shared_experts sliding_window_size use_double_wide_mlp use_index_share use_indexer use_post_ffw_norm
-
+  num_layers_per_pipeline_stage num_pipeline_microbatches num_pipeline_repeats gradient_accumulation_steps quantization
+  mu_dtype shard_optimizer_over_data optimizer_memory_host_offload attention sa_use_fused_bwd_kernel use_iota_embed
+  use_tokamax_splash capacity_factor num_moe_token_chunks steps checkpoint_period enable_checkpointing
+  async_checkpointing chunk_attn_window_size first_num_dense_layers inhomogeneous_layer_cycle_interval
+  interleave_moe_layer_step nope_layer_interval shared_experts sliding_window_size use_double_wide_mlp use_index_share
+  use_indexer use_post_ffw_norm logical_axis_rules override_logical_axis_rules shard_mode fused_mlp use_ring_of_experts
+  use_ragged_sort ragged_buffer_factor
+  moe_dispatch_no_expert_sharding
 # What the code of each `decoder_block` does, whatever the other keys say.
 decoder_blocks:
   qwen3: {qk_norm: true}
@@ -74,6 +104,8 @@ decoder_blocks:
   qwen3_next: {qk_norm: true, attention_gate: true, delta_net: {}}
   qwen3_5: {qk_norm: true, attention_gate: true, delta_net: {}}
 
+# The blocks that scan several layers as one, under one checkpoint.
+remat_layers: {gemma2: 2, gemma3: 6, gpt_oss: 2, llama4: 4, olmo3: 4}
 # The blocks that podsim writes a model for, by the parts that their code has.
 writable_blocks:
   - {block: llama2, has: ""}
@@ -150,12 +182,41 @@ axes:
   expert: expert
   autoregressive: ""
 
+# The fields of `kernels`, and the key of each.
+attention_blocks:
+  forward_blocks.queries: sa_block_q
+  forward_blocks.keys: sa_block_kv
+  forward_blocks.compute_keys: sa_block_kv_compute
+  key_gradient_blocks.queries: sa_block_q_dkv
+  key_gradient_blocks.keys: sa_block_kv_dkv
+  key_gradient_blocks.compute_keys: sa_block_kv_dkv_compute
+  query_gradient_blocks.queries: sa_block_q_dq
+  query_gradient_blocks.keys: sa_block_kv_dq
+expert_tiles:
+  expert_in_tiles.forward.m: wi_tile_fwd_batch_seq
+  expert_in_tiles.forward.k: wi_tile_fwd_embed_dim
+  expert_in_tiles.forward.n: wi_tile_fwd_mlp_dim
+  expert_in_tiles.input_gradient.m: wi_tile_dlhs_batch_seq
+  expert_in_tiles.input_gradient.k: wi_tile_dlhs_mlp_dim
+  expert_in_tiles.input_gradient.n: wi_tile_dlhs_embed_dim
+  expert_in_tiles.weight_gradient.m: wi_tile_drhs_batch_seq
+  expert_in_tiles.weight_gradient.k: wi_tile_drhs_embed_dim
+  expert_in_tiles.weight_gradient.n: wi_tile_drhs_mlp_dim
+  expert_out_tiles.forward.m: wo_tile_fwd_batch_seq
+  expert_out_tiles.forward.k: wo_tile_fwd_mlp_dim
+  expert_out_tiles.forward.n: wo_tile_fwd_embed_dim
+  expert_out_tiles.input_gradient.m: wo_tile_dlhs_batch_seq
+  expert_out_tiles.input_gradient.k: wo_tile_dlhs_embed_dim
+  expert_out_tiles.input_gradient.n: wo_tile_dlhs_mlp_dim
+  expert_out_tiles.weight_gradient.m: wo_tile_drhs_batch_seq
+  expert_out_tiles.weight_gradient.k: wo_tile_drhs_mlp_dim
+  expert_out_tiles.weight_gradient.n: wo_tile_drhs_embed_dim
 # MaxText's words, and podsim's. Of several for one thing, the first is written.
 types: {bfloat16: bf16, float32: f32, float16: f16}
 quantisations: {int8: int8, fp8_full: fp8, fp8: fp8, fp8_e4m3: fp8, fp8_e5m2: fp8, int4: int4, fp4: fp4}
 optimizers: {adamw: adamw, adam_pax: adam, sgd: sgd, muon: muon}
 context_methods: {all_gather: all_gather, ring: ring, ulysses: ulysses}
-expert_axis_rules: {none: batch, fsdp: batch, ep-as-cp: context, context: context}
+expert_axis_rules: {fsdp: batch, context: context}
 tensors:
   layer_input: decoder_layer_input
   q: query_proj
@@ -163,13 +224,19 @@ tensors:
   v: value_proj
   context: context
   out_proj: out_proj
-  mlp_in: mlpwi mlpwi_0 mlpwi_1
+  mlp_gate: mlpwi_0 mlpwi
+  mlp_up: mlpwi_1 mlpwi
   mlp_out: mlpwo
+  expert_gate: moe_mlpwi_0
+  expert_up: moe_mlpwi_1
+  expert_out: moe_mlpwo
+  q_latent: query_wa_proj mla_q
+  kv_latent: kv_wa_proj mla_kv
 remat_policies:
   full: {remat: full}
   none: {remat: none}
   minimal: {remat: minimal}
-  minimal_with_context: &with_context {remat: custom, keep: [q, k, v, context, out_proj, mlp_in]}
+  minimal_with_context: &with_context {remat: custom, keep: [q, k, v, context, out_proj, mlp_gate, mlp_up, mlp_out]}
   minimal_flash: *with_context
   save_dot_with_context_except_mlp: {remat: custom, keep: [q, k, v, context, out_proj]}
   save_dot_except_mlpwi: {remat: custom, keep: [q, k, v, out_proj, mlp_out]}
@@ -177,7 +244,7 @@ remat_policies:
   save_qkv_proj: {remat: custom, keep: [q, k, v]}
   save_out_proj: {remat: custom, keep: [out_proj]}
   qkv_proj_offloaded: {remat: custom, offload: [q, k, v]}
-  minimal_offloaded: {remat: custom, offload: [q, k, v, out_proj, mlp_in, mlp_out]}
+  minimal_offloaded: {remat: custom, offload: [q, k, v, out_proj, mlp_gate, mlp_up, mlp_out]}
   custom: {remat: custom}
 
 # Keys that do not bear on a training step's cost. Any other that is not read gets a warning, unless it is off.
@@ -201,33 +268,27 @@ harmless: >-
 # The defaults of the keys that podsim does not read, where they are not off. Such a value gets no warning.
 unmodelled: {
   matmul_precision: default, quantize_router_proj: true, weight_quantization_calibration_method: absmax,
-  act_quantization_calibration_method: absmax, bwd_quantization_calibration_method: absmax,
-  num_slices: -1, compile_topology_num_slices: -1,
-  qwix_bwd_weight_grad_tile_count: 1, cast_logits_to_fp32: true, float32_weight_sum: true, megablox: true,
-  expert_replica_max_send: 4, use_custom_sort_vjp: true, moe_routing_index_math: sort,
-  moe_tc_ragged_gather_block_size: 1024, moe_tc_ragged_reduce_block_size: 896, moe_tc_ragged_mask_padding: true,
-  moe_fused_gmm3d_gate_tile_m: 768, moe_fused_gmm3d_gate_tile_k: 1024, moe_fused_gmm3d_dgrad_tile_rows: 256,
-  moe_fused_gmm3d_dgrad_bucket_rows: 128, moe_fused_gmm3d_dgrad_tile_n: 512, moe_fused_gmm3d_dx_tile_m: 512,
-  moe_fused_gmm3d_dx_tile_k: 3072, moe_fused_gmm3d_dx_tile_n: 2048, moe_fused_gmm3d_dw_tile_k: 1024,
-  moe_fused_gmm3d_gmm_combine: true, moe_fused_gmm3d_split_gate_bwd: true, moe_fused_gmm3d_split_dw_gate: true,
-  moe_fused_gmm3d_dgrad_tile_k: 1024, moe_tc_combine_block_tokens: 256, moe_tc_combine_expert_chunks: 1,
-  moe_tc_combine_col_chunks: 1, moe_tc_permute_block_tokens: 512, moe_tc_permute_expert_chunks: 1,
-  moe_tc_permute_col_chunks: 1, moe_ep_all_gather_sparse_core_id: 1, wi_tile_dlhs_batch_seq: 512,
-  wi_tile_dlhs_embed_dim: 1024, wi_tile_dlhs_mlp_dim: 1024, wi_tile_drhs_batch_seq: 512, wi_tile_drhs_embed_dim: 1024,
-  wi_tile_drhs_mlp_dim: 1024, wo_tile_fwd_batch_seq: 512, wo_tile_fwd_embed_dim: 1024, wo_tile_fwd_mlp_dim: 1024,
-  wo_tile_dlhs_batch_seq: 512, wo_tile_dlhs_embed_dim: 1024, wo_tile_dlhs_mlp_dim: 1024, wo_tile_drhs_batch_seq: 512,
-  wo_tile_drhs_embed_dim: 1024, wo_tile_drhs_mlp_dim: 1024, moe_weight_quantization_granularity: per_channel,
-  batch_split_factor: 1, lineage_diag_band_skip: true, lineage_dq_reduction_steps: 1, pipeline_bsw_no_carry: true,
-  scan_pipeline_iterations: true, set_remat_policy_on_pipeline_iterations: true, indexer_cutoff_threshold: remat,
-  ulysses_qkv: remat, moe_mlpwi_0: remat, moe_mlpwi_1: remat, moe_mlpwo: remat, moe_x_sorted: remat,
-  moe_routed_output: remat, moe_routing_maps: remat, moe_packed_routing_maps: remat, kv_proj: remat, qkv_proj: remat,
-  query_wa_proj: remat, kv_wa_proj: remat, mla_q: remat, mla_kv: remat, attention_out: remat, engram: remat, gdn: remat,
-  gdn_states: remat, gdn_cp_state: remat, scan_layers: true, param_scan_axis: 1, prefetch_fsdp_two_stage_dcn: true,
-  indexer_approx_top_k_recall: 0.95, indexer_mask_exact_topk: true, shard_mode: auto, dense_grad_reduce: reduce_scatter,
-  context_sharding: context, ulysses_context_sharding: context_usp_ulysses, num_vocab_tiling: 1,
-  training_objective: causal_lm, remove_size_one_mesh_axis_from_type: true, sa_block_kv_compute: 512,
-  sa_block_q_dkv: 512, sa_block_kv_dkv: 512, sa_block_kv_dkv_compute: 512, sa_block_q_dq: 512, sa_block_kv_dq: 512,
-  sa_q_layout: HEAD_DIM_MINOR, sa_k_layout: HEAD_DIM_MINOR, sa_v_layout: HEAD_DIM_MINOR, ring_scan_unroll: 1,
-  sa_fuse_reciprocal: true, sa_use_base2_exp: true, sa_qk_diag_grid: 2, sa_num_stacked_q_heads: 1,
-  context_parallel_load_balance: true, context_parallel_attention_load_balance_order: dual_chunk_swap,
-  context_parallel_reorder_strategy: auto, gdn_cp_mode: auto, ulysses_pin_row_major_layout: auto, mhc_expansion_rate: 1}
+  act_quantization_calibration_method: absmax, bwd_quantization_calibration_method: absmax, num_slices: -1,
+  compile_topology_num_slices: -1, qwix_bwd_weight_grad_tile_count: 1, cast_logits_to_fp32: true,
+  float32_weight_sum: true, megablox: true, expert_replica_max_send: 4, use_custom_sort_vjp: true,
+  moe_routing_index_math: sort, moe_tc_ragged_gather_block_size: 1024, moe_tc_ragged_reduce_block_size: 896,
+  moe_tc_ragged_mask_padding: true, moe_fused_gmm3d_gate_tile_m: 768, moe_fused_gmm3d_gate_tile_k: 1024,
+  moe_fused_gmm3d_dgrad_tile_rows: 256, moe_fused_gmm3d_dgrad_bucket_rows: 128, moe_fused_gmm3d_dgrad_tile_n: 512,
+  moe_fused_gmm3d_dx_tile_m: 512, moe_fused_gmm3d_dx_tile_k: 3072, moe_fused_gmm3d_dx_tile_n: 2048,
+  moe_fused_gmm3d_dw_tile_k: 1024, moe_fused_gmm3d_gmm_combine: true, moe_fused_gmm3d_split_gate_bwd: true,
+  moe_fused_gmm3d_split_dw_gate: true, moe_fused_gmm3d_dgrad_tile_k: 1024, moe_tc_combine_block_tokens: 256,
+  moe_tc_combine_expert_chunks: 1, moe_tc_combine_col_chunks: 1, moe_tc_permute_block_tokens: 512,
+  moe_tc_permute_expert_chunks: 1, moe_tc_permute_col_chunks: 1, moe_ep_all_gather_sparse_core_id: 1,
+  moe_weight_quantization_granularity: per_channel, batch_split_factor: 1, lineage_diag_band_skip: true,
+  lineage_dq_reduction_steps: 1, pipeline_bsw_no_carry: true, scan_pipeline_iterations: true,
+  set_remat_policy_on_pipeline_iterations: true, indexer_cutoff_threshold: remat, ulysses_qkv: remat,
+  moe_x_sorted: remat, moe_routed_output: remat, moe_routing_maps: remat, moe_packed_routing_maps: remat,
+  kv_proj: remat, qkv_proj: remat, attention_out: remat, engram: remat, gdn: remat, gdn_states: remat,
+  gdn_cp_state: remat, param_scan_axis: 1, prefetch_fsdp_two_stage_dcn: true, indexer_approx_top_k_recall: 0.95,
+  indexer_mask_exact_topk: true, dense_grad_reduce: reduce_scatter, context_sharding: context,
+  ulysses_context_sharding: context_usp_ulysses, training_objective: causal_lm,
+  remove_size_one_mesh_axis_from_type: true, sa_q_layout: HEAD_DIM_MINOR, sa_k_layout: HEAD_DIM_MINOR,
+  sa_v_layout: HEAD_DIM_MINOR, ring_scan_unroll: 1, sa_fuse_reciprocal: true, sa_use_base2_exp: true,
+  sa_qk_diag_grid: 2, sa_num_stacked_q_heads: 1, context_parallel_load_balance: true,
+  context_parallel_attention_load_balance_order: dual_chunk_swap, context_parallel_reorder_strategy: auto,
+  gdn_cp_mode: auto, ulysses_pin_row_major_layout: auto, mhc_expansion_rate: 1}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "models/compiler/tasks.h"
+
+// Each pass is a file of this folder, with its rule at its head. compile.cc lists their order.
+namespace podsim::compiler {
+
+// Before fusion, on the nodes of a graph.
+void narrow_gathers(Graph& graph);
+void merge_equal_collectives(Graph& graph);
+void add_before_summing(Graph& graph);
+void combine_sums(Graph& graph);
+
+// After it, on the tasks of one region.
+void schedule_for_memory(const Graph& graph, RegionId region, Schedule& schedule);
+void hide_latency(Schedule& schedule, double prefetch_budget);
+void form_collective_matmuls(Schedule& schedule);
+void pipeline_reloads(const Graph& graph, Schedule& schedule);
+void preload(Schedule& schedule, const DeviceModel& device, bool takes_cache);
+void add_late_waits(Schedule& schedule, double share);
+
+}  // namespace podsim::compiler

@@ -1,0 +1,35 @@
+// Starts each of a loop's reloads from the host in the trip before, unless it needs the loop's own work.
+
+#include <algorithm>
+
+#include "models/compiler/passes/passes.h"
+
+namespace podsim::compiler {
+namespace {
+
+// A copy from the host of what the loop has before a trip begins. Scalars, such as the trip's number, are known ahead.
+bool is_reload(const Graph& graph, const Task& task) {
+  const auto is_made_in_loop = [&](NodeId input) {
+    return graph.nodes[input].region == task.root->region && graph.nodes[input].count() > 1;
+  };
+  return task.is_async() && task.ops.back().has_from_host() &&
+         std::none_of(task.kernel->inputs.begin(), task.kernel->inputs.end(), is_made_in_loop);
+}
+
+}  // namespace
+
+void pipeline_reloads(const Graph& graph, Schedule& schedule) {
+  std::vector<TaskId>& order = schedule.order;
+  for (const TaskId reload : std::vector(order)) {
+    if (!is_reload(graph, schedule.tasks[reload])) continue;
+    // It moves to just after the first op that waits for this trip's copy.
+    const auto place = std::find(order.begin(), order.end(), reload);
+    const auto reader = std::find_if(place, order.end(), [&](TaskId id) { return schedule.tasks[id].reads(reload); });
+    if (reader == order.end() || schedule.tasks[*reader].is_async()) continue;
+    std::rotate(place, place + 1, reader + 1);
+    schedule.prologue.push_back(reload);
+    schedule.tasks[reload].is_trailing = true;
+  }
+}
+
+}  // namespace podsim::compiler

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "engine/base/notices.h"
+#include "models/program/program.pb.h"
+#include "models/workloads/hlo/module/module.h"
+
+namespace podsim::hlo {
+
+// A figure of a Pallas kernel's cost_estimate.
+std::optional<double> estimated(const Instruction& call, std::string_view figure);
+
+// The op that a `ragged-dot` or a well-known Pallas kernel performs, told from its names, shapes and attributes alone:
+// splash, flash and ragged paged attention, the grouped matmuls of megablox and tokamax, and vLLM's quantised matmul.
+// `causal` is the user's word on masks that the module does not hold; without it they are assumed, with a warning.
+std::optional<Op> known_kernel(const Computation& computation, const Instruction& instruction,
+                               std::optional<bool> causal, Notices& notices);
+
+}  // namespace podsim::hlo

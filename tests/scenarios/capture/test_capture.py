@@ -1,0 +1,66 @@
+import csv
+import os
+import re
+import runpy
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+JAX_PYTHON = os.environ.get("PODSIM_JAX_PYTHON")
+
+
+@pytest.mark.skipif(not JAX_PYTHON, reason="set PODSIM_JAX_PYTHON to a Python that has JAX")
+def test_captured_programs_run_with_their_flops(podsim):
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "scenarios/capture"), "JAX_PLATFORMS": "cpu"}
+    subprocess.run(
+        [JAX_PYTHON, "-B", Path(__file__).with_name("jax_programs.py")], cwd=podsim.folder, env=environment, check=True
+    )
+
+    podsim("sweep", "training/scenario.yaml", "-o", "out")
+    with open(podsim.folder / "out/results.csv") as table:
+        rows = list(csv.DictReader(table))
+    assert [(row["status"], row["devices"]) for row in rows] == [("ok", "1"), ("ok", "4"), ("ok", "16")]
+    assert all(float(row["matmul_flops"]) == 3 * 5 * 2 * 256 * 1024 * 1024 for row in rows)
+
+    summary = podsim.json("run", "assorted/scenario.yaml", "--no-timeline")
+    taps = 3 * 100 - 4  # Two fall on padding at each end.
+    module = (podsim.folder / "assorted/step-8.hlo").read_text()
+    batch = int(re.search(r"\[(\d+),100,64\]\S* convolution\(", module)[1])  # XLA may split it, or gather it.
+    assert summary["matmul_flops"] == 3 * 2 * batch * taps * 32 * 64
+    assert [text for text in summary["warnings"] if "bytes alone" in text or "not understood" in text] == []
+    assert "permute" in [row["kind"] for row in summary["collectives"]]
+
+
+@pytest.fixture
+def capture(tmp_path):
+    """Captures into `tmp_path`, with a given text in place of what JAX would compile."""
+    function = runpy.run_path(ROOT / "scenarios/capture/podsim_capture.py")["capture"]
+    function.__globals__["partitioned_hlo"] = lambda step: step.function
+    return lambda text, devices=4: function(text, [], SimpleNamespace(size=devices, shape={"data": devices}), tmp_path)
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+@pytest.mark.parametrize("name", ["scenario.yaml", "step-4.hlo"])
+def test_a_capture_spares_a_file_of_the_users(tmp_path, capture, name, is_edited):
+    if is_edited:
+        capture("first")
+    (tmp_path / name).write_text("mine")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(FileExistsError, match=name):
+        capture("second")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_capture_replaces_its_own_files_unless_they_are_read_only(tmp_path, capture):
+    module = tmp_path / "step-4.hlo"
+    capture("first")
+    module.chmod(0o600)
+    capture("other", devices=8)
+    capture("second")
+    assert (module.read_text(), module.stat().st_mode & 0o777) == ("second", 0o600)
+    module.chmod(0o400)
+    with pytest.raises(PermissionError, match="read-only"):
+        capture("third")
