@@ -15,9 +15,11 @@ Document settings_of(const ScenarioDraft& draft) {
   const Document written = draft.document().nearest(join_fields(kMaxTextField, "set"));
   Document settings{.kind = Document::Kind::kMap};
   for (const auto& [key, text] : draft.values().workload().maxtext().set()) {
-    Document& value = settings.items.emplace_back(parse_argument(text, "podsim"));
+    // A value that a study has changed is known only by its text.
+    const Document& own = written.nearest(key);
+    Document& value = settings.items.emplace_back(own.to_yaml() == text ? own : parse_argument(text, "podsim"));
     value.key = key;
-    value.key_place = value.place = written.nearest(key).place;
+    value.key_place = value.place = own.place;
   }
   refuse_joined_keys(settings);
   return settings;

@@ -123,7 +123,8 @@ def test_gemma_3_saves_one_input_for_each_cycle_of_six_layers(podsim):
 def test_a_configs_own_rules_replace_all_others(podsim):
     rules = [["activation_batch", ["data", "fsdp"]], ["embed", "fsdp"], ["embd", []]]
     run = scenario(LLAMA)
-    run["workload"]["maxtext"]["path"] = podsim.write("run.yml", {"base_config": "base.yml", "logical_axis_rules": rules})
+    config = {"base_config": "base.yml", "logical_axis_rules": rules}
+    run["workload"]["maxtext"]["path"] = podsim.write("run.yml", config)
     got = podsim.summary(run)
     mlps = 32 * 3 * 4096 * 14336
     assert got["hbm_peak_split"]["optimizer"] == 8 * (got["parameters"] - mlps + mlps / 64)
@@ -162,4 +163,5 @@ def test_slots_travel_only_if_the_expert_axis_is_peeled_off_their_batch(podsim):
 ])
 def test_bad_rules_and_tiles_are_refused(podsim, keys, words):
     podsim.write("run.yaml", scenario(LLAMA, **keys))
-    assert words in podsim("run", "run.yaml", "--no-timeline", status=2).stderr
+    refusal = podsim("run", "run.yaml", "--no-timeline", status=2).stderr
+    assert words in refusal and refusal.startswith("run.yaml:1:")
