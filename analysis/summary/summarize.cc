@@ -97,6 +97,27 @@ void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary
                            summary.chip()));
 }
 
+// A host is taken to have the fullest device throughout, as it does in an SPMD program.
+void describe_hosts(const Pod& pod, const RunRecord& record, Summary& summary, Notices& notices) {
+  const std::int64_t of_device = std::ranges::max(record.devices, {}, &RunRecord::Device::host_peak).host_peak;
+  if (of_device == 0) return;
+  const FabricSpec& spec = pod.fabric.spec();
+  const int chips = std::min(spec.chips_per_host(), pod.fabric.chips() / pod.fabric.slices());
+  const double peak = static_cast<double>(of_device) * chips * spec.devices_per_chip();
+  summary.set_host_peak_bytes(std::llround(std::min(peak, static_cast<double>(kLargestSize))));
+  if (!spec.has_host_memory()) {
+    return notices.warn("unknown_host_memory",
+                        fmt::format("a host needs {} of memory, and {} gives no `host_memory` to hold that against",
+                                    format_bytes(peak), summary.chip()));
+  }
+  summary.set_host_capacity_bytes(spec.host_memory() / spec.chips_per_host() * chips);
+  if (summary.host_peak_bytes() <= summary.host_capacity_bytes()) return;
+  summary.set_fits(false);
+  notices.warn(kDoesNotFit,
+               fmt::format("DOES NOT FIT: a host needs {} of memory, and has {}; offload less, or use more hosts",
+                           format_bytes(peak), format_bytes(static_cast<double>(summary.host_capacity_bytes()))));
+}
+
 // `pod`, `placement` and `work` are those of the whole run, or of one job.
 Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& placement, const Yield& work,
                        const RunRecord& record, const Billing& billing, Notices& notices) {
@@ -111,6 +132,7 @@ Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& p
   };
   describe_memory(pod, std::max_element(record.devices.begin(), record.devices.end(), is_emptier)->at_peak, summary,
                   notices);
+  describe_hosts(pod, record, summary, notices);
   break_time_down(run, record, summary);
   sum_usage(run, record, summary);
   if (work.has_model_flops()) explain_mfu(pod, record, summary, notices);

@@ -46,11 +46,13 @@ std::string exposed_communication(const Summary& summary) {
                      format_seconds(std::max(0.0, summary.exposed_comm_s() - waiting)), format_seconds(waiting));
 }
 
+std::string fit_text(std::int64_t peak, std::int64_t capacity) {
+  return fmt::format("{} of {}: {}", bytes_text(peak), bytes_text(capacity),
+                     peak <= capacity ? "fits" : "DOES NOT FIT, by " + bytes_text(peak - capacity));
+}
+
 void add_memory(const Summary& summary, Rows& rows) {
-  const std::int64_t excess = summary.hbm_peak_bytes() - summary.hbm_capacity_bytes();
-  rows.push_back({"Peak HBM", fmt::format("{} of {}: {}", bytes_text(summary.hbm_peak_bytes()),
-                                          bytes_text(summary.hbm_capacity_bytes()),
-                                          summary.fits() ? "fits" : "DOES NOT FIT, by " + bytes_text(excess))});
+  rows.push_back({"Peak HBM", fit_text(summary.hbm_peak_bytes(), summary.hbm_capacity_bytes())});
   std::vector<std::string> parts;
   const auto* type = Summary::MemorySplit::descriptor();
   for (int i = 0; i < type->field_count(); ++i) {
@@ -233,6 +235,8 @@ std::string format_summary(const Summary& summary) {
   }
   if (summary.has_serving()) add_serving(summary.serving(), rows);
   if (summary.hbm_peak_bytes() > 0) add_memory(summary, rows);
+  if (summary.has_host_capacity_bytes())
+    rows.push_back({"Host memory", fit_text(summary.host_peak_bytes(), summary.host_capacity_bytes())});
   add_costs(summary, rows);
   return printable(system_title(summary)) + "\n\n" + format_table(rows, "", 2) +
          (summary.has_fleet()      ? fleet(summary.fleet())

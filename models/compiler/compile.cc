@@ -62,7 +62,7 @@ double peak_of(const google::protobuf::RepeatedPtrField<Op>& ops) {
   double held = 0;
   double peak = 0;
   for (const Op& op : ops) {
-    if (op.has_allocate()) held += sizes[op.name()] = static_cast<double>(op.allocate());
+    if (op.has_allocate() && !op.on_host()) held += sizes[op.name()] = static_cast<double>(op.allocate());
     if (op.has_free()) held -= sizes[op.free()];
     peak = std::max(peak, held + (op.repeat().times() > 0 ? peak_of(op.repeat().ops()) : 0));
   }

@@ -49,6 +49,7 @@ class Emitter {
       if (graph_.nodes[id].kind == Kind::kArgument && graph_.nodes[id].buffer_bytes() > 0)
         allocate(id, *program.mutable_ops());
     }
+    hold_host_buffers(*program.mutable_ops());
     link(schedules_[kEntry], false);
     emit_region(kEntry, *program.mutable_ops());
     return program;
@@ -69,6 +70,20 @@ class Emitter {
     if (node.holds != Op::OTHER) op.set_holds(node.holds);
     if (!node.description->label.empty()) op.set_label(node.description->label);
     return op.name();
+  }
+
+  // The host's buffers are pinned for the whole step.
+  void hold_host_buffers(Ops& ops) const {
+    double bytes = 0;
+    for (NodeId id; id < graph_.nodes.end_id(); ++id) {
+      const Node& node = graph_.nodes[id];
+      if (node.space == MemorySpace::kHost && home_[id] == id) bytes += node.bytes() * node.footprint;
+    }
+    if (bytes == 0) return;
+    Op& op = *ops.Add();
+    op.set_label("host buffers");
+    op.set_allocate(whole_bytes(bytes));
+    op.set_on_host(true);
   }
 
   // Names a region's ops, and tells each which asynchronous ops to wait for.

@@ -39,7 +39,7 @@ double resident_share(const Program& program, const DeviceModel& device, Notices
   bool trains = false;
   for (const Op& op : program.ops()) {
     trains = trains || op.holds() == Op::OPTIMIZER || op.holds() == Op::GRADIENTS;
-    if (op.holds() == Op::WEIGHTS) held[{op.where().begin(), op.where().end()}] += real(op.allocate());
+    if (op.holds() == Op::WEIGHTS && !op.on_host()) held[{op.where().begin(), op.where().end()}] += real(op.allocate());
   }
   const double everywhere = std::exchange(held[{}], 0);
   const double most =

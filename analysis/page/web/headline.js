@@ -13,7 +13,8 @@ function figures(entries) {
 }
 
 function memoryFigure({hbm_peak_bytes: value, hbm_capacity_bytes: capacity, fits}) {
-  const name = `of ${formatBytes(capacity)} HBM: ${fits ? 'fits' : 'DOES NOT FIT'}`;
+  const failure = value > capacity ? 'DOES NOT FIT' : 'DOES NOT FIT ITS HOSTS';
+  const name = `of ${formatBytes(capacity)} HBM: ${fits ? 'fits' : failure}`;
   return {value, format: formatBytes, name, isAlarming: !fits};
 }
 

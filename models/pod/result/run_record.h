@@ -22,6 +22,7 @@ struct RunRecord {
     Duration end{};  // Of its last op.
     std::int64_t hbm_peak = 0;
     MemoryByContent at_peak{};
+    std::int64_t host_peak = 0;
   };
   // An op worked for this long, in all, at these loads.
   struct Traffic {

@@ -40,12 +40,17 @@ void MemoryLedger::allocate(HbmBufferId id, Duration now) {
   const ResolvedOp& op = program_.ops[buffer.op];
   buffer.start = now;
   buffer.number = ++device.allocations;
-  device.held += op.bytes;
-  device.by_content[op.spec->holds()] += op.bytes;
-  if (device.held > kLargestSize) {
+  std::int64_t& held = op.spec->on_host() ? device.held_on_host : device.held;
+  held += op.bytes;
+  if (held > kLargestSize) {
     throw InputError(program_.field_of(buffer.op), "a device's memory passes the limit of 1 EiB",
                      "free what a repeat allocates");
   }
+  if (op.spec->on_host()) {
+    totals_[buffer.device].host_peak = std::max(totals_[buffer.device].host_peak, held);
+    return;
+  }
+  device.by_content[op.spec->holds()] += op.bytes;
   if (RunRecord::Device& total = totals_[buffer.device]; device.held > total.hbm_peak) {
     total.hbm_peak = device.held;
     total.at_peak = device.by_content;
@@ -72,10 +77,14 @@ void MemoryLedger::free(HbmBufferId id, Duration now) {
   }
   Device& device = devices_[buffer.device];
   const ResolvedOp& op = program_.ops[buffer.op];
-  device.held -= op.bytes;
-  device.by_content[op.spec->holds()] -= op.bytes;
-  check_invariant(device.held >= 0, "a device frees no more than it holds");
-  if (observer_ != nullptr) observer_->set_memory(now, buffer.device, device.held);
+  if (op.spec->on_host()) {
+    device.held_on_host -= op.bytes;
+  } else {
+    device.held -= op.bytes;
+    device.by_content[op.spec->holds()] -= op.bytes;
+    check_invariant(device.held >= 0, "a device frees no more than it holds");
+    if (observer_ != nullptr) observer_->set_memory(now, buffer.device, device.held);
+  }
   report(buffer, now);
   buffer.number = 0;
   buffers_.release(id);
@@ -88,7 +97,7 @@ void MemoryLedger::close(Duration now) {
 }
 
 void MemoryLedger::report(const Buffer& buffer, Duration now) {
-  if (observer_ == nullptr) return;
+  if (observer_ == nullptr || program_.ops[buffer.op].spec->on_host()) return;
   const std::int64_t peak = devices_[buffer.device].peak_number;
   observer_->add_buffer(
       {buffer.device, buffer.op, program_.ops[buffer.op].bytes, buffer.start, now, buffer.number <= peak ? peak : 0});

@@ -11,7 +11,8 @@ namespace podsim {
 
 using HbmBufferId = Id<struct HbmBufferTag>;
 
-// The HBM that each device holds. A buffer is reserved when its op is issued, and takes space once that op runs.
+// The HBM and the host's memory that each device holds. A buffer is reserved when its op is issued, and takes space
+// once that op runs.
 class MemoryLedger {
  public:
   MemoryLedger(const ResolvedProgram& program, IdVector<DeviceClassId, RunRecord::Device>& totals,
@@ -42,6 +43,7 @@ class MemoryLedger {
   };
   struct Device {
     std::int64_t held = 0;
+    std::int64_t held_on_host = 0;
     MemoryByContent by_content{};
     std::int64_t allocations = 0;
     std::int64_t peak_number = 0;

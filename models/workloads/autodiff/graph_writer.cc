@@ -31,9 +31,13 @@ NodeId GraphWriter::add_like(const Node& array, Kind kind, std::vector<NodeId> i
               .description = array.description});
 }
 
-NodeId GraphWriter::hold(const std::string& name, double bytes, Op::Content content) {
+NodeId GraphWriter::hold(const std::string& name, double bytes, Op::Content content, compiler::MemorySpace space) {
   ops::whole(bytes);  // Refuses what is past the limit.
-  return add({.kind = Kind::kArgument, .shape = {{bytes}, 1}, .holds = content, .description = described_as(name)});
+  return add({.kind = Kind::kArgument,
+              .shape = {{bytes}, 1},
+              .space = space,
+              .holds = content,
+              .description = described_as(name)});
 }
 
 NodeId GraphWriter::add_op(Op op, std::vector<NodeId> inputs, double bytes) {

@@ -21,7 +21,8 @@ class GraphWriter {
   NodeId add_like(const Node& array, Kind kind, std::vector<NodeId> inputs = {});
 
   // An argument that no op reads: state, or a cache.
-  NodeId hold(const std::string& name, double bytes, Op::Content content);
+  NodeId hold(const std::string& name, double bytes, Op::Content content,
+              compiler::MemorySpace space = compiler::MemorySpace::kHbm);
 
   // An op that is written out as it is given, with a result of `bytes`.
   NodeId add_op(Op op, std::vector<NodeId> inputs, double bytes = 0);

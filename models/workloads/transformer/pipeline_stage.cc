@@ -85,8 +85,11 @@ PipelineStage::PipelineStage(const TransformerStep& step, int index, StageLayers
       layers_(std::move(layers)),
       schedule_(step, index, sums_once(step) && has_replicas(layers_)) {
   for (std::size_t run = 0; run < layers_.runs.size(); ++run) add_run(layers_.runs[run], layers_.chunk_of_run[run]);
-  if (step.trains() && std::ranges::count(step.work.offload(), TransformerWorkload::OPTIMIZER) == 0)
-    writer_.hold("optimizer state", optimizer_state_bytes(step, layers_.runs), Op::OPTIMIZER);
+  if (step.trains()) {
+    const bool is_offloaded = std::ranges::count(step.work.offload(), TransformerWorkload::OPTIMIZER) > 0;
+    writer_.hold("optimizer state", optimizer_state_bytes(step, layers_.runs), Op::OPTIMIZER,
+                 is_offloaded ? compiler::MemorySpace::kHost : compiler::MemorySpace::kHbm);
+  }
   if (step.has_cache())
     writer_.hold("kv cache", layers_.cache_bytes_per_sequence() * step.sequences() * step.work.microbatches(),
                  Op::CACHE);

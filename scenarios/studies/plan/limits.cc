@@ -23,6 +23,13 @@ void add_memory_violation(const Summary& summary, const char* at_least, double m
                    fmt::format("needs {}{} more HBM", at_least, format_bytes(peak - capacity)),
                    fmt::format("allow more chips, or shrink the work: a device needs {}{:.3g} times its HBM", at_least,
                                rounded_up(peak / capacity))});
+  } else if (summary.has_host_capacity_bytes() && summary.host_peak_bytes() > summary.host_capacity_bytes()) {
+    const auto needed = static_cast<double>(summary.host_peak_bytes());
+    const auto had = static_cast<double>(summary.host_capacity_bytes());
+    all.push_back({Violation::kMemory, needed / had,
+                   fmt::format("needs {} more memory on each host", format_bytes(needed - had)),
+                   fmt::format("allow more chips, or shrink the work: a host needs {:.3g} times its memory",
+                               rounded_up(needed / had))});
   } else if (ratio > 1) {
     all.push_back({Violation::kMargin, ratio,
                    fmt::format("leaves {} of HBM free, under hbm_margin", format_percent(1 - peak / capacity)),
