@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/summary/energy.h"
+#include "analysis/summary/memory.h"
 #include "analysis/summary/ranges.h"
 #include "analysis/summary/summarize.h"
 #include "engine/base/text.h"

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "analysis/summary/energy.h"
+#include "analysis/summary/memory.h"
 #include "analysis/summary/stored_notices.h"
 #include "analysis/summary/time_categories.h"
 #include "engine/base/quantity.h"
@@ -72,18 +73,6 @@ void sum_usage(const RunSubject& run, const RunRecord& record, Summary& summary)
                        ici_energy(chip, ici));
 }
 
-// What to try, by what takes most room.
-std::string_view remedy(const MemoryByContent& held) {
-  switch (std::max_element(held.begin(), held.end()) - held.begin()) {
-    case Op::WEIGHTS: return "shard the weights further (fsdp, tensor, expert or stage), or store them in fewer bits";
-    case Op::OPTIMIZER: return "shard further (fsdp), or try optimizer: adafactor, offload: [optimizer] or lora_rank";
-    case Op::GRADIENTS: return "shard further (fsdp, tensor or stage)";
-    case Op::ACTIVATIONS: return "try remat: full, more microbatches, offload, flash attention or a smaller batch";
-    case Op::CACHE: return "try a smaller batch, kv_cache: int8, or more devices";
-    default: return "try more devices, or a smaller batch";
-  }
-}
-
 void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary, Notices& notices) {
   const DeviceModel& device = pod.device;
   // At the reference rate, no MXU does its FLOPs in less than its busy time.
@@ -97,27 +86,6 @@ void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary
                            summary.chip()));
 }
 
-// A host is taken to have the fullest device throughout, as it does in an SPMD program.
-void describe_hosts(const Pod& pod, const RunRecord& record, Summary& summary, Notices& notices) {
-  const std::int64_t of_device = std::ranges::max(record.devices, {}, &RunRecord::Device::host_peak).host_peak;
-  if (of_device == 0) return;
-  const FabricSpec& spec = pod.fabric.spec();
-  const int chips = std::min(spec.chips_per_host(), pod.fabric.chips() / pod.fabric.slices());
-  const double peak = static_cast<double>(of_device) * chips * spec.devices_per_chip();
-  summary.set_host_peak_bytes(std::llround(std::min(peak, static_cast<double>(kLargestSize))));
-  if (!spec.has_host_memory()) {
-    return notices.warn("unknown_host_memory",
-                        fmt::format("a host needs {} of memory, and {} gives no `host_memory` to hold that against",
-                                    format_bytes(peak), summary.chip()));
-  }
-  summary.set_host_capacity_bytes(spec.host_memory() / spec.chips_per_host() * chips);
-  if (summary.host_peak_bytes() <= summary.host_capacity_bytes()) return;
-  summary.set_fits(false);
-  notices.warn(kDoesNotFit,
-               fmt::format("DOES NOT FIT: a host needs {} of memory, and has {}; offload less, or use more hosts",
-                           format_bytes(peak), format_bytes(static_cast<double>(summary.host_capacity_bytes()))));
-}
-
 // `pod`, `placement` and `work` are those of the whole run, or of one job.
 Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& placement, const Yield& work,
                        const RunRecord& record, const Billing& billing, Notices& notices) {
@@ -127,12 +95,7 @@ Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& p
   summary.set_mesh(placement.text());
   list_collectives(record, summary);
   summary.set_matmul_flops(record.matmul_flops);
-  const auto is_emptier = [](const RunRecord::Device& a, const RunRecord::Device& b) {
-    return a.hbm_peak < b.hbm_peak;
-  };
-  describe_memory(pod, std::max_element(record.devices.begin(), record.devices.end(), is_emptier)->at_peak, summary,
-                  notices);
-  describe_hosts(pod, record, summary, notices);
+  describe_memory(run, pod, record, summary, notices);
   break_time_down(run, record, summary);
   sum_usage(run, record, summary);
   if (work.has_model_flops()) explain_mfu(pod, record, summary, notices);
@@ -146,27 +109,6 @@ Summary summarize_part(const RunSubject& run, const Pod& pod, const Placement& p
 }
 
 }  // namespace
-
-void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& summary, Notices& notices) {
-  const std::int64_t peak = std::accumulate(at_peak.begin(), at_peak.end(), std::int64_t{0});
-  const std::int64_t capacity = pod.device.hbm_capacity();
-  summary.set_hbm_peak_bytes(peak);
-  summary.set_hbm_capacity_bytes(capacity);
-  summary.set_fits(peak <= capacity);
-  if (at_peak[Op::OTHER] < peak) {
-    Summary::MemorySplit& split = *summary.mutable_hbm_peak_split();
-    split.set_weights(at_peak[Op::WEIGHTS]);
-    split.set_optimizer(at_peak[Op::OPTIMIZER]);
-    split.set_gradients(at_peak[Op::GRADIENTS]);
-    split.set_activations(at_peak[Op::ACTIVATIONS]);
-    split.set_cache(at_peak[Op::CACHE]);
-    split.set_other(at_peak[Op::OTHER]);
-  }
-  if (summary.fits()) return;
-  const auto text = [](std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
-  notices.warn(kDoesNotFit, fmt::format("DOES NOT FIT: a device needs {} of HBM, {} more than its {}; {}", text(peak),
-                                        text(peak - capacity), text(capacity), remedy(at_peak)));
-}
 
 void describe_system(const Pod& pod, Summary& summary) {
   summary.set_chip(pod.device.chip().name());

@@ -19,8 +19,6 @@ ServingSummary::Latency latency_of(std::vector<double> seconds);
 // The fields that name the system.
 void describe_system(const Pod& pod, Summary& summary);
 
-void describe_memory(const Pod& pod, const MemoryByContent& at_peak, Summary& summary, Notices& notices);
-
 // The last step of every summary, which copies the notices into it.
 // Sets the cost of the summary's time, and what follows from its time, energy and cost for this work.
 void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Notices& notices);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/summary/memory.h"
 #include "analysis/summary/time_categories.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
@@ -52,7 +53,12 @@ std::string fit_text(std::int64_t peak, std::int64_t capacity) {
 }
 
 void add_memory(const Summary& summary, Rows& rows) {
-  rows.push_back({"Peak HBM", fit_text(summary.hbm_peak_bytes(), summary.hbm_capacity_bytes())});
+  const auto& range = summary.hbm_peak_range_bytes();
+  std::string text = fit_text(summary.hbm_peak_bytes(), summary.hbm_capacity_bytes());
+  if (summary.fit() == kMarginal) text += ", but that is MARGINAL";
+  if (range.size() == 2 && range[0] < range[1])
+    text += fmt::format(" (likely {} to {})", bytes_text(range[0]), bytes_text(range[1]));
+  rows.push_back({"Peak HBM", text});
   std::vector<std::string> parts;
   const auto* type = Summary::MemorySplit::descriptor();
   for (int i = 0; i < type->field_count(); ++i) {
@@ -171,10 +177,22 @@ std::string jobs(const Summary& summary) {
   for (const Summary& job : summary.jobs()) {
     rows.push_back({printable(job.name()), format_count(job.chips()), printable(job.mesh()),
                     format_seconds(job.start_s()), job.bound_by(),
-                    bytes_text(job.hbm_peak_bytes()) + (job.fits() ? "" : " (DOES NOT FIT)"),
+                    bytes_text(job.hbm_peak_bytes()) + (!job.fits()              ? " (DOES NOT FIT)"
+                                                        : job.fit() == kMarginal ? " (MARGINAL)"
+                                                                                 : ""),
                     format_usd(job.cost_usd()), rates(job)});
   }
   return "\n" + format_table(rows, "lrlrlrrl", 2);
+}
+
+// As in XLA's own report of a program that is out of memory.
+std::string largest_buffers(const Summary& summary) {
+  if (summary.hbm_peak_buffers().empty()) return "";
+  Rows rows = {{"at the peak", "count", "buffer", ""}};
+  for (const Summary::Buffers& row : summary.hbm_peak_buffers())
+    rows.push_back(
+        {bytes_text(row.bytes()), format_count(row.count()), printable(row.name()), printable(row.source())});
+  return "\n" + format_table(rows, "rrll", 2);
 }
 
 std::string collectives(const Summary& summary) {
@@ -238,7 +256,7 @@ std::string format_summary(const Summary& summary) {
   if (summary.has_host_capacity_bytes())
     rows.push_back({"Host memory", fit_text(summary.host_peak_bytes(), summary.host_capacity_bytes())});
   add_costs(summary, rows);
-  return printable(system_title(summary)) + "\n\n" + format_table(rows, "", 2) +
+  return printable(system_title(summary)) + "\n\n" + format_table(rows, "", 2) + largest_buffers(summary) +
          (summary.has_fleet()      ? fleet(summary.fleet())
           : summary.jobs().empty() ? collectives(summary)
                                    : jobs(summary));

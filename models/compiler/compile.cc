@@ -1,6 +1,7 @@
 #include "models/compiler/compile.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "models/compiler/actions.h"
@@ -10,8 +11,8 @@
 namespace podsim::compiler {
 namespace {
 
-// The share of HBM that gathered weights may take before they are needed.
-constexpr double kPrefetchShare = 1.0 / 32;
+// Of HBM. Above it, the scheduler gives up overlap. XLA: xla_tpu_scheduler_percent_shared_memory_limit.
+constexpr double kShareScheduledIn = 0.95;
 
 // In optimised modules, most temporary arrays up to about this size lie in VMEM, and few that are larger.
 double resident_bytes(const DeviceModel& device) {
@@ -40,20 +41,38 @@ bool blocks(const Task& task, const Options& options) {
          (task.root->crosses_slices && !options.overlap_dcn);
 }
 
-void run_task_passes(const Graph& graph, RegionId region, const DeviceModel& device, const Options& options,
-                     Schedule& schedule) {
-  for (Task& task : schedule.tasks) {
-    if (blocks(task, options)) task.ops.back().clear_async();
-  }
-  schedule_for_memory(graph, region, schedule);
+void overlap(const Graph& graph, RegionId region, const DeviceModel& device, const Options& options, double room,
+             Schedule& schedule) {
   mark_trailing_tasks(schedule);
-  hide_latency(schedule, kPrefetchShare * static_cast<double>(device.hbm_capacity()));
+  hide_latency(schedule, room, !options.overlap_reductions);
   if (options.collective_matmul) form_collective_matmuls(schedule);
   if (options.prefetch && graph.regions[region].trips > 1) {
     pipeline_reloads(graph, schedule);
     preload(schedule, device, options.preload_cache);
   }
-  if (options.unhidden_share > 0) add_late_waits(schedule, options.unhidden_share);
+  if (!options.overlap_reductions) drive_gathers(schedule);
+}
+
+// With a `limit`, arrays are made again until the peak is below it, and gathers start early only in the room left.
+Program schedule(const Graph& graph, const IdVector<RegionId, std::vector<Kernel>>& kernels, const DeviceModel& device,
+                 const Options& options, std::optional<double> limit) {
+  IdVector<RegionId, Schedule> schedules;
+  for (RegionId region; region < kernels.end_id(); ++region) {
+    Schedule& own = schedules[schedules.add(list_tasks(graph, kernels[region], device))];
+    if (graph.is_compiled) continue;
+    for (Task& task : own.tasks) {
+      if (blocks(task, options)) task.ops.back().clear_async();
+    }
+    schedule_for_memory(graph, region, own);
+  }
+  // A step that cannot fit keeps its overlap, so that its time is near that on a larger chip.
+  const double peak = limit ? rematerialise(graph, schedules, *limit) : 0;
+  const double room = limit && peak <= *limit ? std::max(0.0, kShareScheduledIn * *limit - peak) : HUGE_VAL;
+  for (RegionId region; region < kernels.end_id() && !graph.is_compiled; ++region)
+    overlap(graph, region, device, options, room, schedules[region]);
+  Program program = emit(graph, std::move(schedules));
+  if (!device.ideal()) pack_heap(program);
+  return program;
 }
 
 // A trip frees all that it allocates.
@@ -74,7 +93,7 @@ double peak_of(const google::protobuf::RepeatedPtrField<Op>& ops) {
 Options options_of(const Stack& stack) {
   return {.overlap_dcn = stack.overlap_dcn(),
           .overlap_reductions = stack.overlap_reductions(),
-          .unhidden_share = stack.unhidden_share(),
+
           .fuse = stack.fuse()};
 }
 
@@ -87,26 +106,19 @@ void simplify(Graph& graph) {
 
 Program compile(Graph graph, const DeviceModel& device, const Options& options) {
   if (!graph.is_compiled) simplify(graph);
-  const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse, resident_bytes(device));
-  IdVector<RegionId, Schedule> schedules;
-  for (RegionId region; region < kernels.end_id(); ++region) {
-    schedules.add(list_tasks(graph, kernels[region], device));
-    if (!graph.is_compiled) run_task_passes(graph, region, device, options, schedules[region]);
+  const bool stands_for_xla = !graph.is_compiled && !device.ideal() && options.fuse;
+  if (stands_for_xla) {
+    hoist_casts(graph);
+    pad_kernel_arrays(graph);
   }
-  return emit(graph, std::move(schedules));
+  const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse, resident_bytes(device));
+  Program roomy = schedule(graph, kernels, device, options, std::nullopt);
+  const std::int64_t capacity = device.hbm_capacity();
+  if (!stands_for_xla || peak_bytes(roomy) <= capacity) return roomy;
+  Program tight = schedule(graph, kernels, device, options, static_cast<double>(capacity));
+  return peak_bytes(tight) < peak_bytes(roomy) ? std::move(tight) : std::move(roomy);
 }
 
 std::int64_t peak_bytes(const Program& program) { return whole_bytes(peak_of(program.ops())); }
-
-void warn_near_the_limit(const Program& program, const DeviceModel& device, Notices& notices) {
-  constexpr double kLeast = 0.95;
-  constexpr double kMost = 1.15;
-  if (device.ideal() || std::ranges::count(program.ops(), Op::GRADIENTS, &Op::holds) == 0) return;
-  const double share = static_cast<double>(peak_bytes(program)) / static_cast<double>(device.hbm_capacity());
-  if (share < kLeast || share > kMost) return;
-  notices.warn("near_hbm_limit",
-               "the peak is so near HBM's limit that XLA's own rematerialisation decides whether the step fits, and "
-               "may slow it");
-}
 
 }  // namespace podsim::compiler

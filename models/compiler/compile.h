@@ -1,6 +1,5 @@
 #pragma once
 
-#include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 #include "models/compiler/graph.h"
 #include "models/stacks/stack.pb.h"
@@ -11,9 +10,9 @@ namespace podsim::compiler {
 struct Options {
   bool prefetch = true;  // Weights and offloaded activations are loaded ahead of their use.
   bool collective_matmul = true;
-  bool overlap_dcn = true;  // This and the next two are as in Stack.
+  bool overlap_dcn = true;  // This and the next are as in Stack.
   bool overlap_reductions = true;
-  double unhidden_share = 0;
+
   bool preload_cache = true;  // A cache that lies in scattered pages cannot be.
   bool fuse = true;           // As in Stack.
 };
@@ -29,8 +28,5 @@ Program compile(Graph graph, const DeviceModel& device, const Options& options =
 
 // The most HBM that a compiled program holds.
 std::int64_t peak_bytes(const Program& program);
-
-// Where a training step would not fit, XLA recomputes more than it was asked to, until it does or nothing more helps.
-void warn_near_the_limit(const Program& program, const DeviceModel& device, Notices& notices);
 
 }  // namespace podsim::compiler

@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "engine/base/text.h"
 #include "models/compiler/actions.h"
 #include "models/compiler/passes/buffers.h"
 
@@ -38,10 +39,34 @@ void add_wait(const std::string& label, const std::vector<std::string>& names, O
   for (const std::string& name : names) op.add_after(name);
 }
 
+// As HLO writes it, after a colon.
+std::string text_of(const Node& node) {
+  const Shape& shape = node.shape;
+  if (shape.type.empty()) return "";
+  std::string text =
+      (node.footprint > 1 ? fmt::format(": {:g} x ", node.footprint) : ": ") + lower_case(shape.type) + "[";
+  for (const double& size : shape.dimensions)
+    text += (&size == shape.dimensions.data() ? "" : ",") + std::to_string(whole_bytes(size));
+  return text + "]";
+}
+
+// The loops that do most of their work themselves, and not in further loops as one over microbatches does.
+IdVector<RegionId, char> find_layers(const Graph& graph) {
+  IdVector<RegionId, int> lead(graph.regions.size());  // Its own matmuls, less those of the loops in it.
+  for (const Node& node : graph.nodes) {
+    if (!node.action || node.kind == Kind::kCollective) continue;
+    ++lead[node.region];
+    for (auto outer = graph.regions[node.region].parent; outer; outer = graph.regions[*outer].parent) --lead[*outer];
+  }
+  IdVector<RegionId, char> is_layer(lead.size());
+  for (RegionId region(1); region < lead.end_id(); ++region) is_layer[region] = lead[region] > 0 && !graph.is_compiled;
+  return is_layer;
+}
+
 class Emitter {
  public:
   Emitter(const Graph& graph, IdVector<RegionId, Schedule> schedules)
-      : graph_(graph), schedules_(std::move(schedules)), home_(assign_storage(graph)) {}
+      : graph_(graph), schedules_(std::move(schedules)), home_(assign_storage(graph)), is_layer_(find_layers(graph)) {}
 
   Program run() {
     Program program;
@@ -68,7 +93,10 @@ class Emitter {
     op.set_name(unique(node.description->name + ":out"));
     op.set_allocate(whole_bytes(node.buffer_bytes()));
     if (node.holds != Op::OTHER) op.set_holds(node.holds);
-    if (!node.description->label.empty()) op.set_label(node.description->label);
+    if (node.kind != Kind::kArgument) op.set_certainty(is_layer_[node.region] ? Op::WORKING : Op::TEMPORARY);
+    const Description& description = *node.description;
+    op.set_label((description.label.empty() ? description.name : description.label) + text_of(node));
+    if (!description.source.empty()) op.set_source(description.source);
     return op.name();
   }
 
@@ -92,6 +120,7 @@ class Emitter {
       for (Op& op : schedule.tasks[id].ops) {
         op.set_name(unique(schedule.tasks[id].description->name));
         describe(*schedule.tasks[id].description, op);
+        if (schedule.tasks[id].is_again) op.set_label((op.has_label() ? op.label() : op.name()) + ", remat");
       }
     }
     std::vector<bool> is_issued(schedule.tasks.size());
@@ -145,7 +174,7 @@ class Emitter {
   }
 
   void emit_task(Task& task, Ops& ops) {
-    for (Op& wait : task.waits) *ops.Add() = std::move(wait);
+    if (task.wait) *ops.Add() = std::move(*task.wait);
     if (task.root->body) return emit_loop(std::move(task.ops.back()), *task.root->body, ops);
     for (Op& op : task.ops) *ops.Add() = std::move(op);
   }
@@ -190,6 +219,7 @@ class Emitter {
   const Graph& graph_;
   IdVector<RegionId, Schedule> schedules_;
   IdVector<NodeId, NodeId> home_;
+  IdVector<RegionId, char> is_layer_;
 
   std::unordered_map<std::string, int> name_counts_;
   std::string last_offload_;

@@ -99,6 +99,7 @@ struct Node {
   double count() const { return shape.count(); }
   double bytes() const { return shape.bytes(); }
   double buffer_bytes() const { return space == MemorySpace::kHbm ? bytes() * footprint : 0; }
+  bool is_pallas_kernel() const { return action && (action->has_attention() || action->has_grouped_matmul()); }
   bool is(Collective::Kind collective) const {
     return action && action->has_collective() && action->collective().kind() == collective;
   }

@@ -28,6 +28,15 @@ void replace_nodes(Graph& graph, const IdVector<NodeId, NodeId>& replacements) {
   for (auto& [result, argument] : graph.donations) replace(result, argument);
 }
 
+void renumber(Graph& graph, const std::vector<NodeId>& order) {
+  IdVector<NodeId, NodeId> new_ids(order.size());
+  IdVector<NodeId, Node> nodes;
+  nodes.reserve(order.size());
+  for (const NodeId id : order) new_ids[id] = nodes.add(std::move(graph.nodes[id]));
+  graph.nodes = std::move(nodes);
+  replace_nodes(graph, new_ids);
+}
+
 void erase(Node& node) { node = {.kind = Kind::kEmpty, .region = node.region, .description = node.description}; }
 
 std::string exchange_of(const Node& collective) {

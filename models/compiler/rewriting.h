@@ -11,6 +11,9 @@ IdVector<NodeId, int> count_uses(const Graph& graph);
 // Makes all that refers to a node refer to its replacement.
 void replace_nodes(Graph& graph, const IdVector<NodeId, NodeId>& replacements);
 
+// Puts all nodes in this order.
+void renumber(Graph& graph, const std::vector<NodeId>& order);
+
 // Leaves a node that does nothing and holds nothing.
 void erase(Node& node);
 

@@ -31,6 +31,17 @@ double guess_seconds(const Op& op, const DeviceModel& device) {
 
 }  // namespace
 
+void Schedule::renumber() {
+  IdVector<TaskId, TaskId> new_ids(tasks.size());
+  IdVector<TaskId, Task> ordered;
+  ordered.reserve(order.size());
+  for (TaskId& id : order) {
+    for (TaskId& need : tasks[id].needs) need = new_ids[need];
+    id = new_ids[id] = ordered.add(std::move(tasks[id]));
+  }
+  tasks = std::move(ordered);
+}
+
 Schedule list_tasks(const Graph& graph, const std::vector<Kernel>& kernels, const DeviceModel& device) {
   Schedule schedule;
   schedule.tasks.reserve(kernels.size());

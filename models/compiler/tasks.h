@@ -15,9 +15,10 @@ struct Task {
   const Node* root = nullptr;
   const Description* description = nullptr;
   std::vector<Op> ops;        // Without names or order.
-  std::vector<Op> waits;      // They run before it, whether or not its inputs are there.
+  std::optional<Op> wait;     // It runs first, whether or not the inputs are there.
   std::vector<TaskId> needs;  // The tasks of its region whose results it reads.
   double seconds = 0;         // A rough guess.
+  bool is_again = false;      // It makes anew what was dropped for want of memory.
   bool is_trailing = false;   // Nothing in its trip of a loop waits for it.
 
   bool is_async() const { return ops.back().async(); }
@@ -33,6 +34,9 @@ struct Task {
            kernel->rhs.is_weights != kernel->lhs.is_weights;
   }
 
+  // Whether the core runs other code than XLA's fusions, from which it cannot drive a gather.
+  bool stops_gathers() const { return root->is_pallas_kernel() || (root->kind == Kind::kCollective && !is_async()); }
+
   bool is_transfer() const {
     return root->kind == Kind::kCollective || ops.back().has_to_host() || ops.back().has_from_host();
   }
@@ -45,6 +49,9 @@ struct Schedule {
 
   // Tasks that a loop runs a trip ahead. They run once before it, and the last trip leaves them out.
   std::vector<TaskId> prologue;
+
+  // Numbers the tasks as they stand in the order.
+  void renumber();
 
   bool runs_ahead(TaskId id) const { return std::find(prologue.begin(), prologue.end(), id) != prologue.end(); }
 };

@@ -143,6 +143,14 @@ void upgrade_measurements(Document& input, Notices& notices) {
   input.set("keep", std::move(keep));
 }
 
+void upgrade_stack(Document& stack, Notices& notices) {
+  if (stack.find("unhidden_share") == nullptr) return;
+  stack.set("unhidden_share", {});
+  notices.warn(
+      kUpgraded,
+      "`unhidden_share` is retired and is left out, since the core now waits only while it drives a gather; remove it");
+}
+
 // Takes the field out of the message, and returns its bits.
 std::optional<std::uint64_t> take_unknown(google::protobuf::Message& message, int number,
                                           google::protobuf::UnknownField::Type type) {
@@ -178,6 +186,7 @@ void upgrade(Document& document, const google::protobuf::Descriptor& type, Notic
     if (&own == Op::descriptor()) upgrade_written_op(message, notices);
     if (&own == Scenario::descriptor()) upgrade_sweep(message, "sweep", notices);
     if (&own == CalibrationInput::descriptor()) upgrade_measurements(message, notices);
+    if (&own == Stack::descriptor() || &own == StackFile::descriptor()) upgrade_stack(message, notices);
     if (holds_constants(own))
       std::erase_if(message.items, [&](const Document& item) { return warn_if_retired(item.key, notices); });
   });

@@ -31,6 +31,10 @@ class ProgramExperiment final : public Experiment {
       notices.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
     if (recorder) recorder->finish(record.time, notices);
     RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), notices)};
+    if (resolved_.scenario().workload().has_profile() && result.summary.hbm_peak_bytes() == 0) {
+      result.summary.clear_fit();  // The profile says nothing of memory.
+      result.summary.clear_hbm_peak_range_bytes();
+    }
     if (resolved_.jobs().empty()) {
       add_ranges(spread_of(resolved_.lowered(), result.summary, std::nullopt), result.summary);
     } else {

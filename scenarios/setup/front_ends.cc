@@ -163,7 +163,7 @@ LoweredWorkload of_network(NetworkWorkload work, const FrontEndInput& input) {
     const std::string text = within("path", [&] { return input.files.read_text(work.path(), kLargestDocument); });
     *whole.mutable_layers() = read_layer_table(text, input.files.locate(work.path()).string());
   }
-  LoweredWorkload lowered = as_lowered(lower_network(whole, input.pod, input.notices));
+  LoweredWorkload lowered = as_lowered(lower_network(whole, input.pod));
   *lowered.completed.emplace().mutable_network() = std::move(work);
   return lowered;
 }

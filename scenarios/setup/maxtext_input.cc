@@ -31,7 +31,7 @@ void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaul
                        Notices& notices) {
   Scenario& scenario = draft.values();
   MaxTextRun run = within(kMaxTextField, [&] {
-    return read_maxtext_run(scenario.workload().maxtext().path(), settings_of(draft), files, notices);
+    return read_maxtext_run(scenario.workload().maxtext(), settings_of(draft), files, notices);
   });
   const bool leaves_open = defaults == MaxTextDefaults::kLeftOpen;
   if (leaves_open && !run.chose_remat) run.work.clear_remat();

@@ -88,7 +88,7 @@ ResolvedScenario::ResolvedScenario(ScenarioDraft draft)
 }
 
 void ResolvedScenario::resolve_system() {
-  const Stack stack = choose_stack(scenario(), files_);
+  const Stack stack = choose_stack(scenario(), files_, notices_);
   pod_ = within("system", [&] { return build_pod(*draft_.values().mutable_system(), files_, notices_, stack); });
   notices_.no_effect(scenario().has_stack() && pod_->device.ideal(), "stack", "on an ideal system");
   if (scenario().workload().has_fleet()) return;

@@ -33,8 +33,9 @@ ReadChip read_chip_file(const std::string& name, InputFiles& files) {
   return read;
 }
 
-Stack read_stack_file(const std::string& name, InputFiles& files) {
-  const Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+Stack read_stack_file(const std::string& name, InputFiles& files, Notices& notices) {
+  Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  upgrade(document, *StackFile::descriptor(), notices);
   StackFile given;
   read_message(document, given);
   if (!given.settings().has_name()) given.mutable_settings()->set_name(std::filesystem::path(name).stem().string());
@@ -153,10 +154,11 @@ bool is_file_name(std::string_view name) {
          lower.ends_with(".json");
 }
 
-Stack choose_stack(const Scenario& scenario, InputFiles& files) {
+Stack choose_stack(const Scenario& scenario, InputFiles& files, Notices& notices) {
   if (!scenario.has_stack()) return default_stack();
   return within("stack", [&] {
-    return is_file_name(scenario.stack()) ? read_stack_file(scenario.stack(), files) : find_stack(scenario.stack());
+    return is_file_name(scenario.stack()) ? read_stack_file(scenario.stack(), files, notices)
+                                          : find_stack(scenario.stack());
   });
 }
 

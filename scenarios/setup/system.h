@@ -16,7 +16,7 @@ bool is_file_name(std::string_view name);
 void warn_of_unreal(const Pod& pod, Notices& notices);
 
 // The stack that the scenario names, or the default. Errors name fields of the scenario.
-Stack choose_stack(const Scenario& scenario, InputFiles& files);
+Stack choose_stack(const Scenario& scenario, InputFiles& files, Notices& notices);
 
 // Builds the hardware, and fills in the chip, shape and wraparound that `system` left to defaults.
 // Errors name fields of `system`.

@@ -58,7 +58,6 @@ STAGES = [
         [
             Constant("gather_efficiency", 0.3, TPUS),
             Constant("dcn_efficiency", 0.5, TPUS),
-            Constant("unhidden_share", 0.1, ("v6e", "tpu7x")),  # That of earlier chips is read from a profile.
             Constant("mxu_efficiency", 0.92, ("v4",)),
             Constant("mxu_efficiency", 0.6, ("t4",)),  # A card of 70 W throttles.
             Constant("dispatch_time", 20e-6, ("tensorflow",)),

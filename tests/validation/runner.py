@@ -12,9 +12,8 @@ from cases import Case, Json
 
 Values = dict[str, float]  # Constants of a chip or of a stack, by name.
 
-STACK_TIMES = ("dispatch_time", "dcn_message_time")
-STACK_CONSTANTS = (*STACK_TIMES, "unhidden_share")
-TIMES = ("program_launch", "op_launch", "collective_launch", "collective_step", "permute_launch", *STACK_TIMES)
+STACK_CONSTANTS = ("dispatch_time", "dcn_message_time")
+TIMES = ("program_launch", "op_launch", "collective_launch", "collective_step", "permute_launch", *STACK_CONSTANTS)
 
 
 @dataclass(frozen=True)

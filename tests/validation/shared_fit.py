@@ -12,7 +12,7 @@ import numpy as np
 
 from cases import Case
 from robust_fit import PULL, Parameter, Vector, robust_fit
-from runner import STACK_CONSTANTS, TIMES, Runner, Values
+from runner import TIMES, Runner, Values
 
 KINK = 0.02  # As in robust_fit.cc, so that fits are compared by the loss that they minimised.
 LEAST_GAIN = 0.04  # A chip gets a value of its own if that takes this much off the sum of the groups' errors.
@@ -30,7 +30,7 @@ class Constant:
 
     @property
     def is_cost(self) -> bool:
-        return self.name in TIMES or self.name in STACK_CONSTANTS
+        return self.name in TIMES
 
     @property
     def width(self) -> float:

@@ -12,10 +12,11 @@ function figures(entries) {
           element('span', {}, formatRange(range, format)))));
 }
 
-function memoryFigure({hbm_peak_bytes: value, hbm_capacity_bytes: capacity, fits}) {
+function memoryFigure({hbm_peak_bytes: value, hbm_peak_range_bytes: range, hbm_capacity_bytes: capacity, fits, fit}) {
   const failure = value > capacity ? 'DOES NOT FIT' : 'DOES NOT FIT ITS HOSTS';
-  const name = `of ${formatBytes(capacity)} HBM: ${fits ? 'fits' : failure}`;
-  return {value, format: formatBytes, name, isAlarming: !fits};
+  const success = fit === 'marginal' ? 'MAY NOT FIT' : 'fits';
+  const name = `of ${formatBytes(capacity)} HBM: ${fits ? success : failure}`;
+  return {value, format: formatBytes, name, range, isAlarming: !fits || fit === 'marginal'};
 }
 
 /** Its times are sums of the bar's parts, so that the two agree. */

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "models/compiler/rewriting.h"
+
 namespace podsim::compiler {
 namespace {
 
@@ -48,12 +50,9 @@ IdVector<NodeId, NodeId> assign_storage(const Graph& graph) {
     while (home[id] != id) id = home[id] = home[home[id]];
     return id;
   };
-  IdVector<NodeId, int> uses(nodes.size());
+  IdVector<NodeId, int> uses = count_uses(graph);
   IdVector<NodeId, char> is_read_only(nodes.size());
-  for (NodeId id; id < nodes.end_id(); ++id) {
-    for (const NodeId input : nodes[id].inputs) ++uses[input];
-    is_read_only[id] = nodes[id].kind == Node::Kind::kArgument;
-  }
+  for (NodeId id; id < nodes.end_id(); ++id) is_read_only[id] = nodes[id].kind == Node::Kind::kArgument;
   for (const auto& [result, argument] : graph.donations) is_read_only[argument] = false;
 
   for (NodeId id; id < nodes.end_id(); ++id) {
@@ -103,6 +102,8 @@ std::vector<Lifetime> find_lifetimes(const Graph& graph, const IdVector<NodeId, 
           continue;
         }
         if (wraps) all.push_back({buffer, 0, place});
+        if (task.is_again && values == &task.kernel->outputs && own.contains(buffer))
+          all.push_back(own.extract(buffer).mapped());
         Lifetime& lifetime = own.try_emplace(buffer, Lifetime{buffer, place, place}).first->second;
         lifetime.last = std::max({lifetime.last, place, ends[id]});
       }

@@ -22,7 +22,7 @@ std::vector<std::vector<NodeId>> find_batches(const Graph& graph) {
     double bytes;
   };
   std::vector<std::vector<NodeId>> batches;
-  std::map<std::tuple<RegionId, int, int, double, std::string>, Open> open;
+  std::map<std::tuple<RegionId, int, int, std::string_view, std::string>, Open> open;
   IdVector<NodeId, int> depths(graph.nodes.size());
   IdVector<RegionId, int> loops(graph.regions.size());
   for (NodeId id; id < graph.nodes.end_id(); ++id) {
@@ -30,7 +30,7 @@ std::vector<std::vector<NodeId>> find_batches(const Graph& graph) {
     for (const NodeId input : node.inputs) depths[id] = std::max(depths[id], depths[input]);
     if (node.body) ++loops[node.region];
     if (node.kind != Kind::kCollective || node.operation != Operation::kAdd || node.inputs.size() != 1) continue;
-    const std::tuple key(node.region, loops[node.region], ++depths[id], node.shape.width, exchange_of(node));
+    const std::tuple key(node.region, loops[node.region], ++depths[id], node.shape.type, exchange_of(node));
     const auto [found, is_new] = open.try_emplace(key);
     Open& own = found->second;
     if (is_new || own.bytes + size_of(node) > kMostBytes || batches[own.batch].size() == kMostOperands) {
@@ -78,15 +78,6 @@ std::vector<NodeId> sort_nodes(const Graph& graph, const IdVector<NodeId, NodeId
     }
   }
   return order;
-}
-
-void renumber(Graph& graph, const std::vector<NodeId>& order) {
-  IdVector<NodeId, NodeId> new_ids(order.size());
-  IdVector<NodeId, Node> nodes;
-  nodes.reserve(order.size());
-  for (const NodeId id : order) new_ids[id] = nodes.add(std::move(graph.nodes[id]));
-  graph.nodes = std::move(nodes);
-  replace_nodes(graph, new_ids);
 }
 
 }  // namespace

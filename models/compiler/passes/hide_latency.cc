@@ -1,10 +1,12 @@
-// Reorders tasks to hide transfers behind compute. Each asynchronous transfer is issued as soon as its operand can be
-// made, but gathers and reloads only up to a budget of bytes ahead. While the next op would wait for a transfer, later
-// ops that need not wait go first. Nothing moves across a loop. XLA: latency_hiding_scheduler.cc.
+// Reorders tasks to hide transfers behind compute. A gather or a reload starts as long before its reader as it and the
+// transfers after it are estimated to take, if there is room for its result. Any other asynchronous transfer is issued
+// as soon as its operand can be made. While the next op would wait for a transfer, later ops that need not wait go
+// first. Nothing moves across a loop. XLA: latency_hiding_scheduler.cc.
 
 #include "models/compiler/passes/passes.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
@@ -14,8 +16,8 @@ namespace {
 // A list scheduler over the tasks from `begin` up to `end`, with one clock for the core and one for each kind of link.
 class Scheduler {
  public:
-  Scheduler(const IdVector<TaskId, Task>& tasks, TaskId begin, TaskId end, double budget)
-      : tasks_(tasks), begin_(begin), budget_(budget), states_(end - begin), first_unplaced_(begin) {
+  Scheduler(const IdVector<TaskId, Task>& tasks, TaskId begin, TaskId end, double room, bool core_drives)
+      : tasks_(tasks), begin_(begin), room_(room), states_(end - begin), first_unplaced_(begin) {
     for (TaskId id = begin; id < end; ++id) {
       for (const TaskId need : tasks[id].needs) {
         if (need < begin) continue;
@@ -33,6 +35,7 @@ class Scheduler {
       }
       if (own.unmet == 0) make_ready(id);
     }
+    find_starts(end, core_drives);
   }
 
   void append_order(std::vector<TaskId>& order) {
@@ -44,6 +47,7 @@ class Scheduler {
     std::vector<TaskId> users;
     int unmet = 0;
     std::optional<TaskId> serves;  // The transfer that it is, or only makes the operand of.
+    double start = 0;              // Of a transfer: the most work that the core may do before it.
     double inputs_at = 0;
     double holding = 0;
     bool placed = false;
@@ -51,6 +55,40 @@ class Scheduler {
 
   State& state(TaskId id) { return states_[id - begin_]; }
   bool is_overlapped(TaskId id) const { return tasks_[id].is_transfer() && tasks_[id].is_async(); }
+
+  // From the end backward, each prefetch ends when its first reader is due, or when the next on its link starts. A
+  // gather that the core drives must also lie between two tasks that would stop it.
+  void find_starts(TaskId end, bool core_drives) {
+    std::vector<double> due = {0};
+    std::vector<std::pair<double, double>> kernels;
+    for (TaskId id = begin_; id < end; ++id) {
+      due.push_back(due.back() + (is_overlapped(id) ? 0 : tasks_[id].seconds));
+      if (core_drives && tasks_[id].stops_gathers()) kernels.emplace_back(due[id - begin_], due.back());
+    }
+    std::array<double, 2> next = {due.back(), due.back()};
+    for (int index = end - 1; index >= begin_; --index) {
+      const TaskId id(index);
+      if (!tasks_[id].is_prefetch()) continue;
+      const double seconds = tasks_[id].seconds;
+      double& start = next[lane_of(id)];
+      for (const TaskId user : state(id).users) start = std::min(start, due[user - begin_]);
+      for (; lane_of(id) == 0 && !kernels.empty() && kernels.back().second > start - seconds; kernels.pop_back())
+        start = std::min(start, kernels.back().first);
+      state(id).start = start -= seconds;
+    }
+  }
+
+  int lane_of(TaskId id) const { return tasks_[id].root->kind == Kind::kCollective ? 0 : 1; }
+
+  // Whether a prefetch must be issued before the core's next task. It waits for its link, so that it delays no transfer
+  // that is needed sooner.
+  bool is_due(TaskId id) {
+    const TaskId transfer = state(id).serves.value_or(id);
+    const double next = runnable_.empty() ? 0 : tasks_[*runnable_.begin()].seconds;
+    const double until = runnable_.empty() && !waiting_.empty() ? waiting_.begin()->first : clock_ + next;
+    const bool is_late = work_ + next >= state(transfer).start || runnable_.empty();
+    return is_late && link_clocks_[lane_of(transfer)] <= until && (holders_ == 0 || held_ + ahead_bytes(id) <= room_);
+  }
 
   double ahead_bytes(TaskId id) {
     const auto served = state(id).serves;
@@ -72,10 +110,8 @@ class Scheduler {
     }
     while (state(first_unplaced_).placed) ++first_unplaced_;
     if (!eager_.empty()) return take_first(eager_);
-    if (!prefetches_.empty()) {
-      const TaskId id = *prefetches_.begin();
-      if (id == first_unplaced_ || holders_ == 0 || held_ + ahead_bytes(id) <= budget_) return take_first(prefetches_);
-    }
+    if (!prefetches_.empty() && (*prefetches_.begin() == first_unplaced_ || is_due(*prefetches_.begin())))
+      return take_first(prefetches_);
     if (!runnable_.empty()) return take_first(runnable_);
     if (waiting_.empty()) return take_first(prefetches_);
     clock_ = waiting_.begin()->first;
@@ -97,7 +133,8 @@ class Scheduler {
       held_ += own.holding = ahead_bytes(id);
       ++holders_;
     }
-    double& lane = !is_overlapped(id) ? clock_ : task.root->kind == Kind::kCollective ? network_clock_ : host_clock_;
+    if (!is_overlapped(id)) work_ += task.seconds;
+    double& lane = is_overlapped(id) ? link_clocks_[lane_of(id)] : clock_;
     lane = std::max({lane, clock_, own.inputs_at}) + task.seconds;
     for (const TaskId user : own.users) {
       state(user).inputs_at = std::max(state(user).inputs_at, lane);
@@ -107,7 +144,7 @@ class Scheduler {
 
   const IdVector<TaskId, Task>& tasks_;
   TaskId begin_;
-  double budget_;
+  double room_;
   std::vector<State> states_;
   std::set<TaskId> eager_;
   std::set<TaskId> prefetches_;
@@ -115,21 +152,21 @@ class Scheduler {
   std::set<std::pair<double, TaskId>> waiting_;
   TaskId first_unplaced_;
   double clock_ = 0;
-  double network_clock_ = 0;
-  double host_clock_ = 0;
+  double work_ = 0;  // The clock, without its waits.
+  std::array<double, 2> link_clocks_{};
   double held_ = 0;
   int holders_ = 0;
 };
 
 }  // namespace
 
-void hide_latency(Schedule& schedule, double prefetch_budget) {
+void hide_latency(Schedule& schedule, double room, bool core_drives) {
   schedule.order.clear();
   const TaskId end = schedule.tasks.end_id();
   for (TaskId begin; begin < end;) {
     TaskId loop = begin;
-    while (loop < end && !schedule.tasks[loop].root->body) ++loop;
-    Scheduler(schedule.tasks, begin, loop, prefetch_budget).append_order(schedule.order);
+    while (loop < end && !schedule.tasks[loop].ops.back().has_repeat()) ++loop;
+    Scheduler(schedule.tasks, begin, loop, room, core_drives).append_order(schedule.order);
     if (loop < end) schedule.order.push_back(loop);
     begin = ++loop;
   }

@@ -10,13 +10,21 @@ void narrow_gathers(Graph& graph);
 void merge_equal_collectives(Graph& graph);
 void add_before_summing(Graph& graph);
 void combine_sums(Graph& graph);
+void hoist_casts(Graph& graph);
+void pad_kernel_arrays(Graph& graph);
 
 // After it, on the tasks of one region.
 void schedule_for_memory(const Graph& graph, RegionId region, Schedule& schedule);
-void hide_latency(Schedule& schedule, double prefetch_budget);
+void hide_latency(Schedule& schedule, double room, bool core_drives);
 void form_collective_matmuls(Schedule& schedule);
 void pipeline_reloads(const Graph& graph, Schedule& schedule);
 void preload(Schedule& schedule, const DeviceModel& device, bool takes_cache);
-void add_late_waits(Schedule& schedule, double share);
+void drive_gathers(Schedule& schedule);
+
+// On the tasks of all regions, as schedule_for_memory leaves them. It returns the peak that remains.
+double rematerialise(const Graph& graph, IdVector<RegionId, Schedule>& schedules, double limit);
+
+// Last, on the program.
+void pack_heap(Program& program);
 
 }  // namespace podsim::compiler

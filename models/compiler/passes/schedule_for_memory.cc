@@ -145,14 +145,7 @@ class MemoryScheduler {
 
 void schedule_for_memory(const Graph& graph, RegionId region, Schedule& schedule) {
   schedule.order = MemoryScheduler(graph, region, schedule.tasks).order();
-  IdVector<TaskId, TaskId> new_ids(schedule.tasks.size());
-  IdVector<TaskId, Task> tasks;
-  tasks.reserve(new_ids.size());
-  for (TaskId& id : schedule.order) {
-    for (TaskId& need : schedule.tasks[id].needs) need = new_ids[need];
-    id = new_ids[id] = tasks.add(std::move(schedule.tasks[id]));
-  }
-  schedule.tasks = std::move(tasks);
+  schedule.renumber();
 }
 
 }  // namespace podsim::compiler

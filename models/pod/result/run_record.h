@@ -15,14 +15,22 @@ namespace podsim {
 
 using MemoryByContent = std::array<std::int64_t, Op::Content_ARRAYSIZE>;
 
+// The most that one device holds.
+struct MemoryUse {
+  std::int64_t hbm_peak = 0;
+  std::int64_t least_peak = 0;  // The ends of its 80% interval.
+  std::int64_t most_peak = 0;
+  MemoryByContent at_peak{};
+  std::vector<std::pair<OpId, std::int64_t>> large_buffers;  // At the peak, with their bytes.
+  std::int64_t host_peak = 0;
+};
+
 // What came of a run.
 struct RunRecord {
   struct Device {
     std::array<Duration, kTimeCategories> time_in{};
     Duration end{};  // Of its last op.
-    std::int64_t hbm_peak = 0;
-    MemoryByContent at_peak{};
-    std::int64_t host_peak = 0;
+    MemoryUse memory;
   };
   // An op worked for this long, in all, at these loads.
   struct Traffic {

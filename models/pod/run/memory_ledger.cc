@@ -12,6 +12,20 @@ namespace podsim {
 namespace {
 
 constexpr int kMostBuffers = 20'000'000;
+constexpr std::int64_t kSmallestShareListed = 500;  // One part in so many of the peak.
+
+// What real runs hold of each certainty of buffer, over what is predicted: the ends of an 80% interval. The method is
+// in docs/accuracy.md.
+constexpr std::array<double, Op::Certainty_ARRAYSIZE> kLeastHeld = {1, 0.85, 0.85};
+constexpr std::array<double, Op::Certainty_ARRAYSIZE> kMostHeld = {1, 1.15, 2.6};
+
+std::int64_t weighted(const std::array<std::int64_t, Op::Certainty_ARRAYSIZE>& held,
+                      const std::array<double, Op::Certainty_ARRAYSIZE>& weights) {
+  std::int64_t bytes = held[Op::EXACT];
+  for (const int kind : {Op::TEMPORARY, Op::WORKING})
+    bytes += static_cast<std::int64_t>(weights[kind] * static_cast<double>(held[kind]));
+  return bytes;
+}
 
 }  // namespace
 
@@ -46,14 +60,19 @@ void MemoryLedger::allocate(HbmBufferId id, Duration now) {
     throw InputError(program_.field_of(buffer.op), "a device's memory passes the limit of 1 EiB",
                      "free what a repeat allocates");
   }
+  MemoryUse& total = totals_[buffer.device].memory;
   if (op.spec->on_host()) {
-    totals_[buffer.device].host_peak = std::max(totals_[buffer.device].host_peak, held);
+    total.host_peak = std::max(total.host_peak, held);
     return;
   }
   device.by_content[op.spec->holds()] += op.bytes;
-  if (RunRecord::Device& total = totals_[buffer.device]; device.held > total.hbm_peak) {
+  device.by_certainty[op.spec->certainty()] += op.bytes;
+  total.least_peak = std::max(total.least_peak, weighted(device.by_certainty, kLeastHeld));
+  total.most_peak = std::max(total.most_peak, weighted(device.by_certainty, kMostHeld));
+  if (device.held > total.hbm_peak) {
     total.hbm_peak = device.held;
     total.at_peak = device.by_content;
+    total.large_buffers.clear();
     device.peak_number = buffer.number;
   }
   if (observer_ != nullptr) observer_->set_memory(now, buffer.device, device.held);
@@ -82,6 +101,7 @@ void MemoryLedger::free(HbmBufferId id, Duration now) {
   } else {
     device.held -= op.bytes;
     device.by_content[op.spec->holds()] -= op.bytes;
+    device.by_certainty[op.spec->certainty()] -= op.bytes;
     check_invariant(device.held >= 0, "a device frees no more than it holds");
     if (observer_ != nullptr) observer_->set_memory(now, buffer.device, device.held);
   }
@@ -97,10 +117,14 @@ void MemoryLedger::close(Duration now) {
 }
 
 void MemoryLedger::report(const Buffer& buffer, Duration now) {
-  if (observer_ == nullptr || program_.ops[buffer.op].spec->on_host()) return;
-  const std::int64_t peak = devices_[buffer.device].peak_number;
-  observer_->add_buffer(
-      {buffer.device, buffer.op, program_.ops[buffer.op].bytes, buffer.start, now, buffer.number <= peak ? peak : 0});
+  const ResolvedOp& op = program_.ops[buffer.op];
+  if (op.spec->on_host()) return;
+  const std::int64_t last = devices_[buffer.device].peak_number;
+  const std::int64_t peak = buffer.number <= last ? last : 0;
+  MemoryUse& total = totals_[buffer.device].memory;
+  if (peak > 0 && op.bytes > total.hbm_peak / kSmallestShareListed)
+    total.large_buffers.emplace_back(buffer.op, op.bytes);
+  if (observer_ != nullptr) observer_->add_buffer({buffer.device, buffer.op, op.bytes, buffer.start, now, peak});
 }
 
 }  // namespace podsim

@@ -26,7 +26,7 @@ class MemoryLedger {
   std::optional<HbmBufferId> claim(DeviceClassId device, OpId free);
   void free(HbmBufferId id, Duration now);
 
-  // Tells the observer of the buffers that were never freed.
+  // Reports the buffers that were never freed.
   void close(Duration now);
 
  private:
@@ -45,6 +45,7 @@ class MemoryLedger {
     std::int64_t held = 0;
     std::int64_t held_on_host = 0;
     MemoryByContent by_content{};
+    std::array<std::int64_t, Op::Certainty_ARRAYSIZE> by_certainty{};
     std::int64_t allocations = 0;
     std::int64_t peak_number = 0;
     IdVector<NameId, Name> names;  // Empty until the device reserves a named buffer.

@@ -1,9 +1,15 @@
 #include "models/workloads/autodiff/graph_writer.h"
 
 #include <utility>
+
+#include "models/chips/data_type.h"
 #include "models/program/ops.h"
 
 namespace podsim::autodiff {
+
+compiler::Shape array_of(DataType type, std::vector<double> dimensions) {
+  return {.dimensions = std::move(dimensions), .width = bytes_per_element(type), .type = DataType_Name(type)};
+}
 
 Node collective_node(Collective::Kind kind, double bytes, const Group& group, NodeId input) {
   const bool sums = kind == Collective::ALL_REDUCE || kind == Collective::REDUCE_SCATTER;

@@ -4,6 +4,8 @@
 
 namespace podsim::autodiff {
 
+compiler::Shape array_of(DataType type, std::vector<double> dimensions);
+
 // An asynchronous collective of this size, without a shape or a description.
 Node collective_node(Collective::Kind kind, double bytes, const Group& group, NodeId input);
 

@@ -130,7 +130,7 @@ class Partitioner {
     Op op = node.action ? *node.action : matmul_of(entry, split);
     const auto set_types = [&](auto& product) {
       const DataType stored = tape_[entry.node.inputs[1]].type;
-      if (entry.precision != tape_.type()) product.set_out_dtype(tape_.type());
+      if (entry.precision != entry.type) product.set_out_dtype(entry.type);
       if (bytes_per_element(stored) < bytes_per_element(entry.precision)) product.set_rhs_dtype(stored);
     };
     if (op.has_matmul()) set_types(*op.mutable_matmul());
@@ -157,11 +157,12 @@ class Partitioner {
     const double usual = bytes_per_element(tape_.type());
     const double width = bytes_per_element(product.precision);
     const bool quantises = width < usual && (tape_.trains() || wide.holds != Op::WEIGHTS);
-    if (wide.shape.width <= (quantises ? width : usual)) return operand;
+    const DataType type = quantises || width > usual ? product.precision : tape_.type();
+    if (wide.shape.width <= bytes_per_element(type)) return operand;
     if (const auto known = narrowed_.find({operand, width}); known != narrowed_.end()) return known->second;
     const std::string& name = product.node.description->name;
     Node narrow{.inputs = {operand},
-                .shape = {wide.shape.dimensions, quantises ? width : usual},
+                .shape = array_of(type, wide.shape.dimensions),
                 .holds = wide.holds,
                 .work = {.vector_ops = (quantises ? 5 : 1) * wide.count()},
                 .is_stored = quantises,
@@ -169,7 +170,7 @@ class Partitioner {
     if (quantises) {
       narrow.inputs.push_back(add({.kind = Kind::kReduce,
                                    .inputs = {operand},
-                                   .shape = {{}, usual},
+                                   .shape = array_of(tape_.type(), {}),
                                    .holds = Op::ACTIVATIONS,
                                    .work = {.vector_ops = 3 * wide.count()},
                                    .description = described_as(name + " scales")}));
@@ -237,7 +238,7 @@ class Partitioner {
   }
 
   compiler::Shape local_shape(const Tape::Entry& entry, const Sharding& sharding) const {
-    compiler::Shape shape{.width = bytes_per_element(entry.type)};
+    compiler::Shape shape = array_of(entry.type, {});
     for (const Dim& dim : mesh_.local(entry.shape, sharding)) shape.dimensions.push_back(dim.size);
     return shape;
   }

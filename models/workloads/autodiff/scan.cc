@@ -1,7 +1,5 @@
 #include "models/workloads/autodiff/scan.h"
 
-#include "models/chips/data_type.h"
-
 namespace podsim::autodiff {
 namespace {
 
@@ -61,7 +59,7 @@ Node Scan::gradient_stack(Tensor of) const {
   Node stack = stack_of(tape_[of].node, options_.shares_weights ? 1 : static_cast<double>(count_), ", gradients");
   stack.kind = Kind::kLight;
   stack.holds = Op::GRADIENTS;
-  stack.shape.width = bytes_per_element(options_.gradients);
+  stack.shape = array_of(options_.gradients, stack.shape.dimensions);
   return stack;
 }
 
@@ -170,7 +168,6 @@ NodeId Scan::after_gate(NodeId value) {
   return gate_ ? writer_.add_like(writer_[value], Kind::kLight, {value, *gate_}) : value;
 }
 
-// Inputs are copied when they are first needed, so that the backward pass recomputes as late as it can.
 NodeId Scan::copy(Tensor tensor, Copies& copies, bool is_backward) {
   if (const auto known = copies[tensor]) return *known;
   if (const auto argument = arguments_[tensor]) return *(copies[tensor] = after_gate(*argument));
@@ -238,8 +235,9 @@ void Scan::defer_forward(std::optional<NodeId> input) {
   run_forward(input, false);
 }
 
+// As in JAX, all that is recomputed comes first.
 void Scan::copy_backward(const std::vector<bool>& is_wanted, Copies& copies) {
-  for (Tensor tensor = tape_.forward_end; tensor < tape_.end(); ++tensor) {
+  for (Tensor tensor; tensor < tape_.end(); ++tensor) {
     if (is_wanted[tensor]) copy(tensor, copies, true);
   }
 }
@@ -278,7 +276,7 @@ void Scan::store_gradients(Sum sum, Copies& copies) {
 std::optional<NodeId> Scan::backward(std::optional<NodeId> gradient, Sum sum) {
   const bool lags = options_.lag > 0;
   if (options_.accumulation != Accumulation::kPipeline && !options_.is_unrolled) add_gradient_stacks(gradients_);
-  if (options_.is_unrolled && gradient)
+  if (options_.is_unrolled && gradient && !tape_.saves_all)
     gate_ = writer_.add({.kind = Kind::kBarrier, .inputs = {*gradient}, .description = described_as("checkpoint")});
   const auto body = [&](Copies& copies) {
     copy_backward(leads_to_input(), copies);

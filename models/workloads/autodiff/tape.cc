@@ -23,6 +23,7 @@ Tape::Entry Tape::make(Form form, Kind kind, std::vector<Tensor> inputs, Dims sh
 Tensor Tape::add(const std::string& name, Entry entry, Rule rule) {
   entry.node.description = described_as(name);
   if (trains_) entry.rule = std::move(rule);
+  entry.gradient_type = type_;
   return entries_.add(std::move(entry));
 }
 
@@ -46,6 +47,7 @@ void Tape::finish(Tensor output) {
   add_gradient(output, add(name_ + " output gradient", make(Form::kAsGiven, Kind::kCarry, {}, shape(output))));
   for (int index = forward_end_ - 1; index >= 0; --index) {
     const Rule rule = std::move(entries_[Tensor(index)].rule);
+    type_ = entries_[Tensor(index)].gradient_type;
     if (const auto gradient = entries_[Tensor(index)].gradient; gradient && rule) rule(*this, *gradient);
   }
 }

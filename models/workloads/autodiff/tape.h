@@ -60,6 +60,7 @@ class Tape {
     Sharding manual;            // At the edge of a manual region, how the array is split within it,
     AxisSet unreduced = 0;      // and the axes over which it is still to be summed.
     Rule rule;
+    DataType gradient_type = BF16;
   };
 
   // The input is saved, unless it is offloaded. The mesh must outlive the tape.
@@ -69,6 +70,9 @@ class Tape {
   const Mesh& mesh() const { return mesh_; }
   DataType type() const { return type_; }
   bool trains() const { return trains_; }
+
+  // The ops that follow have results of this type, and so do their gradients.
+  void compute_in(DataType type) { type_ = type; }
 
   // An entry for activations, to be completed and added.
   Entry make(Form form, Kind kind, std::vector<Tensor> inputs, Dims shape) const;

@@ -189,7 +189,7 @@ Program lower_diffusion_transformer(const DiffusionWorkload& work, const Placeme
   const DiffusionModel& model = find_diffusion_model(work.model());
   const TransformerStep step = denoising_step(model, work, placement, pod, notices);
   Program program = step.trains() ? train(model, step, pod) : generate(model, work, step, pod, notices);
-  compiler::warn_near_the_limit(program, pod.device, notices);
+
   Yield& yield = *program.mutable_yield();
   yield.set_parameters(count_parameters(model));
   yield.set_images(static_cast<double>(images_of(work, pod.fabric)));

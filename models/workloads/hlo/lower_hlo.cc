@@ -62,10 +62,10 @@ Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const 
   hlo::infer_contents(graph);
   const double flops = hlo::count_model_flops(graph, device);
   const auto mesh = groups.infer_mesh(graph, fabric.devices_per_slice());
-  const bool is_compiled = graph.is_compiled;
+
   graph.nodes.shrink_to_fit();  // The compiler can use the room.
   Program program = compiler::compile(std::move(graph), device, options);
-  if (!is_compiled) compiler::warn_near_the_limit(program, device, notices);
+
   if (flops > 0) program.mutable_yield()->set_model_flops(flops * fabric.devices());
   for (GroupSet& set : group_sets) *program.add_group_sets() = std::move(set);
   if (mesh) program.set_mesh(*mesh);

@@ -202,7 +202,7 @@ void write_update(std::deque<autodiff::Scan>& scans, double weights, DataType ty
 
 }  // namespace
 
-Program lower_network(const NetworkWorkload& workload, const Pod& pod, Notices& notices) {
+Program lower_network(const NetworkWorkload& workload, const Pod& pod) {
   const int devices = pod.fabric.devices();
   const bool trains = workload.phase() == NetworkWorkload::TRAIN;
   if (trains) check_can_train(pod.device.chip(), "phase");
@@ -237,7 +237,7 @@ Program lower_network(const NetworkWorkload& workload, const Pod& pod, Notices& 
   }
   yield.set_examples(batch * devices);
   Program program = compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack));
-  compiler::warn_near_the_limit(program, pod.device, notices);
+
   *program.mutable_yield() = yield;
   return program;
 }

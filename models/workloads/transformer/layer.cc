@@ -81,7 +81,8 @@ Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> ki
   Tensor stream = autodiff::Tape::input();
   for (const LayerKind& kind : kinds) stream = LayerWriter(builder, kind, stream).write();
   Layer layer = builder.finish_layer(stream);
-  if (kinds.front().predicts_next && step.trains()) layer.tape.save_all();  // It runs outside the scan and its remat.
+  layer.is_outside_scan = kinds.front().predicts_next;
+  if (layer.is_outside_scan && step.trains()) layer.tape.save_all();  // Remat covers only the scan.
   return layer;
 }
 

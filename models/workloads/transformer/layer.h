@@ -33,6 +33,7 @@ struct Layer {
   double untrained_flops = 0;  // The same, of work that has no backward pass.
   double cache_bytes = 0;      // For each sequence.
   bool is_vocabulary = false;
+  bool is_outside_scan = false;
   bool is_head = false;  // All of its run use the same weights.
   std::vector<Matrices> matrices;
   std::vector<SequenceKernel> sequence_kernels;

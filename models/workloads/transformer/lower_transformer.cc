@@ -100,7 +100,7 @@ Program lower_transformer(const TransformerStep& step, const Pod& pod, Notices& 
   }
   for (int index = 0; index < step.stages(); ++index) {
     Program own = compile_stage(step, index, pod);
-    compiler::warn_near_the_limit(own, pod.device, notices);
+
     if (step.stages() == 1) {
       program.mutable_ops()->Swap(own.mutable_ops());
       continue;

@@ -100,16 +100,17 @@ void PipelineStage::add_run(const LayerRun& run, int chunk) {
   const TransformerWorkload& work = step_.work;
   const bool is_piped = step_.stages() > 1;
   const bool is_tiled = layer.is_head && count > 1;
-  const Scan::Options options{.accumulation = work.microbatches() == 1 ? Scan::Accumulation::kNone
-                                              : is_piped               ? Scan::Accumulation::kPipeline
-                                                                       : Scan::Accumulation::kApart,
-                              .gradients = gradient_type(work),
-                              .in_flight = schedule_.in_flight(),
-                              // Putting off the head's gradient would hold the logits of several microbatches.
-                              .lag = layer.is_vocabulary || work.microbatches() == 1 ? 0 : schedule_.lag(),
-                              .shares_weights = layer.is_head,
-                              .is_unrolled = (layer.is_vocabulary || !work.scan_layers()) && !is_piped && !is_tiled,
-                              .scatters = work.shard_optimizer()};
+  const Scan::Options options{
+      .accumulation = work.microbatches() == 1 ? Scan::Accumulation::kNone
+                      : is_piped               ? Scan::Accumulation::kPipeline
+                                               : Scan::Accumulation::kApart,
+      .gradients = gradient_type(work),
+      .in_flight = schedule_.in_flight(),
+      // Putting off the head's gradient would hold the logits of several microbatches.
+      .lag = layer.is_vocabulary || work.microbatches() == 1 ? 0 : schedule_.lag(),
+      .shares_weights = layer.is_head,
+      .is_unrolled = (layer.is_vocabulary || layer.is_outside_scan || !work.scan_layers()) && !is_piped && !is_tiled,
+      .scatters = work.shard_optimizer()};
   const int scans = options.is_unrolled ? count : 1;
   if (scans > kMostUnrolledLayers)
     throw InputError("scan_layers", fmt::format("at most {} equal layers can be unrolled", kMostUnrolledLayers),

@@ -162,6 +162,16 @@ const Document& maxtext_facts(std::string_view part) {
   return *all.find(part);
 }
 
+const Document& maxtext_release(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Document& release : maxtext_facts("releases").items) {
+    if (name.empty() || release.key == name) return release;
+    names.push_back(release.key);
+  }
+  throw InputError("", fmt::format("podsim does not know the release {}", in_quotes(name)),
+                   "give the nearest of " + join(names));
+}
+
 Architecture read_maxtext_model(ConfigKeys& keys) {
   const Document& block = decoder_block_of(keys);
   const std::string attention = keys.word("attention_type");

@@ -11,6 +11,9 @@ namespace podsim {
 // One part of what podsim knows of MaxText's keys.
 const Document& maxtext_facts(std::string_view part);
 
+// What differs between MaxText's releases. Without a name, it is the one that the built-in steps were compared with.
+const Document& maxtext_release(const std::string& name);
+
 // The keys must have MaxText's defaults behind them.
 Architecture read_maxtext_model(ConfigKeys& keys);
 

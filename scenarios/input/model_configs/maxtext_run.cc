@@ -24,8 +24,10 @@ class RunReader {
  public:
   RunReader(InputFiles& files, Notices& notices) : files_(files), notices_(notices) {}
 
-  MaxTextRun read(const std::string& path, const Document& settings) {
-    if (!path.empty()) within("path", [&] { add_file(path, 0); });
+  MaxTextRun read(const MaxTextWorkload& workload, const Document& settings) {
+    release_ = within("release", [&] { return &maxtext_release(workload.release()); });
+    knows_release_ = !workload.release().empty();
+    if (!workload.path().empty()) within("path", [&] { add_file(workload.path(), 0); });
     keys_.add(settings);
     keys_.add_defaults(maxtext_facts("defaults"));
     read_model(settings);
@@ -223,7 +225,7 @@ class RunReader {
     if (const int tiles = keys_.count("num_vocab_tiling").value_or(1); tiles != 1)
       put("logit_tiles", tiles, "num_vocab_tiling");
     if (!keys_.flag("scan_layers") && pipelined == 1) put("scan_layers", false, "scan_layers");
-    const Document* together = maxtext_facts("remat_layers").find(keys_.word("decoder_block"));
+    const Document* together = release_->find("remat_layers")->find(keys_.word("decoder_block"));
     shares_checkpoints_ = together != nullptr && keys_.flag("scan_layers") && pipelined == 1;
     if (shares_checkpoints_) put("remat_layers", together->text, "decoder_block");
     if (keys_.word("shard_mode") == "explicit" && accumulated > 1) put("sum_gradients_once", true, "shard_mode");
@@ -243,10 +245,14 @@ class RunReader {
   void read_remat() {
     const Document& policy = choose("remat_policy", maxtext_facts("remat_policies"));
     run_.chose_remat = keys_.is_given("remat_policy");
-    if (policy.key == "none")
-      notices_.warn("remat_none_by_release",
-                    "MaxText before 0.2.7 runs `remat_policy: none` as `full`; for such a release, give `full`");
     for (const Document& field : policy.items) fields_.set(field.key, field);
+    if (policy.key == "none") {
+      put("remat", release_->find("remat_of_none")->text, "remat_policy");
+      if (!knows_release_)
+        notices_.warn("remat_none_by_release",
+                      "MaxText up to 0.2.5 runs `remat_policy: none` as `full`, and that is "
+                      "predicted. 0.2.7 saves every activation, and needs far more HBM; give your `release`");
+    }
     std::map<std::string, std::string> places;  // By podsim's name of each tensor.
     for (const Document& tensor : maxtext_facts("tensors").items) {
       for (const std::string_view key : split(tensor.text, ' ')) {
@@ -284,6 +290,7 @@ class RunReader {
     put("kernels.fused_backward", keys_.flag("sa_use_fused_bwd_kernel"), "sa_use_fused_bwd_kernel");
     put("kernels.static_grid", !keys_.flag("use_tokamax_splash"), "use_tokamax_splash");
     put("kernels.one_hot_embedding", keys_.flag("use_iota_embed"), "use_iota_embed");
+    if (keys_.flag("use_tokamax_gdn")) put("kernels.delta_net_kernel", true, "use_tokamax_gdn");
   }
 
   void read_experts() {
@@ -337,6 +344,8 @@ class RunReader {
 
   InputFiles& files_;
   Notices& notices_;
+  const Document* release_ = nullptr;
+  bool knows_release_ = false;
   ConfigKeys keys_;
   std::filesystem::path folder_;  // Of the config at the start of the chain.
   Document fields_{.kind = Document::Kind::kMap};
@@ -352,8 +361,9 @@ class RunReader {
 
 }  // namespace
 
-MaxTextRun read_maxtext_run(const std::string& path, const Document& settings, InputFiles& files, Notices& notices) {
-  return RunReader(files, notices).read(path, settings);
+MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, InputFiles& files,
+                            Notices& notices) {
+  return RunReader(files, notices).read(workload, settings);
 }
 
 bool is_used_maxtext_key(std::string_view key) {

@@ -21,9 +21,10 @@ struct MaxTextRun {
   std::vector<std::pair<std::string, Document>> origins;  // Fields of the scenario, and the keys that gave them.
 };
 
-// As in MaxText, the model's file goes before the config at `path`, and `settings` go before both. Without a path, the
+// As in MaxText, the model's file goes before the workload's config, and `settings` go before both. Without a path, the
 // config is MaxText's base.yml.
-MaxTextRun read_maxtext_run(const std::string& path, const Document& settings, InputFiles& files, Notices& notices);
+MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, InputFiles& files,
+                            Notices& notices);
 
 // Whether podsim reads this key of MaxText's, for some model.
 bool is_used_maxtext_key(std::string_view key);

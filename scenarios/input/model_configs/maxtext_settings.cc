@@ -22,15 +22,17 @@ class SettingsWriter {
   }
 
   std::string write(const Architecture& model) {
+    const Document shape = maxtext_keys_of(model).value_or(Document());
+    if (const Document* block = shape.find("decoder_block")) block_ = block->text;
     put("base_config", "base.yml");
     write_model(model);
     write_meshes();
     write_batch(model.layers());
     write_types();
     write_remat();
-    check_remat_layers(model);
-
+    check_remat_layers();
     write_attention();
+    if (model.has_delta_net() && kernels_.delta_net_kernel()) put("use_tokamax_gdn", true);
     if (model.experts() > 0) write_experts();
     return text_;
   }
@@ -72,16 +74,18 @@ class SettingsWriter {
 
   // Its two axes that take the rest by default are always written.
   void write_meshes() {
+    std::vector<int> places;  // In the scenario's mesh, of the axes within a slice.
     for (const Document& axis : maxtext_facts("axes").items) {
       const auto index = placement_.find_axis(axis.text);
       const MeshAxis own = index ? placement_.axes()[*index] : MeshAxis();
+      if (index && own.in_slice > 1) places.push_back(static_cast<int>(*index));
       if (own.in_slice > 1 || axis.key == "fsdp") put(fmt::format("ici_{}_parallelism", axis.key), own.in_slice);
       if (own.across_slices > 1 || axis.key == "data")
         put(fmt::format("dcn_{}_parallelism", axis.key), own.across_slices);
     }
     // JAX splits a physical axis only where it must, and otherwise refuses the mesh.
-    if (std::ranges::count_if(placement_.axes(), [](const MeshAxis& axis) { return axis.in_slice > 1; }) > 1)
-      put("allow_split_physical_axes", true);
+    if (places.size() > 1) put("allow_split_physical_axes", true);
+    lacks(!std::ranges::is_sorted(places), "another order of the mesh's axes than its own");
     if (work_.context_method() != TransformerWorkload::ALL_GATHER)
       put_word("context_parallel_strategy", "context_methods",
                TransformerWorkload::ContextMethod_Name(work_.context_method()), "context_method");
@@ -110,7 +114,11 @@ class SettingsWriter {
     put("max_target_length", work_.sequence());
     put("per_device_batch_size", batch / devices / (stages > 1 ? 1 : work_.microbatches()));
     if (stages == 1 && work_.microbatches() > 1) put("gradient_accumulation_steps", work_.microbatches());
-    if (stages == 1 && work_.sum_gradients_once()) put("shard_mode", "explicit");
+    if (stages == 1 && work_.sum_gradients_once()) {
+      const bool can = matches(block_, maxtext_facts("explicit_blocks").text);
+      if (can) put("shard_mode", "explicit");
+      lacks(!can, "`sum_gradients_once` with this model");
+    }
     if (!work_.scan_layers()) put("scan_layers", false);
     if (work_.logit_tiles() > 1) put("num_vocab_tiling", work_.logit_tiles());
     if (stages > 1) {
@@ -146,6 +154,10 @@ class SettingsWriter {
 
   void write_remat() {
     put("remat_policy", lower_case(TransformerWorkload::Remat_Name(work_.remat())));
+    if (work_.remat() == TransformerWorkload::NONE)
+      notices_.warn("remat_none_by_release",
+                    "launch this with MaxText 0.2.7 or later, since earlier releases run "
+                    "`remat_policy: none` as `full`");
     std::map<std::string_view, const char*> places;
     for (const auto& [tensors, place] : {std::pair(&work_.keep(), "device"), {&work_.offload(), "offload"}}) {
       for (const int tensor : *tensors) {
@@ -165,10 +177,8 @@ class SettingsWriter {
     for (const auto& [key, place] : places) put(key, place);
   }
 
-  void check_remat_layers(const Architecture& model) {
-    const Document shape = maxtext_keys_of(model).value_or(Document());
-    const Document* block = shape.find("decoder_block");
-    const Document* together = block != nullptr ? maxtext_facts("remat_layers").find(block->text) : nullptr;
+  void check_remat_layers() {
+    const Document* together = maxtext_release("").find("remat_layers")->find(block_);
     const int layers = together != nullptr ? count_of(*together) : 1;
     if (work_.scan_layers() && placement_.axis_size("stage") == 1 && layers != work_.remat_layers())
       notices_.warn("not_in_maxtext",
@@ -226,6 +236,7 @@ class SettingsWriter {
   const Placement& placement_;
   Notices& notices_;
   Stack::Training kernels_;
+  std::string block_;  // The model's `decoder_block`.
   std::string text_;
 };
 

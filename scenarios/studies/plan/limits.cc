@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/summary/memory.h"
 #include "analysis/summary/summary_text.h"
 #include "engine/base/quantity.h"
 
@@ -14,7 +15,8 @@ namespace {
 // To three digits, so that a limit which is raised to the printed figure does hold.
 double rounded_up(double value) { return value * 1.005; }
 
-void add_memory_violation(const Summary& summary, const char* at_least, double margin, std::vector<Violation>& all) {
+void add_memory_violation(const Summary& summary, const char* at_least, double margin, bool allows_marginal,
+                          std::vector<Violation>& all) {
   const auto peak = static_cast<double>(summary.hbm_peak_bytes());
   const auto capacity = static_cast<double>(summary.hbm_capacity_bytes());
   const double ratio = peak / (capacity * (1 - margin));
@@ -34,6 +36,11 @@ void add_memory_violation(const Summary& summary, const char* at_least, double m
     all.push_back({Violation::kMargin, ratio,
                    fmt::format("leaves {} of HBM free, under hbm_margin", format_percent(1 - peak / capacity)),
                    fmt::format("lower hbm_margin to {:g}", std::floor(1000 * (1 - peak / capacity)) / 1000)});
+  } else if (summary.fit() == kMarginal && !allows_marginal) {
+    const auto most = static_cast<double>(summary.hbm_peak_range_bytes(1));
+    all.push_back({Violation::kMarginal, most / capacity,
+                   fmt::format("is marginal: it may need {} more HBM", format_bytes(most - capacity)),
+                   "give `marginal: true`, and compile the winner ahead of time to be sure that it fits"});
   }
 }
 
@@ -63,7 +70,8 @@ std::vector<Violation> violations_of(const Summary& summary, bool is_bound, cons
                                      const Workload& workload) {
   const char* at_least = is_bound ? "at least " : "";
   std::vector<Violation> all;
-  add_memory_violation(summary, at_least, workload.has_serving() || is_bound ? 0 : request.hbm_margin(), all);
+  add_memory_violation(summary, at_least, workload.has_serving() || is_bound ? 0 : request.hbm_margin(),
+                       request.has_marginal() ? request.marginal() : request.has_hbm_margin(), all);
   const auto limit = [&](Violation::Kind kind, const char* field, double allowed, const char* verb, double needed,
                          auto format) {
     if (allowed == 0 || needed <= allowed) return;

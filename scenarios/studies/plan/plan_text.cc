@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/summary/memory.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
@@ -28,7 +29,8 @@ std::vector<std::pair<const char*, std::string>> figures_of(const PlanReport::Ca
       figures.end(),
       {{"cost", format_usd(budget_use(summary))},
        {"energy", format_metric(summary.has_total_energy_j() ? summary.total_energy_j() : summary.energy_j(), "J")},
-       {"peak HBM", format_bytes(static_cast<double>(summary.hbm_peak_bytes()))}});
+       {"peak HBM", format_bytes(static_cast<double>(summary.hbm_peak_bytes())) +
+                        (summary.fit() == kMarginal ? " (marginal)" : "")}});
   return figures;
 }
 
@@ -58,6 +60,9 @@ std::string format_plan(const PlanReport& report) {
   std::vector<std::vector<std::string>> misses;
   for (const PlanReport::Miss& miss : report.near_misses()) misses.push_back({miss.choices(), miss.why()});
   if (!misses.empty()) text += "\nNear misses\n" + format_table(misses, "", 2);
+  if (report.marginal() > 0)
+    text += fmt::format("\nLeft out as marginal: {}. To rank such choices too, give `marginal: true`.\n",
+                        format_count(report.marginal(), "choice"));
   const std::string ending = report.has_stopped()
                                  ? fmt::format("The search is not complete, since {}.", report.stopped())
                              : report.is_exact() ? "Bounds ruled out the rest."

@@ -54,7 +54,7 @@ double Trial::excess() const {
   return product;
 }
 
-bool Trial::lacks_memory() const { return !violations.empty() && violations.front().kind <= Violation::kMargin; }
+bool Trial::lacks_memory() const { return !violations.empty() && violations.front().kind <= Violation::kMarginal; }
 
 Trial Ranking::judged(const Choice& choice, Summary summary, bool is_bound) const {
   const PlannedSystem& system = space_.system_of(choice);
@@ -179,6 +179,9 @@ PlanReport Ranking::report(bool finds_headroom, int threads) const {
                [&](int i) { *report.mutable_candidates(i) = candidate(*best_[i], finds_headroom); });
   put_lasting_first(report);
   for (const Trial* trial : frontier_) *report.add_frontier() = candidate(*trial, false);
+  report.set_marginal(static_cast<int>(std::ranges::count_if(trials_, [](const Trial& trial) {
+    return trial.violations.size() == 1 && trial.violations.front().kind == Violation::kMarginal;
+  })));
   add_misses(report);
   if (best_.empty()) add_advice(report);
   return report;

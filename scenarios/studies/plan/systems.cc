@@ -156,7 +156,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
   healthy.mutable_layout()->clear_faults();
   InputFiles files = base.input_files();
   Notices unheard;
-  const Stack stack = choose_stack(base.values(), files);
+  const Stack stack = choose_stack(base.values(), files, unheard);
   system.pod = within("system", [&] { return build_pod(healthy, files, unheard, stack); });
   const Fabric& fabric = system.pod->fabric;
   if (const auto price = chip_price(system.pod->device.chip(), chosen.billing().pricing(), unheard))

@@ -119,8 +119,12 @@ void ResultsTable::add_summary(const Summary& summary, int point) {
   for (const auto* field : fields) {
     const std::string name(field->name());
     if (name.find("_range") == std::string::npos || reflection.FieldSize(summary, field) != 2) continue;
-    column(replace_all(name, "_range", "_low"), true).numbers[point] = reflection.GetRepeatedDouble(summary, field, 0);
-    column(replace_all(name, "_range", "_high"), true).numbers[point] = reflection.GetRepeatedDouble(summary, field, 1);
+    for (const int end : {0, 1}) {
+      column(replace_all(name, "_range", end == 0 ? "_low" : "_high"), true).numbers[point] =
+          field->cpp_type() == google::protobuf::FieldDescriptor::CPPTYPE_DOUBLE
+              ? reflection.GetRepeatedDouble(summary, field, end)
+              : static_cast<double>(reflection.GetRepeatedInt64(summary, field, end));
+    }
   }
 }
 

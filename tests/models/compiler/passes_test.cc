@@ -1,71 +1,15 @@
 #include <numeric>
 
 #include "engine/base/random.h"
-#include "models/chips/catalog.h"
-#include "models/compiler/compile.h"
 #include "models/compiler/passes/passes.h"
-#include "models/program/ops.h"
-#include "models/workloads/autodiff/graph_writer.h"
+#include "tests/models/compiler/nodes.h"
 #include "tests/support/scenario_runs.h"
 
 namespace podsim::test {
 namespace {
 
-using compiler::Graph;
-using compiler::Kind;
-using compiler::Node;
-using compiler::NodeId;
-using compiler::Operation;
 using testing::ElementsAre;
 using testing::IsEmpty;
-
-constexpr double kMebibyte = 1 << 20;
-
-// Writes a few nodes of bf16, which are named by their kind unless they are given a name.
-class Nodes : public autodiff::GraphWriter {
- public:
-  NodeId array(double bytes, Op::Content holds = Op::ACTIVATIONS) {
-    return named("array", {.kind = Kind::kArgument, .holds = holds}, bytes);
-  }
-
-  NodeId collective(Collective::Kind kind, NodeId x, const std::string& axis = "x", int ways = 4) {
-    const double bytes = (*this)[x].bytes();
-    const double whole = kind == Collective::ALL_GATHER ? ways * bytes : bytes;
-    Node node = autodiff::collective_node(kind, whole, {{axis}, ways}, x);
-    node.holds = (*this)[x].holds;
-    return named("collective", node, kind == Collective::REDUCE_SCATTER ? bytes / ways : whole);
-  }
-
-  NodeId plus(NodeId a, NodeId b) {
-    return named("plus", {.operation = Operation::kAdd, .inputs = {a, b}}, (*this)[a].bytes());
-  }
-
-  NodeId kernel(const std::string& name, std::vector<NodeId> inputs, double bytes) {
-    return named(name, {.kind = Kind::kOpaque, .inputs = std::move(inputs)}, bytes);
-  }
-
-  NodeId project(const std::string& name, NodeId x, double bytes) {
-    constexpr double kSide = 8192;
-    const Op op = ops::matmul("", {(*this)[x].count() / kSide, kSide, kSide}, BF16);
-    const NodeId weights = array(2 * kSide * kSide, Op::WEIGHTS);
-    return named(name,
-                 {.kind = Kind::kMatmul,
-                  .inputs = {x, weights},
-                  .holds = Op::ACTIVATIONS,
-                  .action = std::make_shared<const Op>(op)},
-                 bytes);
-  }
-
-  NodeId named(const std::string& name, Node node, double bytes) {
-    node.shape = {{bytes / 2}, 2};
-    node.description = autodiff::described_as(name);
-    return add(std::move(node));
-  }
-
-  Program compile(const compiler::Options& options = {}) {
-    return compiler::compile(take_graph(), DeviceModel(find_chip("v5p"), true), options);
-  }
-};
 
 std::vector<double> collective_sizes(const Graph& graph) {
   std::vector<double> sizes;
@@ -79,16 +23,6 @@ std::vector<double> sizes_after(void (*pass)(Graph&), Nodes& nodes) {
   Graph graph = nodes.take_graph();
   pass(graph);
   return collective_sizes(graph);
-}
-
-// Of the ops that take time.
-template <typename Ops>
-std::vector<std::string> names_of(const Ops& ops) {
-  std::vector<std::string> names;
-  for (const Op& op : ops) {
-    if (!op.has_allocate() && !op.has_free() && !op.name().empty()) names.push_back(op.name());
-  }
-  return names;
 }
 
 TEST(NarrowGathers, CastsTheShardsUnlessTheWideArrayIsReadToo) {
@@ -208,6 +142,19 @@ TEST(ScheduleForMemory, ArraysOnTheHostAreLoadedAsTheyAreNeeded) {
   EXPECT_THAT(static_cast<double>(compiler::peak_bytes(nodes.compile())), Between(kBytes, 2.01 * kBytes));
 }
 
+TEST(MergeEqualCollectives, CastsToTwoTypesOfOneWidthAreNotEqual) {
+  for (const DataType other : {BF16, F16}) {
+    Nodes nodes;
+    const NodeId x = nodes.add({.kind = Kind::kArgument, .shape = autodiff::array_of(F32, {50})});
+    for (const DataType type : {BF16, other}) {
+      nodes.collective(
+          Collective::ALL_GATHER,
+          nodes.add({.operation = Operation::kCast, .inputs = {x}, .shape = autodiff::array_of(type, {50})}));
+    }
+    EXPECT_EQ(sizes_after(compiler::merge_equal_collectives, nodes).size(), other == BF16 ? 1 : 2);
+  }
+}
+
 TEST(HideLatency, AGatherStartsBeforeTheWorkThatDoesNotNeedIt) {
   Nodes nodes;
   const NodeId x = nodes.kernel("first", {nodes.array(2)}, 2);
@@ -263,19 +210,46 @@ TEST(Preload, WeightsLoadWhileALoopWaitsForItsSum) {
   }
 }
 
-TEST(LateWaits, TheFirstReaderWaitsForAShareOfATransfer) {
-  const auto shares = [](double unhidden_share) {
+TEST(HideLatency, AGatherStartsNoEarlierThanItsTimeAsks) {
+  Nodes nodes;
+  NodeId x = nodes.array(256 * kMebibyte);
+  for (const char* name : {"first", "second"}) x = nodes.project(name, x, 256 * kMebibyte);
+  nodes.kernel("reader", {x, nodes.collective(Collective::ALL_GATHER, nodes.array(100))}, 2);
+  EXPECT_THAT(names_of(nodes.compile().ops()), ElementsAre("first", "collective", "second", "reader"));
+}
+
+TEST(DriveGathers, TheCoreDoesTheFirstRoundUnlessSparseCoresDo) {
+  const auto shares = [](int ways, bool has_sparse_cores) {
     Nodes nodes;
-    nodes.kernel("reader", {nodes.collective(Collective::ALL_GATHER, nodes.array(100))}, 2);
+    nodes.kernel("reader", {nodes.collective(Collective::ALL_GATHER, nodes.array(100), "x", ways)}, 2);
     std::vector<double> found;
-    const Program program = nodes.compile({.unhidden_share = unhidden_share});
+    const Program program = nodes.compile({.overlap_reductions = has_sparse_cores});
     for (const Op& op : program.ops()) {
       if (op.has_wait_share()) found.push_back(op.wait_share());
     }
     return found;
   };
-  EXPECT_THAT(shares(0), IsEmpty());
-  EXPECT_THAT(shares(0.25), ElementsAre(0.25));
+  EXPECT_THAT(shares(4, true), IsEmpty());
+  EXPECT_THAT(shares(4, false), ElementsAre(0.5));
+  EXPECT_THAT(shares(16, false), ElementsAre(0.125));
+}
+
+TEST(DriveGathers, APallasKernelWaitsForTheGatherUnderWay) {
+  for (const bool has_sparse_cores : {false, true}) {
+    Nodes nodes;
+    Op experts;
+    experts.set_name("experts");
+    GroupedMatmul& matmul = *experts.mutable_grouped_matmul();
+    matmul.set_rows(1024);
+    matmul.set_groups(8);
+    matmul.set_k(128);
+    matmul.set_n(128);
+    const NodeId x = nodes.add_op(experts, {nodes.array(2)}, 2);
+    nodes.kernel("reader", {x, nodes.collective(Collective::ALL_GATHER, nodes.array(kMebibyte))}, 2);
+    const Program program = nodes.compile({.overlap_reductions = has_sparse_cores});
+    EXPECT_THAT(names_of(program.ops()), ElementsAre("collective", "experts", "reader"));
+    EXPECT_EQ(std::ranges::find(program.ops(), "experts", &Op::name)->after_size(), has_sparse_cores ? 0 : 1);
+  }
 }
 
 TEST(Buffers, ALoopsTemporariesLiveWithinEachTrip) {

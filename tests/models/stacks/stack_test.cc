@@ -101,16 +101,14 @@ TEST(Stack, AWaitTakesItsShareOfATransferAndMovesNothing) {
   EXPECT_THAT(refusal(ideal("1") + program("{delay: 1 s, wait_share: 0.5}")), testing::HasSubstr("wait_share"));
 }
 
-// A file's setting also replaces that of its base's exception for v5p.
-TEST(Stack, LateWaitsCostAtMostTheirShareOfTheGathers) {
+TEST(Stack, TheRetiredShareOfLateWaitsIsLeftOutWithAWarning) {
   const Folder folder;
-  const auto with = [&](const std::string& share) {
-    return run("stack: " + folder.write(share + ".yaml", "unhidden_share: " + share + "\n") + "\n" +
-               round_system("chip: v5p, shape: 4x1x1, wrap: [true, false, false]") + kSmallStep);
-  };
-  const Summary hidden = with("0");
-  const double gathers = 0.75 * bytes_of(hidden, "all_gather") / (2 * kLink);
-  EXPECT_THAT(with("0.5").time_s() - hidden.time_s(), Between(0.2 * gathers, 0.5 * gathers));
+  const std::string rest = std::string("\nsystem: {slice: v5p-8}\n") + kSmallStep;
+  const Summary old = run(
+      "stack: " + folder.write("old.yaml", "unhidden_share: 0.5\nexceptions: [{chips: [v5p], unhidden_share: 0.1}]\n") +
+      rest);
+  EXPECT_THAT(warnings_of(old), testing::HasSubstr("`unhidden_share` is retired"));
+  EXPECT_EQ(old.time_s(), run(rest).time_s());
 }
 
 TEST(Stack, AOneHotEmbeddingAddsAProductAndItsWeightGradient) {

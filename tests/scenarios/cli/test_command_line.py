@@ -35,7 +35,8 @@ def test_a_converted_program_runs_to_the_same_result(podsim, name, file):
         "run", example, "--no-timeline", "--set", f"workload={{program: {{path: {podsim.folder / file}}}}}"
     )
     first = podsim.json("run", example, "--no-timeline")
-    assert again | {"notices": []} == first | {"notices": []}
+    placed = {"notices": [], "hbm_peak_buffers": []}  # These name lines of the file.
+    assert again | placed == first | placed
 
 
 @pytest.mark.parametrize("file", ["program-v1.yaml", "program-v1.pb"])

@@ -1,5 +1,6 @@
 """A MaxText run's step is the one that MaxText makes: its defaults, its buffers and its rules."""
 import collections
+import re
 
 import pytest
 
@@ -48,9 +49,7 @@ def test_experts_have_room_for_the_worst_case_unless_a_factor_is_given(podsim):
     def largest_buffer(**keys):
         podsim.write("run.yaml", scenario(QWEN, **keys))
         program = podsim("convert", "run.yaml", "-o", "-").stdout
-        sizes = [line.split("allocate: ")[1].split(",")[0] for line in program.splitlines() if "expert down:out" in line
-                 and "allocate" in line]
-        number, unit = sizes[0].split()
+        number, unit = re.search(r"expert down:out.*?allocate: (\S+) (\w+)", program, re.S).groups()
         return float(number) * {"MiB": 2**20, "GiB": GIB}[unit] / QWEN_COPIES
 
     assert largest_buffer() == 1
@@ -165,3 +164,25 @@ def test_bad_rules_and_tiles_are_refused(podsim, keys, words):
     podsim.write("run.yaml", scenario(LLAMA, **keys))
     refusal = podsim("run", "run.yaml", "--no-timeline", status=2).stderr
     assert words in refusal and refusal.startswith("run.yaml:1:")
+
+
+def test_remat_policy_none_is_what_its_release_makes_of_it(podsim):
+    def flops(policy, **release):
+        run = scenario(LLAMA, remat_policy=policy)
+        run["workload"]["maxtext"] |= release
+        got = podsim.summary(run)
+        return got["matmul_flops"], any("`release`" in text for text in got["warnings"])
+
+    full, _ = flops("full")
+    assert flops("none") == (full, True)
+    assert flops("none", release="0.2.5") == (full, False)
+    assert flops("none", release="0.2.7")[0] < 0.85 * full
+
+
+def test_delta_net_is_plain_matmuls_unless_its_kernel_is_asked_for(podsim):
+    def program(**keys):
+        run = scenario({"model_name": "qwen3.5-35b-a3b", "per_device_batch_size": 1}, **keys)
+        return podsim("convert", podsim.write("s.yaml", run), "-o", "-").stdout
+
+    assert "recurrence:" in program(use_tokamax_gdn=True)
+    assert "recurrence:" not in program() and "delta net inverse" in program()

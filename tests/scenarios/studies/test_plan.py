@@ -82,6 +82,14 @@ def test_a_margin_of_hbm_stays_free(podsim):
         assert one["hbm_peak_bytes"] <= 0.4 * one["hbm_capacity_bytes"]
 
 
+def test_marginal_choices_are_counted_and_ranked_only_when_asked(podsim):
+    request = {"chips": ["v5e"], "min_chips": 8, "top": 100, "exhaustive": True} | NARROW
+    sure, bold = (plan(podsim, work=FEW | {"sequence": 8192}, marginal=asked, **request) for asked in (False, True))
+    assert {one["fit"] for one in sure["candidates"]} == {"fits"}
+    assert sure["marginal"] == [one["fit"] for one in bold["candidates"]].count("marginal") > 0
+    assert bold["marginal"] == 0
+
+
 def test_a_time_limit_or_ctrl_c_gives_the_best_so_far(podsim):
     endless = SMALL | {"exhaustive": True, "max_chips": 32}
     podsim.write("s.yaml", {"workload": {"transformer": MODEL}, "plan": endless})

@@ -12,8 +12,10 @@ namespace {
 // A tuple's bytes are in its parts.
 compiler::Shape shape_of(const ValueShape& shape) {
   if (shape.is_tuple() || shape.count == 0) return {{shape.count}};
-  return {
-      {shape.dimensions.begin(), shape.dimensions.end()}, shape.bytes / shape.count, shape.padded_bytes - shape.bytes};
+  return {{shape.dimensions.begin(), shape.dimensions.end()},
+          shape.bytes / shape.count,
+          shape.padded_bytes - shape.bytes,
+          shape.type};
 }
 
 Node::Operation operation_of(const Module& module, const Instruction& instruction, std::size_t inputs) {

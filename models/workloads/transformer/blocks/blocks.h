@@ -39,6 +39,9 @@ Tensor mamba_block(LayerBuilder& builder, Tensor x);
 Tensor recur(LayerBuilder& builder, const std::string& name, Block block, Tensor tokens, Tensor decay, Tensor gate);
 Op recurrence_kernel(const TransformerStep& step, Block block, std::span<const Attention::Sequences> sequences);
 
+// DeltaNet's recurrence without a kernel, on one device's queries, keys and values.
+Tensor delta_rule_in_chunks(autodiff::Tape& tape, const Recurrence& sizes, Tensor tokens, Tensor rates);
+
 Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double d_ff);
 
 // The same with any way to multiply by the gate's, the up projection's or the down projection's weights.

@@ -73,8 +73,16 @@ Tensor recur(LayerBuilder& builder, const std::string& name, Block block, Tensor
   if (!step.ragged) add_sequences(forward, step.sequences(), step.queries());
   Op backward = forward;
   backward.mutable_recurrence()->set_pass(Recurrence::BACKWARD);
-  Tensor y = autodiff::kernel(tape, name, inputs, autodiff::rows_of(step.tokens() * heads, state.value_dim()),
-                              std::move(forward), std::move(backward));
+  Tensor y;
+  if (forward.recurrence().rule() == Recurrence::DELTA && !step.kernels.delta_net_kernel()) {
+    const Tensor rates = inputs.size() == 2 ? inputs[0]
+                                            : autodiff::reduce(tape, name + " first state", {inputs[0], inputs[2]},
+                                                               tape.shape(inputs[0]), {.vector_ops = 2});
+    y = delta_rule_in_chunks(tape, forward.recurrence(), inputs[1], rates);
+  } else {
+    y = autodiff::kernel(tape, name, inputs, autodiff::rows_of(step.tokens() * heads, state.value_dim()),
+                         std::move(forward), std::move(backward));
+  }
   y = region.leave(builder.norm(name + " output", builder.save(y, {TransformerWorkload::CONTEXT})), tape.shape(gate));
   y = autodiff::map(tape, name + " gating", {y, gate}, {.vector_ops = 4, .transcendentals = 2});
 

@@ -1,4 +1,4 @@
-# What podsim knows of MaxText's keys, from its release 0.2.7 and some earlier ones.
+# What podsim knows of MaxText's keys, from its releases 0.2.5 and 0.2.7, and some earlier ones.
 
 # Those of configs/base.yml, for the keys that podsim reads and that are not off by default.
 defaults:
@@ -81,7 +81,8 @@ also_read: >-
   interleave_moe_layer_step nope_layer_interval shared_experts sliding_window_size use_double_wide_mlp use_index_share
   use_indexer use_post_ffw_norm logical_axis_rules override_logical_axis_rules shard_mode fused_mlp use_ring_of_experts
   use_ragged_sort ragged_buffer_factor
-  moe_dispatch_no_expert_sharding
+  moe_dispatch_no_expert_sharding use_tokamax_gdn
+
 # What the code of each `decoder_block` does, whatever the other keys say.
 decoder_blocks:
   qwen3: {qk_norm: true}
@@ -104,8 +105,16 @@ decoder_blocks:
   qwen3_next: {qk_norm: true, attention_gate: true, delta_net: {}}
   qwen3_5: {qk_norm: true, attention_gate: true, delta_net: {}}
 
-# The blocks that scan several layers as one, under one checkpoint.
-remat_layers: {gemma2: 2, gemma3: 6, gpt_oss: 2, llama4: 4, olmo3: 4}
+# By release: the remat that `remat_policy: none` really gives, and the blocks that scan several layers as one,
+# under one checkpoint.
+releases:
+  0.2.5: {remat_of_none: full, remat_layers: {gemma2: 2, gemma3: 6, gpt_oss: 2, llama4: 4, olmo3: 4, qwen3_5: 4}}
+  0.2.7: {remat_of_none: none, remat_layers: {gemma2: 2, gemma3: 6, gpt_oss: 2, llama4: 4, olmo3: 4}}
+
+# The blocks that `shard_mode: explicit` works with.
+explicit_blocks: llama2 deepseek mistral mixtral qwen2 qwen3 qwen3_moe qwen3_5 qwen3_next gemma gemma2 gemma3
+
+
 # The blocks that podsim writes a model for, by the parts that their code has.
 writable_blocks:
   - {block: llama2, has: ""}

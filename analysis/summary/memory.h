@@ -1,0 +1,20 @@
+#pragma once
+
+#include "analysis/summary/summary.pb.h"
+#include "engine/base/notices.h"
+#include "models/pod/result/run_record.h"
+#include "models/pod/result/run_subject.h"
+
+// What a run holds, and whether it fits.
+namespace podsim {
+
+inline constexpr std::string_view kMarginal = "marginal";  // A value of Summary.fit.
+
+// Of the fullest device and host. `pod` is that of the whole run, or of one job.
+void describe_memory(const RunSubject& run, const Pod& pod, const RunRecord& record, Summary& summary,
+                     Notices& notices);
+
+// Of devices that each hold this for certain, as a server's do.
+void describe_memory(const Pod& pod, const MemoryByContent& held, Summary& summary, Notices& notices);
+
+}  // namespace podsim

@@ -1,0 +1,144 @@
+// While the peak is over the limit, the largest array that is only waiting there is dropped, and made again before its
+// next use, whatever that costs. Loops and Pallas kernels are not run again, so stacked residuals stay. It ends when
+// nothing more lowers the peak. XLA: hlo_rematerialization.cc.
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "models/compiler/passes/buffers.h"
+#include "models/compiler/passes/passes.h"
+
+namespace podsim::compiler {
+namespace {
+
+// Smaller gains, as a share of the peak, are not sought. That also bounds the work.
+constexpr double kLeastGain = 1.0 / 512;
+constexpr int kMostRounds = 256;
+
+class Rematerialiser {
+ public:
+  Rematerialiser(const Graph& graph, IdVector<RegionId, Schedule>& schedules)
+      : graph_(graph), schedules_(schedules), home_(assign_storage(graph)), lifetimes_(schedules.size()) {
+    for (RegionId region; region < schedules.end_id(); ++region) update(region);
+    for (const Node& node : graph.nodes) arguments_ += node.kind == Kind::kArgument ? node.buffer_bytes() : 0;
+  }
+
+  double run(double limit) {
+    for (int round = 0;; ++round) {
+      const Peak peak = peak_of(kEntry);
+      const double bytes = arguments_ + peak.bytes;
+      if (bytes <= limit || round == kMostRounds) return bytes;
+      Choice best{.gain = kLeastGain * bytes};
+      for (const auto& [region, place] : peak.path) choose(region, place, best);
+      if (!best.writer) return bytes;
+      make_again(best);
+    }
+  }
+
+ private:
+  struct Peak {
+    double bytes = 0;
+    std::vector<std::pair<RegionId, int>> path;  // Its place in a region, and in each around that.
+  };
+  struct Choice {
+    double gain;
+    RegionId region;
+    std::optional<TaskId> writer;
+    TaskId reader;  // The next one.
+  };
+
+  void update(RegionId region) { lifetimes_[region] = find_lifetimes(graph_, home_, region, schedules_[region]); }
+
+  Peak peak_of(RegionId region) const {
+    const auto& tasks = schedules_[region].tasks;
+    std::vector<double> changes(tasks.size() + 2);
+    for (const auto& [buffer, first, last] : lifetimes_[region]) {
+      changes[first] += graph_.nodes[buffer].buffer_bytes();
+      changes[last + 1] -= graph_.nodes[buffer].buffer_bytes();
+    }
+    Peak peak;
+    double held = 0;
+    for (TaskId id; id < tasks.end_id(); ++id) {
+      const auto body = tasks[id].root->body;
+      Peak here = body ? peak_of(*body) : Peak();
+      here.bytes += held += changes[id];
+      if (here.bytes <= peak.bytes) continue;
+      peak = std::move(here);
+      peak.path.emplace_back(region, id);
+    }
+    return peak;
+  }
+
+  bool can_repeat(const Task& task) const {
+    const Kind kind = task.root->kind;
+    const bool is_plain = kind == Kind::kLight || kind == Kind::kSlice || kind == Kind::kReduce ||
+                          kind == Kind::kMatmul || (kind == Kind::kOpaque && !task.root->action);
+    return (is_plain || task.is(Collective::ALL_GATHER) || task.ops.back().compute().gathered()) &&
+           std::ranges::all_of(task.kernel->outputs, [&](NodeId output) { return home_[output] == output; });
+  }
+
+  void choose(RegionId region, int place, Choice& best) const {
+    const auto& tasks = schedules_[region].tasks;
+    std::map<NodeId, TaskId> writers;  // Of the buffers that are held at this place.
+    for (const auto& [buffer, first, last] : lifetimes_[region]) {
+      if (std::cmp_less_equal(first, place) && std::cmp_greater_equal(last, place))
+        writers[buffer] = TaskId(static_cast<int>(first));
+    }
+    std::map<NodeId, TaskId> readers;
+    for (TaskId id; id < tasks.end_id(); ++id) {
+      for (const NodeId output : tasks[id].kernel->outputs) {
+        if (home_[output] != output && id <= place) readers.try_emplace(home_[output], id);  // It was updated.
+      }
+      for (const NodeId input : tasks[id].kernel->inputs) {
+        if (id >= place) readers.try_emplace(home_[input], id);
+      }
+    }
+    for (const auto& [buffer, writer] : writers) {
+      const auto reader = readers.find(buffer);
+      if (writer >= place || reader == readers.end() || reader->second <= place || !can_repeat(tasks[writer])) continue;
+      double gain = graph_.nodes[buffer].buffer_bytes();
+      for (const NodeId input : tasks[writer].kernel->inputs) {
+        const Node& owner = graph_.nodes[home_[input]];
+        if (owner.region == region && owner.kind != Kind::kArgument && !writers.contains(home_[input]))
+          gain -= owner.buffer_bytes();
+      }
+      if (gain > best.gain) best = {gain, region, writer, reader->second};
+    }
+  }
+
+  // The copy follows the task before it and all earlier readers, whatever later passes move.
+  void make_again(const Choice& choice) {
+    Schedule& schedule = schedules_[choice.region];
+    const TaskId writer = choice.writer.value_or(TaskId());
+    const TaskId again = schedule.tasks.add(schedule.tasks[writer]);
+    Task& copy = schedule.tasks[again];
+    for (TaskId id; id < again; ++id) {
+      if (id >= choice.reader) std::ranges::replace(schedule.tasks[id].needs, writer, again);
+      if (!schedule.tasks[id].reads(writer)) continue;
+      copy.needs.push_back(id);
+      copy.is_again = true;
+    }
+    if (choice.reader - 1 != writer) copy.needs.emplace_back(choice.reader - 1);
+    schedule.order.insert(schedule.order.begin() + choice.reader, again);
+    // What nothing has read yet is only made later.
+    if (std::ranges::none_of(schedule.tasks, [&](const Task& task) { return task.reads(writer); }))
+      std::erase(schedule.order, writer);
+    schedule.renumber();
+    update(choice.region);
+  }
+
+  const Graph& graph_;
+  IdVector<RegionId, Schedule>& schedules_;  // Each task's number is its place.
+  IdVector<NodeId, NodeId> home_;
+  IdVector<RegionId, std::vector<Lifetime>> lifetimes_;
+  double arguments_ = 0;
+};
+
+}  // namespace
+
+double rematerialise(const Graph& graph, IdVector<RegionId, Schedule>& schedules, double limit) {
+  return Rematerialiser(graph, schedules).run(limit);
+}
+
+}  // namespace podsim::compiler

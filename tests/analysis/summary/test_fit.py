@@ -1,0 +1,52 @@
+"""The verdict on memory, its range, and what holds the peak."""
+import pytest
+
+GIB = 2**30
+
+
+def holding(*ops, **system):
+    return {"system": {"slice": "v5p-8"} | system, "workload": {"program": {"ops": list(ops)}}}
+
+
+def llama(capacity=None, **more):
+    system = {"slice": "v6e-8"} | ({"override": {"hbm_capacity": capacity}} if capacity else {})
+    work = {"model": "llama3-8b", "batch": 16, "sequence": 8192} | more
+    return {"system": system, "workload": {"transformer": work}}
+
+
+def test_only_what_the_compiler_places_widens_the_range(podsim):
+    ops = [{"allocate": 10 * GIB}, {"allocate": 20 * GIB, "certainty": "temporary"}]
+    assert podsim.summary(holding(ops[0]))["hbm_peak_range_bytes"] == [10 * GIB] * 2
+    assert podsim.summary(holding(*ops))["hbm_peak_range_bytes"] == pytest.approx([27 * GIB, 33 * GIB])
+    assert podsim.summary(holding(*ops, ideal=True))["hbm_peak_range_bytes"] == [30 * GIB] * 2
+
+
+def test_the_high_end_may_lie_at_another_moment_than_the_peak(podsim):
+    first = [{"name": "a", "allocate": 20 * GIB}, {"free": "a"}]
+    got = podsim.summary(holding(*first, {"allocate": 10 * GIB, "certainty": "working"}))
+    assert (got["hbm_peak_bytes"], got["hbm_peak_range_bytes"]) == (20 * GIB, pytest.approx([20 * GIB, 26 * GIB]))
+
+
+def test_the_verdict_is_where_the_capacity_lies_in_the_range(podsim):
+    roomy = podsim.summary(llama("64 GiB"))
+    (low, high), peak = roomy["hbm_peak_range_bytes"], roomy["hbm_peak_bytes"]
+    for capacity, fit, fits, code in [(high, "fits", True, None), (peak, "marginal", True, "marginal_fit"),
+                                      ((low + peak) // 2, "marginal", False, "does_not_fit"),
+                                      (low * 9 // 10, "does_not_fit", False, "does_not_fit")]:
+        got = podsim.summary(llama(capacity))
+        assert (got["fit"], got["fits"]) == (fit, fits)
+        assert [one["code"] for one in got["notices"] if one["level"] == "warning"] == ([code] if code else [])
+
+
+def test_a_full_host_does_not_fit_whatever_hbm_holds(podsim):
+    assert podsim.summary(holding({"allocate": "1 TB", "on_host": True}))["fit"] == "does_not_fit"
+
+
+def test_the_largest_buffers_are_named_with_their_shapes(podsim):
+    scenario = llama(batch=64)
+    sizes = {row["name"]: row["bytes"] for row in podsim.summary(scenario)["hbm_peak_buffers"]}
+    assert sizes["layer input, saved: bf16[32,8,8192,4096]"] == 2 * 32 * 8 * 8192 * 4096
+    assert sizes["logits: bf16[8,8192,128256]"] == 2 * 8 * 8192 * 128256
+    for shown, is_listed in [(scenario, True), (llama("256 GiB", batch=64), False)]:
+        text = podsim("run", podsim.write("s.yaml", shown), "--no-timeline").stdout
+        assert ("logits: bf16[8,8192,128256]" in text) == is_listed
