@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include "engine/base/text.h"
-#include "models/workloads/hlo/costs/gpu_calls.h"
 #include "models/workloads/hlo/costs/known_kernels.h"
 #include "models/workloads/hlo/costs/notice_codes.h"
-#include "models/workloads/hlo/costs/triangular_solve.h"
 #include "models/workloads/hlo/module/kernel_names.h"
 #include "models/workloads/hlo/module/mosaic_body.h"
 
@@ -25,7 +23,7 @@ std::map<std::int64_t, std::int64_t> rows_sent_by_buffer(const Module& module) {
   for (const Computation& computation : module.computations) {
     for (const Instruction& exchange : computation.instructions) {
       if (exchange.opcode != "ragged-all-to-all" || exchange.operands.empty()) continue;
-      const auto& sent = computation.instructions[exchange.operands[0]].shape.dimensions;
+      const auto& sent = computation.operand_shape(exchange, 0).dimensions;
       const auto& buffer = exchange.shape.dimensions;
       if (!sent.empty() && !buffer.empty() && sent[0] > 0 && sent[0] < buffer[0]) rows.emplace(buffer[0], sent[0]);
     }

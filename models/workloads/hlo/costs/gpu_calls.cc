@@ -1,10 +1,9 @@
-#include "models/workloads/hlo/costs/gpu_calls.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "engine/base/text.h"
 #include "models/compiler/actions.h"
+#include "models/workloads/hlo/costs/known_kernels.h"
 #include "models/workloads/hlo/costs/matmul_shapes.h"
 
 namespace podsim::hlo {
@@ -16,20 +15,13 @@ std::string_view json_list(std::string_view text, std::string_view key) {
   return open == std::string_view::npos ? std::string_view() : text.substr(open, text.find(']', open) - open);
 }
 
-// Costs the call as this dot or convolution of two of its arrays.
-Op as_product(const Module& module, Instruction product, const ValueShape& lhs, const ValueShape& rhs,
-              Notices& notices) {
-  product.operands = {0, 1};
-  return product_op(module, {.instructions = {{.shape = lhs}, {.shape = rhs}}}, product, notices);
-}
-
 Op gemm(const Module& module, const Instruction& call, const ValueShape& lhs, const ValueShape& rhs,
         const ValueShape& result, Notices& notices) {
   const std::string_view config = call.attributes["backend_config"];
   const Attributes dimensions{{{"lhs_batch_dims", json_list(config, "lhs_batch_dimensions")},
                                {"lhs_contracting_dims", json_list(config, "lhs_contracting_dimensions")},
                                {"operand_precision", json_list(config, "operand_precision")}}};
-  Op op = as_product(module, {.name = call.name, .opcode = "dot", .shape = result, .attributes = dimensions}, lhs, rhs,
+  Op op = product_op(module, {.name = call.name, .opcode = "dot", .shape = result, .attributes = dimensions}, lhs, rhs,
                      notices);
   op.mutable_matmul()->set_out_bytes(compiler::whole_bytes(result.bytes));
   return op;
@@ -41,7 +33,7 @@ Op cudnn_convolution(const Module& module, const Instruction& call, const ValueS
   const bool makes_input = call.target().ends_with("BackwardInput");
   const bool makes_filter = call.target().ends_with("BackwardFilter");
   const ValueShape& output = makes_input ? first : makes_filter ? second : result;
-  return as_product(module,
+  return product_op(module,
                     {.name = call.name, .opcode = "convolution", .shape = output, .attributes = call.attributes},
                     makes_input ? result : first, makes_filter ? result : second, notices);
 }
@@ -82,9 +74,9 @@ std::optional<Op> gpu_library_call(const Module& module, const Computation& comp
                                    Notices& notices) {
   const std::string_view target = call.target();
   if (!target.starts_with("__cu") || call.operands.size() < 2) return std::nullopt;
-  const ValueShape& first = computation.instructions[call.operands[0]].shape;
-  const ValueShape& second = computation.instructions[call.operands[1]].shape;
-  const ValueShape& result = call.shape.elements.empty() ? call.shape : call.shape.elements[0];  // Beside a workspace.
+  const ValueShape& first = computation.operand_shape(call, 0);
+  const ValueShape& second = computation.operand_shape(call, 1);
+  const ValueShape& result = call.shape.first();  // Beside a workspace.
   if (target.starts_with("__cublas") &&
       !json_list(call.attributes["backend_config"], "lhs_contracting_dimensions").empty())
     return gemm(module, call, first, second, result, notices);

@@ -20,7 +20,6 @@
 namespace podsim::hlo {
 namespace {
 
-bool is_float(const ValueShape& shape) { return shape.type.starts_with('f') || shape.type == "bf16"; }
 std::size_t rank_of(const ValueShape& shape) { return shape.dimensions.size(); }
 std::int64_t side_from_end(const ValueShape& shape, std::size_t back) {
   return shape.dimensions[rank_of(shape) - back];
@@ -40,7 +39,7 @@ class KernelCall {
       const ValueShape& shape = computation.instructions[id].shape;
       if (shape.is_tuple() || shape.count == 0) continue;
       operands_.push_back(&shape);
-      if (rank_of(shape) >= 2 && is_float(shape)) floats_.push_back(&shape);
+      if (rank_of(shape) >= 2 && shape.is_float()) floats_.push_back(&shape);
       if (rank_of(shape) >= 2 && shape.type != "s32") matrices_.push_back(&shape);
     }
   }
@@ -67,10 +66,6 @@ class KernelCall {
     return name_.starts_with("kernel/") && operands_.size() > kRanks.size() &&
            std::equal(kRanks.begin(), kRanks.end(), operands_.begin(), is_as_listed) &&
            operands_[2]->count == operands_[3]->count && operands_[4]->count == 1;
-  }
-
-  const ValueShape& first_result() const {
-    return call_.shape.elements.empty() ? call_.shape : call_.shape.elements[0];
   }
 
   // From the kernel's metadata, or from its name, where it stands as key_512 or key=512.
@@ -118,6 +113,10 @@ class KernelCall {
     return op;
   }
 
+  double scores_of(const Attention& attention) const {
+    return floats_[0]->count / static_cast<double>(attention.head_dim()) * static_cast<double>(attention.keys());
+  }
+
   void assume_mask(Attention& attention, std::string_view family) const {
     if (attention.queries() > attention.keys() || causal_ == false) return;
     ops::mask_causally(attention);
@@ -161,7 +160,7 @@ class KernelCall {
   void set_splash_mask(Attention& attention) const {
     // After q come two integer arrays of segments, and any further ones are for the mask.
     const auto integers = std::count_if(std::ranges::find(operands_, floats_[0]), operands_.end(),
-                                        [](const ValueShape* shape) { return !is_float(*shape); });
+                                        [](const ValueShape* shape) { return !shape->is_float(); });
     if (integers <= (is_named("_segmented") ? 2 : 0)) return;
     if (!attention.has_block_queries() || !attention.has_block_keys()) return assume_mask(attention, "splash");
 
@@ -170,14 +169,13 @@ class KernelCall {
     const ValueShape& first = *operands_[0];
     if (!attention.static_grid() && rank_of(*operands_[1]) == 1)
       return set_share_of_blocks(attention, operands_[1]->count / (rows * columns));  // It lists the blocks that run.
-    const double scores =
-        floats_[0]->count / static_cast<double>(attention.head_dim()) * static_cast<double>(attention.keys());
+    const double scores = scores_of(attention);
     if (const double exponentials = estimated(call_, "transcendentals").value_or(0);
         exponentials > 0 && exponentials < scores)
       return set_share_of_blocks(attention, exponentials / scores);
 
     // A table of [heads, rows, columns] of blocks is cut down to its longest run of blocks that are not masked.
-    if (rank_of(first) == 3 && !is_float(first) &&
+    if (rank_of(first) == 3 && !first.is_float() &&
         static_cast<double>(first.dimensions[1]) * static_cast<double>(first.dimensions[2]) < rows * columns) {
       const bool by_columns = static_cast<double>(first.dimensions[2]) < columns;
       const std::int64_t run = first.dimensions[by_columns ? 2 : 1];
@@ -215,8 +213,7 @@ class KernelCall {
   // The forward kernel's estimate counts the FLOPs of plain attention. Beside the two products, each score costs two in
   // the softmax, and one each for a bias, a mask and a scale. Only the scale leaves no trace in the operands.
   bool fits_flash_estimate(const Attention& attention, bool is_causal) const {
-    const double scores =
-        floats_[0]->count / static_cast<double>(attention.head_dim()) * static_cast<double>(attention.keys());
+    const double scores = scores_of(attention);
     const bool has_bias = floats_.size() > 3;
     const bool has_segments = operands_.size() > floats_.size();
     const auto each = static_cast<double>(2 * (attention.head_dim() + attention.value_dim()) + 2 + (has_bias ? 1 : 0) +
@@ -259,7 +256,7 @@ class KernelCall {
 
   // [rows, k] x [groups, k, n], or the gradient of the weights.
   std::optional<Op> grouped_of(const ValueShape& lhs, const ValueShape& rhs, bool sums_rows) const {
-    const ValueShape& weights = sums_rows ? first_result() : rhs;
+    const ValueShape& weights = sums_rows ? call_.shape.first() : rhs;
     if (rank_of(lhs) != 2 || rank_of(weights) != 3 || weights.count == 0) return std::nullopt;
     const std::int64_t k = sums_rows ? weights.dimensions[1] : lhs.dimensions[1];
     const bool is_transposed = weights.dimensions[1] != k;
@@ -274,7 +271,7 @@ class KernelCall {
     grouped.set_n(weights.dimensions[is_transposed ? 1 : 2]);
     grouped.set_dtype(matmul_type(lhs.type, notices_));
     grouped.set_rhs_dtype(stored_type(rhs));
-    grouped.set_out_dtype(stored_type(first_result()));
+    grouped.set_out_dtype(stored_type(call_.shape.first()));
     grouped.set_laid_out(true);
     grouped.set_megacore(!is_named("_megablox") && !is_named("gmm_v2"));  // tokamax and vLLM pipeline on one core.
     return op;
@@ -328,7 +325,7 @@ class KernelCall {
       const double weights = sums_rows ? 0 : rhs.bytes / groups * (row_tiles + groups - 1);
       const double side = (lhs.bytes * static_cast<double>(grouped.n()) +
                            (sums_rows ? rhs.bytes * static_cast<double>(grouped.k()) : 0)) /
-                          (*bytes - weights - first_result().bytes);
+                          (*bytes - weights - call_.shape.first().bytes);
       constexpr double kSmallestTile = 128;
       m = as_count(static_cast<double>(grouped.rows()) / row_tiles);
       if (side >= kSmallestTile / 2) k = n = as_count(std::ceil(side / kSmallestTile) * kSmallestTile);
@@ -351,13 +348,13 @@ class KernelCall {
     matmul.set_m(x.dimensions[0]);
     matmul.set_k(x.dimensions[1]);
     matmul.set_n(as_count(weights.count / static_cast<double>(matmul.k())));
-    matmul.set_dtype(is_float(weights) ? FP8 : INT8);
+    matmul.set_dtype(weights.is_float() ? FP8 : INT8);
     matmul.set_lhs_bytes(as_count(x.bytes));
     matmul.set_rhs_bytes(as_count(weights.bytes + matrices_[2]->bytes));
-    matmul.set_out_bytes(as_count(first_result().bytes));
+    matmul.set_out_bytes(as_count(call_.shape.first().bytes));
     Matmul::Fused& fused = *matmul.mutable_fused();
     fused.set_lhs_on_chip(x.space == MemorySpace::kOnChip);
-    fused.set_out_on_chip(first_result().space == MemorySpace::kOnChip);
+    fused.set_out_on_chip(call_.shape.first().space == MemorySpace::kOnChip);
     matmul.set_vector_ops(kOpsToQuantise * x.count +
                           kOpsToScale * static_cast<double>(matmul.m()) * matrices_[2]->count);
     if (const auto blocks = integers_in(name_.substr(0, name_.find('/')));

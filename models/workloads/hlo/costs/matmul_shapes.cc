@@ -160,9 +160,7 @@ DataType matmul_type(std::string_view type, Notices& notices) {
   if (type == "bf16") return BF16;
   if (type == "f16") return F16;
   if (type == "f32") return F32;
-  if (type.starts_with("f8") || type.starts_with("f6") || type.starts_with("f4")) {
-    if (type != "f64") return FP8;
-  }
+  if (type.starts_with("f8") || type.starts_with("f6e") || type.starts_with("f4")) return FP8;
   if (type == "s8" || type == "u8" || type == "pred") return INT8;
   if (type == "s4" || type == "u4" || type == "s2" || type == "u2") return INT4;
   if (type == "s32" || type == "u32") return INT32;
@@ -170,11 +168,9 @@ DataType matmul_type(std::string_view type, Notices& notices) {
   return F32;
 }
 
-Op product_op(const Module& module, const Computation& computation, const Instruction& instruction, Notices& notices) {
+Op product_op(const Module& module, const Instruction& instruction, const ValueShape& lhs, const ValueShape& rhs,
+              Notices& notices) {
   try {
-    if (instruction.operands.size() < 2) throw Malformed();
-    const ValueShape& lhs = computation.instructions[instruction.operands[0]].shape;
-    const ValueShape& rhs = computation.instructions[instruction.operands[1]].shape;
     Sides sides{.k = 0};
     if (lhs.count > 0 && rhs.count > 0) {
       sides = instruction.opcode == "convolution" ? convolution_sides(instruction, lhs, rhs)

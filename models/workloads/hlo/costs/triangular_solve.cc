@@ -1,10 +1,10 @@
 // As XLA's TriangularSolveExpander has it: the blocks on the diagonal are inverted a row at a time. Each block of the
 // solution is then a product with all those before it and one with its inverse, both at the highest precision.
-#include "models/workloads/hlo/costs/triangular_solve.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "models/workloads/hlo/costs/known_kernels.h"
 #include "models/workloads/hlo/costs/matmul_shapes.h"
 
 namespace podsim::hlo {
@@ -12,7 +12,7 @@ namespace podsim::hlo {
 std::optional<Op> triangular_solve(const Computation& computation, const Instruction& solve, Notices& notices) {
   constexpr std::int64_t kLargestBlock = 128;
   if (solve.opcode != "triangular-solve" || solve.operands.size() != 2) return std::nullopt;
-  const ValueShape& triangle = computation.instructions[solve.operands[0]].shape;
+  const ValueShape& triangle = computation.operand_shape(solve, 0);
   const ValueShape& solution = solve.shape;
   if (triangle.dimensions.size() < 2 || triangle.count == 0 || solution.dimensions.size() < 2 || solution.count == 0)
     return std::nullopt;

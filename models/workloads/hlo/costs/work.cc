@@ -8,11 +8,9 @@
 namespace podsim::hlo {
 namespace {
 
-bool has_tiles(const ValueShape& shape) { return shape.tile[0].length > 1; }
-
 bool reduces_lanes(const Instruction& instruction, const ValueShape& from) {
   const std::vector<std::int64_t> reduced = integers_in(instruction.attributes["dimensions"]);
-  const std::int64_t minor = has_tiles(from) ? from.tile[0].dimension : std::ssize(from.dimensions) - 1;
+  const std::int64_t minor = from.tile[0].length > 1 ? from.tile[0].dimension : std::ssize(from.dimensions) - 1;
   return std::find(reduced.begin(), reduced.end(), minor) != reduced.end();
 }
 
@@ -34,7 +32,7 @@ double count_pieces(const Instruction& instruction, const ValueShape& last_opera
 // The work of a comparison sort, or of keeping the best k, for each element.
 double sorting_factor(const Instruction& instruction, const ValueShape& input) {
   const auto dimension = integers_in(instruction.attributes["dimensions"]);
-  const ValueShape& result = instruction.shape.elements.empty() ? instruction.shape : instruction.shape.elements[0];
+  const ValueShape& result = instruction.shape.first();
   const bool is_known = !dimension.empty() && static_cast<std::size_t>(dimension[0]) < input.dimensions.size();
   const std::int64_t length = is_known                    ? input.dimensions[dimension[0]]
                               : result.dimensions.empty() ? 2
@@ -71,14 +69,13 @@ double elements_of(const Module& module, const Computation& computation, const I
   const std::string_view opcode = instruction.opcode;
   const double results = instruction.shape.count;
   if (instruction.operands.empty()) return results;
-  const auto operand = [&](std::size_t i) -> const ValueShape& {
-    return computation.instructions[instruction.operands[std::min(i, instruction.operands.size() - 1)]].shape;
-  };
-  const double inputs = operand(0).count;
+  const ValueShape& first = computation.operand_shape(instruction, 0);
+  const double inputs = first.count;
   if (opcode == "reduce" || opcode == "map") return std::max(results, inputs) * ops_of_function(module, instruction);
   if (opcode == "reduce-window")
     return std::max(inputs, results * window_taps(instruction)) * ops_of_function(module, instruction);
-  if (opcode == "select-and-scatter") return std::max(inputs, operand(1).count * window_taps(instruction));
+  if (opcode == "select-and-scatter" && instruction.operands.size() > 1)
+    return std::max(inputs, computation.operand_shape(instruction, 1).count * window_taps(instruction));
   if (opcode.starts_with("batch-norm")) return inputs;
   if (opcode == "fft") {
     double rounds = 0;
@@ -86,7 +83,7 @@ double elements_of(const Module& module, const Computation& computation, const I
       rounds += std::log2(std::max(2.0, static_cast<double>(length)));
     return kOpsPerButterfly * rounds * std::max(results, inputs);
   }
-  if (traits.kind == Node::Kind::kOpaque) return inputs * sorting_factor(instruction, operand(0));
+  if (traits.kind == Node::Kind::kOpaque) return inputs * sorting_factor(instruction, first);
   return traits.kind == Node::Kind::kReduce ? std::max(results, inputs) : results;
 }
 
@@ -94,7 +91,7 @@ compiler::Work work_of(const Computation& computation, const Instruction& instru
                        double elements) {
   const std::string_view opcode = instruction.opcode;
   const ValueShape& first =
-      instruction.operands.empty() ? instruction.shape : computation.instructions[instruction.operands.front()].shape;
+      instruction.operands.empty() ? instruction.shape : computation.operand_shape(instruction, 0);
   if (opcode == "copy" || opcode == "reshape") return relayout_work(first, instruction.shape);
   if (opcode == "transpose")
     return relayout_work(first, instruction.shape, integers_in(instruction.attributes["dimensions"]));

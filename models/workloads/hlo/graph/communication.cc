@@ -20,7 +20,7 @@ bool calls_target(const Computation& computation, std::string_view target) {
 double collective_bytes(const Computation& computation, const Instruction& instruction, Collective::Kind kind,
                         const ValueShape& result) {
   if (kind == Collective::ALL_GATHER || instruction.operands.empty()) return result.bytes;
-  const ValueShape& first = computation.instructions[instruction.operands.front()].shape;
+  const ValueShape& first = computation.operand_shape(instruction, 0);
   if (instruction.opcode.starts_with("ragged"))
     return std::min(first.bytes, result.bytes);  // The other is a worst case.
   if (const std::string_view slices = instruction.attributes["slice_sizes"]; !slices.empty()) {
@@ -42,14 +42,14 @@ NodeId Communication::add(const Site& site, Collective::Kind kind, double bytes,
   Op op;
   op.mutable_collective()->set_kind(kind);
   op.mutable_collective()->set_size(compiler::whole_bytes(bytes));
-  graph_.nodes[id].action = std::make_shared<const Op>(std::move(op));
-  graph_.nodes[id].is_async |= !graph_.is_compiled;
+  Node& node = graph_.nodes[id];
+  node.action = std::make_shared<const Op>(std::move(op));
+  node.is_async |= !graph_.is_compiled;
   // Its second operand is the buffer that it fills.
-  const std::vector<NodeId>& inputs = graph_.nodes[id].inputs;
-  if (site.instruction.opcode.starts_with("ragged") && inputs.size() > 1) graph_.nodes[id].overwrites = inputs[1];
+  if (site.instruction.opcode.starts_with("ragged") && node.inputs.size() > 1) node.overwrites = node.inputs[1];
   // The partitioner's collectives are named after the op that they serve, and the program's own after themselves.
-  const std::string_view jax_name = nested_value(site.instruction.attributes["metadata"], "op_name");
-  graph_.nodes[id].is_manual = jax_name.ends_with("all_gather") || jax_name.ends_with("reduce_scatter");
+  const std::string_view scopes = site.instruction.scopes();
+  node.is_manual = scopes.ends_with("all_gather") || scopes.ends_with("reduce_scatter");
   return id;
 }
 

@@ -49,7 +49,7 @@ class Builder : NodeMaker {
  public:
   Builder(const Module& module, const HloWorkload& workload, Notices& notices, Inlining& inlining)
       : NodeMaker(module, notices), workload_(workload), choices_(module, workload, notices), inlining_(inlining) {
-    graph.is_compiled = module.attributes["is_scheduled"] == "true";
+    graph.is_compiled = module.is_compiled();
   }
 
   ModuleGraph run() {
@@ -77,8 +77,7 @@ class Builder : NodeMaker {
 
   void move_results(const Instruction& root, const ValueShape& layout, Value& result) {
     if (!result.fits(layout)) refuse(root);
-    if (result.node) result.node = host_.moved(root, *result.node, layout.space);
-    for (std::size_t i = 0; i < result.elements.size(); ++i) move_results(root, layout.elements[i], result.elements[i]);
+    result.for_each_leaf(layout, [&](NodeId& id, const ValueShape& leaf) { id = host_.moved(root, id, leaf.space); });
   }
 
   std::size_t parameter_number(const Instruction& parameter, std::size_t count) const {
@@ -178,7 +177,8 @@ class Builder : NodeMaker {
       if (written > elements) node.work.sub_tile_bytes = node.written_share * node.bytes();
     }
     if (node.kind == Kind::kMatmul)
-      node.action = std::make_shared<const Op>(product_op(module, site.computation, instruction, notices));
+      node.action = std::make_shared<const Op>(
+          product_op(module, instruction, site.operand_shape(0), site.operand_shape(1), notices));
     return results_of(id, instruction.shape);
   }
 
@@ -214,28 +214,23 @@ class Builder : NodeMaker {
     const NodeId first = graph.nodes.end_id();
     Value value = inline_call(module.computation(site.instruction.attributes["calls"]), site.operands);
     fusion = outer;
-    place_in_memory(value, site.instruction.shape, first);
+    if (!value.fits(site.instruction.shape)) refuse(site.instruction);
+    // Only the fusion itself says in which memory its results are.
+    value.for_each_leaf(site.instruction.shape, [&](NodeId id, const ValueShape& leaf) {
+      if (id >= first) graph.nodes[id].space = leaf.space;
+    });
     return value;
-  }
-
-  // Only the fusion itself says in which memory its results are.
-  void place_in_memory(const Value& value, const ValueShape& shape, NodeId first) {
-    if (!value.fits(shape)) return;
-    if (value.node && *value.node >= first) graph.nodes[*value.node].space = shape.space;
-    for (std::size_t i = 0; i < value.elements.size(); ++i)
-      place_in_memory(value.elements[i], shape.elements[i], first);
   }
 
   // What comes out of a barrier waits for all that goes in, which keeps recomputation from running early.
   Value barrier(const Site& site) {
-    const std::vector<NodeId> inputs = site.inputs();
     if (!site.operands[0].fits(site.instruction.shape)) refuse(site.instruction);
-    const NodeId gate = add(Kind::kBarrier, site.instruction, ValueShape(), inputs);
-    auto input = inputs.begin();
-    return leaves_for(site.instruction.shape, [&](const ValueShape& leaf) {
-      const NodeId own = *input++;
-      return host_.holds(own) ? own : add(Kind::kLight, site.instruction, leaf, {own, gate});
+    const NodeId gate = add(Kind::kBarrier, site.instruction, ValueShape(), site.inputs());
+    Value value = site.operands[0];
+    value.for_each_leaf(site.instruction.shape, [&](NodeId& id, const ValueShape& leaf) {
+      if (!host_.holds(id)) id = add(Kind::kLight, site.instruction, leaf, {id, gate});
     });
+    return value;
   }
 
   Value conditional(const Site& site) {
@@ -273,51 +268,41 @@ class Builder : NodeMaker {
 
     // What never changes is not carried: the body uses the outer node, and may compute it anew if that is cheaper.
     Value state = site.operands[0];
-    const std::size_t parts = instruction.shape.is_tuple() ? state.elements.size() : 1;
-    const auto for_each_carried = [&](auto& value, const auto& visit) {
-      for (std::size_t i = 0; i < parts; ++i) {
-        if (!instruction.shape.is_tuple()) return visit(value, instruction.shape);
-        if (!is_invariant(body, i)) visit(value.elements[i], instruction.shape.elements[i]);
+    const auto for_each_carried = [&](Value& value, const auto& visit) {
+      if (!instruction.shape.is_tuple()) return value.for_each_leaf(instruction.shape, visit);
+      for (std::size_t i = 0; i < value.elements.size(); ++i) {
+        if (!is_invariant(body, i)) value.elements[i].for_each_leaf(instruction.shape.elements[i], visit);
       }
     };
     std::vector<Region::Carry> carries;
-    std::vector<NodeId> initial;
-    for_each_carried(state, [&](Value& part, const ValueShape& shape) {
-      for (const NodeId id : part.leaves()) initial.push_back(id);
-      part = leaves_for(shape, [&](const ValueShape& leaf) {
-        const NodeId id = add(Kind::kCarry, instruction, leaf, {});
-        graph.facts[id].counter = Counter{id};
-        if (host_.holds(initial[carries.size()])) graph.nodes[id].space = MemorySpace::kHost;
-        carries.push_back({initial[carries.size()], id});
-        return id;
-      });
+    for_each_carried(state, [&](NodeId& id, const ValueShape& leaf) {
+      const NodeId inside = add(Kind::kCarry, instruction, leaf, {});
+      graph.facts[inside].counter = Counter{inside};
+      if (host_.holds(id)) graph.nodes[inside].space = MemorySpace::kHost;
+      carries.push_back({std::exchange(id, inside), inside});
     });
     const Value condition = inline_call(module.computation(instruction.attributes["condition"]), {state});
-    const Value next = inline_call(body, {state});
+    Value next = inline_call(body, {state});
     if (!next.fits(instruction.shape) || !condition.node) refuse(instruction);
     auto carry = carries.begin();
-    for_each_carried(next, [&](const Value& part, const ValueShape& /*shape*/) {
-      for (const NodeId id : part.leaves()) {
-        (carry++)->next = id;
-        graph.regions[inner].results.push_back(id);
-      }
-    });
+    for_each_carried(next, [&](NodeId id, const ValueShape& /*leaf*/) { (carry++)->next = id; });
 
     region = outer;
-    for (std::size_t i = 0; i < carries.size(); ++i) {
-      if (graph.is_compiled || !host_.holds(carries[i].next)) continue;
-      graph.nodes[carries[i].inside].space = MemorySpace::kHost;
-      initial[i] = carries[i].initial = host_.buffer_on_host(instruction, initial[i]);
+    std::vector<NodeId> initial;
+    for (Region::Carry& variable : carries) {
+      if (!graph.is_compiled && host_.holds(variable.next)) {
+        graph.nodes[variable.inside].space = MemorySpace::kHost;
+        variable.initial = host_.buffer_on_host(instruction, variable.initial);
+      }
+      initial.push_back(variable.initial);
+      graph.regions[inner].results.push_back(variable.next);
     }
-    const NodeId id = add(Kind::kLoop, instruction, ValueShape(), initial);
-    graph.nodes[id].body = inner;
+    const NodeId whole = add(Kind::kLoop, instruction, ValueShape(), std::move(initial));
+    graph.nodes[whole].body = inner;
     carry = carries.begin();
-    for_each_carried(state, [&](Value& part, const ValueShape& shape) {
-      part = leaves_for(shape, [&](const ValueShape& leaf) {
-        carry->result = add(Kind::kPart, instruction, leaf, {id});
-        if (host_.holds(carry->next)) graph.nodes[carry->result].space = MemorySpace::kHost;
-        return (carry++)->result;
-      });
+    for_each_carried(state, [&](NodeId& id, const ValueShape& leaf) {
+      id = carry->result = add(Kind::kPart, instruction, leaf, {whole});
+      if (host_.holds((carry++)->next)) graph.nodes[id].space = MemorySpace::kHost;
     });
     Region& own = graph.regions[inner];
     own.carries = std::move(carries);

@@ -7,7 +7,6 @@
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
-#include "models/workloads/hlo/module/gradient_size.h"
 
 namespace podsim::hlo {
 namespace {
@@ -31,6 +30,13 @@ std::set<int> axis_bounds(std::vector<int> group) {
   return bounds;
 }
 
+// Whether all pairs move by the same step along one axis, perhaps going round at its end.
+bool is_shift(const Groups& pairs) {
+  std::set<int> steps;
+  for (const auto& pair : pairs) steps.insert(pair.back() - pair.front());
+  return steps.size() <= 2;
+}
+
 // The chain of devices that a shift leads along from its lowest one.
 std::vector<int> chain_of(const Groups& pairs) {
   std::multimap<int, int> neighbours;
@@ -52,12 +58,6 @@ Groups ring_of_pairs(int devices) {
   pairs.reserve(devices);
   for (int device = 0; device < devices; ++device) pairs.push_back({device, (device + 1) % devices});
   return pairs;
-}
-
-bool is_shift(const Groups& pairs) {
-  std::set<int> steps;
-  for (const auto& pair : pairs) steps.insert(pair.back() - pair.front());
-  return steps.size() <= 2;
 }
 
 GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Notices& notices) {
@@ -103,18 +103,13 @@ int GroupTable::count_devices(const Module& module, const Fabric& fabric, Notice
                   format_count(count, "device"), devices));
 }
 
-int GroupTable::group_size(NodeId collective) const {
-  const Groups& own = all_[index_of_.at(collective)];
-  return own.empty() ? devices_ : static_cast<int>(own.front().size());
-}
-
 std::vector<GroupSet> GroupTable::address(ModuleGraph& graph, int devices_per_slice) const {
   std::vector<GroupSet> sets;
   std::set<int> written;
   for (const auto& [id, index] : index_of_) {
     Node& node = graph.nodes[id];
     const Groups& groups = all_[index];
-    node.group_size = group_size(id);
+    node.group_size = groups.empty() ? devices_ : static_cast<int>(groups.front().size());
     const auto is_apart = [&](int a, int b) { return a / devices_per_slice != b / devices_per_slice; };
     node.crosses_slices = groups.empty() ? devices_ > devices_per_slice
                                          : std::adjacent_find(groups.front().begin(), groups.front().end(), is_apart) !=

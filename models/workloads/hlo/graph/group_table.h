@@ -20,8 +20,6 @@ class GroupTable {
   // Of one copy of the module.
   int devices() const { return devices_; }
 
-  int group_size(NodeId collective) const;
-
   // Tells each collective's action who takes part, and returns the sets of groups that the actions name.
   std::vector<GroupSet> address(ModuleGraph& graph, int devices_per_slice) const;
 
@@ -48,8 +46,5 @@ std::string mesh_for(std::vector<GroupTraffic> traffic, int devices_per_slice);
 
 // Each device sends to the next.
 Groups ring_of_pairs(int devices);
-
-// Whether all pairs move by the same step along one axis, perhaps going round at its end.
-bool is_shift(const Groups& pairs);
 
 }  // namespace podsim::hlo

@@ -22,8 +22,11 @@ bool is_callback(std::string_view target) {
 
 std::optional<Value> HostMemory::transfer(const Site& site) {
   const Instruction& instruction = site.instruction;
-  if (const auto space = annotated_space(instruction); space && !site.operands.empty())
-    return moved(instruction, site.operands[0], *space);
+  if (const auto space = annotated_space(instruction); space && !site.operands.empty()) {
+    Value value = site.operands[0];
+    value.replace_leaves([&](NodeId id) { return moved(instruction, id, *space); });
+    return value;
+  }
   const std::string_view opcode = instruction.opcode;
   const bool is_hosts = instruction.attributes["is_host_transfer"] == "true";
   if (opcode == "outfeed" || (is_hosts && opcode == "send")) return exchange(site, false);
@@ -70,19 +73,16 @@ std::optional<NodeId> HostMemory::slice_or_update(const Site& site) {
 
 void HostMemory::stream_in(Site& site) {
   if (graph_.is_compiled) return;
-  for (Value& operand : site.operands) stream_in(site.instruction, operand);
-}
-
-void HostMemory::stream_in(const Instruction& reader, Value& value) {
-  for (Value& element : value.elements) stream_in(reader, element);
-  if (!value.node || !holds(*value.node)) return;
-  nodes_.notices.warn(
-      "streamed_from_host",
-      "some ops read arrays in the host's memory that nothing moves to the device, so those are taken to stream over "
-      "PCIe "
-      "for each reader, and to take no HBM");
-  value.node = moved(reader, *value.node, MemorySpace::kHbm);
-  graph_.nodes[*value.node].footprint = 0;
+  const auto streamed = [&](NodeId id) {
+    if (!holds(id)) return id;
+    nodes_.notices.warn("streamed_from_host",
+                        "some ops read arrays in the host's memory that nothing moves to the device, so those are "
+                        "taken to stream over PCIe for each reader, and to take no HBM");
+    const NodeId copy = moved(site.instruction, id, MemorySpace::kHbm);
+    graph_.nodes[copy].footprint = 0;
+    return copy;
+  };
+  for (Value& operand : site.operands) operand.replace_leaves(streamed);
 }
 
 // An array that was just moved to the host goes straight into its place in the buffer.
@@ -111,12 +111,6 @@ NodeId HostMemory::buffer_on_host(const Instruction& instruction, NodeId buffer)
 NodeId HostMemory::moved(const Instruction& instruction, NodeId id, MemorySpace space) {
   if (holds(id) == (space == MemorySpace::kHost)) return id;
   return add_like(Node::Kind::kCopy, instruction, id, space, {id});
-}
-
-Value HostMemory::moved(const Instruction& instruction, Value value, MemorySpace space) {
-  if (value.node) value.node = moved(instruction, *value.node, space);
-  for (Value& element : value.elements) element = moved(instruction, std::move(element), space);
-  return value;
 }
 
 NodeId HostMemory::add_like(Node::Kind kind, const Instruction& instruction, NodeId model, MemorySpace space,

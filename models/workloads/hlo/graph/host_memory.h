@@ -33,10 +33,8 @@ class HostMemory {
  private:
   NodeId add_like(Node::Kind kind, const Instruction& instruction, NodeId model, MemorySpace space,
                   std::vector<NodeId> inputs);
-  Value moved(const Instruction& instruction, Value value, MemorySpace space);
   Value exchange(const Site& site, bool receives);
   NodeId update(const Site& site);
-  void stream_in(const Instruction& reader, Value& value);
 
   NodeMaker& nodes_;
   ModuleGraph& graph_;

@@ -14,9 +14,7 @@ struct Site {
   const Instruction& instruction;
   std::vector<Value> operands;
 
-  const ValueShape& operand_shape(std::size_t i) const {
-    return computation.instructions[instruction.operands[i]].shape;
-  }
+  const ValueShape& operand_shape(std::size_t i) const { return computation.operand_shape(instruction, i); }
   std::vector<NodeId> inputs() const { return Value{.elements = operands}.leaves(); }
 };
 

@@ -17,6 +17,20 @@ struct Value {
     return all;
   }
 
+  // Replaces each node with what `change` makes of it.
+  template <typename Change>
+  void replace_leaves(const Change& change) {
+    if (node) node = change(*node);
+    for (Value& element : elements) element.replace_leaves(change);
+  }
+
+  // Calls `visit` with each node and the shape of its array. The value must fit the shape.
+  template <typename Visit>
+  void for_each_leaf(const ValueShape& shape, const Visit& visit) {
+    if (node) visit(*node, shape);
+    for (std::size_t i = 0; i < elements.size(); ++i) elements[i].for_each_leaf(shape.elements[i], visit);
+  }
+
   // Whether it has the shape's tuples.
   bool fits(const ValueShape& shape) const {
     return node.has_value() != shape.is_tuple() &&

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/base/text.h"
-#include "topology/graph/shape.h"
-
 namespace podsim::hlo {
 namespace {
 
@@ -18,7 +15,7 @@ using ArraysByShape = std::map<std::vector<std::int64_t>, ArraysOfOneShape>;
 
 void count_float_arrays(const ValueShape& shape, bool is_result, ArraysByShape& arrays) {
   for (const ValueShape& element : shape.elements) count_float_arrays(element, is_result, arrays);
-  if (shape.count <= 1 || !(shape.type.starts_with('f') || shape.type == "bf16")) return;
+  if (shape.count <= 1 || !shape.is_float()) return;
   ArraysOfOneShape& alike = arrays[shape.dimensions];
   if (!is_result && alike.arguments == 0) alike.bytes = shape.bytes;
   ++(is_result ? alike.results : alike.arguments);
@@ -43,16 +40,6 @@ double gradient_bytes(const Module& module) {
   double bytes = 0;
   for (const auto& [dimensions, alike] : arrays) bytes += updated(alike) * alike.bytes;
   return bytes / (come_in(3) ? 3 : come_in(2) ? 2 : 1);
-}
-
-std::optional<int> stated_devices(const Module& module) {
-  const auto partitions = to_integer(module.attributes["num_partitions"]);
-  const auto replicas = to_integer(module.attributes["replica_count"]);
-  if (!partitions && !replicas) return std::nullopt;
-  const auto within_limit = [](std::optional<std::int64_t> count) {
-    return std::clamp<std::int64_t>(count.value_or(1), 1, 2 * std::int64_t{kMostChips});
-  };
-  return static_cast<int>(within_limit(within_limit(partitions) * within_limit(replicas)));
 }
 
 }  // namespace podsim::hlo

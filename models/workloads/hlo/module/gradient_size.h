@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "models/workloads/hlo/module/module.h"
 
 namespace podsim::hlo {
@@ -9,8 +7,5 @@ namespace podsim::hlo {
 // The bytes of one device's gradients: those of the floating-point arguments that the step returns updated, without the
 // optimizer's moments. Zero if its metadata shows that it has no backward pass.
 double gradient_bytes(const Module& module);
-
-// The number of devices that the module's header gives.
-std::optional<int> stated_devices(const Module& module);
 
 }  // namespace podsim::hlo

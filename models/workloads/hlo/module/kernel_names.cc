@@ -3,13 +3,6 @@
 #include <vector>
 
 namespace podsim::hlo {
-namespace {
-
-std::string_view scopes_of(const Instruction& instruction) {
-  return nested_value(instruction.attributes["metadata"], "op_name");
-}
-
-}  // namespace
 
 void note_callers_of_kernels(Module& module) {
   std::vector<std::string_view> callers(module.computations.size());
@@ -17,9 +10,8 @@ void note_callers_of_kernels(Module& module) {
   for (std::size_t i = module.computations.size(); i-- > 0;) {
     const std::string_view outside = callers[i];
     for (Instruction& instruction : module.computations[i].instructions) {
-      if (instruction.opcode == "call") {
-        if (const auto callee = module.find_computation(instruction.attributes["to_apply"]))
-          callers[*callee] = scopes_of(instruction);
+      if (const auto callee = module.callee_of(instruction)) {
+        callers[*callee] = instruction.scopes();
       } else if (!outside.empty() && instruction.target() == "tpu_custom_call") {
         instruction.attributes.all.emplace_back("caller", outside);
       }
@@ -30,7 +22,7 @@ void note_callers_of_kernels(Module& module) {
 std::string kernel_name(const Instruction& call) {
   const std::string_view name = call.name.substr(0, call.name.find('.'));
   if (name != "pallas_call" && name != "custom-call") return std::string(name);
-  std::string_view scopes = scopes_of(call);
+  std::string_view scopes = call.scopes();
   const std::size_t end = scopes.rfind("/pallas_call");
   scopes = end == std::string_view::npos ? call.attributes["caller"] : scopes.substr(0, end);
   if (scopes.empty()) return std::string(name);

@@ -82,6 +82,8 @@ std::string_view Instruction::target() const {
   return quoted.size() < 2 ? std::string_view() : quoted.substr(1, quoted.size() - 2);
 }
 
+std::string_view Instruction::scopes() const { return nested_value(attributes["metadata"], "op_name"); }
+
 ValueShape Module::array(std::string_view type, std::vector<std::int64_t> sides, const ArrayLayout& layout,
                          std::string_view at) const {
   const auto bits = bits_of(type);
@@ -140,10 +142,13 @@ std::optional<int> Module::find_computation(std::string_view name) const {
   return found == computation_ids.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::optional<int> Module::callee_of(const Instruction& call) const {
+  return call.opcode == "call" ? find_computation(call.attributes["to_apply"]) : std::nullopt;
+}
+
 const Computation& Module::computation(std::string_view name) const {
   if (const auto id = find_computation(name)) return computations[*id];
-  name = bare(name);
-  throw error(name, fmt::format("there is no computation {}", in_quotes(name)),
+  throw error(bare(name), fmt::format("there is no computation {}", in_quotes(bare(name))),
               "dump the module again; part of it is missing");
 }
 

@@ -34,7 +34,11 @@ struct ValueShape {
   std::array<TileSide, 2> tile;
 
   bool is_tuple() const { return type.empty(); }
+  bool is_float() const { return type.starts_with('f') || type == "bf16"; }
   void add_element(ValueShape element);
+
+  // A tuple's first element, or the array itself.
+  const ValueShape& first() const { return elements.empty() ? *this : elements[0]; }
 
   // The numbers in the whole tiles that a block of this array covers, if it starts where a tile does.
   double count_in_tiles(const ValueShape& block) const;
@@ -69,12 +73,19 @@ struct Instruction {
 
   // Of a custom call, without its quotes; else empty.
   std::string_view target() const;
+
+  // The path of JAX's scopes, as in "jit(step)/mlp/dot_general". Empty if the module does not say.
+  std::string_view scopes() const;
 };
 
 struct Computation {
   std::string_view name;
   std::vector<Instruction> instructions;
   int root = -1;
+
+  const ValueShape& operand_shape(const Instruction& user, std::size_t i) const {
+    return instructions[user.operands[i]].shape;
+  }
 };
 
 struct Module {
@@ -96,6 +107,8 @@ struct Module {
   void add(Computation computation);
   void set_entry_layout(const ValueShape& parameters, ValueShape result);
 
+  bool is_compiled() const { return attributes["is_scheduled"] == "true"; }
+
   // Whether a name or an attribute holds this text.
   bool mentions(std::string_view part) const;
 
@@ -105,6 +118,9 @@ struct Module {
   // The computation that a name within the text means.
   const Computation& computation(std::string_view name) const;
   std::optional<int> find_computation(std::string_view name) const;
+
+  // What a `call` runs. Nothing for any other instruction.
+  std::optional<int> callee_of(const Instruction& call) const;
 
   // The user's file and line; empty if the module does not say.
   std::string source_of(const Instruction& instruction) const;

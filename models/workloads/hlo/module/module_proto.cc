@@ -285,8 +285,6 @@ class ModuleBuilder {
     const auto& dot = instruction.has_ragged_dot() ? instruction.ragged_dot().dot() : instruction.dot();
     attribute("lhs_batch_dims", dot.lhs_batch());
     attribute("lhs_contracting_dims", dot.lhs_contracting());
-    attribute("rhs_batch_dims", dot.rhs_batch());
-    attribute("rhs_contracting_dims", dot.rhs_contracting());
     attribute("lhs_ragged_dims", instruction.ragged_dot().lhs_ragged());
     attribute("rhs_group_dims", instruction.ragged_dot().rhs_group());
     const auto& precisions = instruction.precision().operand_precision();
@@ -309,7 +307,6 @@ class ModuleBuilder {
     if (!instruction.custom_call_target().empty())
       attribute("custom_call_target", string_literal(instruction.custom_call_target()));
     attribute("output_to_operand_aliasing", aliases_text(instruction.aliases()));
-    attribute("kind", identifier(instruction.fusion_kind()));
     const ProtoIntegers& called = instruction.called_computation_ids();
     if (called.empty()) return;
     const auto name = [&](std::int64_t id) { return computation_names_[id]; };

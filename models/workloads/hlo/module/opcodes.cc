@@ -21,9 +21,8 @@ std::unordered_map<std::string_view, OpcodeTraits> make_traits() {
        "real imag complex get-dimension-size rng-get-and-update-state"},
       {{Kind::kLight, 1},
        "abs add and bitcast-convert ceil clamp compare convert count-leading-zeros floor is-finite maximum minimum "
-       "mulhi multiply negate not or "
-       "popcnt reduce-precision round-nearest-afz round-nearest-even select shift-left shift-right-arithmetic "
-       "shift-right-logical sign stochastic-convert subtract xor map"},
+       "mulhi multiply negate not or popcnt reduce-precision round-nearest-afz round-nearest-even select shift-left "
+       "shift-right-arithmetic shift-right-logical sign stochastic-convert subtract xor map"},
       {{Kind::kLight, 0, 1},
        "acos acosh asin asinh atan2 atanh cbrt cosh cosine divide erf exp2 exponential exponential-minus-one log log2 "
        "log-plus-one logistic power remainder rsqrt sine sinh sqrt tan tanh"},
@@ -68,27 +67,23 @@ std::optional<OpcodeTraits> traits_of(const Instruction& instruction) {
 }
 
 bool is_known_attribute(std::string_view key) {
-  static const auto known = [] {
-    const std::vector<std::string_view> keys = split(
-        "algorithm api_version async_execution_thread backend_config batch_group_count body branch_computations "
-        "called_computations caller calls channel_id collapsed_slice_dims condition constrain_layout "
-        "control-predecessors "
-        "cross_program_prefetch_index custom_call_has_side_effect custom_call_target delta device_ids dim_labels "
-        "dimensions direction distribution domain dynamic_slice_sizes epsilon exponent_bits false_computation "
-        "feature_group_count feature_index fft_length fft_type frontend_attributes index index_vector_dim "
-        "indices_are_sorted infeed_config inferred_dimension input_batching_dims inserted_window_dims iota_dimension "
-        "is_composite is_host_transfer is_stable k kind largest left_side lhs_batch_dims lhs_contracting_dims "
-        "lhs_ragged_dims literal lower mantissa_bits metadata offset_dims operand_batching_dims "
-        "operand_layout_constraints operand_precision order origin outfeed_config outfeed_shape "
-        "output_to_operand_aliasing padding padding_type parameter_replication replica_groups result_accuracy "
-        "rhs_batch_dims rhs_contracting_dims rhs_group_dims scatter scatter_dims_to_operand_dims "
-        "scatter_indices_batching_dims schedule select sharding slice slice_sizes source_target_pairs start_index_map "
-        "start_indices_batching_dims statistics to_apply transpose_a true_computation type unique_indices "
-        "unit_diagonal "
-        "update_window_dims use_global_device_ids window",
-        ' ');
-    return std::unordered_set<std::string_view>(keys.begin(), keys.end());
-  }();
+  static const auto keys = split(
+      "algorithm api_version async_execution_thread backend_config batch_group_count body branch_computations "
+      "called_computations caller calls channel_id collapsed_slice_dims condition constrain_layout "
+      "control-predecessors cross_program_prefetch_index custom_call_has_side_effect custom_call_target delta "
+      "device_ids dim_labels dimensions direction distribution domain dynamic_slice_sizes epsilon exponent_bits "
+      "false_computation feature_group_count feature_index fft_length fft_type frontend_attributes index "
+      "index_vector_dim indices_are_sorted infeed_config inferred_dimension input_batching_dims inserted_window_dims "
+      "iota_dimension is_composite is_host_transfer is_stable k kind largest left_side lhs_batch_dims "
+      "lhs_contracting_dims lhs_ragged_dims literal lower mantissa_bits metadata offset_dims operand_batching_dims "
+      "operand_layout_constraints operand_precision order origin outfeed_config outfeed_shape "
+      "output_to_operand_aliasing padding padding_type parameter_replication replica_groups result_accuracy "
+      "rhs_batch_dims rhs_contracting_dims rhs_group_dims scatter scatter_dims_to_operand_dims "
+      "scatter_indices_batching_dims schedule select sharding slice slice_sizes source_target_pairs start_index_map "
+      "start_indices_batching_dims statistics to_apply transpose_a true_computation type unique_indices unit_diagonal "
+      "update_window_dims use_global_device_ids window",
+      ' ');
+  static const std::unordered_set<std::string_view> known(keys.begin(), keys.end());
   return known.contains(key);
 }
 

@@ -67,13 +67,6 @@ std::vector<int> read_ids(std::string_view text) {
   return ids;
 }
 
-Groups cut_into(const std::vector<int>& ids, int size) {
-  if (ids.size() % size != 0) throw MalformedGroups();
-  Groups groups;
-  for (auto first = ids.begin(); first != ids.end(); first += size) groups.emplace_back(first, first + size);
-  return groups;
-}
-
 Groups read_listed(std::string_view text) {
   Groups groups;
   for (const std::string_view part : split(text, '}')) {
@@ -139,7 +132,10 @@ Groups read_numbers(std::string_view text) {
   const Integers sides = integers_in(between(text, "[", ']'));
   const std::vector<int> ids = read_iota(text.substr(text.find(']') + 1));
   if (sides.empty() || product(sides) != std::ssize(ids)) throw MalformedGroups();
-  return cut_into(ids, static_cast<int>(sides.back()));
+  Groups groups;
+  for (auto first = ids.begin(); first != ids.end(); first += sides.back())
+    groups.emplace_back(first, first + sides.back());
+  return groups;
 }
 
 // Device r x partitions + p is partition p of replica r. Numbers past those of their mode can only be devices.
@@ -172,6 +168,16 @@ int devices_in(const Groups& groups) {
   int devices = 0;
   for (const std::vector<int>& group : groups) devices = std::max(devices, std::ranges::max(group) + 1);
   return devices;
+}
+
+std::optional<int> stated_devices(const Module& module) {
+  const auto partitions = to_integer(module.attributes["num_partitions"]);
+  const auto replicas = to_integer(module.attributes["replica_count"]);
+  if (!partitions && !replicas) return std::nullopt;
+  const auto within_limit = [](std::optional<std::int64_t> count) {
+    return std::clamp<std::int64_t>(count.value_or(1), 1, kMostDevices);
+  };
+  return static_cast<int>(within_limit(within_limit(partitions) * within_limit(replicas)));
 }
 
 GroupMode group_mode(const Instruction& collective) {

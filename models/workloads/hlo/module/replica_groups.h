@@ -22,4 +22,7 @@ std::string_view groups_text(const Instruction& collective);
 // One more than the highest device that they list.
 int devices_in(const Groups& groups);
 
+// The number of devices that the module's header gives.
+std::optional<int> stated_devices(const Module& module);
+
 }  // namespace podsim::hlo

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 
 namespace podsim::hlo {

@@ -13,7 +13,7 @@ class Flattener {
       : module_(module), calls_(module.computations.size()), is_listed_(module.computations.size()) {
     for (const Computation& computation : module.computations) {
       for (const Instruction& own : computation.instructions) {
-        if (const auto callee = callee_of(own)) ++calls_[*callee];
+        if (const auto callee = module_.callee_of(own)) ++calls_[*callee];
       }
     }
   }
@@ -29,10 +29,6 @@ class Flattener {
   }
 
  private:
-  std::optional<int> callee_of(const Instruction& call) const {
-    return call.opcode == "call" ? module_.find_computation(call.attributes["to_apply"]) : std::nullopt;
-  }
-
   static std::optional<int> numbered(const std::vector<int>& places, std::string_view number) {
     const auto index = static_cast<std::size_t>(to_integer(number).value_or(-1));
     return index < places.size() ? std::optional(places[index]) : std::nullopt;
@@ -53,7 +49,7 @@ class Flattener {
       } else if (own.opcode == "get-tuple-element" && !own.operands.empty()) {
         const FlatInstruction& tuple = all_[all_[flat.operands[0]].origin];
         if (tuple.instruction->opcode == "tuple") same = numbered(tuple.operands, own.attributes["index"]);
-      } else if (const auto callee = callee_of(own);
+      } else if (const auto callee = module_.callee_of(own);
                  callee && calls_[*callee] == 1 && !is_listed_[*callee] && depth < kDeepest) {
         same = list(*callee, flat.operands, depth + 1);
       }

@@ -8,7 +8,6 @@
 #include <cmath>
 #include <set>
 
-#include "models/workloads/hlo/module/gradient_size.h"
 #include "models/workloads/hlo/module/opcodes.h"
 #include "models/workloads/hlo/module/replica_groups.h"
 #include "models/workloads/hlo/shards/device_indices.h"
@@ -151,116 +150,101 @@ void cut(ValueShape& shape, const Shard& shard) {
 }
 
 void cut_results(Instruction& instruction, const Shard& shard) {
-  ValueShape& shape = instruction.shape;
-  if (!shape.is_tuple()) return cut(shape, shard);
-  shape.count = shape.bytes = shape.padded_bytes = 0;
-  for (std::size_t i = 0; i < shape.elements.size(); ++i) {
-    ValueShape& element = shape.elements[i];
-    if (i > 0 || instruction.opcode != "rng-bit-generator") cut(element, shard);
-    shape.count += element.count;
-    shape.bytes += element.bytes;
-    shape.padded_bytes += element.padded_bytes;
+  if (!instruction.shape.is_tuple()) return cut(instruction.shape, shard);
+  ValueShape tuple;
+  for (ValueShape& element : instruction.shape.elements) {
+    const bool is_state = tuple.elements.empty() && instruction.opcode == "rng-bit-generator";
+    if (!is_state) cut(element, shard);
+    tuple.add_element(std::move(element));
   }
+  instruction.shape = std::move(tuple);
 }
 
-class ShardMaker {
- public:
-  ShardMaker(const Module& module, Notices& notices) : module_(module), notices_(notices) {}
-
-  std::optional<Module> run() {
-    const std::vector<FlatInstruction> all = flatten_calls(module_);
-    const std::vector<std::optional<Shard>> needed = needed_shards(module_, all);
-    const std::set<const Computation*> fused = fused_computations();
-    std::optional<Module> changed;
-    std::vector<bool> is_shrunk(all.size());
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      // The compiler has had its say, but it writes a reduce-scatter as a fusion of an all-reduce and a slice.
-      if (all[i].operands.empty() || (is_compiled_ && !fused.contains(&module_.computations[all[i].computation])))
-        continue;
-      const Instruction& own = *all[i].instruction;
-      const Shard shard = needed[i].value_or(Shard());
-      const bool follows =
-          is_shrunk[all[i].operands[0]] && !needed_through(shard, all, i).is_whole() && !is_state_of_generator(all, i);
-      const auto opcode = shard.is_whole() ? std::nullopt : opcode_for(shard, own, first_operand(all, i), follows);
-      if (!opcode) {
-        if (is_top_k(own)) warn_of_gather(own, first_operand(all, i));
-        continue;
-      }
-      if (!changed) changed = module_;
-      Instruction& shrunk = changed->computations[all[i].computation].instructions[all[i].index];
-      shrunk.opcode = *opcode;
-      cut_results(shrunk, shard);
-      is_shrunk[i] = true;
+std::set<const Computation*> fused_computations(const Module& module) {
+  std::set<const Computation*> fused;
+  for (const Computation& computation : module.computations) {
+    for (const Instruction& own : computation.instructions) {
+      if (own.opcode == "fusion" || own.opcode == "fusion-start")
+        fused.insert(&module.computation(own.attributes["calls"]));
     }
-    return changed;
   }
+  return fused;
+}
 
- private:
-  std::set<const Computation*> fused_computations() const {
-    std::set<const Computation*> fused;
-    for (const Computation& computation : module_.computations) {
-      for (const Instruction& own : computation.instructions) {
-        if (own.opcode == "fusion" || own.opcode == "fusion-start")
-          fused.insert(&module_.computation(own.attributes["calls"]));
-      }
-    }
-    return fused;
+void warn_of_finer_slices(const Module& module, const Instruction& sum, const Shard& shard, Notices& notices) {
+  std::int64_t ways = 1;
+  for (const std::int64_t parts : shard.ways) ways *= parts;
+  const Groups groups = read_groups(module, sum);
+  const std::int64_t size = groups.empty() ? stated_devices(module).value_or(0) : std::ssize(groups.front());
+  if (size < 2 * ways) return;
+  notices.warn("gather_left_out",
+               fmt::format("an all-reduce over {} devices is sliced {} ways, and is run as a reduce-scatter, "
+                           "without the smaller gather that would follow",
+                           size, ways));
+}
+
+void warn_of_gather(const Instruction& top_k, const Instruction& operand, Notices& notices) {
+  const auto dimension = gathered_dimension(operand);
+  const bool is_the_users = operand.scopes().ends_with("all_gather");
+  if (!dimension || *dimension + 1 == operand.shape.dimensions.size() || is_the_users) return;
+  notices.warn("partitioned_on_cpu",
+               fmt::format("the CPU's partitioner gathers the whole operand of {}, which a TPU's need not; call "
+                           "top_k within shard_map",
+                           top_k.name));
+}
+
+// What makes the shard in an instruction's place, if anything can. `follows` says that its operand is a shard by now.
+std::optional<std::string_view> opcode_for(const Module& module, const Shard& shard, const Instruction& own,
+                                           const Instruction& operand, bool follows, Notices& notices) {
+  if (own.opcode == "all-reduce" && !own.shape.is_tuple()) {
+    warn_of_finer_slices(module, own, shard, notices);
+    return "reduce-scatter";
   }
-
-  // What makes the shard in an instruction's place, if anything can. `follows` says that its operand is a shard by now.
-  std::optional<std::string_view> opcode_for(const Shard& shard, const Instruction& own, const Instruction& operand,
-                                             bool follows) {
-    if (own.opcode == "all-reduce" && !own.shape.is_tuple()) {
-      warn_of_finer_slices(own, shard);
-      return "reduce-scatter";
-    }
-    if (!is_compiled_ && (own.opcode == "rng-bit-generator" || own.opcode == "rng")) {
-      notices_.warn("assumed_sharded_random_bits",
-                    "each device is taken to make only its own shard of random bits, as a TPU does with "
-                    "--xla_tpu_spmd_rng_bit_generator_unsafe=true; without that flag it makes them whole");
-      return own.opcode;
-    }
-    if (const auto dimension = gathered_dimension(own); dimension && shard.ways[*dimension] > 1) {
-      const std::vector<std::int64_t> gathered = shard_of_slice(own.shape, operand.shape).ways;
-      const bool has_its_shard = follows || needed_for(shard, own, operand).is_whole();
-      if (shard.is_for_top_k && has_its_shard && !gathered.empty() && gathered[*dimension] == shard.ways[*dimension])
-        return "bitcast";
-      return std::nullopt;
-    }
-    return follows ? std::optional(own.opcode) : std::nullopt;
+  if (!module.is_compiled() && (own.opcode == "rng-bit-generator" || own.opcode == "rng")) {
+    notices.warn("assumed_sharded_random_bits",
+                 "each device is taken to make only its own shard of random bits, as a TPU does with "
+                 "--xla_tpu_spmd_rng_bit_generator_unsafe=true; without that flag it makes them whole");
+    return own.opcode;
   }
-
-  void warn_of_finer_slices(const Instruction& sum, const Shard& shard) {
-    std::int64_t ways = 1;
-    for (const std::int64_t parts : shard.ways) ways *= parts;
-    const Groups groups = read_groups(module_, sum);
-    const std::int64_t size = groups.empty() ? stated_devices(module_).value_or(0) : std::ssize(groups.front());
-    if (size < 2 * ways) return;
-    notices_.warn("gather_left_out",
-                  fmt::format("an all-reduce over {} devices is sliced {} ways, and is run as a reduce-scatter, "
-                              "without the smaller gather that would follow",
-                              size, ways));
+  if (const auto dimension = gathered_dimension(own); dimension && shard.ways[*dimension] > 1) {
+    const std::vector<std::int64_t> gathered = shard_of_slice(own.shape, operand.shape).ways;
+    const bool has_its_shard = follows || needed_for(shard, own, operand).is_whole();
+    if (shard.is_for_top_k && has_its_shard && !gathered.empty() && gathered[*dimension] == shard.ways[*dimension])
+      return "bitcast";
+    return std::nullopt;
   }
-
-  void warn_of_gather(const Instruction& top_k, const Instruction& operand) {
-    const auto dimension = gathered_dimension(operand);
-    const bool is_the_users = nested_value(operand.attributes["metadata"], "op_name").ends_with("all_gather");
-    if (is_compiled_ || !dimension || *dimension + 1 == operand.shape.dimensions.size() || is_the_users) return;
-    notices_.warn("partitioned_on_cpu",
-                  fmt::format("the CPU's partitioner gathers the whole operand of {}, which a TPU's need not; call "
-                              "top_k within shard_map",
-                              top_k.name));
-  }
-
-  const Module& module_;
-  Notices& notices_;
-  bool is_compiled_ = module_.attributes["is_scheduled"] == "true";
-};
+  return follows ? std::optional(own.opcode) : std::nullopt;
+}
 
 }  // namespace
 
 std::optional<Module> with_own_shards(const Module& module, Notices& notices) {
-  return ShardMaker(module, notices).run();
+  const std::vector<FlatInstruction> all = flatten_calls(module);
+  const std::vector<std::optional<Shard>> needed = needed_shards(module, all);
+  const std::set<const Computation*> fused = fused_computations(module);
+  const bool is_compiled = module.is_compiled();
+  std::optional<Module> changed;
+  std::vector<bool> is_shrunk(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    // The compiler has had its say, but it writes a reduce-scatter as a fusion of an all-reduce and a slice.
+    if (all[i].operands.empty() || (is_compiled && !fused.contains(&module.computations[all[i].computation]))) continue;
+    const Instruction& own = *all[i].instruction;
+    const Instruction& operand = first_operand(all, i);
+    const Shard shard = needed[i].value_or(Shard());
+    const bool follows =
+        is_shrunk[all[i].operands[0]] && !needed_through(shard, all, i).is_whole() && !is_state_of_generator(all, i);
+    const auto opcode = shard.is_whole() ? std::nullopt : opcode_for(module, shard, own, operand, follows, notices);
+    if (!opcode) {
+      if (is_top_k(own) && !is_compiled) warn_of_gather(own, operand, notices);
+      continue;
+    }
+    if (!changed) changed = module;
+    Instruction& shrunk = changed->computations[all[i].computation].instructions[all[i].index];
+    shrunk.opcode = *opcode;
+    cut_results(shrunk, shard);
+    is_shrunk[i] = true;
+  }
+  return changed;
 }
 
 }  // namespace podsim::hlo
