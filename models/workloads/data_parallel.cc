@@ -33,15 +33,14 @@ void repeat_groups(google::protobuf::RepeatedPtrField<DeviceGroup>& groups, cons
 }
 
 // Returns whether any collective was of all devices, and so is now of its own replica.
-bool replicate_ops(google::protobuf::RepeatedPtrField<Op>& ops, const Replication& replication) {
+bool replicate_ops(ProgramOps& ops, const Replication& replication) {
   bool is_any_of_all = false;
   for (Op& op : ops) {
     if (op.has_repeat()) is_any_of_all |= replicate_ops(*op.mutable_repeat()->mutable_ops(), replication);
     if (!op.has_collective()) continue;
     Collective& collective = *op.mutable_collective();
     repeat_groups(*collective.mutable_pairs(), replication);
-    repeat_groups(*collective.mutable_groups(), replication);
-    if (collective.has_group_set() || !collective.pairs().empty() || !collective.groups().empty()) continue;
+    if (collective.has_group_set() || !collective.pairs().empty()) continue;
     collective.set_group_set(kOwnReplica);
     is_any_of_all = true;
   }
@@ -49,10 +48,7 @@ bool replicate_ops(google::protobuf::RepeatedPtrField<Op>& ops, const Replicatio
 }
 
 Op sum_across_replicas(double bytes) {
-  Op op;
-  op.set_name(kGradientSum);
-  op.mutable_collective()->set_kind(Collective::ALL_REDUCE);
-  op.mutable_collective()->set_size(ops::whole(bytes));
+  Op op = ops::collective(kGradientSum, Collective::ALL_REDUCE, bytes, {});
   op.mutable_collective()->set_group_set(kAcrossReplicas);
   return op;
 }
@@ -90,11 +86,7 @@ class BucketSums {
         sum.set_async(true);
         if (std::exchange(has_begun_, true) || in_loop) sum.add_after(kGradientSum);
       }
-      if (i + 1 != end || in_loop) continue;
-      Op& wait = *ops.Add();
-      wait.set_label("wait for the gradients");
-      wait.set_delay(0);
-      wait.add_after(kGradientSum);
+      if (i + 1 == end && !in_loop) (*ops.Add() = ops::wait_for({kGradientSum})).set_label("wait for the gradients");
     }
   }
 

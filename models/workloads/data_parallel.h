@@ -14,7 +14,7 @@ struct Replication {
   int replicas;
 };
 
-// Repeats each collective's groups and pairs in every replica.
+// Repeats the program's group sets, and each permute's pairs, in every replica.
 void replicate(Program& program, const Replication& replication);
 
 // By the name that JAX gives an op.

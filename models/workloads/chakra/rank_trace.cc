@@ -22,8 +22,7 @@ using Attribute = ChakraNode::Attribute;
 constexpr double kHighestRank = std::numeric_limits<int>::max();
 
 const Attribute* attribute(const ChakraNode& node, std::string_view name) {
-  const auto found = std::find_if(node.attributes().begin(), node.attributes().end(),
-                                  [&](const Attribute& one) { return one.name() == name; });
+  const auto found = std::ranges::find(node.attributes(), name, &Attribute::name);
   return found == node.attributes().end() ? nullptr : &*found;
 }
 

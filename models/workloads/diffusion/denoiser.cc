@@ -1,8 +1,6 @@
 #include "models/workloads/diffusion/denoiser.h"
 
-#include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "models/workloads/transformer/blocks/blocks.h"
 
@@ -29,8 +27,6 @@ Tensor add_gated(LayerBuilder& builder, const std::string& name, Tensor branch, 
   return autodiff::sum(builder.tape(), name + " residual",
                        autodiff::map(builder.tape(), name + " gating", {branch, by}, {.vector_ops = 1}), stream);
 }
-
-const LayerKind kPlainLayer;
 
 // Flux's first blocks. Image and text have weights of their own, and meet only in attention.
 Layer double_block(const TransformerStep& step, double text_tokens) {
@@ -80,7 +76,7 @@ Layer single_block(const TransformerStep& step) {
   const Tensor x = builder.save(Tape::input(), {TransformerWorkload::LAYER_INPUT});
   const Tensor by = modulation(builder, "block", 3);
   const Tensor normed = norm_modulated(builder, "block", x, by);
-  const Tensor attended = attention_block(builder, normed, Architecture::ATTENTION, kPlainLayer);
+  const Tensor attended = attention_block(builder, normed, Architecture::ATTENTION, LayerKind());
   const Tensor both =
       autodiff::sum(builder.tape(), "block sum", attended, mlp_block(builder, "mlp", normed, step.model.d_ff()));
   return builder.finish_layer(add_gated(builder, "block", both, by, x));

@@ -21,7 +21,7 @@ class PassWriter {
              autodiff::GraphWriter& writer)
       : model_(model), work_(work), canvas_(canvas), writer_(writer) {}
 
-  void write(const Levels& levels) {
+  double write(const Levels& levels) {
     for (const Level& level : levels) {
       name_ = level.name() + " ";
       set_grid(level.shrink(), level.frames());
@@ -39,9 +39,8 @@ class PassWriter {
         });
       }
     }
+    return parameters_;
   }
-
-  double parameters() const { return parameters_; }
 
  private:
   void set_grid(int shrink, int frames) {
@@ -107,7 +106,6 @@ class PassWriter {
   Tensor attend(Tape& tape, const std::string& name, std::vector<Tensor> qkv, double keys, double heads,
                 double head_dim) const {
     constexpr double kFewestFlashKeys = 4096;  // As in MaxDiffusion.
-    const double queries = pixels();
     if (!work_.flash_attention() || keys < kFewestFlashKeys) {
       for (Tensor& array : qkv)
         array = autodiff::reshape(tape, array, autodiff::rows_of(tape.count(array) / head_dim, head_dim));
@@ -116,7 +114,7 @@ class PassWriter {
     Op op;
     Attention& kernel = *op.mutable_attention();
     kernel.set_batch(ops::whole(canvas_.images));
-    kernel.set_queries(ops::whole(queries));
+    kernel.set_queries(ops::whole(pixels()));
     kernel.set_keys(ops::whole(keys));
     kernel.set_heads(ops::whole(heads));
     kernel.set_head_dim(ops::whole(head_dim));
@@ -173,9 +171,7 @@ class PassWriter {
 
 double write_levels(const DiffusionModel& model, const Levels& levels, const DiffusionWorkload& work,
                     const Canvas& canvas, autodiff::GraphWriter& writer) {
-  PassWriter pass(model, work, canvas, writer);
-  pass.write(levels);
-  return pass.parameters();
+  return PassWriter(model, work, canvas, writer).write(levels);
 }
 
 }  // namespace podsim

@@ -130,10 +130,9 @@ Program generate(const DiffusionModel& model, const DiffusionWorkload& work, con
                  const Pod& pod, Notices& notices) {
   Program whole = generate(model, work, step, pod, true);
   if (compiler::peak_bytes(whole) <= pod.device.hbm_capacity()) return whole;
-  Program bare = generate(model, work, step, pod, false);
   notices.warn("prompts_encoded_beforehand",
                "the text encoders do not fit beside the denoiser, so prompts are taken to be encoded beforehand");
-  return bare;
+  return generate(model, work, step, pod, false);
 }
 
 Program train(const DiffusionModel& model, const TransformerStep& step, const Pod& pod) {
