@@ -272,6 +272,7 @@ class ModuleBuilder {
     attribute("direction", identifier(instruction.comparison_direction()));
     attribute("fft_length", instruction.fft_length());
     attribute("slice_sizes", instruction.gather_slice_sizes());
+    attribute("update_window_dims", instruction.scatter_window().values());
     if (!instruction.window().dimensions().empty()) attribute("window", window_text(instruction.window()));
     if (instruction.has_convolution()) {
       const xla::Instruction::ConvolutionDimensions& own = instruction.convolution();

@@ -1,5 +1,7 @@
 """HLO modules and Chakra traces that are easy to misread. Each folder of trace_cases/ says what its run must give."""
+import gzip
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ import yaml
 from pytest import approx
 
 CASES = Path(__file__).parent / "trace_cases"
+PROTOS = Path(__file__).parents[3] / "fuzz/protos"
 ROUND = {"peak_bf16": 1e14, "peak_vector": 1e12, "hbm_bandwidth": "1000 PB/s", "ici_bandwidth": "100 GB/s",
          "ici_latency": "0 s", "pcie_bandwidth": "10 GB/s"}
 SUM = "sum {\n a = f32[] parameter(0)\n b = f32[] parameter(1)\n ROOT c = f32[] add(a, b)\n}\n"
@@ -29,6 +32,18 @@ def test_a_case_gives_what_it_states(podsim, folder):
         other = podsim.json("run", folder / like["scenario"], "--no-timeline")
         assert [got[key] for key in like["keys"]] == approx([other[key] for key in like["keys"]], rel=like["within"])
     assert "never_warns" not in rule or rule["never_warns"] not in " ".join(got["warnings"])
+
+
+@pytest.mark.parametrize("proto", sorted(PROTOS.glob("*.pb")), ids=lambda proto: proto.stem)
+def test_a_proto_costs_what_the_text_that_it_was_made_from_does(podsim, proto):
+    text = gzip.decompress((CASES.parent / "hlo_corpus" / f"{proto.stem}.gz").read_bytes()).decode()
+    scheduled = podsim.write("m.hlo", text.replace(",", ", is_scheduled=true,", 1))
+    devices = re.search(r"num_partitions=(\d+)|$", text)[1] or 1
+    system = {"chip": "v5p", "shape": f"{devices}x1x1"}
+    of_proto, of_text = (podsim.summary({"system": system, "workload": {"hlo": {"path": str(path)}}})
+                         for path in (proto, scheduled))
+    for key in "time_s", "hbm_peak_bytes":
+        assert of_proto[key] == approx(of_text[key], rel=1e-9)
 
 
 def scenario(podsim, text, devices=1):
