@@ -34,7 +34,7 @@ WholeRun whole_run_of(const Checkpoints& checkpoints, double step_seconds, const
   const double copying =
       bytes / fabric.chips() / (fabric.spec().pcie_bandwidth() * pod.device.calibration().pcie_efficiency());
   const double storing = bytes / hosts / checkpoints.host_bandwidth();
-  const double pause = copying + (checkpoints.async() ? 0 : storing);
+  const double pause = copying / pod.device.calibration().to_host_share() + (checkpoints.async() ? 0 : storing);
   const double in_background = checkpoints.async() ? storing : 0;
   const double restart = checkpoints.restart_time() + storing + copying;
 

@@ -24,7 +24,8 @@ struct Pod {
   double efficiency(const Link& link) const {
     const Calibration& calibration = device.calibration();
     if (link.is_ici() || link.kind == LinkKind::kDieToDie) return calibration.ici_efficiency();
-    return link.kind == LinkKind::kPcie ? calibration.pcie_efficiency() : calibration.dcn_efficiency();
+    if (link.kind != LinkKind::kPcie) return calibration.dcn_efficiency();
+    return calibration.pcie_efficiency() * (link.host_side == HostSide::kTo ? calibration.to_host_share() : 1);
   }
 
   // A collective opens with a barrier among its members, which a permute or a message can do without.

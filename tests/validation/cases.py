@@ -294,11 +294,11 @@ def restated_runs(kinds: dict[str, str]) -> Iterator[Case]:
 
 def memory_verdicts() -> Iterator[Case]:
     """Runs near the limit of HBM, each with whether it compiled."""
-    return restated_runs({"fits": "fits"})
+    return (one for one in restated_runs({"fits": "fits"}) if one.is_fitted)
 
 
 def all_cases() -> list[Case]:
     kinds = {"training": "training", "memory": "peak HBM", "collective": "collectives", "matmul": "matmuls"}
-    kinds |= {"diffusion": "diffusion transformers"}
+    kinds |= {"diffusion": "diffusion transformers", "host_copy": "host copies"}
     sources = (training, inference, kernel_cases, collectives, profiled_transfers, all_to_all_ratios, v1_applications)
     return [*(one for source in sources for one in source()), *profiled_ops(), *restated_runs(kinds)]

@@ -28,6 +28,13 @@ class Stage:
     constants: list[Constant]
 
 
+def is_fitted_with_steps(case: Case) -> bool:
+    """Lone transfers over DCN or toward the host are few, and their sources disagree by a factor of two or more."""
+    if case.kind == "host copies":
+        return "to_host" in case.scenario["workload"]["program"]["ops"][0]
+    return case.kind == "collectives" and case.is_multislice
+
+
 # The starts are round guesses. A constant that no measurement pins down keeps its start.
 STAGES = [
     Stage(
@@ -41,7 +48,7 @@ STAGES = [
     ),
     Stage(
         "collectives and host copies",
-        lambda case: case.kind in ("collectives", "host copies") and not case.is_multislice,
+        lambda case: case.kind in ("collectives", "host copies") and not is_fitted_with_steps(case),
         [
             Constant("ici_efficiency", 0.9, TPUS, may_differ=True),
             Constant("collective_launch", 3e-6, TPUS),
@@ -49,15 +56,17 @@ STAGES = [
             Constant("collective_step", 1e-6, ("tpu7x",)),  # Its SparseCores run the collectives.
             Constant("permute_launch", 1e-6, ("v4",)),
             Constant("pcie_efficiency", 0.8, TPUS),
+            
         ],
     ),
     Stage(
         "whole steps",
-        lambda case: case.kind in ("training", "inference", "GPU inference")
-        or (case.kind == "collectives" and case.is_multislice),
+        lambda case: case.kind in ("training", "inference", "GPU inference") or is_fitted_with_steps(case),
         [
             Constant("gather_efficiency", 0.3, TPUS),
             Constant("dcn_efficiency", 0.5, TPUS),
+            Constant("to_host_share", 0.7, tuple(chip for chip in TPUS if chip != "v6e")),
+            Constant("to_host_share", 0.7, ("v6e",)),  # A profile times its copies.
             Constant("mxu_efficiency", 0.92, ("v4",)),
             Constant("mxu_efficiency", 0.6, ("t4",)),  # A card of 70 W throttles.
             Constant("dispatch_time", 20e-6, ("tensorflow",)),

@@ -54,11 +54,17 @@ def pair_errors(predictions: list[Prediction]) -> dict[str, float]:
 def other_errors(runner: Runner, predictions: list[Prediction]) -> dict[str, float]:
     steps = [one for one in predictions if one.case.kind == "training"]
     ranges = [(one.case.measured, *one.summary["time_range_s"]) for one in steps]
+    of_memory = [one for one in predictions if one.case.kind == "peak HBM"]
+    peaks = [(one.case.measured, *one.summary["hbm_peak_range_bytes"]) for one in of_memory]
     verdicts = runner.predict_all((case, {}) for case in memory_verdicts())
     return pair_errors([one for one in predictions if one.case.name and "tokens_per_s" in one.summary]) | {
         "training steps outside their range": statistics.mean(not low <= time <= high for time, low, high in ranges),
         "training steps said not to fit": statistics.mean(not one.summary["fits"] for one in steps),
         "wrong verdicts near the limit of HBM": statistics.mean(one.value != one.case.measured for one in verdicts),
+        "runs out of memory whose fit is `fits`": statistics.mean(
+            one.summary["fit"] == "fits" for one in verdicts if not one.case.measured
+        ),
+        "peaks outside their range": statistics.mean(not low <= peak <= high for peak, low, high in peaks),
     }
 
 

@@ -28,6 +28,7 @@ FoldedTraffic::FoldedTraffic(const Pod& pod, const Communicators& communicators,
             uses.push_back(
                 {plan.phases[routes][entry.first_phase + index], communicators.all()[entry.communicator].members});
           folder.fold(uses, index == 0 ? plan.launch : 0, phases_.emplace_back());
+          if (index == 0) phases_.back().latency_s_per_byte = plan.copy_seconds_per_byte;
         }
       }
       begin = end;

@@ -25,6 +25,7 @@ struct FoldedPhase {
   };
 
   Duration latency{};
+  double latency_s_per_byte = 0;
   Part on_links;
   Part in_hbm;
   TimeCategory category = TimeCategory::kIci;  // By the kind of link that limits it.

@@ -39,7 +39,7 @@ double phase_latency(const Pod& pod, const Phase& phase) {
 
 PlanEstimate estimate_plan(const Pod& pod, const Circuits& circuits, const TrafficPlan& plan, bool sees_faults) {
   const Fabric& fabric = circuits.fabric();
-  PlanEstimate estimate;
+  PlanEstimate estimate{.seconds_per_byte = plan.copy_seconds_per_byte};
   LoadSum sum(circuits.links());
   for (int index = 0, count = most_phases(plan); index < count; ++index) {
     double latency = 0;

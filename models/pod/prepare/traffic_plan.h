@@ -21,7 +21,8 @@ struct TrafficPlan {
   std::vector<Entry> entries;
   IdVector<RouteSetId, std::vector<Phase>> phases;
   double launch = 0;
-  std::int64_t largest_size = 0;  // Of the ops that use it.
+  double copy_seconds_per_byte = 0;  // In which the array passes through HBM, and no link is busy.
+  std::int64_t largest_size = 0;     // Of the ops that use it.
   bool used = false;
   bool runs_alone = true;  // Every op of it is a fence on all devices.
 };

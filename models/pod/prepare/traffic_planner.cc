@@ -15,6 +15,14 @@ constexpr double kTie = 1 - 1e-9;
 // of a large torus to learn that they save a few hops.
 constexpr double kWorthLeavingTheStack = 1 - 0.005;
 
+// Where the TensorCore runs a gather or a scatter, it also copies the whole array once, from HBM to HBM.
+double copy_seconds_per_byte(const Pod& pod, Collective::Kind kind) {
+  if (pod.stack.overlap_reductions()) return 0;
+  const bool is_one_pass = kind == Collective::ALL_GATHER || kind == Collective::REDUCE_SCATTER;
+  const double copies = kind == Collective::ALL_REDUCE ? 2 : is_one_pass ? 1 : 0;
+  return 2 * copies / (pod.device.hbm_bandwidth() * pod.device.calibration().hbm_efficiency());
+}
+
 }  // namespace
 
 TrafficPlanner::TrafficPlanner(const Pod& pod, Routing routing, int slices, const Communicators& communicators,
@@ -72,6 +80,7 @@ TrafficPlanId TrafficPlanner::plan_of(const CollectiveKey& key) {
   if (!is_new) return known->second;
   const bool is_permute = std::get<Collective::Kind>(key) == Collective::PERMUTE;
   known->second = new_plan(is_permute ? pod_.message_launch() : pod_.device.calibration().collective_launch());
+  plans_[known->second].copy_seconds_per_byte = copy_seconds_per_byte(pod_, std::get<Collective::Kind>(key));
   route_collective(key, known->second, RouteSetId(0));
   return known->second;
 }

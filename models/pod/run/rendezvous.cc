@@ -66,13 +66,14 @@ bool RendezvousTable::proceed(RendezvousId id) {
   const Work work = begin_phase(rendezvous);
   const FoldedPhase& phase = running_phase(rendezvous);
   const double scale = time_scale(rendezvous);
-  const Duration latency = scale == 1 ? phase.latency : to_duration(scale * to_seconds(phase.latency));
+  const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
+  const Duration unscaled = phase.latency + to_duration(phase.latency_s_per_byte * bytes);
+  const Duration latency = scale == 1 ? unscaled : to_duration(scale * to_seconds(unscaled));
   const auto start = [&](const Work& part, EventTag::Kind end) {
     return executor_.engine().start(latency, part, {&executor_, EventTag{end, id}.pack()});
   };
   rendezvous.transit.on_links = start(work, EventTag::kPhaseCrossedLinks);
-  const double hbm_seconds = phase.in_hbm.seconds_per_byte * std::min(1.0, scale) *
-                             static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
+  const double hbm_seconds = phase.in_hbm.seconds_per_byte * std::min(1.0, scale) * bytes;
   rendezvous.transit.is_in_hbm = hbm_seconds > 0;
   if (rendezvous.transit.is_in_hbm) {
     start({hbm_seconds, phase.in_hbm.demands}, EventTag::kPhasePassedHbm);
