@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "models/program/program.pb.h"
 
 // Short ways for front ends to write ops. Sizes are rounded up to whole numbers.
@@ -20,6 +21,9 @@ struct Sides {
 std::int64_t whole(double value);
 
 Op matmul(const std::string& name, const Sides& sides, DataType type);
+
+// Of a gather's time: a member sends its own shard to both neighbours, in a ring that needs n - 1 shards.
+inline double first_round_share(int members) { return 2.0 / std::max(2, members - 1); }
 
 // A convolution by the sides of its result. Its `flops` count the taps on padding too, as published figures do.
 struct ConvolutionShape {

@@ -22,7 +22,8 @@ Comparison compare_scenario(ScenarioDraft draft) {
     InputFiles files = draft.input_files();
     Notices notices = draft.file().notices();
     fill_defaults(*scenario.mutable_system());
-    const auto pod = within("system", [&] { return build_pod(*scenario.mutable_system(), files, notices); });
+    const Stack stack = choose_stack(scenario, files, notices);
+    const auto pod = within("system", [&] { return build_pod(*scenario.mutable_system(), files, notices, stack); });
     const ProfileWorkload& workload = scenario.workload().profile();
     const auto loaded = within("workload.profile", [&] { return load_profile(workload, pod->device, files); });
     if (scenario.mesh_spec().has_mesh()) Placement(pod->fabric, scenario.mesh_spec(), notices);  // Only to check it.

@@ -1,10 +1,11 @@
 // Unless SparseCores run them, the TensorCore drives a gather from within XLA's own fusions. It does the first round of
 // the ring before it goes on, and must end the gather before a Pallas kernel or a collective that blocks. In XProf's
-// sample profile of v5p, the start of a gather of two rounds holds the core for 105 of its 219 us.
+// sample profile of v5p, the start of a gather of 29 MB over four chips holds the core for 105 us.
 
 #include <utility>
 
 #include "models/compiler/passes/passes.h"
+#include "models/program/ops.h"
 
 namespace podsim::compiler {
 
@@ -21,10 +22,10 @@ void drive_gathers(Schedule& schedule) {
     }
     if (!task.is_async() || !task.is(Collective::ALL_GATHER) || task.root->crosses_slices) continue;
     under_way.push_back(id);
-    const int rounds = std::max(1, task.root->group_size / 2);  // It goes both ways round.
+
     Op& wait = first_round.emplace(task.ops.back());
     wait.clear_async();
-    wait.set_wait_share(1.0 / rounds);
+    wait.set_wait_share(ops::first_round_share(task.root->group_size));
     wait.set_label("start of " + task.description->name);
   }
 }

@@ -18,7 +18,7 @@ void colour_hardware(const Pod& pod, const Classes& program_classes, bool device
   for (int slice = 0; slice < devices / fabric.devices_per_slice(); ++slice) {
     for (const Link& link : fabric.slice_links()) {
       const LinkKind kind = link.is_ici() ? LinkKind::kCopper : link.kind;
-      problem.link_colours.push_back(mix_real(static_cast<int>(kind), link.bandwidth));
+      problem.link_colours.push_back(mix_real(mix_real(static_cast<int>(kind), link.bandwidth), pod.efficiency(link)));
     }
   }
   for (const auto& [link, history] : pod.faults.links()) problem.link_colours[link] += Faults::fingerprint(history);

@@ -7,6 +7,7 @@
 
 #include "engine/base/quantity.h"
 #include "models/pod/run/executor.h"
+#include "models/program/ops.h"
 #include "models/workloads/data_parallel.h"
 #include "models/workloads/profile/profiled_groups.h"
 
@@ -96,8 +97,8 @@ OpPrediction predict_op(const DescribedOp& op, const DeviceModel& device, Transf
   }
   if (op.role == OpRole::kStart) std::swap(prediction.seconds, prediction.background_seconds);
   if (op.role == OpRole::kFusedStart) {
-    // The core puts its own shard in place, and sends it to both neighbours in a ring that needs n - 1 shards.
-    const double share = std::min(1.0, 2.0 / std::max(1, op.group_size - 1));
+    // The core puts its own shard in place, and does the first round.
+    const double share = ops::first_round_share(op.group_size);
     const double shard = static_cast<double>(op.actions.front().collective().size()) / std::max(1, op.group_size);
     prediction.background_seconds = prediction.seconds * (1 - share);
     prediction.seconds =

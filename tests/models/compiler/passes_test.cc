@@ -230,8 +230,8 @@ TEST(DriveGathers, TheCoreDoesTheFirstRoundUnlessSparseCoresDo) {
     return found;
   };
   EXPECT_THAT(shares(4, true), IsEmpty());
-  EXPECT_THAT(shares(4, false), ElementsAre(0.5));
-  EXPECT_THAT(shares(16, false), ElementsAre(0.125));
+  EXPECT_THAT(shares(4, false), ElementsAre(2.0 / 3));
+  EXPECT_THAT(shares(16, false), ElementsAre(2.0 / 15));
 }
 
 TEST(DriveGathers, APallasKernelWaitsForTheGatherUnderWay) {

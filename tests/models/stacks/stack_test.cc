@@ -23,8 +23,26 @@ TEST(Stack, BelowACubeASmallCollectiveVisitsEveryChip) {
   // Each direction of each link relays half of the 15 other arrays.
   const Summary relayed = run(system + collective("kind: all_reduce, size: 10 kB"));
   EXPECT_EQ(relayed.collectives(0).algorithm(), "relay");
-  EXPECT_THAT(relayed.time_s(), Near(fixed + 7.5 * 10e3 / kLink));
+  EXPECT_THAT(relayed.time_s(), Near(fixed + 7.5 * 10e3 / kLink + 4 * 10e3 / 1e15));
   EXPECT_EQ(relayed.stack(), "maxtext");
+}
+
+TEST(Stack, TheTensorCoreCopiesTheArrayInEachPassOfACollective) {
+  const Folder folder;
+  const std::string offloaded = "stack: " + folder.write("sc.yaml", "overlap_reductions: true\n") + "\n";
+  const std::string system = round_system("chip: v5p, shape: 4x4x4", "2 TB/s");
+  for (const auto& [kind, copies] :
+       {std::pair("all_gather", 1), {"reduce_scatter", 1}, {"all_reduce", 2}, {"permute", 0}}) {
+    const std::string scenario = system + collective(fmt::format("kind: {}, size: 1 GB, axes: [x]", kind));
+    EXPECT_NEAR(seconds(scenario) - seconds(offloaded + scenario), copies * 2 * 1e9 / 2e12, 1e-9) << kind;
+  }
+}
+
+TEST(Stack, CopiesTowardTheHostReachTheirShareOfTheLink) {
+  const std::string system =
+      "system: {slice: v6e-1, override: {pcie_bandwidth: 10 GB/s, pcie_efficiency: 0.8, to_host_share: 0.5}}\n";
+  EXPECT_THAT(seconds(system + program("{from_host: 8 GB}")), Near(1, 1e-3));
+  EXPECT_THAT(seconds(system + program("{to_host: 8 GB}")), Near(2, 1e-3));
 }
 
 TEST(Stack, AFileChangesTheSettingsOfItsBase) {
