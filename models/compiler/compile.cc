@@ -91,10 +91,7 @@ double peak_of(const google::protobuf::RepeatedPtrField<Op>& ops) {
 }  // namespace
 
 Options options_of(const Stack& stack) {
-  return {.overlap_dcn = stack.overlap_dcn(),
-          .overlap_reductions = stack.overlap_reductions(),
-
-          .fuse = stack.fuse()};
+  return {.overlap_dcn = stack.overlap_dcn(), .overlap_reductions = stack.overlap_reductions(), .fuse = stack.fuse()};
 }
 
 void simplify(Graph& graph) {

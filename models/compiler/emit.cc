@@ -1,6 +1,7 @@
 #include "models/compiler/emit.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <unordered_map>
@@ -43,11 +44,10 @@ void add_wait(const std::string& label, const std::vector<std::string>& names, O
 std::string text_of(const Node& node) {
   const Shape& shape = node.shape;
   if (shape.type.empty()) return "";
-  std::string text =
-      (node.footprint > 1 ? fmt::format(": {:g} x ", node.footprint) : ": ") + lower_case(shape.type) + "[";
-  for (const double& size : shape.dimensions)
-    text += (&size == shape.dimensions.data() ? "" : ",") + std::to_string(whole_bytes(size));
-  return text + "]";
+  std::vector<std::int64_t> sides(shape.dimensions.size());
+  std::ranges::transform(shape.dimensions, sides.begin(), whole_bytes);
+  return fmt::format(": {}{}[{}]", node.footprint > 1 ? fmt::format("{:g} x ", node.footprint) : "",
+                     lower_case(shape.type), fmt::join(sides, ","));
 }
 
 // The loops that do most of their work themselves, and not in further loops as one over microbatches does.
@@ -87,6 +87,7 @@ class Emitter {
     return earlier == 0 ? name : fmt::format("{}#{}", name, earlier + 1);
   }
 
+  // Returns the name by which the buffer is freed.
   const std::string& allocate(NodeId id, Ops& ops) {
     const Node& node = graph_.nodes[id];
     Op& op = *ops.Add();
@@ -117,10 +118,11 @@ class Emitter {
   // Names a region's ops, and tells each which asynchronous ops to wait for.
   void link(Schedule& schedule, bool repeats) {
     for (const TaskId id : schedule.order) {
-      for (Op& op : schedule.tasks[id].ops) {
-        op.set_name(unique(schedule.tasks[id].description->name));
-        describe(*schedule.tasks[id].description, op);
-        if (schedule.tasks[id].is_again) op.set_label((op.has_label() ? op.label() : op.name()) + ", remat");
+      Task& task = schedule.tasks[id];
+      for (Op& op : task.ops) {
+        op.set_name(unique(task.description->name));
+        describe(*task.description, op);
+        if (task.is_again) op.set_label((op.has_label() ? op.label() : op.name()) + ", remat");
       }
     }
     std::vector<bool> is_issued(schedule.tasks.size());
@@ -197,10 +199,8 @@ class Emitter {
       most.clear_name();
       most.mutable_repeat()->set_times(trips - 1);
       loop.mutable_repeat()->set_times(1);
-      trip.erase(
-          std::remove_if(trip.begin(), trip.end(),
-                         [&](const Op& op) { return std::find(ahead.begin(), ahead.end(), op.name()) != ahead.end(); }),
-          trip.end());
+      const auto ran_ahead = [&](const Op& op) { return std::ranges::count(ahead, op.name()) > 0; };
+      trip.erase(std::remove_if(trip.begin(), trip.end(), ran_ahead), trip.end());
     }
     *ops.Add() = std::move(loop);
   }

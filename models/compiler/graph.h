@@ -45,6 +45,7 @@ struct Work {
     sub_tile_bytes += times * other.sub_tile_bytes;
     return *this;
   }
+  Work times(double factor) const { return Work().add(*this, factor); }
 };
 
 struct Node {
@@ -99,6 +100,10 @@ struct Node {
   double count() const { return shape.count(); }
   double bytes() const { return shape.bytes(); }
   double buffer_bytes() const { return space == MemorySpace::kHbm ? bytes() * footprint : 0; }
+  std::optional<NodeId> written_into() const { return kind == Kind::kUpdate ? inputs.front() : overwrites; }
+  bool is_sum_of_one_array() const {
+    return kind == Kind::kCollective && operation == Operation::kAdd && inputs.size() == 1;
+  }
   bool is_pallas_kernel() const { return action && (action->has_attention() || action->has_grouped_matmul()); }
   bool is(Collective::Kind collective) const {
     return action && action->has_collective() && action->collective().kind() == collective;

@@ -46,7 +46,7 @@ Schedule list_tasks(const Graph& graph, const std::vector<Kernel>& kernels, cons
   Schedule schedule;
   schedule.tasks.reserve(kernels.size());
   std::unordered_map<int, TaskId> writers;
-  const bool needs_times = !graph.is_compiled && std::any_of(kernels.begin(), kernels.end(), [&](const Kernel& kernel) {
+  const bool needs_times = !graph.is_compiled && std::ranges::any_of(kernels, [&](const Kernel& kernel) {
     return graph.nodes[kernel.root].is_async;
   });
   for (const Kernel& kernel : kernels) {

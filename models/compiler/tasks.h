@@ -22,7 +22,7 @@ struct Task {
   bool is_trailing = false;   // Nothing in its trip of a loop waits for it.
 
   bool is_async() const { return ops.back().async(); }
-  bool is(Collective::Kind kind) const { return ops.back().has_collective() && ops.back().collective().kind() == kind; }
+  bool is(Collective::Kind kind) const { return root->is(kind); }
   bool reads(TaskId other) const { return std::ranges::count(needs, other) > 0; }
 
   // An asynchronous transfer into a new buffer, which it holds until its readers have run.
@@ -53,7 +53,7 @@ struct Schedule {
   // Numbers the tasks as they stand in the order.
   void renumber();
 
-  bool runs_ahead(TaskId id) const { return std::find(prologue.begin(), prologue.end(), id) != prologue.end(); }
+  bool runs_ahead(TaskId id) const { return std::ranges::count(prologue, id) > 0; }
 };
 
 // A task for each kernel of a region, in the kernels' order.

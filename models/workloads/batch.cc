@@ -6,6 +6,11 @@
 
 namespace podsim {
 
+void check_one_batch(bool has_batch, bool has_batch_per_device) {
+  if (has_batch == has_batch_per_device)
+    throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
+}
+
 std::int64_t split_batch(std::int64_t batch, std::int64_t ways, const std::string& field, const std::string& over) {
   if (batch % ways == 0) return batch / ways;
   const std::int64_t below = batch / ways * ways;

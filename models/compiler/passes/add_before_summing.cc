@@ -12,8 +12,7 @@ std::optional<NodeId> lone_sum(const Graph& graph, const IdVector<NodeId, int>& 
   const Node& node = graph.nodes[operand];
   if (uses[operand] > 1 || node.region != add.region || node.count() != add.count()) return std::nullopt;
   if (node.kind == Kind::kSlice && !node.is_gathered) return lone_sum(graph, uses, node.inputs.front(), add);
-  const bool is_sum = node.kind == Kind::kCollective && node.operation == Operation::kAdd && node.inputs.size() == 1;
-  return is_sum ? std::optional(operand) : std::nullopt;
+  return node.is_sum_of_one_array() ? std::optional(operand) : std::nullopt;
 }
 
 }  // namespace
@@ -33,7 +32,7 @@ void add_before_summing(Graph& graph) {
     Node whole = add;
     whole.inputs = {nodes[*one].inputs.front(), nodes[*other].inputs.front()};
     whole.shape = nodes[sum.inputs.front()].shape;
-    whole.work = Work().add(add.work, whole.count() / std::max(1.0, add.count()));
+    whole.work = add.work.times(whole.count() / std::max(1.0, add.count()));
     sum.inputs = {later};
     for (const NodeId id : {*one, *other, add.inputs[0], add.inputs[1]}) erase(nodes[id]);
     nodes[later] = std::move(whole);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "models/compiler/rewriting.h"
 
@@ -45,32 +46,31 @@ void reuse_inputs(const Graph& graph, const IdVector<NodeId, NodeId>& home, cons
 IdVector<NodeId, NodeId> assign_storage(const Graph& graph) {
   const auto& nodes = graph.nodes;
   IdVector<NodeId, NodeId> home(nodes.size());
-  for (NodeId id; id < nodes.end_id(); ++id) home[id] = id;
+  std::iota(home.begin(), home.end(), NodeId());
   const auto owner = [&](NodeId id) {
     while (home[id] != id) id = home[id] = home[home[id]];
     return id;
   };
   IdVector<NodeId, int> uses = count_uses(graph);
   IdVector<NodeId, char> is_read_only(nodes.size());
-  for (NodeId id; id < nodes.end_id(); ++id) is_read_only[id] = nodes[id].kind == Node::Kind::kArgument;
+  for (NodeId id; id < nodes.end_id(); ++id) is_read_only[id] = nodes[id].kind == Kind::kArgument;
   for (const auto& [result, argument] : graph.donations) is_read_only[argument] = false;
 
   for (NodeId id; id < nodes.end_id(); ++id) {
     const Node& node = nodes[id];
-    if (node.kind == Node::Kind::kUpdate && !is_read_only[node.inputs.front()]) home[id] = owner(node.inputs.front());
-    if (node.overwrites && !is_read_only[*node.overwrites]) home[id] = owner(*node.overwrites);
+    if (const auto old = node.written_into(); old && !is_read_only[*old]) home[id] = owner(*old);
     if (!node.body) continue;
     for (const auto& [initial, inside, next, result] : graph.regions[*node.body].carries) {
       // Of the variables that start from one array, the last takes its buffer.
       if (--uses[initial] == 0 && !is_read_only[initial] && nodes[initial].region == node.region)
         home[result] = owner(initial);
       home[inside] = owner(result);
-      if (nodes[owner(next)].region == *node.body && nodes[owner(next)].kind != Node::Kind::kCarry)
+      if (nodes[owner(next)].region == *node.body && nodes[owner(next)].kind != Kind::kCarry)
         home[owner(next)] = owner(result);
     }
   }
   for (const auto& [result, argument] : graph.donations) {
-    if (nodes[owner(result)].kind != Node::Kind::kArgument) home[owner(result)] = argument;
+    if (nodes[owner(result)].kind != Kind::kArgument) home[owner(result)] = argument;
   }
   for (NodeId id; id < nodes.end_id(); ++id) home[id] = owner(id);
   return home;

@@ -4,6 +4,7 @@
 // 32 devices and of at least 256 MiB, and only if it saves more than two shards' transfers take. XLA: dot_handler.cc.
 
 #include <algorithm>
+#include <set>
 
 #include "models/compiler/actions.h"
 #include "models/compiler/passes/passes.h"
@@ -20,9 +21,7 @@ Task shards_of(Task task, int count, int shards) {
   const auto scaled = [](std::int64_t bytes, double by) { return whole_bytes(static_cast<double>(bytes) * by); };
   const bool on_right = task.kernel->rhs.is_weights;
   Matmul& matmul = *task.ops.back().mutable_matmul();
-  const double flops =
-      2 * static_cast<double>(matmul.m()) * static_cast<double>(matmul.k()) * static_cast<double>(matmul.n());
-  matmul.set_flops((matmul.has_flops() ? matmul.flops() : flops) * share);
+  matmul.set_flops(matmul.flops() * share);
   on_right ? matmul.set_m((matmul.m() + shards - 1) / shards) : matmul.set_n((matmul.n() + shards - 1) / shards);
   matmul.set_batch(count);
   matmul.set_lhs_bytes(scaled(matmul.lhs_bytes(), on_right ? share : count));
@@ -42,61 +41,68 @@ Task shards_of(Task task, int count, int shards) {
 // The last of a collective matmul's two tasks keeps the matmul's id, so that its readers wait for all of it.
 class CollectiveMatmuls {
  public:
-  explicit CollectiveMatmuls(Schedule& schedule) : tasks_(schedule.tasks), order_(schedule.order) {}
+  explicit CollectiveMatmuls(Schedule& schedule)
+      : tasks_(schedule.tasks), order_(schedule.order), readers_(tasks_.size()), ahead_of_(tasks_.size()) {
+    for (const TaskId id : order_) {
+      for (const TaskId need : std::set(tasks_[id].needs.begin(), tasks_[id].needs.end())) readers_[need].push_back(id);
+    }
+  }
 
   void run() {
-    for (const TaskId id : std::vector(order_)) {
-      const Task& task = tasks_[id];
-      if (!task.is_async() || task.root->holds != Op::ACTIVATIONS || task.root->is_manual ||
-          task.root->group_size > kMostShards || task.ops.back().collective().size() < kLeastBytes)
-        continue;
-      if (task.is(Collective::ALL_GATHER)) {
-        follow_gather(id, task.root->group_size);
-      } else if (task.is(Collective::REDUCE_SCATTER)) {
-        lead_scatter(id, task.root->group_size);
-      }
+    std::vector<TaskId> unmoved;
+    for (const TaskId id : order_) {
+      if (may_be_cut(id, Collective::ALL_GATHER)) follow_gather(id);
+      if (!may_be_cut(id, Collective::REDUCE_SCATTER) || !lead_scatter(id)) unmoved.push_back(id);
+    }
+    order_.clear();
+    for (const TaskId id : unmoved) {
+      order_.insert(order_.end(), ahead_of_[id].begin(), ahead_of_[id].end());
+      order_.push_back(id);
     }
   }
 
  private:
-  auto place_of(TaskId id) { return std::find(order_.begin(), order_.end(), id); }
+  int shards_in(TaskId collective) const { return tasks_[collective].root->group_size; }
 
-  bool is_worth_cutting(TaskId matmul, TaskId collective, int shards) const {
-    const double transfer = tasks_[collective].seconds;
-    return tasks_[matmul].is_projection() && std::ranges::count(cut_, matmul) == 0 &&
-           2 * transfer / shards < std::min(transfer, tasks_[matmul].seconds);
+  bool may_be_cut(TaskId id, Collective::Kind kind) const {
+    const Task& task = tasks_[id];
+    return task.is(kind) && task.is_async() && task.root->holds == Op::ACTIVATIONS && !task.root->is_manual &&
+           shards_in(id) <= kMostShards && task.ops.back().collective().size() >= kLeastBytes;
   }
 
-  TaskId cut(TaskId matmul, int first, int shards) {
+  // Returns a new task for the `first` shards, unless the cut is not worth making.
+  std::optional<TaskId> cut(TaskId matmul, TaskId collective, int first) {
+    const int shards = shards_in(collective);
+    const double transfer = tasks_[collective].seconds;
+    const bool saves_time = 2 * transfer / shards < std::min(transfer, tasks_[matmul].seconds);
+    if (!saves_time || !tasks_[matmul].is_projection() || !ahead_of_[matmul].empty()) return std::nullopt;
     const TaskId head = tasks_.add(shards_of(tasks_[matmul], first, shards));
     tasks_[matmul] = shards_of(std::move(tasks_[matmul]), shards - first, shards);
-    cut_.insert(cut_.end(), {head, matmul});
+    ahead_of_[matmul].push_back(head);
     return head;
   }
 
-  void follow_gather(TaskId gather, int shards) {
-    const auto reads_it = [&](TaskId id) { return tasks_[id].reads(gather); };
-    if (std::count_if(place_of(gather), order_.end(), reads_it) != 1) return;
-    const auto reader = std::find_if(place_of(gather), order_.end(), reads_it);
-    if (!is_worth_cutting(*reader, gather, shards)) return;
-    const TaskId head = cut(*reader, shards - 1, shards);
-    std::erase(tasks_[head].needs, gather);
-    order_.insert(reader, head);
+  void follow_gather(TaskId gather) {
+    if (readers_[gather].size() != 1) return;
+    if (const auto head = cut(readers_[gather].front(), gather, shards_in(gather) - 1))
+      std::erase(tasks_[*head].needs, gather);
   }
 
-  void lead_scatter(TaskId scatter, int shards) {
-    if (tasks_[scatter].needs.size() != 1) return;
+  // Returns whether the scatter has moved to between the matmul's two tasks.
+  bool lead_scatter(TaskId scatter) {
+    if (tasks_[scatter].needs.size() != 1) return false;
     const TaskId matmul = tasks_[scatter].needs.front();
-    if (!is_worth_cutting(matmul, scatter, shards)) return;
-    const TaskId head = cut(matmul, 1, shards);
-    tasks_[scatter].needs = {head};
-    order_.erase(place_of(scatter));
-    order_.insert(place_of(matmul), {head, scatter});
+    const auto head = cut(matmul, scatter, 1);
+    if (!head) return false;
+    tasks_[scatter].needs = {*head};
+    ahead_of_[matmul].push_back(scatter);
+    return true;
   }
 
   IdVector<TaskId, Task>& tasks_;
   std::vector<TaskId>& order_;
-  std::vector<TaskId> cut_;
+  IdVector<TaskId, std::vector<TaskId>> readers_;
+  IdVector<TaskId, std::vector<TaskId>> ahead_of_;  // What is to run just before a matmul that was cut.
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ std::vector<std::vector<NodeId>> find_batches(const Graph& graph) {
     const Node& node = graph.nodes[id];
     for (const NodeId input : node.inputs) depths[id] = std::max(depths[id], depths[input]);
     if (node.body) ++loops[node.region];
-    if (node.kind != Kind::kCollective || node.operation != Operation::kAdd || node.inputs.size() != 1) continue;
+    if (!node.is_sum_of_one_array()) continue;
     const std::tuple key(node.region, loops[node.region], ++depths[id], node.shape.type, exchange_of(node));
     const auto [found, is_new] = open.try_emplace(key);
     Open& own = found->second;

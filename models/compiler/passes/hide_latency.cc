@@ -43,13 +43,15 @@ class Scheduler {
   }
 
  private:
+  enum Lane : std::uint8_t { kLinks, kPcie };
+
   struct State {
     std::vector<TaskId> users;
     int unmet = 0;
     std::optional<TaskId> serves;  // The transfer that it is, or only makes the operand of.
     double start = 0;              // Of a transfer: the most work that the core may do before it.
     double inputs_at = 0;
-    double holding = 0;
+    double holding = 0;  // Of a prefetch: its bytes, until its first reader is placed.
     bool placed = false;
   };
 
@@ -60,10 +62,10 @@ class Scheduler {
   // gather that the core drives must also lie between two tasks that would stop it.
   void find_starts(TaskId end, bool core_drives) {
     std::vector<double> due = {0};
-    std::vector<std::pair<double, double>> kernels;
+    std::vector<std::pair<double, double>> stops;  // When each such task begins and ends.
     for (TaskId id = begin_; id < end; ++id) {
       due.push_back(due.back() + (is_overlapped(id) ? 0 : tasks_[id].seconds));
-      if (core_drives && tasks_[id].stops_gathers()) kernels.emplace_back(due[id - begin_], due.back());
+      if (core_drives && tasks_[id].stops_gathers()) stops.emplace_back(due[id - begin_], due.back());
     }
     std::array<double, 2> next = {due.back(), due.back()};
     for (int index = end - 1; index >= begin_; --index) {
@@ -72,13 +74,13 @@ class Scheduler {
       const double seconds = tasks_[id].seconds;
       double& start = next[lane_of(id)];
       for (const TaskId user : state(id).users) start = std::min(start, due[user - begin_]);
-      for (; lane_of(id) == 0 && !kernels.empty() && kernels.back().second > start - seconds; kernels.pop_back())
-        start = std::min(start, kernels.back().first);
+      for (; lane_of(id) == kLinks && !stops.empty() && stops.back().second > start - seconds; stops.pop_back())
+        start = std::min(start, stops.back().first);
       state(id).start = start -= seconds;
     }
   }
 
-  int lane_of(TaskId id) const { return tasks_[id].root->kind == Kind::kCollective ? 0 : 1; }
+  Lane lane_of(TaskId id) const { return tasks_[id].root->kind == Kind::kCollective ? kLinks : kPcie; }
 
   // Whether a prefetch must be issued before the core's next task. It waits for its link, so that it delays no transfer
   // that is needed sooner.

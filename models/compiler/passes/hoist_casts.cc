@@ -28,7 +28,7 @@ Node cast_of_stack(const Node& cast, const Node& stack, NodeId id) {
              .description = cast.description};
   whole.shape.dimensions = stack.shape.dimensions;
   if (stack.footprint > 1) whole.shape.dimensions.insert(whole.shape.dimensions.begin(), stack.footprint);
-  whole.work = Work().add(cast.work, whole.count() / cast.count());
+  whole.work = cast.work.times(whole.count() / cast.count());
   return whole;
 }
 

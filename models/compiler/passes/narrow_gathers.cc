@@ -24,7 +24,7 @@ void narrow_gathers(Graph& graph) {
     gather.shape = cast.shape;
     resize_collective(gather, gather.bytes());
     cast.shape.dimensions = graph.nodes[cast.inputs.front()].shape.dimensions;
-    cast.work = Work().add(cast.work, cast.count() / std::max(1.0, gather.count()));
+    cast.work = cast.work.times(cast.count() / std::max(1.0, gather.count()));
     graph.nodes[early] = std::move(cast);
     graph.nodes[late] = std::move(gather);
   }

@@ -7,7 +7,6 @@
 #include <unordered_map>
 
 #include "engine/base/quantity.h"
-
 #include "models/compiler/passes/passes.h"
 
 namespace podsim::compiler {

@@ -2,8 +2,6 @@
 // 128 lanes. So a head of 64 or 192 numbers takes the room of 128 or 256. For other arrays, XLA is taken to find a
 // layout that needs no padding.
 
-#include <cmath>
-
 #include "models/compiler/passes/passes.h"
 #include "models/kernels/kernels.h"
 

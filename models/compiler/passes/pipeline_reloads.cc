@@ -13,7 +13,7 @@ bool is_reload(const Graph& graph, const Task& task) {
     return graph.nodes[input].region == task.root->region && graph.nodes[input].count() > 1;
   };
   return task.is_async() && task.ops.back().has_from_host() &&
-         std::none_of(task.kernel->inputs.begin(), task.kernel->inputs.end(), is_made_in_loop);
+         std::ranges::none_of(task.kernel->inputs, is_made_in_loop);
 }
 
 }  // namespace

@@ -25,8 +25,8 @@ double preload_weights(Schedule& schedule, const DeviceModel& device) {
     Matmul& matmul = *task.ops.back().mutable_matmul();
     const auto bytes = static_cast<double>(matmul.rhs_bytes());
     const bool waits_for_weights = matmul.flops() / device.reference_peak() < bytes / device.hbm_bandwidth();
-    const bool is_gathered = std::any_of(task.needs.begin(), task.needs.end(),
-                                         [&](TaskId need) { return schedule.tasks[need].root->holds == Op::WEIGHTS; });
+    const bool is_gathered =
+        std::ranges::any_of(task.needs, [&](TaskId need) { return schedule.tasks[need].root->holds == Op::WEIGHTS; });
     if (!waits_for_weights || is_gathered || loaded + bytes > device.on_chip_memory()) continue;
     matmul.mutable_fused()->set_rhs_on_chip(true);
     loaded += bytes;
@@ -55,7 +55,7 @@ void preload(Schedule& schedule, const DeviceModel& device, bool takes_cache) {
   static const Kernel kKernel;
   static const Node kNode;
   const auto is_exposed = [](const Task& task) { return task.is(Collective::ALL_REDUCE); };
-  if (std::none_of(schedule.tasks.begin(), schedule.tasks.end(), is_exposed)) return;
+  if (std::ranges::none_of(schedule.tasks, is_exposed)) return;
   double loaded = preload_weights(schedule, device);
   if (takes_cache) loaded += preload_cache(schedule, device, device.on_chip_memory() - loaded);
   if (loaded == 0) return;

@@ -27,7 +27,7 @@ class MemoryScheduler {
       for (const NodeId input : tasks[id].kernel->inputs) arrays_[input].readers.push_back(id);
       for (const NodeId output : tasks[id].kernel->outputs) {
         const Node& node = graph.nodes[output];
-        if (const auto old = overwritten_by(node)) arrays_[*old].is_kept = true;
+        if (const auto old = node.written_into()) arrays_[*old].is_kept = true;
         arrays_[output].bytes = node.buffer_bytes();
       }
     }
@@ -60,10 +60,6 @@ class MemoryScheduler {
   bool is_large(const Kernel& kernel) const {
     const auto is_large_array = [&](NodeId id) { return graph_.nodes[id].bytes() >= kLargeBytes; };
     return std::ranges::any_of(kernel.inputs, is_large_array) || std::ranges::any_of(kernel.outputs, is_large_array);
-  }
-
-  static std::optional<NodeId> overwritten_by(const Node& node) {
-    return node.kind == Kind::kUpdate ? node.inputs.front() : node.overwrites;
   }
 
   // Short chains of casts, copies and gathers that start from what the region is given.
@@ -99,7 +95,7 @@ class MemoryScheduler {
     if (task.root->kind == Kind::kBarrier || op.has_send() || op.has_recv() || op.fence()) return false;
     if (!is_large(*task.kernel)) return true;
     return !task.root->body && std::ranges::none_of(task.kernel->outputs, [&](NodeId output) {
-      const auto old = overwritten_by(graph_.nodes[output]);
+      const auto old = graph_.nodes[output].written_into();
       return old && arrays_[*old].unread > 1;
     });
   }
@@ -117,7 +113,7 @@ class MemoryScheduler {
     for (const TaskId id : moved) {
       for (const NodeId input : tasks_[id].kernel->inputs) ++reads[input];
       for (const NodeId output : tasks_[id].kernel->outputs)
-        freed -= overwritten_by(graph_.nodes[output]) ? 0 : arrays_[output].bytes;
+        freed -= graph_.nodes[output].written_into() ? 0 : arrays_[output].bytes;
     }
     for (const auto& [id, count] : reads) {
       if (const Array& array = arrays_[id]; count == array.unread && !array.is_kept) freed += array.bytes;

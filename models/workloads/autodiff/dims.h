@@ -32,9 +32,11 @@ inline double count_of(const Dims& shape) {
 
 inline bool has(const Dims& shape, char letter) { return std::ranges::count(shape, letter, &Dim::letter) > 0; }
 
+inline Dim& dim_of(Dims& shape, char letter) { return *std::ranges::find(shape, letter, &Dim::letter); }
+
 // The shape with this dimension in place of the one of its letter.
 inline Dims with(Dims shape, const Dim& dim) {
-  *std::ranges::find(shape, dim.letter, &Dim::letter) = dim;
+  dim_of(shape, dim.letter) = dim;
   return shape;
 }
 

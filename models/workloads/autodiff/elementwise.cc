@@ -39,8 +39,6 @@ Tensor add_slice(Tape& tape, const std::string& name, Tensor x, const Dims& shap
   return tape.add(name, tape.make(Form::kAsGiven, Kind::kSlice, {x}, shape));
 }
 
-Dim& dim_of(Dims& shape, char letter) { return *std::ranges::find(shape, letter, &Dim::letter); }
-
 }  // namespace
 
 Tensor argument(Tape& tape, const std::string& name, const Dims& shape, DataType type, Op::Content holds) {

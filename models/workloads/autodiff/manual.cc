@@ -29,7 +29,7 @@ Tensor add_collective(Tape& tape, const std::string& name, Collective::Kind kind
 }
 
 Dims scaled(Dims shape, char letter, double factor) {
-  std::ranges::find(shape, letter, &Dim::letter)->size *= factor;
+  dim_of(shape, letter).size *= factor;
   return shape;
 }
 

@@ -86,7 +86,7 @@ class Partitioner {
     }
     Node node = local_node(entry, wanted);
     for (NodeId& input : node.inputs) input = splits_[input].local;
-    node.work = Work().add(node.work, node.count());
+    node.work = node.work.times(node.count());
     return {add(std::move(node)), wanted};
   }
 
@@ -96,7 +96,7 @@ class Partitioner {
     const Sharding split = reduces ? splits_[largest].sharding : wanted;
     Node node = operating(entry, split);
     const double extent = reduces ? device_[fetch(largest, split)].node.count() : node.count();
-    node.work = Work().add(node.work, extent);
+    node.work = node.work.times(extent);
     if (node.count() * kShortestRow <= extent) node.work.lane_reductions = node.count();
     Split result = result_of(std::move(node), entry, split);
     for (const Tensor input : entry.node.inputs) result.unreduced |= splits_[input].unreduced;

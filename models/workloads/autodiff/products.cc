@@ -1,15 +1,9 @@
-#include <numeric>
-
+#include "models/kernels/kernels.h"
 #include "models/program/ops.h"
 #include "models/workloads/autodiff/manual.h"
 
 namespace podsim::autodiff {
 namespace {
-
-template <typename Sides>
-double product_of(const Sides& sides) {
-  return std::accumulate(sides.begin(), sides.end(), 1.0, std::multiplies<double>());
-}
 
 DataType type_of(const Op& op) {
   return op.has_matmul()        ? op.matmul().dtype()
@@ -42,11 +36,10 @@ Op lhs_gradient(Op op) {
 Op rhs_gradient(Op op) {
   if (op.has_convolution()) {
     const Convolution& own = op.convolution();
-    const auto groups = static_cast<double>(own.groups());
+    const double groups = real(own.groups());
     return ops::matmul("",
-                       {product_of(own.window()) * static_cast<double>(own.in_channels()) / groups,
-                        product_of(own.output()) * static_cast<double>(own.batch()),
-                        static_cast<double>(own.out_channels()) / groups, groups},
+                       {volume(own.window()) * real(own.in_channels()) / groups,
+                        volume(own.output()) * real(own.batch()), real(own.out_channels()) / groups, groups},
                        own.dtype());
   }
   if (op.has_grouped_matmul()) {

@@ -26,7 +26,7 @@ Node stack_of(const Node& array, double depth, const char* suffix) {
 
 Scan::Scan(GraphWriter& writer, const DeviceTape& tape, std::int64_t count, const Options& options)
     : writer_(writer), tape_(tape), count_(count), options_(options), arguments_(tape.end()) {
-  const std::vector<bool> is_read = find_needed(backward_results(), true);
+  const std::vector<bool> is_read = needed_backward();
   for (Tensor tensor; tensor < tape.forward_end; ++tensor) {
     const DeviceTape::Entry& entry = tape[tensor];
     if (entry.node.kind == Kind::kArgument) {
@@ -39,7 +39,7 @@ Scan::Scan(GraphWriter& writer, const DeviceTape& tape, std::int64_t count, cons
     }
   }
   if (options.accumulation == Accumulation::kApart) add_gradient_stacks(sums_ = gradients_);
-  if (options.accumulation != Accumulation::kPipeline) return;
+  if (!is_piped()) return;
   add_saved_stacks();
   add_gradient_stacks(gradients_);
   if (options.lag > 0) add_postponed_stacks();
@@ -73,7 +73,7 @@ void Scan::add_gradient_stacks(Stacks& stacks) {
 
 // They hold the activations that cross from the chain of the input's gradient to the rest of the backward pass.
 void Scan::add_postponed_stacks() {
-  const std::vector<bool> is_needed = find_needed(backward_results(), true);
+  const std::vector<bool> is_needed = needed_backward();
   const std::vector<bool> is_early = leads_to_input();
   for (Tensor tensor; tensor < tape_.end(); ++tensor) {
     if (!is_needed[tensor] || is_early[tensor] || saved_.contains(tensor)) continue;
@@ -88,18 +88,16 @@ void Scan::add_postponed_stacks() {
 double Scan::saved_bytes() const {
   double bytes = 0;
   for (const auto& [tensor, stack] : saved_) bytes += saved_stack(tensor, 1).buffer_bytes();
-  return options_.accumulation == Accumulation::kPipeline ? 0 : bytes;
+  return is_piped() ? 0 : bytes;
 }
 
 double Scan::gradient_bytes() const {
   double bytes = 0;
   for (const auto& [parameter, stack] : gradients_) bytes += gradient_stack(parameter).buffer_bytes();
-  return options_.accumulation == Accumulation::kPipeline || options_.is_unrolled ? 0 : bytes;
+  return is_piped() || options_.is_unrolled ? 0 : bytes;
 }
 
-std::vector<NodeId*> Scan::saved_stacks() {
-  return options_.accumulation == Accumulation::kPipeline ? variables_of(saved_) : std::vector<NodeId*>();
-}
+std::vector<NodeId*> Scan::saved_stacks() { return is_piped() ? variables_of(saved_) : std::vector<NodeId*>(); }
 
 std::vector<NodeId*> Scan::gradient_stacks() {
   return variables_of(options_.accumulation == Accumulation::kApart ? sums_ : gradients_);
@@ -111,13 +109,13 @@ std::vector<bool> Scan::leads_to_input() const {
   return find_needed({tape_[Tape::input()].gradient.value_or(tape_.forward_end)}, true);
 }
 
-std::vector<Tensor> Scan::backward_results() const {
+std::vector<bool> Scan::needed_backward() const {
   std::vector<Tensor> results;
   for (Tensor tensor; tensor < tape_.end(); ++tensor) {
     if (const auto gradient = tape_[tensor].gradient) results.push_back(*gradient);
     if (tape_[tensor].has_effect && tensor >= tape_.forward_end) results.push_back(tensor);
   }
-  return results;
+  return find_needed(std::move(results), true);
 }
 
 // The wanted tensors, and all that they are computed from.
@@ -216,7 +214,7 @@ std::optional<NodeId> Scan::run_forward(std::optional<NodeId> input, bool makes_
     if (saved_.contains(tensor) || tape_[tensor].has_effect) wanted.push_back(tensor);
   }
   const std::vector<bool> is_needed = find_needed(wanted, false);
-  if (options_.accumulation != Accumulation::kPipeline) add_saved_stacks();
+  if (!is_piped()) add_saved_stacks();
   gate_.reset();
   const auto output = makes_output ? std::optional(tape_.output) : std::nullopt;
   return run(tape_.name, Tape::input(), input, output, saved_, [&](Copies& copies) {
@@ -259,7 +257,7 @@ bool Scan::sums_after_loop(Sum sum) const {
 }
 
 void Scan::store_gradients(Sum sum, Copies& copies) {
-  const bool is_in_place = options_.accumulation == Accumulation::kPipeline || options_.shares_weights;
+  const bool is_in_place = is_piped() || options_.shares_weights;
   for (auto& [parameter, stack] : gradients_) {
     const NodeId made = copy(tape_[parameter].gradient.value_or(parameter), copies, true);
     if (options_.is_unrolled) {
@@ -275,14 +273,14 @@ void Scan::store_gradients(Sum sum, Copies& copies) {
 // JAX writes the weights' gradients after the whole chain that leads to the input's.
 std::optional<NodeId> Scan::backward(std::optional<NodeId> gradient, Sum sum) {
   const bool lags = options_.lag > 0;
-  if (options_.accumulation != Accumulation::kPipeline && !options_.is_unrolled) add_gradient_stacks(gradients_);
+  if (!is_piped() && !options_.is_unrolled) add_gradient_stacks(gradients_);
   if (options_.is_unrolled && gradient && !tape_.saves_all)
     gate_ = writer_.add({.kind = Kind::kBarrier, .inputs = {*gradient}, .description = described_as("checkpoint")});
   const auto body = [&](Copies& copies) {
     copy_backward(leads_to_input(), copies);
     for (auto& [tensor, stack] : postponed_) store(copy(tensor, copies, true), stack, false);
     if (lags) return;
-    copy_backward(find_needed(backward_results(), true), copies);
+    copy_backward(needed_backward(), copies);
     store_gradients(sum, copies);
   };
   const auto result = run(tape_.name + ", backward", tape_.forward_end, gradient, tape_[Tape::input()].gradient,

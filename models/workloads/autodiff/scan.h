@@ -61,7 +61,7 @@ class Scan {
   using Stacks = std::map<Tensor, NodeId>;
 
   std::vector<bool> find_needed(std::vector<Tensor> wanted, bool stops_at_saved) const;
-  std::vector<Tensor> backward_results() const;
+  std::vector<bool> needed_backward() const;
   std::vector<bool> leads_to_input() const;
   Node saved_stack(Tensor of, double microbatches) const;
   Node gradient_stack(Tensor of) const;
@@ -74,6 +74,7 @@ class Scan {
   NodeId after_gate(NodeId value);
   NodeId copy(Tensor tensor, Copies& copies, bool is_backward);
   void copy_backward(const std::vector<bool>& is_wanted, Copies& copies);
+  bool is_piped() const { return options_.accumulation == Accumulation::kPipeline; }
   bool sums_after_loop(Sum sum) const;
   void store_gradients(Sum sum, Copies& copies);
   void sum_over_replicas(Tensor parameter, NodeId gradients, double blocks);

@@ -81,8 +81,7 @@ void complete_diffusion(DiffusionWorkload& work, const Chip& chip, Notices& noti
   if (trains && !model.has_transformer())
     throw InputError("phase", "only a diffusion transformer can be trained", "use a model such as flux.1-dev");
   if (trains) check_can_train(chip, "phase");
-  if (work.has_batch() == work.has_batch_per_device())
-    throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
+  check_one_batch(work.has_batch(), work.has_batch_per_device());
   complete_sizes(work, model, notices);
   notices.no_effect(trains && work.steps() > 1, "steps", "in training");
   notices.no_effect(trains && work.guidance(), "guidance", "in training");

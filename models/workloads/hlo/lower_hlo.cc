@@ -30,7 +30,7 @@ bool has_mesh_of_several(std::string_view attributes) {
 // A partitioned module keeps its shardings as notes, so they tell only where the partitioner has left no mark.
 bool is_partitioned(const hlo::Module& module) {
   const hlo::Computation& entry = module.computations[module.entry];
-  if (module.attributes["is_scheduled"] == "true" || entry.name.find("_spmd") != std::string_view::npos) return true;
+  if (module.is_compiled() || entry.name.find("_spmd") != std::string_view::npos) return true;
   const bool has_mesh = has_mesh_of_several(module.attributes["frontend_attributes"]);
   const bool is_sharded = module.mentions("sharding={devices=");
   const bool has_collectives = module.mentions("replica_groups=") || module.mentions("source_target_pairs=");
@@ -57,7 +57,6 @@ Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const 
   }
 
   const hlo::GroupTable groups(module, graph, fabric, notices);
-
   std::vector<GroupSet> group_sets = groups.address(graph, fabric.devices_per_slice());
   hlo::infer_contents(graph);
   const double flops = hlo::count_model_flops(graph, device);

@@ -206,8 +206,7 @@ Program lower_network(const NetworkWorkload& workload, const Pod& pod) {
   const int devices = pod.fabric.devices();
   const bool trains = workload.phase() == NetworkWorkload::TRAIN;
   if (trains) check_can_train(pod.device.chip(), "phase");
-  if (workload.has_batch() == workload.has_batch_per_device())
-    throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
+  check_one_batch(workload.has_batch(), workload.has_batch_per_device());
   const auto batch =
       static_cast<double>(workload.has_batch() ? split_batch(workload.batch(), devices, "batch", "the devices")
                                                : workload.batch_per_device());

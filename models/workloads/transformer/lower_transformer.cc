@@ -100,7 +100,6 @@ Program lower_transformer(const TransformerStep& step, const Pod& pod, Notices& 
   }
   for (int index = 0; index < step.stages(); ++index) {
     Program own = compile_stage(step, index, pod);
-
     if (step.stages() == 1) {
       program.mutable_ops()->Swap(own.mutable_ops());
       continue;
@@ -124,10 +123,8 @@ double most_cache_bytes_per_sequence(const TransformerStep& step) {
 
 double most_working_bytes(const TransformerStep& step, const Pod& pod) {
   return most_of_any_stage(step, [&](const StageLayers& layers, int index) {
-    const double cache = layers.cache_bytes_per_sequence() * step.sequences() * step.work.microbatches();
-
-    return static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod))) - weight_bytes_of(layers.runs) -
-           cache;
+    const auto peak = static_cast<double>(compiler::peak_bytes(compile_stage(step, index, pod)));
+    return peak - weight_bytes_of(layers.runs) - layers.cache_bytes(step);
   });
 }
 

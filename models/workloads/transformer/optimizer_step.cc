@@ -126,7 +126,7 @@ void write_optimizer_step(const TransformerStep& step, std::span<const LayerRun>
   // Offloaded state streams in and out again as the update goes.
   const double state = optimizer_state_bytes(step, runs);
   for (const bool is_in : {true, false}) {
-    if (std::ranges::count(step.work.offload(), Workload::OPTIMIZER) == 0) break;
+    if (!step.offloads_optimizer()) break;
     Op copy;
     copy.set_name(is_in ? "optimizer state in" : "optimizer state out");
     is_in ? copy.set_from_host(ops::whole(state)) : copy.set_to_host(ops::whole(state));

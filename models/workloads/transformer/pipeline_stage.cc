@@ -8,7 +8,6 @@
 #include "models/workloads/transformer/optimizer_step.h"
 
 namespace podsim {
-
 namespace {
 
 using autodiff::Scan;
@@ -86,13 +85,10 @@ PipelineStage::PipelineStage(const TransformerStep& step, int index, StageLayers
       schedule_(step, index, sums_once(step) && has_replicas(layers_)) {
   for (std::size_t run = 0; run < layers_.runs.size(); ++run) add_run(layers_.runs[run], layers_.chunk_of_run[run]);
   if (step.trains()) {
-    const bool is_offloaded = std::ranges::count(step.work.offload(), TransformerWorkload::OPTIMIZER) > 0;
     writer_.hold("optimizer state", optimizer_state_bytes(step, layers_.runs), Op::OPTIMIZER,
-                 is_offloaded ? compiler::MemorySpace::kHost : compiler::MemorySpace::kHbm);
+                 step.offloads_optimizer() ? compiler::MemorySpace::kHost : compiler::MemorySpace::kHbm);
   }
-  if (step.has_cache())
-    writer_.hold("kv cache", layers_.cache_bytes_per_sequence() * step.sequences() * step.work.microbatches(),
-                 Op::CACHE);
+  if (step.has_cache()) writer_.hold("kv cache", layers_.cache_bytes(step), Op::CACHE);
 }
 
 void PipelineStage::add_run(const LayerRun& run, int chunk) {

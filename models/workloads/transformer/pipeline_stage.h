@@ -12,7 +12,11 @@ namespace podsim {
 struct StageLayers {
   std::vector<LayerRun> runs;
   std::vector<int> chunk_of_run;
+
   double cache_bytes_per_sequence() const;
+  double cache_bytes(const TransformerStep& step) const {
+    return cache_bytes_per_sequence() * step.sequences() * step.work.microbatches();
+  }
 };
 
 // Within a chunk, equal layers run together, whatever their order in the model, so that each kind is one loop.

@@ -88,14 +88,6 @@ void check_has_experts(const Architecture& model, const Placement& placement) {
                      "give those devices to fsdp");
 }
 
-std::vector<autodiff::Mesh::Axis> mesh_axes_of(const Placement& placement) {
-  std::vector<autodiff::Mesh::Axis> axes;
-  for (const MeshAxis& axis : placement.axes()) {
-    if (axis.size() > 1) axes.push_back({axis.name, axis.name, axis.size(), axis.across_slices > 1});
-  }
-  return axes;
-}
-
 autodiff::Mesh mesh_of(const Workload& work, const Placement& placement, const Stack& stack) {
   const std::string usual = work.phase() == Workload::TRAIN    ? stack.training_rules()
                             : work.phase() == Workload::DECODE ? "decode"
@@ -110,7 +102,10 @@ autodiff::Mesh mesh_of(const Workload& work, const Placement& placement, const S
   LogicalRules rules = with_changes(table.rules, work.axis_rules());
   if (const ModelChoice::AttentionSplit split = work.choice().expert_axis_splits(); split != ModelChoice::BATCH)
     join_expert_axis(rules, split == ModelChoice::CONTEXT ? "context" : "tensor");
-  return {mesh_axes_of(placement), rules};
+  std::vector<autodiff::Mesh::Axis> axes;
+  for (const MeshAxis& axis : placement.axes())
+    axes.push_back({axis.name, axis.name, axis.size(), axis.across_slices > 1});
+  return {std::move(axes), rules};
 }
 
 TransformerStep place_step(const Workload& work, const Architecture& model, const Placement& placement,

@@ -13,8 +13,6 @@ void check_mesh_axes(const Placement& placement);
 // Throws if the mesh has an `expert` axis and the model has no experts.
 void check_has_experts(const Architecture& model, const Placement& placement);
 
-std::vector<autodiff::Mesh::Axis> mesh_axes_of(const Placement& placement);
-
 autodiff::Mesh mesh_of(const TransformerWorkload& work, const Placement& placement, const Stack& stack);
 
 // A step on its mesh, with its batch still to be split.

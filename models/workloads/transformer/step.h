@@ -35,6 +35,7 @@ struct TransformerStep {
   bool trains() const { return work.phase() == Workload::TRAIN; }
   bool decodes() const { return work.phase() == Workload::DECODE; }
   bool has_cache() const { return decodes() || work.phase() == Workload::PREFILL; }
+  bool offloads_optimizer() const { return std::ranges::count(work.offload(), Workload::OPTIMIZER) > 0; }
   double width() const { return bytes_per_element(activations); }
 
   int stages() const { return mesh.ways(mesh.in_role("stage")); }

@@ -16,8 +16,8 @@ using Workload = TransformerWorkload;
 
 void complete_training(Workload& work, const Chip& chip) {
   check_can_train(chip, "phase");
-  const bool has_lists = !work.keep().empty() || std::any_of(work.offload().begin(), work.offload().end(),
-                                                             [](int tensor) { return tensor != Workload::OPTIMIZER; });
+  const bool has_lists = !work.keep().empty() ||
+                         std::ranges::any_of(work.offload(), [](int tensor) { return tensor != Workload::OPTIMIZER; });
   if (!work.has_remat()) work.set_remat(has_lists ? Workload::CUSTOM : Workload::FULL);
   if (has_lists && work.remat() != Workload::CUSTOM) {
     throw InputError("remat", "`keep` and `offload` choose what is saved, and so does this policy",
@@ -100,8 +100,7 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
   if (!choice.has_precision()) choice.set_precision(usual_type(chip));
   if (!choice.has_weights()) choice.set_weights(trains && !work.has_lora_rank() ? F32 : usual_type(chip));
   if (!choice.has_kv_cache() && has_cache) choice.set_kv_cache(usual_type(chip));
-  if (work.has_batch() == work.has_batch_per_device())
-    throw InputError("batch", "the batch must be given once", "give `batch` or `batch_per_device`");
+  check_one_batch(work.has_batch(), work.has_batch_per_device());
 }
 
 std::string default_mesh(const Workload& work, const Architecture& model, int devices_per_slice) {
@@ -146,8 +145,8 @@ void warn_of_mesh(const TransformerStep& step, Notices& notices) {
                     "where no weights are gathered");
   notices.no_effect(step.trains() && work.shard_optimizer() && replicas_of(step) == 0, "shard_optimizer",
                     "without a `data` axis");
-  notices.no_effect(!work.choice().collective_matmul() && tensor == 1, "collective_matmul", "without a `tensor` axis");
-  notices.no_effect(work.choice().expert_axis_splits() != ModelChoice::BATCH && step.mesh.in_role("expert") == 0,
+  notices.no_effect(!choice.collective_matmul() && tensor == 1, "collective_matmul", "without a `tensor` axis");
+  notices.no_effect(choice.expert_axis_splits() != ModelChoice::BATCH && step.mesh.in_role("expert") == 0,
                     "expert_axis_splits", "without an `expert` axis");
   notices.no_effect(choice.expert_chunks() > 1 && (!routes || choice.expert_axis_splits() == ModelChoice::TENSOR),
                     "expert_chunks", "where no tokens travel to dropless experts");

@@ -1,7 +1,6 @@
 #include "models/workloads/hlo/graph/donation.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "engine/base/text.h"

@@ -69,7 +69,7 @@ std::shared_ptr<const compiler::Description> NodeMaker::describe(const Instructi
                                                     in_quotes(key), instruction.opcode));
   }
   const std::string name(instruction.name);
-  const std::string_view jax_name = nested_value(instruction.attributes["metadata"], "op_name");
+  const std::string_view jax_name = instruction.scopes();
   return known = std::make_shared<const compiler::Description>(
              compiler::Description{.name = name,
                                    .label = jax_name.empty() ? "" : fmt::format("{} ({})", jax_name, name),

@@ -2,8 +2,7 @@
 // precision. A scan passes the state from chunk to chunk. Only that stays a loop here, and the scan's matmuls are taken
 // for all chunks at once.
 
-#include <cmath>
-
+#include "models/kernels/kernels.h"
 #include "models/program/ops.h"
 #include "models/workloads/transformer/blocks/blocks.h"
 
@@ -12,7 +11,6 @@ namespace podsim {
 Tensor delta_rule_in_chunks(autodiff::Tape& tape, const Recurrence& sizes, Tensor tokens, Tensor rates) {
   constexpr autodiff::Work kScale{.vector_ops = 3};
   constexpr autodiff::Work kDecay{.vector_ops = 5, .transcendentals = 1};
-  const auto real = [](std::int64_t count) { return static_cast<double>(count); };
   const double chunk = real(sizes.chunk());
   const double chunks = std::ceil(real(sizes.sequences(0).tokens()) / chunk);
   const Dim batch = {'n', chunks * real(sizes.sequences(0).count() * sizes.heads())};

@@ -1,13 +1,13 @@
 #include "models/workloads/transformer/blocks/paged_attention.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
+
+#include "models/kernels/kernels.h"
 
 namespace podsim {
 namespace {
 
-constexpr double kFeaturesInRegister = 128;
 constexpr double kBytesInWord = 4;
 
 // Up to this many new tokens of a sequence, as in speculation, go through the kernel for decoding.
@@ -18,21 +18,19 @@ int kv_heads_on_device(const TransformerStep& step, const AttentionShape& shape)
   return static_cast<int>(step.mesh.local(axes::kKvHeads(shape.kv_heads)));
 }
 
-double padded(double count, double multiple) { return std::ceil(count / multiple) * multiple; }
-
 }  // namespace
 
 double cache_bytes_per_token(const TransformerStep& step, const AttentionShape& shape) {
   const double width = bytes_per_element(step.choice().kv_cache());
   const bool is_packed = step.server.packed_cache();
   if (const double latent = step.model.kv_rank() + step.model.rotary_dim(); step.model.kv_rank() > 0)
-    return (is_packed ? padded(latent, kFeaturesInRegister) : latent) * width;
+    return (is_packed ? round_up(latent, kLanes) : latent) * width;
   const double heads = kv_heads_on_device(step, shape);
   if (!is_packed) return heads * (shape.key_dim + shape.value_dim) * width;
   // A key and a value of half a register each share one.
   const double size = std::max(shape.key_dim, shape.value_dim);
-  if (2 * size == kFeaturesInRegister) return padded(heads * width, kBytesInWord) * kFeaturesInRegister;
-  return padded(2 * heads * width, kBytesInWord) * padded(size, kFeaturesInRegister);
+  if (2 * size == kLanes) return round_up(heads * width, kBytesInWord) * kLanes;
+  return round_up(2 * heads * width, kBytesInWord) * round_up(size, kLanes);
 }
 
 // Latent attention works on the latent itself, which all heads share.
@@ -68,7 +66,7 @@ Op paged_attention(const TransformerStep& step, const AttentionShape& shape, boo
 Op ragged_attention(const TransformerStep& step, const AttentionShape& shape,
                     std::span<const Attention::Sequences> sequences) {
   const auto is_decoding = [](const Attention::Sequences& same) { return same.queries() <= kMostDecodedTokens; };
-  Op op = paged_attention(step, shape, std::all_of(sequences.begin(), sequences.end(), is_decoding));
+  Op op = paged_attention(step, shape, std::ranges::all_of(sequences, is_decoding));
   Attention& attention = *op.mutable_attention();
   attention.mutable_sequences()->Add(sequences.begin(), sequences.end());
   attention.set_causal(shape.is_causal);

@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "models/program/ops.h"
 #include "models/workloads/transformer/blocks/blocks.h"
 

@@ -12,7 +12,6 @@ Tensor pick_labels(autodiff::Tape& tape, Tensor logits, const autodiff::Dims& ro
     autodiff::Tape::Entry zeros =
         back.make(autodiff::Form::kAsGiven, autodiff::Kind::kOpaque, {gradient}, back.shape(logits));
     zeros.type = F32;
-
     back.add_gradient(logits, back.add("label logits, gradient", zeros));
   };
   return picked;
