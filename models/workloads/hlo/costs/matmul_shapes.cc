@@ -160,7 +160,8 @@ DataType matmul_type(std::string_view type, Notices& notices) {
   if (type == "bf16") return BF16;
   if (type == "f16") return F16;
   if (type == "f32") return F32;
-  if (type.starts_with("f8") || type.starts_with("f6e") || type.starts_with("f4")) return FP8;
+  if (type.starts_with("f8") || type.starts_with("f6e")) return FP8;
+  if (type.starts_with("f4")) return FP4;
   if (type == "s8" || type == "u8" || type == "pred") return INT8;
   if (type == "s4" || type == "u4" || type == "s2" || type == "u2") return INT4;
   if (type == "s32" || type == "u32") return INT32;

@@ -22,11 +22,23 @@ constexpr int kTupleType = 13;
 constexpr int kTiledSharding = 3;
 
 // By the numbers of XLA's PrimitiveType.
-constexpr std::array<std::string_view, 34> kElementTypes = {
-    "invalid", "pred",   "s8",       "s16", "s32",   "s64",           "u8",         "u16",        "u32",
-    "u64",     "f16",    "f32",      "f64", "tuple", "opaque",        "c64",        "bf16",       "token",
-    "c128",    "f8e5m2", "f8e4m3fn", "s4",  "u4",    "f8e4m3b11fnuz", "f8e5m2fnuz", "f8e4m3fnuz", "s2",
-    "u2",      "f8e4m3", "f8e3m4",   "s1",  "u1",    "f4e2m1fn",      "f8e8m0fnu"};
+constexpr std::array<std::string_view, 37> kElementTypes = {
+    "invalid",  "pred", "s8",       "s16",           "s32",        "s64",        "u8",      "u16",   "u32",    "u64",
+    "f16",      "f32",  "f64",      "tuple",         "opaque",     "c64",        "bf16",    "token", "c128",   "f8e5m2",
+    "f8e4m3fn", "s4",   "u4",       "f8e4m3b11fnuz", "f8e5m2fnuz", "f8e4m3fnuz", "s2",      "u2",    "f8e4m3", "f8e3m4",
+    "s1",       "u1",   "f4e2m1fn", "f8e8m0fnu",     "invalid",    "f6e3m2fn",   "f6e2m3fn"};
+
+// The algorithms of XLA's PrecisionConfig that take several passes. All others are costed by their operands' type.
+std::string algorithm_text(int algorithm) {
+  switch (algorithm) {
+    case 7: return "dot_bf16_bf16_f32_x3";
+    case 8: return "dot_bf16_bf16_f32_x6";
+    case 10: return "dot_tf32_tf32_f32_x3";
+    case 11: return "dot_f32_f32_f32";
+    case 13: return "dot_bf16_bf16_f32_x9";
+    default: return "";
+  }
+}
 
 template <typename Items, typename Print>
 std::string printed_list(const Items& items, std::string_view separator, const Print& print) {
@@ -55,6 +67,14 @@ std::string string_literal(const std::string& text) {
   return '"' + replace_all(replace_all(text, "\\", "\\\\"), "\"", "\\\"") + '"';
 }
 
+template <typename Integer>
+std::string packed_integer_text(const std::string& bytes) {
+  if (bytes.size() != sizeof(Integer)) return "{...}";
+  unsigned bits = 0;
+  for (std::size_t i = 0; i < bytes.size(); ++i) bits |= unsigned{static_cast<unsigned char>(bytes[i])} << 8 * i;
+  return std::to_string(static_cast<Integer>(bits));
+}
+
 // Only integer scalars matter: they give loops their trip counts.
 std::string literal_text(const xla::Instruction& constant) {
   const xla::Instruction::Literal& literal = constant.literal();
@@ -63,7 +83,24 @@ std::string literal_text(const xla::Instruction& constant) {
   if (literal.u32s_size() == 1) return std::to_string(literal.u32s(0));
   if (literal.u64s_size() == 1) return std::to_string(literal.u64s(0));
   if (literal.preds_size() == 1) return literal.preds(0) ? "true" : "false";
+  if (literal.has_s8s()) return packed_integer_text<std::int8_t>(literal.s8s());
+  if (literal.has_u8s()) return packed_integer_text<std::uint8_t>(literal.u8s());
+  if (literal.has_s16s()) return packed_integer_text<std::int16_t>(literal.s16s());
+  if (literal.has_u16s()) return packed_integer_text<std::uint16_t>(literal.u16s());
   return "{...}";
+}
+
+// Empty unless it is a permute in place.
+std::string permuted_slices_text(const xla::Instruction& instruction) {
+  const ProtoIntegers& sides = instruction.dynamic_slice_sizes();
+  const xla::Shape* array = &instruction.shape();
+  while (!array->tuple_shapes().empty()) array = &array->tuple_shapes(0);
+  const int rank = array->dimensions_size();
+  if (!instruction.opcode().starts_with("collective-permute") || rank == 0 || sides.size() < rank) return "";
+  std::vector<std::string> slices;
+  for (auto first = sides.begin(); sides.end() - first >= rank; first += rank)
+    slices.push_back(braced({first, first + rank}));
+  return "{" + join(slices, ",") + "}";
 }
 
 std::string window_text(const xla::Instruction::Window& window) {
@@ -291,6 +328,8 @@ class ModuleBuilder {
     const auto& precisions = instruction.precision().operand_precision();
     if (const auto most = std::max_element(precisions.begin(), precisions.end()); most != precisions.end() && *most > 0)
       attribute("operand_precision", *most == 1 ? "{high}" : *most == 2 ? "{highest}" : "");
+    attribute("algorithm", algorithm_text(instruction.precision().algorithm()));
+    if (instruction.triangular_solve().left_side()) attribute("left_side", "true");
   }
 
   void read_communication(const xla::Instruction& instruction) {
@@ -298,6 +337,7 @@ class ModuleBuilder {
     if (instruction.use_global_device_ids()) attribute("use_global_device_ids", "true");
     if (instruction.is_host_transfer()) attribute("is_host_transfer", "true");
     attribute("replica_groups", replica_groups_text(instruction));
+    attribute("slice_sizes", permuted_slices_text(instruction));
     if (instruction.pairs().empty()) return;
     const auto pair = [](const auto& own) { return fmt::format("{{{},{}}}", own.source(), own.target()); };
     attribute("source_target_pairs", "{" + printed_list(instruction.pairs(), ",", pair) + "}");

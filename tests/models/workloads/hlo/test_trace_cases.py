@@ -36,7 +36,8 @@ def test_a_case_gives_what_it_states(podsim, folder):
 
 @pytest.mark.parametrize("proto", sorted(PROTOS.glob("*.pb")), ids=lambda proto: proto.stem)
 def test_a_proto_costs_what_the_text_that_it_was_made_from_does(podsim, proto):
-    text = gzip.decompress((CASES.parent / "hlo_corpus" / f"{proto.stem}.gz").read_bytes()).decode()
+    beside, in_corpus = proto.with_suffix(""), CASES.parent / "hlo_corpus" / f"{proto.stem}.gz"
+    text = beside.read_text() if beside.exists() else gzip.decompress(in_corpus.read_bytes()).decode()
     scheduled = podsim.write("m.hlo", text.replace(",", ", is_scheduled=true,", 1))
     devices = re.search(r"num_partitions=(\d+)|$", text)[1] or 1
     system = {"chip": "v5p", "shape": f"{devices}x1x1"}
@@ -44,6 +45,15 @@ def test_a_proto_costs_what_the_text_that_it_was_made_from_does(podsim, proto):
                          for path in (proto, scheduled))
     for key in "time_s", "hbm_peak_bytes":
         assert of_proto[key] == approx(of_text[key], rel=1e-9)
+
+
+def test_a_proto_with_rare_attributes_becomes_the_program_that_its_text_does(podsim):
+    def program(path):
+        scenario = {"system": {"chip": "v5p", "shape": "2x1x1"}, "workload": {"hlo": {"path": str(path)}}}
+        return podsim("convert", podsim.write("s.yaml", scenario), "-o", "-").stdout
+
+    text = (PROTOS / "rare_attributes.hlo").read_text().replace(",", ", is_scheduled=true,", 1)
+    assert program(PROTOS / "rare_attributes.hlo.pb") == program(podsim.write("m.hlo", text))
 
 
 def scenario(podsim, text, devices=1):
@@ -56,6 +66,14 @@ def run(podsim, entry, devices=1, header="", before=""):
     got = podsim.summary(scenario(podsim, text, devices), "-o", "m.h5")
     got["warnings"] = " ".join(text for text in got["warnings"] if "estimate" not in text and "rent" not in text)
     return got
+
+
+def test_a_matmul_of_f4_runs_at_the_rate_of_fp4(podsim):
+    text = """HloModule m\nENTRY main {\n x = f4e2m1fn[4096,4096] parameter(0)
+        ROOT y = f32[4096,4096] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}\n}"""
+    rated = scenario(podsim, text)
+    rated["system"]["override"] = ROUND | {"peak_fp8": 2e14, "peak_fp4": 4e14}
+    assert podsim.summary(rated)["time_s"] == approx(2 * 4096**3 / 4e14)
 
 
 @pytest.mark.parametrize("attributes, group", [
