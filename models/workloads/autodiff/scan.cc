@@ -88,7 +88,7 @@ void Scan::add_postponed_stacks() {
 double Scan::saved_bytes() const {
   double bytes = 0;
   for (const auto& [tensor, stack] : saved_) bytes += saved_stack(tensor, 1).buffer_bytes();
-  return is_piped() ? 0 : bytes;
+  return is_piped() || options_.is_unrolled ? 0 : bytes;
 }
 
 double Scan::gradient_bytes() const {

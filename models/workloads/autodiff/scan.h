@@ -52,7 +52,8 @@ class Scan {
   std::vector<NodeId*> gradient_stacks();
   std::vector<NodeId*> postponed_stacks();
 
-  // The HBM of the stacks that the passes will add to the graph.
+  // The HBM of the stacks that the passes will add to the graph. An unrolled block has none: what it saves may
+  // be fused away, or be dropped and made again.
   double saved_bytes() const;
   double gradient_bytes() const;
 

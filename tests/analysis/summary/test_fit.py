@@ -38,6 +38,13 @@ def test_the_verdict_is_where_the_capacity_lies_in_the_range(podsim):
         assert [one["code"] for one in got["notices"] if one["level"] == "warning"] == ([code] if code else [])
 
 
+def test_a_plan_does_not_rule_out_an_unrolled_step_that_fits(podsim):
+    unrolled = {"batch": 8, "remat": "none", "scan_layers": False, "microbatches": 1}
+    peak = podsim.summary(llama("1 TB", **unrolled))["hbm_peak_bytes"]
+    scenario = llama(peak, **unrolled) | {"mesh": "fsdp=8", "plan": {"marginal": True}}
+    assert podsim.json("plan", podsim.write("s.yaml", scenario))["candidates"]
+
+
 def test_a_full_host_does_not_fit_whatever_hbm_holds(podsim):
     assert podsim.summary(holding({"allocate": "1 TB", "on_host": True}))["fit"] == "does_not_fit"
 

@@ -138,6 +138,7 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
     work.set_sequence(256 << random.below(4));
     if (work.phase() == TransformerWorkload::TRAIN) {
       work.set_remat(static_cast<TransformerWorkload::Remat>(random.below(3)));
+      work.set_scan_layers(trial % 2 == 0);
       if (work.microbatches() == 4) work.set_schedule(static_cast<TransformerWorkload::Schedule>(random.below(4)));
     }
     SCOPED_TRACE(fmt::format("{} {} {}", name, mesh.mesh(), work.ShortDebugString()));
