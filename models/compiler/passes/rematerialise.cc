@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "models/compiler/passes/buffers.h"
@@ -74,43 +75,51 @@ class Rematerialiser {
     const Kind kind = task.root->kind;
     const bool is_plain = kind == Kind::kLight || kind == Kind::kSlice || kind == Kind::kReduce ||
                           kind == Kind::kMatmul || (kind == Kind::kOpaque && !task.root->action);
-    return (is_plain || task.is(Collective::ALL_GATHER) || task.ops.back().compute().gathered()) &&
-           std::ranges::all_of(task.kernel->outputs, [&](NodeId output) { return home_[output] == output; });
+    return is_plain || task.is(Collective::ALL_GATHER) || task.ops.back().compute().gathered();
   }
 
   void choose(RegionId region, int place, Choice& best) const {
     const auto& tasks = schedules_[region].tasks;
-    std::map<NodeId, TaskId> writers;  // Of the buffers that are held at this place.
+    std::map<NodeId, TaskId> held;  // The buffers at this place, and the first task to use each.
     for (const auto& [buffer, first, last] : lifetimes_[region]) {
-      if (std::cmp_less_equal(first, place) && std::cmp_greater_equal(last, place))
-        writers[buffer] = TaskId(static_cast<int>(first));
+      if (std::cmp_less_equal(first, place) && std::cmp_greater_equal(last, place)) held[buffer] = TaskId(first);
     }
-    std::map<NodeId, TaskId> readers;
+    std::map<NodeId, TaskId> readers;   // The first from this place on.
+    std::map<NodeId, TaskId> updaters;  // The first of all.
     for (TaskId id; id < tasks.end_id(); ++id) {
       for (const NodeId output : tasks[id].kernel->outputs) {
-        if (home_[output] != output && id <= place) readers.try_emplace(home_[output], id);  // It was updated.
+        if (home_[output] != output) updaters.try_emplace(home_[output], id);
       }
       for (const NodeId input : tasks[id].kernel->inputs) {
         if (id >= place) readers.try_emplace(home_[input], id);
       }
     }
-    for (const auto& [buffer, writer] : writers) {
+    for (const auto& [buffer, writer] : held) {
       const auto reader = readers.find(buffer);
       if (writer >= place || reader == readers.end() || reader->second <= place || !can_repeat(tasks[writer])) continue;
+      const Kernel& kernel = *tasks[writer].kernel;
+      // A kernel makes all of its results anew, which would lose what was written into any of them meanwhile.
+      const auto is_as_made = [&, next = reader->second](NodeId output) {
+        return home_[output] == output && (!updaters.contains(output) || updaters.at(output) >= next);
+      };
+      if (std::ranges::count(kernel.outputs, buffer) == 0 || !std::ranges::all_of(kernel.outputs, is_as_made)) continue;
+      if (made_for_.contains({&kernel, tasks[reader->second].kernel})) continue;
       double gain = graph_.nodes[buffer].buffer_bytes();
-      for (const NodeId input : tasks[writer].kernel->inputs) {
+      for (const NodeId input : kernel.inputs) {
         const Node& owner = graph_.nodes[home_[input]];
-        if (owner.region == region && owner.kind != Kind::kArgument && !writers.contains(home_[input]))
+        if (owner.region == region && owner.kind != Kind::kArgument && !held.contains(home_[input]))
           gain -= owner.buffer_bytes();
       }
       if (gain > best.gain) best = {gain, region, writer, reader->second};
     }
   }
 
-  // The copy follows the task before it and all earlier readers, whatever later passes move.
+  // The copy follows all earlier readers and the core's task before it, whatever later passes move. To follow a
+  // transfer would be to wait for its end.
   void make_again(const Choice& choice) {
     Schedule& schedule = schedules_[choice.region];
     const TaskId writer = choice.writer.value_or(TaskId());
+    made_for_.emplace(schedule.tasks[writer].kernel, schedule.tasks[choice.reader].kernel);
     const TaskId again = schedule.tasks.add(schedule.tasks[writer]);
     Task& copy = schedule.tasks[again];
     for (TaskId id; id < again; ++id) {
@@ -119,7 +128,9 @@ class Rematerialiser {
       copy.needs.push_back(id);
       copy.is_again = true;
     }
-    if (choice.reader - 1 != writer) copy.needs.emplace_back(choice.reader - 1);
+    TaskId before(choice.reader - 1);
+    while (before != writer && schedule.tasks[before].is_async()) before = TaskId(before - 1);
+    if (before != writer) copy.needs.push_back(before);
     schedule.order.insert(schedule.order.begin() + choice.reader, again);
     // What nothing has read yet is only made later.
     if (std::ranges::none_of(schedule.tasks, [&](const Task& task) { return task.reads(writer); }))
@@ -133,6 +144,9 @@ class Rematerialiser {
   IdVector<NodeId, NodeId> home_;
   IdVector<RegionId, std::vector<Lifetime>> lifetimes_;
   double arguments_ = 0;
+
+  // A kernel runs again only once for each reader. Else two operands of one reader could drop each other without end.
+  std::set<std::pair<const Kernel*, const Kernel*>> made_for_;
 };
 
 }  // namespace

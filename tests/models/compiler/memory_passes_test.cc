@@ -82,6 +82,58 @@ TEST(Rematerialise, WhatALoopHasFilledStays) {
   EXPECT_EQ(compiler::peak_bytes(nodes.compile_for(150 * kMiB)) / kMiB, 180);
 }
 
+// Running a reader again does not make the buffer anew, so the smaller array is the one to drop.
+TEST(Rematerialise, ABufferThatNoOpWritesStays) {
+  Nodes nodes;
+  const NodeId given = nodes.named("given", {.kind = Kind::kEmpty}, 100 * kMebibyte);
+  const NodeId waiting = nodes.kernel("waiting", {nodes.array(2)}, 20 * kMebibyte);
+  NodeId x = nodes.kernel("early", {given, waiting}, 2);
+  x = nodes.kernel("shrink", {nodes.kernel("grow", {x}, 80 * kMebibyte)}, 2);
+  nodes.kernel("late", {x, given, waiting}, 2);
+  const Program program = nodes.compile_for(190 * kMiB);
+  EXPECT_THAT(names_of(program.ops()), testing::ElementsAre("waiting", "early", "grow", "shrink", "waiting#2", "late"));
+  EXPECT_EQ(compiler::peak_bytes(program) / kMiB, 100 + 80);
+}
+
+// To run the kernel again would drop its second result too, and lose what was written into that.
+TEST(Rematerialise, AnArrayStaysIfAnotherOfItsKernelWasUpdated) {
+  Nodes nodes;
+  const NodeId both = nodes.kernel("both", {nodes.array(2)}, 0);
+  const NodeId waiting = nodes.named("first", {.kind = Kind::kPart, .inputs = {both}}, 100 * kMebibyte);
+  NodeId stack = nodes.named("second", {.kind = Kind::kPart, .inputs = {both}}, 40 * kMebibyte);
+  stack = nodes.named("store", {.kind = Kind::kUpdate, .inputs = {stack, nodes.array(2)}}, 40 * kMebibyte);
+  NodeId x = nodes.kernel("early", {waiting, stack}, 2);
+  x = nodes.kernel("shrink", {nodes.kernel("grow", {x}, 80 * kMebibyte)}, 2);
+  nodes.kernel("late", {x, waiting, stack}, 2);
+  EXPECT_EQ(compiler::peak_bytes(nodes.compile_for(200 * kMiB)) / kMiB, 100 + 40 + 80);
+}
+
+// To make either operand of "late" again holds as much as before, so each would drop the other in turn.
+TEST(Rematerialise, AKernelRunsAgainOnlyOnceForAReader) {
+  Nodes nodes;
+  const NodeId waiting = nodes.kernel("waiting", {nodes.array(2)}, 200 * kMebibyte);
+  const NodeId both = nodes.kernel("both", {nodes.kernel("early", {waiting}, 2)}, 0);
+  const NodeId first = nodes.named("first", {.kind = Kind::kPart, .inputs = {both}}, 100 * kMebibyte);
+  const NodeId second = nodes.named("second", {.kind = Kind::kPart, .inputs = {both}}, 100 * kMebibyte);
+  const NodeId x = nodes.kernel("late", {nodes.kernel("of first", {first}, 60 * kMebibyte), second}, 2);
+  nodes.kernel("last", {x, waiting}, 2);
+  const Program program = nodes.compile_for(50 * kMiB);
+  EXPECT_EQ(compiler::peak_bytes(program) / kMiB, 100 + 100 + 60);
+  EXPECT_LE(names_of(program.ops()).size(), 6 + 3);  // A copy each of "waiting", "both" and "of first".
+}
+
+TEST(Rematerialise, ACopyDoesNotWaitForATransferThatItDoesNotRead) {
+  Nodes nodes;
+  const NodeId waiting = nodes.kernel("waiting", {nodes.array(2)}, 100 * kMebibyte);
+  NodeId x = nodes.kernel("early", {waiting}, 2);
+  x = nodes.kernel("shrink", {nodes.kernel("grow", {x}, 80 * kMebibyte)}, 2);
+  nodes.kernel("late", {nodes.collective(Collective::ALL_REDUCE, x), waiting}, 2);
+  const Program program = nodes.compile_for(150 * kMiB);
+  const auto copy = std::ranges::find(program.ops(), "waiting#2", &Op::name);
+  ASSERT_NE(copy, program.ops().end());
+  EXPECT_THAT(copy->after(), testing::IsEmpty());
+}
+
 struct Life {
   std::int64_t size;
   int first;
