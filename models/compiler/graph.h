@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -47,6 +48,11 @@ struct Work {
   }
   Work times(double factor) const { return Work().add(*this, factor); }
 };
+
+// Attention's backward pass may be a repeat of two kernels, and ring attention is one of many.
+inline bool runs_pallas_kernel(const Op& op) {
+  return op.has_attention() || op.has_grouped_matmul() || std::ranges::any_of(op.repeat().ops(), runs_pallas_kernel);
+}
 
 struct Node {
   enum class Kind : std::uint8_t {
@@ -104,7 +110,7 @@ struct Node {
   bool is_sum_of_one_array() const {
     return kind == Kind::kCollective && operation == Operation::kAdd && inputs.size() == 1;
   }
-  bool is_pallas_kernel() const { return action && (action->has_attention() || action->has_grouped_matmul()); }
+  bool is_pallas_kernel() const { return action && runs_pallas_kernel(*action); }
   bool is(Collective::Kind collective) const {
     return action && action->has_collective() && action->collective().kind() == collective;
   }

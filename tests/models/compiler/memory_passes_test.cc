@@ -48,6 +48,18 @@ TEST(PadKernelArrays, HeadsFillWholeLanesOnlyAtAPallasKernel) {
   EXPECT_THAT(sizes, testing::ElementsAre(128, 128, 256, 192));
 }
 
+// Attention's backward pass may be two kernels, which are written as one repeat.
+TEST(PadKernelArrays, KernelsInARepeatCountToo) {
+  Nodes nodes;
+  Op attention;
+  attention.mutable_attention();
+  const NodeId heads = nodes.add({.shape = autodiff::array_of(BF16, {10, 64})});
+  nodes.add_op(ops::repeat(1, {attention, attention}), {heads});
+  Graph graph = nodes.take_graph();
+  compiler::pad_kernel_arrays(graph);
+  EXPECT_EQ(graph.nodes[heads].bytes(), 10 * 128 * 2);
+}
+
 // 100 MiB are read early and late, and wait while 80 MiB are held.
 Program waiting_array(std::int64_t hbm_bytes) {
   Nodes nodes;
