@@ -1,6 +1,7 @@
 #include "models/compiler/compile.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <unordered_map>
 
@@ -13,6 +14,10 @@ namespace {
 
 // Of HBM. Above it, the scheduler gives up overlap. XLA: xla_tpu_scheduler_percent_shared_memory_limit.
 constexpr double kShareScheduledIn = 0.95;
+
+// Of HBM: the limits that rematerialisation is given in turn, while early gathers and the heap's gaps take the peak
+// back over it. XLA's scheduler likewise runs again with 0.9 times its limit.
+constexpr std::array kSharesAimedAt = {1.0, 0.95, 0.9};
 
 // In optimised modules, most temporary arrays up to about this size lie in VMEM, and few that are larger.
 double resident_bytes(const DeviceModel& device) {
@@ -53,10 +58,11 @@ void overlap(const Graph& graph, RegionId region, const DeviceModel& device, con
   if (!options.overlap_reductions) drive_gathers(schedule);
 }
 
-// With a `limit`, arrays are made again until the peak is below it, and gathers start early only in the room left.
-Program schedule(const Graph& graph, const IdVector<RegionId, std::vector<Kernel>>& kernels, const DeviceModel& device,
-                 const Options& options, std::optional<double> limit) {
-  IdVector<RegionId, Schedule> schedules;
+using Schedules = IdVector<RegionId, Schedule>;
+
+Schedules first_order(const Graph& graph, const IdVector<RegionId, std::vector<Kernel>>& kernels,
+                      const DeviceModel& device, const Options& options) {
+  Schedules schedules;
   for (RegionId region; region < kernels.end_id(); ++region) {
     Schedule& own = schedules[schedules.add(list_tasks(graph, kernels[region], device))];
     if (graph.is_compiled) continue;
@@ -65,10 +71,13 @@ Program schedule(const Graph& graph, const IdVector<RegionId, std::vector<Kernel
     }
     schedule_for_memory(graph, region, own);
   }
-  // A step that cannot fit keeps its overlap, so that its time is near that on a larger chip.
-  const double peak = limit ? rematerialise(graph, schedules, *limit) : 0;
-  const double room = limit && peak <= *limit ? std::max(0.0, kShareScheduledIn * *limit - peak) : HUGE_VAL;
-  for (RegionId region; region < kernels.end_id() && !graph.is_compiled; ++region)
+  return schedules;
+}
+
+// Gathers start early only while their results fit in `room`.
+Program finish(const Graph& graph, Schedules schedules, const DeviceModel& device, const Options& options,
+               double room) {
+  for (RegionId region; region < schedules.end_id() && !graph.is_compiled; ++region)
     overlap(graph, region, device, options, room, schedules[region]);
   Program program = emit(graph, std::move(schedules));
   if (!device.ideal()) pack_heap(program);
@@ -109,11 +118,20 @@ Program compile(Graph graph, const DeviceModel& device, const Options& options) 
     pad_kernel_arrays(graph);
   }
   const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse, resident_bytes(device));
-  Program roomy = schedule(graph, kernels, device, options, std::nullopt);
-  const std::int64_t capacity = device.hbm_capacity();
-  if (!stands_for_xla || peak_bytes(roomy) <= capacity) return roomy;
-  Program tight = schedule(graph, kernels, device, options, static_cast<double>(capacity));
-  return peak_bytes(tight) < peak_bytes(roomy) ? std::move(tight) : std::move(roomy);
+  Program best = finish(graph, first_order(graph, kernels, device, options), device, options, HUGE_VAL);
+  const auto capacity = static_cast<double>(device.hbm_capacity());
+  for (const double share : kSharesAimedAt) {
+    if (!stands_for_xla || peak_of(best.ops()) <= capacity) break;
+    Schedules schedules = first_order(graph, kernels, device, options);
+    const double limit = share * capacity;
+    const double peak = rematerialise(graph, schedules, limit);
+    // A step that cannot fit keeps its overlap, so that its time is near that on a larger chip.
+    const double room = peak <= capacity ? std::max(0.0, kShareScheduledIn * limit - peak) : HUGE_VAL;
+    Program tight = finish(graph, std::move(schedules), device, options, room);
+    if (peak_bytes(tight) < peak_bytes(best)) best = std::move(tight);
+    if (peak > limit) break;
+  }
+  return best;
 }
 
 std::int64_t peak_bytes(const Program& program) { return whole_bytes(peak_of(program.ops())); }

@@ -38,6 +38,17 @@ def test_the_verdict_is_where_the_capacity_lies_in_the_range(podsim):
         assert [one["code"] for one in got["notices"] if one["level"] == "warning"] == ([code] if code else [])
 
 
+def test_a_step_that_fits_in_less_hbm_fits_in_more(podsim):
+    def run(capacity):
+        work = {"model": "deepseek2-16b", "override": {"layers": 8}, "batch": 256, "sequence": 2048}
+        system = {"slice": "v5p-128", "override": {"hbm_capacity": capacity}}
+        return podsim.summary({"system": system, "stack": "maxtext", "workload": {"transformer": work}})
+
+    peak = run("1 TB")["hbm_peak_bytes"]
+    fits = [run(peak * percent // 100)["fits"] for percent in range(80, 101)]
+    assert fits == sorted(fits) and not fits[0] and fits[-2]
+
+
 def test_a_plan_does_not_rule_out_an_unrolled_step_that_fits(podsim):
     unrolled = {"batch": 8, "remat": "none", "scan_layers": False, "microbatches": 1}
     peak = podsim.summary(llama("1 TB", **unrolled))["hbm_peak_bytes"]
