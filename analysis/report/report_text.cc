@@ -121,6 +121,7 @@ std::string format_report(const Report& report) {
   if (!report.has_bottleneck()) return format_summary(report.summary()) + faults;
   Summary summary = report.summary();
   summary.clear_collectives();
+  summary.clear_hbm_peak_buffers();
   return fmt::format("{}\n{}\n{}{}", format_summary(summary), report.bottleneck(), faults,
                      format_sections(sections_of(report, kRowsOnTerminal, scope_tail)));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/summary/memory.h"
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -68,6 +69,7 @@ SweepResults::Prices SweepResults::stated_prices() const {
 SweepReport SweepResults::report() const {
   const Prices price = prices();
   const std::vector<std::string> meets_target = texts("serving.meets_target");
+  const std::vector<std::string> fit = texts("fit");
   int misses = 0;
   std::vector<std::tuple<double, double, int>> by_time;
   for (int point = 0; point < std::ssize(status_); ++point) {
@@ -94,7 +96,7 @@ SweepReport SweepResults::report() const {
       choices[i] = varied_[i].substr(varied_[i].rfind('.') + 1) + " " + values[i][point];
     SweepReport::Point& row = *report.add_frontier();
     row.set_point(point);
-    row.set_choices(join(choices));
+    row.set_choices(join(choices) + (!fit.empty() && fit[point] == kMarginal ? " (marginal)" : ""));
     row.set_time_s(seconds);
     row.set_cost_usd(dollars);
   }

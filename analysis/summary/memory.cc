@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "engine/base/quantity.h"
+#include "models/program/ops.h"
 
 namespace podsim {
 namespace {
@@ -19,7 +20,8 @@ std::string_view remedy(const MemoryByContent& held) {
     case Op::WEIGHTS: return "shard the weights further (fsdp, tensor, expert or stage), or store them in fewer bits";
     case Op::OPTIMIZER: return "shard further (fsdp), or try optimizer: adafactor, offload: [optimizer] or lora_rank";
     case Op::GRADIENTS: return "shard further (fsdp, tensor or stage)";
-    case Op::ACTIVATIONS: return "try remat: full, more microbatches, offload, flash attention or a smaller batch";
+    case Op::ACTIVATIONS:
+      return "save fewer activations, offload them, or try logit_tiles, more microbatches or a smaller batch";
     case Op::CACHE: return "try a smaller batch, kv_cache: int8, or more devices";
     default: return "try more devices, or a smaller batch";
   }
@@ -74,6 +76,15 @@ void list_buffers(const RunSubject& run, const MemoryUse& use, Summary& summary)
   while (rows.size() > kBuffersListed) rows.RemoveLast();
 }
 
+void warn_of_rematerialisation(const RunSubject& run, Notices& notices) {
+  for (OpId id; id < run.ops; ++id) {
+    if (!run.op(id).label.ends_with(ops::kRematerialised)) continue;
+    return notices.warn("rematerialised",
+                        "to come within HBM, XLA is taken to compute or gather some arrays again, which costs time. "
+                        "Their ops' names end in `remat`");
+  }
+}
+
 // A host is taken to have the fullest device throughout, as it does in an SPMD program.
 void describe_hosts(const Pod& pod, std::int64_t of_device, Summary& summary, Notices& notices) {
   if (of_device == 0) return;
@@ -108,6 +119,7 @@ void describe_memory(const RunSubject& run, const Pod& pod, const RunRecord& rec
   }
   describe_hbm(pod, use, summary, notices);
   if (summary.fit() != "fits") list_buffers(run, use, summary);
+  if (use.hbm_peak > pod.device.hbm_capacity() / 2) warn_of_rematerialisation(run, notices);
   describe_hosts(pod, use.host_peak, summary, notices);
 }
 

@@ -47,17 +47,17 @@ std::string exposed_communication(const Summary& summary) {
                      format_seconds(std::max(0.0, summary.exposed_comm_s() - waiting)), format_seconds(waiting));
 }
 
-std::string fit_text(std::int64_t peak, std::int64_t capacity) {
-  return fmt::format("{} of {}: {}", bytes_text(peak), bytes_text(capacity),
+std::string fit_text(std::int64_t peak, std::int64_t capacity, const char* doubt = "") {
+  return fmt::format("{} of {}: {}{}", bytes_text(peak), bytes_text(capacity), doubt,
                      peak <= capacity ? "fits" : "DOES NOT FIT, by " + bytes_text(peak - capacity));
 }
 
 void add_memory(const Summary& summary, Rows& rows) {
   const auto& range = summary.hbm_peak_range_bytes();
-  std::string text = fit_text(summary.hbm_peak_bytes(), summary.hbm_capacity_bytes());
-  if (summary.fit() == kMarginal) text += ", but that is MARGINAL";
+  std::string text = fit_text(summary.hbm_peak_bytes(), summary.hbm_capacity_bytes(),
+                              summary.fit() == kMarginal ? "MARGINAL, and probably " : "");
   if (range.size() == 2 && range[0] < range[1])
-    text += fmt::format(" (likely {} to {})", bytes_text(range[0]), bytes_text(range[1]));
+    text += fmt::format(" (80% interval: {} to {})", bytes_text(range[0]), bytes_text(range[1]));
   rows.push_back({"Peak HBM", text});
   std::vector<std::string> parts;
   const auto* type = Summary::MemorySplit::descriptor();

@@ -9,6 +9,7 @@
 #include "engine/base/text.h"
 #include "models/compiler/actions.h"
 #include "models/compiler/passes/buffers.h"
+#include "models/program/ops.h"
 
 namespace podsim::compiler {
 namespace {
@@ -122,7 +123,7 @@ class Emitter {
       for (Op& op : task.ops) {
         op.set_name(unique(task.description->name));
         describe(*task.description, op);
-        if (task.is_again) op.set_label((op.has_label() ? op.label() : op.name()) + ", remat");
+        if (task.is_again) op.set_label((op.has_label() ? op.label() : op.name()) + ops::kRematerialised);
       }
     }
     std::vector<bool> is_issued(schedule.tasks.size());

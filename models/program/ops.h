@@ -22,6 +22,9 @@ std::int64_t whole(double value);
 
 Op matmul(const std::string& name, const Sides& sides, DataType type);
 
+// Ends the label of an op that runs again for want of memory.
+inline constexpr const char* kRematerialised = ", remat";
+
 // Of a gather's time: a member sends its own shard to both neighbours, in a ring that needs n - 1 shards.
 inline double first_round_share(int members) { return 2.0 / std::max(2, members - 1); }
 

@@ -114,7 +114,8 @@ class SweepPage {
       {column: 'dollars', title: `Cost of ${this.sweep.per}`, format: formatDollars}];
     const rows = this.all.map((point) => [
       ...this.varied.map((path) => this.texts[path][point]),
-      this.missesTarget(point) ? 'misses the target' : this.texts.status[point],
+      this.missesTarget(point) ? 'misses the target' :
+        this.texts.status[point] + (this.text('fit', point) === 'marginal' ? ' (marginal)' : ''),
       ...columns.map(({column, format}) => this.exact(column, format, point)),
       this.text('message', point) || this.text('bound_by', point),
     ]);
@@ -135,8 +136,10 @@ class SweepPage {
   lead() {
     const others = [...groupBy(this.all, (point) => this.texts.status[point])].filter(([status]) => status !== 'ok');
     const misses = this.sweep.points_missing_target;
+    const marginal = this.ok.filter((point) => this.text('fit', point) === 'marginal').length;
     return [
       `${formatCount(this.ok.length)} of ${counted(this.all.length, 'point')} ran and fit.`,
+      marginal > 0 && `The fit of ${formatCount(marginal)} of those is marginal.`,
       ...others.map(([status, own]) => `${counted(own.length, 'point')} had the status "${status}".`),
       misses > 0 && `The frontier leaves out ${counted(misses, 'point')} that missed the target.`,
     ].filter(Boolean).join(' ');

@@ -163,13 +163,11 @@ const Document& maxtext_facts(std::string_view part) {
 }
 
 const Document& maxtext_release(const std::string& name) {
-  std::vector<std::string> names;
   for (const Document& release : maxtext_facts("releases").items) {
     if (name.empty() || release.key == name) return release;
-    names.push_back(release.key);
   }
   throw InputError("", fmt::format("podsim does not know the release {}", in_quotes(name)),
-                   "give the nearest of " + join(names));
+                   "give 0.2.5 for that release or an earlier one, and 0.2.7 for any later one");
 }
 
 Architecture read_maxtext_model(ConfigKeys& keys) {

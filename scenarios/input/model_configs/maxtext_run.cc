@@ -249,9 +249,10 @@ class RunReader {
     if (policy.key == "none") {
       put("remat", release_->find("remat_of_none")->text, "remat_policy");
       if (!knows_release_)
-        notices_.warn("remat_none_by_release",
-                      "MaxText up to 0.2.5 runs `remat_policy: none` as `full`, and that is "
-                      "predicted. 0.2.7 saves every activation, and needs far more HBM; give your `release`");
+        notices_.warn(
+            "remat_none_by_release",
+            "MaxText up to 0.2.5 runs `remat_policy: none` as `full`, and that is "
+            "predicted. 0.2.7 saves every activation, and needs far more HBM; give your `release`, beside `set`");
     }
     std::map<std::string, std::string> places;  // By podsim's name of each tensor.
     for (const Document& tensor : maxtext_facts("tensors").items) {

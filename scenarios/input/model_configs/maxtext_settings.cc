@@ -30,7 +30,7 @@ class SettingsWriter {
     write_batch(model.layers());
     write_types();
     write_remat();
-    check_remat_layers();
+    check_release(model);
     write_attention();
     if (model.has_delta_net() && kernels_.delta_net_kernel()) put("use_tokamax_gdn", true);
     if (model.experts() > 0) write_experts();
@@ -154,10 +154,6 @@ class SettingsWriter {
 
   void write_remat() {
     put("remat_policy", lower_case(TransformerWorkload::Remat_Name(work_.remat())));
-    if (work_.remat() == TransformerWorkload::NONE)
-      notices_.warn("remat_none_by_release",
-                    "launch this with MaxText 0.2.7 or later, since earlier releases run "
-                    "`remat_policy: none` as `full`");
     std::map<std::string_view, const char*> places;
     for (const auto& [tensors, place] : {std::pair(&work_.keep(), "device"), {&work_.offload(), "offload"}}) {
       for (const int tensor : *tensors) {
@@ -177,10 +173,26 @@ class SettingsWriter {
     for (const auto& [key, place] : places) put(key, place);
   }
 
-  void check_remat_layers() {
-    const Document* together = maxtext_release("").find("remat_layers")->find(block_);
-    const int layers = together != nullptr ? count_of(*together) : 1;
-    if (work_.scan_layers() && placement_.axis_size("stage") == 1 && layers != work_.remat_layers())
+  int remat_layers_in(const std::string& release) const {
+    if (!work_.scan_layers() || placement_.axis_size("stage") > 1) return work_.remat_layers();
+    const Document* together = maxtext_release(release).find("remat_layers")->find(block_);
+    return together != nullptr ? count_of(*together) : 1;
+  }
+
+  void check_release(const Architecture& model) {
+    constexpr const char* kLater = "0.2.7";
+    const bool has_later_checkpoints =
+        remat_layers_in("") != work_.remat_layers() && remat_layers_in(kLater) == work_.remat_layers();
+    const bool needs_later = has_later_checkpoints || work_.remat() == TransformerWorkload::NONE ||
+                             (model.has_delta_net() && kernels_.delta_net_kernel());
+    if (needs_later) {
+      const std::string text = fmt::format(
+          "only MaxText {0} or later runs this as it was predicted, and podsim reads it back with `release: {0}`",
+          kLater);
+      notices_.warn("needs_later_maxtext", text);
+      text_ += fmt::format("# Note that {}.\n", text);
+    }
+    if (const int layers = remat_layers_in(needs_later ? kLater : ""); layers != work_.remat_layers())
       notices_.warn("not_in_maxtext",
                     fmt::format("MaxText runs this model with `remat_layers: {}`, so its memory will differ", layers));
   }

@@ -39,7 +39,8 @@ void add_memory_violation(const Summary& summary, const char* at_least, double m
   } else if (summary.fit() == kMarginal && !allows_marginal) {
     const auto most = static_cast<double>(summary.hbm_peak_range_bytes(1));
     all.push_back({Violation::kMarginal, most / capacity,
-                   fmt::format("is marginal: it may need {} more HBM", format_bytes(most - capacity)),
+                   fmt::format("takes {}, but is marginal: it may need {} more HBM", format_seconds(summary.time_s()),
+                               format_bytes(most - capacity)),
                    "give `marginal: true`, and compile the winner ahead of time to be sure that it fits"});
   }
 }

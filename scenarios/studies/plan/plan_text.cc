@@ -63,13 +63,13 @@ std::string format_plan(const PlanReport& report) {
   if (report.marginal() > 0)
     text += fmt::format("\nLeft out as marginal: {}. To rank such choices too, give `marginal: true`.\n",
                         format_count(report.marginal(), "choice"));
-  const std::string ending = report.has_stopped()
-                                 ? fmt::format("The search is not complete, since {}.", report.stopped())
-                             : report.is_exact() ? "Bounds ruled out the rest."
-                                                 : "No single change to the best improves it.";
+  const std::string ending =
+      report.has_stopped()          ? fmt::format("The search is not complete, since {}.", report.stopped())
+      : report.is_exact()           ? "Bounds ruled out the rest."
+      : report.candidates().empty() ? "The search was local; `exhaustive: true` tries every choice."
+                                    : "No single change to the best improves it.";
   return text + fmt::format("\nOf {} considered, {} were simulated. {}\n", format_count(report.considered(), "choice"),
-                            format_count(report.simulated()),
-                            report.candidates().empty() && !report.has_stopped() ? "" : ending);
+                            format_count(report.simulated()), ending);
 }
 
 }  // namespace podsim

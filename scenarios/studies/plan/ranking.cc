@@ -126,12 +126,13 @@ PlanReport::Candidate Ranking::candidate(const Trial& trial, bool finds_headroom
   return candidate;
 }
 
-// Those that would beat the best, and come nearest to each limit.
+// Those that would beat the best, and come nearest to each limit; of the marginal ones, the best.
 void Ranking::add_misses(PlanReport& report) const {
   std::map<Violation::Kind, std::map<double, const Trial*>> misses;
   for (const Trial& trial : trials_) {
-    if (!trial.violations.empty() && (best() == nullptr || trial.score < best()->score))
-      misses[trial.violations.front().kind].try_emplace(trial.violations.front().ratio, &trial);
+    if (trial.violations.empty() || (best() != nullptr && trial.score >= best()->score)) continue;
+    const Violation& first = trial.violations.front();
+    misses[first.kind].try_emplace(first.kind == Violation::kMarginal ? trial.score : first.ratio, &trial);
   }
   for (const auto& [kind, by_ratio] : misses) {
     int left = kMostMissesOfAKind;

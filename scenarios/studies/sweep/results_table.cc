@@ -8,6 +8,7 @@
 #include <set>
 
 #include "analysis/storage/hdf5_writer.h"
+#include "analysis/summary/memory.h"
 #include "analysis/summary/stored_notices.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/csv.h"
@@ -199,6 +200,7 @@ std::string ResultsTable::text() const {
   shown.insert(
       shown.end(),
       {{"status", nullptr},
+       {std::ranges::count(texts("fit"), kMarginal) > 0 ? "fit" : "", nullptr},
        {"chips", count},
        {"time_s", digits},
        {"tokens_per_s", count},

@@ -23,8 +23,8 @@ def test_only_what_the_compiler_places_widens_the_range(podsim):
 
 def test_the_high_end_may_lie_at_another_moment_than_the_peak(podsim):
     first = [{"name": "a", "allocate": 20 * GIB}, {"free": "a"}]
-    got = podsim.summary(holding(*first, {"allocate": 10 * GIB, "certainty": "working"}))
-    assert (got["hbm_peak_bytes"], got["hbm_peak_range_bytes"]) == (20 * GIB, pytest.approx([20 * GIB, 26 * GIB]))
+    got = podsim.summary(holding(*first, {"allocate": 16 * GIB, "certainty": "working"}))
+    assert (got["hbm_peak_bytes"], got["hbm_peak_range_bytes"]) == (20 * GIB, pytest.approx([20 * GIB, 24 * GIB]))
 
 
 def test_the_verdict_is_where_the_capacity_lies_in_the_range(podsim):
@@ -68,3 +68,17 @@ def test_the_largest_buffers_are_named_with_their_shapes(podsim):
     for shown, is_listed in [(scenario, True), (llama("256 GiB", batch=64), False)]:
         text = podsim("run", podsim.write("s.yaml", shown), "--no-timeline").stdout
         assert ("logits: bf16[8,8192,128256]" in text) == is_listed
+
+
+def test_a_step_that_is_rematerialised_says_so_and_is_slower(podsim):
+    roomy = podsim.summary(llama("64 GiB", logit_tiles=16))
+    tight = podsim.summary(llama(roomy["hbm_peak_bytes"] - 2**20, logit_tiles=16))
+    assert tight["fits"] and tight["time_s"] > roomy["time_s"]
+    assert ["rematerialised" in [one["code"] for one in got["notices"]] for got in (roomy, tight)] == [False, True]
+
+
+def test_a_sweep_and_its_report_show_marginal_points(podsim):
+    peak = podsim.summary(llama("64 GiB"))["hbm_peak_bytes"]
+    table = podsim("sweep", podsim.write("s.yaml", llama()), "--vary", f"system.override.hbm_capacity={peak}", "-o", "out")
+    assert "marginal" in table.stdout
+    assert "(marginal)" in podsim("report", "out").stdout
