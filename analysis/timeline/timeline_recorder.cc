@@ -33,7 +33,7 @@ TimelineRecorder::TimelineRecorder(RunSubject run, const TimelineOptions& option
 }
 
 void TimelineRecorder::set_load(Duration now, ResourceId resource, double load) {
-  if (!series_[resource] || now > selection_.to) return;
+  if (resource >= series_.end_id() || !series_[resource] || now > selection_.to) return;
   usage_.set_load(std::max(now, selection_.from) - selection_.from, *series_[resource], load);
 }
 
