@@ -143,7 +143,7 @@ FoldedPlan::FoldedPlan(const Pod& pod, const Placement& placement, const Program
   check_executions(executions, folding.devices.count());
 
   communicators = FoldedCommunicators(unfolded, symmetry.communicators, folding);
-  traffic = FoldedTraffic(built, unfolded, planner, symmetry.communicators, folding);
+  traffic = FoldedTraffic(built, unfolded, planner, symmetry.communicators, program_classes.devices, folding);
 }
 
 RunSubject FoldedPlan::subject() const {

@@ -1,13 +1,46 @@
 #include "models/pod/prepare/folded_traffic.h"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "engine/base/hash.h"
 
 namespace podsim {
+namespace {
+
+// Takes the same phase of each class of an op's groups, and holds each to its share of the links that they have in
+// common. If a group could borrow the share of one that is late, the least lag would grow until they took turns, and
+// the result would rest on whether they had begun in an exact tie.
+void reserve_shares(const Pod& pod, const Folding& folding, std::span<FoldedPhase* const> phases,
+                    std::vector<double>& seconds) {
+  for (const FoldedPhase* phase : phases) {
+    for (const auto& [id, load] : phase->on_links.demands) seconds[id] += load * phase->on_links.seconds_per_byte;
+  }
+  for (FoldedPhase* phase : phases) {
+    double alone = 0;
+    double together = 0;
+    for (const auto& [id, load] : phase->on_links.demands) {
+      const LinkClassId link(id - folding.resource(LinkClassId(0)));
+      const double efficiency = pod.efficiency(pod.fabric.link(folding.links.built_representative(link)));
+      alone = std::max(alone, load / efficiency);
+      together = std::max(together, seconds[id] / phase->on_links.seconds_per_byte / efficiency);
+    }
+    if (together > alone * (1 + FairShare::kExact)) phase->most_rate = 1 / together;
+  }
+  for (const FoldedPhase* phase : phases) {
+    for (const Demand& demand : phase->on_links.demands) seconds[demand.resource] = 0;
+  }
+}
+
+}  // namespace
 
 FoldedTraffic::FoldedTraffic(const Pod& pod, const Communicators& communicators, const TrafficPlanner& planner,
-                             const Classes& communicator_classes, const Folding& folding) {
+                             const Classes& communicator_classes, const Classes& program_classes,
+                             const Folding& folding) {
   PhaseFolder folder(pod, folding);
   std::vector<PhaseFolder::Use> uses;
+  std::vector<double> seconds(folding.resources());
   const auto class_of = [&](const TrafficPlan::Entry& entry) {
     return CommunicatorClassId(communicator_classes.of[entry.communicator]);
   };
@@ -33,6 +66,21 @@ FoldedTraffic::FoldedTraffic(const Pod& pod, const Communicators& communicators,
       }
       begin = end;
     }
+    if (!plan.is_one_op || lists.size() < 2) continue;
+    // Only groups whose members run the same ops are sure to want their shares. A pipeline's stages take turns.
+    std::map<std::tuple<std::uint64_t, RouteSetId, int>, std::vector<FoldedPhase*>> together;
+    for (const PhaseList& list : lists) {
+      const CommunicatorId first(communicator_classes.first[list.communicator]);
+      std::uint64_t programs = 0;
+      for (const DeviceId member : communicators.all()[first].members) programs += mix(0, program_classes.of[member]);
+      for (RouteSetId routes; routes < plan.phases.end_id(); ++routes) {
+        for (int index = 0; index < list.count; ++index) {
+          if (FoldedPhase& phase = phases_[list.at(index, routes)]; !phase.cut)
+            together[{programs, routes, index}].push_back(&phase);
+        }
+      }
+    }
+    for (const auto& [place, phases] : together) reserve_shares(pod, folding, phases, seconds);
   }
 }
 

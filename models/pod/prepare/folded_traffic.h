@@ -23,7 +23,7 @@ class FoldedTraffic {
 
   FoldedTraffic() = default;
   FoldedTraffic(const Pod& pod, const Communicators& communicators, const TrafficPlanner& planner,
-                const Classes& communicator_classes, const Folding& folding);
+                const Classes& communicator_classes, const Classes& program_classes, const Folding& folding);
 
   const PhaseList& phase_list(TrafficPlanId plan, CommunicatorClassId communicator) const;
   const IdVector<FoldedPhaseId, FoldedPhase>& phases() const { return phases_; }

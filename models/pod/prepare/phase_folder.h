@@ -28,6 +28,7 @@ struct FoldedPhase {
   double latency_s_per_byte = 0;
   Part on_links;
   Part in_hbm;
+  std::optional<double> most_rate;  // On links, where it must leave their shares to the other groups of its op.
   TimeCategory category = TimeCategory::kIci;  // By the kind of link that limits it.
   std::optional<Cut> cut;
 };

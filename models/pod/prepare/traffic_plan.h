@@ -25,6 +25,7 @@ struct TrafficPlan {
   std::int64_t largest_size = 0;     // Of the ops that use it.
   bool used = false;
   bool runs_alone = true;  // Every op of it is a fence on all devices.
+  bool is_one_op = true;   // Each op of it runs all of its entries, which messages do not.
 };
 
 // What a phase waits before its bytes move. A member's messages are issued while the first are on their way.

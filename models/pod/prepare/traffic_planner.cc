@@ -186,6 +186,7 @@ TrafficPlanId TrafficPlanner::point_to_point(ParticipantMapId map, std::int64_t 
   const TrafficPlanId id = *setting_->point_to_point;
   plans_[id].used = true;
   plans_[id].runs_alone = false;
+  plans_[id].is_one_op = false;
   plans_[id].largest_size = std::max(plans_[id].largest_size, size);
   setting_->is_routed.resize(communicators_.all().size());
   for (const auto& [device, communicator] : communicators_.maps()[map].participants) {

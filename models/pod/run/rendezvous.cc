@@ -14,7 +14,8 @@ RendezvousTable::RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLe
       times_(times),
       routes_(routes),
       counters_(plan.communicators.sequence_counters()),
-      first_work_(plan.traffic.phases().size()) {}
+      first_work_(plan.traffic.phases().size()),
+      held_demands_(plan.traffic.phases().size()) {}
 
 std::int64_t RendezvousTable::next_sequence_number(const Participant& participant) {
   return participant.counter ? counters_[*participant.counter]++ : 0;
@@ -98,7 +99,15 @@ Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
   const FoldedPhase& phase = running_phase(rendezvous);
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
   for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, category_of(rendezvous), now());
-  return rendezvous.transit.work_on(phase, bytes, time_scale(rendezvous));
+  const Work work = rendezvous.transit.work_on(phase, bytes, time_scale(rendezvous));
+  if (!phase.most_rate) return work;
+  // The group's share is a resource of its own, which all of its ops that take this phase have in common.
+  std::vector<Demand>& demands = held_demands_[*rendezvous.running];
+  if (demands.empty()) {
+    demands = phase.on_links.demands;
+    demands.push_back({executor_.engine().add_resource(*phase.most_rate), 1});
+  }
+  return {work.seconds, demands};
 }
 
 RendezvousTable::WorkDone& RendezvousTable::work_done(const Rendezvous& rendezvous) {

@@ -91,6 +91,7 @@ class RendezvousTable {
   std::unordered_map<std::int64_t, RendezvousId> incomplete_;  // By communicator class and sequence number.
   IdVector<FoldedPhaseId, WorkDone> first_work_;  // Of the first op that ran each phase, which is often the only one.
   std::unordered_map<std::int64_t, WorkDone> other_work_;
+  IdVector<FoldedPhaseId, std::vector<Demand>> held_demands_;  // Of phases with a `most_rate`, once they have run.
 };
 
 }  // namespace podsim
