@@ -75,9 +75,16 @@ bool Rank::make_room(Sequence& sequence, int tokens) {
   return true;
 }
 
+// In a pipeline a step admits no more than an even share of the requests and of the cache. Those that come at one
+// instant would otherwise stay in one step for good, and leave the other stages idle.
 void Rank::add_prompts(RankBatch& batch, bool admits_more) {
+  const std::int64_t bytes_before = pool_.bytes_in_use();
+  const auto has_its_share = [&] {
+    return !batch.prompts.empty() && (std::ssize(batch.prompts) * limits_.stages >= waiting() + running() ||
+                                      pool_.bytes_in_use() - bytes_before >= limits_.cache_bytes / limits_.stages);
+  };
   while (batch.tokens() < limits_.step_tokens && batch.requests() < limits_.batch) {
-    if (prefilling_ == nullptr && !(admits_more && admit_prompt(batch))) return;
+    if (prefilling_ == nullptr && !(admits_more && !has_its_share() && admit_prompt(batch))) return;
     Sequence& sequence = *prefilling_;
     const int tokens = std::min(sequence.known_tokens() - sequence.computed, limits_.step_tokens - batch.tokens());
     sequence.computed += tokens;
