@@ -39,6 +39,9 @@ std::string modelled_reason(const DescribedOp& op, const OpPrediction& predictio
         return "padding: its sides fill little of the MXU";
       return "the MXU waits for vector work, and between blocks";
     case Bound::kVector: return "the vector unit bounds it";
+    case Bound::kOnChip: return "moving data within the core bounds it";
+    case Bound::kDma: return "it moves rows one by one";
+    case Bound::kOverhead: return "it is too small to hide its fixed costs";
     case Bound::kMemory: break;
   }
   return "it sustains little of HBM's peak";

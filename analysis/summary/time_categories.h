@@ -23,7 +23,11 @@ struct TimeCategoryStyle {
 inline constexpr std::array<TimeCategoryStyle, kTimeCategories> kTimeCategoryStyles = {{
     {"matrix", "the matrix units", "matrix", "the matrix units", "matrix", "#3b74c4"},
     {"vector", "the vector unit", "vector", "the vector unit", "vector", "#56b4a0"},
+    {"dma", "issuing DMAs and look-ups", "DMA issue", "issuing a DMA or a look-up for each row or tile", "dma",
+     "#d9683a"},
     {"memory", "HBM bandwidth", "memory", "HBM bandwidth", "memory", "#e5a33b"},
+    {"on_chip", "moving data within the core", "on-chip moves", "moving data within the core", "on_chip", "#2f8fa8"},
+    {"overhead", "kernels' fixed costs", "overhead", "the fixed costs of kernels", "overhead", "#667085"},
     {"delay", "fixed delays", "delay", "fixed delays", "delay", "#98a2b3"},
     {"ici", "ICI links", "exposed ICI", "ICI traffic that no compute hides", "network", "#cf5b7c", true},
     {"dcn", "the data-centre network", "exposed DCN", "DCN traffic that no compute hides", "network", "#8a5cc2", true},

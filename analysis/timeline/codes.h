@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cstdint>
 
 #include "analysis/summary/time_categories.h"
 
@@ -11,11 +13,18 @@ inline constexpr std::array kLinkKinds = {"copper_ici", "optical_ici", "dcn", "p
 inline constexpr std::array kLinkKindTitles = {"ICI", "optical ICI", "DCN", "PCIe", "die to die"};
 inline constexpr std::array kSpanUnits = {"core", "sparse_core", "dma", "network", "host", "delay"};  // As OpRunner.
 
-// An op is bound by one of the first time categories, and all communication counts as the first of its kind.
+// What can bound an op. All communication counts as ICI. Stored files hold these codes, so a new one goes last.
+inline constexpr std::array kOpCategories = {TimeCategory::kMatrix, TimeCategory::kVector,  TimeCategory::kMemory,
+                                             TimeCategory::kDelay,  TimeCategory::kIci,     TimeCategory::kOnChip,
+                                             TimeCategory::kDma,    TimeCategory::kOverhead};
 inline constexpr auto kOpBounds = [] {
-  std::array<const char*, static_cast<int>(TimeCategory::kIci) + 1> names{};
-  for (std::size_t i = 0; i < names.size(); ++i) names[i] = kTimeCategoryStyles[i].op_bound.data();
+  std::array<const char*, kOpCategories.size()> names{};
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = style_of(kOpCategories[i]).op_bound.data();
   return names;
 }();
+
+constexpr std::int8_t code_of_bound(TimeCategory category) {
+  return static_cast<std::int8_t>(std::ranges::find(kOpCategories, category) - kOpCategories.begin());
+}
 
 }  // namespace podsim

@@ -303,7 +303,7 @@ class TimelineWriter {
     column<double>("critical_s", {"s", "time on the critical path"},
                    [&](Index i) { return to_seconds(total(i).on_critical_path); });
     column<std::int8_t>("bound_by", {.codes = {kOpBounds.begin(), kOpBounds.end()}},
-                        [&](Index i) { return static_cast<std::int8_t>(ops_[i].bound_by); });
+                        [&](Index i) { return code_of_bound(ops_[i].bound_by); });
     text("origin", &OpFacts::origin);
     column<double>("slowest_s", {"s", "of communication, the mean time of one execution on its slowest device"},
                    [&](Index i) { return total(i).slowest; });

@@ -18,6 +18,10 @@ struct OpCost {
   double lookup_seconds = 0;
   double core_seconds = 0;         // What the core needs for work that does not overlap, at its sustained rates.
   double weight_wait_seconds = 0;  // The part of `mxu_seconds` in which it only waits for weights to load.
+  double own_seconds = 0;          // `core_seconds` without its waits for HBM. It and the next three name the bound.
+  double on_chip_seconds = 0;      // Reading VMEM, transposing and unpacking.
+  double dma_seconds = 0;          // Issuing a DMA or a look-up for each row or tile.
+  double fixed_seconds = 0;        // The launch, and the steps of a grid.
   double matmul_flops = 0;         // Unpadded.
   double hbm_bytes = 0;
   bool is_measured = false;  // The user gave its time, so no model may stretch it.

@@ -76,11 +76,10 @@ class AttentionModel {
       warn_unless_blocks_fit("an attention kernel", bytes_on_chip(grid_of(given_block(), lengths).block), device_,
                              notices);
     const OpCost own = is_given ? cost_in(given_block(), lengths) : well_tuned(lengths);
-    total_.mxu_seconds += own.mxu_seconds;
-    total_.weight_wait_seconds += own.weight_wait_seconds;
-    total_.vpu_seconds += own.vpu_seconds;
-    total_.core_seconds += own.core_seconds;
-    total_.hbm_bytes += own.hbm_bytes;
+    for (const auto part :
+         {&OpCost::mxu_seconds, &OpCost::weight_wait_seconds, &OpCost::vpu_seconds, &OpCost::core_seconds,
+          &OpCost::own_seconds, &OpCost::on_chip_seconds, &OpCost::fixed_seconds, &OpCost::hbm_bytes})
+      total_.*part += own.*part;
     array_bytes_ += lengths.count * (heads_ * lengths.queries * query_bytes() +
                                      kv_heads_ * std::min(lengths.keys, window_) * key_bytes());
     total_.matmul_flops += 2 * lengths.count * heads_ * unmasked_pairs(lengths) *
@@ -212,13 +211,18 @@ class AttentionModel {
                          (attention_.static_grid() ? grid.all : grid.visited) / grid.block.queries / grid.block.keys;
     const double registers =
         lengths.count * kv_heads_ * grid.visited / grid.block.queries * key_bytes() / kRegisterBytes;
-    const double cycles = steps * step_cycles + registers * attention_.unpack_cycles();
-    const double core = (work * device_.cores() + seconds_of_cycles(cycles, device_)) / cores_used(lengths);
+    const double cores = cores_used(lengths);
+    const double stepping = seconds_of_cycles(steps * step_cycles, device_) / cores;
+    const double unpacking = seconds_of_cycles(registers * attention_.unpack_cycles(), device_) / cores;
+    const double core = work * device_.cores() / cores + stepping + unpacking;
 
     const double bytes = kernel_bytes(grid, lengths);
     OpCost cost{.vpu_seconds = std::min(core, softmax + masking) * calibration.vpu_efficiency(),
                 .core_seconds = std::max(core, bytes / sustained_hbm_rate(device_)),
                 .weight_wait_seconds = mxu - streaming,
+                .own_seconds = core,
+                .on_chip_seconds = unpacking,
+                .fixed_seconds = stepping,
                 .hbm_bytes = bytes};
     if (!rate_.on_vector_unit) cost.mxu_seconds = mxu;
     if (!attention_.heads_first() && !attention_.paged()) add_copies(cost, grid, lengths);
@@ -255,8 +259,9 @@ class AttentionModel {
     const double unpadded_share = (key_dim_ + value_dim_) * width_ / query_bytes();
     const double transposed = is_forward() ? arrays : arrays * (1 + unpadded_share);
     const double summed = is_forward() ? 0 : queries + gradient_part_bytes(grid, lengths);
-    cost.core_seconds += relayout_seconds(transposed, device_) + summed / sustained_hbm_rate(device_);
-    cost.hbm_bytes += 2 * transposed + summed;
+    add_relayout(cost, transposed, device_);
+    cost.core_seconds += summed / sustained_hbm_rate(device_);
+    cost.hbm_bytes += summed;
   }
 
   const Attention& attention_;

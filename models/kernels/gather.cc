@@ -12,6 +12,7 @@ OpCost lookup_cost(const Lookup& lookup, const DeviceModel& device) {
   const double rows = real(lookup.rows());
   const double row_size = real(lookup.row_size());
   OpCost cost{.lookup_seconds = device.chip().has_lookup_rate() ? rows / device.lookup_rate() : 0};
+  cost.dma_seconds = cost.lookup_seconds;
   add_launch_and_traffic(cost, rows * (round_up(row_size, kSmallestHbmAccess) + row_size), device);
   return cost;
 }

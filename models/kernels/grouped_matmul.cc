@@ -46,9 +46,9 @@ class GroupedMatmulModel {
     cost.matmul_flops = 2 * rows_ * k_ * n_;
     cost.latency =
         fill_seconds(rows_ * (k_row_bytes_ + n_row_bytes_) + active_ * group_bytes_, seconds_of(cost), device_);
-    const double copied = copied_bytes();
-    cost.core_seconds = seconds_of(cost) + relayout_seconds(copied, device_);
-    add_launch_and_traffic(cost, cost.hbm_bytes + 2 * copied, device_);
+    cost.core_seconds = seconds_of(cost);
+    add_relayout(cost, copied_bytes(), device_);
+    add_launch_and_traffic(cost, cost.hbm_bytes, device_);
     return cost;
   }
 
@@ -132,6 +132,8 @@ class GroupedMatmulModel {
 
     OpCost cost{.vpu_seconds = visits * vector * calibration.vpu_efficiency(),
                 .core_seconds = (visits - active_) * visit + active_ * first_visit,
+                .own_seconds = visits * visit,
+                .fixed_seconds = visits * steps / cores_,
                 .hbm_bytes = row_bytes + weights * group_bytes_};
     (rate_.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += visits * mxu;
     // With so few rows in a group, a smaller tile would only wait for its weights instead.

@@ -36,7 +36,9 @@ OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device
   cost.mxu_seconds = std::min(cost.mxu_seconds, seconds * calibration.mxu_efficiency());
   cost.vpu_seconds = std::min(cost.vpu_seconds, seconds * calibration.vpu_efficiency());
   cost.hbm_seconds = std::min(cost.hbm_seconds, seconds * calibration.hbm_efficiency());
-  cost.lookup_seconds = std::min(cost.lookup_seconds, seconds);
+  for (double* part :
+       {&cost.lookup_seconds, &cost.own_seconds, &cost.on_chip_seconds, &cost.dma_seconds, &cost.fixed_seconds})
+    *part = std::min(*part, seconds);
   cost.weight_wait_seconds = std::min(cost.weight_wait_seconds, cost.mxu_seconds);
   return cost;
 }
@@ -72,13 +74,18 @@ std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Notic
 Bound what_bounds(const OpCost& cost, const DeviceModel& device) {
   const Calibration& calibration = device.calibration();
   const double mxu = cost.mxu_seconds / calibration.mxu_efficiency();
-  const bool waits_for_weights = 2 * cost.weight_wait_seconds > cost.mxu_seconds;
-  const double matrix = waits_for_weights ? 0 : mxu;
-  const double vector = cost.vpu_seconds / calibration.vpu_efficiency();
-  const double memory =
-      std::max({cost.hbm_seconds / calibration.hbm_efficiency(), cost.lookup_seconds, waits_for_weights ? mxu : 0});
-  if (matrix > 0 && matrix >= vector && matrix >= memory) return Bound::kMatrix;
-  return vector >= memory ? Bound::kVector : Bound::kMemory;
+  const bool loads_weights = 2 * cost.weight_wait_seconds > cost.mxu_seconds;
+  std::pair longest(cost.vpu_seconds / calibration.vpu_efficiency(), Bound::kVector);
+  if (!loads_weights && mxu > 0 && mxu >= longest.first) longest = {mxu, Bound::kMatrix};
+  const auto consider = [&](double seconds, Bound bound) {
+    if (seconds > longest.first) longest = {seconds, bound};
+  };
+  consider(cost.on_chip_seconds + (loads_weights ? mxu : 0), Bound::kOnChip);
+  consider(cost.dma_seconds, Bound::kDma);
+  const double memory = std::max(cost.hbm_seconds / calibration.hbm_efficiency(), cost.lookup_seconds);
+  if (memory >= cost.own_seconds) consider(memory, Bound::kMemory);
+  consider(cost.fixed_seconds, Bound::kOverhead);
+  return longest.second;
 }
 
 }  // namespace podsim

@@ -14,9 +14,10 @@ bool is_kernel(const Op& op);
 // What an op asks of one device's units; nothing if it is no kernel. Errors name fields of the op's action.
 std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Notices& notices);
 
-enum class Bound : std::uint8_t { kMatrix, kVector, kMemory };
+// In the order of TimeCategory.
+enum class Bound : std::uint8_t { kMatrix, kVector, kDma, kMemory, kOnChip, kOverhead };
 
-// The unit that an op needs longest. An MXU that mostly waits for weights to load is bound by memory.
+// What an op needs longest. That is HBM only if its bytes take longer than all of the core's own work.
 Bound what_bounds(const OpCost& cost, const DeviceModel& device);
 
 }  // namespace podsim

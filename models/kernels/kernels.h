@@ -45,6 +45,7 @@ inline double round_up(double value, double multiple) { return std::ceil(value /
 
 inline void add_launch_and_traffic(OpCost& cost, double hbm_bytes, const DeviceModel& device) {
   cost.latency += device.calibration().op_launch();
+  cost.fixed_seconds += device.calibration().op_launch();
   cost.hbm_bytes = hbm_bytes;
   cost.hbm_seconds = hbm_bytes / device.hbm_bandwidth();
 }
@@ -63,10 +64,18 @@ inline double fill_seconds(double hbm_bytes, double core_seconds, const DeviceMo
   return std::min(bytes / sustained_hbm_rate(device), core_seconds);
 }
 
-// A copy that transposes arrays of this size, from HBM to HBM, on all of the device's cores.
-inline double relayout_seconds(double bytes, const DeviceModel& device) {
-  const double cycles = bytes / kRegisterBytes * device.calibration().relayout_cycles() / device.cores();
-  return std::max(2 * bytes / sustained_hbm_rate(device), seconds_of_cycles(cycles, device));
+// On all of the device's cores.
+inline double transpose_seconds(double bytes, const DeviceModel& device) {
+  return seconds_of_cycles(bytes / kRegisterBytes * device.calibration().relayout_cycles(), device) / device.cores();
+}
+
+// A copy that transposes arrays of this size, from HBM to HBM.
+inline void add_relayout(OpCost& cost, double bytes, const DeviceModel& device) {
+  const double transposes = transpose_seconds(bytes, device);
+  cost.core_seconds += std::max(2 * bytes / sustained_hbm_rate(device), transposes);
+  cost.own_seconds += transposes;
+  cost.on_chip_seconds += transposes;
+  cost.hbm_bytes += 2 * bytes;
 }
 
 // How long a Pallas kernel needs to take in the MXU's partial sums, for each FLOP. A narrower type sums more at once.

@@ -57,7 +57,8 @@ class MatmulModel {
       cost.vpu_seconds += products / device_.vector_peak();
       core = core_without_mxu;
     }
-    cost.core_seconds = core + seconds_of_cycles(grid_steps() * calibration.block_cycles(), device_) / device_.cores();
+    cost.fixed_seconds = seconds_of_cycles(grid_steps() * calibration.block_cycles(), device_) / device_.cores();
+    cost.core_seconds = cost.own_seconds = core + cost.fixed_seconds;
     add_launch_and_traffic(cost, traffic(), device_);
     cost.latency += fill_seconds(cost.hbm_bytes, core, device_);
     return cost;

@@ -20,15 +20,16 @@ double small_dmas(const Compute& compute) {
   return real(compute.sub_tile_bytes()) / kRegisterBytes + (reads_hbm ? real(compute.pieces()) : 0);
 }
 
-double vector_core_seconds(const Compute& compute, double vpu_seconds, const DeviceModel& device) {
+void add_core_work(OpCost& cost, const Compute& compute, const DeviceModel& device) {
   const Calibration& calibration = device.calibration();
-  const auto of_cycles = [&](double cycles) { return seconds_of_cycles(cycles, device) / device.cores(); };
-  const double transposes = of_cycles(real(compute.relaid_bytes()) / kRegisterBytes * calibration.relayout_cycles());
+  const double transposes = transpose_seconds(real(compute.relaid_bytes()), device);
   const double on_chip = device.ideal() || !device.chip().has_on_chip_bandwidth()
                              ? 0
                              : real(compute.on_chip_bytes()) / device.on_chip_bandwidth();
-  return std::max(vpu_seconds / calibration.vpu_efficiency() + on_chip, transposes) +
-         of_cycles(small_dmas(compute) * calibration.small_dma_cycles());
+  cost.on_chip_seconds = std::max(on_chip, transposes);
+  cost.dma_seconds = seconds_of_cycles(small_dmas(compute) * calibration.small_dma_cycles(), device) / device.cores();
+  cost.core_seconds = cost.own_seconds =
+      std::max(cost.vpu_seconds / calibration.vpu_efficiency() + on_chip, transposes) + cost.dma_seconds;
 }
 
 }  // namespace
@@ -41,7 +42,7 @@ OpCost vector_cost(const Compute& compute, const DeviceModel& device, Notices& n
     const auto rate = device.matrix_rate(compute.dtype(), DEFAULT, notices);
     (rate.on_vector_unit ? cost.vpu_seconds : cost.mxu_seconds) += compute.flops() / rate.peak;
   }
-  cost.core_seconds = vector_core_seconds(compute, cost.vpu_seconds, device);
+  add_core_work(cost, compute, device);
 
   // The launch is mostly the wait for a first DMA, which an op that stays on the chip does without.
   if (compute.bytes() == 0 && compute.on_chip_bytes() > 0) return cost;

@@ -18,12 +18,8 @@ inline std::array<double, kUnits> seconds_by_unit(const OpCost& cost) {
 }
 
 inline TimeCategory time_category(const OpCost& cost, const DeviceModel& device) {
-  switch (what_bounds(cost, device)) {
-    case Bound::kMatrix: return TimeCategory::kMatrix;
-    case Bound::kVector: return TimeCategory::kVector;
-    case Bound::kMemory: break;
-  }
-  return TimeCategory::kMemory;
+  static_assert(static_cast<int>(Bound::kOverhead) == static_cast<int>(TimeCategory::kOverhead));
+  return static_cast<TimeCategory>(what_bounds(cost, device));
 }
 
 }  // namespace podsim

@@ -8,7 +8,10 @@ namespace podsim {
 enum class TimeCategory : std::uint8_t {
   kMatrix,
   kVector,
+  kDma,
   kMemory,
+  kOnChip,  // Weights that load into the MXU often only keep up with a copy of the next ones from HBM.
+  kOverhead,
   kDelay,
   kIci,
   kDcn,
@@ -17,6 +20,6 @@ enum class TimeCategory : std::uint8_t {
   kPeers,
   kIdle
 };
-inline constexpr int kTimeCategories = 10;
+inline constexpr int kTimeCategories = 13;
 
 }  // namespace podsim
