@@ -12,29 +12,78 @@
 #include "analysis/summary/time_categories.h"
 #include "engine/base/check.h"
 #include "engine/base/embedded.h"
+#include "engine/base/notices.h"
+#include "models/chips/catalog.h"
 
 namespace podsim {
 namespace {
 
+using Part = FitError::Part;
+
+// Measurements are assumed to say nothing of a system with a figure that is this many times larger or smaller.
+constexpr double kUnrelatedRatio = 2;
+
+// Beside the user's own groups of measurements, the built-in spread counts as this many, as all chips do beside one.
+constexpr double kBuiltInGroups = 4;
+
 const HeldOutErrors& held_out_errors() {
   static const std::vector<HeldOutErrors> files = parse_embedded<HeldOutErrors>({
 #include "analysis/summary/data.inc"
-#include "engine/base/notices.h"
-#include "models/chips/catalog.h"
   });
   return files.front();
 }
 
-// The chip whose measurements apply. There is none once the user has changed a figure that bears on time.
-std::optional<std::string> measured_chip(const Chip& chip) {
-  if (!chip.has_generation()) return std::nullopt;
-  Chip measured = find_chip(chip.generation());
-  Notices unheard;
-  if (chip.clock() != measured.clock()) use_standard_clock(measured, unheard);
-  return takes_same_time(chip, measured) ? std::optional(chip.generation()) : std::nullopt;
+bool is_kernels(Part part) { return part == FitError::KERNELS || part == FitError::MODELS; }
+
+bool bears_on(const google::protobuf::FieldDescriptor& figure, Part part) {
+  const auto names = [&](std::string_view word) { return figure.name().find(word) != std::string::npos; };
+  if (names("devices_per_chip")) return true;
+  if (names("dcn")) return part == FitError::DCN;
+  if (names("pcie")) return part == FitError::HOST;
+  const bool is_of_links =
+      figure.containing_type() == FabricSpec::descriptor() || names("ici_") || names("collective") || names("permute");
+  return is_of_links ? part == FitError::ICI : is_kernels(part);
 }
 
-double spread_of_part(HeldOutErrors::Part part, const std::optional<std::string>& chip) {
+// A distance runs from 0, for what was measured, to 1, for what is unrelated to it.
+double distance_of(double log_ratio) { return std::min(1.0, std::abs(log_ratio) / std::log(kUnrelatedRatio)); }
+
+// By the figure that differs most. A constant that was fitted to measurements is no step away from them.
+double distance_between(const Chip& chip, const Chip& measured, Part part) {
+  double distance = 0;
+  for (const auto& [figure, log_ratio] : differences(chip, measured)) {
+    const Chip::Source* source = source_of(chip, figure->name());
+    const bool is_fitted = figure->containing_type() == Calibration::descriptor() && source != nullptr &&
+                           source->status() == Chip::Source::FITTED;
+    if (!is_fitted && bears_on(*figure, part)) distance = std::max(distance, distance_of(log_ratio));
+  }
+  return distance;
+}
+
+// A chip's measurements hold for both of its clock states.
+double distance_at_any_clock(const Chip& chip, Chip measured, Part part) {
+  const double at_highest = distance_between(chip, measured, part);
+  if (at_highest == 0 || !measured.has_standard_clock()) return at_highest;
+  Notices unheard;
+  use_standard_clock(measured, unheard);
+  return std::min(at_highest, distance_between(chip, measured, part));
+}
+
+// Faster kernels expose other waits, so they bear on every part. A recording has no faults.
+double distance_from_recording(const Pod& pod, const Pod& recorded, Part part) {
+  Chip chip = pod.device.chip();
+  *chip.mutable_calibration() = recorded.device.calibration();
+  double distance = std::max(distance_between(chip, recorded.device.chip(), part),
+                             distance_between(chip, recorded.device.chip(), FitError::KERNELS));
+  if (is_kernels(part)) return distance;
+  Layout healthy = pod.layout;
+  healthy.clear_faults();
+  if (healthy.SerializeAsString() != recorded.layout.SerializeAsString()) return 1;
+  for (const Fault& fault : pod.layout.faults()) distance = std::max(distance, distance_of(std::log(fault.factor())));
+  return distance;
+}
+
+double listed_spread(Part part, const std::optional<std::string>& chip) {
   std::optional<double> unmeasured;
   for (const HeldOutErrors::Entry& entry : held_out_errors().entries()) {
     if (entry.part() != part) continue;
@@ -45,21 +94,48 @@ double spread_of_part(HeldOutErrors::Part part, const std::optional<std::string>
   return *unmeasured;
 }
 
+// That of the chip's latest calibration on this part.
+const FitError* fit_error_of(const Chip& chip, Part part) {
+  const FitError* latest = nullptr;
+  for (const Chip::Source& source : chip.sources()) {
+    for (const FitError& error : source.errors()) {
+      if (error.part() == part) latest = &error;
+    }
+  }
+  return latest;
+}
+
+double spread_of_part(const Pod& pod, Part part) {
+  const Chip& chip = pod.device.chip();
+  double spread = listed_spread(part, std::nullopt);
+  if (chip.has_generation()) {
+    spread = std::lerp(listed_spread(part, chip.generation()), spread,
+                       distance_at_any_clock(chip, find_chip(chip.generation()), part));
+  }
+  const FitError* fit = fit_error_of(chip, part);
+  if (fit == nullptr) return spread;
+  const double groups =
+      fit->groups() * (1 - (pod.before_override ? distance_at_any_clock(chip, *pod.before_override, part) : 0));
+  // However well the measured runs are fitted, one with another setting is off by the error of their ratio.
+  const double fitted = std::max(fit->spread(), held_out_errors().ratio_spread());
+  return std::lerp(spread, fitted, groups / (groups + kBuiltInGroups));
+}
+
 // The program itself says so, so that one that was converted to a file keeps its range.
 bool is_whole_model(const Program& program) {
   return program.has_yield() || std::ranges::any_of(program.ops(), &Op::has_origin);
 }
 
 // None for waiting, which lasts as long as the other devices' work, and so shares the error of the rest.
-std::optional<HeldOutErrors::Part> part_of(TimeCategory category, bool in_whole_model) {
+std::optional<Part> part_of(TimeCategory category, bool in_whole_model) {
   switch (category) {
     case TimeCategory::kIci:
-    case TimeCategory::kReconfiguration: return HeldOutErrors::ICI;
-    case TimeCategory::kDcn: return HeldOutErrors::DCN;
-    case TimeCategory::kHost: return HeldOutErrors::HOST;
+    case TimeCategory::kReconfiguration: return FitError::ICI;
+    case TimeCategory::kDcn: return FitError::DCN;
+    case TimeCategory::kHost: return FitError::HOST;
     case TimeCategory::kPeers:
     case TimeCategory::kIdle: return std::nullopt;
-    default: return in_whole_model ? HeldOutErrors::MODELS : HeldOutErrors::KERNELS;
+    default: return in_whole_model ? FitError::MODELS : FitError::KERNELS;
   }
 }
 
@@ -67,32 +143,56 @@ double spread_in(const Summary& summary) { return std::log(summary.time_range_s(
 
 }  // namespace
 
-double spread_of_program(const Pod& pod, const Program& program, const Summary& summary, const GivenTime& given) {
+Spread spread_of_program(const Pod& pod, const Program& program, const Summary& summary, const GivenTime& given,
+                         const Pod* recorded_on) {
   constexpr double kRoundingShare = 1e-9;
-  if (pod.device.ideal()) return 0;
-  const std::optional<std::string> chip = measured_chip(pod.device.chip());
+  if (pod.device.ideal()) return {};
   const bool in_whole_model = is_whole_model(program);
   double seconds = 0;
-  double error_seconds = 0;
+  PartShares predicted{};
   for (int category = 0; category < kTimeCategories; ++category) {
     const auto part = part_of(static_cast<TimeCategory>(category), in_whole_model);
-    if (!part) continue;
     const double own = seconds_in(summary.breakdown(), kTimeCategoryStyles[category]);
-    const double predicted = own - given[category];
+    if (!part || own == 0) continue;
     seconds += own;
-    if (predicted > kRoundingShare * own) error_seconds += predicted * spread_of_part(*part, chip);
+    // A replay's transfers are simulated, and yet anchored to their measured times.
+    double known = recorded_on != nullptr && !is_kernels(*part) ? own : given.stated[category];
+    if (recorded_on != nullptr) known = std::min(known, own) * (1 - distance_from_recording(pod, *recorded_on, *part));
+    if (own - known > kRoundingShare * own) predicted[*part] += own - known;
   }
-  return seconds > 0 ? error_seconds / seconds : 0;
+  Spread spread{.unknown_share = seconds > 0 ? std::min(1.0, given.unknown / seconds) : 0};
+  for (int part = 0; part < std::ssize(predicted); ++part) {
+    if (predicted[part] > 0)
+      spread.both_ways += predicted[part] / seconds * spread_of_part(pod, static_cast<Part>(part));
+  }
+  return spread;
 }
 
 double spread_of_serving(const Pod& pod) {
-  return pod.device.ideal() ? 0 : spread_of_part(HeldOutErrors::MODELS, std::nullopt);
+  return pod.device.ideal() ? 0 : listed_spread(FitError::MODELS, std::nullopt);
 }
 
-void add_ranges(double spread, Summary& summary) {
-  const auto set = [factor = std::exp(spread)](double value, google::protobuf::RepeatedField<double>* range) {
+PartShares shares_of_parts(const Program& program, const Summary& summary) {
+  PartShares shares{};
+  double seconds = 0;
+  for (int category = 0; category < kTimeCategories; ++category) {
+    const auto part = part_of(static_cast<TimeCategory>(category), is_whole_model(program));
+    if (!part) continue;
+    const double own = seconds_in(summary.breakdown(), kTimeCategoryStyles[category]);
+    shares[*part] += own;
+    seconds += own;
+  }
+  for (double& share : shares) share = seconds > 0 ? share / seconds : 0;
+  return shares;
+}
+
+void add_ranges(double spread, Summary& summary, double unknown_share) {
+  // A kernel takes no less time than its bytes do, so only the top moves.
+  const double factor = std::exp(spread);
+  const double beyond = unknown_share * std::expm1(held_out_errors().unknown_spread());
+  const auto set = [&](double value, google::protobuf::RepeatedField<double>* range) {
     range->Add(value / factor);
-    range->Add(value * factor);
+    range->Add(value * (factor + beyond));
   };
   set(summary.time_s(), summary.mutable_time_range_s());
   set(summary.cost_usd(), summary.mutable_cost_range_usd());

@@ -1,22 +1,36 @@
 #pragma once
 
+#include <array>
+
 #include "analysis/summary/summary.pb.h"
 #include "models/pod/pod.h"
 #include "models/pod/result/given_time.h"
 #include "models/program/program.pb.h"
 
-// A range is time x exp(+-spread), and is meant to hold four real runs in five. A run's spread is the mean of its
-// parts' spreads, weighted by their shares of its time. Those come from held-out errors, in data/.
+// A range is time x exp(+-spread), and is meant as an 80% interval. A run's spread is the mean of its parts' spreads,
+// weighted by their shares of its time. Those come from held-out errors, in data/, and from the user's calibration.
 namespace podsim {
 
-// Of a program's run, whose summary has a breakdown. The `given` time is the user's own, and carries no error.
-double spread_of_program(const Pod& pod, const Program& program, const Summary& summary, const GivenTime& given);
+struct Spread {
+  double both_ways = 0;
+  double unknown_share = 0;  // Of the time, which kernels of unknown work may add to the range's top.
+};
+
+// Of a program's run, whose summary has a breakdown. Stated time carries no error, unless it is a profile's, and the
+// pod differs from the one that it was `recorded_on`.
+Spread spread_of_program(const Pod& pod, const Program& program, const Summary& summary, const GivenTime& given,
+                         const Pod* recorded_on);
 
 // No served run is among the held-out errors, so this is the spread of a model on a chip that was not measured.
 double spread_of_serving(const Pod& pod);
 
+using PartShares = std::array<double, FitError::Part_ARRAYSIZE>;
+
+// How a run's time is divided among the parts that have a spread.
+PartShares shares_of_parts(const Program& program, const Summary& summary);
+
 // Gives the summary's times and costs their ranges.
-void add_ranges(double spread, Summary& summary);
+void add_ranges(double spread, Summary& summary, double unknown_share = 0);
 
 // Whether the real ratio of a figure of two runs, such as their times, could well lie on the other side of 1.
 // False where a summary was stored without a range.

@@ -75,7 +75,7 @@ void add_range(const google::protobuf::RepeatedField<double>& seconds,
   if (seconds.size() != 2 || dollars.size() != 2 || seconds[0] == seconds[1]) return;
   std::string text = fmt::format("{} to {}", format_seconds(seconds[0]), format_seconds(seconds[1]));
   if (dollars[1] > 0) text += fmt::format(" and {} to {}", format_usd(dollars[0]), format_usd(dollars[1]));
-  rows.push_back({title, text + ", for four real runs in five"});
+  rows.push_back({title, text + " (80% interval)"});
 }
 
 void add_site(const Summary& summary, Rows& rows) {

@@ -1,8 +1,10 @@
 #include "models/chips/catalog.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/util/message_differencer.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/base/embedded.h"
 #include "engine/base/errors.h"
@@ -52,19 +54,23 @@ void scale_core_rates(Chip& chip, double cycles, double mxus) {
   for (const char* rate : {"peak_vector", "on_chip_bandwidth"}) scale(rate, cycles);
 }
 
-void keep_what_bears_on_time(Message& figures) {
-  std::vector<const FieldDescriptor*> fields;
-  figures.GetReflection()->ListFields(figures, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->options().GetExtension(field::inlined))
-      keep_what_bears_on_time(*figures.GetReflection()->MutableMessage(&figures, field));
-    if (!field->options().GetExtension(field::bears_on_time)) figures.GetReflection()->ClearField(&figures, field);
+void add_differences(const Message& a, const Message& b,
+                     std::vector<std::pair<const FieldDescriptor*, double>>& found) {
+  const auto& reflection = *a.GetReflection();
+  google::protobuf::util::MessageDifferencer differencer;
+  differencer.set_message_field_comparison(google::protobuf::util::MessageDifferencer::EQUIVALENT);
+  for (int i = 0; i < a.GetDescriptor()->field_count(); ++i) {
+    const FieldDescriptor* field = a.GetDescriptor()->field(i);
+    if (!field->options().GetExtension(field::bears_on_time) || field->name() == "generation") continue;
+    if (field->options().GetExtension(field::inlined)) {
+      add_differences(reflection.GetMessage(a, field), reflection.GetMessage(b, field), found);
+    } else if (const auto own = number_in(a, *field)) {
+      const double other = *number_in(b, *field);
+      if (*own != other) found.emplace_back(field, std::abs(std::log(*own) - std::log(other)));
+    } else if (!differencer.CompareWithFields(a, b, {field}, {field})) {
+      found.emplace_back(field, HUGE_VAL);
+    }
   }
-}
-
-std::string timed_figures(Chip chip) {
-  keep_what_bears_on_time(chip);
-  return chip.SerializeAsString();
 }
 
 }  // namespace
@@ -130,14 +136,31 @@ bool is_estimated(const Chip& chip, std::string_view figure) {
          (source->status() == Chip::Source::ESTIMATED || source->status() == Chip::Source::PROVISIONAL);
 }
 
-bool takes_same_time(const Chip& a, const Chip& b) { return timed_figures(a) == timed_figures(b); }
-
-bool is_same_hardware(Chip a, Chip b) {
-  for (Chip* chip : {&a, &b}) {
-    chip->clear_calibration();
-    chip->clear_generation();
+std::optional<double> number_in(const Message& figures, const FieldDescriptor& field) {
+  const auto& reflection = *figures.GetReflection();
+  if (field.is_repeated()) return std::nullopt;
+  switch (field.cpp_type()) {
+    case FieldDescriptor::CPPTYPE_DOUBLE: return reflection.GetDouble(figures, &field);
+    case FieldDescriptor::CPPTYPE_INT64: return static_cast<double>(reflection.GetInt64(figures, &field));
+    case FieldDescriptor::CPPTYPE_INT32: return reflection.GetInt32(figures, &field);
+    default: return std::nullopt;
   }
-  return takes_same_time(a, b);
+}
+
+std::vector<std::pair<const FieldDescriptor*, double>> differences(Chip a, Chip b) {
+  for (Chip* chip : {&a, &b}) {
+    FabricSpec& fabric = *chip->mutable_fabric();
+    if (!fabric.has_z_bandwidth()) fabric.set_z_bandwidth(fabric.ici_bandwidth());
+    if (!fabric.has_optical_latency()) fabric.set_optical_latency(fabric.ici_latency());
+  }
+  std::vector<std::pair<const FieldDescriptor*, double>> found;
+  add_differences(a, b, found);
+  return found;
+}
+
+bool is_same_hardware(const Chip& a, const Chip& b) {
+  return std::ranges::all_of(differences(a, b),
+                             [](const auto& one) { return one.first->containing_type() == Calibration::descriptor(); });
 }
 
 void warn_of_provisional_figures(const Chip& chip, Notices& notices) {

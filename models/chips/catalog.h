@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,9 +31,17 @@ std::string slice_name(const Chip& chip, int chips);
 // The last source that lists the figure, if any does.
 const Chip::Source* source_of(const Chip& chip, std::string_view figure);
 bool is_estimated(const Chip& chip, std::string_view figure);  // Or provisional.
-// Whether two chips agree in every figure that bears on time; and the same without regard to their fitted constants.
-bool takes_same_time(const Chip& a, const Chip& b);
-bool is_same_hardware(Chip a, Chip b);
+
+// None for a field that is no single number.
+std::optional<double> number_in(const google::protobuf::Message& figures,
+                                const google::protobuf::FieldDescriptor& field);
+
+// The figures that bear on time and differ between two chips, each with |ln| of its ratio. That is infinite for one
+// that is no number, or that only one chip has.
+std::vector<std::pair<const google::protobuf::FieldDescriptor*, double>> differences(Chip a, Chip b);
+
+// Whether they differ in no more than their constants.
+bool is_same_hardware(const Chip& a, const Chip& b);
 
 void warn_of_provisional_figures(const Chip& chip, Notices& notices);
 

@@ -46,6 +46,7 @@ void set_loop_work(const Kernel& kernel, const Node& root, Compute& compute) {
   if (work.pieces > 0) compute.set_pieces(whole_bytes(work.pieces));
   if (work.sub_tile_bytes > 0) compute.set_sub_tile_bytes(whole_bytes(work.sub_tile_bytes));
   if (root.is_gathered) compute.set_gathered(true);
+  if (root.is_unknown) compute.set_unknown_work(true);
   if (root.is_async) compute.set_background(true);
 }
 

@@ -94,6 +94,7 @@ struct Node {
   bool merges = false;          // An update that must first read all that it writes.
   bool is_gathered = false;     // It moves rows in no order.
   bool is_stored = false;       // It is light, and yet no user computes it for itself.
+  bool is_unknown = false;      // A kernel of which only the arrays are known.
   bool is_constant = false;
   bool is_async = false;
   std::optional<RegionId> body;      // Of a loop.

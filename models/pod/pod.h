@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "engine/base/errors.h"
 #include "models/chips/device_model.h"
 #include "models/stacks/stack.pb.h"
@@ -39,6 +41,7 @@ struct Pod {
   Layout layout;
   Fabric fabric;
   Faults faults;
+  std::optional<Chip> before_override;  // If the scenario changes the chip.
 };
 
 }  // namespace podsim

@@ -36,7 +36,7 @@ class ProgramExperiment final : public Experiment {
       result.summary.clear_hbm_peak_range_bytes();
     }
     if (resolved_.jobs().empty()) {
-      add_ranges(spread_of(resolved_.lowered(), result.summary, std::nullopt), result.summary);
+      add_ranges_of(resolved_.lowered(), std::nullopt, result.summary);
     } else {
       add_jobs(record, result.summary);
     }
@@ -46,23 +46,23 @@ class ProgramExperiment final : public Experiment {
   }
 
  private:
-  double spread_of(const LoweredWorkload& lowered, const Summary& summary, std::optional<int> job) const {
-    if (lowered.is_as_measured) return 0;
-    return spread_of_program(resolved_.pod(), lowered.program->program, summary,
-                             lowered.has_scaled_times ? GivenTime{} : given_time(*folded_, job));
+  Spread add_ranges_of(const LoweredWorkload& lowered, std::optional<int> job, Summary& summary) const {
+    const Spread spread = spread_of_program(resolved_.pod(), lowered.program->program, summary,
+                                            given_time(*folded_, job), lowered.recorded_on.get());
+    add_ranges(spread.both_ways, summary, spread.unknown_share);
+    return spread;
   }
 
   // The whole run is as sure as the job that ends last.
   void add_jobs(const RunRecord& record, Summary& whole) const {
-    std::pair<double, double> last_end_and_spread;
+    std::tuple<double, double, double> last;  // Its end, and its spread.
     for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
       Summary& own = *whole.add_jobs() = summarize_job(folded_->subject(), job, record_of_job(*folded_, record, job),
                                                        resolved_.scenario().system().billing());
-      const double spread = spread_of(resolved_.lowered_job(job), own, job);
-      add_ranges(spread, own);
-      last_end_and_spread = std::max(last_end_and_spread, {own.start_s() + own.time_s(), spread});
+      const Spread spread = add_ranges_of(resolved_.lowered_job(job), job, own);
+      last = std::max(last, {own.start_s() + own.time_s(), spread.both_ways, spread.unknown_share});
     }
-    add_ranges(last_end_and_spread.second, whole);
+    add_ranges(std::get<1>(last), whole, std::get<2>(last));
   }
 
   const ResolvedScenario& resolved_;

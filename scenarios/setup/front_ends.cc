@@ -95,8 +95,7 @@ LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
 LoweredWorkload of_profile(const ProfileWorkload& /*profile*/, const FrontEndInput& input) {
   ReplayedStep step = lower_profile(input.draft.values(), input.pod, input.files, input.notices);
   LoweredWorkload lowered = as_lowered(std::move(step.program));
-  lowered.has_scaled_times = step.is_scaled;
-  lowered.is_as_measured = step.is_unchanged;
+  lowered.recorded_on = std::move(step.recorded_on);
   return lowered;
 }
 

@@ -33,9 +33,8 @@ struct LoweredWorkload {
   std::optional<Architecture> model;
   std::optional<Architecture> draft;  // Of speculative decoding.
   serving::Traffic traffic;
-  Notices notices;                // Those that are about the workload.
-  bool has_scaled_times = false;  // Its ops' times were measured on another chip.
-  bool is_as_measured = false;    // It replays a profile on the system that recorded it.
+  Notices notices;                         // Those that are about the workload.
+  std::shared_ptr<const Pod> recorded_on;  // Of a profile.
 };
 
 LoweredWorkload with_model(LoweredWorkload lowered, PlacedModel placed);

@@ -22,6 +22,11 @@ std::optional<std::string> recorded_on(const ProfileWorkload& workload, const Pr
 // The built-in chip of such a name.
 const Chip& chip_named_by(const std::string& recorded_on);
 
+struct ReplayedStep {
+  Program program;
+  std::shared_ptr<const Pod> recorded_on;
+};
+
 // The replay of the scenario's profile on its pod.
 ReplayedStep lower_profile(const Scenario& scenario, const Pod& pod, InputFiles& files, Notices& notices);
 

@@ -14,6 +14,7 @@ namespace podsim {
 namespace {
 
 struct ReadChip {
+  ChipFile given;
   Chip chip;
   Notices notices;
 };
@@ -22,7 +23,7 @@ ReadChip read_chip_file(const std::string& name, InputFiles& files) {
   Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
   ReadChip read;
   upgrade(document, *ChipFile::descriptor(), read.notices);
-  ChipFile given;
+  ChipFile& given = read.given;
   read_message(document, given);
   placed_in(document, [&] {
     if (given.has_base()) read.chip = within("base", [&] { return find_chip(given.base()); });
@@ -154,6 +155,13 @@ bool is_file_name(std::string_view name) {
          lower.ends_with(".json");
 }
 
+ChipFile chip_as_written(const std::string& name, InputFiles& files) {
+  if (is_file_name(name)) return read_chip_file(name, files).given;
+  ChipFile file;
+  file.set_base(name);
+  return file;
+}
+
 Stack choose_stack(const Scenario& scenario, InputFiles& files, Notices& notices) {
   if (!scenario.has_stack()) return default_stack();
   return within("stack", [&] {
@@ -164,7 +172,9 @@ Stack choose_stack(const Scenario& scenario, InputFiles& files, Notices& notices
 
 std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Notices& notices, const Stack& stack) {
   Chip chip = choose_chip(system, files, notices);
+  std::optional<Chip> before_override;
   if (system.has_override()) {
+    before_override = chip;
     within("override", [&] {
       change_figures(chip, system.override(), "the scenario");
       check_complete(chip);
@@ -175,6 +185,7 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Notices& notic
   if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, notices);
   auto pod =
       std::make_unique<Pod>(chip, system.ideal(), with_cables(system.layout(), files), stack_on(stack, chip, notices));
+  pod->before_override = std::move(before_override);
 
   Layout& layout = *system.mutable_layout();
   if (layout.slices() == 1 && layout.dcn_oversubscription() > 1)

@@ -15,6 +15,9 @@ bool is_file_name(std::string_view name);
 // Warns of a torus that cannot be rented as one slice.
 void warn_of_unreal(const Pod& pod, Notices& notices);
 
+// The file of a system's `chip`. That of a built-in chip has only its `base`.
+ChipFile chip_as_written(const std::string& name, InputFiles& files);
+
 // The stack that the scenario names, or the default. Errors name fields of the scenario.
 Stack choose_stack(const Scenario& scenario, InputFiles& files, Notices& notices);
 

@@ -1,6 +1,6 @@
 """Turns held_out.csv into the spreads that podsim's ranges rest on, and prints the held-out errors.
 
-Usage: ranges.py. A spread is the size of ln(predicted / measured) that four measurements in five stay within.
+Usage: ranges.py. A spread is half the width of the 80% interval of ln(predicted / measured).
 """
 import collections
 import math
@@ -8,7 +8,8 @@ import statistics
 from dataclasses import dataclass
 
 import held_out
-from cases import HERE, rows
+from cases import HERE, Json, kernel_cases, rows
+from chip_files import figure
 from held_out import HeldOut
 from scores import Errors, print_totals
 
@@ -86,6 +87,28 @@ def ratio_errors(table: list[HeldOut]) -> list[float]:
     return [abs(off[pair["a"]] - off[pair["b"]]) for pair in near if {pair["a"], pair["b"]} <= set(off)]
 
 
+def array_bytes(op: Json) -> float:
+    """Of the operands and results of attention or a grouped matmul, in bf16."""
+    ((kind, fields),) = op.items()
+    size = {key: int(value) for key, value in fields.items() if str(value).isdigit()}
+    if kind == "grouped_matmul":
+        return 2 * (size["rows"] * (size["k"] + size["n"]) + size["groups"] * size["k"] * size["n"])
+    tokens = size["heads"] * size["queries"] + size.get("kv_heads", size["heads"]) * size.get("keys", size["queries"])
+    width = size["head_dim"] + size.get("value_dim", size["head_dim"])
+    return 2 * size.get("batch", 1) * tokens * width * (1 if fields.get("pass", "forward") == "forward" else 2)
+
+
+def misses_by_bytes_alone() -> list[Miss]:
+    """How much longer the measured Pallas kernels took than they would be given if podsim did not know them."""
+    misses = []
+    for case in (case for case in kernel_cases() if case.kind in ("attention", "grouped matmuls")):
+        rate = figure(case.chip, "hbm_bandwidth") * figure(case.chip, "hbm_efficiency")
+        moved = sum(map(array_bytes, case.scenario["workload"]["program"]["ops"]))
+        seconds = moved * max(1, figure(case.chip, "devices_per_chip")) / rate
+        misses.append(Miss(case.group, case.chip, max(0, math.log(case.measured / seconds))))
+    return misses
+
+
 def textproto(table: list[HeldOut]) -> str:
     lines = ["# proto-message: podsim.HeldOutErrors", ""]
     for part, misses in misses_by_part(table).items():
@@ -95,6 +118,7 @@ def textproto(table: list[HeldOut]) -> str:
         lines += [f"entries {{ part: {part} spread: {unmeasured_spread(misses):.3f} groups: 0 }}", ""]
     ratios = sorted(ratio_errors(table))
     lines += [f"ratio_spread: {ratios[math.ceil(COVERAGE * len(ratios)) - 1]:.3f}"]
+    lines += [f"unknown_spread: {spread(misses_by_bytes_alone()):.3f}"]
     return "\n".join(lines + ['from: "written by tests/validation/ranges.py from tests/validation/held_out.csv"', ""])
 
 

@@ -14,15 +14,17 @@ GivenTime given_time(const FoldedPlan& plan, std::optional<int> job) {
   GivenTime given{};
   for (std::size_t i = 0; i < shares.size(); ++i) {
     const auto add = [&](const ResolvedOp& op, TimeCategory category, Duration time) {
-      given[static_cast<int>(category)] += shares[i] * op.executions * to_seconds(time);
+      given.stated[static_cast<int>(category)] += shares[i] * op.executions * to_seconds(time);
     };
     for (const OpId id : classes.op_lists[i]) {
       const ResolvedOp& op = plan.program.ops[id];
       if (job && (plan.program.job_of(id) != job || op.spec == &plan.jobs[*job].wait_for_start)) continue;
       if (op.runner == OpRunner::kTimer) add(op, op.waits_as, op.wait);
-      if (!op.cost || !op.timing.measured_s) continue;
+      if (!op.cost || (!op.timing.measured_s && !op.spec->compute().unknown_work())) continue;
       const OpCost& cost = plan.program.costs[*op.cost];
-      add(op, time_category(cost, plan.pod.device), to_duration(plan.pod.device.seconds_alone(cost)));
+      const double seconds = plan.pod.device.seconds_alone(cost);
+      if (op.timing.measured_s) add(op, time_category(cost, plan.pod.device), to_duration(seconds));
+      if (!op.timing.measured_s) given.unknown += shares[i] * op.executions * seconds;
     }
   }
   return given;

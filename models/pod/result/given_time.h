@@ -6,8 +6,10 @@
 
 namespace podsim {
 
-// The seconds of the mean device's ops that the program states and podsim does not predict: delays, and measured times.
-// In the order of TimeCategory.
-using GivenTime = std::array<double, kTimeCategories>;
+// The seconds of the mean device's ops that no model of podsim's gives.
+struct GivenTime {
+  std::array<double, kTimeCategories> stated{};  // Delays, and measured times.
+  double unknown = 0;                            // Of kernels that are costed by their bytes alone.
+};
 
 }  // namespace podsim

@@ -231,8 +231,8 @@ std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workloa
                    suggest(workload.module(), names));
 }
 
-ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                            const RecordedSystem& recorded, const Pod& pod, Notices& notices) {
+Program replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
+                       const RecordedSystem& recorded, const Pod& pod, Notices& notices) {
   const std::size_t index = chosen_module(profile, workload);
   const ProfiledModule& profiled = profile.modules[index];
   const DescribedModule& module = described.modules[index];
@@ -278,7 +278,7 @@ ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& desc
   if (workload.has_tokens())
     program.mutable_yield()->set_tokens(workload.tokens() *
                                         std::max(1.0, static_cast<double>(devices) / recorded_devices));
-  return {std::move(program), !is_same_chip, is_unchanged};
+  return program;
 }
 
 }  // namespace podsim

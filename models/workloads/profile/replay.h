@@ -12,12 +12,6 @@ struct RecordedSystem {
   std::optional<MeshSpec> mesh;  // Default: inferred from the collectives.
 };
 
-struct ReplayedStep {
-  Program program;
-  bool is_scaled;     // To another chip than the one that recorded it.
-  bool is_unchanged;  // The system is the one that recorded it.
-};
-
 // How many devices took part, if the profile shows that. A file holds only one host's, but its collectives name all.
 std::optional<int> devices_shown(const Profile& profile, const DescribedProfile& described);
 
@@ -27,7 +21,7 @@ std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workloa
 // A typical execution of one module, as a program for the pod. On the system that recorded it, it takes its measured
 // time. A kernel's time is scaled by the ratio of its predictions on the two chips. Collectives are simulated, each
 // anchored to its measured time. A pod with a multiple of the module's devices runs data-parallel replicas of it.
-ReplayedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                            const RecordedSystem& recorded, const Pod& pod, Notices& notices);
+Program replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
+                       const RecordedSystem& recorded, const Pod& pod, Notices& notices);
 
 }  // namespace podsim

@@ -6,11 +6,13 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <numeric>
 #include <optional>
 
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
+#include "models/chips/catalog.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/studies/calibration/constants.h"
 #include "scenarios/studies/parallel.h"
@@ -19,6 +21,11 @@ namespace podsim {
 namespace {
 
 using Digits = FreeConstants::Digits;
+
+double log_ratio(double predicted_s, double measured_s) {
+  constexpr double kLeastRatio = 1e-9;  // With `minus`, a prediction can be zero or less, and has no logarithm.
+  return std::log(std::max(predicted_s / measured_s, kLeastRatio));
+}
 
 // Each group counts once, however many measurements it has.
 std::vector<double> weights_without(const Measurements& measurements, const std::optional<std::string>& left_out) {
@@ -33,10 +40,8 @@ std::vector<double> weights_without(const Measurements& measurements, const std:
 // Every fit begins at the start and never evaluates the group that it leaves out, so that group cannot leak into it.
 FitResult fit_without(const Measurements& measurements, const FreeConstants& unknowns,
                       const std::optional<std::string>& left_out, int threads) {
-  constexpr double kLeastRatio = 1e-9;  // With `minus`, a prediction can be zero or less, and has no logarithm.
   const auto error = [&](int i, const std::vector<double>& x) {
-    const double predicted_s = measurements.predicted_s(i, unknowns.at(x, Digits::kAll));
-    return std::log(std::max(predicted_s / measurements.measured_s(i), kLeastRatio));
+    return log_ratio(measurements.predicted_s(i, unknowns.at(x, Digits::kAll)), measurements.measured_s(i));
   };
   return robust_fit({unknowns.parameters(), weights_without(measurements, left_out), error}, threads);
 }
@@ -83,19 +88,73 @@ void predict_held_out(const Measurements& measurements, const FreeConstants& unk
   });
 }
 
-std::string chip_file(const Measurements& measurements, const CalibrationReport& report) {
-  ChipFile file;
-  Chip& figures = *file.mutable_figures();
-  if (measurements.is_chip_built_in()) {
-    file.set_base(measurements.chip().name());
-  } else {
-    figures = measurements.chip();
+double mean_error(const Measurements& measurements, const CalibrationReport& report,
+                  double (CalibrationReport::Row::*predicted_s)() const) {
+  const std::vector<double> weights = weights_without(measurements, std::nullopt);
+  double sum = 0;
+  for (int i = 0; i < report.rows_size(); ++i)
+    sum += weights[i] * std::abs((report.rows(i).*predicted_s)() / report.rows(i).measured_s() - 1);
+  return sum / std::accumulate(weights.begin(), weights.end(), 0.0);
+}
+
+// What is left of the error of each whole run, laid on its parts by their shares of its time.
+void add_fit_errors(const Measurements& measurements, const CalibrationReport& report, int threads,
+                    Chip::Source& source) {
+  constexpr double kSpreadPerMeanError =
+      1.606;  // Of normal errors, 80% lie within 1.2816 deviations, and the mean is 0.7979.
+  constexpr double kLeastGroups = 0.01;
+  struct Run {
+    double measured_s = 0;
+    double after_s = 0;
+    double weight = 0;
+    PartShares parts{};
+  };
+  const std::vector<double> weights = weights_without(measurements, std::nullopt);
+  std::vector<Run> runs(measurements.entry(measurements.size() - 1) + 1);
+  for (int i = 0; i < measurements.size(); ++i) {
+    Run& run = runs[measurements.entry(i)];
+    run.measured_s += report.rows(i).measured_s();
+    run.after_s += report.rows(i).after_s();
+    run.weight += weights[i];
   }
-  *figures.mutable_calibration() = report.constants();
+  parallel_for(static_cast<int>(runs.size()), threads,
+               [&](int i) { runs[i].parts = measurements.parts_of_entry(i, report.constants()); });
+
+  // Each fitted constant takes up the error of one row, which a new run will still have.
+  const double optimism =
+      std::sqrt(report.rows_size() / std::max(1.0, 1.0 * report.rows_size() - report.fitted_size()));
+  for (int part = 0; part < FitError::Part_ARRAYSIZE; ++part) {
+    double groups = 0;
+    double errors = 0;
+    for (const Run& run : runs) {
+      groups += run.weight * run.parts[part];
+      errors += run.weight * run.parts[part] * std::abs(log_ratio(run.after_s, run.measured_s));
+    }
+    if (groups < kLeastGroups) continue;
+    FitError& error = *source.add_errors();
+    error.set_part(static_cast<FitError::Part>(part));
+    error.set_groups(std::round(100 * groups) / 100);
+    error.set_spread(std::min(100.0, std::round(1000 * kSpreadPerMeanError * optimism * errors / groups) / 1000));
+  }
+}
+
+// The file that the scenarios name, with the constants that were fitted or given another start.
+std::string chip_file(const Measurements& measurements, const CalibrationReport& report, int threads) {
+  ChipFile file = measurements.chip_file();
+  Chip& figures = *file.mutable_figures();
+  Calibration changed = report.constants();
+  for (int i = 0; i < Calibration::descriptor()->field_count(); ++i) {
+    const auto& field = *Calibration::descriptor()->field(i);
+    if (std::ranges::count(report.fitted(), field.name()) == 0 &&
+        number_in(changed, field) == number_in(measurements.chip().calibration(), field))
+      Calibration::GetReflection()->ClearField(&changed, &field);
+  }
+  figures.mutable_calibration()->MergeFrom(changed);
   Chip::Source& source = *figures.add_sources();
   *source.mutable_figures() = report.fitted();
   source.set_status(Chip::Source::FITTED);
-  source.set_from(fmt::format("podsim calibrate, on {} measurements", report.rows_size()));
+  source.set_from(fmt::format("podsim calibrate, on {}", format_count(report.rows_size(), "measurement")));
+  add_fit_errors(measurements, report, threads, source);
   return to_yaml(file);
 }
 
@@ -105,8 +164,13 @@ Calibrated calibrate(const Measurements& measurements, bool cross_validate, int 
   const FreeConstants unknowns(measurements.start(), measurements.kept());
   const FitResult fit = fit_without(measurements, unknowns, std::nullopt, threads);
   CalibrationReport report = report_of(measurements, unknowns, fit, threads);
-  if (cross_validate) predict_held_out(measurements, unknowns, threads, progress, report);
-  return {report, chip_file(measurements, report)};
+  report.set_error_before(mean_error(measurements, report, &CalibrationReport::Row::before_s));
+  report.set_error_after(mean_error(measurements, report, &CalibrationReport::Row::after_s));
+  if (cross_validate) {
+    predict_held_out(measurements, unknowns, threads, progress, report);
+    report.set_error_held_out(mean_error(measurements, report, &CalibrationReport::Row::held_out_s));
+  }
+  return {report, chip_file(measurements, report, threads)};
 }
 
 std::string format_calibration(const CalibrationReport& report) {
@@ -118,6 +182,9 @@ std::string format_calibration(const CalibrationReport& report) {
                     format_seconds(row.measured_s()), error(row.before_s()), error(row.after_s()),
                     row.has_held_out_s() ? error(row.held_out_s()) : ""});
   }
+  const auto percent = [](double error) { return fmt::format("{:.1f}%", 100 * error); };
+  rows.push_back({"mean error", "", percent(report.error_before()), percent(report.error_after()),
+                  report.has_error_held_out() ? percent(report.error_held_out()) : ""});
   std::vector<std::vector<std::string>> constants;
   for (int i = 0; i < report.fitted_size(); ++i) {
     const auto& field = *Calibration::descriptor()->FindFieldByName(report.fitted(i));

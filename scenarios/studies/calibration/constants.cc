@@ -8,6 +8,7 @@
 
 #include "engine/base/quantity.h"
 #include "engine/field.pb.h"
+#include "models/chips/catalog.h"
 
 namespace podsim {
 namespace {
@@ -17,18 +18,6 @@ using google::protobuf::FieldDescriptor;
 // A share is expected within about a third of its start, and a cost within a factor of three.
 constexpr double kShareWidth = 0.3;
 constexpr double kCostWidth = 1.1;
-
-// Zero for a field that is no single number.
-double number_in(const Calibration& constants, const FieldDescriptor& field) {
-  const auto& reflection = *Calibration::GetReflection();
-  if (field.is_repeated()) return 0;
-  switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_DOUBLE: return reflection.GetDouble(constants, &field);
-    case FieldDescriptor::CPPTYPE_INT64: return static_cast<double>(reflection.GetInt64(constants, &field));
-    case FieldDescriptor::CPPTYPE_INT32: return reflection.GetInt32(constants, &field);
-    default: return 0;
-  }
-}
 
 void set_number(Calibration& constants, const FieldDescriptor& field, double value) {
   const auto& reflection = *Calibration::GetReflection();
@@ -53,7 +42,7 @@ double most_value(const FieldDescriptor& field) {
 FreeConstants::FreeConstants(Calibration start, const std::vector<std::string>& kept) : start_(std::move(start)) {
   for (int i = 0; i < Calibration::descriptor()->field_count(); ++i) {
     const FieldDescriptor& field = *Calibration::descriptor()->field(i);
-    const double value = number_in(start_, field);
+    const double value = number_in(start_, field).value_or(0);
     if (value <= 0 || std::ranges::count(kept, field.name()) > 0) continue;
     // The defaults are those of an ideal system, on which a share of a peak rate is 1 and a cost is zero.
     const bool is_share = number_in(Calibration::default_instance(), field) == 1;

@@ -15,9 +15,13 @@
 namespace podsim {
 namespace {
 
-double simulated_s(ScenarioDraft draft, const Calibration& constants) {
+ScenarioDraft with_constants(ScenarioDraft draft, const Calibration& constants) {
   draft.values().mutable_system()->mutable_override()->mutable_calibration()->MergeFrom(constants);
-  return Simulation(std::move(draft)).run(false).summary.time_s();
+  return draft;
+}
+
+double simulated_s(const ScenarioDraft& draft, const Calibration& constants) {
+  return Simulation(with_constants(draft, constants)).run(false).summary.time_s();
 }
 
 Document read_measurements(const std::filesystem::path& path) {
@@ -61,7 +65,6 @@ Measurements::Measurements(const std::filesystem::path& path, int threads) : doc
     add_rows(i);
   }
   choose_chip(threads);
-  start_ = chip_.calibration();
   start_.MergeFrom(input_.start());
   parallel_for(size(), threads, [&](int i) {
     if (predicted_s(i, start_) <= input_.measurements(rows_[i].entry).overhead())
@@ -110,14 +113,18 @@ void Measurements::choose_chip(int threads) {
     const DeviceModel& device = resolved.pod().device;
     const Document& given = written(index, "scenario");
     if (device.ideal()) throw given.error("an ideal system has no constants to fit", "leave `ideal` out");
-    if (device.chip().name() != chip_.name()) {
-      throw given.error(fmt::format("this scenario is on {}, and the first on {}", device.chip().name(), chip_.name()),
+    const std::string& name =
+        resolved.pod().before_override ? resolved.pod().before_override->name() : device.chip().name();
+    if (name != chip_.name()) {
+      throw given.error(fmt::format("this scenario is on {}, and the first on {}", name, chip_.name()),
                         "calibrate one chip at a time");
     }
   };
   const ResolvedScenario first(runs_.front().scenario);
-  chip_ = first.pod().device.chip();
-  is_chip_built_in_ = !is_file_name(first.scenario().system().chip());
+  chip_ = first.pod().before_override.value_or(first.pod().device.chip());
+  start_ = first.pod().device.calibration();
+  InputFiles files = runs_.front().scenario.input_files();
+  chip_file_ = chip_as_written(first.scenario().system().chip(), files);
   for (const Notices::Notice& notice : first.notices().all()) {
     if (notice.code == kUpgraded) notices_.add(notice);
   }
@@ -138,6 +145,17 @@ double Measurements::predicted_s(int index, const Calibration& constants) const 
   const double seconds = simulated_s(runs.scenario, constants) - less + input_.measurements(row.entry).overhead();
   lock.lock();
   return predictions_[key] = seconds;
+}
+
+PartShares Measurements::parts_of_entry(int entry, const Calibration& constants) const {
+  PartShares shares{};
+  if (runs_[entry].profile) {
+    shares[FitError::MODELS] = 1;
+    return shares;
+  }
+  const Simulation simulation(with_constants(runs_[entry].scenario, constants));
+  const Program* program = simulation.resolved().program();
+  return program == nullptr ? shares : shares_of_parts(*program, simulation.run(false).summary);
 }
 
 }  // namespace podsim

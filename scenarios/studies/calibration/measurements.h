@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/summary/ranges.h"
 #include "engine/base/notices.h"
 #include "scenarios/setup/scenario_draft.h"
 #include "scenarios/studies/calibration/calibration.pb.h"
@@ -26,14 +27,17 @@ class Measurements {
   const std::string& group(int index) const { return input_.measurements(rows_[index].entry).group(); }
   const std::string& op(int index) const { return rows_[index].op; }
 
+  int entry(int index) const { return rows_[index].entry; }
+
   // The rows of each entry in the file share a weight of 1, by their times.
   double share(int index) const { return rows_[index].share; }
 
   std::shared_ptr<const InputLog> inputs() const { return inputs_; }
   const Notices& notices() const { return notices_; }
 
+  // Without the scenarios' overrides.
   const Chip& chip() const { return chip_; }
-  bool is_chip_built_in() const { return is_chip_built_in_; }
+  const ChipFile& chip_file() const { return chip_file_; }
 
   // The chip's own constants, with those that the file gives in their place.
   const Calibration& start() const { return start_; }
@@ -41,6 +45,9 @@ class Measurements {
 
   // Many threads may call this. Results are remembered, since the folds of a cross-validation all begin alike.
   double predicted_s(int index, const Calibration& constants) const;
+
+  // What the time of an entry in the file is spent on. A profile is a whole model's.
+  PartShares parts_of_entry(int entry, const Calibration& constants) const;
 
  private:
   struct Runs {
@@ -68,7 +75,7 @@ class Measurements {
   std::vector<Runs> runs_;  // Of each entry.
   std::vector<Row> rows_;
   Chip chip_;
-  bool is_chip_built_in_ = true;
+  ChipFile chip_file_;
   Calibration start_;
   mutable std::mutex mutex_;
   mutable std::map<std::pair<int, std::string>, double> predictions_;

@@ -197,6 +197,18 @@ def test_a_replay_is_exact_until_it_is_scaled(podsim):
     assert high > 1.1 * low
 
 
+def test_a_replays_range_grows_with_the_distance_from_its_recording(podsim):
+    path = write(podsim, [made.matmul(1, 8192, 8192, 8192, 3000), add_one()])
+
+    def width(**figures):
+        low, high = podsim.summary(scenario(path, ONE_CHIP | {"override": figures}))["time_range_s"]
+        return high / low - 1
+
+    widths = [width(hbm_bandwidth=f"{1638 * factor} GB/s") for factor in (1.001, 1.1, 1.5, 2)]
+    assert 0 < widths[0] < 0.001 and widths == sorted(widths) and widths[-1] > 0.3
+    assert width(dcn_bandwidth="1 GB/s") == 0
+
+
 def test_what_a_replay_assumes_or_ignores_gets_a_warning(podsim):
     path = write(podsim, [add_one()], "p.trace.json")
     replayed = " ".join(podsim.summary(scenario(path, ONE_CHIP | {"ideal": True}))["warnings"])
@@ -249,6 +261,8 @@ def test_a_replay_is_exact_and_its_what_ifs_are_continuous(podsim, name, seed):
                              for more in ({}, weak_link(0.999), weak_link(0.1)))
     assert plain["time_range_s"] == approx([sum(op.microseconds for op in ops) * 1e-6] * 2)
     assert nearly["time_s"] == approx(plain["time_s"], rel=0.002) and halved["time_s"] > 1.01 * plain["time_s"]
+    assert nearly["time_range_s"] == approx(plain["time_range_s"], rel=0.004)
+    assert halved["time_range_s"][1] > 1.01 * halved["time_s"]
 
 
 @pytest.mark.parametrize("name", WRITERS)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-DATA = (Path(__file__).resolve().parents[3] / "analysis/summary/data/held_out_errors.textproto").read_text()
+ROOT = Path(__file__).resolve().parents[3]
+DATA = (ROOT / "analysis/summary/data/held_out_errors.textproto").read_text()
 RATIO_SPREAD = float(re.search(r"ratio_spread: (\S+)", DATA)[1])
 MATMUL = {"matmul": {"m": 8192, "k": 8192, "n": 8192}}
 GATHER = {"collective": {"kind": "all_gather", "size": "1 GB"}}
@@ -56,10 +57,64 @@ def test_an_ideal_system_is_exact(podsim):
 
 def test_hardware_that_was_not_measured_has_the_widest_range(podsim):
     podsim.write("mine.yaml", {"base": "v6e", "peak_bf16": "2 PFLOP/s"})
-    for system in [{"chip": "h100"}, {"chip": "mine.yaml"}, {"chip": "v6e", "override": {"hbm_bandwidth": "3 TB/s"}}]:
+    for system in [{"chip": "h100"}, {"chip": "mine.yaml"}, {"chip": "v6e", "override": {"hbm_bandwidth": "4 TB/s"}}]:
         assert spread(podsim.summary(program(system | {"shape": "1"}, MATMUL))) == pytest.approx(listed("KERNELS"))
     priced = podsim.summary(program(V6E | {"override": {"price": 1}}, MATMUL))
     assert spread(priced) == pytest.approx(listed("KERNELS", "v6e")) and spread(priced) < listed("KERNELS")
+
+
+@pytest.mark.parametrize("doublings", [0.001, -0.25, 0.5, 1])
+def test_a_spread_grows_with_the_distance_from_the_measured_chip(podsim, doublings):
+    def expected(part):
+        return listed(part, "v6e") + abs(doublings) * (listed(part) - listed(part, "v6e"))
+
+    chip = (ROOT / "models/chips/data/v6e.textproto").read_text()
+    rates = {key: float(re.search(rf"{key}: (\S+)", chip)[1]) for key in ("hbm_bandwidth", "ici_bandwidth")}
+    hbm, ici = (V6E | {"override": {key: f"{rate * 2**doublings} B/s"}} for key, rate in rates.items())
+    assert spread(podsim.summary(program(hbm, MATMUL))) == pytest.approx(expected("KERNELS"))
+    assert spread(podsim.summary(program(ici, GATHER))) == pytest.approx(expected("ICI"))
+    assert spread(podsim.summary(program(ici, MATMUL))) == pytest.approx(listed("KERNELS", "v6e"))
+
+
+def calibrated(podsim, scenarios, factors):
+    """Each run took this many times its prediction."""
+    times = [f"{podsim.summary(one)['time_s'] * factor} s" for one, factor in zip(scenarios, factors)]
+    podsim.write("m.yaml", {"measurements": [{"scenario": one, "time": time} for one, time in zip(scenarios, times)]})
+    podsim("calibrate", "m.yaml", "-o", "mine.yaml")
+    return {"chip": "mine.yaml", "shape": "2x4"}
+
+
+@pytest.mark.parametrize("runs", [1, 4])
+def test_calibration_narrows_the_parts_that_it_has_seen(podsim, runs):
+    mine = calibrated(podsim, [program(V6E, *[MATMUL] * (1 + i)) for i in range(runs)], [1.1] * runs)
+    narrowed = (4 * listed("KERNELS", "v6e") + runs * RATIO_SPREAD) / (4 + runs)
+    assert spread(podsim.summary(program(mine, MATMUL))) == pytest.approx(narrowed)
+    assert spread(podsim.summary(program(mine, GATHER))) == pytest.approx(listed("ICI", "v6e"))
+    other = mine | {"override": {"hbm_bandwidth": "4 TB/s"}}
+    assert spread(podsim.summary(program(other, MATMUL))) == pytest.approx(listed("KERNELS"))
+
+
+def test_calibration_narrows_hardware_of_ones_own(podsim):
+    own = {"chip": podsim.write("own.yaml", {"base": "v6e", "peak_bf16": "2 PFLOP/s"}), "shape": "1"}
+    mine = calibrated(podsim, [program(own, MATMUL)], [1.1])
+    assert spread(podsim.summary(program(mine, MATMUL))) == pytest.approx((4 * listed("KERNELS") + RATIO_SPREAD) / 5)
+
+
+def test_times_that_no_constants_explain_widen_the_range(podsim):
+    mine = calibrated(podsim, [program(V6E, MATMUL)] * 4, [1, 2, 1, 2])
+    assert spread(podsim.summary(program(mine, MATMUL))) > listed("KERNELS", "v6e")
+
+
+def test_an_unknown_kernel_raises_only_the_top(podsim):
+    array = "f32[8192,8192]"
+    podsim.write("m.hlo", f"HloModule m\nENTRY e {{\np = {array} parameter(0)\n"
+                          f'ROOT r = {array} custom-call(p), custom_call_target="mine"\n}}\n')
+    given = {"costs": {"mine": {"bytes": 2 * 4 * 8192**2}}}
+    unknown, known = (podsim.summary({"system": {"slice": "v6e-1"}, "workload": {"hlo": {"path": "m.hlo"} | more}})
+                      for more in ({}, given))
+    low, high = known["time_range_s"]
+    beyond = known["time_s"] * math.expm1(float(re.search(r"unknown_spread: (\S+)", DATA)[1]))
+    assert unknown["time_range_s"] == pytest.approx([low, high + beyond], rel=0.02)
 
 
 def test_a_model_has_its_own_spread_and_so_do_its_costs(podsim):
@@ -68,7 +123,7 @@ def test_a_model_has_its_own_spread_and_so_do_its_costs(podsim):
     for key in ["time_s", "cost_usd", "cost_usd_per_million_tokens", "total_time_s", "total_cost_usd"]:
         name = re.sub("(time|cost)", r"\1_range", key)
         assert run[name] == pytest.approx([run[key] / factor, run[key] * factor])
-    assert podsim("run", "s.yaml", "--no-timeline").stdout.count("for four real runs in five") == 2
+    assert podsim("run", "s.yaml", "--no-timeline").stdout.count("(80% interval)") == 2
 
 
 def test_serving_counts_as_not_measured(podsim):

@@ -1,7 +1,9 @@
 import math
 import random
+import statistics
 
 import pytest
+import yaml
 
 SLOW_LINKS = {"ici_bandwidth": "10 GB/s"}  # So that no gather is bound by HBM.
 TRUTH = {"ici_efficiency": 0.6, "hbm_efficiency": 0.95, "collective_launch": "9 us"}
@@ -76,6 +78,30 @@ def test_a_groups_own_times_cannot_leak_into_its_held_out_prediction(podsim, row
         assert held_out(calibrate(podsim, wrong, "--cross-validate"), group) == held_out(report, group)
     # Only the copies measure HBM, so without them it keeps its start.
     assert held_out(report, "copies") == pytest.approx([row["before_s"] for row in report["rows"][-2:]], rel=1e-3)
+
+
+def test_the_overall_error_counts_each_group_once(podsim, rows):
+    report = calibrate(podsim, rows, "--cross-validate")
+    printed = podsim("calibrate", "m.yaml", "-o", "mine.yaml", "--cross-validate").stdout
+    means = []
+    for key in ["before", "after", "held_out"]:
+        errors = [[abs(row[f"{key}_s"] / row["measured_s"] - 1) for row in report["rows"] if row["group"] == group]
+                  for group in GROUPS]
+        assert report[f"error_{key}"] == pytest.approx(statistics.mean(map(statistics.mean, errors)))
+        means.append(f"{report[f'error_{key}']:.1%}")
+    assert ["mean", "error", *means] in [line.split() for line in printed.splitlines()]
+
+
+@pytest.mark.parametrize("own", [{}, {"clock": "1 GHz", "price": 2}])
+def test_the_chip_file_gains_only_what_was_fitted(podsim, own):
+    chip = podsim.write("own.yaml", {"base": "v3"} | own) if own else "v3"
+    copy = GROUPS["copies"][0] | {"system": {"chip": chip, "shape": "1"}}
+    podsim.write("m.yaml", {"measurements": [{"scenario": copy, "time": "2 ms"}]})
+    report = podsim.json("calibrate", "m.yaml", "-o", "mine.yaml")
+    written = yaml.safe_load((podsim.folder / "mine.yaml").read_text())
+    assert report["fitted"] and set(written) == {"base", "sources", *own, *report["fitted"]}
+    again = podsim.summary(copy, "--no-timeline", "--set", "system.chip=mine.yaml")
+    assert again["time_s"] == pytest.approx(report["rows"][0]["after_s"])
 
 
 def test_threads_change_nothing(podsim, rows):

@@ -195,8 +195,9 @@ class Builder : NodeMaker {
       inputs.insert(inputs.end(), {writes, add_kernel(instruction, ValueShape(), inputs, cost)});
       cost.emplace().set_delay(0);
     }
-    Value result =
-        results_of(add_kernel(instruction, instruction.shape, std::move(inputs), std::move(cost)), instruction.shape);
+    const NodeId kernel = add_kernel(instruction, instruction.shape, std::move(inputs), cost);
+    graph.nodes[kernel].is_unknown = !cost;
+    Value result = results_of(kernel, instruction.shape);
     alias_results(module, instruction, site.operands, result, graph);
     return result;
   }
