@@ -37,7 +37,7 @@ void set_loop_work(const Kernel& kernel, const Node& root, Compute& compute) {
   const Work& work = kernel.work;
   const double on_chip = kernel.other_reads.on_chip + kernel.writes.on_chip;
   compute.set_bytes(whole_bytes(kernel.other_reads.hbm + kernel.writes.hbm));
-  if (kernel.writes.hbm > 0) compute.set_written_bytes(whole_bytes(kernel.writes.hbm));
+  if (compute.bytes() > 0) compute.set_written_bytes(whole_bytes(kernel.writes.hbm));
   if (on_chip > 0) compute.set_on_chip_bytes(whole_bytes(on_chip));
   if (work.vector_ops > 0) compute.set_vector_ops(work.vector_ops);
   if (work.transcendentals > 0) compute.set_transcendentals(work.transcendentals);

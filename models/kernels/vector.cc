@@ -44,9 +44,15 @@ OpCost vector_cost(const Compute& compute, const DeviceModel& device, Notices& n
   }
   add_core_work(cost, compute, device);
 
-  // The launch is mostly the wait for a first DMA, which an op that stays on the chip does without.
+  // The launch is two waits for a DMA: the first read from HBM, and the last write to it. An op may need one, or none.
   if (compute.bytes() == 0 && compute.on_chip_bytes() > 0) return cost;
   add_launch_and_traffic(cost, real(compute.bytes()), device);
+  const bool is_one_way =
+      compute.has_written_bytes() && (compute.written_bytes() == 0 || compute.written_bytes() >= compute.bytes());
+  if (is_one_way && device.chip().has_on_chip_bandwidth()) {  // A chip without VMEM launches in another way.
+    cost.latency /= 2;
+    cost.fixed_seconds /= 2;
+  }
   if (compute.gathered()) {
     cost.lookup_seconds =
         cost.hbm_seconds / device.calibration().hbm_efficiency() / device.calibration().gather_efficiency();

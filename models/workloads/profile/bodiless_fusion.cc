@@ -237,7 +237,7 @@ Op vector_fusion(const std::vector<Access>& arrays, double flops) {
   Op op;
   Compute& compute = *op.mutable_compute();
   compute.set_bytes(ops::whole(hbm));
-  if (written > 0) compute.set_written_bytes(ops::whole(written));
+  if (hbm > 0) compute.set_written_bytes(ops::whole(written));
   if (on_chip > 0) compute.set_on_chip_bytes(ops::whole(on_chip));
   if (work.vector_ops > 0) compute.set_vector_ops(work.vector_ops);
   if (work.relaid_bytes > 0) compute.set_relaid_bytes(ops::whole(work.relaid_bytes));

@@ -36,10 +36,17 @@ def of_instruction(result, opcode, *operands, more=""):
     ({"bytes": 1, "relaid_bytes": 4096 * 1000}, LAUNCH + 1000 * 10 * CYCLE),
     ({"bytes": 1, "sub_tile_bytes": 4096 * 1000}, LAUNCH + 1000 * 40 * CYCLE),
     ({"bytes": 2, "written_bytes": 1, "pieces": 1000}, LAUNCH + 1000 * 40 * CYCLE),
-    ({"bytes": 10**6, "written_bytes": 10**6, "pieces": 1000}, LAUNCH + 1e-6),  # Gathered from VMEM.
+    ({"bytes": 10**6, "written_bytes": 10**6, "pieces": 1000}, LAUNCH / 2 + 1e-6),  # Gathered from VMEM.
+    ({"bytes": 10**6, "written_bytes": 0}, LAUNCH / 2 + 1e-6),
 ])
 def test_an_op_takes_what_its_equation_says(podsim, compute, expected):
     assert seconds(podsim, of_compute(**compute)) == approx(expected)
+
+
+@pytest.mark.parametrize("source, result, waits", [("", "", 2), ("S(1)", "", 1), ("", "S(1)", 1), ("S(1)", "S(1)", 0)])
+def test_an_op_waits_for_a_dma_in_each_direction_in_which_it_crosses_hbm(podsim, source, result, waits):
+    text = of_instruction(f"f32[8,128]{{1,0:T(8,128){result}}}", "negate", f"f32[8,128]{{1,0:T(8,128){source}}}")
+    assert seconds(podsim, {"hlo": {"path": podsim.write("m.hlo", text)}}) == approx(waits * LAUNCH / 2, abs=2e-8)
 
 
 def test_two_cores_share_a_transpose(podsim):
