@@ -210,8 +210,9 @@ TEST(MatmulKernel, MovesOnlyWhatLiesInHbm) {
   EXPECT_THAT(mebibytes("", "4 MiB"), Near(4 + 2 * 16 + 8));  // Half of the left operand stays on the chip at a time.
 }
 
-TEST(MatmulKernel, AnMxuThatWaitsForWeightsIsBoundByMemory) {
-  EXPECT_EQ(run_op("matmul: {m: 8, k: 4096, n: 4096}").bound_by(), "memory");
+TEST(MatmulKernel, AnMxuThatWaitsForWeightsIsBoundByWhatBringsThem) {
+  EXPECT_EQ(run_op("matmul: {m: 8, k: 4096, n: 4096}", {"hbm_bandwidth=819 GB/s"}).bound_by(), "memory");
+  EXPECT_EQ(run_op("matmul: {m: 8, k: 4096, n: 4096}").bound_by(), "on_chip");
   EXPECT_EQ(run_op("matmul: {m: 64, k: 4096, n: 4096}").bound_by(), "matrix");
   EXPECT_THAT(op_seconds("matmul: {batch: 100, m: 1, k: 4096, n: 1}"), Near(2 * 100 * 4096 / (kVector * 0.5), 1e-5));
 }
