@@ -143,6 +143,17 @@ void upgrade_measurements(Document& input, Notices& notices) {
   input.set("keep", std::move(keep));
 }
 
+// An `ici_efficiency` that was fitted before collectives copied their arrays has that copy's time in it.
+void upgrade_chip_file(Document& chip) {
+  const Document* sources = chip.find("sources");
+  const auto is_from_calibrate = [](const Document& source) {
+    return source.find("from") != nullptr && source.find("from")->text.starts_with("podsim calibrate");
+  };
+  if (sources != nullptr && std::ranges::any_of(sources->items, is_from_calibrate) &&
+      chip.find("ici_efficiency") != nullptr && chip.find("collective_copy") == nullptr)
+    chip.set("collective_copy", {.kind = Document::Kind::kScalar, .text = "false", .place = chip.place});
+}
+
 void upgrade_stack(Document& stack, Notices& notices) {
   if (stack.find("unhidden_share") == nullptr) return;
   stack.set("unhidden_share", {});
@@ -187,6 +198,7 @@ void upgrade(Document& document, const google::protobuf::Descriptor& type, Notic
     if (&own == Scenario::descriptor()) upgrade_sweep(message, "sweep", notices);
     if (&own == CalibrationInput::descriptor()) upgrade_measurements(message, notices);
     if (&own == Stack::descriptor() || &own == StackFile::descriptor()) upgrade_stack(message, notices);
+    if (&own == ChipFile::descriptor()) upgrade_chip_file(message);
     if (holds_constants(own))
       std::erase_if(message.items, [&](const Document& item) { return warn_if_retired(item.key, notices); });
   });

@@ -149,6 +149,8 @@ std::string chip_file(const Measurements& measurements, const CalibrationReport&
         number_in(changed, field) == number_in(measurements.chip().calibration(), field))
       Calibration::GetReflection()->ClearField(&changed, &field);
   }
+  // A rate of the links holds only together with what the fit assumed of the copy.
+  if (changed.has_ici_efficiency()) changed.set_collective_copy(report.constants().collective_copy());
   figures.mutable_calibration()->MergeFrom(changed);
   Chip::Source& source = *figures.add_sources();
   *source.mutable_figures() = report.fitted();

@@ -38,6 +38,19 @@ TEST(Stack, TheTensorCoreCopiesTheArrayInEachPassOfACollective) {
   }
 }
 
+TEST(Stack, AnIciEfficiencyThatWasFittedWithoutTheCopyKeepsItsTime) {
+  const Folder folder;
+  const auto on = [&](const std::string& name, const std::string& more) {
+    const std::string file = folder.write(name, "base: v5e\nici_efficiency: 0.6\n" + more);
+    return seconds("system: {chip: " + file + ", shape: 2x2}\n" + collective("kind: all_gather, size: 128 MiB"));
+  };
+  const std::string fitted =
+      "sources: [{figures: [ici_efficiency], status: fitted, from: 'podsim calibrate, on 2 measurements'}]\n";
+  EXPECT_EQ(on("old.yaml", fitted), on("plain.yaml", "collective_copy: false\n"));
+  EXPECT_EQ(on("new.yaml", fitted + "collective_copy: true\n"), on("own.yaml", ""));
+  EXPECT_GT(on("own.yaml", ""), on("old.yaml", fitted));
+}
+
 TEST(Stack, CopiesTowardTheHostReachTheirShareOfTheLink) {
   const std::string system =
       "system: {slice: v6e-1, override: {pcie_bandwidth: 10 GB/s, pcie_efficiency: 0.8, to_host_share: 0.5}}\n";
