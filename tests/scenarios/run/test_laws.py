@@ -5,7 +5,7 @@ import pytest
 
 SLACK = 1.01
 SERVER_SLACK = 1.1  # Any change regroups a server's batches.
-SLICES = [("v5p", "2x2x4", 16), ("v6e", "4x4", 16), ("v5e", "2x4", 8), ("tpu7x", "2x2x2", 16)]  # With their devices.
+SLICES = [("v5p", "2x2x4", 16), ("v6e", "4x4", 16), ("v5e", "2x4", 8), ("tpu7x", "2x2x4", 32)]  # With their devices.
 SLOW_CHIP = "system.faults=[{chip: [0], factor: 0.5}]"
 DEAD_LINK = "system.faults=[{cable: {from: 0, to: 1}, factor: 0}]"
 
@@ -14,10 +14,10 @@ def step(seed):
     """A step on a few slices, whose groups have the hosts' NICs in common."""
     draws = random.Random(seed)
     chip, shape, devices = draws.choice(SLICES)
-    slices, ways = draws.choice([1, 2, 4]), draws.choice([2, 4])
+    slices, ways = draws.choice([1, 2, 4, 4]), draws.choice([2, 4, 4])
     work = {
         "model": draws.choice(["llama3-8b", "qwen3-1.7b", "gemma3-12b"]),
-        "override": {"layers": 12},
+        "override": {"layers": 24},
         "phase": ["train", "prefill"][seed % 2],
         "batch": devices * slices * 2,
         "sequence": draws.choice([512, 2048]),
@@ -38,7 +38,7 @@ def timer(podsim, scenario):
     return seconds
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(14, 22))
 def test_a_step_keeps_the_laws(podsim, seed):
     scenario = step(seed)
     seconds = timer(podsim, scenario)
