@@ -80,7 +80,7 @@ void warn_of_rematerialisation(const RunSubject& run, Notices& notices) {
   for (OpId id; id < run.ops; ++id) {
     if (!run.op(id).label.ends_with(ops::kRematerialised)) continue;
     return notices.warn("rematerialised",
-                        "to come within HBM, XLA is taken to compute or gather some arrays again, which costs time. "
+                        "to come within HBM, XLA is taken to compute some arrays again, which costs time. "
                         "Their ops' names end in `remat`");
   }
 }

@@ -42,7 +42,8 @@ STAGES = [
         lambda case: case.kind in ("matmuls", "memory", "profiled ops") and case.chip in MEASURED,
         [
             Constant("program_launch", 1e-6, TPUS),
-            Constant("op_launch", 0.5e-6, TPUS, may_differ=True),
+            Constant("op_launch", 0.5e-6, tuple(chip for chip in TPUS if chip != "v5e")),
+            Constant("op_launch", 0.5e-6, ("v5e",)),  # Its rows time trips of a loop, and not a profile's ops.
             Constant("vpu_efficiency", 0.6, TPUS, may_differ=True),
         ],
     ),

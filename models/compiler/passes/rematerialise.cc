@@ -1,6 +1,6 @@
 // While the peak is over the limit, the largest array that is only waiting there is dropped, and made again before its
-// next use, whatever that costs. Loops and Pallas kernels are not run again, so stacked residuals stay. It ends when
-// nothing more lowers the peak. XLA: hlo_rematerialization.cc.
+// next use, whatever that costs. Loops, Pallas kernels and asynchronous transfers are not run again, so stacked
+// residuals and prefetched weights stay. It ends when nothing more lowers the peak. XLA: hlo_rematerialization.cc.
 
 #include <algorithm>
 #include <map>
@@ -75,7 +75,7 @@ class Rematerialiser {
     const Kind kind = task.root->kind;
     const bool is_plain = kind == Kind::kLight || kind == Kind::kSlice || kind == Kind::kReduce ||
                           kind == Kind::kMatmul || (kind == Kind::kOpaque && !task.root->action);
-    return is_plain || task.is(Collective::ALL_GATHER) || task.ops.back().compute().gathered();
+    return is_plain || (task.is(Collective::ALL_GATHER) && !task.is_async()) || task.ops.back().compute().gathered();
   }
 
   void choose(RegionId region, int place, Choice& best) const {
