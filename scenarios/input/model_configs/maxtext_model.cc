@@ -221,6 +221,8 @@ std::optional<Document> maxtext_keys_of(const Architecture& model) {
     const std::string& has = writable.find("has")->text;
     if (!std::ranges::all_of(parts, [&](std::string_view part) { return matches(part, has); })) continue;
     if (matches("latent", has) && model.kv_rank() == 0) continue;
+    if (const Document* names = writable.find("only_for"); names != nullptr && !matches(model.name(), names->text))
+      continue;
     Document written = shape;
     written.set("decoder_block", parse_argument(block, "podsim"));
     if (block == "gemma2")

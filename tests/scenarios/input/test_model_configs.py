@@ -117,7 +117,7 @@ def test_each_of_maxtexts_models_is_written_by_its_name_and_by_its_shape(podsim)
         model = entry.get("architecture", {})
         if model.get("source", "").endswith(f"/{entry['name']}.yml"):
             work = {"model": entry["name"], "batch": 64, "sequence": 256}
-            cycles = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "llama4": 4, "olmo3": 4}
+            cycles = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "llama4": 4, "olmo3": 4, "qwen3.5": 4}
             work |= {"remat_layers": layers for family, layers in cycles.items() if entry["name"].startswith(family)}
             assert round_trip(podsim, work)["model_name"] == entry["name"]
             assert round_trip(podsim, work | {"override": {"vocab": 1024}})["vocab_size"] == 1024

@@ -130,6 +130,7 @@ writable_blocks:
   - {block: gpt_oss, has: experts}
   - {block: llama4, has: experts shared_expert dense_layers}
   - {block: olmo3, has: ""}
+  - {block: qwen3_next, has: experts shared_expert, only_for: qwen3-next*}  # Its checkpoints differ from the next one's.
   - {block: qwen3_5, has: experts shared_expert}
 
 # A field of the model, and the key that gives it. Each group but the first counts only where the model has that part.
