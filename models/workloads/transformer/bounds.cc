@@ -15,6 +15,9 @@ struct Tally {
   double core_seconds = 0;
   double weight_bytes = 0;    // That matmuls read.
   double received_bytes = 0;  // From other chips.
+  double summed_bytes = 0;    // The part of those that sums bring,
+  double gathered_bytes = 0;  // and that which gathers do.
+  double pallas_seconds = 0;  // The part of the core's time in which it can drive no gather.
 };
 
 void add_up(const Op& op, double times, const TransformerStep& step, const DeviceModel& device, Tally& tally) {
@@ -26,7 +29,11 @@ void add_up(const Op& op, double times, const TransformerStep& step, const Devic
       if (std::ranges::count(op.collective().axes(), axis.name) > 0) members *= axis.size;
     }
     const double from_elsewhere = std::max(0.0, 1 - device.chip().fabric().devices_per_chip() / members);
-    tally.received_bytes += times * from_elsewhere * static_cast<double>(op.collective().size());
+    const double bytes = times * from_elsewhere * static_cast<double>(op.collective().size());
+    const Collective::Kind kind = op.collective().kind();
+    tally.received_bytes += bytes;
+    if (kind == Collective::ALL_REDUCE || kind == Collective::REDUCE_SCATTER) tally.summed_bytes += bytes;
+    if (kind == Collective::ALL_GATHER) tally.gathered_bytes += bytes;
   }
   Notices unheard;
   const auto cost = kernel_cost(op, device, unheard);
@@ -36,7 +43,9 @@ void add_up(const Op& op, double times, const TransformerStep& step, const Devic
       op.has_matmul()
           ? OpCost{.mxu_seconds = cost->matmul_flops / device.matrix_rate(op.matmul().dtype(), DEFAULT, unheard).peak}
           : *cost;
-  tally.core_seconds += times * std::min(device.seconds_alone(certain), device.seconds_alone(*cost));
+  const double seconds = times * std::min(device.seconds_alone(certain), device.seconds_alone(*cost));
+  tally.core_seconds += seconds;
+  if (op.has_attention() || op.has_grouped_matmul()) tally.pallas_seconds += seconds;
 }
 
 Tally tally_of(compiler::Graph graph, const TransformerStep& step, const DeviceModel& device) {
@@ -56,7 +65,8 @@ Tally tally_of(compiler::Graph graph, const TransformerStep& step, const DeviceM
 
 // A stage's core runs one op at a time, and begins only when a microbatch has passed the stages before it, to which the
 // last microbatch's gradients must return. With virtual stages, those are only their first chunks.
-StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device, double ici_inflow) {
+StepBounds least_of_step(const TransformerStep& step, const Pod& pod, double ici_inflow) {
+  const DeviceModel& device = pod.device;
   const bool is_uniform = count_kinds(layers_of(step.model)).size() == 1;
   const int microbatches = step.work.microbatches();
   const bool fills_bubble = step.trains() && step.work.schedule() == TransformerWorkload::ZERO_BUBBLE;
@@ -73,6 +83,10 @@ StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device,
       PipelineStage stage(step, lightest, layers_of_stage(step, lightest));
       least.hbm_bytes = std::max(least.hbm_bytes, stage.least_bytes());
       pass = tally_of(stage.write_microbatch(), step, device);
+      if (!pod.stack.overlap_reductions()) {
+        pass.core_seconds = std::max(pass.core_seconds, pass.pallas_seconds + pass.gathered_bytes / ici_inflow) +
+                            pass.summed_bytes / ici_inflow;
+      }
     }
     const double reading = device.chip().activations_on_chip() ? 0 : pass.weight_bytes / device.hbm_bandwidth();
     least.seconds = std::max({least.seconds, earlier_stages + microbatches * pass.core_seconds, microbatches * reading,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/chips/device_model.h"
+#include "models/pod/pod.h"
 #include "models/workloads/transformer/step.h"
 
 namespace podsim {
@@ -12,6 +12,6 @@ struct StepBounds {
 };
 
 // `ici_inflow` is the most that a chip can take in over ICI each second; infinite where other paths exist.
-StepBounds least_of_step(const TransformerStep& step, const DeviceModel& device, double ici_inflow);
+StepBounds least_of_step(const TransformerStep& step, const Pod& pod, double ici_inflow);
 
 }  // namespace podsim

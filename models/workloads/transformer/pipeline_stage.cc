@@ -119,7 +119,11 @@ void PipelineStage::add_run(const LayerRun& run, int chunk) {
 // A backward pass holds its own gradients beside what it and all earlier layers have saved.
 double PipelineStage::least_bytes() const {
   double held = 0;
-  for (const compiler::Node& node : writer_.graph().nodes) held += node.buffer_bytes();
+  for (const compiler::Node& node : writer_.graph().nodes) {
+    // One chunk's activations may be gone before another's gradients begin.
+    const bool may_be_absent = step_.virtual_stages() > 1 && node.holds == Op::GRADIENTS;
+    held += may_be_absent ? 0 : node.buffer_bytes();
+  }
   double most = held;
   for (const Run& run : runs_) most = std::max(most, (held += run.scan.saved_bytes()) + run.scan.gradient_bytes());
   return most;

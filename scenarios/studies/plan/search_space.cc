@@ -157,7 +157,7 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
   const Placement placement(pod.fabric, scenario.mesh_spec(), unheard);
   return within("workload.transformer", [&] {
     const TransformerStep step = resolve_step(work, *system.model, placement, pod);
-    const StepBounds least = least_of_step(step, pod.device, ici_inflow(pod));
+    const StepBounds least = least_of_step(step, pod, ici_inflow(pod));
     return ChoiceBounds{least.seconds, least.hbm_bytes,
                         std::max(1.0, work.total_tokens() / (step.batch * work.sequence()))};
   });

@@ -3,6 +3,7 @@
 #include "engine/base/random.h"
 #include "models/chips/catalog.h"
 #include "models/pod/run/executor.h"
+#include "models/stacks/stacks.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
 #include "models/workloads/transformer/lower_transformer.h"
@@ -145,8 +146,9 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
 
     Layout layout;
     layout.set_shape("2x4");
-    const Pod pod(find_chip("v5e"), false, layout);
     Notices unheard;
+    const Chip& chip = find_chip("v5e");
+    const Pod pod(chip, false, layout, random.below(2) == 0 ? Stack() : stack_on(default_stack(), chip, unheard));
     const Placement placement(pod.fabric, mesh, unheard);
     complete_workload(work, find_model(name), pod.device.chip(), unheard);
     Architecture model = find_model(name);
@@ -154,7 +156,7 @@ TEST(Transformer, NoStepComesInUnderItsBounds) {
     const TransformerStep step = resolve_step(work, model, placement, pod);
     const Program lowered = lower_transformer(step, pod, unheard);
     const RunRecord record = execute(FoldedPlan(pod, placement, lowered, RunOptions(), unheard));
-    const StepBounds least = least_of_step(step, pod.device, 4 * pod.fabric.spec().ici_bandwidth());
+    const StepBounds least = least_of_step(step, pod, 4 * pod.fabric.spec().ici_bandwidth());
     EXPECT_THAT(least.seconds / to_seconds(record.time), Between(0.02, 1));
     std::int64_t peak = 0;
     for (const auto& device : record.devices) peak = std::max(peak, device.memory.hbm_peak);
