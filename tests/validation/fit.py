@@ -57,7 +57,6 @@ STAGES = [
             Constant("collective_step", 1e-6, ("tpu7x",)),  # Its SparseCores run the collectives.
             Constant("permute_launch", 1e-6, ("v4",)),
             Constant("pcie_efficiency", 0.8, TPUS),
-            
         ],
     ),
     Stage(

@@ -79,6 +79,7 @@ def test_a_step_that_is_rematerialised_says_so_and_is_slower(podsim):
 
 def test_a_sweep_and_its_report_show_marginal_points(podsim):
     peak = podsim.summary(llama("64 GiB"))["hbm_peak_bytes"]
-    table = podsim("sweep", podsim.write("s.yaml", llama()), "--vary", f"system.override.hbm_capacity={peak}", "-o", "out")
+    scenario = podsim.write("s.yaml", llama())
+    table = podsim("sweep", scenario, "--vary", f"system.override.hbm_capacity={peak}", "-o", "out")
     assert "marginal" in table.stdout
     assert "(marginal)" in podsim("report", "out").stdout
