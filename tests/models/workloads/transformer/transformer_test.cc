@@ -15,7 +15,6 @@ namespace podsim::test {
 namespace {
 
 using testing::HasSubstr;
-using testing::Not;
 
 std::string step_on(const std::string& system, const std::string& mesh, const std::string& fields) {
   return fmt::format("system: {{{}}}\nmesh: {}\nworkload: {{transformer: {{{}}}}}\n", system, mesh, fields);
