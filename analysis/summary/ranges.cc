@@ -65,7 +65,7 @@ double distance_at_any_clock(const Chip& chip, Chip measured, Part part) {
   const double at_highest = distance_between(chip, measured, part);
   if (at_highest == 0 || !measured.has_standard_clock()) return at_highest;
   Notices unheard;
-  use_standard_clock(measured, unheard);
+  lower_clock(measured, 0, unheard);
   return std::min(at_highest, distance_between(chip, measured, part));
 }
 

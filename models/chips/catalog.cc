@@ -190,11 +190,12 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source) 
     chip.set_generation(within("generation", [&] { return find_chip(changes.generation()).name(); }));
 }
 
-void use_standard_clock(Chip& chip, Notices& notices) {
+void lower_clock(Chip& chip, double share_of_gain, Notices& notices) {
   if (!chip.has_standard_clock() || chip.clock() <= 0)
     return notices.warn(kNoEffect, fmt::format("clock_state has no effect on {}, which has one clock", chip.name()));
-  scale_core_rates(chip, chip.standard_clock() / chip.clock(), 1);
-  chip.set_clock(chip.standard_clock());
+  const double clock = std::lerp(chip.standard_clock(), chip.clock(), share_of_gain);
+  scale_core_rates(chip, clock / chip.clock(), 1);
+  chip.set_clock(clock);
 }
 
 void check_complete(const Chip& chip) {

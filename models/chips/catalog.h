@@ -51,7 +51,8 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source);
 // Throws an InputError if a figure that every run needs is missing.
 void check_complete(const Chip& chip);
 
-// Slows the cores from the highest clock state, which the chip's figures are of, to the standard one.
-void use_standard_clock(Chip& chip, Notices& notices);
+// Slows the cores from the highest clock state, which the chip's figures are of. They keep this share of its gain over
+// the standard one.
+void lower_clock(Chip& chip, double share_of_gain, Notices& notices);
 
 }  // namespace podsim

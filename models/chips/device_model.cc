@@ -14,8 +14,11 @@ int passes(Precision precision) { return precision == DEFAULT ? 1 : precision ==
 
 }  // namespace
 
-DeviceModel::DeviceModel(Chip chip, bool ideal)
-    : chip_(std::move(chip)), ideal_(ideal), devices_(chip_.fabric().devices_per_chip()) {
+DeviceModel::DeviceModel(Chip chip, bool ideal, double scoped_memory)
+    : chip_(std::move(chip)),
+      ideal_(ideal),
+      devices_(chip_.fabric().devices_per_chip()),
+      scoped_memory_(scoped_memory) {
   if (ideal) {
     chip_.clear_calibration();
     chip_.clear_hbm_reserved();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "engine/base/errors.h"
@@ -36,7 +37,7 @@ class DeviceModel {
   };
 
   // An ideal device has no efficiency factors or launch costs, and reserves no memory.
-  DeviceModel(Chip chip, bool ideal);
+  DeviceModel(Chip chip, bool ideal, double scoped_memory = HUGE_VAL);
 
   const Chip& chip() const { return chip_; }
   const Calibration& calibration() const { return chip_.calibration(); }
@@ -50,6 +51,10 @@ class DeviceModel {
   double on_chip_bandwidth() const { return chip_.on_chip_bandwidth() / devices_; }
   double vector_peak() const { return chip_.peak_vector() / devices_; }
   double lookup_rate() const { return chip_.lookup_rate() / devices_; }
+
+  // What the compiler lets one op use of each core's on-chip memory. By default there is no such limit.
+  double scoped_memory() const { return scoped_memory_; }
+  double kernel_memory() const { return std::min(on_chip_memory() / cores(), scoped_memory_); }
 
   // Two where megacore joins them into one device.
   int cores() const { return std::max(1, chip_.tensor_cores() / devices_); }
@@ -70,6 +75,7 @@ class DeviceModel {
   Chip chip_;
   bool ideal_;
   int devices_;
+  double scoped_memory_;
 };
 
 }  // namespace podsim

@@ -1,7 +1,7 @@
 #include "models/compiler/compile.h"
 
 #include <algorithm>
-#include <array>
+
 #include <cmath>
 #include <unordered_map>
 
@@ -12,12 +12,12 @@
 namespace podsim::compiler {
 namespace {
 
-// Of HBM. Above it, the scheduler gives up overlap. XLA: xla_tpu_scheduler_percent_shared_memory_limit.
-constexpr double kShareScheduledIn = 0.95;
+constexpr double kMiB = 1 << 20;
 
-// Of HBM: the limits that rematerialisation is given in turn, while early gathers and the heap's gaps take the peak
-// back over it. XLA's scheduler likewise runs again with 0.9 times its limit.
-constexpr std::array kSharesAimedAt = {1.0, 0.95, 0.9};
+// While early gathers and the heap's gaps take the peak back over the limit, rematerialisation aims this share of HBM
+// lower. XLA's scheduler likewise runs again with 0.9 times its limit, which is two such tries.
+constexpr double kShareLessForEachTry = 0.05;
+constexpr int kMostTries = 9;
 
 // In optimised modules, most temporary arrays up to about this size lie in VMEM, and few that are larger.
 double resident_bytes(const DeviceModel& device) {
@@ -40,22 +40,23 @@ void mark_trailing_tasks(Schedule& schedule) {
 
 // Whether the core stands still during a transfer.
 bool blocks(const Task& task, const Options& options) {
-  const bool reduces = task.is(Collective::ALL_REDUCE) || task.is(Collective::REDUCE_SCATTER);
+  const Op& op = task.ops.back();
+  const bool is_serial = op.has_collective() ? options.xla.blocks(op.collective().kind())
+                                             : task.is_transfer() && !options.xla.hides_latency;
   const bool loads = task.is_prefetch() && (task.root->holds == Op::WEIGHTS || !task.is(Collective::ALL_GATHER));
-  return (loads && !options.prefetch) || (reduces && !options.overlap_reductions) ||
-         (task.root->crosses_slices && !options.overlap_dcn);
+  return is_serial || (loads && !options.prefetch) || (task.root->crosses_slices && !options.overlap_dcn);
 }
 
 void overlap(const Graph& graph, RegionId region, const DeviceModel& device, const Options& options, double room,
              Schedule& schedule) {
   mark_trailing_tasks(schedule);
-  hide_latency(schedule, room, !options.overlap_reductions);
-  if (options.collective_matmul) form_collective_matmuls(schedule);
+  hide_latency(schedule, room, !options.xla.offloads_gathers);
+  if (options.collective_matmul) form_collective_matmuls(schedule, options.xla.collective_matmul_mib * kMiB);
   if (options.prefetch && graph.regions[region].trips > 1) {
-    pipeline_reloads(graph, schedule);
+    pipeline_reloads(graph, schedule, options.xla.pipelines_gathers);
     preload(schedule, device, options.preload_cache);
   }
-  if (!options.overlap_reductions) drive_gathers(schedule);
+  if (!options.xla.offloads_gathers) drive_gathers(schedule);
 }
 
 using Schedules = IdVector<RegionId, Schedule>;
@@ -99,8 +100,8 @@ double peak_of(const google::protobuf::RepeatedPtrField<Op>& ops) {
 
 }  // namespace
 
-Options options_of(const Stack& stack) {
-  return {.overlap_dcn = stack.overlap_dcn(), .overlap_reductions = stack.overlap_reductions(), .fuse = stack.fuse()};
+Options options_of(const Stack& stack, const Chip& chip) {
+  return {.overlap_dcn = stack.overlap_dcn(), .xla = xla_settings_of(stack, chip), .fuse = stack.fuse()};
 }
 
 void simplify(Graph& graph) {
@@ -119,14 +120,17 @@ Program compile(Graph graph, const DeviceModel& device, const Options& options) 
   }
   const IdVector<RegionId, std::vector<Kernel>> kernels = form_kernels(graph, options.fuse, resident_bytes(device));
   Program best = finish(graph, first_order(graph, kernels, device, options), device, options, HUGE_VAL);
-  const auto capacity = static_cast<double>(device.hbm_capacity());
-  for (const double share : kSharesAimedAt) {
-    if (!stands_for_xla || peak_of(best.ops()) <= capacity) break;
+  const double capacity = std::min(static_cast<double>(device.hbm_capacity()), options.xla.hbm_mib * kMiB);
+  const double share_scheduled_in = options.xla.scheduler_percent / 100;
+  const bool is_held_lower = options.xla.scheduler_percent < XlaSettings::kUsualSchedulerPercent;
+  const int tries = std::min(kMostTries, 1 + 2 * static_cast<int>(options.xla.scheduler_reruns));
+  for (int earlier = 0; earlier < tries && stands_for_xla; ++earlier) {
+    if (peak_of(best.ops()) <= capacity * (is_held_lower && earlier == 0 ? share_scheduled_in : 1)) break;
     Schedules schedules = first_order(graph, kernels, device, options);
-    const double limit = share * capacity;
+    const double limit = (1 - kShareLessForEachTry * earlier) * capacity;
     const double peak = rematerialise(graph, schedules, limit);
     // A step that cannot fit keeps its overlap, so that its time is near that on a larger chip.
-    const double room = peak <= capacity ? std::max(0.0, kShareScheduledIn * limit - peak) : HUGE_VAL;
+    const double room = peak <= capacity ? std::max(0.0, share_scheduled_in * limit - peak) : HUGE_VAL;
     Program tight = finish(graph, std::move(schedules), device, options, room);
     if (peak_bytes(tight) < peak_bytes(best)) best = std::move(tight);
     if (peak > limit) break;

@@ -2,7 +2,7 @@
 
 #include "models/chips/device_model.h"
 #include "models/compiler/graph.h"
-#include "models/stacks/stack.pb.h"
+#include "models/stacks/xla_flags.h"
 
 namespace podsim::compiler {
 
@@ -10,14 +10,14 @@ namespace podsim::compiler {
 struct Options {
   bool prefetch = true;  // Weights and offloaded activations are loaded ahead of their use.
   bool collective_matmul = true;
-  bool overlap_dcn = true;  // This and the next are as in Stack.
-  bool overlap_reductions = true;
+  bool overlap_dcn = true;  // As in Stack.
+  XlaSettings xla;
 
   bool preload_cache = true;  // A cache that lies in scattered pages cannot be.
   bool fuse = true;           // As in Stack.
 };
 
-Options options_of(const Stack& stack);
+Options options_of(const Stack& stack, const Chip& chip);
 
 // The passes that come before fusion. They are the first step of compile().
 void simplify(Graph& graph);

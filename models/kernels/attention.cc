@@ -135,9 +135,7 @@ class AttentionModel {
     return attention_.has_block_compute_keys() ? std::min(block.keys, real(attention_.block_compute_keys()))
                                                : block.keys;
   }
-  bool fits(const AttentionBlock& block) const {
-    return bytes_on_chip(block) <= device_.on_chip_memory() / device_.cores();
-  }
+  bool fits(const AttentionBlock& block) const { return bytes_on_chip(block) <= device_.kernel_memory(); }
 
   OpCost well_tuned(const Lengths& lengths) const {
     // Decoding moves the same bytes in any blocks, so none is faster than the first that only waits for HBM.

@@ -86,7 +86,7 @@ class GroupedMatmulModel {
 
   // The fewest tiles that fit in half of a core's memory, each with two buffers and, in a gradient, its sums.
   Tiles largest_tiles(double rows) const {
-    const double room = device_.on_chip_memory() / device_.cores() / 2;
+    const double room = std::min(device_.on_chip_memory() / device_.cores() / 2, device_.scoped_memory());
     const double count = std::max(1.0, (2 * group_bytes_ + (sums_rows_ ? k_ * n_ * kAccumulatorBytes : 0)) / room);
     const double across_n = sums_rows_ ? std::clamp(std::sqrt(count * n_ / k_), 1.0, count) : count;
     return {rows, count / across_n, across_n};

@@ -46,14 +46,15 @@ OpCost with_measured_time(OpCost cost, double seconds, const DeviceModel& device
 }  // namespace
 
 void warn_unless_blocks_fit(std::string_view kernel, double bytes, const DeviceModel& device, Notices& notices) {
-  const double room = device.on_chip_memory() / device.cores();
+  const double room = device.kernel_memory();
   if (room <= 0 || bytes <= room) return;
-  notices.warn(
-      "blocks_exceed_vmem",
-      fmt::format(
-          "the blocks of {} need {}, and a core of {} has {} of on-chip memory; they are costed as if they fit, "
-          "but such a kernel would not compile",
-          kernel, format_bytes(bytes), device.chip().name(), format_bytes(room)));
+  const std::string limit = room == device.scoped_memory()
+                                ? "--xla_tpu_scoped_vmem_limit_kib allows"
+                                : fmt::format("the on-chip memory of a core of {} holds", device.chip().name());
+  notices.warn(kBlocksExceedVmem,
+               fmt::format("the blocks of {} need {}, and {} {}; they are costed as if they fit, but such a kernel "
+                           "would not compile",
+                           kernel, format_bytes(bytes), limit, format_bytes(room)));
 }
 
 bool is_kernel(const Op& op) {

@@ -8,6 +8,8 @@
 
 namespace podsim {
 
+inline constexpr std::string_view kBlocksExceedVmem = "blocks_exceed_vmem";  // The code of a notice.
+
 // Whether an op is work for one device's own units.
 bool is_kernel(const Op& op);
 

@@ -37,7 +37,8 @@ class MatmulModel {
         n_(real(matmul.n())),
         batch_(real(matmul.batch())),
         side_(device.chip().mxu_side()),
-        room_(device.on_chip_memory() / 2),  // The other half is being filled for the next block.
+        // The other half is being filled for the next block.
+        room_(std::min(device.on_chip_memory() / 2, device.scoped_memory() * device.cores())),
         tiles_kept_(share_of_tiles_kept()) {}
 
   OpCost cost(Notices& notices) const {

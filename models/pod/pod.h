@@ -4,7 +4,7 @@
 
 #include "engine/base/errors.h"
 #include "models/chips/device_model.h"
-#include "models/stacks/stack.pb.h"
+#include "models/stacks/xla_flags.h"
 #include "topology/graph/fabric.h"
 #include "topology/graph/faults.h"
 
@@ -14,8 +14,9 @@ namespace podsim {
 struct Pod {
   // Errors name fields of `layout`.
   Pod(const Chip& chip, bool ideal, Layout layout, Stack stack = {})
-      : device(chip, ideal),
-        stack(ideal ? Stack() : std::move(stack)),
+      : stack(ideal ? Stack() : std::move(stack)),
+        xla(xla_settings_of(this->stack, chip)),
+        device(chip, ideal, xla.scoped_vmem_kib * 1024),
         layout(std::move(layout)),
         fabric(chip.fabric(), this->layout),
         faults(fabric, this->layout) {
@@ -36,8 +37,9 @@ struct Pod {
     return calibration.has_permute_launch() ? calibration.permute_launch() : calibration.collective_launch();
   }
 
-  DeviceModel device;
   Stack stack;
+  XlaSettings xla;
+  DeviceModel device;
   Layout layout;
   Fabric fabric;
   Faults faults;

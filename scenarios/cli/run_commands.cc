@@ -10,7 +10,7 @@
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/program_file.h"
 #include "scenarios/run/run_scenario.h"
-#include "scenarios/setup/maxtext_input.h"
+#include "scenarios/run/write_launch.h"
 #include "scenarios/studies/what_if.h"
 
 namespace podsim {
@@ -77,19 +77,24 @@ struct ConvertCommand {
 
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
-    app.add_option("-o,--output", output, "A .yaml or .pb file; - prints YAML")->required();
-    app.add_option("--to", format, "Default: program")->check(CLI::IsMember({"program", "maxtext"}));
+    app.add_option("-o,--output", output, "The file; a program's is .yaml or .pb. - prints it")->required();
+    app.add_option("--to", format, "Default: program")->check(CLI::IsMember({"program", "launch", "maxtext"}));
     notices.define_flag(app);
   }
 
   void run() const {
     const ScenarioFile file = scenario.load();
     Output out(output, file.inputs());
-    const Simulation simulation(file);
-    Notices told = simulation.notices();
-    const std::string content = format == "maxtext" ? maxtext_config_of(simulation.resolved(), told)
-                                                    : program_file_content(simulation.resolved().standalone_program(),
-                                                                           out.is_file() ? output : "program.yaml");
+    Notices told;
+    const auto as_program = [&] {
+      const Simulation simulation(file);
+      told = simulation.notices();
+      return program_file_content(simulation.resolved().standalone_program(), out.is_file() ? output : "program.yaml");
+    };
+    const std::string content =
+        format == "program"
+            ? as_program()
+            : write_launch(ScenarioDraft(file), format == "launch" ? LaunchForm::kCommand : LaunchForm::kConfig, told);
     notices.print(told);
     out.write(content);
   }
@@ -101,7 +106,7 @@ void add_run_commands(CLI::App& app) {
   add_command<RunCommand>(app, "run", "Simulate a scenario");
   add_command<CheckCommand>(app, "check", "Validate a scenario, and print it with every default filled in");
   add_command<ConvertCommand>(app, "convert",
-                              "Write a scenario's workload as a native program, or as MaxText's settings");
+                              "Write a scenario's workload as a native program, or as MaxText's launch or config");
 }
 
 }  // namespace podsim

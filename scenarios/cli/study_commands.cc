@@ -8,7 +8,7 @@
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"
-#include "scenarios/setup/maxtext_input.h"
+#include "scenarios/run/write_launch.h"
 #include "scenarios/studies/calibration/calibrate.h"
 #include "scenarios/studies/parallel.h"
 #include "scenarios/studies/plan/plan.h"
@@ -106,8 +106,8 @@ struct PlanCommand {
     if (!output.empty()) outputs.put(output, best.scenario());
     Notices told;
     if (!maxtext.empty()) {
-      const ResolvedScenario resolved{ScenarioDraft(ScenarioFile(best.scenario(), scenario.path))};
-      outputs.put(maxtext, maxtext_config_of(resolved, told));
+      outputs.put(maxtext,
+                  write_launch(ScenarioDraft(ScenarioFile(best.scenario(), scenario.path)), LaunchForm::kConfig, told));
     }
     outputs.commit();
     notices.print(told);

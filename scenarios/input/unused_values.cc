@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
+#include "scenarios/input/launch/launch.h"
+#include "scenarios/input/launch/maxtext/facts.h"
 #include "scenarios/input/message_reader.h"
-#include "scenarios/input/model_configs/maxtext_run.h"
 #include "scenarios/input/schema_walk.h"
 #include "scenarios/scenario.pb.h"
 
@@ -29,13 +30,27 @@ bool runs_on(const Document& value, std::string_view key) {
 
 bool is_shown(std::string_view key) { return !is_joined_key(key) && is_used_maxtext_key(key); }
 
+// A script may set any secret, so only what podsim reads of it is shown.
+void withhold_in_command(Document& command) {
+  try {
+    Notices unheard;
+    command = {.kind = Document::Kind::kScalar,
+               .text = launch_in_short(read_launch(command.text, "", unheard)),
+               .key = command.key};
+  } catch (const InputError&) {
+    withhold(command);
+  }
+}
+
 void withhold_at(const PathEnd& end, Document& value) {
+  if (end.field == LaunchWorkload::descriptor()->FindFieldByName("command")) return withhold_in_command(value);
   const bool is_maxtext = end.field != nullptr && end.field->is_map() && end.owner == MaxTextWorkload::descriptor();
   if (end.field == nullptr ||
       (is_maxtext && !end.map_key.empty() && (!is_shown(end.map_key) || runs_on(value, end.map_key))))
     return withhold(value);
   if (!is_maxtext || !end.map_key.empty() || value.kind == Document::Kind::kNull) return;
   if (value.kind != Document::Kind::kMap) return withhold(value);
+  value = with_dotted_keys(std::move(value));
   std::erase_if(value.items, [](const Document& item) { return !is_shown(item.key); });
   for (Document& item : value.items) {
     if (runs_on(item, item.key)) withhold(item);

@@ -87,7 +87,7 @@ LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
   const auto file = read_hlo(hlo, input.pod, input.files);
   input.notices.add(file->notices);
   LoweredWorkload lowered = as_lowered(lower_hlo(file->module, hlo, input.pod.device, input.pod.fabric, input.notices,
-                                                 compiler::options_of(input.pod.stack)));
+                                                 compiler::options_of(input.pod.stack, input.pod.device.chip())));
   if (!input.mesh_spec().has_mesh()) lowered.mesh = file->mesh;
   return lowered;
 }
@@ -238,7 +238,8 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kFleet: return lower(of_fleet, workload.fleet());
     case Workload::kTransformer: return of_transformer(workload.transformer(), field, input);
     case Workload::kServing: return lower_serving(workload.serving(), field, input);
-    case Workload::kMaxtext:  // It has become a transformer by now.
+    case Workload::kLaunch:
+    case Workload::kMaxtext:  // They have become transformers by now.
     case Workload::KIND_NOT_SET: break;
   }
   fail_invariant("each workload has a front end");

@@ -9,7 +9,7 @@
 #include "scenarios/input/message_writer.h"
 #include "scenarios/input/unused_values.h"
 #include "scenarios/setup/contradictions.h"
-#include "scenarios/setup/maxtext_input.h"
+#include "scenarios/setup/launch_input.h"
 #include "scenarios/setup/system.h"
 
 namespace podsim {
@@ -73,6 +73,7 @@ ResolvedScenario::ResolvedScenario(ScenarioDraft draft)
     : draft_(std::move(draft)), files_(draft_.input_files()), notices_(draft_.file().notices()) {
   placing_errors([&] {
     check_needed_fields(scenario());
+    expand_launches(draft_, files_, notices_);
     const bool has_jobs = !scenario().workload().jobs().empty();
     if (!has_jobs) fill_workload_defaults(*draft_.values().mutable_workload());
     fill_defaults(*draft_.values().mutable_system());
@@ -91,6 +92,7 @@ void ResolvedScenario::resolve_system() {
   const Stack stack = choose_stack(scenario(), files_, notices_);
   pod_ = within("system", [&] { return build_pod(*draft_.values().mutable_system(), files_, notices_, stack); });
   notices_.no_effect(scenario().has_stack() && pod_->device.ideal(), "stack", "on an ideal system");
+  notices_.no_effect(!scenario().flags().empty() && pod_->device.ideal(), "flags", "on an ideal system");
   if (scenario().workload().has_fleet()) return;
   warn_of_unreal(*pod_, notices_);
   warn_of_provisional_figures(pod_->device.chip(), notices_);
@@ -104,7 +106,8 @@ void ResolvedScenario::resolve_system() {
 
 LoweredWorkload ResolvedScenario::resolve_workload(ScenarioDraft& draft, const Pod& pod) {
   Scenario& values = draft.values();
-  if (values.workload().has_maxtext()) {
+  const bool is_of_maxtext = values.workload().has_maxtext();
+  if (is_of_maxtext) {
     translate_maxtext(draft, pod.fabric.devices(), MaxTextDefaults::kFilledIn, files_, notices_);
     fill_workload_defaults(*values.mutable_workload());
   }
@@ -114,6 +117,7 @@ LoweredWorkload ResolvedScenario::resolve_workload(ScenarioDraft& draft, const P
     own.add(lowered.program->notices);
     for (const std::string& assumption : lowered.program->program.assumptions()) own.warn(kAssumption, assumption);
   }
+  if (is_of_maxtext) warn_of_refusals(lowered, pod, own);
   notices_.add(own);
   lowered.notices = std::move(own);
   if (lowered.completed) *values.mutable_workload() = *lowered.completed;

@@ -122,6 +122,16 @@ Layout with_cables(Layout layout, InputFiles& files) {
   return layout;
 }
 
+// The clock is taken to rise evenly from state to state.
+void set_clock(Chip& chip, const System& system, const Stack& stack, Notices& notices) {
+  const double share_of_gain = (xla_settings_of(stack, chip).clock_state - XlaSettings::kStandardClock) /
+                               (XlaSettings::kHighestClock - XlaSettings::kStandardClock);
+  const double chosen = !system.has_clock_state() ? share_of_gain : system.clock_state() == Chip::STANDARD ? 0 : 1;
+  if (stack.has_flags() && chosen != share_of_gain && chip.has_standard_clock())
+    notices.warn("clock_overrules_flags", "the system's `clock_state` goes before that of XLA's flags");
+  if (chosen < 1) lower_clock(chip, chosen, notices);
+}
+
 // A misspelt end of a cable makes a switch of its own.
 void warn_of_loose_ends(const Pod& pod, Notices& notices) {
   const Fabric& fabric = pod.fabric;
@@ -163,11 +173,14 @@ ChipFile chip_as_written(const std::string& name, InputFiles& files) {
 }
 
 Stack choose_stack(const Scenario& scenario, InputFiles& files, Notices& notices) {
-  if (!scenario.has_stack()) return default_stack();
-  return within("stack", [&] {
+  Stack stack = within("stack", [&] {
+    if (!scenario.has_stack()) return default_stack();
     return is_file_name(scenario.stack()) ? read_stack_file(scenario.stack(), files, notices)
                                           : find_stack(scenario.stack());
   });
+  if (scenario.has_flags()) stack.set_flags(scenario.flags());
+  within(scenario.has_flags() ? "flags" : "stack", [&] { check_xla_flags(stack.flags(), notices); });
+  return stack;
 }
 
 std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Notices& notices, const Stack& stack) {
@@ -182,7 +195,7 @@ std::unique_ptr<Pod> build_pod(System& system, InputFiles& files, Notices& notic
     if (system.ideal() && system.override().has_calibration())
       notices.warn(kNoEffect, "an ideal system ignores the efficiencies and launch costs in `override`");
   }
-  if (system.clock_state() == Chip::STANDARD) use_standard_clock(chip, notices);
+  if (!system.ideal() || system.has_clock_state()) set_clock(chip, system, stack, notices);
   auto pod =
       std::make_unique<Pod>(chip, system.ideal(), with_cables(system.layout(), files), stack_on(stack, chip, notices));
   pod->before_override = std::move(before_override);

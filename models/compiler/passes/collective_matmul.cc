@@ -1,7 +1,8 @@
 // A collective matmul works on the rows that have arrived while the others travel. Only one shard's rows are then left
 // for after an all-gather of activations, or needed before a reduce-scatter. Each shard is a matmul of its own, which
 // reads the weights again. XLA forms one only from a collective of its own making that serves one matmul, over at most
-// 32 devices and of at least 256 MiB, and only if it saves more than two shards' transfers take. XLA: dot_handler.cc.
+// 32 devices and of at least `least_bytes`, and only if it saves more than two shards' transfers take. XLA:
+// dot_handler.cc.
 
 #include <algorithm>
 #include <set>
@@ -13,7 +14,6 @@ namespace podsim::compiler {
 namespace {
 
 constexpr int kMostShards = 32;
-constexpr std::int64_t kLeastBytes = 256 << 20;
 
 // `count` of the `shards` equal parts into which a projection's rows of activations are cut.
 Task shards_of(Task task, int count, int shards) {
@@ -41,8 +41,12 @@ Task shards_of(Task task, int count, int shards) {
 // The last of a collective matmul's two tasks keeps the matmul's id, so that its readers wait for all of it.
 class CollectiveMatmuls {
  public:
-  explicit CollectiveMatmuls(Schedule& schedule)
-      : tasks_(schedule.tasks), order_(schedule.order), readers_(tasks_.size()), ahead_of_(tasks_.size()) {
+  CollectiveMatmuls(Schedule& schedule, double least_bytes)
+      : least_bytes_(least_bytes),
+        tasks_(schedule.tasks),
+        order_(schedule.order),
+        readers_(tasks_.size()),
+        ahead_of_(tasks_.size()) {
     for (const TaskId id : order_) {
       for (const TaskId need : std::set(tasks_[id].needs.begin(), tasks_[id].needs.end())) readers_[need].push_back(id);
     }
@@ -67,7 +71,7 @@ class CollectiveMatmuls {
   bool may_be_cut(TaskId id, Collective::Kind kind) const {
     const Task& task = tasks_[id];
     return task.is(kind) && task.is_async() && task.root->holds == Op::ACTIVATIONS && !task.root->is_manual &&
-           shards_in(id) <= kMostShards && task.ops.back().collective().size() >= kLeastBytes;
+           shards_in(id) <= kMostShards && static_cast<double>(task.ops.back().collective().size()) >= least_bytes_;
   }
 
   // Returns a new task for the `first` shards, unless the cut is not worth making.
@@ -99,6 +103,7 @@ class CollectiveMatmuls {
     return true;
   }
 
+  double least_bytes_;
   IdVector<TaskId, Task>& tasks_;
   std::vector<TaskId>& order_;
   IdVector<TaskId, std::vector<TaskId>> readers_;
@@ -107,6 +112,6 @@ class CollectiveMatmuls {
 
 }  // namespace
 
-void form_collective_matmuls(Schedule& schedule) { CollectiveMatmuls(schedule).run(); }
+void form_collective_matmuls(Schedule& schedule, double least_bytes) { CollectiveMatmuls(schedule, least_bytes).run(); }
 
 }  // namespace podsim::compiler

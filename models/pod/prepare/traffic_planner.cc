@@ -17,7 +17,7 @@ constexpr double kWorthLeavingTheStack = 1 - 0.005;
 
 // Where the TensorCore runs a gather or a scatter, it also copies the whole array once, from HBM to HBM.
 double copy_seconds_per_byte(const Pod& pod, Collective::Kind kind) {
-  if (pod.stack.overlap_reductions() || !pod.device.calibration().collective_copy()) return 0;
+  if (pod.xla.is_offloaded(kind) || !pod.device.calibration().collective_copy()) return 0;
   const bool is_one_pass = kind == Collective::ALL_GATHER || kind == Collective::REDUCE_SCATTER;
   const double copies = kind == Collective::ALL_REDUCE ? 2 : is_one_pass ? 1 : 0;
   return 2 * copies / (pod.device.hbm_bandwidth() * pod.device.calibration().hbm_efficiency());

@@ -123,7 +123,7 @@ Program generate(const DiffusionModel& model, const DiffusionWorkload& work, con
   const Canvas canvas = canvas_of(work, static_cast<double>(images_of(work, pod.fabric)) / pod.fabric.devices());
   writer.loop("decoding", model.has_frames_per_latent() ? 1 + (work.frames() - 1) / model.frames_per_latent() : 1, {},
               [&] { write_levels(model, model.decoder(), decoding, canvas, writer); });
-  return compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack));
+  return compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack, pod.device.chip()));
 }
 
 Program generate(const DiffusionModel& model, const DiffusionWorkload& work, const TransformerStep& step,
@@ -139,7 +139,7 @@ Program train(const DiffusionModel& model, const TransformerStep& step, const Po
   StageLayers layers{describe_denoiser(model, step)};
   layers.chunk_of_run.resize(layers.runs.size());
   return compiler::compile(PipelineStage(step, 0, std::move(layers)).write_step(), pod.device,
-                           compiler::options_of(pod.stack));
+                           compiler::options_of(pod.stack, pod.device.chip()));
 }
 
 }  // namespace
@@ -170,7 +170,8 @@ Program lower_unet(const DiffusionWorkload& work, const Pod& pod) {
               [&] { write_levels(model, model.unet(), work, canvas_of(work, prompts), writer); });
   write_levels(model, model.decoder(), work, canvas_of(work, images), writer);
 
-  Program program = compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack));
+  Program program =
+      compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack, pod.device.chip()));
   program.mutable_yield()->set_parameters(count_parameters(model));
   program.mutable_yield()->set_images(images * devices);
   return program;

@@ -272,7 +272,7 @@ Program replay_profile(const Profile& profile, const DescribedProfile& described
     const double bytes =
         workload.has_gradient_bytes() ? static_cast<double>(workload.gradient_bytes()) : module.gradient_bytes;
     add_gradient_all_reduce(program, replication, {bytes, "workload.profile.gradient_bytes"}, pod.device,
-                            pod.fabric.slices() > 1 ? pod.stack.overlap_dcn() : pod.stack.overlap_reductions(),
+                            pod.fabric.slices() > 1 ? pod.stack.overlap_dcn() : !pod.xla.blocks(Collective::ALL_REDUCE),
                             notices);
   }
   if (workload.has_tokens())

@@ -83,7 +83,8 @@ StepBounds least_of_step(const TransformerStep& step, const Pod& pod, double ici
       PipelineStage stage(step, lightest, layers_of_stage(step, lightest));
       least.hbm_bytes = std::max(least.hbm_bytes, stage.least_bytes());
       pass = tally_of(stage.write_microbatch(), step, device);
-      if (!pod.stack.overlap_reductions()) {
+      if (!pod.xla.offloads_gathers && pod.xla.blocks(Collective::REDUCE_SCATTER) &&
+          pod.xla.blocks(Collective::ALL_REDUCE)) {
         pass.core_seconds = std::max(pass.core_seconds, pass.pallas_seconds + pass.gathered_bytes / ici_inflow) +
                             pass.summed_bytes / ici_inflow;
       }

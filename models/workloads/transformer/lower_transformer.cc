@@ -16,7 +16,7 @@ namespace {
 using Workload = TransformerWorkload;
 
 Program compile_stage(const TransformerStep& step, int index, const Pod& pod) {
-  compiler::Options options = compiler::options_of(pod.stack);
+  compiler::Options options = compiler::options_of(pod.stack, pod.device.chip());
   options.prefetch = step.choice().prefetch() && step.server.prefetch();
   options.preload_cache = !step.ragged && !pod.stack.has_server();
   options.collective_matmul = step.choice().collective_matmul();

@@ -117,6 +117,11 @@ TransformerStep place_step(const Workload& work, const Architecture& model, cons
                        .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(pod.device.chip())};
   if (step.trains()) {
     step.kernels = pod.stack.training();
+    // Only tokamax has kernels for a ring and for Ulysses, and its backward pass is always fused.
+    if (work.context_method() != Workload::ALL_GATHER && step.context() != 0) {
+      step.kernels.set_static_grid(false);
+      step.kernels.set_fused_backward(true);
+    }
     step.kernels.MergeFrom(work.kernels());
   }
   if (step.has_cache()) step.server = pod.stack.server();

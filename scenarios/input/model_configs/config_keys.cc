@@ -97,6 +97,12 @@ std::vector<const Document*> ConfigKeys::entries_where(bool is_default, bool is_
 std::vector<const Document*> ConfigKeys::unread() const { return entries_where(false, false); }
 std::vector<const Document*> ConfigKeys::used_defaults() const { return entries_where(true, true); }
 
+Document parse_embedded_document(std::initializer_list<const char*> texts) {
+  std::string all;
+  for (const char* text : texts) all += text;
+  return parse_argument(all, "podsim");
+}
+
 int count_of(const Document& value) {
   constexpr std::int64_t kLargest = 1 << 30;
   const std::int64_t count = placed_in(value, [&] { return parse_integer(text_in(value)); });

@@ -47,10 +47,8 @@ class ConfigKeys {
   std::unordered_map<std::string, Entry> entries_;  // By spelling_key.
 };
 
-// The one YAML file that the build has compiled in from a folder.
-inline Document parse_embedded_document(std::initializer_list<const char*> texts) {
-  return parse_argument(*texts.begin(), "podsim");
-}
+// The YAML files that the build has compiled in from a folder, as one map.
+Document parse_embedded_document(std::initializer_list<const char*> texts);
 
 int count_of(const Document& value);
 

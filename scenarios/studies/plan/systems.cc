@@ -10,7 +10,7 @@
 #include "models/chips/catalog.h"
 #include "models/workloads/diffusion/diffusion_models.h"
 #include "scenarios/input/message_reader.h"
-#include "scenarios/setup/maxtext_input.h"
+#include "scenarios/setup/launch_input.h"
 #include "scenarios/setup/model_choice.h"
 #include "scenarios/setup/system.h"
 #include "topology/placement/slice_rules.h"

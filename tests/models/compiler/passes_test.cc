@@ -25,6 +25,8 @@ std::vector<double> sizes_after(void (*pass)(Graph&), Nodes& nodes) {
   return collective_sizes(graph);
 }
 
+XlaSettings offloading(bool all) { return {.offloads_gathers = all, .offloads_scatters = all, .offloads_sums = all}; }
+
 TEST(NarrowGathers, CastsTheShardsUnlessTheWideArrayIsReadToo) {
   for (const bool is_read : {false, true}) {
     Nodes nodes;
@@ -223,7 +225,7 @@ TEST(DriveGathers, TheCoreDoesTheFirstRoundUnlessSparseCoresDo) {
     Nodes nodes;
     nodes.kernel("reader", {nodes.collective(Collective::ALL_GATHER, nodes.array(100), "x", ways)}, 2);
     std::vector<double> found;
-    const Program program = nodes.compile({.overlap_reductions = has_sparse_cores});
+    const Program program = nodes.compile({.xla = offloading(has_sparse_cores)});
     for (const Op& op : program.ops()) {
       if (op.has_wait_share()) found.push_back(op.wait_share());
     }
@@ -246,7 +248,7 @@ TEST(DriveGathers, APallasKernelWaitsForTheGatherUnderWay) {
     matmul.set_n(128);
     const NodeId x = nodes.add_op(experts, {nodes.array(2)}, 2);
     nodes.kernel("reader", {x, nodes.collective(Collective::ALL_GATHER, nodes.array(kMebibyte))}, 2);
-    const Program program = nodes.compile({.overlap_reductions = has_sparse_cores});
+    const Program program = nodes.compile({.xla = offloading(has_sparse_cores)});
     EXPECT_THAT(names_of(program.ops()), ElementsAre("collective", "experts", "reader"));
     EXPECT_EQ(std::ranges::find(program.ops(), "experts", &Op::name)->after_size(), has_sparse_cores ? 0 : 1);
   }

@@ -54,9 +54,13 @@ Op masked(Op op, const AttentionShape& shape) {
 }
 
 Op in_pass(Op op, Attention::Pass pass, const Stack::Training& kernels) {
-  const Stack::Training::AttentionBlocks& own = pass == Attention::FORWARD          ? kernels.forward_blocks()
-                                                : pass == Attention::QUERY_GRADIENT ? kernels.query_gradient_blocks()
-                                                                                    : kernels.key_gradient_blocks();
+  const auto [global, local] = pass == Attention::FORWARD
+                                   ? std::pair(&kernels.forward_blocks(), &kernels.local_forward_blocks())
+                               : pass == Attention::QUERY_GRADIENT
+                                   ? std::pair(&kernels.query_gradient_blocks(), &kernels.local_query_gradient_blocks())
+                                   : std::pair(&kernels.key_gradient_blocks(), &kernels.local_key_gradient_blocks());
+  Stack::Training::AttentionBlocks own = *global;
+  if (op.attention().has_window()) own.MergeFrom(*local);
   const auto or_usual = [&](int block) { return block > 0 ? block : kernels.attention_block(); };
   Attention& attention = *op.mutable_attention();
   if (pass != Attention::FORWARD) attention.set_pass(pass);

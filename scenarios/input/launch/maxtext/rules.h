@@ -11,6 +11,12 @@ namespace podsim {
 
 bool is_from_base_yml(const Document& value);
 
+// All axes of MaxText's mesh, in their default order or in that of a variant of the rules.
+std::vector<std::string> maxtext_mesh_order(const std::string& rules);
+
+// What MaxText does to that order in a pipeline.
+void put_stage_first(std::vector<std::string>& order);
+
 // A run's `logical_axis_rules`, as a built-in table and changes to it.
 class MaxTextRules {
  public:
@@ -26,6 +32,9 @@ class MaxTextRules {
 
   // A value of `custom_mesh_and_rule`, which replaces all rules. Throws an InputError that its caller places.
   void choose_variant(const std::string& name);
+
+  // `shard_exp_on_fsdp` puts whole experts on each position of `fsdp`.
+  void shard_experts_on_fsdp();
 
   const std::string& table() const { return table_; }
 

@@ -1,11 +1,12 @@
-#include "scenarios/input/model_configs/maxtext_rules.h"
+#include "scenarios/input/launch/maxtext/rules.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "engine/base/text.h"
-#include "scenarios/input/model_configs/maxtext_model.h"
+#include "scenarios/input/launch/maxtext/facts.h"
+#include "scenarios/input/model_configs/config_keys.h"
 
 namespace podsim {
 namespace {
@@ -17,6 +18,19 @@ const std::string& axis_of(const AxisRule& rule) { return rule.axes(0); }
 }  // namespace
 
 bool is_from_base_yml(const Document& value) { return value.place.location().file.ends_with("base.yml"); }
+
+std::vector<std::string> maxtext_mesh_order(const std::string& rules) {
+  if (!find_rules(rules).mesh_axes.empty()) return find_rules(rules).mesh_axes;
+  std::vector<std::string> order;
+  for (const std::string_view axis : split(maxtext_facts("mesh_order").text, ' ')) order.emplace_back(axis);
+  return order;
+}
+
+void put_stage_first(std::vector<std::string>& order) {
+  const auto stage = std::ranges::find(order, "stage");
+  if (const auto data = std::ranges::find(order, "data"); stage != order.end() && data < stage)
+    std::iter_swap(data, stage);
+}
 
 // The mesh axes that podsim lacks have one device, and `stage` splits no array.
 std::vector<AxisRule> MaxTextRules::read_list(const Document& list) {
@@ -73,6 +87,10 @@ void MaxTextRules::choose_variant(const std::string& name) {
                      "leave the key out, and use `workload.transformer` for these rules");
   table_ = name;
   rules_.clear();
+}
+
+void MaxTextRules::shard_experts_on_fsdp() {
+  add_changes(parse_argument("logical_axis_rules: [[exp, [fsdp, context]], [embed_moe, []]]", "podsim"));
 }
 
 // Further rules for an axis only stand in for its first, so an axis whose first rule is the table's needs none.

@@ -1,4 +1,4 @@
-# What podsim knows of MaxText's keys, from its releases 0.2.5 and 0.2.7, and some earlier ones.
+# The keys of MaxText's that podsim reads, from its releases 0.2.5 and 0.2.7, and some earlier ones.
 
 # Those of configs/base.yml, for the keys that podsim reads and that are not off by default.
 defaults:
@@ -34,6 +34,8 @@ defaults:
   max_target_length: 2048
   ici_fsdp_parallelism: -1
   dcn_data_parallelism: -1
+  checkpoint_period: 10000
+  context_parallel_load_balance: true
   context_parallel_strategy: all_gather
   dtype: bfloat16
   weight_dtype: float32
@@ -43,6 +45,7 @@ defaults:
   decoder_layer_input: device
   scan_layers: true
   num_vocab_tiling: 1
+  attention: autoselected
   sparse_matmul: true
   sa_block_q: 512
   sa_block_kv: 512
@@ -75,13 +78,13 @@ defaults:
 also_read: >-
   base_config override_model_config *_parallelism custom_mesh_and_rule expert_shard_attention_option
   num_layers_per_pipeline_stage num_pipeline_microbatches num_pipeline_repeats gradient_accumulation_steps quantization
-  mu_dtype shard_optimizer_over_data optimizer_memory_host_offload attention sa_use_fused_bwd_kernel use_iota_embed
-  use_tokamax_splash capacity_factor num_moe_token_chunks steps checkpoint_period enable_checkpointing
+  mu_dtype shard_optimizer_over_data optimizer_memory_host_offload sa_use_fused_bwd_kernel use_iota_embed
+  use_tokamax_splash capacity_factor num_moe_token_chunks steps enable_checkpointing
   async_checkpointing chunk_attn_window_size first_num_dense_layers inhomogeneous_layer_cycle_interval
   interleave_moe_layer_step nope_layer_interval shared_experts sliding_window_size use_double_wide_mlp use_index_share
   use_indexer use_post_ffw_norm logical_axis_rules override_logical_axis_rules shard_mode fused_mlp use_ring_of_experts
-  use_ragged_sort ragged_buffer_factor
-  moe_dispatch_no_expert_sharding use_tokamax_gdn
+  use_ragged_sort ragged_buffer_factor moe_dispatch_no_expert_sharding use_tokamax_gdn mesh_axes shard_exp_on_fsdp
+  local_sa_block_* lora.enable_lora lora.lora_rank fused_qkv
 
 # What the code of each `decoder_block` does, whatever the other keys say.
 decoder_blocks:
@@ -94,6 +97,7 @@ decoder_blocks:
   gpt3: {}
   deepseek: {}
   glm5: {}
+  envy: {qk_norm: true, post_norm: true}
   gemma: {}
   gemma2: {global_every: 2}
   gemma3: {qk_norm: true, global_every: 6}
@@ -114,6 +118,8 @@ releases:
 # The blocks that `shard_mode: explicit` works with.
 explicit_blocks: llama2 deepseek mistral mixtral qwen2 qwen3 qwen3_moe qwen3_5 qwen3_next gemma gemma2 gemma3
 
+# Those that Muon works with.
+muon_blocks: llama2 deepseek qwen3 qwen3_moe qwen3_next gpt_oss gemma3
 
 # The blocks that podsim writes a model for, by the parts that their code has.
 writable_blocks:
@@ -164,18 +170,11 @@ sizes:
     delta_net.convolution: gdn_conv_kernel_dim
     delta_net.chunk: gdn_chunk_size
 
-# Models of MaxText's that have the shape of a preset with another name.
-same_models:
-  llama3-405b: llama3.1-405b
-  olmo3-7b-pt: olmo3-7b
-  qwen3-1.7b-base: qwen3-1.7b
-  qwen3-4b-base: qwen3-4b
-  qwen3-4b-thinking-2507: qwen3-4b
-  qwen3-8b-base: qwen3-8b
-  qwen3-14b-base: qwen3-14b
-  qwen3-30b-a3b-base: qwen3-30b-a3b
+mesh_order: >-
+  diloco data stage fsdp fsdp_transpose context context_usp_ulysses context_autoregressive tensor tensor_sequence expert
+  autoregressive
 
-# Each {ici,dcn}_*_parallelism in the order of MaxText's mesh, and podsim's axis for it, if there is one.
+# Each {ici,dcn}_*_parallelism, and podsim's axis for it, if there is one.
 axes:
   diloco: ""
   data: data
@@ -192,7 +191,7 @@ axes:
   expert: expert
   autoregressive: ""
 
-# The fields of `kernels`, and the key of each.
+# The fields of `kernels`, and the key of each. For local layers, attention's have `local_` before both.
 attention_blocks:
   forward_blocks.queries: sa_block_q
   forward_blocks.keys: sa_block_kv
@@ -221,17 +220,18 @@ expert_tiles:
   expert_out_tiles.weight_gradient.m: wo_tile_drhs_batch_seq
   expert_out_tiles.weight_gradient.k: wo_tile_drhs_mlp_dim
   expert_out_tiles.weight_gradient.n: wo_tile_drhs_embed_dim
+
 # MaxText's words, and podsim's. Of several for one thing, the first is written.
-types: {bfloat16: bf16, float32: f32, float16: f16}
+types: {bfloat16: bf16, float32: f32, float16: f16, float8_e4m3fn: fp8}
 quantisations: {int8: int8, fp8_full: fp8, fp8: fp8, fp8_e4m3: fp8, fp8_e5m2: fp8, int4: int4, fp4: fp4}
 optimizers: {adamw: adamw, adam_pax: adam, sgd: sgd, muon: muon}
 context_methods: {all_gather: all_gather, ring: ring, ulysses: ulysses}
 expert_axis_rules: {fsdp: batch, context: context}
 tensors:
   layer_input: decoder_layer_input
-  q: query_proj
-  k: key_proj
-  v: value_proj
+  q: query_proj qkv_proj
+  k: key_proj qkv_proj
+  v: value_proj qkv_proj
   context: context
   out_proj: out_proj
   mlp_gate: mlpwi_0 mlpwi
@@ -256,49 +256,3 @@ remat_policies:
   qkv_proj_offloaded: {remat: custom, offload: [q, k, v]}
   minimal_offloaded: {remat: custom, offload: [q, k, v, out_proj, mlp_gate, mlp_up, mlp_out]}
   custom: {remat: custom}
-
-# Keys that do not bear on a training step's cost. Any other that is not read gets a warning, unless it is off.
-harmless: >-
-  use_qwix_quantization allow_split_physical_axes
-  base_config model_name run_name hardware *_path *_dir *_directory *_file *_files *checkpoint* load_* save_config* dataset_*
-  data_shuffle* hf_* grain_* mmap_* olmo_* train_* *eval* tokenize* add_bos add_eos *chat_template* use_truncation
-  packing* max_corpus_chars num_epoch reset_attention_mask reuse_example_batch num_data_replicas* *shuffling *_seed
-  *dropout* log_* *_logger *_logging debug_* *metric* *profil* xprof_* tpu_num_* dump_* *goodput* *deviation*
-  *heartbeat* rolling_* *tensorboard* *wandb* managed_* jax_* *_jax_distributed* *learning_rate* lr_* wsd_*
-  warmup_steps* adam_* adamw_* muon_* gradient_clipping* skip_step* abort_* *_loss *loss_weight *loss_scaling* z_loss*
-  *epsilon *init_scale *rope* *max_position* beta_* mscale partial_rotary* position_id* *soft_cap *_bias* routed_*
-  *_routing_group* norm_topk_prob normalize_* *norm_with_scale use_qk_norm_in_gdn attention_sink temperature_tuning
-  mlp_activations_limit qk_clip* trainable_position* sharding_tolerance prng_impl shardy internal_*
-  elastic_* dcn_bandwidth_* diloco_* *_vit *audio* *image* *video* *vision* dtype_mm prompt *prefill*
-  prefix_caching* decode_* inference_* generate_slice *axis_order kv_quant_* mla_naive_kvcache ragged_block_size vllm_*
-  rollout_* use_weight_converter kv_tp_size moe_mlp_tp_size distill_* block_diffusion_* causal_block_size engram_*
-  ds41_* mhc_pallas* sinkhorn* moba_* te_* weight_sparsity_update_step weight_sparsity_start_step
-  *rampup_samples per_device_batch_size_* max_inflight* enable_padding* float32_gate_logits
-
-# The defaults of the keys that podsim does not read, where they are not off. Such a value gets no warning.
-unmodelled: {
-  matmul_precision: default, quantize_router_proj: true, weight_quantization_calibration_method: absmax,
-  act_quantization_calibration_method: absmax, bwd_quantization_calibration_method: absmax, num_slices: -1,
-  compile_topology_num_slices: -1, qwix_bwd_weight_grad_tile_count: 1, cast_logits_to_fp32: true,
-  float32_weight_sum: true, megablox: true, expert_replica_max_send: 4, use_custom_sort_vjp: true,
-  moe_routing_index_math: sort, moe_tc_ragged_gather_block_size: 1024, moe_tc_ragged_reduce_block_size: 896,
-  moe_tc_ragged_mask_padding: true, moe_fused_gmm3d_gate_tile_m: 768, moe_fused_gmm3d_gate_tile_k: 1024,
-  moe_fused_gmm3d_dgrad_tile_rows: 256, moe_fused_gmm3d_dgrad_bucket_rows: 128, moe_fused_gmm3d_dgrad_tile_n: 512,
-  moe_fused_gmm3d_dx_tile_m: 512, moe_fused_gmm3d_dx_tile_k: 3072, moe_fused_gmm3d_dx_tile_n: 2048,
-  moe_fused_gmm3d_dw_tile_k: 1024, moe_fused_gmm3d_gmm_combine: true, moe_fused_gmm3d_split_gate_bwd: true,
-  moe_fused_gmm3d_split_dw_gate: true, moe_fused_gmm3d_dgrad_tile_k: 1024, moe_tc_combine_block_tokens: 256,
-  moe_tc_combine_expert_chunks: 1, moe_tc_combine_col_chunks: 1, moe_tc_permute_block_tokens: 512,
-  moe_tc_permute_expert_chunks: 1, moe_tc_permute_col_chunks: 1, moe_ep_all_gather_sparse_core_id: 1,
-  moe_weight_quantization_granularity: per_channel, batch_split_factor: 1, lineage_diag_band_skip: true,
-  lineage_dq_reduction_steps: 1, pipeline_bsw_no_carry: true, scan_pipeline_iterations: true,
-  set_remat_policy_on_pipeline_iterations: true, indexer_cutoff_threshold: remat, ulysses_qkv: remat,
-  moe_x_sorted: remat, moe_routed_output: remat, moe_routing_maps: remat, moe_packed_routing_maps: remat,
-  kv_proj: remat, qkv_proj: remat, attention_out: remat, engram: remat, gdn: remat, gdn_states: remat,
-  gdn_cp_state: remat, param_scan_axis: 1, prefetch_fsdp_two_stage_dcn: true, indexer_approx_top_k_recall: 0.95,
-  indexer_mask_exact_topk: true, dense_grad_reduce: reduce_scatter, context_sharding: context,
-  ulysses_context_sharding: context_usp_ulysses, training_objective: causal_lm,
-  remove_size_one_mesh_axis_from_type: true, sa_q_layout: HEAD_DIM_MINOR, sa_k_layout: HEAD_DIM_MINOR,
-  sa_v_layout: HEAD_DIM_MINOR, ring_scan_unroll: 1, sa_fuse_reciprocal: true, sa_use_base2_exp: true,
-  sa_qk_diag_grid: 2, sa_num_stacked_q_heads: 1, context_parallel_load_balance: true,
-  context_parallel_attention_load_balance_order: dual_chunk_swap, context_parallel_reorder_strategy: auto,
-  gdn_cp_mode: auto, ulysses_pin_row_major_layout: auto, mhc_expansion_rate: 1}

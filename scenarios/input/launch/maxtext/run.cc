@@ -1,16 +1,15 @@
-#include "scenarios/input/model_configs/maxtext_run.h"
+#include "scenarios/input/launch/maxtext/run.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "engine/base/text.h"
+#include "scenarios/input/launch/maxtext/config.h"
+#include "scenarios/input/launch/maxtext/facts.h"
+#include "scenarios/input/launch/maxtext/model.h"
 #include "scenarios/input/message_reader.h"
-#include "scenarios/input/model_configs/maxtext_model.h"
-#include "scenarios/input/model_configs/maxtext_rules.h"
-#include "scenarios/input/unused_values.h"
 
 namespace podsim {
 namespace {
@@ -22,53 +21,32 @@ Document scalar(const Value& value) {
 
 class RunReader {
  public:
-  RunReader(InputFiles& files, Notices& notices) : files_(files), notices_(notices) {}
+  RunReader(MaxTextConfig& config, Notices& notices)
+      : config_(config), keys_(config.keys), rules_(config.rules), model_(config.model), notices_(notices) {}
 
-  MaxTextRun read(const MaxTextWorkload& workload, const Document& settings) {
+  MaxTextRun read(const MaxTextWorkload& workload) {
     release_ = within("release", [&] { return &maxtext_release(workload.release()); });
     knows_release_ = !workload.release().empty();
-    if (!workload.path().empty()) within("path", [&] { add_file(workload.path(), 0); });
-    keys_.add(settings);
-    keys_.add_defaults(maxtext_facts("defaults"));
-    read_model(settings);
-    read_meshes();
     read_rules();
+    read_meshes();
     read_batch();
     read_types();
+    read_lora();
     read_remat();
     read_attention();
     read_experts();
     read_whole_run();
+    if (config_.preset) put("model", config_.preset->name(), "model_name");
+    if (config_.preset && model_.mtp_layers() != config_.preset->mtp_layers())
+      put("override.mtp_layers", model_.mtp_layers(), "mtp_num_layers");
     read_message(fields_, run_.work);
-    if (shape_) *run_.work.mutable_choice()->mutable_override() = *shape_;
-    warn_of_unread();
+    if (!config_.preset) *run_.work.mutable_choice()->mutable_override() = model_;
+    warn_of_unread(keys_, notices_);
     return std::move(run_);
   }
 
  private:
-  Document read_keys_in(const std::string& name) {
-    Document keys = parse_document(files_.read_text(name, kLargestDocument), files_.locate(name).string());
-    if (keys.kind != Document::Kind::kMap)
-      throw keys.error("this is no config of MaxText's", "write a line such as `model_name: llama3.1-8b` for each key");
-    refuse_joined_keys(keys);
-    return keys;
-  }
-
-  // MaxText's own base.yml need not be at hand.
-  void add_file(const std::string& name, int depth) {
-    constexpr int kDeepest = 16;
-    const Document keys = read_keys_in(name);
-    folder_ = std::filesystem::path(name).parent_path();
-    if (const Document* base = keys.find("base_config"); base != nullptr && !is_off(*base)) {
-      const std::filesystem::path parent = (folder_ / base->text).lexically_normal();
-      if (depth == kDeepest) throw base->error("these configs are each other's base", "end the chain at base.yml");
-      if (parent.filename() != "base.yml" ||
-          (files_.has(parent) && parent != std::filesystem::path(name).lexically_normal()))
-        placed_in(*base, [&] { add_file(parent, depth + 1); });
-    }
-    keys_.add(keys);
-    rules_.add_config(keys);
-  }
+  bool has_experts() const { return model_.experts() > 0; }
 
   // Writes a field of the workload, whose errors are placed at the key that it comes from.
   template <typename Value>
@@ -97,86 +75,50 @@ class RunReader {
     put(field, choose(key, maxtext_facts(table)).text, key);
   }
 
-  // A file beside the base config goes before a preset of the same name.
-  void read_model(const Document& settings) {
-    const std::string name = keys_.word("model_name");
-    const std::string file = (folder_ / "models" / (name + ".yml")).string();
-    std::optional<Architecture> preset;
-    Document shape;
-    if (!matches(name, "default") && files_.has(file)) {
-      shape = read_keys_in(file);
-    } else if (!name.empty() && name != "default") {
-      preset = placed_in(*keys_.find("model_name"), [&] { return find_preset(name); });
-      shape = maxtext_keys_of(*preset).value_or(Document());
-      shape.set("mtp_num_layers", {});  // MaxText trains those only if it is asked to.
-    }
-    const bool may_override = keys_.flag("override_model_config");
-    for (const Document& own : shape.items) {
-      const Document* set = settings.find(own.key);
-      if (set != nullptr && !may_override && set->to_yaml() != own.to_yaml()) {
-        throw set->error(fmt::format("`{}` is also set by the model {}", own.key, name),
-                         "as MaxText asks, add override_model_config: true");
+  // MaxText's axes that the mesh has, in its order. A variant of the rules has its own.
+  std::vector<std::string> read_mesh_order() {
+    std::vector<std::string> order = maxtext_mesh_order(rules_.table());
+    const Document* given = keys_.list("mesh_axes");
+    if (given != nullptr && keys_.word("custom_mesh_and_rule").empty()) {
+      const std::vector<std::string> known = std::exchange(order, {});
+      for (const Document& axis : given->items) {
+        if (std::ranges::count(known, axis.text) == 0 && maxtext_facts("axes").find(axis.text) == nullptr)
+          throw axis.error(fmt::format("MaxText has no mesh axis {}", in_quotes(axis.text)), suggest(axis.text, known));
+        order.push_back(axis.text);
       }
-      const Document* usual = maxtext_facts("defaults").find(own.key);
-      if (set == nullptr && keys_.is_given(own.key) && !is_from_base_yml(*keys_.find(own.key)) &&
-          keys_.find(own.key)->to_yaml() != own.to_yaml() &&
-          (usual == nullptr || keys_.find(own.key)->to_yaml() != usual->to_yaml()))
-        notices_.warn(
-            kNoEffect,
-            fmt::format("`{}` has no effect in the config, since MaxText lets the model's own go first", own.key));
     }
-    keys_.add(shape);
-    keys_.add(settings);
-    rules_.add_changes(shape);
-    rules_.add_changes(settings);
-    shape_ = read_maxtext_model(keys_);
-    layers_ = shape_->layers();
-    has_experts_ = shape_->experts() > 0;
-    is_gated_ = shape_->gated_mlp();
-    shape_->set_name(name.empty() ? "default" : name);
-    if (preset) use_preset_if_unchanged(*preset, shape);
+    if (keys_.count("ici_pipeline_parallelism") > 1 || keys_.count("dcn_pipeline_parallelism") > 1)
+      put_stage_first(order);
+    return order;
   }
 
-  static Architecture find_preset(const std::string& name) {
-    const Document* renamed = maxtext_facts("same_models").find(name);
-    Architecture preset = find_model(renamed != nullptr ? renamed->text : name);
-    complete_architecture(preset);
-    if (is_maxtext_model(preset)) return preset;
-    throw InputError("", fmt::format("MaxText has no model {}", in_quotes(name)), "use `workload.transformer` for it");
-  }
-
-  void use_preset_if_unchanged(const Architecture& preset, const Document& shape) {
-    ConfigKeys alone;
-    alone.add(shape);
-    alone.add_defaults(maxtext_facts("defaults"));
-    Architecture changed = *shape_;
-    changed.clear_name();
-    changed.clear_mtp_layers();
-    if (changed.SerializeAsString() != read_maxtext_model(alone).SerializeAsString()) return;
-    put("model", preset.name(), "model_name");
-    if (shape_->mtp_layers() != preset.mtp_layers()) put("override.mtp_layers", shape_->mtp_layers(), "mtp_num_layers");
-    shape_.reset();
-  }
-
-  std::string read_mesh(const std::string& network, const char* field) {
-    std::vector<std::string> axes;
+  std::string read_mesh(const std::string& network, const char* field, const std::vector<std::string>& order) {
+    std::map<std::ptrdiff_t, std::string> axes;  // By their places.
     for (const Document& axis : maxtext_facts("axes").items) {
       const std::string key = fmt::format("{}_{}_parallelism", network, axis.key);
       const Document* size = keys_.find(key);
       if (size == nullptr || trim(size->text) == "1") continue;
       if (axis.text.empty())
         throw size->error(fmt::format("podsim cannot model `{}`", key), "give those devices to another axis");
-      axes.push_back(fmt::format("{}={}", axis.text, trim(size->text) == "-1" ? -1 : count_of(*size)));
+      const auto place = std::ranges::find(order, axis.text);
+      if (place == order.end() && !keys_.is_given(key)) continue;
+      if (place == order.end())
+        throw size->error(fmt::format("this run has no mesh axis `{}`", axis.text),
+                          "give those devices to one of " + join(order));
+      axes[place - order.begin()] = fmt::format("{}={}", axis.text, trim(size->text) == "-1" ? -1 : count_of(*size));
       if (!keys_.is_given(key)) continue;
       run_.origins.emplace_back(field, *size);
       run_.chose_mesh = run_.chose_mesh || (network == "ici" && key != "ici_fsdp_parallelism");
     }
-    return axes.empty() ? "data=1" : join(axes, ",");
+    std::string text;
+    for (const auto& [place, axis] : axes) text += (text.empty() ? "" : ",") + axis;
+    return text.empty() ? "data=1" : text;
   }
 
   void read_meshes() {
-    run_.meshes.set_mesh(read_mesh("ici", "mesh"));
-    run_.meshes.set_dcn_mesh(read_mesh("dcn", "dcn_mesh"));
+    const std::vector<std::string> order = read_mesh_order();
+    run_.meshes.set_mesh(read_mesh("ici", "mesh", order));
+    run_.meshes.set_dcn_mesh(read_mesh("dcn", "dcn_mesh", order));
     put_choice("context_method", "context_parallel_strategy", "context_methods");
     if (keys_.is_given("expert_shard_attention_option"))
       put_choice("expert_axis_splits", "expert_shard_attention_option", "expert_axis_rules");
@@ -187,11 +129,12 @@ class RunReader {
     keys_.find("override_logical_axis_rules");
     const std::string variant = keys_.word("custom_mesh_and_rule");
     const bool has_slots =
-        has_experts_ && !keys_.flag("sparse_matmul") && keys_.number("capacity_factor").value_or(-1) > 0;
+        has_experts() && !keys_.flag("sparse_matmul") && keys_.number("capacity_factor").value_or(-1) > 0;
     const bool keeps_slots_apart = !keys_.flag("moe_dispatch_no_expert_sharding") && has_slots;
     if (!variant.empty()) {
       placed_in(*keys_.find("custom_mesh_and_rule"), [&] { rules_.choose_variant(variant); });
     }
+    if (keys_.flag("shard_exp_on_fsdp") && has_experts()) rules_.shard_experts_on_fsdp();
     if (rules_.table() != "maxtext") put("rules", rules_.table(), "custom_mesh_and_rule logical_axis_rules");
     for (AxisRule& rule : rules_.changes(keeps_slots_apart)) *run_.work.add_axis_rules() = std::move(rule);
   }
@@ -206,7 +149,8 @@ class RunReader {
       stages *= std::clamp(size.value_or(1), 1, 1 << 15);
     }
     const int layers_in_visit = std::max(1, keys_.count("num_layers_per_pipeline_stage").value_or(1));
-    const int repeats = keys_.count("num_pipeline_repeats").value_or(std::max(1, layers_ / stages / layers_in_visit));
+    const int layers = pipelined_layers(model_, keys_.word("decoder_block"));
+    const int repeats = keys_.count("num_pipeline_repeats").value_or(std::max(1, layers / stages / layers_in_visit));
     const int microbatches = keys_.count("num_pipeline_microbatches").value_or(stages);
     if (stages == 1) return 1;
     put("schedule", "gpipe", "");
@@ -242,6 +186,13 @@ class RunReader {
     if (keys_.flag("shard_optimizer_over_data")) put("shard_optimizer", true, "shard_optimizer_over_data");
   }
 
+  void read_lora() {
+    const int rank = keys_.count("lora.lora_rank").value_or(0);
+    if (!keys_.flag("lora.enable_lora")) return;
+    if (rank == 0) throw keys_.find("lora.enable_lora")->error("LoRA has no rank", "add `lora.lora_rank`");
+    put("lora_rank", rank, "lora.lora_rank");
+  }
+
   void read_remat() {
     const Document& policy = choose("remat_policy", maxtext_facts("remat_policies"));
     run_.chose_remat = keys_.is_given("remat_policy");
@@ -261,8 +212,9 @@ class RunReader {
         if (!place.empty() && !matches(place, "remat device offload"))
           throw keys_.find(key)->error(fmt::format("{} is no place for a tensor", in_quotes(place)),
                                        "choose from: remat, device, offload");
-        // Only an MLP whose input is one matrix has the name `mlpwi`.
-        const bool is_absent = key == "mlpwi" && is_gated_ && !keys_.flag("fused_mlp");
+        // Only projections that are one matrix have these names.
+        const bool is_absent = (key == "mlpwi" && model_.gated_mlp() && !keys_.flag("fused_mlp")) ||
+                               (key == "qkv_proj" && !keys_.flag("fused_qkv"));
         if (matches(place, "device offload") && policy.key == "custom" && !is_absent) places[tensor.key] = place;
       }
     }
@@ -276,40 +228,64 @@ class RunReader {
     }
   }
 
-  // Each key of the table gives one field, with MaxText's default.
-  void put_sizes(const char* table, bool is_used) {
+  // Each key of the table gives one field, with MaxText's default if it has one.
+  void put_sizes(const char* table, bool is_used, const std::string& prefix = "") {
     for (const Document& field : maxtext_facts(table).items) {
-      const int size = keys_.count(field.text).value_or(0);
-      if (is_used) put("kernels." + field.key, size, field.text);
+      const auto size = keys_.count(prefix + field.text);
+      if (is_used && size) put("kernels." + prefix + field.key, *size, prefix + field.text);
+    }
+  }
+
+  // What MaxText demands beside a method that splits attention over `context`.
+  void check_context_keys(bool is_tokamax) {
+    const std::string method = keys_.word("context_parallel_strategy");
+    const bool is_balanced = keys_.flag("context_parallel_load_balance");
+    if (method != "all_gather" &&
+        (!is_tokamax || keys_.word("attention") != "flash" || is_balanced == (method == "ulysses"))) {
+      notices_.warn(
+          "maxtext_would_refuse",
+          fmt::format("MaxText runs `context_parallel_strategy: {}` as predicted only with `attention: flash`, "
+                      "`use_tokamax_splash: true` and `context_parallel_load_balance: {}`",
+                      method, method != "ulysses"));
+    } else if (!is_balanced && method == "all_gather" && keys_.count("ici_context_parallelism") > 1) {
+      notices_.warn("assumed_balance",
+                    "without `context_parallel_load_balance`, attention takes up to twice as long as predicted");
     }
   }
 
   void read_attention() {
-    const bool is_plain = keys_.word("attention") == "dot_product";
+    constexpr int kLeastForFlash = 128;
+    const std::string kernel = keys_.word("attention");
+    const bool is_plain =
+        kernel == "dot_product" || (kernel != "flash" && keys_.count("max_target_length") < kLeastForFlash);
+    const bool is_tokamax = keys_.flag("use_tokamax_splash");
     if (is_plain) put("flash_attention", false, "attention");
     put_sizes("attention_blocks", !is_plain);
-    put("kernels.fused_backward", keys_.flag("sa_use_fused_bwd_kernel"), "sa_use_fused_bwd_kernel");
-    put("kernels.static_grid", !keys_.flag("use_tokamax_splash"), "use_tokamax_splash");
+    put_sizes("attention_blocks", !is_plain, "local_");
+    check_context_keys(is_tokamax);
+    put("kernels.fused_backward", keys_.flag("sa_use_fused_bwd_kernel") || is_tokamax, "sa_use_fused_bwd_kernel");
+    put("kernels.static_grid", !is_tokamax, "use_tokamax_splash");
     put("kernels.one_hot_embedding", keys_.flag("use_iota_embed"), "use_iota_embed");
     if (keys_.flag("use_tokamax_gdn")) put("kernels.delta_net_kernel", true, "use_tokamax_gdn");
   }
 
   void read_experts() {
     const bool is_sparse = keys_.flag("sparse_matmul");
-
     const bool is_ring = keys_.flag("use_ring_of_experts");
     const bool sorts_live_rows = keys_.flag("use_ragged_sort");
     const double capacity = keys_.number("capacity_factor").value_or(-1);
     const double buffer = keys_.number("ragged_buffer_factor").value_or(-1);
     const int chunks = keys_.count("num_moe_token_chunks").value_or(1);
-    put_sizes("expert_tiles", has_experts_ && is_sparse);
-    if (!has_experts_) return;
+    put_sizes("expert_tiles", has_experts() && is_sparse);
+    if (!has_experts()) return;
     if (!is_sparse && capacity > 0) return put("capacity_factor", capacity, "capacity_factor");
     if (!is_sparse) return put("expert_method", "dense", "sparse_matmul");
     if (is_ring) put("expert_method", "ring", "use_ring_of_experts");
     if (buffer > 0 && (!is_ring || sorts_live_rows)) put("expert_buffer", buffer, "ragged_buffer_factor");
     if (is_ring && chunks > 1) put("expert_chunks", chunks, "num_moe_token_chunks");
-    notices_.no_effect(!is_ring && chunks > 1, "num_moe_token_chunks", "without `use_ring_of_experts`");
+    if (!is_ring && chunks > 1)
+      notices_.warn("maxtext_would_refuse",
+                    "this run would not start: `num_moe_token_chunks` needs `use_ring_of_experts`");
     notices_.no_effect(buffer > 0 && is_ring && !sorts_live_rows, "ragged_buffer_factor",
                        "in the ring without `use_ragged_sort`");
     if (sorts_live_rows)
@@ -328,35 +304,15 @@ class RunReader {
     if (!is_async) put("checkpoints.async", false, "async_checkpointing");
   }
 
-  void warn_of_unread() {
-    for (const Document* value : keys_.unread()) {
-      const std::string key = lower_case(value->key);
-      const Document* usual = maxtext_facts("defaults").find(key);
-      if (usual == nullptr) usual = maxtext_facts("unmodelled").find(key);
-      // Lists such as the mesh's axes are too long to compare, so only a run's own get a warning.
-      if (value->kind == Document::Kind::kList && is_from_base_yml(*value)) continue;
-      const bool is_usual =
-          usual == nullptr ? is_off(*value) : lower_case(usual->to_yaml()) == lower_case(value->to_yaml());
-      if (is_usual || matches(key, maxtext_facts("harmless").text)) continue;
-      notices_.warn("ignored_key", fmt::format("podsim ignores the MaxText key `{}`, which may change the cost",
-                                               printable(value->key)));
-    }
-  }
-
-  InputFiles& files_;
+  const MaxTextConfig& config_;
+  ConfigKeys& keys_;
+  MaxTextRules& rules_;
+  const Architecture& model_;
   Notices& notices_;
   const Document* release_ = nullptr;
   bool knows_release_ = false;
-  ConfigKeys keys_;
-  std::filesystem::path folder_;  // Of the config at the start of the chain.
   Document fields_{.kind = Document::Kind::kMap};
-  std::optional<Architecture> shape_;  // Unless a preset has it.
-  MaxTextRules rules_{notices_};
-  int layers_ = 0;
-  bool has_experts_ = false;
-  bool is_gated_ = false;
   bool shares_checkpoints_ = false;
-
   MaxTextRun run_;
 };
 
@@ -364,14 +320,8 @@ class RunReader {
 
 MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, InputFiles& files,
                             Notices& notices) {
-  return RunReader(files, notices).read(workload, settings);
-}
-
-bool is_used_maxtext_key(std::string_view key) {
-  const auto lists_it = [name = lower_case(key)](const Document& keys) { return matches(name, keys.text); };
-  const auto any_lists_it = [&](const Document& table) { return std::ranges::any_of(table.items, lists_it); };
-  return maxtext_facts("defaults").find(key) != nullptr || lists_it(maxtext_facts("also_read")) ||
-         any_lists_it(maxtext_facts("tensors")) || std::ranges::any_of(maxtext_facts("sizes").items, any_lists_it);
+  MaxTextConfig config = read_maxtext_config(workload.path(), settings, files, notices);
+  return RunReader(config, notices).read(workload);
 }
 
 }  // namespace podsim

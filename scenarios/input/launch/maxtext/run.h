@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "engine/base/notices.h"
+#include "scenarios/input/document.h"
 #include "scenarios/input/files.h"
-#include "scenarios/input/model_configs/config_keys.h"
 #include "scenarios/scenario.pb.h"
 
 namespace podsim {
@@ -25,8 +25,5 @@ struct MaxTextRun {
 // config is MaxText's base.yml.
 MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, InputFiles& files,
                             Notices& notices);
-
-// Whether podsim reads this key of MaxText's, for some model.
-bool is_used_maxtext_key(std::string_view key);
 
 }  // namespace podsim

@@ -1,4 +1,4 @@
-#include "scenarios/input/model_configs/maxtext_model.h"
+#include "scenarios/input/launch/maxtext/model.h"
 
 #include <fmt/format.h>
 
@@ -16,7 +16,7 @@ int capped_times(std::int64_t size, std::int64_t factor) {
   return static_cast<int>(std::min<std::int64_t>(size * factor, 1 << 30));
 }
 
-const Document& decoder_block_of(ConfigKeys& keys) {
+const Document& find_decoder_block(ConfigKeys& keys) {
   const Document& name = *keys.find("decoder_block");
   std::vector<std::string> names;
   for (const Document& block : maxtext_facts("decoder_blocks").items) {
@@ -155,23 +155,32 @@ bool cost_the_same(const Architecture& a, const Architecture& b) {
 
 }  // namespace
 
-const Document& maxtext_facts(std::string_view part) {
-  static const Document all = parse_embedded_document({
-#include "scenarios/input/model_configs/maxtext.inc"
-  });
-  return *all.find(part);
-}
-
-const Document& maxtext_release(const std::string& name) {
-  for (const Document& release : maxtext_facts("releases").items) {
-    if (name.empty() || release.key == name) return release;
+MaxTextModel find_maxtext_model(const std::string& name) {
+  for (const Document& lack : maxtext_facts("unknown_models").items) {
+    if (!matches(name, lack.text)) continue;
+    throw InputError("", fmt::format("podsim has no blocks for the {} of {}", lack.key, name),
+                     "predict MaxText's own `train_step` instead, as docs/python.md shows");
   }
-  throw InputError("", fmt::format("podsim does not know the release {}", in_quotes(name)),
-                   "give 0.2.5 for that release or an earlier one, and 0.2.7 for any later one");
+  const Document* known = maxtext_facts("models").find(name);
+  MaxTextModel file{.keys = {.kind = Document::Kind::kMap}};
+  if (known == nullptr || known->find("decoder_block") == nullptr || known->find("like") != nullptr) {
+    Architecture preset =
+        find_model(known != nullptr && known->find("like") != nullptr ? known->find("like")->text : name);
+    complete_architecture(preset);
+    if (!is_maxtext_model(preset))
+      throw InputError("", fmt::format("MaxText has no model {}", in_quotes(name)),
+                       "use `workload.transformer` for it");
+    file = {maxtext_shape_of(preset), preset};
+    file.keys.set("mtp_num_layers", {});  // MaxText trains those only if it is asked to.
+  }
+  for (const Document& key : known != nullptr ? known->items : std::vector<Document>()) {
+    if (key.key != "like") file.keys.set(key.key, key);
+  }
+  return file;
 }
 
 Architecture read_maxtext_model(ConfigKeys& keys) {
-  const Document& block = decoder_block_of(keys);
+  const Document& block = find_decoder_block(keys);
   const std::string attention = keys.word("attention_type");
   if (!matches(attention, "global mla local_sliding chunk full")) {
     throw keys.find("attention_type")
@@ -235,6 +244,28 @@ std::optional<Document> maxtext_keys_of(const Architecture& model) {
     if (cost_the_same(read, model)) return written;
   }
   return std::nullopt;
+}
+
+Document maxtext_shape_of(const Architecture& model) {
+  if (auto shape = maxtext_keys_of(model)) return std::move(*shape);
+  throw InputError("", fmt::format("none of MaxText's decoder blocks makes {}", model.name()),
+                   "choose a model that `podsim models --json` cites MaxText for, or one of the same family");
+}
+
+std::string decoder_block_of(const Architecture& model) { return maxtext_shape_of(model).find("decoder_block")->text; }
+
+bool has_shape_of(const Architecture& model, const Architecture& preset) {
+  const auto keys_of = [&](Architecture own) {
+    own.set_name(preset.name());
+    own.clear_mtp_layers();
+    complete_architecture(own);
+    return maxtext_keys_of(own).value_or(Document()).to_yaml();
+  };
+  return keys_of(model) == keys_of(preset);
+}
+
+int pipelined_layers(const Architecture& model, const std::string& block) {
+  return model.layers() - (block == "deepseek" ? model.dense_layers() : 0);
 }
 
 bool is_maxtext_model(const Architecture& preset) {

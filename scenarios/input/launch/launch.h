@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "engine/base/notices.h"
+#include "scenarios/input/document.h"
+
+namespace podsim {
+
+// What starts a MaxText training run.
+struct Launch {
+  bool fine_tunes = false;  // It starts `train_sft`, the only trainer that adds LoRA's adapters.
+  Document config;          // The path of its config file. Null for the trainer's own.
+  Document keys{.kind = Document::Kind::kMap};
+  Document flags{.kind = Document::Kind::kScalar};  // LIBTPU_INIT_ARGS.
+  Document release;                                 // Null unless the script names one.
+};
+
+// Of a script's one training command. Keys that cannot bear on the cost are left out, so they may be secret or unknown.
+Launch read_launch(const std::string& script, const std::string& file, Notices& notices);
+
+// A script that passes its own arguments on to MaxText. `remark` goes in a comment.
+std::string launch_script(const Launch& launch, const std::string& remark);
+
+// The same keys as a config file. The flags go in a comment too.
+std::string launch_config(const Launch& launch, const std::string& remark);
+
+// On one line, and with only the keys that podsim reads.
+std::string launch_in_short(const Launch& launch);
+
+}  // namespace podsim

@@ -1,0 +1,146 @@
+#include "scenarios/input/launch/maxtext/config.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "engine/base/text.h"
+#include "scenarios/input/launch/maxtext/facts.h"
+#include "scenarios/input/launch/maxtext/model.h"
+#include "scenarios/input/unused_values.h"
+
+namespace podsim {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool are_equal(const Document& a, const Document& b) {
+  if (a.kind == Document::Kind::kScalar && b.kind == Document::Kind::kScalar) {
+    const auto plain = [](const std::string& text) {
+      return replace_all(lower_case(text.ends_with(".0") ? text.substr(0, text.size() - 2) : text), "_", "");
+    };
+    return plain(a.text) == plain(b.text) || (is_off(a) && is_off(b));
+  }
+  return a.to_yaml() == b.to_yaml() || (is_off(a) && is_off(b));
+}
+
+bool has_its_default(const Document& value) {
+  const Document* usual = maxtext_facts("defaults").find(value.key);
+  if (usual == nullptr) usual = maxtext_facts("unmodelled").find(value.key);
+  return usual == nullptr ? is_off(value) : are_equal(*usual, value);
+}
+
+class ConfigReader {
+ public:
+  ConfigReader(InputFiles& files, Notices& notices)
+      : files_(files), notices_(notices), config_{.rules = MaxTextRules(notices)} {}
+
+  MaxTextConfig read(const std::string& path, const Document& settings) {
+    if (!path.empty()) within("path", [&] { add_file(fs::path(path).lexically_normal(), 0); });
+    config_.keys.add(settings);
+    config_.keys.add_defaults(maxtext_facts("defaults"));
+    config_.keys.find("base_config");
+    read_model(settings);
+    return std::move(config_);
+  }
+
+ private:
+  Document read_keys_in(const std::string& name) {
+    Document keys = parse_document(files_.read_text(name, kLargestDocument), files_.locate(name).string());
+    if (keys.kind != Document::Kind::kMap)
+      throw keys.error("this is no config of MaxText's", "write a line such as `model_name: llama3.1-8b` for each key");
+    keys = with_dotted_keys(std::move(keys));
+    refuse_joined_keys(keys);
+    return keys;
+  }
+
+  // MaxText looks beside the file, and then in its folder of configs. That is taken to be the nearest with a base.yml.
+  std::optional<fs::path> find_base(const fs::path& file, const std::string& base) {
+    const auto is_there = [&](const fs::path& path) { return path.lexically_normal() != file && files_.has(path); };
+    if (is_there(file.parent_path() / base)) return file.parent_path() / base;
+    constexpr int kHighest = 4;
+    fs::path folder = file.parent_path();
+    for (int up = 0; up < kHighest; ++up) {
+      folder /= "..";
+      if (files_.has(folder / "base.yml") && is_there(folder / base)) return folder / base;
+    }
+    if (is_built_in_config(base)) return std::nullopt;
+    return file.parent_path() / base;
+  }
+
+  void add_file(const fs::path& name, int depth) {
+    constexpr int kDeepest = 16;
+    const Document keys = read_keys_in(name);
+    folders_.push_back(name.parent_path());
+    if (const Document* base = keys.find("base_config"); base != nullptr && !is_off(*base)) {
+      if (depth == kDeepest) throw base->error("these configs are each other's base", "end the chain at base.yml");
+      if (const auto parent = find_base(name, base->text))
+        placed_in(*base, [&] { add_file(parent->lexically_normal(), depth + 1); });
+    }
+    config_.keys.add(keys);
+    config_.rules.add_config(keys);
+  }
+
+  // A file beside the configs goes before what podsim knows of that name.
+  MaxTextModel find_model_file(const std::string& name) {
+    for (const fs::path& folder : folders_) {
+      for (const char* place : {"models", "../models", "models/deprecated"}) {
+        const std::string file = (folder / place / (name + ".yml")).lexically_normal();
+        if (files_.has(file)) return {.keys = read_keys_in(file)};
+      }
+    }
+    return placed_in(*config_.keys.find("model_name"), [&] { return find_maxtext_model(name); });
+  }
+
+  void check_overrides(const Document& of_model, const Document& settings, const std::string& name) {
+    ConfigKeys& keys = config_.keys;
+    const bool may_override = keys.flag("override_model_config");
+    for (const Document& own : of_model.items) {
+      const Document* set = settings.find(own.key);
+      if (set != nullptr && !may_override && !are_equal(*set, own)) {
+        throw set->error(fmt::format("`{}` is also set by the model {}", own.key, name),
+                         "as MaxText asks, add override_model_config: true");
+      }
+      if (set != nullptr || !keys.is_given(own.key)) continue;
+      const Document& given = *keys.find(own.key);
+      notices_.no_effect(!is_from_base_yml(given) && !are_equal(given, own) && !has_its_default(given), own.key,
+                         "in the config, since MaxText lets the model's own go first");
+    }
+  }
+
+  void read_model(const Document& settings) {
+    ConfigKeys& keys = config_.keys;
+    const std::string name = replace_all(keys.word("model_name"), "-instruct", "");
+    const MaxTextModel file = name.empty() || name == "default" ? MaxTextModel() : find_model_file(name);
+    check_overrides(file.keys, settings, name);
+    keys.add(file.keys);
+    keys.add(settings);
+    config_.rules.add_changes(file.keys);
+    config_.rules.add_changes(settings);
+    config_.model = read_maxtext_model(keys);
+    if (file.preset && has_shape_of(config_.model, *file.preset)) config_.preset = file.preset;
+    config_.model.set_name(name.empty() ? "default" : name);
+  }
+
+  InputFiles& files_;
+  Notices& notices_;
+  MaxTextConfig config_;
+  std::vector<fs::path> folders_;  // Of the configs in the chain.
+};
+
+}  // namespace
+
+MaxTextConfig read_maxtext_config(const std::string& path, const Document& settings, InputFiles& files,
+                                  Notices& notices) {
+  return ConfigReader(files, notices).read(path, settings);
+}
+
+void warn_of_unread(const ConfigKeys& keys, Notices& notices) {
+  for (const Document* value : keys.unread()) {
+    if (has_its_default(*value) || is_harmless_maxtext_key(value->key)) continue;
+    notices.warn("ignored_key",
+                 fmt::format("podsim ignores the MaxText key `{}`, which may change the cost", printable(value->key)));
+  }
+}
+
+}  // namespace podsim

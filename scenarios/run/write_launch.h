@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "engine/base/notices.h"
+#include "scenarios/input/launch/maxtext/settings.h"
+#include "scenarios/setup/scenario_draft.h"
+
+namespace podsim {
+
+// The script or the config file with which MaxText runs the scenario's training step. It simulates the scenario, and
+// then what it wrote, and adds the former's notices. Throws an InputError, with its place, if MaxText would refuse the
+// job or run another one.
+std::string write_launch(const ScenarioDraft& draft, LaunchForm form, Notices& notices);
+
+}  // namespace podsim

@@ -1,0 +1,137 @@
+#include "scenarios/setup/launch_input.h"
+
+#include <cmath>
+
+#include <fmt/format.h>
+#include "engine/base/check.h"
+#include "models/workloads/transformer/resolve_step.h"
+#include "scenarios/input/launch/launch.h"
+#include "scenarios/input/launch/maxtext/facts.h"
+#include "scenarios/input/launch/maxtext/model.h"
+#include "scenarios/input/launch/maxtext/objections.h"
+#include "scenarios/input/launch/maxtext/run.h"
+#include "scenarios/input/launch/shell.h"
+#include "scenarios/input/unused_values.h"
+#include "scenarios/setup/jobs.h"
+
+namespace podsim {
+namespace {
+
+constexpr const char* kMaxTextField = "workload.maxtext";
+
+Document settings_of(const ScenarioDraft& draft) {
+  const Document written = draft.document().nearest(join_fields(kMaxTextField, "set"));
+  Document settings{.kind = Document::Kind::kMap};
+  for (const auto& [key, text] : draft.values().workload().maxtext().set()) {
+    // A value that a study has changed is known only by its text.
+    const Document& own = written.find(key) != nullptr ? *written.find(key) : written;
+    Document& value = settings.items.emplace_back(own.to_yaml() == text ? own : parse_argument(text, "podsim"));
+    value.key = key;
+    value.key_place = value.place = own.place;
+  }
+  settings = with_dotted_keys(std::move(settings));
+  refuse_joined_keys(settings);
+  return settings;
+}
+
+Launch read_own_launch(const LaunchWorkload& given, const Document& written, InputFiles& files, Notices& notices) {
+  if (given.has_command() == given.has_path()) {
+    throw InputError("", given.has_path() ? "the launch has both a `command` and a `path`" : "`command` is missing",
+                     "give the `command` that starts the run, or the `path` of its script");
+  }
+  if (given.has_path()) {
+    const std::string script = within("path", [&] { return files.read_text(given.path(), kLargestScript); });
+    return read_launch(script, files.locate(given.path()).string(), notices);
+  }
+  const SourceLocation place = written.nearest("command").place.location();
+  const std::string file = place.line > 0 ? fmt::format("{}:{}: command", place.file, place.line) : place.file;
+  return read_launch(decode_text(given.command(), file), file, notices);
+}
+
+// `field` is that of the workload. A script's config is looked for beside the script.
+void expand_launch(ScenarioDraft& draft, Workload& workload, const std::string& field, InputFiles& files,
+                   Notices& notices) {
+  const LaunchWorkload given = workload.launch();
+  const Launch launch = within(field + ".launch", [&] {
+    return read_own_launch(given, draft.document().nearest(field + ".launch"), files, notices);
+  });
+  MaxTextWorkload& run = *workload.mutable_maxtext();
+  Document written{.kind = Document::Kind::kMap, .place = launch.flags.place};
+  const std::string config = (std::filesystem::path(given.path()).parent_path() / launch.config.text).string();
+  if (launch.config.kind != Document::Kind::kNull && (!is_built_in_config(config) || files.has(config))) {
+    run.set_path(config);
+    written.set("path", launch.config);
+  }
+  if (launch.release.kind != Document::Kind::kNull) run.set_release(launch.release.text);
+  run.set_flags(launch.flags.text);
+  for (const Document& key : launch.keys.items) (*run.mutable_set())[key.key] = key.to_yaml();
+  written.set("release", launch.release);
+  written.set("flags", launch.flags);
+  written.set("set", launch.keys);
+  Document whole{.kind = Document::Kind::kMap, .place = written.place};
+  whole.set("maxtext", std::move(written));
+  draft.note_origin(field, std::move(whole));
+}
+
+void expand_workload(ScenarioDraft& draft, Workload& workload, const std::string& field, InputFiles& files,
+                     Notices& notices) {
+  if (workload.has_launch()) expand_launch(draft, workload, field, files, notices);
+  if (!workload.has_maxtext()) return;
+  Scenario& scenario = draft.values();
+  const MaxTextWorkload& run = workload.maxtext();
+  if (!run.has_flags()) {
+    if (!scenario.has_flags())
+      notices.note("assumed_flags", "XLA's flags are taken to be those of Google's recipes; `flags` gives your own");
+  } else if (!scenario.has_flags()) {
+    scenario.set_flags(run.flags());
+    draft.note_origin("flags", draft.document().nearest(field + ".maxtext.flags"));
+  } else if (scenario.flags() != run.flags() && !run.flags().empty()) {
+    throw InputError(field + ".maxtext.flags", "the scenario, or another of its jobs, has other `flags`",
+                     "podsim runs one system with one set of flags, so give them once");
+  }
+}
+
+}  // namespace
+
+void expand_launches(ScenarioDraft& draft, InputFiles& files, Notices& notices) {
+  Workload& workload = *draft.values().mutable_workload();
+  expand_workload(draft, workload, "workload", files, notices);
+  for (int job = 0; job < workload.jobs_size(); ++job)
+    expand_workload(draft, *workload.mutable_jobs(job)->mutable_workload(), job_field(job) + ".workload", files,
+                    notices);
+}
+
+void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaults, InputFiles& files,
+                       Notices& notices) {
+  Scenario& scenario = draft.values();
+  MaxTextRun run = within(kMaxTextField, [&] {
+    return read_maxtext_run(scenario.workload().maxtext(), settings_of(draft), files, notices);
+  });
+  const bool leaves_open = defaults == MaxTextDefaults::kLeftOpen;
+  if (leaves_open && !run.chose_remat) run.work.clear_remat();
+  if (leaves_open && run.work.microbatches() == 1) run.work.clear_microbatches();
+  if (run.steps)
+    run.work.set_total_tokens(*run.steps * std::round(run.work.batch_per_device() * devices) * run.work.sequence());
+
+  MeshSpec& meshes = *scenario.mutable_mesh_spec();
+  const bool has_own_mesh = meshes.has_mesh() || meshes.has_dcn_mesh();
+  if (has_own_mesh)
+    notices.warn("mesh_overrules_config", "the scenario's `mesh` and `dcn_mesh` go before those of MaxText's keys");
+  if (!meshes.has_mesh() && (run.chose_mesh || !leaves_open)) meshes.set_mesh(run.meshes.mesh());
+  if (!meshes.has_dcn_mesh()) meshes.set_dcn_mesh(run.meshes.dcn_mesh());
+  for (auto& [field, written] : run.origins) {
+    if (!has_own_mesh || !field.ends_with("mesh")) draft.note_origin(std::move(field), std::move(written));
+  }
+  *scenario.mutable_workload()->mutable_transformer() = std::move(run.work);
+}
+
+void warn_of_refusals(const LoweredWorkload& lowered, const Pod& pod, Notices& notices) {
+  if (!lowered.completed || !lowered.model || !lowered.placement) fail_invariant("a MaxText run is a transformer");
+  const TransformerStep step = resolve_step(lowered.completed->transformer(), *lowered.model, *lowered.placement, pod);
+  const std::optional<Document> shape = maxtext_keys_of(step.model);
+  for (const Objection& refusal : refusals_of(step, shape ? shape->find("decoder_block")->text : ""))
+    notices.warn("maxtext_would_refuse",
+                 fmt::format("this run would not start: {}; {}", refusal.problem, refusal.hint));
+}
+
+}  // namespace podsim
