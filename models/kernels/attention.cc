@@ -18,6 +18,7 @@
 #include <limits>
 
 #include "models/chips/data_type.h"
+#include "models/kernels/kernel_cost.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
@@ -29,14 +30,19 @@ struct Lengths {
   double keys;
 };
 
-struct AttentionBlock {
-  double queries;
-  double keys;
-};
-
 // One suits a few queries on a long cache. The last is taken to fit on any chip.
 constexpr std::array<AttentionBlock, 6> kTunedBlocks = {
     {{1024, 1024}, {2048, 2048}, {128, 8192}, {512, 512}, {256, 256}, {128, 128}}};
+
+// The largest sides of whole registers, up to the block's, that leave no padding. A length without any keeps its side.
+AttentionBlock dividing(const AttentionBlock& block, double queries, double keys) {
+  const auto side_for = [](double length, double most) {
+    if (std::fmod(length, kLanes) != 0) return most;
+    while (std::fmod(length, most) != 0) most -= kLanes;
+    return most;
+  };
+  return {side_for(queries, block.queries), side_for(keys, block.keys)};
+}
 
 // How many of a pass's products have the keys' size, and how many the values'.
 struct Products {
@@ -141,10 +147,16 @@ class AttentionModel {
     // Decoding moves the same bytes in any blocks, so none is faster than the first that only waits for HBM.
     const bool has_fixed_bytes = attention_.paged() && lengths.queries <= kTunedBlocks.back().queries;
     OpCost best{.core_seconds = std::numeric_limits<double>::infinity()};
-    for (const AttentionBlock& block : kTunedBlocks) {
-      if (!fits(block) && &block != &kTunedBlocks.back()) continue;
+    const auto consider = [&](const AttentionBlock& block) {
       const OpCost cost = cost_in(block, lengths);
       if (cost.core_seconds < best.core_seconds) best = cost;
+    };
+    for (const AttentionBlock& block : kTunedBlocks) {
+      if (!fits(block) && &block != &kTunedBlocks.back()) continue;
+      consider(block);
+      if (const AttentionBlock own = dividing(block, lengths.queries, lengths.keys);
+          !attention_.paged() && own != block)
+        consider(own);
       if (has_fixed_bytes && best.core_seconds <= best.hbm_bytes / sustained_hbm_rate(device_)) break;
     }
     return best;
@@ -303,6 +315,13 @@ void check_heads_and_lengths(const Attention& attention) {
 }
 
 }  // namespace
+
+std::vector<AttentionBlock> unpadded_tuned_blocks(double queries, double keys) {
+  std::vector<AttentionBlock> blocks;
+  blocks.reserve(kTunedBlocks.size());
+  for (const AttentionBlock& block : kTunedBlocks) blocks.push_back(dividing(block, queries, keys));
+  return blocks;
+}
 
 OpCost attention_cost(const Attention& attention, const DeviceModel& device, Notices& notices) {
   check_heads_and_lengths(attention);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <vector>
 #include "engine/base/notices.h"
 #include "models/chips/device_model.h"
 
@@ -15,6 +16,16 @@ bool is_kernel(const Op& op);
 
 // What an op asks of one device's units; nothing if it is no kernel. Errors name fields of the op's action.
 std::optional<OpCost> kernel_cost(const Op& op, const DeviceModel& device, Notices& notices);
+
+struct AttentionBlock {
+  double queries;
+  double keys;
+
+  bool operator==(const AttentionBlock&) const = default;
+};
+
+// Of the blocks that well-tuned attention chooses from, those that divide these lengths.
+std::vector<AttentionBlock> unpadded_tuned_blocks(double queries, double keys);
 
 // In the order of TimeCategory.
 enum class Bound : std::uint8_t { kMatrix, kVector, kDma, kMemory, kOnChip, kOverhead };

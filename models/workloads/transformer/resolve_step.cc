@@ -117,8 +117,8 @@ TransformerStep place_step(const Workload& work, const Architecture& model, cons
                        .activations = bytes_per_element(precision) >= 2 ? precision : usual_type(pod.device.chip())};
   if (step.trains()) {
     step.kernels = pod.stack.training();
-    // Only tokamax has kernels for a ring and for Ulysses, and its backward pass is always fused.
-    if (work.context_method() != Workload::ALL_GATHER && step.context() != 0) {
+    // Only tokamax has kernels for a ring, for Ulysses and for sparse attention. Its backward pass is always fused.
+    if ((work.context_method() != Workload::ALL_GATHER && step.context() != 0) || model.has_indexer()) {
       step.kernels.set_static_grid(false);
       step.kernels.set_fused_backward(true);
     }

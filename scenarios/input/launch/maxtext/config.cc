@@ -15,13 +15,12 @@ namespace {
 namespace fs = std::filesystem;
 
 bool are_equal(const Document& a, const Document& b) {
-  if (a.kind == Document::Kind::kScalar && b.kind == Document::Kind::kScalar) {
-    const auto plain = [](const std::string& text) {
-      return replace_all(lower_case(text.ends_with(".0") ? text.substr(0, text.size() - 2) : text), "_", "");
-    };
-    return plain(a.text) == plain(b.text) || (is_off(a) && is_off(b));
-  }
-  return a.to_yaml() == b.to_yaml() || (is_off(a) && is_off(b));
+  const auto plain = [](const Document& value) {
+    std::string text = replace_all(lower_case(value.to_yaml()), "_", "");
+    while (text.find('.') != std::string::npos && (text.ends_with('0') || text.ends_with('.'))) text.pop_back();
+    return text;
+  };
+  return plain(a) == plain(b) || (is_off(a) && is_off(b));
 }
 
 bool has_its_default(const Document& value) {
@@ -39,7 +38,7 @@ class ConfigReader {
     if (!path.empty()) within("path", [&] { add_file(fs::path(path).lexically_normal(), 0); });
     config_.keys.add(settings);
     config_.keys.add_defaults(maxtext_facts("defaults"));
-    config_.keys.find("base_config");
+
     read_model(settings);
     return std::move(config_);
   }
@@ -83,6 +82,7 @@ class ConfigReader {
 
   // A file beside the configs goes before what podsim knows of that name.
   MaxTextModel find_model_file(const std::string& name) {
+    placed_in(*config_.keys.find("model_name"), [&] { refuse_unknown_model(name); });
     for (const fs::path& folder : folders_) {
       for (const char* place : {"models", "../models", "models/deprecated"}) {
         const std::string file = (folder / place / (name + ".yml")).lexically_normal();
@@ -115,6 +115,7 @@ class ConfigReader {
     check_overrides(file.keys, settings, name);
     keys.add(file.keys);
     keys.add(settings);
+    keys.find("base_config model_name override_model_config");  // They have been read.
     config_.rules.add_changes(file.keys);
     config_.rules.add_changes(settings);
     config_.model = read_maxtext_model(keys);

@@ -145,6 +145,13 @@ std::vector<std::string_view> parts_of(const Architecture& model) {
   return parts;
 }
 
+Architecture model_of(const Document& shape) {
+  ConfigKeys keys;
+  keys.add(shape);
+  keys.add_defaults(maxtext_facts("defaults"));
+  return read_maxtext_model(keys);
+}
+
 bool cost_the_same(const Architecture& a, const Architecture& b) {
   const auto traits = [](const Architecture& model) {
     return std::tuple(count_parameters(model), layers_of(model), model.window(), model.chunked(), model.qk_norm(),
@@ -155,12 +162,15 @@ bool cost_the_same(const Architecture& a, const Architecture& b) {
 
 }  // namespace
 
-MaxTextModel find_maxtext_model(const std::string& name) {
+void refuse_unknown_model(const std::string& name) {
   for (const Document& lack : maxtext_facts("unknown_models").items) {
     if (!matches(name, lack.text)) continue;
     throw InputError("", fmt::format("podsim has no blocks for the {} of {}", lack.key, name),
                      "predict MaxText's own `train_step` instead, as docs/python.md shows");
   }
+}
+
+MaxTextModel find_maxtext_model(const std::string& name) {
   const Document* known = maxtext_facts("models").find(name);
   MaxTextModel file{.keys = {.kind = Document::Kind::kMap}};
   if (known == nullptr || known->find("decoder_block") == nullptr || known->find("like") != nullptr) {
@@ -236,10 +246,7 @@ std::optional<Document> maxtext_keys_of(const Architecture& model) {
     written.set("decoder_block", parse_argument(block, "podsim"));
     if (block == "gemma2")
       written.set("base_num_decoder_layers", parse_argument(std::to_string((model.layers() + 1) / 2), "podsim"));
-    ConfigKeys keys;
-    keys.add(written);
-    keys.add_defaults(maxtext_facts("defaults"));
-    Architecture read = read_maxtext_model(keys);
+    Architecture read = model_of(written);
     complete_architecture(read);
     if (cost_the_same(read, model)) return written;
   }
@@ -255,13 +262,14 @@ Document maxtext_shape_of(const Architecture& model) {
 std::string decoder_block_of(const Architecture& model) { return maxtext_shape_of(model).find("decoder_block")->text; }
 
 bool has_shape_of(const Architecture& model, const Architecture& preset) {
-  const auto keys_of = [&](Architecture own) {
+  const auto as_built = [&](Architecture own) {
     own.set_name(preset.name());
     own.clear_mtp_layers();
     complete_architecture(own);
-    return maxtext_keys_of(own).value_or(Document()).to_yaml();
+    const std::optional<Document> keys = maxtext_keys_of(own);
+    return keys ? model_of(*keys).SerializeAsString() : "";
   };
-  return keys_of(model) == keys_of(preset);
+  return as_built(model) == as_built(preset);
 }
 
 int pipelined_layers(const Architecture& model, const std::string& block) {

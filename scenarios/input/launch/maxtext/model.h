@@ -14,7 +14,9 @@ struct MaxTextModel {
   std::optional<Architecture> preset;  // The one that it takes its sizes from.
 };
 
-// Throws an InputError that its caller places.
+// Each throws an InputError that its caller places: for a model of MaxText's that podsim has no blocks for, and for a
+// name that it does not know.
+void refuse_unknown_model(const std::string& name);
 MaxTextModel find_maxtext_model(const std::string& name);
 
 // The keys must have MaxText's defaults behind them.

@@ -267,14 +267,10 @@ std::vector<Objection> gaps_of(const TransformerStep& step, const std::string& b
   return Objections(step, block).gaps(pod);
 }
 
-void settle_for_maxtext(Work& work, const Architecture& model, const std::string& block) {
+void settle_for_maxtext(Work& work, const std::string& block) {
   if (!work.has_scan_layers() && block == "gemma4_small") work.set_scan_layers(false);
   if (!work.has_remat_layers() && work.scan_layers() && remat_layers_in("", block) > 1)
     work.set_remat_layers(remat_layers_in("", block));
-  if (model.has_indexer() && !work.kernels().has_static_grid()) {
-    work.mutable_kernels()->set_static_grid(false);
-    work.mutable_kernels()->set_fused_backward(true);
-  }
 }
 
 bool needs_later_maxtext(const TransformerStep& step, const std::string& block) {

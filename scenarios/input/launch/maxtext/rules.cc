@@ -42,7 +42,8 @@ std::vector<AxisRule> MaxTextRules::read_list(const Document& list) {
     if (pair.kind != Document::Kind::kList || pair.items.size() != 2) throw pair.error("this is no rule", hint);
     const std::string& name = pair.items[0].text;
     if (!is_logical_axis(name)) {
-      if (std::ranges::count(ignored, printable(name)) == 0) ignored.push_back(printable(name));
+      if (!matches(name, "norm layers diloco activation_stage") && std::ranges::count(ignored, printable(name)) == 0)
+        ignored.push_back(printable(name));
       continue;
     }
     AxisRule& rule = rules.emplace_back();

@@ -33,22 +33,24 @@ class Tuner {
   }
 
   void tune_attention(Stack::Training::AttentionBlocks& blocks, Attention::Pass pass, bool is_local) const {
-    const int given = step_.kernels.attention_block();
-    const int tokens = step_.work.context_method() == TransformerWorkload::ULYSSES ? step_.work.sequence()
-                                                                                   : static_cast<int>(step_.queries());
-    std::vector<int> sides = {given};
-    if (given == 0) sides = {1024, 2048, 512, 256, kRegisterLanes};
-    std::erase_if(sides, [&](int side) { return given == 0 && side > kRegisterLanes && tokens % side != 0; });
-    const auto best = fastest(sides, [&](Op& op, int side) {
+    const double given = step_.kernels.attention_block();
+    const auto method = step_.work.context_method();
+    const double whole = step_.work.sequence();
+    const std::vector<AttentionBlock> candidates =
+        given > 0 ? std::vector{AttentionBlock{given, given}}
+                  : unpadded_tuned_blocks(method == TransformerWorkload::ULYSSES ? whole : step_.queries(),
+                                          method == TransformerWorkload::RING ? step_.queries() : whole);
+    const auto best = fastest(candidates, [&](Op& op, const AttentionBlock& block) {
       if (!op.has_attention() || op.attention().has_window() != is_local) return false;
       Attention& attention = *op.mutable_attention();
-      attention.set_block_queries(side);
-      attention.set_block_keys(side);
+      attention.set_block_queries(std::llround(block.queries));
+      attention.set_block_keys(std::llround(block.keys));
       return pass == (attention.pass() == Attention::BACKWARD ? Attention::KEY_VALUE_GRADIENT : attention.pass());
     });
     if (!best && is_local) return;
-    if (!blocks.has_queries()) blocks.set_queries(best.value_or(sides.front()));
-    if (!blocks.has_keys()) blocks.set_keys(best.value_or(sides.front()));
+    const AttentionBlock block = best.value_or(candidates.front());
+    if (!blocks.has_queries()) blocks.set_queries(static_cast<int>(block.queries));
+    if (!blocks.has_keys()) blocks.set_keys(static_cast<int>(block.keys));
     if (!blocks.has_compute_keys()) blocks.set_compute_keys(blocks.keys());
   }
 

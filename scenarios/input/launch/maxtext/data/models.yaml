@@ -39,8 +39,8 @@ models:
     base_moe_mlp_dim: 64, num_experts: 16, q_lora_rank: 32, kv_lora_rank: 16}
   deepseek-custom: {like: deepseek3.2-671b, base_emb_dim: 1024, base_num_decoder_layers: 6, first_num_dense_layers: 1,
     base_num_query_heads: 16, base_num_kv_heads: 16, base_mlp_dim: 2048, base_moe_mlp_dim: 512, num_experts: 16,
-    num_experts_per_tok: 2, q_lora_rank: 384, kv_lora_rank: 128, qk_nope_head_dim: 32, indexer_n_heads: 16,
-    indexer_head_dim: 64, indexer_topk: 256, mhc_expansion_rate: 4}
+    num_experts_per_tok: 2, q_lora_rank: 384, kv_lora_rank: 128, qk_nope_head_dim: 32, qk_rope_head_dim: 16,
+    indexer_n_heads: 16, indexer_head_dim: 64, indexer_topk: 256, mhc_expansion_rate: 4, engram_layers: [1, 4]}
   deepseek3-671b-2dfsdp:
     like: deepseek3-671b
     mesh_axes: [diloco, data, stage, fsdp, fsdp_transpose, expert, context]
