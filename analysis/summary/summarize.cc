@@ -125,8 +125,8 @@ void account(const Pod& pod, const Billing& billing, const Yield& work, Summary&
   account_for_site(pod.device.chip(), billing, summary, notices);
   summary.set_cost_usd(chip_price(pod.device.chip(), billing.pricing(), notices).value_or(0) * summary.chips() *
                        seconds / 3600);
-  if (work.has_checkpoints() && seconds > 0)
-    *summary.mutable_whole_run() = whole_run_of(work.checkpoints(), seconds, pod, notices);
+  if (work.has_checkpoints() && seconds > 0) *summary.mutable_whole_run() = whole_run_of(work, seconds, pod, notices);
+  warn_of_endless_run(work, seconds, notices);
   store_notices(notices, summary);
   if (work.has_parameters()) summary.set_parameters(work.parameters());
   if (seconds == 0) return;

@@ -115,9 +115,15 @@ void add_costs(const Summary& summary, Rows& rows) {
   add_range(summary.total_time_range_s(), summary.total_cost_range_usd(), "", rows);
   if (!summary.has_whole_run()) return;
   const WholeRun& run = summary.whole_run();
-  rows.push_back({"", fmt::format("goodput {:.1f}%, with {:.2g} failures a day and a checkpoint of {} every {}",
-                                  100 * run.goodput(), run.failures_per_day(), format_bytes(run.checkpoint_bytes()),
+  const double percent = 100 * run.goodput();
+  rows.push_back({"", fmt::format("goodput {}%, with {:.2g} failures a day and a checkpoint of {} every {}",
+                                  percent < 1 ? fmt::format("{:.2g}", percent) : fmt::format("{:.1f}", percent),
+                                  run.failures_per_day(), format_bytes(run.checkpoint_bytes()),
                                   format_seconds(run.checkpoint_every_s()))});
+  if (!run.has_checkpoint_write_s()) return;
+  rows.push_back({"", fmt::format("each stops the steps for {} and takes {} to write; a restart takes {}",
+                                  format_seconds(run.checkpoint_pause_s()), format_seconds(run.checkpoint_write_s()),
+                                  format_seconds(run.restart_s()))});
 }
 
 void add_target(const ServingSummary& serving, Rows& rows) {

@@ -7,7 +7,11 @@
 
 namespace podsim {
 
-// What a fleet's simulation comes to for one job that always finds spare hardware, in closed form.
-WholeRun whole_run_of(const Checkpoints& checkpoints, double step_seconds, const Pod& pod, Notices& notices);
+// What a fleet's simulation comes to for one job that always finds spare hardware, in closed form. It warns if
+// most of the run's time is lost.
+WholeRun whole_run_of(const Yield& work, double step_seconds, const Pod& pod, Notices& notices);
+
+// Warns if the steps alone take longer than anyone would wait.
+void warn_of_endless_run(const Yield& work, double step_seconds, Notices& notices);
 
 }  // namespace podsim

@@ -75,11 +75,18 @@ struct SweepCommand {
   }
 };
 
+// With or without its brackets.
+Document parse_list(const std::string& text, const std::string& flag) {
+  return parse_argument(text.starts_with('[') ? text : "[" + text + "]", flag);
+}
+
 struct PlanCommand {
   ScenarioOptions scenario;
   std::string output;
   std::string maxtext;
   std::string time_limit;
+  std::string batches;
+  std::string precisions;
   ResultPrinter result;
   int threads = 0;
   NoticePrinter notices;
@@ -89,6 +96,8 @@ struct PlanCommand {
     app.add_option("-o,--output", output, "Write the best as a scenario");
     app.add_option("--maxtext", maxtext, "Write the best as a config file for MaxText");
     app.add_option("--time-limit", time_limit, "Stop after this long, as in 30s, with the best so far");
+    app.add_option("--batches", batches, "Try each of these batches, as in 256,512");
+    app.add_option("--precisions", precisions, "Try each of these precisions, as in bf16,int8");
     result.define_flag(app);
     define_threads_flag(app, threads);
     notices.define_flag(app);
@@ -96,6 +105,8 @@ struct PlanCommand {
 
   PlanReport search(ScenarioFile file) const {
     if (!time_limit.empty()) file.set("plan.time_limit", parse_argument(time_limit, "--time-limit"));
+    if (!batches.empty()) file.set("plan.batches", parse_list(batches, "--batches"));
+    if (!precisions.empty()) file.set("plan.precisions", parse_list(precisions, "--precisions"));
     const Interrupt interrupt;
     return with_progress_bar([&](const Progress& progress) {
       return plan(file, {thread_count(threads), progress, Interrupt::has_come});
@@ -123,8 +134,11 @@ struct PlanCommand {
     notices.print(report.candidates().empty() ? file.notices() : notices_of(report.candidates(0).summary()));
     result.print(report, format_plan(report));
     if (output.empty() && maxtext.empty()) return;
-    if (report.candidates().empty())
-      return print_note("warning: nothing fits, so " + (output.empty() ? maxtext : output) + " is not written");
+    if (report.candidates().empty()) {
+      return print_note(fmt::format("warning: {}, so {} is not written",
+                                    report.has_stopped() ? "the search ended early" : "nothing qualifies",
+                                    output.empty() ? maxtext : output));
+    }
     write_best(report.candidates(0), outputs);
   }
 };

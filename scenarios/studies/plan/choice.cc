@@ -44,7 +44,7 @@ const std::vector<Saving>& savings() {
 constexpr std::array<std::pair<Step::Schedule, int>, 4> kSchedules = {
     {{Step::ONE_F_ONE_B, 1}, {Step::ZERO_BUBBLE, 1}, {Step::INTERLEAVED, 2}, {Step::INTERLEAVED, 4}}};
 constexpr std::array kContextMethods = {Step::ALL_GATHER, Step::RING, Step::ULYSSES};
-constexpr std::array kLogitTileCounts = {1, 8};
+constexpr std::array kLogitTileCounts = {1, 8, 32};
 constexpr std::array kExpertChunkCounts = {1, 2, 4};
 constexpr std::array kStepTokenBudgets = {0, 8192, 4096, 2048, 1024, 512, 256};  // The first is the stack's own.
 
@@ -141,14 +141,24 @@ int ChoiceMeaning::microbatch_options() const {
   return count;
 }
 
-// Tiles cost time, so they are tried only where the logits take a good part of HBM.
-bool ChoiceMeaning::may_tile_logits() const {
+// Tiles cost time, so more are tried only while one tile takes a good part of HBM.
+int ChoiceMeaning::logit_tile_options() const {
   constexpr double kShareWorthTiling = 1.0 / 16;
-  if (!trains() || given().workload().transformer().has_logit_tiles()) return false;
+  if (!trains() || given().workload().transformer().has_logit_tiles()) return 1;
   const double tokens = static_cast<double>(*system_.batch >> choice_[Choice::kMicrobatches]) * system_.work.sequence();
   const double devices = static_cast<double>(system_.pod->fabric.devices()) / axis_size(PlannedMesh::kStage);
-  return tokens * system_.model->vocab() * bytes_per_element(BF16) / devices >
-         kShareWorthTiling * static_cast<double>(system_.pod->device.hbm_capacity());
+  const double bytes = tokens * system_.model->vocab() * bytes_per_element(BF16) / devices;
+  const double worth_tiling = kShareWorthTiling * static_cast<double>(system_.pod->device.hbm_capacity());
+  int count = 1;
+  while (count < std::ssize(kLogitTileCounts) && bytes / kLogitTileCounts[count - 1] > worth_tiling) ++count;
+  return count;
+}
+
+// Whether tokens travel to dropless experts. `expert_buffer` is never chosen, since it drops tokens.
+bool ChoiceMeaning::routes_tokens() const {
+  const ModelChoice& choice = system_.work.choice();
+  return system_.batch && axis_size(PlannedMesh::kExpert) > 1 && !choice.has_capacity_factor() &&
+         choice.expert_method() != ModelChoice::DENSE && choice.expert_axis_splits() != ModelChoice::TENSOR;
 }
 
 std::vector<int> ChoiceMeaning::prefill_replica_counts() const {
@@ -176,7 +186,7 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
     case Choice::kMicrobatches: return microbatch_options();
     case Choice::kSaving:
       return if_open(trains() && !step.has_remat() && system_.work.remat() != Step::CUSTOM, savings());
-    case Choice::kLogitTiles: return if_open(may_tile_logits(), kLogitTileCounts);
+    case Choice::kLogitTiles: return logit_tile_options();
     case Choice::kSchedule:
       return if_open(
           trains() && axis_size(PlannedMesh::kStage) > 1 && !step.has_schedule() && !step.has_virtual_stages(),
@@ -187,9 +197,13 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
                      kContextMethods);
     case Choice::kShardOptimizer:
       return trains() && axis_size(PlannedMesh::kData) > 1 && !step.has_shard_optimizer() ? 2 : 1;
+    case Choice::kExpertMethod: {
+      const bool has_cache = step.phase() == Step::PREFILL || step.phase() == Step::DECODE;
+      const bool is_ring_anyway = has_cache && system_.pod->stack.server().gather_for_experts();
+      return routes_tokens() && !step.choice().has_expert_method() && !is_ring_anyway ? 2 : 1;
+    }
     case Choice::kExpertChunks:
-      return if_open(system_.batch && step.phase() != Step::DECODE && axis_size(PlannedMesh::kExpert) > 1 &&
-                         !step.choice().has_expert_chunks() && !step.choice().has_capacity_factor(),
+      return if_open(routes_tokens() && step.phase() != Step::DECODE && !step.choice().has_expert_chunks(),
                      kExpertChunkCounts);
     case Choice::kStepTokens:
       return if_open(
@@ -245,6 +259,8 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
   if (const Step::ContextMethod method = kContextMethods[choice_[Choice::kContextMethod]];
       choice_[Choice::kContextMethod] > 0)
     writer.change_step("context_method", lower_case(Step::ContextMethod_Name(method))).set_context_method(method);
+  if (choice_[Choice::kExpertMethod] > 0)
+    writer.change_step("expert_method", "expert_method:ring").mutable_choice()->set_expert_method(ModelChoice::RING);
   if (const int chunks = kExpertChunkCounts[choice_[Choice::kExpertChunks]]; chunks > 1)
     writer.change_step("expert_chunks", fmt::format("expert_chunks:{}", chunks))
         .mutable_choice()
@@ -271,9 +287,16 @@ void ChoiceMeaning::apply_serving(Writer& writer) const {
     change("prefill_replicas", count).set_prefill_replicas(count);
 }
 
+std::string ChoiceMeaning::layout_text() const {
+  const auto& [shape, twisted] = system_.layouts[choice_[Choice::kLayout]];
+  const std::vector<std::string> axes = tensor_axes()[choice_[Choice::kTensorAxes]];
+  return shape.text() + (twisted ? " twisted" : "") + (axes.empty() ? "" : fmt::format(" tensor:[{}]", join(axes)));
+}
+
 std::pair<ScenarioDraft, std::string> ChoiceMeaning::applied() const {
   Writer writer(system_.draft);
   apply_system(writer);
+  writer.say(system_.name.variant);
   apply_transformer(writer);
   apply_serving(writer);
   if (const std::vector<std::string> axes = tensor_axes()[choice_[Choice::kTensorAxes]]; !axes.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -24,15 +25,18 @@ struct Choice {
     kSchedule,
     kContextMethod,
     kShardOptimizer,
+    kExpertMethod,
     kExpertChunks,
     kStepTokens,
     kPrefillReplicas,
     kDecisions
   };
 
-  // Ways of saving activations go from the most memory to the least. These three are worth knowing by name.
+  // Ways of saving activations go from the most memory to the least. These are worth knowing by name.
   static constexpr int kFullRemat = 7;
   static constexpr int kOffloadInputsAndAttention = 10;
+  static constexpr int kOffloadAllOfAttention = 12;
+  static constexpr int kOffloadMostActivations = 13;
   static constexpr int kOffloadOptimizer = 14;
 
   std::array<int, kDecisions> options{};
@@ -43,6 +47,17 @@ struct Choice {
     other.options[decision] = option;
     return other;
   }
+
+  // Choices that differ only in the slice's shape and twist, or in where `tensor` lies, are one and the same job.
+  Choice without_layout() const { return with(kLayout, 0).with(kTensorAxes, 0); }
+
+  // Without the settings that tune a step, too. A server's are kept, since they trade one latency for another.
+  Choice untuned() const {
+    Choice other = *this;
+    std::fill(other.options.begin() + kLayout, other.options.begin() + kStepTokens, 0);
+    return other;
+  }
+
   auto operator<=>(const Choice&) const = default;
 };
 
@@ -66,6 +81,9 @@ class ChoiceMeaning {
   // As in "v5p 4x4x8 twisted fsdp=32,tensor=4 remat:full".
   std::string text() const { return applied().second; }
 
+  // As in "4x4x8 twisted tensor:[z]".
+  std::string layout_text() const;
+
  private:
   class Writer;
 
@@ -75,7 +93,8 @@ class ChoiceMeaning {
   std::vector<PlannedMesh::Axis> axes_across_slices() const;
   std::vector<std::vector<std::string>> tensor_axes() const;
   int microbatch_options() const;
-  bool may_tile_logits() const;
+  int logit_tile_options() const;
+  bool routes_tokens() const;
   std::vector<int> prefill_replica_counts() const;
   std::pair<ScenarioDraft, std::string> applied() const;
   void apply_system(Writer& writer) const;

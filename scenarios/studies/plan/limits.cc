@@ -15,28 +15,28 @@ namespace {
 // To three digits, so that a limit which is raised to the printed figure does hold.
 double rounded_up(double value) { return value * 1.005; }
 
-void add_memory_violation(const Summary& summary, const char* at_least, double margin, bool allows_marginal,
-                          std::vector<Violation>& all) {
+void add_memory_violations(const Summary& summary, const char* at_least, double margin, bool allows_marginal,
+                           std::vector<Violation>& all) {
   const auto peak = static_cast<double>(summary.hbm_peak_bytes());
   const auto capacity = static_cast<double>(summary.hbm_capacity_bytes());
   const double ratio = peak / (capacity * (1 - margin));
-  if (peak > capacity) {
-    all.push_back({Violation::kMemory, ratio,
-                   fmt::format("needs {}{} more HBM", at_least, format_bytes(peak - capacity)),
-                   fmt::format("allow more chips, or shrink the work: a device needs {}{:.3g} times its HBM", at_least,
-                               rounded_up(peak / capacity))});
-  } else if (summary.has_host_capacity_bytes() && summary.host_peak_bytes() > summary.host_capacity_bytes()) {
+  const auto lacks = [&](Violation::Kind kind, double times, const std::string& why) {
+    all.push_back({kind, times, why, "allow more chips, or shrink the work, which " + why});
+  };
+  if (peak > capacity)
+    lacks(Violation::kMemory, ratio, fmt::format("needs {}{} more HBM", at_least, format_bytes(peak - capacity)));
+  if (summary.has_host_capacity_bytes() && summary.host_peak_bytes() > summary.host_capacity_bytes()) {
     const auto needed = static_cast<double>(summary.host_peak_bytes());
     const auto had = static_cast<double>(summary.host_capacity_bytes());
-    all.push_back({Violation::kMemory, needed / had,
-                   fmt::format("needs {} more memory on each host", format_bytes(needed - had)),
-                   fmt::format("allow more chips, or shrink the work: a host needs {:.3g} times its memory",
-                               rounded_up(needed / had))});
-  } else if (ratio > 1) {
+    lacks(Violation::kHostMemory, needed / had,
+          fmt::format("needs {} more memory on each host", format_bytes(needed - had)));
+  }
+  if (peak <= capacity && ratio > 1) {
     all.push_back({Violation::kMargin, ratio,
                    fmt::format("leaves {} of HBM free, under hbm_margin", format_percent(1 - peak / capacity)),
                    fmt::format("lower hbm_margin to {:g}", std::floor(1000 * (1 - peak / capacity)) / 1000)});
-  } else if (summary.fit() == kMarginal && !allows_marginal) {
+  }
+  if (peak <= capacity && summary.fit() == kMarginal && !allows_marginal) {
     const auto most = static_cast<double>(summary.hbm_peak_range_bytes(1));
     all.push_back({Violation::kMarginal, most / capacity,
                    fmt::format("takes {}, but is marginal: it may need {} more HBM", format_seconds(summary.time_s()),
@@ -71,8 +71,8 @@ std::vector<Violation> violations_of(const Summary& summary, bool is_bound, cons
                                      const Workload& workload) {
   const char* at_least = is_bound ? "at least " : "";
   std::vector<Violation> all;
-  add_memory_violation(summary, at_least, workload.has_serving() || is_bound ? 0 : request.hbm_margin(),
-                       request.has_marginal() ? request.marginal() : request.has_hbm_margin(), all);
+  add_memory_violations(summary, at_least, workload.has_serving() || is_bound ? 0 : request.hbm_margin(),
+                        request.has_marginal() ? request.marginal() : request.has_hbm_margin(), all);
   const auto limit = [&](Violation::Kind kind, const char* field, double allowed, const char* verb, double needed,
                          auto format) {
     if (allowed == 0 || needed <= allowed) return;

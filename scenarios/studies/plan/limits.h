@@ -9,7 +9,17 @@ namespace podsim {
 
 // A limit of a plan that a choice passes.
 struct Violation {
-  enum Kind : std::uint8_t { kMemory, kMargin, kMarginal, kStepTime, kDeadline, kBudget, kTarget, kNoPrice };
+  enum Kind : std::uint8_t {
+    kMemory,
+    kHostMemory,
+    kMargin,
+    kMarginal,
+    kStepTime,
+    kDeadline,
+    kBudget,
+    kTarget,
+    kNoPrice
+  };
 
   Kind kind;
   double ratio;        // Of what the choice needs to what is allowed.

@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <set>
+#include <utility>
 
+#include "analysis/summary/memory.h"
 #include "engine/base/quantity.h"
 #include "scenarios/run/simulation.h"
 #include "scenarios/studies/parallel.h"
+#include "scenarios/studies/plan/misses.h"
 #include "scenarios/studies/plan/ranking.h"
 
 namespace podsim {
@@ -25,12 +29,23 @@ constexpr double kPromising = 1.15;
 constexpr std::size_t kSystemsToRefine = 3;
 constexpr std::size_t kChoicesToMakeLeaner = 3;
 
+// Without a list of the buffers at the peak, logits may be among them.
+Needs needs_of(const Trial& trial) {
+  const auto& buffers = trial.summary.hbm_peak_buffers();
+  const auto holds_logits = [](const Summary::Buffers& one) {
+    return (one.name().starts_with("logits") || one.name().starts_with("loss")) &&
+           !one.name().starts_with("logits weights");
+  };
+  const bool room = trial.lacks_memory() || trial.summary.fit() == kMarginal;
+  return {room, room && (buffers.empty() || std::ranges::any_of(buffers, holds_logits))};
+}
+
 class Search {
  public:
   Search(const ScenarioDraft& base, const PlanRequest& request, const PlanControl& control)
       : request_(request),
         control_(control),
-        space_(base, request, first_refusal_),
+        space_(base, request, refusals_),
         ranking_(request, space_),
         serves_(base.values().workload().has_serving()) {}
 
@@ -42,9 +57,10 @@ class Search {
       throw InputError("plan", fmt::format("the search passes the limit of {} choices", format_count(kMostChoices)),
                        "narrow its chips and sizes, or leave out `exhaustive`");
     }
+    is_local_ = !all;
     if (!request_.exhaustive()) search_locally();
     if (all) try_choices(*all, 1);
-    if (ranking_.trials().empty() && first_refusal_ && !must_stop()) throw InputError(*first_refusal_);
+    if (ranking_.trials().empty() && !refusals_.empty() && !must_stop()) throw InputError(refusals_.front().error);
 
     const std::optional<std::string> stopped = was_cut_short_ ? reason_to_stop() : std::nullopt;
     PlanReport report = ranking_.report(control_.finds_headroom && !stopped, control_.threads);
@@ -52,6 +68,9 @@ class Search {
     report.set_simulated(simulated_);
     report.set_is_exact(all && !stopped);
     if (stopped) report.set_stopped(*stopped);
+    std::erase_if(refusals_,
+                  [&](const Refusal& one) { return stopped || systems_that_ran_.contains(one.system.text()); });
+    add_misses(ranking_, space_, refusals_, report);
     return report;
   }
 
@@ -69,9 +88,12 @@ class Search {
     std::vector<Choice> next;
     for (int system = 0; system < space_.systems(); ++system)
       std::ranges::copy(space_.first_guesses(system), std::back_inserter(next));
+    for (const Choice& guess : next) guessed_meshes_.insert(guess.untuned());
     while (!next.empty() && !must_stop()) {
       try_choices(next, share_done_ + (1 - share_done_) / 4);
+      is_guessing_ = false;
       next = leaner_choices();
+      if (next.empty()) next = std::exchange(put_off_, {});
       if (next.empty()) next = neighbours_of_leaders();
     }
   }
@@ -93,8 +115,16 @@ class Search {
       const bool fits_yet = !leaders.at(system)->lacks_memory();
       std::ranges::stable_sort(trials, {},
                                [&](const Trial* trial) { return trial->excess() * (fits_yet ? trial->score : 1); });
-      trials.resize(std::min(trials.size(), kChoicesToMakeLeaner));
-      for (const Trial* trial : trials) add_unseen(space_.leaner(trial->choice), choices);
+      std::size_t passed = 0;
+      std::size_t used = 0;
+      for (const Trial* trial : trials) {
+        // Where the nearest lead nowhere, others are worth following only for a large gain.
+        const bool gains_much = fits_yet && kPromising * trial->score < leaders.at(system)->score;
+        if (passed++ >= kChoicesToMakeLeaner && !gains_much) continue;
+        const std::size_t before = choices.size();
+        add_unseen(space_.leaner(trial->choice, needs_of(*trial)), choices);
+        if (choices.size() > before && ++used == kChoicesToMakeLeaner) break;
+      }
     }
     return choices;
   }
@@ -133,12 +163,55 @@ class Search {
     leaders.resize(std::min(leaders.size(), kSystemsToRefine));
     std::vector<Choice> choices;
     for (const Trial* leader : leaders) {
-      add_unseen(space_.neighbours(leader->choice), choices);
+      choices = next_neighbours(*leader);
       if (!choices.empty()) return choices;
       for (int system = 0; leader == leaders.front() && system < space_.systems(); ++system)
         add_unseen({space_.moved_to(system, leader->choice)}, choices);
       if (!choices.empty()) return choices;
     }
+    return choices;
+  }
+
+  // Settings are tuned once, and then again only on a mesh that no other beats. Layouts go last. So few choices are
+  // tried beside a leader that is about to be replaced.
+  std::vector<Choice> next_neighbours(const Trial& leader) {
+    std::vector<Choice> choices;
+    const auto vary = [&](int first, int last) {
+      for (int decision = first; decision <= last; ++decision)
+        add_unseen(space_.neighbours(leader.choice, static_cast<Choice::Decision>(decision), needs_of(leader)),
+                   choices);
+    };
+    if (!tuned_systems_.insert(leader.choice[Choice::kSystem]).second) vary(Choice::kMesh, Choice::kAcrossSlices);
+    if (choices.empty()) {
+      tuned_meshes_.insert(leader.choice.untuned());
+      vary(Choice::kMicrobatches, Choice::kDecisions - 1);
+    }
+    if (choices.empty()) vary(Choice::kMesh, Choice::kAcrossSlices);
+    if (choices.empty()) choices = tuned_runners_up(leader);
+    if (choices.empty()) vary(Choice::kLayout, Choice::kTensorAxes);
+    return choices;
+  }
+
+  // A runner-up may lose only for want of tuning. Some settings do not arise on the leader's mesh, as chunks do not
+  // without an `expert` axis, and a first guess has saved no more than full remat does.
+  std::vector<Choice> tuned_runners_up(const Trial& leader) const {
+    std::vector<Choice> choices;
+    const auto tune_best = [&](Choice::Decision decision, const auto& is_eligible) {
+      const Trial* runner_up = nullptr;
+      for (const Trial& trial : ranking_.trials()) {
+        const double to_beat = runner_up != nullptr ? runner_up->score : kPromising * leader.score;
+        if (trial.choice[Choice::kSystem] == leader.choice[Choice::kSystem] && !trial.is_bound &&
+            !trial.lacks_memory() && trial.score < to_beat && is_eligible(trial.choice))
+          runner_up = &trial;
+      }
+      if (runner_up != nullptr) add_unseen(space_.neighbours(runner_up->choice, decision, {}), choices);
+    };
+    for (const Choice::Decision decision :
+         {Choice::kTensorAxes, Choice::kSchedule, Choice::kContextMethod, Choice::kExpertMethod, Choice::kExpertChunks})
+      tune_best(decision, [&](const Choice& choice) { return space_.meaning(choice).options(decision) > 1; });
+    tune_best(Choice::kSaving, [&](const Choice& choice) {
+      return guessed_meshes_.contains(choice.untuned()) && !tuned_meshes_.contains(choice.untuned());
+    });
     return choices;
   }
 
@@ -155,8 +228,11 @@ class Search {
     summary.set_time_s(kRounding * least.seconds);
     summary.set_cost_usd(summary.time_s() * system.usd_per_second.value_or(0));
     summary.set_energy_j(summary.time_s() * system.pod->fabric.chips() * system.pod->device.chip().power_idle());
-    summary.set_total_time_s(least.steps * summary.time_s());
-    summary.set_total_cost_usd(least.steps * summary.cost_usd());
+    if (system.work.has_total_tokens()) {
+      summary.set_total_time_s(system.steps * summary.time_s());
+      summary.set_total_cost_usd(system.steps * summary.cost_usd());
+      summary.set_total_energy_j(system.steps * summary.energy_j());
+    }
     summary.set_hbm_peak_bytes(static_cast<std::int64_t>(std::min(least.hbm_bytes, 0x1p62)));
     summary.set_hbm_capacity_bytes(system.pod->device.hbm_capacity());
     return ranking_.judged(choice, std::move(summary), true);
@@ -166,63 +242,104 @@ class Search {
   bool is_ruled_out(const Trial& bound) const {
     if (!bound.violations.empty() && bound.violations.front().kind == Violation::kNoPrice) return true;
     if (request_.exhaustive()) return false;
+    // A local search does not simulate what could at best fill a low row. Slow pipelines would take most of its time.
+    const auto best_here = best_scores_.find(bound.choice[Choice::kSystem]);
+    if (is_local_ && best_here != best_scores_.end() && bound.score > kPromising * best_here->second) return true;
     return bound.lacks_memory() || (ranking_.best() != nullptr && !bound.violations.empty()) ||
            bound.summary.time_s() >= ranking_.seconds_to_beat(bound);
   }
 
-  // Returns what `work` makes of each index. It leaves out those that are refused, stuck or given up.
+  // A guess that is sure to be worse than one that lacks memory waits until that one has tried to be leaner.
+  bool can_wait(const Trial& bound) const {
+    return is_local_ && is_guessing_ && std::ranges::any_of(ranking_.trials(), [&](const Trial& other) {
+             return other.choice[Choice::kSystem] == bound.choice[Choice::kSystem] && !other.is_bound &&
+                    other.lacks_memory() && other.score < bound.score;
+           });
+  }
+
+  const SystemName& system_name(const Choice& choice) const { return space_.system_of(choice).name; }
+
+  // Returns what `work` makes of the index of each choice. It leaves out those that are refused, stuck or given up.
   template <typename Work>
-  std::vector<Trial> each_that_works(std::size_t count, Work work) {
-    std::vector<std::optional<Trial>> results(count);
-    std::vector<std::optional<InputError>> refusals(count);
-    parallel_for(static_cast<int>(count), control_.threads, [&](int i) {
+  std::vector<Trial> each_that_works(const std::vector<Choice>& choices, Work work) {
+    struct Outcome {
+      std::optional<Trial> trial;
+      std::optional<InputError> refusal;
+      bool was_given_up = false;
+    };
+    std::vector<Outcome> outcomes(choices.size());
+    parallel_for(static_cast<int>(choices.size()), control_.threads, [&](int i) {
       try {
-        if (!reason_to_stop()) results[i] = work(i);
+        if (!reason_to_stop()) outcomes[i].trial = work(i);
       } catch (const PastDeadline&) {
-        return;
+        outcomes[i].was_given_up = true;
       } catch (const InputError& error) {
-        refusals[i] = error;
+        outcomes[i].refusal = error;
       } catch (const StuckError& error) {
-        refusals[i] = InputError("system", error.what(), "check its faults");
+        outcomes[i].refusal = InputError("system", error.what(), "check its faults");
       }
     });
     must_stop();
     std::vector<Trial> trials;
-    for (std::size_t i = 0; i < count; ++i) {
-      if (results[i]) trials.push_back(std::move(*results[i]));
-      if (!first_refusal_) first_refusal_ = refusals[i];
+    for (std::size_t i = 0; i < choices.size(); ++i) {
+      auto& [trial, refusal, was_given_up] = outcomes[i];
+      if (trial) trials.push_back(std::move(*trial));
+      if (was_given_up) systems_that_ran_.insert(system_name(choices[i]).text());
+      if (refusal && systems_that_refused_.insert(choices[i][Choice::kSystem]).second)
+        refusals_.push_back({system_name(choices[i]), *refusal});
     }
     return trials;
   }
 
-  Trial simulate(const Trial& bound) const {
+  // The first result on a mesh is of use even if it does not rank, since its neighbours may.
+  Trial simulate(const Trial& bound) {
+    ++simulated_;
+    const double slack = ranking_.has_qualifier_on_mesh_of(bound.choice) ? 1 : kPromising;
     const Watch watch{.progress =
                           [&](double /*share*/) {
                             if (reason_to_stop()) throw PastDeadline();
                           },
-                      .deadline_s = request_.exhaustive() ? HUGE_VAL : kPromising * ranking_.seconds_to_beat(bound),
+                      .deadline_s = request_.exhaustive() ? HUGE_VAL : slack * ranking_.seconds_to_beat(bound),
                       .finds_highest_rate = false};
-    return ranking_.judged(bound.choice, Simulation(space_.meaning(bound.choice).draft()).run(false, watch).summary,
-                           false);
+    const Simulation simulation(space_.meaning(bound.choice).draft());
+    Trial trial = ranking_.judged(bound.choice, simulation.run(false, watch).summary, false);
+    if (trial.qualifies()) trial.scenario = simulation.resolved().yaml(ResolvedScenario::Paths::kAbsolute);
+    return trial;
+  }
+
+  void record(Trial trial) {
+    systems_that_ran_.insert(system_name(trial.choice).text());
+    if (trial.qualifies()) {
+      double& best = best_scores_.try_emplace(trial.choice[Choice::kSystem], HUGE_VAL).first->second;
+      best = std::min(best, trial.score);
+    }
+    ranking_.add(std::move(trial));
   }
 
   // The most hopeful go first, so that their results rule out others.
   void try_choices(std::vector<Choice> choices, double share_when_done) {
     std::erase_if(choices, [&](const Choice& choice) { return !seen_.insert(choice).second; });
-    std::vector<Trial> bounds = each_that_works(choices.size(), [&](int i) { return bound_of(choices[i]); });
+    std::vector<Trial> bounds = each_that_works(choices, [&](int i) { return bound_of(choices[i]); });
     std::ranges::stable_sort(bounds, {}, &Trial::score);
     const double share_before = share_done_;
     std::vector<const Trial*> round;
     for (std::size_t i = 0; i < bounds.size() && !must_stop(); ++i) {
       if (is_ruled_out(bounds[i])) {
-        ranking_.add(bounds[i]);
+        record(bounds[i]);
+      } else if (can_wait(bounds[i])) {
+        seen_.erase(bounds[i].choice);
+        put_off_.push_back(bounds[i].choice);
       } else {
         round.push_back(&bounds[i]);
       }
-      if (round.size() < kRound && i + 1 < bounds.size()) continue;
-      simulated_ += static_cast<int>(round.size());
-      for (Trial& trial : each_that_works(round.size(), [&](int k) { return simulate(*round[k]); }))
-        ranking_.add(std::move(trial));
+      const bool is_last = i + 1 == bounds.size();
+      const bool may_rule_out_next =
+          is_local_ && !is_last && !round.empty() && bounds[i + 1].score > kPromising * round.front()->score;
+      if (round.size() < kRound && !is_last && !may_rule_out_next) continue;
+      choices.clear();
+      for (const Trial* bound : round) choices.push_back(bound->choice);
+      for (Trial& trial : each_that_works(choices, [&](int k) { return simulate(*round[k]); }))
+        record(std::move(trial));
       round.clear();
       share_done_ =
           std::lerp(share_before, share_when_done, static_cast<double>(i + 1) / static_cast<double>(bounds.size()));
@@ -233,15 +350,31 @@ class Search {
   const PlanRequest& request_;
   const PlanControl& control_;
   std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
-  std::optional<InputError> first_refusal_;
+  std::vector<Refusal> refusals_;  // The first on each system.
+  std::set<int> systems_that_refused_;
+  std::set<std::string> systems_that_ran_;
   SearchSpace space_;
   Ranking ranking_;
   bool serves_;
+  bool is_local_ = false;              // There are too many choices to consider all.
+  std::map<int, double> best_scores_;  // Of each system on which a choice qualifies.
+  std::set<int> tuned_systems_;        // Those whose settings have been varied.
+  std::set<Choice> tuned_meshes_;
+  std::set<Choice> guessed_meshes_;
+  bool is_guessing_ = true;
+  std::vector<Choice> put_off_;
   std::set<Choice> seen_;
-  int simulated_ = 0;
+  std::atomic<int> simulated_ = 0;
   double share_done_ = 0;
   bool was_cut_short_ = false;
 };
+
+template <typename Value>
+void remove_repeats(google::protobuf::RepeatedField<Value>& values) {
+  std::set<Value> seen;
+  values.erase(std::remove_if(values.begin(), values.end(), [&](Value value) { return !seen.insert(value).second; }),
+               values.end());
+}
 
 PlanRequest request_of(const Scenario& scenario) {
   PlanRequest request = scenario.plan();
@@ -254,6 +387,16 @@ PlanRequest request_of(const Scenario& scenario) {
                      "a deadline is for a whole training run, and this workload does not say how long that is",
                      "give the transformer's `total_tokens`, or limit one step with `max_time`");
   }
+  const bool is_transformer = workload.has_transformer() || workload.has_maxtext();
+  if (!request.batches().empty() && !is_transformer)
+    throw InputError("plan.batches", "a plan chooses the batch only of a transformer",
+                     "sweep this workload's own field");
+  if (!request.precisions().empty() && !is_transformer && !workload.has_serving()) {
+    throw InputError("plan.precisions", "a plan chooses the precision only of a transformer or a served model",
+                     "sweep this workload's own field");
+  }
+  remove_repeats(*request.mutable_batches());
+  remove_repeats(*request.mutable_precisions());
   return request;
 }
 

@@ -6,6 +6,7 @@
 #include "analysis/summary/summary_text.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "scenarios/studies/plan/limits.h"
 
 namespace podsim {
@@ -14,6 +15,8 @@ namespace {
 std::vector<std::pair<const char*, std::string>> figures_of(const PlanReport::Candidate& candidate) {
   const Summary& summary = candidate.summary();
   std::vector<std::pair<const char*, std::string>> figures = {{"chips", format_count(summary.chips())}};
+  if (candidate.has_batch()) figures.emplace_back("batch", format_count(candidate.batch()));
+  if (candidate.has_precision()) figures.emplace_back("precision", candidate.precision());
   if (summary.has_serving()) {
     figures.insert(figures.end(),
                    {{"a million tokens", format_usd(summary.cost_usd_per_million_tokens())},
@@ -23,15 +26,30 @@ std::vector<std::pair<const char*, std::string>> figures_of(const PlanReport::Ca
                     {"headroom", candidate.has_headroom() ? format_percent(candidate.headroom()) : "-"}});
     return figures;
   }
-  figures.emplace_back(summary.has_total_time_s() ? "step" : "time", format_seconds(summary.time_s()));
-  if (summary.has_total_time_s()) figures.emplace_back("whole run", format_seconds(summary.total_time_s()));
-  figures.insert(
-      figures.end(),
-      {{"cost", format_usd(budget_use(summary))},
-       {"energy", format_metric(summary.has_total_energy_j() ? summary.total_energy_j() : summary.energy_j(), "J")},
-       {"peak HBM", format_bytes(static_cast<double>(summary.hbm_peak_bytes())) +
-                        (summary.fit() == kMarginal ? " (marginal)" : "")}});
+  const bool is_whole = summary.has_total_time_s();
+  figures.emplace_back(is_whole || candidate.has_batch() ? "step" : "time", format_seconds(summary.time_s()));
+  if (is_whole) figures.emplace_back("whole run", format_seconds(summary.total_time_s()));
+  if (candidate.has_batch() && !is_whole) {
+    figures.insert(figures.end(), {{"tokens/s", format_count(std::llround(summary.tokens_per_s()))},
+                                   {"a million tokens", format_usd(summary.cost_usd_per_million_tokens())},
+                                   {"their energy", format_metric(summary.energy_j_per_million_tokens(), "J")}});
+  } else {
+    figures.insert(figures.end(),
+                   {{"cost", format_usd(budget_use(summary))},
+                    {"energy", format_metric(is_whole ? summary.total_energy_j() : summary.energy_j(), "J")}});
+  }
+  figures.emplace_back("peak HBM", format_bytes(static_cast<double>(summary.hbm_peak_bytes())) +
+                                       (summary.fit() == kMarginal ? " (marginal)" : ""));
   return figures;
+}
+
+// Without the words that have columns of their own.
+std::string choices_of(const PlanReport::Candidate& candidate) {
+  std::vector<std::string> words;
+  for (const std::string_view word : split(candidate.choices(), ' ')) {
+    if (!word.starts_with("batch:") && !word.starts_with("precision:")) words.emplace_back(word);
+  }
+  return words.empty() ? "as given" : join(words, " ");
 }
 
 std::string format_candidates(const google::protobuf::RepeatedPtrField<PlanReport::Candidate>& candidates,
@@ -39,7 +57,7 @@ std::string format_candidates(const google::protobuf::RepeatedPtrField<PlanRepor
   std::vector<std::vector<std::string>> rows = {{"choices"}};
   for (const auto& [title, text] : figures_of(candidates[0])) rows[0].emplace_back(title);
   for (const PlanReport::Candidate& candidate : candidates) {
-    std::vector<std::string>& row = rows.emplace_back(1, candidate.choices());
+    std::vector<std::string>& row = rows.emplace_back(1, choices_of(candidate));
     for (const auto& [title, text] : figures_of(candidate)) row.push_back(text);
     if (with_reasons) row.push_back(candidate.why() + (candidate.too_close_to_call() ? "; too close to call" : ""));
   }
@@ -50,8 +68,13 @@ std::string format_candidates(const google::protobuf::RepeatedPtrField<PlanRepor
 
 std::string format_plan(const PlanReport& report) {
   std::string text = !report.candidates().empty() ? "Best first\n" + format_candidates(report.candidates(), true)
-                     : report.has_stopped()       ? "Nothing that fits within the limits was found in time.\n"
-                                                  : "Nothing fits within the limits.\n";
+                     : report.has_stopped()
+                         ? "The search ended before any choice qualified. One may still do so, with more time.\n"
+                         : "Nothing fits within the limits.\n";
+  if (!report.candidates().empty() && !report.candidates(0).also_on().empty()) {
+    const auto& layouts = report.candidates(0).also_on();
+    text += fmt::format("  The first does as well, to 1%, on {}.\n", join({layouts.begin(), layouts.end()}));
+  }
   for (const PlanReport::Miss& advice : report.advice())
     text += fmt::format("  {} {} ({})\n", &advice == &report.advice(0) ? "To change that," : "Or", advice.why(),
                         advice.choices());
@@ -67,7 +90,7 @@ std::string format_plan(const PlanReport& report) {
       report.has_stopped()          ? fmt::format("The search is not complete, since {}.", report.stopped())
       : report.is_exact()           ? "Bounds ruled out the rest."
       : report.candidates().empty() ? "The search was local; `exhaustive: true` tries every choice."
-                                    : "No single change to the best improves it.";
+                                    : "The search was local, and no change that it tried improves the best.";
   return text + fmt::format("\nOf {} considered, {} were simulated. {}\n", format_count(report.considered(), "choice"),
                             format_count(report.simulated()), ending);
 }

@@ -59,9 +59,19 @@ std::optional<std::vector<Choice>> SearchSpace::all(std::size_t most) const {
   return std::nullopt;
 }
 
-// A pipeline needs many microbatches, and a mesh without one needs none.
+// A ring brings a device each token once for each position of `expert`, and an all-to-all once for each expert that it
+// picks. So a short axis starts with the ring, and a long one with an all-to-all that overlaps the matmuls.
+Choice SearchSpace::with_usual_routing(const Choice& choice) const {
+  const std::optional<Architecture>& model = system_of(choice).model;
+  const bool is_short = model && meaning(choice).axis_size(MeshAxisName::kExpert) <= model->experts_per_token();
+  return within_options(
+      choice.with(Choice::kExpertMethod, is_short ? 1 : 0).with(Choice::kExpertChunks, is_short ? 0 : 1));
+}
+
+// A new `expert` axis needs its routing. A pipeline needs many microbatches, and a mesh without one needs none.
 Choice SearchSpace::on_mesh(const Choice& choice, Choice::Decision decision, int option) const {
-  const Choice next = within_options(choice.with(decision, option));
+  Choice next = within_options(choice.with(decision, option));
+  if (meaning(choice).axis_size(MeshAxisName::kExpert) == 1) next = with_usual_routing(next);
   const int stages = meaning(next).axis_size(MeshAxisName::kStage);
   if (stages == meaning(choice).axis_size(MeshAxisName::kStage)) return next;
   return within_options(next.with(Choice::kMicrobatches, stages > 1 ? kLastOption : 0));
@@ -73,7 +83,7 @@ std::vector<Choice> SearchSpace::first_guesses(int index) const {
   std::vector<Choice> guesses;
   const auto guess = [&](const PlannedMesh& wanted, MeshAxisName rest) {
     Choice choice = within_options(Choice().with(Choice::kSystem, index).with(Choice::kSaving, Choice::kFullRemat));
-    choice = within_options(choice.with(Choice::kMesh, nearest_mesh(system.meshes, wanted, rest)));
+    choice = with_usual_routing(within_options(choice.with(Choice::kMesh, nearest_mesh(system.meshes, wanted, rest))));
     if (meaning(choice).axis_size(MeshAxisName::kStage) > 1)
       choice = within_options(choice.with(Choice::kMicrobatches, kLastOption));
     guesses.push_back(choice);
@@ -97,30 +107,47 @@ std::vector<Choice> SearchSpace::first_guesses(int index) const {
   return guesses;
 }
 
-std::vector<Choice> SearchSpace::neighbours(const Choice& choice) const {
-  std::vector<Choice> others;
+std::vector<Choice> SearchSpace::neighbours(const Choice& choice, Choice::Decision decision, Needs needs) const {
   const std::vector<PlannedMesh>& meshes = system_of(choice).meshes;
-  for (int mesh = 0; mesh < std::ssize(meshes); ++mesh) {
-    if (meshes[mesh].is_next_to(meshes[choice[Choice::kMesh]])) others.push_back(on_mesh(choice, Choice::kMesh, mesh));
-  }
-  for (int index = Choice::kAcrossSlices; index < Choice::kDecisions; ++index) {
-    const auto decision = static_cast<Choice::Decision>(index);
-    for (int option = 0, count = meaning(choice).options(decision); option < count; ++option) {
-      if (option != choice[decision]) others.push_back(on_mesh(choice, decision, option));
+  const int own = choice[decision];
+  const auto is_worth_trying = [&](int option) {
+    switch (decision) {
+      case Choice::kMesh: return meshes[option].is_next_to(meshes[own]);
+      case Choice::kSaving:
+        // Heavy offloads mostly stall on PCIe, so one stands for them all until it leads.
+        return needs.room || option <= std::max(own, Choice::kOffloadInputsAndAttention) ||
+               option == Choice::kOffloadAllOfAttention ||
+               (own > Choice::kOffloadInputsAndAttention && option < Choice::kOffloadOptimizer);
+      case Choice::kExpertChunks: return needs.room || option <= own + 1;
+      case Choice::kLogitTiles: return needs.smaller_logits || option < own;
+      case Choice::kMicrobatches:
+        return needs.room || option <= own + 1 || meaning(choice).axis_size(MeshAxisName::kStage) > 1;
+      default: return true;
     }
+  };
+  std::vector<Choice> others;
+  for (int option = 0, count = meaning(choice).options(decision); option < count; ++option) {
+    if (option != own && is_worth_trying(option)) others.push_back(on_mesh(choice, decision, option));
   }
   return others;
 }
 
-std::vector<Choice> SearchSpace::leaner(const Choice& choice) const {
+std::vector<Choice> SearchSpace::leaner(const Choice& choice, Needs needs) const {
   const int saving = choice[Choice::kSaving];
   const int next_saving = saving < Choice::kFullRemat ? std::min(saving + 2, Choice::kFullRemat)
                           : saving < Choice::kOffloadInputsAndAttention
                               ? Choice::kOffloadInputsAndAttention
                               : std::max(saving + 1, Choice::kOffloadOptimizer);
-  return {within_options(choice.with(Choice::kSaving, next_saving)),
-          within_options(choice.with(Choice::kMicrobatches, choice[Choice::kMicrobatches] + 1)),
-          within_options(choice.with(Choice::kLogitTiles, 1)), within_options(choice.with(Choice::kShardOptimizer, 1))};
+  const auto next = [&](Choice::Decision decision) {
+    return within_options(choice.with(decision, choice[decision] + 1));
+  };
+  std::vector<Choice> others = {within_options(choice.with(Choice::kSaving, next_saving)), next(Choice::kMicrobatches),
+                                next(Choice::kShardOptimizer), next(Choice::kExpertChunks)};
+  if (needs.smaller_logits) others.push_back(next(Choice::kLogitTiles));
+  // What is offloaded is not recomputed, and so is not held all at once in the backward pass.
+  if (saving == Choice::kOffloadInputsAndAttention)
+    others.push_back(within_options(choice.with(Choice::kSaving, Choice::kOffloadMostActivations)));
+  return others;
 }
 
 Choice SearchSpace::moved_to(int system, const Choice& choice) const {
@@ -157,9 +184,9 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
   const Placement placement(pod.fabric, scenario.mesh_spec(), unheard);
   return within("workload.transformer", [&] {
     const TransformerStep step = resolve_step(work, *system.model, placement, pod);
+    // Here the mesh and all settings are known, and nothing is built yet. An InputError rules the choice out.
     const StepBounds least = least_of_step(step, pod, ici_inflow(pod));
-    return ChoiceBounds{least.seconds, least.hbm_bytes,
-                        std::max(1.0, work.total_tokens() / (step.batch * work.sequence()))};
+    return ChoiceBounds{least.seconds, least.hbm_bytes};
   });
 }
 

@@ -11,14 +11,19 @@ namespace podsim {
 struct ChoiceBounds {
   double seconds = 0;
   double hbm_bytes = 0;
-  double steps = 1;  // Of the whole run.
+};
+
+// What a choice would gain by, as its trial showed.
+struct Needs {
+  bool room = false;
+  bool smaller_logits = false;
 };
 
 // All that a plan may choose, and the ways from one choice to others that are like it.
 class SearchSpace {
  public:
-  SearchSpace(const ScenarioDraft& base, const PlanRequest& request, std::optional<InputError>& first_refusal)
-      : request_(request), systems_(list_systems(base, request, first_refusal)) {}
+  SearchSpace(const ScenarioDraft& base, const PlanRequest& request, std::vector<Refusal>& refusals)
+      : request_(request), systems_(list_systems(base, request, refusals)) {}
 
   int systems() const { return static_cast<int>(systems_.size()); }
   const PlannedSystem& system_of(const Choice& choice) const { return systems_[choice[Choice::kSystem]]; }
@@ -30,11 +35,11 @@ class SearchSpace {
   // What an expert would try first on the system of this index.
   std::vector<Choice> first_guesses(int index) const;
 
-  // The choices that differ in one decision.
-  std::vector<Choice> neighbours(const Choice& choice) const;
+  // The choices that differ in this decision. Those that only trade time for memory come only if it needs that.
+  std::vector<Choice> neighbours(const Choice& choice, Choice::Decision decision, Needs needs) const;
 
-  // Those of them that should need less memory.
-  std::vector<Choice> leaner(const Choice& choice) const;
+  // Neighbours that should need less memory.
+  std::vector<Choice> leaner(const Choice& choice, Needs needs) const;
 
   // The most similar choice on another system.
   Choice moved_to(int system, const Choice& choice) const;
@@ -44,6 +49,7 @@ class SearchSpace {
 
  private:
   Choice within_options(Choice choice) const;
+  Choice with_usual_routing(const Choice& choice) const;
   Choice on_mesh(const Choice& choice, Choice::Decision decision, int option) const;
   bool add_all(const Choice& choice, int decision, std::size_t most, std::vector<Choice>& choices) const;
 

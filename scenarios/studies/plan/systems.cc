@@ -7,7 +7,9 @@
 
 #include "analysis/summary/energy.h"
 #include "engine/base/notices.h"
+#include "engine/base/quantity.h"
 #include "models/chips/catalog.h"
+#include "models/chips/data_type.h"
 #include "models/workloads/diffusion/diffusion_models.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/setup/maxtext_input.h"
@@ -73,6 +75,56 @@ std::vector<std::optional<int>> list_slice_counts(const ScenarioDraft& base, con
   return counts;
 }
 
+// One of the plan's `batches` with one of its `precisions`.
+struct WorkVariant {
+  std::optional<std::int64_t> batch;
+  std::optional<DataType> precision;
+};
+
+std::vector<WorkVariant> list_variants(const PlanRequest& request) {
+  std::vector<WorkVariant> variants;
+  for (int b = 0; b < std::max(1, request.batches_size()); ++b) {
+    for (int p = 0; p < std::max(1, request.precisions_size()); ++p) {
+      WorkVariant& variant = variants.emplace_back();
+      if (!request.batches().empty()) variant.batch = request.batches(b);
+      if (!request.precisions().empty()) variant.precision = request.precisions(p);
+    }
+  }
+  return variants;
+}
+
+SystemName name_system(const ScenarioDraft& base, const PlanRequest& request, const SliceSize& size,
+                       std::optional<int> slices, const WorkVariant& variant) {
+  std::vector<std::string> words;
+  if (variant.batch && request.batches_size() > 1) words.push_back(fmt::format("batch:{}", *variant.batch));
+  if (variant.precision && request.precisions_size() > 1) words.push_back("precision:" + name_of(*variant.precision));
+  const std::int64_t count = slices.value_or(base.values().system().layout().slices());
+  return {size.chip.value_or(""), size.chip ? count * size.shapes.front().count() : 0, join(words, " ")};
+}
+
+void apply_variant(const WorkVariant& variant, const PlanRequest& request, PlannedSystem& system) {
+  Workload& workload = *system.draft.values().mutable_workload();
+  if (variant.batch) {
+    workload.mutable_transformer()->clear_batch_per_device();
+    workload.mutable_transformer()->set_batch(*variant.batch);
+    system.draft.note_origin("workload.transformer.batch", "plan.batches");
+  }
+  if (!variant.precision) return;
+  const bool serves = workload.has_serving();
+  (serves ? workload.mutable_serving()->mutable_choice() : workload.mutable_transformer()->mutable_choice())
+      ->set_precision(*variant.precision);
+  system.draft.note_origin(serves ? "workload.serving.precision" : "workload.transformer.precision", "plan.precisions");
+
+  // A type that the chip runs as another is no alternative to that one.
+  Notices substituted;
+  system.pod->device.matrix_rate(*variant.precision, DEFAULT, substituted);
+  if (request.precisions_size() > 1 && !substituted.all().empty()) {
+    throw InputError("plan.precisions",
+                     fmt::format("{} has no {} matmul", system.pod->device.chip().name(), name_of(*variant.precision)),
+                     "`podsim chips` lists the types of each chip");
+  }
+}
+
 MeshLimits mesh_limits(const PlannedSystem& system, const PlanRequest& request) {
   const bool serves = system.draft.values().workload().has_serving();
   const Architecture& model = *system.model;
@@ -105,6 +157,12 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
   if (!serves)
     system.batch =
         system.work.has_batch() ? system.work.batch() : std::llround(system.work.batch_per_device() * fabric.devices());
+  if (system.batch && system.work.has_total_tokens()) {
+    const double tokens = static_cast<double>(*system.batch) * system.work.sequence();
+    system.steps = std::max(1.0, system.work.total_tokens() / tokens);
+  } else if (system.batch && request.batches_size() > 1) {
+    system.steps = 1 / static_cast<double>(*system.batch);
+  }
   system.chooses_mesh = !spec.has_mesh();
   if (system.chooses_mesh) {
     system.meshes = list_meshes(fabric.devices_per_slice(), mesh_limits(system, request));
@@ -138,8 +196,11 @@ void add_diffusion_meshes(const PlanRequest& request, PlannedSystem& system) {
 }
 
 PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, const SliceSize& size,
-                        std::optional<int> slices) {
-  PlannedSystem system{.draft = base, .chooses_shape = !size.shapes.empty(), .meshes = {PlannedMesh()}};
+                        std::optional<int> slices, const WorkVariant& variant) {
+  PlannedSystem system{.draft = base,
+                       .name = name_system(base, request, size, slices, variant),
+                       .chooses_shape = !size.shapes.empty(),
+                       .meshes = {PlannedMesh()}};
   System& chosen = *system.draft.values().mutable_system();
   if (slices) chosen.mutable_layout()->set_slices(*slices);
   if (slices > 1) system.title = fmt::format("{} x ", *slices);
@@ -170,6 +231,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
   }
   if (system.draft.values().workload().has_maxtext())
     translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, unheard);
+  apply_variant(variant, request, system);
   add_model(request, files, system);
   add_diffusion_meshes(request, system);
   return system;
@@ -177,15 +239,22 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
 
 }  // namespace
 
+std::string SystemName::text() const {
+  if (chip.empty()) return variant.empty() ? "as given" : variant;
+  return fmt::format("{} on {}{}{}", chip, format_count(chips, "chip"), variant.empty() ? "" : " ", variant);
+}
+
 std::vector<PlannedSystem> list_systems(const ScenarioDraft& base, const PlanRequest& request,
-                                        std::optional<InputError>& first_refusal) {
+                                        std::vector<Refusal>& refusals) {
   std::vector<PlannedSystem> systems;
   for (const SliceSize& size : list_slice_sizes(base, request)) {
     for (const std::optional<int> slices : list_slice_counts(base, request)) {
-      try {
-        systems.push_back(system_of(base, request, size, slices));
-      } catch (const InputError& error) {
-        if (!first_refusal) first_refusal = error;
+      for (const WorkVariant& variant : list_variants(request)) {
+        try {
+          systems.push_back(system_of(base, request, size, slices, variant));
+        } catch (const InputError& error) {
+          refusals.push_back({name_system(base, request, size, slices, variant), error});
+        }
       }
     }
   }

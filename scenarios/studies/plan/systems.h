@@ -12,7 +12,21 @@
 
 namespace podsim {
 
-// One chip, size of slice and count of slices that a plan may choose, and what it may choose on it.
+struct SystemName {
+  std::string chip;  // Empty, like `chips`, where the scenario fixes the slice.
+  std::int64_t chips = 0;
+  std::string variant;  // The batch and the precision, where a plan has several, as in "batch:512".
+
+  std::string text() const;
+};
+
+// Why a system, or a choice on it, cannot run.
+struct Refusal {
+  SystemName system;
+  InputError error;
+};
+
+// One chip, size of slice, count of slices, batch and precision that a plan may choose, and what it may choose then.
 struct PlannedSystem {
   struct Wired {
     Shape shape;
@@ -21,6 +35,7 @@ struct PlannedSystem {
 
   ScenarioDraft draft;  // With the chip and the count of slices.
   std::string title;    // Those, where the plan chooses them.
+  SystemName name;
   bool chooses_shape = false;
   std::shared_ptr<const Pod> pod;  // Healthy, and of the first shape.
   std::vector<Wired> layouts;
@@ -32,10 +47,13 @@ struct PlannedSystem {
   std::vector<PlannedMesh> meshes;  // Only one if the scenario gives it.
   bool chooses_mesh = false;
   std::optional<std::int64_t> batch;  // Of a transformer, over all slices.
+
+  // The steps that do the work on which choices are compared: the whole run, or one sequence if batches differ.
+  double steps = 1;
 };
 
-// From the cheapest to the dearest. `first_refusal` gets the error of the first that cannot work.
+// From the cheapest to the dearest. `refusals` gets those that cannot work.
 std::vector<PlannedSystem> list_systems(const ScenarioDraft& base, const PlanRequest& request,
-                                        std::optional<InputError>& first_refusal);
+                                        std::vector<Refusal>& refusals);
 
 }  // namespace podsim

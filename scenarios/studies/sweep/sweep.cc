@@ -20,9 +20,13 @@ ScenarioDraft with_best_mesh(const ScenarioDraft& point, PointRecord& record) {
   open.values().mutable_mesh_spec()->clear_mesh();
   open.values().mutable_mesh_spec()->clear_placement();
   open.values().mutable_plan()->set_top(1);
+  open.values().mutable_plan()->clear_batches();  // A point keeps its own work.
+  open.values().mutable_plan()->clear_precisions();
   const PlanReport report = plan(open, {.finds_headroom = false});
   if (report.candidates().empty()) {
-    record.set_message("no mesh qualifies" + (report.advice().empty() ? "" : "; " + report.advice(0).why()));
+    record.set_message(report.has_stopped()
+                           ? "the search found no mesh before " + report.stopped()
+                           : "no mesh qualifies" + (report.advice().empty() ? "" : "; " + report.advice(0).why()));
     return point;
   }
   record.set_message(report.candidates(0).choices());
