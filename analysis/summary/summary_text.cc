@@ -110,9 +110,14 @@ void add_costs(const Summary& summary, Rows& rows) {
   rows.push_back({"Cost", cost});
   if (summary.has_site()) add_site(summary, rows);
   if (!summary.has_total_time_s()) return;
-  rows.push_back({"Whole run", fmt::format("{}, {}", format_seconds(summary.total_time_s()),
-                                           both(summary.total_cost_usd(), summary.total_energy_j()))});
-  add_range(summary.total_time_range_s(), summary.total_cost_range_usd(), "", rows);
+  constexpr double kYearSeconds = 365.25 * 86400;
+  if (const double years = summary.total_time_s() / kYearSeconds; years > 100) {
+    rows.push_back({"Whole run", fmt::format("HOPELESS, at {:.3g} years; the warning says why", years)});
+  } else {
+    rows.push_back({"Whole run", fmt::format("{}, {}", format_seconds(summary.total_time_s()),
+                                             both(summary.total_cost_usd(), summary.total_energy_j()))});
+    add_range(summary.total_time_range_s(), summary.total_cost_range_usd(), "", rows);
+  }
   if (!summary.has_whole_run()) return;
   const WholeRun& run = summary.whole_run();
   const double percent = 100 * run.goodput();

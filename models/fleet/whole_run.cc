@@ -13,6 +13,7 @@ namespace podsim {
 namespace {
 
 constexpr double kHopelessGoodput = 0.5;
+constexpr double kGainWorthTelling = 1.1;    // In goodput, from a better interval.
 constexpr double kLeastGoodput = 1e-100;     // Below it, the run's totals could overflow.
 constexpr double kLossWorthAWarning = 3600;  // In seconds. A run of a few steps may well spend most of its time saving.
 constexpr double kYear = 365.25 * kDay;
@@ -69,6 +70,8 @@ class CheckpointCycle {
   }
 
   bool waits_for_storage() const { return pause(chosen_work()) > copy_pause_; }
+
+  double gain_of_best_interval() const { return goodput(best_work()) / goodput(chosen_work()); }
 
   struct Diagnosis {
     std::string cause;
@@ -157,12 +160,18 @@ WholeRun whole_run_of(const Yield& work, double step_seconds, const Pod& pod, No
     const auto [cause, remedy] = cycle.diagnose();
     throw InputError("workload", "the run never reaches a checkpoint: " + cause, remedy);
   }
-  if (goodput < kHopelessGoodput && steps_of(work) * step_seconds * (1 / goodput - 1) > kLossWorthAWarning) {
+  const bool loses_much = steps_of(work) * step_seconds * (1 / goodput - 1) > kLossWorthAWarning;
+  const auto warn = [&](std::string_view code) {
     const auto [cause, remedy] = cycle.diagnose();
-    notices.warn("hopeless_run", fmt::format("the whole run takes {:.3g} times as long as its steps, since {}; {}",
-                                             1 / goodput, cause, remedy));
+    notices.warn(code, fmt::format("the whole run takes {:.3g} times as long as its steps, since {}; {}", 1 / goodput,
+                                   cause, remedy));
+  };
+  if (loses_much && goodput < kHopelessGoodput) {
+    warn("hopeless_run");
   } else if (cycle.waits_for_storage()) {
     notices.warn("checkpoints_wait", cycle.advice_on_waiting());
+  } else if (loses_much && cycle.gain_of_best_interval() > kGainWorthTelling) {
+    warn("checkpoint_interval");
   }
   return run;
 }

@@ -71,7 +71,8 @@ def sweep(
 def plan(scenario: Scenario, *, set: Settings | None = None, threads: int = 0) -> pandas.DataFrame:
     """Searches what the scenario leaves open, and returns the best choices that fit, the best first.
 
-    The table's `attrs` hold the `frontier` of time and cost, and the `near_misses`.
+    The table's `attrs` hold the `frontier` of time and cost, the `near_misses`, any `advice`, and why the search
+    `stopped` early, if it did.
     """
     import pandas
 

@@ -21,7 +21,7 @@ void add_memory_violations(const Summary& summary, const char* at_least, double 
   const auto capacity = static_cast<double>(summary.hbm_capacity_bytes());
   const double ratio = peak / (capacity * (1 - margin));
   const auto lacks = [&](Violation::Kind kind, double times, const std::string& why) {
-    all.push_back({kind, times, why, "allow more chips, or shrink the work, which " + why});
+    all.push_back({kind, times, why, "shrink the work, which " + why});
   };
   if (peak > capacity)
     lacks(Violation::kMemory, ratio, fmt::format("needs {}{} more HBM", at_least, format_bytes(peak - capacity)));

@@ -1,5 +1,7 @@
 #include "scenarios/studies/plan/misses.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <map>
@@ -113,13 +115,17 @@ void add_misses(const Ranking& ranking, const SearchSpace& space, std::span<cons
   const Refusal* larger = nullptr;
   for (const LimitSet limits : advises ? least : std::vector<LimitSet>()) {
     const Trial* nearest = misses.at(limits).front();
-    fill_miss(*report.add_advice(), space.meaning(nearest->choice).text(), all_of_its(*nearest, &Violation::remedy));
-    add_trial(nearest);
     const bool wants_chips = (limits & (1U << Violation::kBudget | 1U << Violation::kNoPrice)) == 0;
-    if (larger == nullptr && wants_chips) larger = refusal_above(space.system_of(nearest->choice).name, refusals);
+    const Refusal* above = wants_chips ? refusal_above(space.system_of(nearest->choice).name, refusals) : nullptr;
+    const char* more_chips = (limits & kNoRoom) != 0 && above == nullptr ? "allow more chips, or " : "";
+    fill_miss(*report.add_advice(), space.meaning(nearest->choice).text(),
+              more_chips + all_of_its(*nearest, &Violation::remedy));
+    add_trial(nearest);
+    if (larger == nullptr) larger = above;
   }
   if (larger != nullptr) {
-    fill_miss(*report.add_advice(), larger->system.text(), "let it run on more chips: " + larger->error.hint());
+    fill_miss(*report.add_advice(), larger->system.text(),
+              fmt::format("let it run on more chips, where {}; {}", larger->error.what(), larger->error.hint()));
     add_refusal(*larger);
   }
   for (const auto& [limits, trials] : misses) {

@@ -294,16 +294,18 @@ class Search {
   // The first result on a mesh is of use even if it does not rank, since its neighbours may.
   Trial simulate(const Trial& bound) {
     ++simulated_;
+    const double to_beat = ranking_.seconds_to_beat(bound);
     const double slack = ranking_.has_qualifier_on_mesh_of(bound.choice) ? 1 : kPromising;
     const Watch watch{.progress =
                           [&](double /*share*/) {
                             if (reason_to_stop()) throw PastDeadline();
                           },
-                      .deadline_s = request_.exhaustive() ? HUGE_VAL : slack * ranking_.seconds_to_beat(bound),
+                      .deadline_s = request_.exhaustive() ? HUGE_VAL : slack * to_beat,
                       .finds_highest_rate = false};
     const Simulation simulation(space_.meaning(bound.choice).draft());
     Trial trial = ranking_.judged(bound.choice, simulation.run(false, watch).summary, false);
-    if (trial.qualifies()) trial.scenario = simulation.resolved().yaml(ResolvedScenario::Paths::kAbsolute);
+    if (trial.qualifies() && kRounding * trial.summary.time_s() <= to_beat)
+      trial.scenario = simulation.resolved().yaml(ResolvedScenario::Paths::kAbsolute);
     return trial;
   }
 

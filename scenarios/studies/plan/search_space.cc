@@ -1,6 +1,7 @@
 #include "scenarios/studies/plan/search_space.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/base/notices.h"
 #include "models/workloads/transformer/architecture.h"
@@ -153,8 +154,13 @@ std::vector<Choice> SearchSpace::leaner(const Choice& choice, Needs needs) const
 Choice SearchSpace::moved_to(int system, const Choice& choice) const {
   const PlannedMesh& mesh = system_of(choice).meshes[choice[Choice::kMesh]];
   const MeshAxisName rest = mesh[MeshAxisName::kFsdp] > 1 ? MeshAxisName::kFsdp : MeshAxisName::kData;
+  // A larger batch keeps the size of a microbatch, and with it the memory that the choice needs.
+  const auto batch_on = [](const PlannedSystem& one) { return static_cast<double>(one.batch.value_or(1)); };
+  const double growth = request_.batches_size() > 1 ? batch_on(systems_[system]) / batch_on(system_of(choice)) : 1;
   return within_options(
-      choice.with(Choice::kSystem, system).with(Choice::kMesh, nearest_mesh(systems_[system].meshes, mesh, rest)));
+      choice.with(Choice::kSystem, system)
+          .with(Choice::kMesh, nearest_mesh(systems_[system].meshes, mesh, rest))
+          .with(Choice::kMicrobatches, choice[Choice::kMicrobatches] + static_cast<int>(std::ceil(std::log2(growth)))));
 }
 
 ChoiceBounds SearchSpace::bounds(const Choice& choice) const {

@@ -20,7 +20,7 @@ struct Trial {
   double score = 0;  // What is minimised.
 
   std::vector<Violation> violations;
-  std::string scenario;  // As YAML, if it qualifies.
+  std::string scenario;  // As YAML, if it may be ranked.
 
   bool qualifies() const { return !is_bound && violations.empty(); }
   bool lacks_memory() const { return !violations.empty() && violations.front().kind <= Violation::kMarginal; }

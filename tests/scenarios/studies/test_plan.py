@@ -1,3 +1,4 @@
+import re
 import signal
 import subprocess
 import time
@@ -97,7 +98,17 @@ def test_a_time_limit_or_ctrl_c_gives_the_best_so_far(podsim):
     search = subprocess.Popen([podsim.binary, "plan", "s.yaml"], cwd=podsim.folder, stdout=subprocess.PIPE, text=True)
     time.sleep(1)
     search.send_signal(signal.SIGINT)
-    assert "interrupted" in search.communicate(timeout=300)[0]
+    printed = search.communicate(timeout=300)[0]
+    assert "interrupted" in printed and "Nothing fits" not in printed
+
+
+@pytest.mark.parametrize("limit", ["1 ns", "0.2 s"])
+def test_a_stopped_search_does_not_say_that_nothing_fits(podsim, limit):
+    hopeless = SMALL | {"exhaustive": True, "max_chips": 32, "max_time": "1 us"}
+    podsim.write("s.yaml", {"workload": {"transformer": MODEL}, "plan": hopeless})
+    done = podsim("plan", "s.yaml", "--time-limit", limit, "-o", "best.yaml")
+    assert "ended before any choice" in done.stdout and "To change that" not in done.stdout
+    assert "nothing fits" not in (done.stdout + done.stderr).lower() and "is not written" in done.stderr
 
 
 def test_a_serving_plan_chooses_the_size_of_a_replica(podsim):
@@ -150,6 +161,111 @@ def test_chunks_of_experts_are_searched(podsim):
     work = MODEL | {"model": "qwen3-30b-a3b", "batch": 64}
     scenario = {"system": {"slice": "v6e-64"}, "mesh": "fsdp=2,expert=32", "workload": {"transformer": work}}
     assert "expert_chunks" in podsim.json("plan", podsim.write("p.yaml", scenario))["candidates"][0]["choices"]
+
+
+def test_the_ring_of_experts_is_searched_unless_a_method_is_given(podsim):
+    work = FEW | {"model": "qwen3-30b-a3b", "batch": 64, "microbatches": 1}
+    scenario = {"system": {"slice": "v6e-16"}, "mesh": "fsdp=4,expert=4", "plan": {"top": 20}}
+
+    def routings(**given):
+        found = podsim.json("plan", podsim.write("p.yaml", scenario | {"workload": {"transformer": work | given}}))
+        steps = [yaml.safe_load(one["scenario"])["workload"]["transformer"] for one in found["candidates"]]
+        assert not any("expert_buffer" in step for step in steps)
+        return {(step.get("expert_method", "all_to_all"), step.get("expert_chunks", 1)) for step in steps}
+
+    assert routings() == {(method, chunks) for method in ["all_to_all", "ring"] for chunks in [1, 2, 4]}
+    assert routings(expert_method="all_to_all", expert_chunks=2) == {("all_to_all", 2)}
+    assert routings(expert_method="dense") == {("dense", 1)}
+
+
+def test_a_new_expert_axis_comes_with_its_routing(podsim):
+    work = {"model": "deepseek3-671b", "batch": 8192, "sequence": 4096}
+    scenario = {"system": {"slice": "v5p-2048"}, "workload": {"transformer": work}}
+    best = podsim.json("plan", podsim.write("p.yaml", scenario))["candidates"][0]
+    work |= {"offload": ["layer_input", "context"], "expert_method": "ring"}
+    assert best["time_s"] <= podsim.summary(scenario | {"mesh": "fsdp=-1,expert=2"})["time_s"]
+
+
+@pytest.mark.parametrize("batch, is_tiled", [(16, False), (128, True)])
+def test_logits_are_tiled_where_they_do_not_fit(podsim, batch, is_tiled):
+    work = FEW | {"model": "gemma3-4b", "batch": batch, "sequence": 8192, "microbatches": 1}
+    scenario = {"system": {"slice": "v6e-16"}, "mesh": "fsdp=16", "workload": {"transformer": work}}
+    best = podsim.json("plan", podsim.write("p.yaml", scenario))["candidates"][0]
+    assert ("logit_tiles" in best["choices"]) == is_tiled
+
+
+def test_rows_differ_in_their_meshes_and_name_the_shapes_that_do_as_well(podsim):
+    rows = plan(podsim, work=MODEL | {"batch": 1024}, chips=["v5p"], min_chips=256, max_chips=256, top=4)["candidates"]
+    scenarios = [yaml.safe_load(row["scenario"]) for row in rows]
+    assert len({scenario["mesh"] for scenario in scenarios}) == 4
+    assert rows[0]["also_on"] and rows[0]["also_on"][0] in podsim("plan", "s.yaml").stdout
+    for layout in rows[0]["also_on"]:
+        system = {"chip": "v5p", "shape": layout.split()[0], "twisted": "twisted" in layout}
+        assert 1 <= podsim.summary(scenarios[0] | {"system": system})["time_s"] / rows[0]["time_s"] <= 1.01
+
+
+@pytest.mark.parametrize(
+    "whole, key", [({}, "cost_usd_per_million_tokens"), ({"total_tokens": 1e11}, "total_cost_usd")]
+)
+def test_lists_of_batches_and_precisions_rank_as_their_own_plans_do(podsim, whole, key):
+    request = NARROW | {"chips": ["v5e"], "min_chips": 8, "max_tensor": 1, "minimize": "cost", "top": 3}
+    alone = [
+        (row[key], batch, precision)
+        for batch in [16, 64]
+        for precision in ["bf16", "int8"]
+        for row in plan(podsim, work=FEW | whole | {"batch": batch, "precision": precision}, **request)["candidates"]
+    ]
+    assert not {"batch", "precision"} & set(podsim("plan", "s.yaml").stdout.splitlines()[1].split())
+    flags = ["--batches", "16,64,16", "--precisions", "bf16,int8"]
+    rows = plan(podsim, *flags, work=FEW | whole, **request)["candidates"]
+    assert (rows[0][key], rows[0]["batch"], rows[0]["precision"]) == min(alone)
+    assert [row[key] for row in rows] == sorted(row[key] for row in rows)
+    assert {"batch", "precision"} <= set(podsim("plan", "s.yaml", *flags).stdout.splitlines()[1].split())
+
+
+def test_a_batch_or_precision_that_runs_nowhere_is_told(podsim):
+    scenario = {"system": {"slice": "v5e-8"}, "mesh": "fsdp=8", "workload": {"transformer": FEW}}
+    lists = {"batches": [8, 12], "precisions": ["bf16", "fp4"]}
+    report = podsim.json("plan", podsim.write("p.yaml", scenario | {"plan": lists}))
+    assert {(row["batch"], row["precision"]) for row in report["candidates"]} == {(8, "bf16")}
+    why = {miss["choices"]: miss["why"] for miss in report["near_misses"]}
+    assert "does not divide" in why["batch:12 precision:bf16"] and "no fp4" in why["batch:8 precision:fp4"]
+
+
+@pytest.mark.parametrize("flag, value", [("--batches", "8,16"), ("--precisions", "int8")])
+def test_lists_are_refused_where_there_is_nothing_to_choose(podsim, flag, value):
+    scenario = {"system": {"slice": "v5e-8"}, "workload": {"collective": {"kind": "all_reduce", "size": "1 MB"}}}
+    assert "only of a transformer" in podsim("plan", podsim.write("p.yaml", scenario), flag, value, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{"deadline": "1 h"}, {"max_cost": 1}, {"max_time": "1 ms", "max_cost": 1}, {"hbm_margin": 0.9, "deadline": "1 h"}],
+)
+def test_advice_names_the_first_near_misses_and_works(podsim, limits):
+    request = NARROW | {"chips": ["v5e"], "max_tensor": 1, "work": FEW | {"total_tokens": 1e11}}
+    report = plan(podsim, **request, **limits)
+    assert report["candidates"] == [] != report["advice"]
+    for advice, miss in zip(report["advice"], report["near_misses"]):
+        remedies = (re.fullmatch(r"\w+ (\w+) to \$?(.+)", part) for part in advice["why"].split(", and "))
+        changes = {remedy[1]: remedy[2].replace(",", "") for remedy in remedies}
+        assert advice["choices"] == miss["choices"] and {name for name in limits if name in miss["why"]} == set(changes)
+        assert plan(podsim, **request, **limits | changes)["candidates"]
+
+
+def test_advice_on_memory_gives_the_figure_of_its_near_miss(podsim):
+    report = plan(podsim, work=FEW | {"sequence": 32768}, chips=["v5e"], **NARROW)
+    advice, miss = report["advice"][0], report["near_misses"][0]
+    assert advice["choices"] == miss["choices"] and "more HBM" in miss["why"] and miss["why"] in advice["why"]
+
+
+def test_more_chips_are_not_advised_where_the_batch_does_not_divide_over_them(podsim):
+    work = {"model": "llama3-70b", "batch": 48, "sequence": 4096}
+    scenario = {"mesh": "fsdp=-1", "workload": {"transformer": work}, "plan": {"chips": ["v5e"]}}
+    report = podsim.json("plan", podsim.write("p.yaml", scenario))
+    shrink, divide = (advice["why"] for advice in report["advice"])
+    assert "more chips" not in shrink and "48 does not divide 32 ways" in divide
+    assert [one["choices"] for one in report["advice"]] == [one["choices"] for one in report["near_misses"][:2]]
 
 
 def test_a_server_that_cannot_keep_up_says_so(podsim):
