@@ -78,7 +78,8 @@ TopologyReport describe_topology(const Fabric& fabric, const Placement& placemen
   TopologyReport report;
   report.set_chips(fabric.chips());
   report.set_devices(fabric.devices());
-  report.set_hosts(fabric.slices() * fabric.hosts_per_slice());
+  report.set_hosts(fabric.slices() * ((fabric.chips_per_slice() - 1) / fabric.spec().chips_per_host() + 1));
+  report.set_vms(fabric.slices() * fabric.hosts_per_slice());
   report.set_slices(fabric.slices());
   for (int axis = 0; axis < (fabric.spec().torus_dimensions() == kAxes || fabric.shape()[2] > 1 ? kAxes : 2); ++axis) {
     report.add_shape(fabric.shape()[axis]);

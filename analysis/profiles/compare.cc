@@ -98,9 +98,9 @@ Comparison compare_profile(const Profile& profile, const DescribedProfile& descr
   comparison.set_chip(pod.device.chip().name());
   if (!profile.device.empty()) comparison.set_device(profile.device);
   notices.add(described.notices);
-  const FabricSpec& spec = pod.device.chip().fabric();
-  const int on_host = std::min(pod.fabric.devices(), spec.chips_per_host() * spec.devices_per_chip());
-  const double cores = profile.sums_cores ? on_host * described.cores_per_device : 1;
+  const int chips = pod.fabric.chips_per_host();
+  const double cores = profile.sums_cores ? chips * pod.fabric.devices_per_chip() * described.cores_per_device : 1;
+  const double sparse_cores = profile.sums_cores ? chips * std::max(1, pod.device.chip().sparse_cores()) : 1;
 
   const std::size_t chosen = chosen_module(profile, workload);
   for (std::size_t index = 0; index < profile.modules.size(); ++index) {
@@ -127,7 +127,8 @@ Comparison compare_profile(const Profile& profile, const DescribedProfile& descr
       if (!op.scope.empty()) row.set_scope(op.scope);
       if (!op.source.empty()) row.set_source(op.source);
     }
-    for (const ProfiledOp& op : module.sparse_core_ops) *comparison.add_sparse_core_ops() = measured_row(op, module, 1);
+    for (const ProfiledOp& op : module.sparse_core_ops)
+      *comparison.add_sparse_core_ops() = measured_row(op, module, sparse_cores);
   }
   rank(*comparison.mutable_ops(), missed_seconds);
   rank(*comparison.mutable_sparse_core_ops(),

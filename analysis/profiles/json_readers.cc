@@ -9,6 +9,7 @@
 
 #include "analysis/profiles/readers.h"
 #include "analysis/profiles/recording.h"
+#include "engine/base/text.h"
 
 // The two JSON forms of a profile. simdjson's On Demand parser walks them without building a tree.
 namespace podsim {
@@ -206,9 +207,16 @@ class TraceReader {
   Recording recording_;
 };
 
-// The table has rates, from which its times give back the compiler's counts.
-ProfiledOp op_of_row(json::array cells, const std::vector<std::string>& columns, std::string& program) {
+struct StatsRow {
   ProfiledOp op;
+  std::string program;
+  bool is_of_sparse_core = false;
+};
+
+// The table has rates, from which its times give back the compiler's counts.
+StatsRow read_stats_row(json::array cells, const std::vector<std::string>& columns) {
+  StatsRow row;
+  ProfiledOp& op = row.op;
   ProfiledInstruction& instruction = op.instruction;
   double gigaflops_per_second = 0;
   double gibibytes_per_second = 0;
@@ -219,7 +227,8 @@ ProfiledOp op_of_row(json::array cells, const std::vector<std::string>& columns,
     if (cell.type() != json::json_type::object) continue;
     for_each_member(cell.get_object(), [&](std::string_view key, json::value& value) {
       if (key != "v") return;
-      if (column == "program_id") program = text_in(value);
+      if (column == "program_id") row.program = text_in(value);
+      if (column == "core_type") row.is_of_sparse_core = spelling_key(text_in(value)).starts_with("sparsecore");
       if (column == "hlo_op_name") instruction.name = text_in(value);
       if (column == "hlo_op_expression") instruction.text = text_in(value);
       if (column == "category") instruction.category = text_in(value);
@@ -236,7 +245,7 @@ ProfiledOp op_of_row(json::array cells, const std::vector<std::string>& columns,
     throw damaged_profile("table of hlo_stats");
   instruction.flops = std::round(gigaflops_per_second * 1e9 * op.seconds);
   instruction.bytes_accessed = std::round(gibibytes_per_second * 0x1p30 * op.seconds);
-  return op;
+  return row;
 }
 
 // The table does not say how often a module ran. The outermost loops ran once each time; without loops, most ops did.
@@ -261,12 +270,14 @@ Profile read_hlo_stats(json::document& document) {
   }
   std::map<std::string, ProfiledModule> programs;
   for (json::object row : document["rows"]) {
-    std::string program;
-    ProfiledOp op = op_of_row(row["c"], columns, program);
-    if (op.count > 0 && op.instruction.category != "IDLE") programs[program].ops.push_back(std::move(op));
+    StatsRow read = read_stats_row(row["c"], columns);
+    if (read.op.count == 0 || read.op.instruction.category == "IDLE") continue;
+    ProfiledModule& module = programs[read.program];
+    (read.is_of_sparse_core ? module.sparse_core_ops : module.ops).push_back(std::move(read.op));
   }
   Profile profile{.sums_cores = true};
   for (auto& [id, module] : programs) {
+    if (module.ops.empty()) continue;
     module.name = fmt::format("program({})", id);
     module.executions = executions_in_table(module.ops);
     module.typical.is_ordered = false;

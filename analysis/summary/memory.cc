@@ -89,7 +89,7 @@ void warn_of_rematerialisation(const RunSubject& run, Notices& notices) {
 void describe_hosts(const Pod& pod, std::int64_t of_device, Summary& summary, Notices& notices) {
   if (of_device == 0) return;
   const FabricSpec& spec = pod.fabric.spec();
-  const int chips = std::min(spec.chips_per_host(), pod.fabric.chips() / pod.fabric.slices());
+  const int chips = pod.fabric.chips_per_host();
   const double peak = static_cast<double>(of_device) * chips * spec.devices_per_chip();
   summary.set_host_peak_bytes(std::llround(std::min(peak, static_cast<double>(kLargestSize))));
   if (!spec.has_host_memory()) {

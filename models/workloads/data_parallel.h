@@ -14,6 +14,12 @@ struct Replication {
   int replicas;
 };
 
+// A step that was sharded before podsim saw it, with its replicas.
+struct ShardedStep {
+  Program program;
+  int devices;  // Of one replica.
+};
+
 // Repeats the program's group sets, and each permute's pairs, in every replica.
 void replicate(Program& program, const Replication& replication);
 

@@ -7,8 +7,6 @@
 #include "analysis/exports/perfetto_export.h"
 #include "analysis/exports/serving_trace.h"
 #include "analysis/page/page.h"
-#include "analysis/profiles/readers.h"
-#include "analysis/report/diff.h"
 #include "analysis/report/report.h"
 #include "analysis/report/report_text.h"
 #include "analysis/report/sweep_results.h"
@@ -18,24 +16,14 @@
 #include "engine/base/text.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
-#include "scenarios/cli/scenario_changes.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/input/results_file.h"
+#include "scenarios/studies/diff_runs.h"
 
 namespace podsim {
 namespace {
 
 constexpr std::size_t kDevicesInTrace = 4;
-
-// A sweep's folder stands for its table.
-std::filesystem::path results_at(const std::filesystem::path& path) {
-  refuse_profile(path);
-  std::error_code ignored;
-  if (!std::filesystem::is_directory(path, ignored)) return path;
-  if (std::filesystem::exists(path / "results.h5", ignored)) return path / "results.h5";
-  throw InputError(SourceLocation{path.string(), 0}, "this folder has no results.h5, so it holds no finished sweep",
-                   "run the sweep again, with all of its shards, to finish it");
-}
 
 std::vector<int> devices_to_trace(const Timeline& timeline, const std::vector<std::string>& asked) {
   if (asked.empty()) return timeline.telling_devices(kDevicesInTrace);
@@ -106,11 +94,7 @@ struct DiffCommand {
   }
 
   void run() const {
-    const ResultsFile a(results_at(path_a));
-    const ResultsFile b(results_at(path_b));
-    const Report first = explain(a);
-    Diff diff = compare(first, explain(b));
-    list_scenario_changes(a, b, diff);
+    const Diff diff = diff_runs(path_a, path_b);
     result.print(diff, format_diff(diff));
   }
 };

@@ -37,10 +37,7 @@ struct RunCommand {
     const TimelineFile timeline{output.empty() ? std::filesystem::path(scenario.path).stem().string() + ".h5" : output,
                                 !output.empty()};
     ScenarioDraft draft(scenario.load());
-    if (what_if) draft.share_inputs();
-    if (what_if && draft.values().workload().has_fleet())
-      throw InputError("", "--what-if doubles rates that a fleet's life does not depend on",
-                       "sweep its failure rates instead");
+    if (what_if) prepare_for_what_if(draft);
     const Summary summary = with_progress_bar([&](const Progress& progress) {
       return run_scenario(draft, no_timeline ? std::nullopt : std::optional(timeline), progress);
     });

@@ -26,9 +26,10 @@ std::string format_topology(const TopologyReport& report) {
       "Wraps on", wrapped.empty() ? "no axis" : join(wrapped) + (report.twisted() ? ", twisted" : "")};
   const std::vector<std::string> family = {
       "Wiring", report.family() + (report.switches() > 0 ? ", switches: " + format_count(report.switches()) : "")};
+  const std::string vms = report.vms() == report.hosts() ? "" : " as " + format_count(report.vms(), "VM");
   std::vector<std::vector<std::string>> rows = {
-      {"Size", fmt::format("{}, {}, {}", format_count(report.chips(), "chip"), format_count(report.devices(), "device"),
-                           format_count(report.hosts(), "host"))},
+      {"Size", fmt::format("{}, {}, {}{}", format_count(report.chips(), "chip"),
+                           format_count(report.devices(), "device"), format_count(report.hosts(), "host"), vms)},
       report.family() == "torus" ? wraps : family,
       {"ICI links", fmt::format("{} directed, {} of them optical", format_count(report.links()),
                                 format_count(report.optical_links()))},

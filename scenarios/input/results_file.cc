@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/profiles/readers.h"
 #include "analysis/report/sweep_results.h"
 #include "engine/base/text.h"
 #include "scenarios/input/schema_walk.h"
@@ -80,6 +81,15 @@ ResultsFile::ResultsFile(const std::filesystem::path& path)
     replace_scenario("");
   }
   if (is(kSweepFormat)) withhold_in_table(*this, withheld);
+}
+
+std::filesystem::path results_at(const std::filesystem::path& path) {
+  refuse_profile(path);
+  std::error_code ignored;
+  if (!std::filesystem::is_directory(path, ignored)) return path;
+  if (std::filesystem::exists(path / "results.h5", ignored)) return path / "results.h5";
+  throw InputError(SourceLocation{path.string(), 0}, "this folder has no results.h5, so it holds no finished sweep",
+                   "run the sweep again, with all of its shards, to finish it");
 }
 
 }  // namespace podsim

@@ -21,4 +21,7 @@ class ResultsFile : public Hdf5Reader {
   std::shared_ptr<InputLog> inputs_;
 };
 
+// A sweep's folder stands for its table.
+std::filesystem::path results_at(const std::filesystem::path& path);
+
 }  // namespace podsim

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <atomic>
+#include <cmath>
 
 #include "analysis/page/page.h"
 #include "analysis/profiles/comparison_text.h"
@@ -27,10 +28,15 @@
 #include "scenarios/run/failure.h"
 #include "scenarios/run/run_scenario.h"
 #include "scenarios/setup/hlo_input.h"
+#include "scenarios/setup/maxtext_input.h"
+#include "scenarios/studies/calibration/calibrate.h"
 #include "scenarios/studies/compare.h"
+#include "scenarios/studies/diff_runs.h"
 #include "scenarios/studies/parallel.h"
 #include "scenarios/studies/plan/plan.h"
 #include "scenarios/studies/sweep/sweep.h"
+#include "scenarios/studies/sweep/traced_steps.h"
+#include "scenarios/studies/what_if.h"
 
 namespace podsim {
 namespace {
@@ -84,19 +90,50 @@ Inputs inputs_in(const InputLog& log) {
 struct Output {
   std::string json;
   std::string text;
-  std::string page;
-  Inputs inputs;  // That the page may not be saved over.
+  std::string file;  // A page, a chip file or a launch.
+  Inputs inputs;     // That the file may not be saved over.
+  Notices notices;   // Those that the JSON lacks.
 };
 
-Output run_source(Background& job, const Source& source, const std::optional<fs::path>& timeline) {
-  const Summary summary = run_scenario(
-      ScenarioDraft(source.load()), timeline ? std::optional(TimelineFile{*timeline}) : std::nullopt, job.progress());
-  return {to_json(summary), format_summary(summary)};
+std::vector<std::string> warnings_in(const Output& output) {
+  std::vector<std::string> texts;
+  for (const auto& [code, level, text] : output.notices.all()) {
+    if (level == Notices::Level::kWarning) texts.push_back(as_utf8(text));
+  }
+  return texts;
 }
 
-std::string chip_generation(const Source& source) {
+Output run_source(Background& job, const Source& source, const std::optional<fs::path>& timeline) {
+  const ScenarioFile file = source.load();
+  const Summary summary = run_scenario(
+      ScenarioDraft(file), timeline ? std::optional(TimelineFile{*timeline}) : std::nullopt, job.progress());
+  return {to_json(summary), format_summary(summary), "", inputs_in(*file.inputs())};
+}
+
+Output what_if_source(Background& job, const Source& source) {
+  constexpr double kFirstRun = 0.2;  // Of five.
+  ScenarioDraft draft(source.load());
+  prepare_for_what_if(draft);
+  const Summary summary = run_scenario(draft, std::nullopt, [&](double share) { job.report(kFirstRun * share); });
+  const WhatIf answer =
+      ask_what_if(draft, summary, [&](double share) { job.report(std::lerp(kFirstRun, 1.0, share)); });
+  return {to_json(answer), format_summary(summary) + format_what_if(answer)};
+}
+
+Output launch_source(const Source& source) {
+  const ScenarioFile file = source.load();
+  const ResolvedScenario resolved{ScenarioDraft(file)};
+  Notices notices;
+  std::string launch = maxtext_config_of(resolved, notices);
+  return {"", "", std::move(launch), inputs_in(*file.inputs()), std::move(notices)};
+}
+
+// The built-in chip that the system has or starts from, and the axes of its whole mesh.
+std::pair<std::string, std::vector<std::pair<std::string, int>>> describe_target(const Source& source) {
   const ResolvedScenario resolved(ScenarioDraft(source.load()));
-  return resolved.pod().device.chip().generation();
+  std::vector<std::pair<std::string, int>> axes;
+  for (const MeshAxis& axis : resolved.placement().axes()) axes.emplace_back(axis.name, axis.size());
+  return {resolved.pod().device.chip().generation(), std::move(axes)};
 }
 
 void sweep_scenario(Background& job, const Source& source, const std::vector<std::string>& variations,
@@ -104,8 +141,29 @@ void sweep_scenario(Background& job, const Source& source, const std::vector<std
   run_sweep(SweepGrid(source.load(), variations), {folder, Shard(), thread_count(threads), timelines}, job.progress());
 }
 
+void sweep_steps(Background& job, const Source& source, const std::vector<std::string>& variations,
+                 std::vector<std::string> own_paths, std::vector<TracedStep> steps, const fs::path& folder,
+                 bool timelines, int threads) {
+  run_sweep(grid_of_steps(source.load(), variations, std::move(own_paths), std::move(steps), folder),
+            {folder, Shard(), thread_count(threads), timelines}, job.progress());
+}
+
 Output plan_scenario(Background& job, const Source& source, int threads) {
-  return {to_json(plan(source.load(), {thread_count(threads), job.progress()}))};
+  const ScenarioFile file = source.load();
+  const PlanReport report = plan(file, {thread_count(threads), job.progress()});
+  return {to_json(report), "", "", inputs_in(*file.inputs())};
+}
+
+Output calibrate_source(Background& job, const Source& source, bool cross_validate, int threads) {
+  const Measurements measured(source.path, thread_count(threads), source.text);
+  Calibrated fitted = calibrate(measured, cross_validate, thread_count(threads), job.progress());
+  return {to_json(fitted.report), format_calibration(fitted.report), std::move(fitted.chip_file),
+          inputs_in(*measured.inputs()), measured.notices()};
+}
+
+Output diff_files(const fs::path& a, const fs::path& b) {
+  const Diff diff = diff_runs(a, b);
+  return {to_json(diff), format_diff(diff)};
 }
 
 Output compare_profile(const Source& source) {
@@ -122,12 +180,12 @@ Output report_run(const fs::path& path) {
   return {to_json(report), format_report(report), run_page(file, timeline, report), inputs_in(*file.inputs())};
 }
 
-void save_page(const fs::path& path, std::string page, const Inputs& inputs) {
+void save_file(const fs::path& path, std::string content, const Inputs& inputs) {
   const auto log = std::make_shared<InputLog>(inputs.second);
   for (const fs::path& input : inputs.first) log->add(input);
   Outputs outputs(log);
   outputs.claim(path);
-  outputs.put(path, std::move(page));
+  outputs.put(path, std::move(content));
   outputs.commit();
 }
 
@@ -164,7 +222,9 @@ PartitionedHlo partition_in_python(std::string_view module, const Fabric& fabric
     const nb::object answer = package.attr("partition")(nb::bytes(module.data(), module.size()), target);
     const auto text = [&](const char* name) { return nb::cast<std::string>(answer.attr(name)); };
     if (!text("problem").empty()) throw InputError("path", text("problem"), text("hint"));
-    PartitionedHlo partitioned{text("hlo"), nb::cast<std::optional<std::string>>(answer.attr("mesh"))};
+    PartitionedHlo partitioned{text("hlo")};
+    for (auto& [name, in_slice, across] : nb::cast<std::vector<std::tuple<std::string, int, int>>>(answer.attr("axes")))
+      partitioned.axes.push_back({std::move(name), in_slice, across});
     for (std::string& warning : nb::cast<std::vector<std::string>>(answer.attr("warnings")))
       partitioned.notices.warn("partitioned_on_cpu", std::move(warning));
     return partitioned;
@@ -204,16 +264,25 @@ NB_MODULE(_core, module) {
       .def_prop_ro("json", [](const Output& output) { return as_utf8(output.json); })
       .def_prop_ro("text", [](const Output& output) { return printable_lines(as_utf8(output.text)); })
       .def_ro("inputs", &Output::inputs)
-      .def_prop_ro("page", [](const Output& output) { return as_utf8(output.page); });
+      .def_prop_ro("warnings", warnings_in)
+      .def_prop_ro("file", [](const Output& output) { return as_utf8(output.file); });
+  nb::class_<TracedStep>(module, "TracedStep")
+      .def(nb::init<std::string, std::optional<double>, std::string, std::string>(), nb::arg(), nb::arg().none(),
+           nb::arg(), nb::arg());
 
   const nb::call_guard<nb::gil_scoped_release> without_gil;
   module.def("run", run_source, nb::arg(), nb::arg(), nb::arg().none(), without_gil);
-  module.def("chip_generation", chip_generation, without_gil);
+  module.def("what_if", what_if_source, without_gil);
+  module.def("launch", launch_source, without_gil);
+  module.def("describe_target", describe_target, without_gil);
   module.def("sweep", sweep_scenario, without_gil);
+  module.def("sweep_steps", sweep_steps, without_gil);
+  module.def("calibrate", calibrate_source, without_gil);
+  module.def("diff", diff_files, without_gil);
   module.def("plan", plan_scenario, without_gil);
   module.def("compare", compare_profile, without_gil);
   module.def("report", report_run, without_gil);
-  module.def("save_page", save_page, without_gil);
+  module.def("save_file", save_file, without_gil);
   module.def("save_step", save_step, nb::arg(), nb::arg(), nb::arg().none(), without_gil);
   module.def("check_run_file", check_run_file, without_gil);
   module.def("main", run_command, without_gil);

@@ -23,6 +23,7 @@
 #include "scenarios/setup/model_choice.h"
 #include "scenarios/setup/profile_input.h"
 #include "scenarios/setup/serving_input.h"
+#include "scenarios/setup/sharded_step.h"
 
 namespace podsim {
 namespace {
@@ -83,20 +84,33 @@ LoweredWorkload of_program(const Program& program, const FrontEndInput& input) {
   })};
 }
 
-LoweredWorkload of_hlo(const HloWorkload& hlo, const FrontEndInput& input) {
-  const auto file = read_hlo(hlo, input.pod, input.files);
-  input.notices.add(file->notices);
-  LoweredWorkload lowered = as_lowered(lower_hlo(file->module, hlo, input.pod.device, input.pod.fabric, input.notices,
-                                                 compiler::options_of(input.pod.stack)));
-  if (!input.mesh_spec().has_mesh()) lowered.mesh = file->mesh;
+// This and the next two name fields of the scenario in their errors, since the mesh can be at fault too.
+LoweredWorkload with_meshes(LoweredWorkload lowered, int step_devices, const FrontEndInput& input,
+                            std::span<const MeshAxis> own = {}) {
+  const MeshSpec meshes =
+      meshes_for(lowered.program->program, step_devices, own, input.mesh_spec(), input.pod.fabric, input.notices);
+  if (meshes.has_mesh()) lowered.mesh = meshes.mesh();
+  if (meshes.has_dcn_mesh()) lowered.dcn_mesh = meshes.dcn_mesh();
   return lowered;
 }
 
-LoweredWorkload of_profile(const ProfileWorkload& /*profile*/, const FrontEndInput& input) {
-  ReplayedStep step = lower_profile(input.draft.values(), input.pod, input.files, input.notices);
-  LoweredWorkload lowered = as_lowered(std::move(step.program));
-  lowered.recorded_on = std::move(step.recorded_on);
-  return lowered;
+LoweredWorkload of_hlo(const HloWorkload& hlo, const std::string& field, const FrontEndInput& input) {
+  const Pod& pod = input.pod;
+  const auto file = within(field, [&] { return read_hlo(hlo, pod, input.files); });
+  input.notices.add(file->notices);
+  ShardedStep step = within(field, [&] {
+    return lower_hlo(file->module, hlo, pod.device, pod.fabric, input.notices, compiler::options_of(pod.stack));
+  });
+  return with_meshes(as_lowered(std::move(step.program)), step.devices, input, file->axes);
+}
+
+LoweredWorkload of_profile(const std::string& field, const FrontEndInput& input) {
+  if (input.mesh_spec().has_mesh()) resolve_mesh(input.mesh_spec(), input.pod.fabric);  // Only to check it.
+  ReplayedStep replayed =
+      within(field, [&] { return lower_profile(input.draft.values(), input.pod, input.files, input.notices); });
+  LoweredWorkload lowered = as_lowered(std::move(replayed.step.program));
+  lowered.recorded_on = std::move(replayed.recorded_on);
+  return with_meshes(std::move(lowered), replayed.step.devices, input);
 }
 
 ChakraGroups read_chakra_groups(const std::string& name, InputFiles& files) {
@@ -144,14 +158,19 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
   })};
 }
 
-void warn_of_idle_mesh(const FrontEndInput& input) {
-  input.notices.no_effect(input.mesh_spec().has_mesh(), "mesh",
-                          "on this workload, whose batch is split over all devices");
+// The summary then names no mesh that was not simulated.
+LoweredWorkload without_mesh(Program program, const FrontEndInput& input) {
+  const MeshSpec& spec = input.mesh_spec();
+  for (const auto& [is_given, field] : {std::pair(spec.has_mesh(), "mesh"), std::pair(spec.has_dcn_mesh(), "dcn_mesh"),
+                                        std::pair(spec.has_placement(), "placement")})
+    input.notices.no_effect(is_given, field, "on this workload, whose batch is split over all devices");
+  LoweredWorkload lowered = as_lowered(std::move(program));
+  lowered.placement.emplace(input.pod.fabric, MeshSpec(), input.notices);
+  return lowered;
 }
 
 // The layers of a table stay in their file.
 LoweredWorkload of_network(NetworkWorkload work, const FrontEndInput& input) {
-  warn_of_idle_mesh(input);
   if (!work.has_precision()) work.set_precision(usual_type(input.pod.device.chip()));
   if (work.has_path() == !work.layers().empty()) {
     throw InputError("", work.has_path() ? "the network has both `path` and `layers`" : "`layers` is missing",
@@ -162,7 +181,7 @@ LoweredWorkload of_network(NetworkWorkload work, const FrontEndInput& input) {
     const std::string text = within("path", [&] { return input.files.read_text(work.path(), kLargestDocument); });
     *whole.mutable_layers() = read_layer_table(text, input.files.locate(work.path()).string());
   }
-  LoweredWorkload lowered = as_lowered(lower_network(whole, input.pod));
+  LoweredWorkload lowered = without_mesh(lower_network(whole, input.pod), input);
   *lowered.completed.emplace().mutable_network() = std::move(work);
   return lowered;
 }
@@ -190,8 +209,7 @@ LoweredWorkload of_diffusion(DiffusionWorkload work, const std::string& field, c
     lowered.mesh = mesh.mesh();
     lowered.placement = std::move(placement);
   } else {
-    warn_of_idle_mesh(input);
-    lowered = as_lowered(within(field, [&] { return lower_unet(work, input.pod); }));
+    lowered = without_mesh(within(field, [&] { return lower_unet(work, input.pod); }), input);
   }
   *lowered.completed.emplace().mutable_diffusion() = std::move(work);
   return lowered;
@@ -230,9 +248,9 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kCollective: return of_collective(workload.collective());
     case Workload::kTraffic: return lower(of_traffic, workload.traffic());
     case Workload::kProgram: return lower(of_program, workload.program());
-    case Workload::kHlo: return lower(of_hlo, workload.hlo());
-    case Workload::kProfile: return lower(of_profile, workload.profile());
-    case Workload::kChakra: return lower(of_chakra, workload.chakra());
+    case Workload::kHlo: return of_hlo(workload.hlo(), field, input);
+    case Workload::kProfile: return of_profile(field, input);
+    case Workload::kChakra: return with_meshes(lower(of_chakra, workload.chakra()), input.pod.fabric.devices(), input);
     case Workload::kDiffusion: return of_diffusion(workload.diffusion(), field, input);
     case Workload::kNetwork: return lower(of_network, workload.network());
     case Workload::kFleet: return lower(of_fleet, workload.fleet());

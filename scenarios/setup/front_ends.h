@@ -29,6 +29,7 @@ struct LoweredWorkload {
   std::shared_ptr<const SourcedProgram> program;
   std::optional<Workload> completed;  // The workload, with the defaults that the front end chose.
   std::optional<std::string> mesh;    // The mesh that it used, if it needed one.
+  std::optional<std::string> dcn_mesh;
   std::optional<Placement> placement;
   std::optional<Architecture> model;
   std::optional<Architecture> draft;  // Of speculative decoding.

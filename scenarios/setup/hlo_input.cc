@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <optional>
 #include <utility>
 
 #include "analysis/profiles/readers.h"
@@ -63,7 +64,7 @@ std::shared_ptr<const HloFile> read_hlo(const HloWorkload& workload, const Pod& 
   return files.parse_once(fmt::format("{} {} {}", pod.fabric.devices_per_slice(), pod.fabric.slices(), name), [&] {
     PartitionedHlo partitioned = provided_partitioner()(content->unpartitioned, pod.fabric);
     HloFile file = parse_hlo(std::move(partitioned.text), files.locate(name).string() + " (once partitioned)");
-    file.mesh = std::move(partitioned.mesh);
+    file.axes = std::move(partitioned.axes);
     file.notices = std::move(partitioned.notices);
     return file;
   });

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,13 +11,14 @@
 #include "models/workloads/hlo/hlo.pb.h"
 #include "models/workloads/hlo/module/module.h"
 #include "scenarios/input/files.h"
+#include "topology/placement/mesh.h"
 
 namespace podsim {
 
 // What XLA has made of a module from before partitioning.
 struct PartitionedHlo {
   std::string text;
-  std::optional<std::string> mesh;  // Of one slice, if the module names its axes.
+  std::vector<MeshAxis> axes;  // Empty unless the module names them.
   Notices notices;
 };
 
@@ -32,7 +32,7 @@ void provide_partitioner(Partitioner partitioner);
 struct HloFile {
   std::unique_ptr<const std::string> text;
   hlo::Module module;
-  std::optional<std::string> mesh;
+  std::vector<MeshAxis> axes;
   Notices notices;
 };
 

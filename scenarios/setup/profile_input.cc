@@ -168,8 +168,8 @@ ReplayedStep lower_profile(const Scenario& scenario, const Pod& pod, InputFiles&
     mesh = scenario.mesh_spec();
     if (recorded->fabric.slices() != pod.fabric.slices()) mesh->clear_dcn_mesh();
   }
-  Program program = replay_profile(loaded->measured, loaded->described, workload, {*recorded, mesh}, pod, notices);
-  return {std::move(program), std::move(recorded)};
+  ShardedStep step = replay_profile(loaded->measured, loaded->described, workload, {*recorded, mesh}, pod, notices);
+  return {std::move(step), std::move(recorded)};
 }
 
 }  // namespace podsim

@@ -23,7 +23,7 @@ std::optional<std::string> recorded_on(const ProfileWorkload& workload, const Pr
 const Chip& chip_named_by(const std::string& recorded_on);
 
 struct ReplayedStep {
-  Program program;
+  ShardedStep step;
   std::shared_ptr<const Pod> recorded_on;
 };
 

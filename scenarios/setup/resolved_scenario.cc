@@ -118,6 +118,7 @@ LoweredWorkload ResolvedScenario::resolve_workload(ScenarioDraft& draft, const P
   lowered.notices = std::move(own);
   if (lowered.completed) *values.mutable_workload() = *lowered.completed;
   if (lowered.mesh) values.mutable_mesh_spec()->set_mesh(*lowered.mesh);
+  if (lowered.dcn_mesh) values.mutable_mesh_spec()->set_dcn_mesh(*lowered.dcn_mesh);
   if (lowered.program) {
     const Program& program = lowered.program->program;
     if (program.ops().empty()) notices_.warn("empty_workload", "the workload has nothing to do");

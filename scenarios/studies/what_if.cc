@@ -53,6 +53,13 @@ double seconds_of(const Summary& summary) {
 
 }  // namespace
 
+void prepare_for_what_if(ScenarioDraft& draft) {
+  if (draft.values().workload().has_fleet())
+    throw InputError("", "--what-if doubles rates that a fleet's life does not depend on",
+                     "sweep its failure rates instead");
+  draft.share_inputs();
+}
+
 WhatIf ask_what_if(const ScenarioDraft& draft, const Summary& summary, const Progress& progress) {
   const Chip chip = ResolvedScenario(draft).pod().device.chip();
   WhatIf answer;

@@ -5,6 +5,9 @@
 
 namespace podsim {
 
+// Refuses a workload that has no such rates, and lets all the runs share their input files.
+void prepare_for_what_if(ScenarioDraft& draft);
+
 // Simulates again with the MXU, HBM, ICI and DCN doubled in turn. `chip` and `summary` are those of the scenario as it
 // stands.
 WhatIf ask_what_if(const ScenarioDraft& draft, const Summary& summary, const Progress& progress);

@@ -72,7 +72,7 @@ void compare(const Profile& profile, const DescribedProfile& described, const Po
 
 void replay(const Profile& profile, const DescribedProfile& described, const Pod& recorded, const Pod& pod) {
   Notices notices;
-  const Program program = replay_profile(profile, described, {}, {recorded}, pod, notices);
+  const Program program = replay_profile(profile, described, {}, {recorded}, pod, notices).program;
   MeshSpec mesh;
   mesh.set_mesh(program.mesh());
   const Placement placement(pod.fabric, mesh, notices);

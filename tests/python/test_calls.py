@@ -104,6 +104,74 @@ def test_a_plan_ranks_scenarios_that_run_to_their_times():
     assert podsim.plan(scenario, set={"workload.transformer.model": "llama3-70b", "system.slice": "v5e-1"}).empty
 
 
+def test_what_if_and_diff_give_what_the_commands_give(command):
+    Path("ring.yaml").write_text(json.dumps(RING))
+    answer = podsim.what_if(RING)
+    assert answer.summary == json.loads(command("run", "ring.yaml", "--what-if", "--no-timeline", "--json").stdout)
+    assert dict(answer.doubled["speedup"]) == pytest.approx({"MXU": 1, "HBM": 1, "ICI": 2, "DCN": 1})
+    with pytest.raises(podsim.InputError, match="fleet"):
+        podsim.what_if(EXAMPLES / "fleet.yaml")
+
+    larger = {"workload.collective.size": "800 MB"}
+    a, b = podsim.run(RING, timeline="a.h5"), podsim.run(RING, set=larger, timeline="b.h5")
+    assert podsim.what_if(a, set=larger).summary["time_s"] == b.time_s
+    changes = podsim.diff(podsim.run(RING), "b.h5")
+    assert changes.summary == json.loads(command("diff", "a.h5", "b.h5", "--json").stdout)
+    assert repr(changes) == command("diff", "a.h5", "b.h5").stdout.rstrip()
+    assert list(changes.scenario["name"]) == list(larger) and podsim.diff(a, a.timeline).scenario["name"].empty
+    assert changes.ops["change_s"].sum() == pytest.approx(ring_s(400e6)) == changes.time_parts["change_s"].sum()
+
+
+def test_calibrate_gives_what_the_command_gives(command):
+    def copy(size):
+        return {"system": {"slice": "v5e-1"}, "workload": {"program": {"ops": [{"compute": {"bytes": size}}]}}}
+
+    slow = {"system.override.hbm_efficiency": 0.6}
+    measured = [{"scenario": copy(size), "time": f"{podsim.run(copy(size), set=slow).time_s} s"}
+                for size in (1e9, 2e9, 4e9)]
+    Path("m.yaml").write_text(json.dumps({"measurements": measured}))
+    fitted = podsim.calibrate(measured, cross_validate=True)
+    printed = command("calibrate", "m.yaml", "-o", "chip.yaml", "--cross-validate", "--json").stdout
+    assert fitted.summary == json.loads(printed) and fitted.chip_file == Path("chip.yaml").read_text()
+    assert fitted.constants["hbm_efficiency"] == pytest.approx(0.6, rel=0.05) and len(fitted.rows["held_out_s"]) == 3
+    fitted.save("mine.yaml")
+    assert podsim.run(copy(4e9), set={"system.chip": "mine.yaml"}).time_s == pytest.approx(fitted.rows["after_s"][2], 0.01)
+    with pytest.raises(podsim.InputError, match="replace an input"):
+        podsim.calibrate("m.yaml").save("m.yaml")
+    with pytest.raises(podsim.InputError, match=r"^measurements\[1\]\.time: error"):
+        podsim.calibrate([measured[0], measured[1] | {"time": -1}])
+
+
+LAUNCH_FORMAT = "maxtext"
+
+
+def test_a_launch_is_that_of_the_job_that_was_priced(command, monkeypatch):
+    scenario = {"system": {"slice": "v5p-16"},
+                "workload": {"transformer": {"model": "llama3-8b", "batch": 16, "sequence": 1024}}}
+    Path("s.yaml").write_text(json.dumps(scenario))
+    wanted = command("convert", "s.yaml", "--to", LAUNCH_FORMAT, "-o", "-", "--set", "mesh=fsdp=4,tensor=2").stdout
+    results = [podsim.run(one, set={"mesh": "fsdp=4,tensor=2"}, timeline=False) for one in ("s.yaml", scenario)]
+    table = podsim.plan("s.yaml", set={"plan.top": 2})
+    for point, rows in [(0, table), (1, table.sort_index(ascending=False))]:
+        Path("best.yaml").write_text(table["scenario"][point])
+        assert rows.launch() == command("convert", "best.yaml", "--to", LAUNCH_FORMAT, "-o", "-").stdout
+    for subject in (results[0], table):
+        with pytest.raises(podsim.InputError, match="replace an input"):
+            subject.launch("s.yaml")
+    with pytest.raises(podsim.InputError, match="no choice"):
+        table[table["time_s"] < 0].launch()
+    with pytest.raises(podsim.InputError, match="transformer"):
+        podsim.run(RING).launch()
+
+    scenario["workload"]["transformer"]["batch"] = 32
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert [result.launch("run") for result in results] == [wanted] * 2 and Path("run").read_text() == wanted
+    Path("../s.yaml").write_text(json.dumps(scenario) + "\n")
+    with pytest.raises(podsim.InputError, match="changed since the run"):
+        results[0].launch()
+
+
 def test_compare_gives_what_the_command_gives(command):
     comparison = podsim.compare(EXAMPLES / "profile.yaml")
     assert comparison.summary == json.loads(command("compare", EXAMPLES / "profile.yaml", "--json").stdout)

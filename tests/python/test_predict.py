@@ -61,7 +61,38 @@ def test_the_major_axes_span_slices():
     mesh = mesh_of(a=2, b=4, c=2)
     arguments = like(mesh, (256, 4096), None, "a"), like(mesh, (4096, 256), "a")
     summary = podsim.predict(jnp.matmul, *arguments, system={"slice": "v5e-4", "slices": 4}).summary
-    assert summary["dcn_bytes"] > 0 and summary["link_bytes"] == 0
+    assert summary["dcn_bytes"] > 0 and summary["link_bytes"] == 0 and summary["mesh"] == "a=2,b=4,c=2"
+
+
+def test_copies_and_another_mesh_are_not_passed_off_as_the_functions_own():
+    mesh = mesh_of(fsdp=4, tensor=4)
+    arguments = like(mesh, (256, 4096), "fsdp", "tensor"), like(mesh, (4096, 256), "tensor")
+    copied = podsim.predict(jnp.matmul, *arguments, system={"slice": "v5e-8", "slices": 6})
+    assert copied.summary["mesh"] == "replica=3,fsdp=4,tensor=4"
+    other = podsim.predict(jnp.matmul, *arguments, system="v5e-16", set={"mesh": "fsdp=2,tensor=8"})
+    assert "its own mesh is fsdp=4,tensor=4" in " ".join(other.warnings)
+
+
+@pytest.mark.parametrize("form", ["predict", "proto"])
+def test_a_training_step_gives_its_whole_run_and_its_what_ifs(form):
+    def step(state, x):
+        gradient = jax.grad(lambda w: (x @ w).sum() ** 2)(state["w"])
+        return {"w": state["w"] - gradient, "moment": state["moment"] + gradient}
+
+    state = {"w": like(GRID, (4096, 4096), "tensor"), "moment": like(GRID, (4096, 4096), "tensor", "data")}
+    jitted = jax.jit(step, out_shardings=jax.tree.map(lambda array: array.sharding, state))
+    result = podsim.predict(jitted, state, operands(GRID)[0], system="v6e-16", tokens=8192, total_tokens=1e9,
+                            checkpoints={"every_steps": 10**4}, folder="out" if form == "proto" else None)
+    if form == "proto":
+        module = _hlo.hlo_module_from_text(Path("out/step.hlo").read_text())
+        Path("out/step.hlo.pb").write_bytes(module.as_serialized_hlo_module_proto())
+        result = podsim.run("out/scenario.yaml", set={"workload.hlo.path": "step.hlo.pb"})
+    whole = result.summary["whole_run"]
+    assert whole["checkpoint_bytes"] == 2 * 4096**2 * 2
+    assert whole["checkpoint_every_s"] == pytest.approx(10**4 * result.time_s)
+    assert result.summary["total_time_s"] == pytest.approx(1e9 / 8192 * result.time_s / whole["goodput"], rel=1e-4)
+    answer = podsim.what_if(result)
+    assert answer.summary["time_s"] == result.time_s and answer.doubled["speedup"]["ICI"] > 1.01
 
 
 def test_a_mesh_of_another_size_is_refused():

@@ -87,18 +87,28 @@ Fabric::Fabric(FabricSpec spec, const Layout& layout)
       torus_ports_[link.from][port_of(*link.axis, link.direction)] =
           static_cast<std::int16_t>(id - first_link_[link.from]);
   }
+  divide_into_hosts();
   add_host_links(layout);
   if (twisted_) hops_from_origin_ = SliceGraph(*this).hops_from(0);
 }
 
+void Fabric::divide_into_hosts() {
+  chips_per_host_ = std::min(spec_.chips_per_host(), chips_per_slice());
+  if (style_ != Style::kTorus) return;
+  std::optional<Shape> block;
+  if (spec_.has_host_shape()) block = within("override.host_shape", [&] { return Shape::parse(spec_.host_shape()); });
+  if (spec_.has_vm_shape()) {
+    const Shape vm = within("override.vm_shape", [&] { return Shape::parse(spec_.vm_shape()); });
+    if (chips_per_slice() > chips_per_host_ && chips_per_host_ % vm.count() == 0) {
+      block = vm;
+      chips_per_host_ = vm.count();
+    }
+  }
+  if (block && block->count() == chips_per_host_ && shape_.is_made_of(*block)) host_shape_ = block;
+}
+
 void Fabric::add_host_links(const Layout& layout) {
   const int chips = chips_per_slice();
-  hosts_ = (chips - 1) / spec_.chips_per_host() + 1;
-  if (style_ == Style::kTorus && spec_.has_host_shape()) {
-    const Shape host = within("override.host_shape", [&] { return Shape::parse(spec_.host_shape()); });
-    if (host.count() == spec_.chips_per_host() && shape_.is_made_of(host)) host_shape_ = host;
-  }
-
   first_die_to_die_ = links_per_slice();
   for (DeviceId device; devices_per_chip_ > 1 && device < devices_per_slice(); ++device) {
     const Node chip = chip_of(device);
@@ -114,8 +124,8 @@ void Fabric::add_host_links(const Layout& layout) {
   }
   first_nic_ = links_per_slice();
   if (slices_ == 1 && chips_per_domain() == chips) return;
-  for (int host = 0; host < hosts_; ++host) {
-    const double rate = std::min(spec_.chips_per_host(), chips - host * spec_.chips_per_host()) * spec_.dcn_bandwidth();
+  for (int host = 0; host < hosts_per_slice(); ++host) {
+    const double rate = std::min(chips_per_host_, chips - host * chips_per_host_) * spec_.dcn_bandwidth();
     links_.push_back(beyond_hosts(LinkKind::kNicOut, rate, spec_.dcn_latency()));
     links_.push_back(beyond_hosts(LinkKind::kNicIn, rate));
   }
@@ -133,17 +143,15 @@ void Fabric::add_host_links(const Layout& layout) {
 
 bool Fabric::is_optical() const { return style_ == Style::kTorus && is_whole_cubes(spec_, shape_); }
 
-int Fabric::chips_per_domain() const {
-  return is_routed() ? chips_per_slice() : std::min(spec_.chips_per_host(), chips_per_slice());
-}
+int Fabric::chips_per_domain() const { return is_routed() ? chips_per_slice() : chips_per_host_; }
 
 int Fabric::domain_of(ChipId chip) const {
   if (chips_per_domain() == chips_per_slice()) return slice_of(chip);
-  return slice_of(chip) * hosts_ + host_of(node_of(chip));
+  return slice_of(chip) * hosts_per_slice() + host_of(node_of(chip));
 }
 
 int Fabric::host_of(Node chip) const {
-  if (!host_shape_) return chip / spec_.chips_per_host();
+  if (!host_shape_) return chip / chips_per_host_;
   const Shape& host = *host_shape_;
   const Position& at = positions_[chip];
   const Shape hosts{{shape_[0] / host[0], shape_[1] / host[1], shape_[2] / host[2]}};

@@ -78,7 +78,9 @@ class Fabric {
   int chips_per_slice() const { return static_cast<int>(positions_.size()); }
   int devices_per_chip() const { return devices_per_chip_; }
   int devices_per_slice() const { return chips_per_slice() * devices_per_chip_; }
-  int hosts_per_slice() const { return hosts_; }
+  // A host is what a job sees as one: a VM, which may have only a part of a physical host.
+  int chips_per_host() const { return chips_per_host_; }
+  int hosts_per_slice() const { return (chips_per_slice() - 1) / chips_per_host_ + 1; }
   int chips_per_domain() const;
 
   ChipId chip_of(DeviceId device) const { return ChipId(device / devices_per_chip_); }
@@ -122,6 +124,7 @@ class Fabric {
  private:
   static int port_of(int axis, int direction) { return 2 * axis + (direction < 0 ? 1 : 0); }
   int host_of(Node chip) const;
+  void divide_into_hosts();
   void add_host_links(const Layout& layout);
 
   FabricSpec spec_;
@@ -132,7 +135,7 @@ class Fabric {
   bool twisted_;
   int slices_;
   int devices_per_chip_;
-  int hosts_ = 1;
+  int chips_per_host_ = 1;
   std::optional<Shape> host_shape_;  // Where hosts tile the slice; otherwise they take chips in order.
   std::vector<Position> positions_;
   std::vector<std::string> switches_;

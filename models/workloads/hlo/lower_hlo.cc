@@ -4,13 +4,14 @@
 
 #include <algorithm>
 
+#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "models/compiler/compile.h"
-#include "models/workloads/data_parallel.h"
+#include "models/workloads/checkpoints.h"
 #include "models/workloads/hlo/graph/contents.h"
 #include "models/workloads/hlo/graph/graph_builder.h"
-#include "models/workloads/hlo/module/gradient_size.h"
 #include "models/workloads/hlo/module/parser.h"
+#include "models/workloads/hlo/module/training_state.h"
 #include "models/workloads/hlo/shards/own_shards.h"
 
 namespace podsim {
@@ -25,6 +26,36 @@ bool has_mesh_of_several(std::string_view attributes) {
   });
 }
 
+void add_whole_run(const hlo::Module& module, const HloWorkload& workload, int devices, bool is_ideal, Program& program,
+                   Notices& notices) {
+  check_checkpoints(workload.checkpoints());
+  notices.no_effect(workload.has_checkpoints() && !workload.has_total_tokens(), "workload.hlo.checkpoints",
+                    "without `total_tokens`");
+  if (!workload.has_total_tokens()) return;
+  if (!workload.has_tokens()) {
+    throw InputError("total_tokens", "the module does not say how many tokens one step has",
+                     "give `tokens` too: those of one step, over all of the module's devices");
+  }
+  Yield& yield = *program.mutable_yield();
+  yield.set_total_tokens(workload.total_tokens());
+  if (!takes_checkpoints(workload, is_ideal)) return;
+
+  const hlo::SavedState state = hlo::saved_state(module);
+  const bool is_inferred = !workload.checkpoints().has_size();
+  if (is_inferred && state.bytes == 0) {
+    return notices.warn("no_checkpoints",
+                        "the module is no training step that returns its state, so the whole run is taken to save "
+                        "nothing and never to fail; to add both, give workload.hlo.checkpoints.size");
+  }
+  if (is_inferred && devices > 1 && !state.has_shardings) {
+    notices.warn("assumed_checkpoint_size",
+                 fmt::format("the module does not say how its state is sharded, so a checkpoint is taken to be one "
+                             "device's {}; to change that, give workload.hlo.checkpoints.size",
+                             format_bytes(state.bytes)));
+  }
+  *yield.mutable_checkpoints() = with_default_size(workload.checkpoints(), state.bytes);
+}
+
 }  // namespace
 
 // A partitioned module keeps its shardings as notes, so they tell only where the partitioner has left no mark.
@@ -37,8 +68,8 @@ bool is_partitioned(const hlo::Module& module) {
   return !(has_mesh || is_sharded || (to_integer(module.attributes["num_partitions"]) > 1 && !has_collectives));
 }
 
-Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
-                  const Fabric& fabric, Notices& notices, const compiler::Options& options) {
+ShardedStep lower_hlo(const hlo::Module& module, const HloWorkload& workload, const DeviceModel& device,
+                      const Fabric& fabric, Notices& notices, const compiler::Options& options) {
   if (!is_partitioned(module)) {
     throw module.error(module.computations[module.entry].name,
                        "this module is not yet partitioned: its shapes are global, and it lacks its collectives",
@@ -80,7 +111,8 @@ Program lower_hlo(const hlo::Module& module, const HloWorkload& workload, const 
   notices.no_effect(workload.has_gradient_bytes() && replication.replicas == 1, "workload.hlo.gradient_bytes",
                     "unless further slices run copies of the module");
   if (workload.has_tokens()) program.mutable_yield()->set_tokens(workload.tokens() * replication.replicas);
-  return program;
+  add_whole_run(module, workload, replication.devices, device.ideal(), program, notices);
+  return {std::move(program), replication.devices};
 }
 
 }  // namespace podsim

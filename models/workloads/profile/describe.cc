@@ -18,8 +18,8 @@
 #include "models/workloads/hlo/costs/tiling.h"
 #include "models/workloads/hlo/graph/graph_builder.h"
 #include "models/workloads/hlo/module/async_ops.h"
-#include "models/workloads/hlo/module/gradient_size.h"
 #include "models/workloads/hlo/module/module_proto.h"
+#include "models/workloads/hlo/module/training_state.h"
 #include "models/workloads/profile/bodiless_fusion.h"
 #include "models/workloads/profile/profiled_groups.h"
 

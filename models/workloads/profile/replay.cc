@@ -9,7 +9,6 @@
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
 #include "models/program/ops.h"
-#include "models/workloads/data_parallel.h"
 #include "models/workloads/profile/anchor.h"
 #include "models/workloads/profile/predict.h"
 #include "models/workloads/profile/profiled_groups.h"
@@ -231,8 +230,8 @@ std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workloa
                    suggest(workload.module(), names));
 }
 
-Program replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                       const RecordedSystem& recorded, const Pod& pod, Notices& notices) {
+ShardedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
+                           const RecordedSystem& recorded, const Pod& pod, Notices& notices) {
   const std::size_t index = chosen_module(profile, workload);
   const ProfiledModule& profiled = profile.modules[index];
   const DescribedModule& module = described.modules[index];
@@ -278,7 +277,7 @@ Program replay_profile(const Profile& profile, const DescribedProfile& described
   if (workload.has_tokens())
     program.mutable_yield()->set_tokens(workload.tokens() *
                                         std::max(1.0, static_cast<double>(devices) / recorded_devices));
-  return program;
+  return {std::move(program), needed};
 }
 
 }  // namespace podsim

@@ -2,6 +2,7 @@
 
 #include "engine/base/notices.h"
 #include "models/pod/pod.h"
+#include "models/workloads/data_parallel.h"
 #include "models/workloads/profile/describe.h"
 
 namespace podsim {
@@ -21,7 +22,7 @@ std::size_t chosen_module(const Profile& profile, const ProfileWorkload& workloa
 // A typical execution of one module, as a program for the pod. On the system that recorded it, it takes its measured
 // time. A kernel's time is scaled by the ratio of its predictions on the two chips. Collectives are simulated, each
 // anchored to its measured time. A pod with a multiple of the module's devices runs data-parallel replicas of it.
-Program replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
-                       const RecordedSystem& recorded, const Pod& pod, Notices& notices);
+ShardedStep replay_profile(const Profile& profile, const DescribedProfile& described, const ProfileWorkload& workload,
+                           const RecordedSystem& recorded, const Pod& pod, Notices& notices);
 
 }  // namespace podsim

@@ -6,6 +6,7 @@
 
 #include "models/compiler/compile.h"
 #include "models/program/ops.h"
+#include "models/workloads/checkpoints.h"
 #include "models/workloads/transformer/blocks/blocks.h"
 #include "models/workloads/transformer/optimizer_step.h"
 #include "models/workloads/transformer/pipeline_stage.h"
@@ -68,9 +69,8 @@ Yield yield_of(const TransformerStep& step, bool is_ideal) {
   yield.set_model_flops(tokens * flops);
   if (!step.work.has_total_tokens()) return yield;
   yield.set_total_tokens(step.work.total_tokens());
-  if (!step.trains() || (is_ideal && !step.work.has_checkpoints())) return yield;
-  yield.mutable_checkpoints()->set_size(ops::whole(checkpoint_bytes(step)));
-  yield.mutable_checkpoints()->MergeFrom(step.work.checkpoints());
+  if (step.trains() && takes_checkpoints(step.work, is_ideal))
+    *yield.mutable_checkpoints() = with_default_size(step.work.checkpoints(), checkpoint_bytes(step));
   return yield;
 }
 

@@ -7,6 +7,7 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/batch.h"
+#include "models/workloads/checkpoints.h"
 #include "models/workloads/transformer/optimizer_step.h"
 
 namespace podsim {
@@ -35,8 +36,7 @@ void complete_training(Workload& work, const Chip& chip) {
   work.set_optimizer(work.optimizer());
   work.set_schedule(work.schedule());
   if (work.schedule() == Workload::INTERLEAVED && !work.has_virtual_stages()) work.set_virtual_stages(2);
-  if (work.checkpoints().has_every() && work.checkpoints().has_every_steps())
-    throw InputError("checkpoints", "the work between checkpoints is given twice", "keep `every` or `every_steps`");
+  check_checkpoints(work.checkpoints());
 }
 
 void warn_of_padding(int heads, int devices, std::string_view axes, Notices& notices) {

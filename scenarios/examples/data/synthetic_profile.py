@@ -152,18 +152,19 @@ def trace(devices: Sequence[Sequence[Execution]]) -> bytes:
 
 
 def hlo_stats(devices: Sequence[Sequence[Execution]]) -> bytes:
-    runs: dict[str, list[Op]] = defaultdict(list)
+    runs: dict[tuple[str, str], list[Op]] = defaultdict(list)
     for executions in devices:
-        for op, _, _ in lines_of(executions)["XLA Ops"]:
-            runs[op.text].append(op)
+        for core, line, cores in [("TensorCore", "XLA Ops", 1), ("SparseCore", "Sparse Core Ops", 2)]:
+            for op, _, _ in lines_of(executions)[line]:
+                runs[core, op.text] += [op] * cores
     rows = []
-    for alike in runs.values():
+    for (core, _), alike in runs.items():
         op, mean = alike[0], sum(op.microseconds for op in alike) / len(alike)
         rows.append({
             "program_id": str(PROGRAM_ID), "category": op.category, "hlo_op_name": op.name,
             "hlo_op_expression": op.text, "tf_op_name": op.scope, "occurrences": float(len(alike)),
             "avg_self_time": mean, "model_flop_rate": op.flops / mean / 1e3,
-            "measured_memory_bw": op.bytes_accessed / mean * 1e6 / 2**30, "source_info": op.source,
+            "measured_memory_bw": op.bytes_accessed / mean * 1e6 / 2**30, "source_info": op.source, "core_type": core,
         })
     cells = [{"c": [{"v": value} for value in row.values()]} for row in rows]
     return json.dumps({"cols": [{"id": name} for name in rows[0]], "rows": cells}).encode()

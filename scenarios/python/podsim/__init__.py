@@ -5,14 +5,16 @@
     result.time_s, result.summary, result.warnings
 """
 
-from podsim._calls import compare, plan, run, sweep
+from podsim._calls import calibrate, compare, diff, plan, run, sweep, what_if
 from podsim._core import version as __version__
 from podsim._errors import Error, InputError, InternalError, MachineError, StuckError
 from podsim._predict import predict
-from podsim._results import Comparison, Result
+from podsim._predict_sweep import Step, predict_sweep
+from podsim._results import Calibration, Comparison, Diff, Result, WhatIf
 from podsim._timeline import Report, Timeline, open_timeline
 
 __all__ = [
-    "Comparison", "Error", "InputError", "InternalError", "MachineError", "Report", "Result", "StuckError", "Timeline",
-    "__version__", "compare", "open_timeline", "plan", "predict", "run", "sweep",
+    "Calibration", "Comparison", "Diff", "Error", "InputError", "InternalError", "MachineError", "Report", "Result",
+    "Step", "StuckError", "Timeline", "WhatIf", "__version__", "calibrate", "compare", "diff", "open_timeline", "plan",
+    "predict", "predict_sweep", "run", "sweep", "what_if",
 ]

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import json
+import contextlib
 import pathlib
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from podsim import _core
 from podsim._errors import InputError
 from podsim._jobs import run_job
-from podsim._results import Comparison, Result
-from podsim._scenario import Path, Scenario, Settings, source_of, variation
+from podsim._results import Calibration, Comparison, Diff, Result, WhatIf
+from podsim._scenario import Origin, Path, Scenario, Settings, source_of, variation
 from podsim._timeline import Timeline
 
 if TYPE_CHECKING:
     import pandas
+
+    from podsim._plan import Plan
 
 
 def run(scenario: Scenario, *, set: Settings | None = None, timeline: Path | bool | None = True) -> Result:
@@ -26,17 +28,36 @@ def run(scenario: Scenario, *, set: Settings | None = None, timeline: Path | boo
     `timeline` is the path of a file to write, or False.
     """
 
-    def work(job: _core.Job) -> Result:
+    def work(job: _core.Job) -> tuple[_core.Output, Timeline | None]:
         if timeline is not True:
-            output = _core.run(job, source, timeline or None)
-            return Result(json.loads(output.json), output.text, Timeline(timeline) if timeline else None)
+            return _core.run(job, source, timeline or None), Timeline(timeline) if timeline else None
         with tempfile.TemporaryDirectory(prefix="podsim-") as folder:
             path = pathlib.Path(folder, "timeline.h5")
-            output = _core.run(job, source, path)
-            return Result(json.loads(output.json), output.text, Timeline(path.read_bytes()))
+            return _core.run(job, source, path), Timeline(path.read_bytes())
 
     with source_of(scenario, set) as source:
-        return run_job("run", work)
+        output, recorded = run_job("run", work)
+    return Result(output, recorded, Origin.of(scenario, set, output.inputs[0]))
+
+
+def what_if(subject: Scenario | Result, *, set: Settings | None = None) -> WhatIf:
+    """Simulates a scenario, or that of a result, as it is and with the MXU, HBM, ICI and DCN doubled in turn."""
+    with subject._origin.source(set) if isinstance(subject, Result) else source_of(subject, set) as source:
+        return WhatIf(run_job("what if", lambda job: _core.what_if(job, source)))
+
+
+def diff(a: Result | Timeline | Path, b: Result | Timeline | Path) -> Diff:
+    """Says what differs between two runs, each a result, a timeline or a timeline's file."""
+
+    def file_of(one: Result | Timeline | Path) -> contextlib.AbstractContextManager[Path]:
+        one = one.timeline if isinstance(one, Result) else one
+        return one._on_disk() if isinstance(one, Timeline) else contextlib.nullcontext(one)
+
+    def work(_: _core.Job) -> Diff:
+        with file_of(a) as first, file_of(b) as second:
+            return Diff(_core.diff(first, second))
+
+    return run_job("diff", work)
 
 
 def sweep(
@@ -53,38 +74,57 @@ def sweep(
     With a `folder`, finished points are kept there and are not run again, and `timelines` adds each point's timeline.
     `threads` defaults to all cores.
     """
-    import pandas
+    check_place_of_timelines(folder, timelines)
+    variations = [variation(field, values) for field, values in (vary or {}).items()]
+    with source_of(scenario, set) as source:
+        return table_of_sweep(
+            lambda job, place: _core.sweep(job, source, variations, place, timelines, threads), folder)
 
+
+def check_place_of_timelines(folder: Path | None, timelines: bool) -> None:
     if timelines and folder is None:
         raise InputError("error: the timelines need a place to stay\n  hint: give `folder`")
-    variations = [variation(field, values) for field, values in (vary or {}).items()]
+
+
+def table_of_sweep(sweep_into: Callable[[_core.Job, Path], None], folder: Path | None) -> pandas.DataFrame:
+    import pandas
 
     def work(job: _core.Job) -> pandas.DataFrame:
         with tempfile.TemporaryDirectory(prefix="podsim-") as scratch:
-            _core.sweep(job, source, variations, folder or scratch, timelines, threads)
+            sweep_into(job, folder or scratch)
             return pandas.read_csv(pathlib.Path(folder or scratch, "results.csv"))
 
-    with source_of(scenario, set) as source:
-        return run_job("sweep", work).rename_axis("point")
+    return run_job("sweep", work).rename_axis("point")
 
 
-def plan(scenario: Scenario, *, set: Settings | None = None, threads: int = 0) -> pandas.DataFrame:
+def plan(scenario: Scenario, *, set: Settings | None = None, threads: int = 0) -> Plan:
     """Searches what the scenario leaves open, and returns the best choices that fit, the best first.
 
-    The table's `attrs` hold the `frontier` of time and cost, and the `near_misses`.
+    The table's `attrs` hold the `frontier` of time and cost, and the `near_misses`. Its `launch()` is the best one's.
     """
-    import pandas
+    from podsim._plan import table_of
 
     with source_of(scenario, set) as source:
-        report = json.loads(run_job("plan", lambda job: _core.plan(job, source, threads)).json)
-    table = pandas.json_normalize(report.pop("candidates"))
-    table = table.reindex(columns=list(dict.fromkeys(["choices", "time_s", "cost_usd", "why", *table.columns])))
-    table.attrs.update(report)
-    return table
+        return table_of(run_job("plan", lambda job: _core.plan(job, source, threads)))
 
 
 def compare(scenario: Scenario, *, set: Settings | None = None) -> Comparison:
     """Sets each op of a scenario's measured profile beside its prediction."""
     with source_of(scenario, set) as source:
-        output = run_job("compare", lambda _: _core.compare(source))
-    return Comparison(json.loads(output.json), output.text, output.page, output.inputs)
+        return Comparison(run_job("compare", lambda _: _core.compare(source)))
+
+
+def calibrate(
+    measurements: Scenario | Sequence[Mapping[str, Any]], *, cross_validate: bool = False, threads: int = 0
+) -> Calibration:
+    """Fits a chip's constants to measured times.
+
+    They are a file or a dict with `measurements`, that list itself, or the scenario of a profile. `cross_validate` also
+    predicts each group from the others.
+    """
+    if isinstance(measurements, Mapping) and "workload" in measurements:
+        measurements = [{"scenario": measurements}]
+    if isinstance(measurements, Sequence) and not isinstance(measurements, str):
+        measurements = {"measurements": measurements}
+    with source_of(measurements, None) as source:
+        return Calibration(run_job("calibrate", lambda job: _core.calibrate(job, source, cross_validate, threads)))

@@ -1,7 +1,7 @@
 """Runs the simulator on a thread of its own, so that the caller's thread can draw progress and hear Ctrl-C."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 _QUIET_S = 0.5
 _PERIOD_S = 0.1
+_BAR = "{l_bar}{bar:30}| {elapsed}, {remaining} left"
 
 
 def run_job(name: str, work: Callable[[_core.Job], T]) -> T:
@@ -30,6 +31,13 @@ def run_job(name: str, work: Callable[[_core.Job], T]) -> T:
         pool.shutdown(wait=False)
 
 
+def with_progress(name: str, items: Sequence[T]) -> Iterator[T]:
+    """For work that must stay on the caller's thread."""
+    from tqdm import tqdm
+
+    yield from tqdm(items, desc=name, leave=False, delay=_QUIET_S, bar_format=_BAR) if _is_watched() else items
+
+
 def _is_watched() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
@@ -37,7 +45,7 @@ def _is_watched() -> bool:
 def _draw_progress(name: str, job: _core.Job, future: Future[Any]) -> None:
     from tqdm import tqdm
 
-    with tqdm(desc=name, total=1, leave=False, bar_format="{l_bar}{bar:30}| {elapsed}, {remaining} left") as bar:
+    with tqdm(desc=name, total=1, leave=False, bar_format=_BAR) as bar:
         while not wait([future], _PERIOD_S).done:
             bar.n = min(job.share_done, 1)
             bar.refresh()

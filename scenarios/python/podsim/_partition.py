@@ -34,7 +34,7 @@ class Answer:
     """A partitioned module, or else a `problem` and a `hint`."""
 
     hlo: str = ""
-    mesh: str | None = None
+    axes: tuple[tuple[str, int, int], ...] = ()  # Of its mesh: each name, its size in a slice, and across slices.
     warnings: tuple[str, ...] = ()
     problem: str = ""
     hint: str = ""

@@ -1,10 +1,13 @@
 """Hands Python values to the simulator, which reads them as JSON."""
 
 import contextlib
+import dataclasses
 import json
 import os
+import pathlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from podsim import _core
@@ -33,26 +36,72 @@ def to_json(value: Any, indent: int | None = None) -> str:
     return json.dumps(value, default=_plain, ensure_ascii=False, indent=indent)
 
 
-def variation(field: str, values: Iterable[Any]) -> str:
-    """An argument of --vary."""
+def listed(field: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
         raise InputError(f"{field}: error: {values!r} is no list of values\n  hint: write [{values!r}]")
-    return f"{field}={to_json(list(values))}"
+    return list(values)
+
+
+def variation(field: str, values: Iterable[Any]) -> str:
+    """An argument of --vary."""
+    return f"{field}={to_json(listed(field, values))}"
 
 
 @contextlib.contextmanager
-def source_of(scenario: Scenario, settings: Settings | None) -> Iterator[_core.Source]:
-    """A dict has no lines, so an error raised within names the dict's field instead."""
+def source_of(scenario: Scenario, settings: Settings | None, folder: str = "") -> Iterator[_core.Source]:
+    """A dict has no lines, so an error raised within names the dict's field instead. `folder` is the current one."""
     assignments = [f"{field}={'' if value is None else to_json(value)}" for field, value in (settings or {}).items()]
     if not isinstance(scenario, Mapping):
-        yield _core.Source(os.fspath(scenario), None, assignments)
+        yield _core.Source(os.path.join(folder, scenario), None, assignments)
         return
-    text = to_json(scenario, indent=1)
+    text, name = to_json(scenario, indent=1), os.path.join(folder, _NAME_OF_A_DICT)
     try:
-        yield _core.Source(_NAME_OF_A_DICT, text, assignments)
+        yield _core.Source(name, text, assignments)
     except InputError as error:
-        place = rf"^{_NAME_OF_A_DICT}:(\d+):\d+"
+        place = rf"^{re.escape(name)}:(\d+):\d+"
         raise InputError(re.sub(place, lambda found: _field_at(text, int(found[1])), str(error))) from None
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """What a result was run from, so that it can be asked for again: as it was then, or not at all."""
+
+    scenario: Scenario
+    settings: Settings
+    folder: str
+    stamps: Mapping[pathlib.Path, tuple[int, int] | None]
+    module: str | None = None  # Of a traced function, whose file is gone.
+
+    @classmethod
+    def of(cls, scenario: Scenario, settings: Settings | None, inputs: Sequence[pathlib.Path]) -> "Origin":
+        scenario, settings = json.loads(to_json([scenario, settings or {}]))  # The caller may change its own.
+        return cls(scenario, settings or {}, os.getcwd(), {path: _stamp(path) for path in inputs})
+
+    def holding(self, module: str, path: pathlib.Path) -> "Origin":
+        stamps = {own: stamp for own, stamp in self.stamps.items() if own.resolve() != path.resolve()}
+        return dataclasses.replace(self, stamps=stamps, module=module)
+
+    @contextlib.contextmanager
+    def source(self, more: Settings | None = None) -> Iterator[_core.Source]:
+        for path, stamp in self.stamps.items():
+            if _stamp(path) != stamp:
+                raise InputError(f"{path}: error: this has changed since the run\n  hint: run the scenario again")
+        settings = dict(self.settings)
+        with contextlib.ExitStack() as stack:
+            if self.module is not None:
+                path = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="podsim-")), "step.mlir")
+                path.write_bytes(self.module.encode())
+                settings = {"workload.hlo.path": path} | settings
+            yield stack.enter_context(source_of(self.scenario, overlaid(settings, more or {}), self.folder))
+
+
+def overlaid(settings: Settings, later: Settings) -> Settings:
+    """Settings take effect in their order, so the later ones go last."""
+    return {field: value for field, value in settings.items() if field not in later} | dict(later)
+
+
+def _stamp(path: pathlib.Path) -> tuple[int, int] | None:
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
 
 
 def _field_at(text: str, line_number: int) -> str:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import xarray
     from matplotlib.axes import Axes
 
-Inputs = tuple[Sequence[Path], str]  # What a page may not be saved over: some paths, and a text with fingerprints.
+Inputs = tuple[Sequence[Path], str]  # What a file may not be saved over: some paths, and a text with fingerprints.
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,7 @@ class Report:
 
     def save(self, path: Path) -> None:
         """Writes the page, which opens offline."""
-        _core.save_page(path, self.html, self._inputs)
+        _core.save_file(path, self.html, self._inputs)
 
     def __repr__(self) -> str:
         return self.text
@@ -121,18 +121,24 @@ class Timeline:
         """Says why the run took as long as it did."""
 
         def work(_: _core.Job) -> _core.Output:
-            if not isinstance(self._file, bytes):
-                return _core.report(self._file)
-            with tempfile.TemporaryDirectory(prefix="podsim-") as folder:
-                path = pathlib.Path(folder, "timeline.h5")
-                path.write_bytes(self._file)
+            with self._on_disk() as path:
                 return _core.report(path)
 
         output = run_job("report", work)
-        return Report(json.loads(output.json), output.text, output.page, output.inputs)
+        return Report(json.loads(output.json), output.text, output.file, output.inputs)
 
     def __repr__(self) -> str:
         return f"<podsim.Timeline {'in memory' if isinstance(self._file, bytes) else self._file}>"
+
+    @contextlib.contextmanager
+    def _on_disk(self) -> Iterator[pathlib.Path]:
+        if not isinstance(self._file, bytes):
+            yield self._file
+            return
+        with tempfile.TemporaryDirectory(prefix="podsim-") as folder:
+            path = pathlib.Path(folder, "timeline.h5")
+            path.write_bytes(self._file)
+            yield path
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[h5py.File]:

@@ -40,7 +40,8 @@ Document read_measurements(const std::filesystem::path& path) {
 
 }  // namespace
 
-Measurements::Measurements(const std::filesystem::path& path, int threads) : document_(read_measurements(path)) {
+Measurements::Measurements(const std::filesystem::path& path, int threads, const std::optional<std::string>& text)
+    : document_(text ? parse_document(*text, path.string()) : read_measurements(path)) {
   inputs_->add(path);
   upgrade(document_, *CalibrationInput::descriptor(), notices_);
   read_message(document_, input_);

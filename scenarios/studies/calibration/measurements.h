@@ -19,7 +19,8 @@ namespace podsim {
 // The measured runs of one chip that a file lists, and what podsim predicts for them.
 class Measurements {
  public:
-  Measurements(const std::filesystem::path& path, int threads);
+  // A `text` stands in for the file, which then need not exist.
+  Measurements(const std::filesystem::path& path, int threads, const std::optional<std::string>& text = std::nullopt);
 
   // A run is one row, and a profile has one for each kind of op.
   int size() const { return static_cast<int>(rows_.size()); }

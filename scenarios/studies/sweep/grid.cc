@@ -109,8 +109,8 @@ ScenarioFile without_sweep(ScenarioFile file) {
 
 }  // namespace
 
-SweepGrid::SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations)
-    : base_{ScenarioDraft(without_sweep(base), Scenario())} {
+SweepGrid::SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations, Maker maker)
+    : maker_(std::move(maker)), base_{ScenarioDraft(without_sweep(base), Scenario())} {
   list_dimensions(base.document(), variations);
   read_fixed_fields(base_.draft.document());
   base_.draft.share_inputs();
@@ -126,8 +126,11 @@ void SweepGrid::list_dimensions(const Document& scenario, const std::vector<std:
   const std::size_t from_file = dimensions_.size();
   for (const std::string& text : variations) dimensions_.push_back({variation_of(text)});
   for (Dimension& dimension : dimensions_) {
-    for (Column& column : dimension)
+    for (Column& column : dimension) {
+      column.is_field = std::ranges::count(maker_.own_paths, column.path) == 0;
+      if (!column.is_field) continue;
       column.path = placed_in(column.values[0], [&] { return usual_path(*Scenario::descriptor(), column.path); });
+    }
   }
   for (std::size_t own = from_file; own-- > 0;) {
     const auto replaces = [&](const Dimension& other) {
@@ -138,7 +141,7 @@ void SweepGrid::list_dimensions(const Document& scenario, const std::vector<std:
   }
   std::set<std::string> seen;
   for (const Dimension& dimension : dimensions_) {
-    for (const auto& [path, values] : dimension) {
+    for (const auto& [path, values, is_field] : dimension) {
       if (!seen.insert(path).second) throw values[0].error(fmt::format("{} is varied twice", path), "keep one");
     }
     if (std::ssize(dimension[0].values) > kMostPoints / size_) throw too_many(dimension[0].values[0]);
@@ -149,7 +152,9 @@ void SweepGrid::list_dimensions(const Document& scenario, const std::vector<std:
 void SweepGrid::read_fixed_fields(Document scenario) {
   std::map<std::string, const Document*> fields;  // In this order, a field comes before those within it.
   for (const Dimension& dimension : dimensions_) {
-    for (const auto& [path, values] : dimension) fields.emplace(VariedField::name_for(path, scenario), values.data());
+    for (const auto& [path, values, is_field] : dimension) {
+      if (is_field) fields.emplace(VariedField::name_for(path, scenario), values.data());
+    }
   }
   for (const auto& field : fields) {
     if (std::ranges::none_of(varied_, [&](const VariedField& outer) { return outer.holds(field.first); }))
@@ -186,7 +191,7 @@ std::vector<std::string> SweepGrid::values_at(int point) const {
   for (std::size_t d = 0; d < position.size(); ++d) {
     for (const Column& column : dimensions_[d]) {
       const Document& given = column.values[position[d]];
-      const Document value = without_unused_values(given, column.path);
+      const Document value = column.is_field ? without_unused_values(given, column.path) : given;
       texts.push_back(text_of(value));
       // Values that are withheld are told apart by their places in the list.
       if (column.values.size() > 1 && texts.back() != text_of(given))
@@ -199,7 +204,7 @@ std::vector<std::string> SweepGrid::values_at(int point) const {
 std::uint64_t SweepGrid::hash() const {
   std::uint64_t hash = mix_text(wants_best_mesh_ ? 1 : 0, base().to_yaml());
   for (const Dimension& dimension : dimensions_) {
-    for (const auto& [path, values] : dimension) {
+    for (const auto& [path, values, is_field] : dimension) {
       hash = mix_text(hash, fmt::format("{} of {}", path, dimension.size()));
       for (const Document& value : values) hash = mix_text(hash, text_of(value));
     }
@@ -213,8 +218,8 @@ SweepGrid::Point SweepGrid::at(int point) const {
   for (const VariedField& field : varied_) {
     std::vector<VariedField::Assignment> assignments;
     for (std::size_t d = 0; d < position.size(); ++d) {
-      for (const auto& [path, values] : dimensions_[d]) {
-        if (field.holds(path)) assignments.push_back({&path, &values[position[d]]});
+      for (const auto& [path, values, is_field] : dimensions_[d]) {
+        if (is_field && field.holds(path)) assignments.push_back({&path, &values[position[d]]});
       }
     }
     const auto typed = field.value_for(assignments);
@@ -222,6 +227,7 @@ SweepGrid::Point SweepGrid::at(int point) const {
     if (!result.error) result.error = typed->error;
     for (const auto& [path, value] : assignments) result.draft.note_origin(*path, *value);
   }
+  if (maker_.complete) maker_.complete(point, result);
   return result;
 }
 

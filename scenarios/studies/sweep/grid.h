@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,14 +18,21 @@ class SweepGrid {
   struct Column {
     std::string path;
     std::vector<Document> values;
+    bool is_field = true;
   };
   struct Point {
     ScenarioDraft draft;
     std::optional<InputError> error;  // Of a value that breaks the schema.
   };
 
+  // For a caller that makes each point's workload itself, from values that need not be fields of a scenario.
+  struct Maker {
+    std::vector<std::string> own_paths;  // The variations that only it knows.
+    std::function<void(int index, Point& point)> complete;
+  };
+
   // The scenario's own entries, then one for each "path=a,b,c", which replaces an entry for the same path.
-  SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations);
+  SweepGrid(const ScenarioFile& base, const std::vector<std::string>& variations, Maker maker = {});
 
   int size() const { return size_; }
   const ScenarioFile& file() const { return base_.draft.file(); }
@@ -50,6 +58,7 @@ class SweepGrid {
   void read_fixed_fields(Document scenario);
   std::vector<std::size_t> position_of(int point) const;
 
+  Maker maker_;
   std::vector<Dimension> dimensions_;
   int size_ = 1;
   bool wants_best_mesh_ = false;

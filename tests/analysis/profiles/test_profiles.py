@@ -83,12 +83,19 @@ def test_a_module_and_a_device_can_be_chosen(podsim):
     assert "its devices are 0, 1" in refusal(podsim, scenario(path, device=2))
 
 
-@pytest.mark.parametrize("name", ["p.xplane.pb", "p.trace.json"])
+@pytest.mark.parametrize("name", WRITERS)
 def test_sparse_core_ops_are_listed_but_not_added(podsim, name):
     path = podsim.write(name, WRITERS[name]([[Execution([add_one()], on_sparse_core=[add_one("offloaded", 70)])]]))
-    got = compare(podsim, path)
-    assert got["measured_s"] == approx(100e-6)
-    assert [(op["name"], op["measured_s"]) for op in got["sparse_core_ops"]] == [("offloaded", approx(70e-6))]
+    got = compare(podsim, path, ONE_CHIP)
+    assert got["measured_s"] == approx(100e-6) == podsim.summary(scenario(path, ONE_CHIP))["time_s"]
+    assert [(op["name"], op["count"], op["measured_s"]) for op in got["sparse_core_ops"]] \
+        == [("offloaded", 1, approx(70e-6))]
+
+
+@pytest.mark.parametrize("system, chips", [("v6e-8", 8), ("v6e-16", 4), ("v5e-256", 4), ("v6e-4", 4)])
+def test_a_tables_counts_are_of_one_vm(podsim, system, chips):
+    path = podsim.write("hlo_stats.json", made.hlo_stats([[Execution([add_one()])] * 3] * chips))
+    assert ops_of(compare(podsim, path, {"slice": system}))["add"]["count"] == 3
 
 
 def test_the_profilers_folder_gives_its_newest_sessions_first_host(podsim):

@@ -36,3 +36,25 @@ def test_a_plan_offloads_no_more_than_the_hosts_hold(podsim):
     scenario = llama({"slice": "v5p-64"}, microbatches=1) | {"mesh": "fsdp=32"}
     printed = podsim("plan", podsim.write("plan.yaml", scenario), status=(0, 4, 5)).stdout
     assert "Nothing fits" in printed and "more memory on each host" in printed
+
+
+@pytest.mark.parametrize("name, chips, hosts, vms, memory", [
+    ("v6e-8", 8, 1, 1, 1440 * GB), ("v6e-16", 4, 2, 4, 720 * GB), ("v5e-8", 8, 1, 1, 384 * GB),
+    ("v5e-256", 4, 32, 64, 192 * GB), ("v5p-32", 4, 4, 4, 448 * GB)])
+def test_each_vm_of_a_slice_of_several_hosts_counts_as_a_host(podsim, name, chips, hosts, vms, memory):
+    run = {"tokens": 1, "total_tokens": 1e6, "checkpoints": {"size": GB, "host_fails_every": "1 day"}}
+    program = {"ops": [{"allocate": GB, "on_host": True}, {"delay": "1 s"}], "yield": run}
+    got = podsim.summary({"system": {"slice": name}, "workload": {"program": program}})
+    assert (got["host_peak_bytes"], got["host_capacity_bytes"]) == (chips * GB, memory)
+    assert got["whole_run"]["failures_per_day"] == pytest.approx(vms, rel=1e-3)
+    topology = podsim.json("topology", name)
+    assert (topology["hosts"], topology["vms"]) == (hosts, vms)
+
+
+@pytest.mark.parametrize("name, chips", [("v6e-8", 8), ("v6e-16", 4)])
+def test_a_lone_message_between_slices_has_the_nics_of_its_vm(podsim, name, chips):
+    override = {"dcn_bandwidth": "1 GB/s", "dcn_latency": "0 s"}
+    flows = podsim.write("flows.csv", f"src,dst,bytes,start_s\n0,{name[4:]},{GB},0\n")
+    system = {"slice": name, "slices": 2, "ideal": True, "override": override}
+    got = podsim.summary({"system": system, "workload": {"traffic": {"path": flows}}})
+    assert got["time_s"] == pytest.approx(1 / chips, rel=1e-3)

@@ -20,6 +20,7 @@ using ProtoIntegers = google::protobuf::RepeatedField<std::int64_t>;
 
 constexpr int kTupleType = 13;
 constexpr int kTiledSharding = 3;
+constexpr int kManualSharding = 4;
 
 // By the numbers of XLA's PrimitiveType.
 constexpr std::array<std::string_view, 37> kElementTypes = {
@@ -162,6 +163,17 @@ std::string frontend_attributes_text(const xla::Instruction::FrontendAttributes&
   return "{" + printed_list(attributes.entries(), ",", print) + "}";
 }
 
+// Without the order of its devices, which nothing reads.
+std::string sharding_text(const xla::Instruction::Sharding& sharding) {
+  if (!sharding.elements().empty()) return "{" + printed_list(sharding.elements(), ", ", sharding_text) + "}";
+  const auto name_of_type = [](int type) { return std::string(type == kManualSharding ? "manual" : "replicated"); };
+  if (sharding.type() != kTiledSharding) return "{" + name_of_type(sharding.type()) + "}";
+  std::string last = sharding.last_tile_replicates() ? " last_tile_dim_replicate" : "";
+  if (!sharding.last_tile_types().empty())
+    last = " last_tile_dims={" + printed_list(sharding.last_tile_types(), ", ", name_of_type) + "}";
+  return fmt::format("{{devices=[{}]{}}}", fmt::join(sharding.tiles(), ","), last);
+}
+
 StackFrames frames_of(const xla::Module::StackFrames& stack) {
   const auto is_in = [](int id, const auto& table) { return id >= 1 && id <= table.size(); };
   StackFrames frames;
@@ -296,7 +308,7 @@ class ModuleBuilder {
     read_arithmetic(instruction);
     read_communication(instruction);
     read_calls(instruction);
-    if (instruction.sharding().type() == kTiledSharding) attribute("sharding", "{devices=...}");
+    if (instruction.has_sharding()) attribute("sharding", sharding_text(instruction.sharding()));
     attribute("frontend_attributes", frontend_attributes_text(instruction.frontend_attributes()));
     if (instruction.has_metadata()) read_metadata(instruction.metadata());
     attribute("backend_config", backend_config(instruction));

@@ -14,9 +14,9 @@ from podsim._xla import cpu, module
 
 def answer_for(target: Target, folder: Path) -> Answer:
     with module.parsed((folder / "module").read_bytes()) as program:
-        mesh = program.mesh_of_one_slice(target)
+        axes = program.axes_on(target)
         hlo, warnings = cpu.partition(program, folder)
-    return Answer(hlo, mesh, tuple(warnings))
+    return Answer(hlo, axes, tuple(warnings))
 
 
 def end_with_input(folder: Path) -> None:

@@ -35,7 +35,7 @@ class Program:
     def uses_shardy(self) -> bool:
         return "sdy." in self.text
 
-    def mesh_of_one_slice(self, target: Target) -> str | None:
+    def axes_on(self, target: Target) -> tuple[tuple[str, int, int], ...]:
         """The major axes span the slices. Refuses a system that the program does not fit."""
         devices = target.devices_per_slice * target.slices
         if self.partitions > 1 and (self.partitions % target.devices_per_slice or devices % self.partitions):
@@ -46,9 +46,9 @@ class Program:
             spanned = math.gcd(size, slices_left)
             slices_left //= spanned
             if slices_left > 1 and spanned < size:
-                return None  # A slice holds no whole part of the mesh.
-            sizes.append(f"{name}={size // spanned}")
-        return ",".join(sizes) or None
+                return ()  # A slice holds no whole part of the mesh.
+            sizes.append((name.lower(), size // spanned, spanned))
+        return tuple(sizes)
 
     def compile_options(self, device_ids: Sequence[int]) -> Any:
         options = xla_client.CompileOptions()

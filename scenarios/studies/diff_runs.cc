@@ -1,13 +1,16 @@
-#include "scenarios/cli/scenario_changes.h"
+#include "scenarios/studies/diff_runs.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
+#include "analysis/report/diff.h"
+#include "analysis/report/report.h"
 #include "analysis/storage/input_log.h"
 #include "engine/base/text.h"
 #include "scenarios/input/document.h"
+#include "scenarios/input/results_file.h"
 
 namespace podsim {
 namespace {
@@ -44,8 +47,6 @@ Fields fields_of(const Hdf5Reader& file) {
   return fields;
 }
 
-}  // namespace
-
 void list_scenario_changes(const Hdf5Reader& a, const Hdf5Reader& b, Diff& diff) {
   const Fields in_b = fields_of(b);
   std::map<std::string, std::string> unmatched(in_b.begin(), in_b.end());
@@ -63,6 +64,17 @@ void list_scenario_changes(const Hdf5Reader& a, const Hdf5Reader& b, Diff& diff)
     change.set_name(name);
     change.set_b(value);
   }
+}
+
+}  // namespace
+
+Diff diff_runs(const std::filesystem::path& path_a, const std::filesystem::path& path_b) {
+  const ResultsFile a(results_at(path_a));
+  const ResultsFile b(results_at(path_b));
+  const Report first = explain(a);
+  Diff diff = compare(first, explain(b));
+  list_scenario_changes(a, b, diff);
+  return diff;
 }
 
 }  // namespace podsim
