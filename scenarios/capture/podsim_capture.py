@@ -9,6 +9,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 import zlib
@@ -60,9 +61,20 @@ def partitioned_hlo(step: Step) -> str:
             jax.config.update("jax_enable_compilation_cache", was_caching)
         pattern = "*after_spmd-partitioning*.txt" if step.mesh.size > 1 else "*before_optimizations.txt"
         for dump in sorted(Path(folder).glob(pattern)):
-            return dump.read_text()
+            return _read_partitioned(dump)
     hint = f" {_MANY_DEVICES_HINT}" if step.mesh.size > 2048 else ""
     raise RuntimeError(f"XLA wrote no partitioned module for {step.mesh.size} devices.{hint}") from failure
+
+
+def _read_partitioned(dump: Path) -> str:
+    """Newer partitioners drop the arguments' shardings, which size a checkpoint. The dump before this one has them."""
+    head, entry, body = dump.read_text(errors="replace").partition("\nENTRY ")
+    shardings: dict[str, str] = {}
+    for earlier in dump.parent.glob(f"{dump.name.partition('.')[0]}.*.before_spmd-partitioning.txt"):
+        shardings.update(re.findall(r"( parameter\(\d+\))(, sharding=.*?)(?=, metadata=|, frontend_attributes=|$)",
+                                    earlier.read_text(errors="replace").partition("\nENTRY ")[2], re.MULTILINE))
+    noted = re.sub(r" parameter\(\d+\)(?!, sharding=)", lambda found: found[0] + shardings.get(found[0], ""), body)
+    return head + entry + noted
 
 
 def capture(

@@ -135,7 +135,8 @@ def test_calibrate_gives_what_the_command_gives(command):
     assert fitted.summary == json.loads(printed) and fitted.chip_file == Path("chip.yaml").read_text()
     assert fitted.constants["hbm_efficiency"] == pytest.approx(0.6, rel=0.05) and len(fitted.rows["held_out_s"]) == 3
     fitted.save("mine.yaml")
-    assert podsim.run(copy(4e9), set={"system.chip": "mine.yaml"}).time_s == pytest.approx(fitted.rows["after_s"][2], 0.01)
+    again = podsim.run(copy(4e9), set={"system.chip": "mine.yaml"})
+    assert again.time_s == pytest.approx(fitted.rows["after_s"][2], 0.01)
     with pytest.raises(podsim.InputError, match="replace an input"):
         podsim.calibrate("m.yaml").save("m.yaml")
     with pytest.raises(podsim.InputError, match=r"^measurements\[1\]\.time: error"):
@@ -145,6 +146,7 @@ def test_calibrate_gives_what_the_command_gives(command):
 LAUNCH_FORMAT = "maxtext"
 
 
+@pytest.mark.filterwarnings("ignore:only MaxText")
 def test_a_launch_is_that_of_the_job_that_was_priced(command, monkeypatch):
     scenario = {"system": {"slice": "v5p-16"},
                 "workload": {"transformer": {"model": "llama3-8b", "batch": 16, "sequence": 1024}}}

@@ -73,8 +73,18 @@ def test_copies_and_another_mesh_are_not_passed_off_as_the_functions_own():
     assert "its own mesh is fsdp=4,tensor=4" in " ".join(other.warnings)
 
 
-@pytest.mark.parametrize("form", ["predict", "proto"])
-def test_a_training_step_gives_its_whole_run_and_its_what_ifs(form):
+def test_a_proto_keeps_the_shardings_that_size_a_checkpoint():
+    text = gzip.decompress((ROOT / "scenarios/examples/data/llama3-8b-step-64.hlo.gz").read_bytes()).decode()
+    text = text.replace("{devices=[1,64]<=[64]}", "{devices=[1,16,4]<=[64] last_tile_dim_replicate}")
+    Path("m.hlo").write_text(text)
+    Path("m.hlo.pb").write_bytes(_hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto())
+    run = {"workload.hlo.tokens": 1, "workload.hlo.total_tokens": 1e6}
+    as_text, as_proto = (podsim.run(hlo_scenario(path, "v5p-128"), set=run, timeline=False).summary["whole_run"]
+                         for path in ("m.hlo", "m.hlo.pb"))
+    assert as_proto["checkpoint_bytes"] == as_text["checkpoint_bytes"] < 3 * 4 * 8e9
+
+
+def test_a_training_step_gives_its_whole_run_and_its_what_ifs():
     def step(state, x):
         gradient = jax.grad(lambda w: (x @ w).sum() ** 2)(state["w"])
         return {"w": state["w"] - gradient, "moment": state["moment"] + gradient}
@@ -82,11 +92,7 @@ def test_a_training_step_gives_its_whole_run_and_its_what_ifs(form):
     state = {"w": like(GRID, (4096, 4096), "tensor"), "moment": like(GRID, (4096, 4096), "tensor", "data")}
     jitted = jax.jit(step, out_shardings=jax.tree.map(lambda array: array.sharding, state))
     result = podsim.predict(jitted, state, operands(GRID)[0], system="v6e-16", tokens=8192, total_tokens=1e9,
-                            checkpoints={"every_steps": 10**4}, folder="out" if form == "proto" else None)
-    if form == "proto":
-        module = _hlo.hlo_module_from_text(Path("out/step.hlo").read_text())
-        Path("out/step.hlo.pb").write_bytes(module.as_serialized_hlo_module_proto())
-        result = podsim.run("out/scenario.yaml", set={"workload.hlo.path": "step.hlo.pb"})
+                            checkpoints={"every_steps": 10**4})
     whole = result.summary["whole_run"]
     assert whole["checkpoint_bytes"] == 2 * 4096**2 * 2
     assert whole["checkpoint_every_s"] == pytest.approx(10**4 * result.time_s)

@@ -33,7 +33,8 @@ def test_each_point_is_traced_for_its_own_system_and_mesh_and_failures_are_rows(
     mesh = AbstractMesh((16, 4), ("data", "TP"), axis_types=(AxisType.Auto,) * 2)
     step = build(mesh)
     with jax.sharding.use_abstract_mesh(mesh):
-        assert podsim.predict(step.function, *step.arguments, system="v6e-64").time_s == pytest.approx(good["time_s"][3])
+        alone = podsim.predict(step.function, *step.arguments, system="v6e-64")
+    assert alone.time_s == pytest.approx(good["time_s"][3])
 
 
 def test_keywords_of_build_vary_and_a_folder_resumes(command):
@@ -58,7 +59,8 @@ def test_keywords_of_build_vary_and_a_folder_resumes(command):
     assert list(table["dtype"]) == ["bfloat16", "float32"] * 2 and table["dcn_bytes"][0] > 0
     assert table["tokens_per_s"][0] == pytest.approx(1024 / table["time_s"][0]) and math.isnan(table["time_s"][2])
     assert "ValueError: no bfloat16" in table["message"][2] and "ValueError: no float32" in table["message"][3]
-    assert podsim.open_timeline(Path("out", table["timeline"][1])).summary["time_s"] == pytest.approx(table["time_s"][1])
+    timeline = podsim.open_timeline(Path("out", table["timeline"][1]))
+    assert timeline.summary["time_s"] == pytest.approx(table["time_s"][1])
     assert "rows" in command("report", "out").stdout
 
 

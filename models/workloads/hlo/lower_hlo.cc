@@ -40,17 +40,17 @@ void add_whole_run(const hlo::Module& module, const HloWorkload& workload, int d
   yield.set_total_tokens(workload.total_tokens());
   if (!takes_checkpoints(workload, is_ideal)) return;
 
-  const hlo::SavedState state = hlo::saved_state(module);
+  const hlo::SavedState state = hlo::saved_state(module, devices);
   const bool is_inferred = !workload.checkpoints().has_size();
   if (is_inferred && state.bytes == 0) {
     return notices.warn("no_checkpoints",
                         "the module is no training step that returns its state, so the whole run is taken to save "
                         "nothing and never to fail; to add both, give workload.hlo.checkpoints.size");
   }
-  if (is_inferred && devices > 1 && !state.has_shardings) {
+  if (is_inferred && state.is_assumed) {
     notices.warn("assumed_checkpoint_size",
-                 fmt::format("the module does not say how its state is sharded, so a checkpoint is taken to be one "
-                             "device's {}; to change that, give workload.hlo.checkpoints.size",
+                 fmt::format("the module does not say how its state is sharded, so a checkpoint is taken to be "
+                             "{}; to change that, give workload.hlo.checkpoints.size",
                              format_bytes(state.bytes)));
   }
   *yield.mutable_checkpoints() = with_default_size(workload.checkpoints(), state.bytes);

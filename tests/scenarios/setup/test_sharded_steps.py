@@ -79,8 +79,7 @@ def test_a_mesh_without_effect_is_not_printed(podsim):
     assert (meshed["mesh"], meshed["time_s"]) == (plain["mesh"], plain["time_s"]) and "no_effect" in codes(meshed)
 
 
-def test_a_modules_whole_run_is_that_of_a_transformer_with_its_step(podsim):
-    """A program of one delay stands for either, since only the step's time and the state's size bear on it."""
+def test_a_modules_whole_run_follows_from_its_step_and_its_state(podsim):
     work = module(podsim, tokens=1000, total_tokens=1e12, checkpoints={"every": "1 h"})
     got = podsim.summary(on({"slice": "v6e-8", "slices": 2}, work))
     assert got["whole_run"]["checkpoint_bytes"] == 2 * 8 * SHARD_BYTES  # The second slice holds a copy.
@@ -96,10 +95,28 @@ def test_a_modules_whole_run_is_that_of_a_transformer_with_its_step(podsim):
     ("{devices=[2,4]<=[8]}", 8),
     ("{devices=[1,2,4]<=[8] last_tile_dim_replicate}", 2),
     ("{devices=[4,1,2]0,1,2,3,4,5,6,7 last_tile_dims={replicated}}", 4),
+    ("{mesh[], replicated}", 1),
+    ("{mesh['a'=2,'b2'=4], [{'b2'}, {}]}", 4),
+    ("{mesh['a'=2,'b2'=4], [{}, {'a', 'b2':(2)2}]}", 4),
 ])
 def test_a_checkpoint_holds_each_shard_once(podsim, sharding, shards):
     got = podsim.summary(on("v6e-8", module(podsim, (sharding, "{replicated}"), tokens=1, total_tokens=1e6)))
     assert got["whole_run"]["checkpoint_bytes"] == (shards + 1) * SHARD_BYTES and codes(got) == []
+
+
+def test_the_state_may_be_one_tuple(podsim):
+    state = f"({SHARD}, ({SHARD}, s32[]))"
+    shardings = "{{replicated}, {devices=[1,4,2]<=[8] last_tile_dims={replicated}}, {replicated}}"
+    path = podsim.write("m.hlo", f"""HloModule step, num_partitions=8
+    ENTRY main_spmd {{
+      s = {state} parameter(0), sharding={shardings}
+      w = {SHARD} get-tuple-element(s), index=0
+      rest = ({SHARD}, s32[]) get-tuple-element(s), index=1
+      doubled = {SHARD} add(w, w)
+      ROOT t = {state} tuple(doubled, rest)
+    }}""")
+    got = podsim.summary(on("v6e-8", {"hlo": {"path": path, "tokens": 1, "total_tokens": 1e6}}))
+    assert got["whole_run"]["checkpoint_bytes"] == (1 + 4) * SHARD_BYTES
 
 
 def test_a_checkpoint_of_llama_is_its_weights_and_two_moments(podsim):

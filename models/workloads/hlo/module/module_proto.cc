@@ -167,7 +167,7 @@ std::string frontend_attributes_text(const xla::Instruction::FrontendAttributes&
 std::string sharding_text(const xla::Instruction::Sharding& sharding) {
   if (!sharding.elements().empty()) return "{" + printed_list(sharding.elements(), ", ", sharding_text) + "}";
   const auto name_of_type = [](int type) { return std::string(type == kManualSharding ? "manual" : "replicated"); };
-  if (sharding.type() != kTiledSharding) return "{" + name_of_type(sharding.type()) + "}";
+  if (sharding.type() != kTiledSharding) return sharding.ByteSizeLong() == 0 ? "{replicated}" : "{unknown}";
   std::string last = sharding.last_tile_replicates() ? " last_tile_dim_replicate" : "";
   if (!sharding.last_tile_types().empty())
     last = " last_tile_dims={" + printed_list(sharding.last_tile_types(), ", ", name_of_type) + "}";

@@ -1,7 +1,12 @@
 #include "models/workloads/hlo/module/training_state.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
+#include <optional>
+
+#include "engine/base/text.h"
 
 namespace podsim::hlo {
 namespace {
@@ -43,10 +48,29 @@ std::vector<std::string_view> shardings_in(std::string_view text) {
   return shardings;
 }
 
+// In "{mesh['a'=2,'b'=4], [{'a'}, {'b':(1)2}]}", the second list has the axes, or parts of them, that split the array.
+double shards_by_named_axes(std::string_view sharding) {
+  const std::size_t begin = sharding.find("[{");
+  if (begin == std::string_view::npos) return 1;
+  const std::vector<std::string_view> parts = split(sharding.substr(begin, sharding.find("}]", begin) - begin), '\'');
+  double shards = 1;
+  for (std::size_t name = 1; name + 1 < parts.size(); name += 2) {
+    const bool is_part = parts[name + 1].starts_with(':');
+    const std::size_t declared = sharding.find(fmt::format("'{}'=", parts[name]));
+    if (declared == std::string_view::npos) continue;
+    const std::string_view size = is_part ? parts[name + 1].substr(parts[name + 1].find(')') + 1)
+                                          : sharding.substr(declared + parts[name].size() + 3);
+    shards *= static_cast<double>(to_integer(size.substr(0, size.find_first_not_of("0123456789"))).value_or(1));
+  }
+  return shards;
+}
+
 // The first sides of "devices=[2,4,8]" split the array's dimensions. Any further ones hold copies.
-double distinct_shards(std::string_view sharding, const ValueShape& array) {
+std::optional<double> distinct_shards(std::string_view sharding, const ValueShape& array) {
+  if (sharding.starts_with("{mesh[")) return shards_by_named_axes(sharding);
+  if (sharding.starts_with("{replicated") || sharding.starts_with("{maximal")) return 1;
   const std::size_t at = sharding.find("devices=[");
-  if (at == std::string_view::npos) return 1;
+  if (at == std::string_view::npos) return std::nullopt;
   const std::vector<std::int64_t> tiles = integers_in(sharding.substr(at, sharding.find(']', at) - at));
   double shards = 1;
   for (std::size_t i = 0; i < std::min(tiles.size(), array.dimensions.size()); ++i)
@@ -56,7 +80,7 @@ double distinct_shards(std::string_view sharding, const ValueShape& array) {
 
 }  // namespace
 
-SavedState saved_state(const Module& module) {
+SavedState saved_state(const Module& module, int devices) {
   if (lacks_backward_pass(module)) return {};
   const Computation& entry = module.computations[module.entry];
   std::vector<const ValueShape*> arrays;
@@ -64,6 +88,7 @@ SavedState saved_state(const Module& module) {
   std::map<std::pair<std::string_view, std::vector<std::int64_t>>, int> unmatched_results;
   for (const ValueShape* array : arrays) ++unmatched_results[{array->type, array->dimensions}];
 
+  const double assumed_shards = module.mentions("all-gather") || module.mentions("reduce-scatter") ? devices : 1;
   SavedState state;
   for (const Instruction& instruction : entry.instructions) {
     if (instruction.opcode != "parameter") continue;
@@ -73,10 +98,9 @@ SavedState saved_state(const Module& module) {
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       const ValueShape& array = *arrays[i];
       if (array.count <= 1 || unmatched_results[{array.type, array.dimensions}]-- <= 0) continue;
-      const std::string_view sharding = i < shardings.size() ? shardings[i] : "";
-      state.bytes += array.bytes * distinct_shards(sharding, array);
-      state.has_shardings =
-          state.has_shardings || sharding.starts_with("{devices=") || sharding.starts_with("{replicated");
+      const auto shards = distinct_shards(i < shardings.size() ? shardings[i] : "", array);
+      state.bytes += array.bytes * shards.value_or(assumed_shards);
+      state.is_assumed = state.is_assumed || (!shards && devices > 1);
     }
   }
   return state;

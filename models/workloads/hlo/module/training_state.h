@@ -8,11 +8,12 @@ namespace podsim::hlo {
 // optimizer's moments. Zero if its metadata shows that it has no backward pass.
 double gradient_bytes(const Module& module);
 
-// What a training step must save: the arguments that it returns updated, with each shard counted once.
+// What a training step must save: the arguments that it returns updated, with each shard counted once. One without a
+// sharding is taken to be split over all devices if the step gathers or scatters anything, and else to be replicated.
 struct SavedState {
-  double bytes = 0;            // Over all devices. Zero if the module's metadata shows that it has no backward pass.
-  bool has_shardings = false;  // An argument without one is taken to be the same on all devices.
+  double bytes = 0;  // Over all devices. Zero if the module's metadata shows that it has no backward pass.
+  bool is_assumed = false;
 };
-SavedState saved_state(const Module& module);
+SavedState saved_state(const Module& module, int devices);
 
 }  // namespace podsim::hlo

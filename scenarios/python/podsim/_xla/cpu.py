@@ -9,6 +9,7 @@ from jaxlib import xla_client
 from jaxlib.mlir import ir
 
 from podsim._xla.module import Program, refusal
+from podsim_capture import _read_partitioned
 
 _PERIOD_S = 0.05
 
@@ -31,7 +32,7 @@ def partition(program: Program, folder: Path) -> tuple[str, list[str]]:
     while True:
         has_ended = bool(wait([compiling], _PERIOD_S).done)
         for dump in _dumps_of_the_whole(folder, last_pass):
-            hlo = dump.read_text(errors="replace")
+            hlo = _read_partitioned(dump)
             if "\n}\n" in hlo.partition("\nENTRY ")[2]:  # The entry computation is written last.
                 return hlo, _known_differences(program, hlo)
         if has_ended:
