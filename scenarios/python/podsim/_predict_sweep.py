@@ -131,11 +131,11 @@ def _label(value: Any) -> Any:
         to_json(value)
     except (InputError, TypeError):
         return getattr(value, "__name__", None) or str(value)
-    return "None" if value is None else value
+    return "none" if value is None else value  # pandas reads "None" as a missing value.
 
 
 def _problem_and_hint(error: Exception) -> tuple[str, str]:
     if isinstance(error, InputError):
         problem, _, hint = str(error).partition("\n  hint: ")
-        return problem.replace("error: ", "", 1), hint
+        return problem.removeprefix("--set ").replace("error: ", "", 1), hint
     return " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_MESSAGE], ""
