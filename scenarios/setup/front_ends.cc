@@ -99,7 +99,7 @@ LoweredWorkload of_hlo(const HloWorkload& hlo, const std::string& field, const F
   const auto file = within(field, [&] { return read_hlo(hlo, pod, input.files); });
   input.notices.add(file->notices);
   ShardedStep step = within(field, [&] {
-    return lower_hlo(file->module, hlo, pod.device, pod.fabric, input.notices, compiler::options_of(pod.stack));
+    return lower_hlo(file->module, hlo, pod.device, pod.fabric, input.notices, compiler::options_of(pod.stack, pod.device.chip()));
   });
   return with_meshes(as_lowered(std::move(step.program)), step.devices, input, file->axes);
 }
@@ -256,7 +256,8 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kFleet: return lower(of_fleet, workload.fleet());
     case Workload::kTransformer: return of_transformer(workload.transformer(), field, input);
     case Workload::kServing: return lower_serving(workload.serving(), field, input);
-    case Workload::kMaxtext:  // It has become a transformer by now.
+    case Workload::kLaunch:
+    case Workload::kMaxtext:  // They have become transformers by now.
     case Workload::KIND_NOT_SET: break;
   }
   fail_invariant("each workload has a front end");
