@@ -27,8 +27,8 @@
 #include "scenarios/input/results_file.h"
 #include "scenarios/run/failure.h"
 #include "scenarios/run/run_scenario.h"
+#include "scenarios/run/write_launch.h"
 #include "scenarios/setup/hlo_input.h"
-#include "scenarios/setup/maxtext_input.h"
 #include "scenarios/studies/calibration/calibrate.h"
 #include "scenarios/studies/compare.h"
 #include "scenarios/studies/diff_runs.h"
@@ -122,9 +122,8 @@ Output what_if_source(Background& job, const Source& source) {
 
 Output launch_source(const Source& source) {
   const ScenarioFile file = source.load();
-  const ResolvedScenario resolved{ScenarioDraft(file)};
   Notices notices;
-  std::string launch = maxtext_config_of(resolved, notices);
+  std::string launch = write_launch(ScenarioDraft(file), LaunchForm::kCommand, notices);
   return {"", "", std::move(launch), inputs_in(*file.inputs()), std::move(notices)};
 }
 

@@ -84,7 +84,7 @@ LoweredWorkload of_program(const Program& program, const FrontEndInput& input) {
   })};
 }
 
-// This and the next two name fields of the scenario in their errors, since the mesh can be at fault too.
+// This and the next two name fields of the scenario in their errors, and not of the workload.
 LoweredWorkload with_meshes(LoweredWorkload lowered, int step_devices, const FrontEndInput& input,
                             std::span<const MeshAxis> own = {}) {
   const MeshSpec meshes =
@@ -99,7 +99,8 @@ LoweredWorkload of_hlo(const HloWorkload& hlo, const std::string& field, const F
   const auto file = within(field, [&] { return read_hlo(hlo, pod, input.files); });
   input.notices.add(file->notices);
   ShardedStep step = within(field, [&] {
-    return lower_hlo(file->module, hlo, pod.device, pod.fabric, input.notices, compiler::options_of(pod.stack, pod.device.chip()));
+    return lower_hlo(file->module, hlo, pod.device, pod.fabric, input.notices,
+                     compiler::options_of(pod.stack, pod.device.chip()));
   });
   return with_meshes(as_lowered(std::move(step.program)), step.devices, input, file->axes);
 }

@@ -143,20 +143,17 @@ def test_calibrate_gives_what_the_command_gives(command):
         podsim.calibrate([measured[0], measured[1] | {"time": -1}])
 
 
-LAUNCH_FORMAT = "maxtext"
-
-
 @pytest.mark.filterwarnings("ignore:only MaxText")
 def test_a_launch_is_that_of_the_job_that_was_priced(command, monkeypatch):
     scenario = {"system": {"slice": "v5p-16"},
                 "workload": {"transformer": {"model": "llama3-8b", "batch": 16, "sequence": 1024}}}
     Path("s.yaml").write_text(json.dumps(scenario))
-    wanted = command("convert", "s.yaml", "--to", LAUNCH_FORMAT, "-o", "-", "--set", "mesh=fsdp=4,tensor=2").stdout
+    wanted = command("convert", "s.yaml", "--to", "launch", "-o", "-", "--set", "mesh=fsdp=4,tensor=2").stdout
     results = [podsim.run(one, set={"mesh": "fsdp=4,tensor=2"}, timeline=False) for one in ("s.yaml", scenario)]
     table = podsim.plan("s.yaml", set={"plan.top": 2})
     for point, rows in [(0, table), (1, table.sort_index(ascending=False))]:
         Path("best.yaml").write_text(table["scenario"][point])
-        assert rows.launch() == command("convert", "best.yaml", "--to", LAUNCH_FORMAT, "-o", "-").stdout
+        assert rows.launch() == command("convert", "best.yaml", "--to", "launch", "-o", "-").stdout
     for subject in (results[0], table):
         with pytest.raises(podsim.InputError, match="replace an input"):
             subject.launch("s.yaml")

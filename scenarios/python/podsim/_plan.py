@@ -22,7 +22,7 @@ class Plan(pandas.DataFrame):  # type: ignore[misc]
         return Plan
 
     def launch(self, path: Path | None = None) -> str:
-        """Returns what launches the choice in the first row, and saves it at `path` if that is given."""
+        """Returns the script that launches the choice in the first row, and saves it at `path` if that is given."""
         if self.empty or "scenario" not in self:
             raise InputError("error: this table has no choice to launch\n"
                              "  hint: keep a row and its `scenario`; if nothing fits, read attrs['advice']")

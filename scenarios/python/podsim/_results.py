@@ -80,7 +80,7 @@ class Result(_Summarized):
         return self.timeline.report()
 
     def launch(self, path: Path | None = None) -> str:
-        """Returns what launches the job that was simulated, and saves it at `path` if that is given."""
+        """Returns the script that launches the job that was simulated, and saves it at `path` if that is given."""
         with self._origin.source() as source:
             return launch_of(source, path)
 
