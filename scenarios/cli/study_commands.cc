@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
+#include <ranges>
 #include "analysis/storage/outputs.h"
 #include "analysis/storage/signals.h"
 #include "analysis/summary/stored_notices.h"
 #include "analysis/text/json.h"
 #include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"
@@ -83,6 +85,7 @@ Document parse_list(const std::string& text, const std::string& flag) {
 struct PlanCommand {
   ScenarioOptions scenario;
   std::string output;
+  std::string launch;
   std::string maxtext;
   std::string time_limit;
   std::string batches;
@@ -94,7 +97,8 @@ struct PlanCommand {
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
     app.add_option("-o,--output", output, "Write the best as a scenario");
-    app.add_option("--maxtext", maxtext, "Write the best as a config file for MaxText");
+    app.add_option("--launch", launch, "Search what MaxText can run, and write the best as a script");
+    app.add_option("--maxtext", maxtext, "The same, as a config file for MaxText");
     app.add_option("--time-limit", time_limit, "Stop after this long, as in 30s, with the best so far");
     app.add_option("--batches", batches, "Try each of these batches, as in 256,512");
     app.add_option("--precisions", precisions, "Try each of these precisions, as in bf16,int8");
@@ -107,39 +111,43 @@ struct PlanCommand {
     if (!time_limit.empty()) file.set("plan.time_limit", parse_argument(time_limit, "--time-limit"));
     if (!batches.empty()) file.set("plan.batches", parse_list(batches, "--batches"));
     if (!precisions.empty()) file.set("plan.precisions", parse_list(precisions, "--precisions"));
+    if (!launch.empty() || !maxtext.empty()) file.set("plan.launchable", parse_argument("true", "--launch"));
     const Interrupt interrupt;
     return with_progress_bar([&](const Progress& progress) {
       return plan(file, {thread_count(threads), progress, Interrupt::has_come});
     });
   }
 
-  void write_best(const PlanReport::Candidate& best, Outputs& outputs) const {
+  void write_best(const PlanReport::Candidate& best, Outputs& outputs, Notices& told) const {
     if (!output.empty()) outputs.put(output, best.scenario());
-    Notices told;
-    if (!maxtext.empty()) {
-      outputs.put(maxtext,
-                  write_launch(ScenarioDraft(ScenarioFile(best.scenario(), scenario.path)), LaunchForm::kConfig, told));
+    for (const auto& [path, form] : {std::pair(launch, LaunchForm::kCommand), {maxtext, LaunchForm::kConfig}}) {
+      if (!path.empty())
+        outputs.put(path, write_launch(ScenarioDraft(ScenarioFile(best.scenario(), scenario.path)), form, told));
     }
     outputs.commit();
-    notices.print(told);
   }
 
   void run() const {
     const ScenarioFile file = scenario.load();
     Outputs outputs(file.inputs());
-    for (const std::string& path : {output, maxtext}) {
-      if (!path.empty()) outputs.claim(path);
-    }
+    std::vector<std::string> paths = {output, launch, maxtext};
+    std::erase(paths, "");
+    for (const std::string& path : paths) outputs.claim(path);
     const PlanReport report = search(file);
     notices.print(report.candidates().empty() ? file.notices() : notices_of(report.candidates(0).summary()));
     result.print(report, format_plan(report));
-    if (output.empty() && maxtext.empty()) return;
+    if (paths.empty()) return;
     if (report.candidates().empty()) {
-      return print_note(fmt::format("warning: {}, so {} is not written",
+      return print_note(fmt::format("warning: {}, so {} {} not written",
                                     report.has_stopped() ? "the search ended early" : "nothing qualifies",
-                                    output.empty() ? maxtext : output));
+                                    join(paths, " and "), paths.size() == 1 ? "is" : "are"));
     }
-    write_best(report.candidates(0), outputs);
+    Notices told = notices_of(report.candidates(0).summary());
+    const std::ptrdiff_t printed = std::ssize(told.all());
+    write_best(report.candidates(0), outputs, told);
+    Notices further;
+    for (const Notices::Notice& notice : told.all() | std::views::drop(printed)) further.add(notice);
+    notices.print(further);
   }
 };
 

@@ -36,8 +36,7 @@ Launch launch_of(const ResolvedScenario& resolved, const Summary& priced, Launch
   const Pod& pod = resolved.pod();
   TransformerStep step = resolve_step(scenario.workload().transformer(), resolved.model(), resolved.placement(), pod);
   const std::string block = within("workload.transformer.model", [&] { return decoder_block_of(step.model); });
-  std::vector<Objection> objections = refusals_of(step, block);
-  std::ranges::move(gaps_of(step, block, pod), std::back_inserter(objections));
+  std::vector<Objection> objections = objections_to(step, block, pod);
   if (scenario.mesh_spec().has_placement())
     objections.push_back({"placement", "MaxText lays its mesh on the devices as JAX does", "leave `placement` out"});
 

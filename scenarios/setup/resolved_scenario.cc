@@ -70,7 +70,7 @@ bool draws_at_random(const Workload& workload) {
 }  // namespace
 
 ResolvedScenario::ResolvedScenario(ScenarioDraft draft)
-    : draft_(std::move(draft)), files_(draft_.input_files()), notices_(draft_.file().notices()) {
+    : draft_(std::move(draft)), files_(draft_.input_files()), notices_(draft_.notices()) {
   placing_errors([&] {
     check_needed_fields(scenario());
     expand_launches(draft_, files_, notices_);

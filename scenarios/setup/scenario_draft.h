@@ -25,6 +25,9 @@ class ScenarioDraft {
   Scenario& values() { return values_; }
   const Scenario& values() const { return values_; }
 
+  // The file's, and those of whatever has changed the values since.
+  Notices& notices() { return notices_; }
+
   // Says that a changed field, such as "system.shape", was written elsewhere than in the file, so that its errors are
   // placed there. `origin` is a flag such as "--shape".
   void note_origin(std::string field, Document written);
@@ -58,6 +61,7 @@ class ScenarioDraft {
   std::vector<std::pair<std::string, Document>> origins_;
   std::shared_ptr<InputLog> log_ = file_->inputs();
   std::shared_ptr<InputCache> cache_;
+  Notices notices_ = file_->notices();
 };
 
 }  // namespace podsim

@@ -43,6 +43,8 @@ const std::vector<Saving>& savings() {
 // With the runs of layers that each stage holds. GPipe is never faster than 1F1B, and needs more memory.
 constexpr std::array<std::pair<Step::Schedule, int>, 4> kSchedules = {
     {{Step::ONE_F_ONE_B, 1}, {Step::ZERO_BUBBLE, 1}, {Step::INTERLEAVED, 2}, {Step::INTERLEAVED, 4}}};
+constexpr std::array<std::pair<Step::Schedule, int>, 3> kSchedulesOfMaxText = {
+    {{Step::GPIPE, 1}, {Step::GPIPE, 2}, {Step::GPIPE, 4}}};
 constexpr std::array kContextMethods = {Step::ALL_GATHER, Step::RING, Step::ULYSSES};
 constexpr std::array kLogitTileCounts = {1, 8, 32};
 constexpr std::array kExpertChunkCounts = {1, 2, 4};
@@ -84,6 +86,11 @@ class ChoiceMeaning::Writer {
   std::vector<std::string> words_;
 };
 
+std::span<const std::pair<Step::Schedule, int>> ChoiceMeaning::schedules() const {
+  if (request_.launchable()) return kSchedulesOfMaxText;
+  return kSchedules;
+}
+
 bool ChoiceMeaning::trains() const { return system_.batch && system_.work.phase() == Step::TRAIN; }
 
 // Empty where there is nothing to choose.
@@ -111,8 +118,8 @@ int ChoiceMeaning::axis_size(PlannedMesh::Axis axis) const {
 // that size follow.
 std::vector<std::vector<std::string>> ChoiceMeaning::tensor_axes() const {
   std::vector<std::vector<std::string>> placements(1);
-  if (!system_.chooses_mesh || given().mesh_spec().has_placement() || mesh()[PlannedMesh::kTensor] == 1 ||
-      system_.pod->fabric.style() != Fabric::Style::kTorus)
+  if (!system_.chooses_mesh || request_.launchable() || given().mesh_spec().has_placement() ||
+      mesh()[PlannedMesh::kTensor] == 1 || system_.pod->fabric.style() != Fabric::Style::kTorus)
     return placements;
   const Shape& shape = system_.layouts[choice_[Choice::kLayout]].shape;
   std::set<std::multiset<int>> seen;
@@ -190,12 +197,13 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
     case Choice::kSchedule:
       return if_open(
           trains() && axis_size(PlannedMesh::kStage) > 1 && !step.has_schedule() && !step.has_virtual_stages(),
-          kSchedules);
+          schedules());
     case Choice::kContextMethod:
       return if_open(system_.batch && step.phase() != Step::DECODE && axis_size(PlannedMesh::kContext) > 1 &&
                          !step.has_context_method(),
                      kContextMethods);
     case Choice::kShardOptimizer:
+      if (request_.launchable() && axis_size(PlannedMesh::kFsdp) > 1) return 1;
       return trains() && axis_size(PlannedMesh::kData) > 1 && !step.has_shard_optimizer() ? 2 : 1;
     case Choice::kExpertMethod: {
       const bool has_cache = step.phase() == Step::PREFILL || step.phase() == Step::DECODE;
@@ -203,6 +211,9 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
       return routes_tokens() && !step.choice().has_expert_method() && !is_ring_anyway ? 2 : 1;
     }
     case Choice::kExpertChunks:
+      if (request_.launchable() && choice_[Choice::kExpertMethod] == 0 &&
+          step.choice().expert_method() != ModelChoice::RING)
+        return 1;
       return if_open(routes_tokens() && step.phase() != Step::DECODE && !step.choice().has_expert_chunks(),
                      kExpertChunkCounts);
     case Choice::kStepTokens:
@@ -219,8 +230,10 @@ void ChoiceMeaning::apply_system(Writer& writer) const {
   if (system_.chooses_shape)
     writer.change("system.shape", shape.text()).mutable_system()->mutable_layout()->set_shape(shape.text());
   if (twisted) writer.change("system.twisted", "twisted").mutable_system()->mutable_layout()->set_twisted(true);
-  if (system_.chooses_mesh)
-    writer.change("mesh", replace_all(mesh().text(), "data=1,", "")).mutable_mesh_spec()->set_mesh(mesh().text());
+  if (system_.chooses_mesh) {
+    const std::string text = mesh().text(request_.launchable());
+    writer.change("mesh", replace_all(text, "data=1,", "")).mutable_mesh_spec()->set_mesh(text);
+  }
   if (const std::vector<PlannedMesh::Axis> across = axes_across_slices(); !across.empty()) {
     const std::string text =
         fmt::format("{}={}", PlannedMesh::kNames[across[choice_[Choice::kAcrossSlices]]], system_.pod->fabric.slices());
@@ -230,7 +243,8 @@ void ChoiceMeaning::apply_system(Writer& writer) const {
 
 void ChoiceMeaning::apply_transformer(Writer& writer) const {
   if (options(Choice::kSaving) > 1) {
-    const Saving& saving = savings()[choice_[Choice::kSaving]];
+    // Only MaxText's latest release has the first, which is no remat.
+    const Saving& saving = savings()[std::max(choice_[Choice::kSaving], request_.launchable() ? 1 : 0)];
     writer
         .change_step("remat", saving.remat == Step::CUSTOM ? "" : "remat:" + lower_case(Step::Remat_Name(saving.remat)))
         .set_remat(saving.remat);
@@ -249,8 +263,10 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
     writer.change_step("microbatches", fmt::format("microbatches:{}", count)).set_microbatches(count);
   if (const int tiles = kLogitTileCounts[choice_[Choice::kLogitTiles]]; tiles > 1)
     writer.change_step("logit_tiles", fmt::format("logit_tiles:{}", tiles)).set_logit_tiles(tiles);
-  if (choice_[Choice::kSchedule] > 0) {
-    const auto [schedule, runs] = kSchedules[choice_[Choice::kSchedule]];
+  const bool needs_gpipe =
+      request_.launchable() && axis_size(PlannedMesh::kStage) > 1 && !given().workload().transformer().has_schedule();
+  if (choice_[Choice::kSchedule] > 0 || needs_gpipe) {
+    const auto [schedule, runs] = schedules()[choice_[Choice::kSchedule]];
     writer
         .change_step("schedule", lower_case(Step::Schedule_Name(schedule)) + (runs > 1 ? fmt::format(":{}", runs) : ""))
         .set_schedule(schedule);

@@ -90,6 +90,7 @@ class ChoiceMeaning {
   const Scenario& given() const { return system_.draft.values(); }
   const PlannedMesh& mesh() const { return system_.meshes[choice_[Choice::kMesh]]; }
   bool trains() const;
+  std::span<const std::pair<TransformerWorkload::Schedule, int>> schedules() const;
   std::vector<PlannedMesh::Axis> axes_across_slices() const;
   std::vector<std::vector<std::string>> tensor_axes() const;
   int microbatch_options() const;

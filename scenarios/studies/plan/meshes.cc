@@ -5,15 +5,17 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include "engine/base/text.h"
 
 namespace podsim {
 
-std::string PlannedMesh::text() const {
-  std::string text = fmt::format("data={}", sizes[kData]);
+std::string PlannedMesh::text(bool stage_first) const {
+  std::vector<std::string> axes = {fmt::format("data={}", sizes[kData])};
   for (int axis = kStage; axis < kAxisCount; ++axis) {
-    if (sizes[axis] > 1) text += fmt::format(",{}={}", kNames[axis], sizes[axis]);
+    if (sizes[axis] > 1) axes.push_back(fmt::format("{}={}", kNames[axis], sizes[axis]));
   }
-  return text;
+  if (stage_first && sizes[kStage] > 1 && sizes[kData] > 1) std::swap(axes[0], axes[1]);
+  return join(axes, ",");
 }
 
 bool PlannedMesh::is_next_to(const PlannedMesh& other) const {

@@ -17,7 +17,7 @@ struct PlannedMesh {
 
   int operator[](Axis axis) const { return sizes[axis]; }
   int batch_ways() const { return sizes[kData] * sizes[kFsdp] * sizes[kExpert]; }
-  std::string text() const;
+  std::string text(bool stage_first) const;  // MaxText puts `stage` before `data`.
 
   // Whether it differs from the other by one move: a small factor of devices that goes from one axis to another.
   bool is_next_to(const PlannedMesh& other) const;

@@ -11,6 +11,7 @@
 #include "analysis/summary/memory.h"
 #include "engine/base/quantity.h"
 #include "scenarios/run/simulation.h"
+#include "scenarios/setup/launch_input.h"
 #include "scenarios/studies/parallel.h"
 #include "scenarios/studies/plan/misses.h"
 #include "scenarios/studies/plan/ranking.h"
@@ -382,14 +383,17 @@ PlanRequest request_of(const Scenario& scenario) {
   PlanRequest request = scenario.plan();
   const Workload& workload = scenario.workload();
   if (!request.has_minimize() && workload.serving().has_target()) request.set_minimize(PlanRequest::COST);
-  const bool has_whole_run =
-      workload.transformer().has_total_tokens() || workload.has_maxtext() || workload.has_program();
+  const bool has_whole_run = workload.transformer().has_total_tokens() || workload.hlo().has_total_tokens() ||
+                             workload.has_maxtext() || workload.has_program();
   if (request.has_deadline() && !has_whole_run) {
     throw InputError("plan.deadline",
                      "a deadline is for a whole training run, and this workload does not say how long that is",
                      "give the transformer's `total_tokens`, or limit one step with `max_time`");
   }
   const bool is_transformer = workload.has_transformer() || workload.has_maxtext();
+  if (request.launchable() && (!is_transformer || workload.transformer().phase() != TransformerWorkload::TRAIN))
+    throw InputError("workload", "only a transformer's training step can be written for MaxText",
+                     "use `workload.transformer`");
   if (!request.batches().empty() && !is_transformer)
     throw InputError("plan.batches", "a plan chooses the batch only of a transformer",
                      "sweep this workload's own field");
@@ -406,6 +410,8 @@ PlanRequest request_of(const Scenario& scenario) {
 
 PlanReport plan(ScenarioDraft scenario, const PlanControl& control) {
   return scenario.placing_errors([&] {
+    InputFiles files = scenario.input_files();
+    expand_launches(scenario, files, scenario.notices());
     const PlanRequest request = request_of(scenario.values());
     scenario.values().clear_plan();
     scenario.values().clear_sweep();

@@ -7,6 +7,7 @@
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
 #include "models/workloads/transformer/resolve_step.h"
+#include "scenarios/input/launch/maxtext/objections.h"
 
 namespace podsim {
 namespace {
@@ -188,12 +189,11 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
   work.MergeFrom(chosen);
   Notices unheard;
   const Placement placement(pod.fabric, scenario.mesh_spec(), unheard);
-  return within("workload.transformer", [&] {
-    const TransformerStep step = resolve_step(work, *system.model, placement, pod);
-    // Here the mesh and all settings are known, and nothing is built yet. An InputError rules the choice out.
-    const StepBounds least = least_of_step(step, pod, ici_inflow(pod));
-    return ChoiceBounds{least.seconds, least.hbm_bytes};
-  });
+  const TransformerStep step =
+      within("workload.transformer", [&] { return resolve_step(work, *system.model, placement, pod); });
+  if (request_.launchable()) throw_if_any(objections_to(step, system.decoder_block, pod));
+  const StepBounds least = within("workload.transformer", [&] { return least_of_step(step, pod, ici_inflow(pod)); });
+  return {least.seconds, least.hbm_bytes};
 }
 
 }  // namespace podsim

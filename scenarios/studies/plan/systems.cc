@@ -11,6 +11,8 @@
 #include "models/chips/catalog.h"
 #include "models/chips/data_type.h"
 #include "models/workloads/diffusion/diffusion_models.h"
+#include "scenarios/input/launch/maxtext/model.h"
+#include "scenarios/input/launch/maxtext/objections.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/setup/launch_input.h"
 #include "scenarios/setup/model_choice.h"
@@ -135,6 +137,7 @@ MeshLimits mesh_limits(const PlannedSystem& system, const PlanRequest& request) 
   limits[PlannedMesh::kTensor] = {request.max_tensor(), model.heads()};
   limits[PlannedMesh::kExpert] = {model.experts(), model.experts()};
   if (serves) return limits;
+  if (request.launchable() && model.kv_rank() == 0) limits[PlannedMesh::kTensor].divides = model.kv_heads();
   limits[PlannedMesh::kFsdp] = {INT32_MAX};
   limits[PlannedMesh::kContext] = {context, sequence};
   limits[PlannedMesh::kStage] = {std::min(request.max_stage(), model.layers())};
@@ -153,6 +156,10 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
                   serves ? "workload.serving" : "workload.transformer", spec, *system.pod, files, unheard);
   system.model = std::move(placed.model);
   system.work = std::move(placed.work);
+  if (request.launchable()) {
+    system.decoder_block = within("workload.transformer.model", [&] { return decoder_block_of(*system.model); });
+    settle_for_maxtext(*system.draft.values().mutable_workload()->mutable_transformer(), system.decoder_block);
+  }
   const Fabric& fabric = system.pod->fabric;
   if (!serves)
     system.batch =
@@ -171,8 +178,17 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
       const int ways = mesh.batch_ways() / (counts_experts ? 1 : mesh[PlannedMesh::kExpert]);
       return system.batch.value_or(0) % (std::int64_t{ways} * system.work.microbatches()) == 0;
     };
+    const auto splits_width = [&](const PlannedMesh& mesh) {
+      return system.model->d_model() %
+                 (mesh[PlannedMesh::kFsdp] * mesh[PlannedMesh::kContext] * mesh[PlannedMesh::kExpert]) ==
+             0;
+    };
     // If none does, they stay, so that the user hears why.
-    if (std::ranges::any_of(system.meshes, splits_batch)) std::erase_if(system.meshes, std::not_fn(splits_batch));
+    const auto keep_if = [&](const auto& holds) {
+      if (std::ranges::any_of(system.meshes, holds)) std::erase_if(system.meshes, std::not_fn(holds));
+    };
+    keep_if(splits_batch);
+    if (request.launchable() && !system.work.has_rules() && system.work.axis_rules().empty()) keep_if(splits_width);
     return;
   }
   for (const MeshAxis& axis : placed.placement.axes()) {
@@ -230,7 +246,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
     if (may_twist && is_twistable(fabric.spec(), shape)) system.layouts.push_back({shape, true});
   }
   if (system.draft.values().workload().has_maxtext())
-    translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, unheard);
+    translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, system.draft.notices());
   apply_variant(variant, request, system);
   add_model(request, files, system);
   add_diffusion_meshes(request, system);

@@ -48,6 +48,8 @@ struct PlannedSystem {
   bool chooses_mesh = false;
   std::optional<std::int64_t> batch;  // Of a transformer, over all slices.
 
+  std::string decoder_block;  // MaxText's, if only what it can launch is searched.
+
   // The steps that do the work on which choices are compared: the whole run, or one sequence if batches differ.
   double steps = 1;
 };

@@ -181,7 +181,8 @@ class Objections {
         "MaxText needs microbatches that are a multiple of the stages",
         fmt::format("the next is {}", next_multiple(work_.microbatches(), stages)));
     add(work_.remat() == Work::NONE, "remat", "MaxText's pipeline cannot run without remat", "use `remat: minimal`");
-    add(block_ == "gemma4_small", "", "MaxText has no pipeline for this model", "give those devices to fsdp");
+    add(!matches(block_, maxtext_facts("pipelined_blocks").text), "",
+        "MaxText's pipeline cannot hold a model whose kinds of layer alternate", "give those devices to fsdp");
   }
 
   void refuse_experts() {
@@ -263,8 +264,10 @@ std::vector<Objection> refusals_of(const TransformerStep& step, const std::strin
   return Objections(step, block).refusals();
 }
 
-std::vector<Objection> gaps_of(const TransformerStep& step, const std::string& block, const Pod& pod) {
-  return Objections(step, block).gaps(pod);
+std::vector<Objection> objections_to(const TransformerStep& step, const std::string& block, const Pod& pod) {
+  std::vector<Objection> all = refusals_of(step, block);
+  std::ranges::move(Objections(step, block).gaps(pod), std::back_inserter(all));
+  return all;
 }
 
 void settle_for_maxtext(Work& work, const std::string& block) {

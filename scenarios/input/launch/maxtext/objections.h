@@ -19,8 +19,8 @@ struct Objection {
 // What MaxText or JAX would stop at. `block` is the model's `decoder_block`.
 std::vector<Objection> refusals_of(const TransformerStep& step, const std::string& block);
 
-// The settings that MaxText lacks, so that it would run another step.
-std::vector<Objection> gaps_of(const TransformerStep& step, const std::string& block, const Pod& pod);
+// Those, and the settings that MaxText lacks, so that it would run another step.
+std::vector<Objection> objections_to(const TransformerStep& step, const std::string& block, const Pod& pod);
 
 // Gives each field that the workload leaves open the only value that MaxText has for it.
 void settle_for_maxtext(TransformerWorkload& work, const std::string& block);

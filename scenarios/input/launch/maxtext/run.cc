@@ -48,6 +48,12 @@ class RunReader {
  private:
   bool has_experts() const { return model_.experts() > 0; }
 
+  // A plan may change what a run leaves to MaxText's defaults.
+  bool is_chosen(std::string_view key) { return keys_.is_given(key) && !has_default_of_base_yml(*keys_.find(key)); }
+  static bool has_default_of_base_yml(const Document& value) {
+    return is_from_base_yml(value) && (is_off(value) || value.text == "1");
+  }
+
   // Writes a field of the workload, whose errors are placed at the key that it comes from.
   template <typename Value>
   void put(std::string_view field, const Value& value, std::string_view key) {
@@ -166,8 +172,8 @@ class RunReader {
     put("batch_per_device", keys_.number("per_device_batch_size").value_or(0) * accumulated, "per_device_batch_size");
     put("microbatches", std::int64_t{accumulated} * pipelined, "num_pipeline_microbatches gradient_accumulation_steps");
     put("sequence", keys_.count("max_target_length").value_or(0), "max_target_length");
-    if (const int tiles = keys_.count("num_vocab_tiling").value_or(1); tiles != 1)
-      put("logit_tiles", tiles, "num_vocab_tiling");
+    if (is_chosen("num_vocab_tiling"))
+      put("logit_tiles", keys_.count("num_vocab_tiling").value_or(1), "num_vocab_tiling");
     if (!keys_.flag("scan_layers") && pipelined == 1) put("scan_layers", false, "scan_layers");
     const Document* together = release_->find("remat_layers")->find(keys_.word("decoder_block"));
     shares_checkpoints_ = together != nullptr && keys_.flag("scan_layers") && pipelined == 1;
@@ -280,9 +286,9 @@ class RunReader {
     if (!has_experts()) return;
     if (!is_sparse && capacity > 0) return put("capacity_factor", capacity, "capacity_factor");
     if (!is_sparse) return put("expert_method", "dense", "sparse_matmul");
-    if (is_ring) put("expert_method", "ring", "use_ring_of_experts");
+    if (is_chosen("use_ring_of_experts")) put("expert_method", is_ring ? "ring" : "all_to_all", "use_ring_of_experts");
     if (buffer > 0 && (!is_ring || sorts_live_rows)) put("expert_buffer", buffer, "ragged_buffer_factor");
-    if (is_ring && chunks > 1) put("expert_chunks", chunks, "num_moe_token_chunks");
+    if (is_chosen("num_moe_token_chunks")) put("expert_chunks", is_ring ? chunks : 1, "num_moe_token_chunks");
     if (!is_ring && chunks > 1)
       notices_.warn("maxtext_would_refuse",
                     "this run would not start: `num_moe_token_chunks` needs `use_ring_of_experts`");

@@ -96,7 +96,8 @@ TEST(Meshes, HeadsThatDoNotDivideArePadded) {
 TEST(Meshes, SplittingTheContextSavesNoAttentionWork) {
   const std::string links = "slice: v6e-16, override: {ici_bandwidth: 1000 TB/s, ici_latency: 0 s}";
   for (const char* model : {"llama3-8b", "gemma3-12b"}) {
-    const std::string work = fmt::format("model: {}, override: {{layers: 6}}, batch: 32, sequence: 8192", model);
+    const std::string work = fmt::format(
+        "model: {}, override: {{layers: 6}}, batch: 32, sequence: 8192, kernels: {{static_grid: true}}", model);
     const double whole = step(links, "fsdp=16", work).time_s();
     for (const char* method : {"all_gather", "ring", "ulysses"})
       EXPECT_GT(step(links, "fsdp=8,context=2", work + ", context_method: " + method).time_s(), 0.99 * whole)

@@ -118,6 +118,9 @@ releases:
 # The blocks that `shard_mode: explicit` works with.
 explicit_blocks: llama2 deepseek mistral mixtral qwen2 qwen3 qwen3_moe qwen3_5 qwen3_next gemma gemma2 gemma3
 
+# Those that a pipeline works with. Its stages repeat one kind of layer.
+pipelined_blocks: llama2 mistral mixtral qwen2 qwen3 qwen3_moe gemma gpt3 deepseek
+
 # Those that Muon works with.
 muon_blocks: llama2 deepseek qwen3 qwen3_moe qwen3_next gpt_oss gemma3
 
