@@ -12,9 +12,12 @@ namespace {
 // The scheduler knows no topology, and takes every collective to run on one ring.
 double guess_seconds(const Op& op, const DeviceModel& device) {
   const FabricSpec& fabric = device.chip().fabric();
-  if (op.has_to_host() || op.has_from_host())
-    return fabric.has_pcie_bandwidth() ? static_cast<double>(op.to_host() + op.from_host()) / fabric.pcie_bandwidth()
-                                       : 0;
+  if (op.has_to_host() || op.has_from_host()) {
+    const Calibration& calibration = device.calibration();
+    const double rate = fabric.pcie_bandwidth() / std::max(1, fabric.devices_per_chip()) *
+                        calibration.pcie_efficiency() * (op.has_to_host() ? calibration.to_host_share() : 1);
+    return rate > 0 ? static_cast<double>(op.to_host() + op.from_host()) / rate : 0;
+  }
   if (op.has_collective()) {
     const double ring_rate = 2 * (fabric.has_ici_bandwidth() ? fabric.ici_bandwidth() : fabric.pcie_bandwidth());
     const double passes = op.collective().kind() == Collective::ALL_REDUCE ? 2 : 1;

@@ -15,9 +15,10 @@ void pad_kernel_arrays(Graph& graph);
 
 // After it, on the tasks of one region.
 void schedule_for_memory(const Graph& graph, RegionId region, Schedule& schedule);
+void end_offloads(Schedule& schedule);
 void hide_latency(Schedule& schedule, double room, bool core_drives);
 void form_collective_matmuls(Schedule& schedule, double least_bytes);
-void pipeline_reloads(const Graph& graph, Schedule& schedule, bool with_gathers);
+void pipeline_reloads(const Graph& graph, Schedule& schedule, bool from_host, bool gathers);
 void preload(Schedule& schedule, const DeviceModel& device, bool takes_cache);
 void drive_gathers(Schedule& schedule);
 

@@ -1,5 +1,5 @@
-// Starts each of a loop's reloads from the host in the trip before, unless it needs the loop's own work. XLA does
-// the same for gathers only if it is asked to. XLA: collective_pipeliner.cc.
+// Starts each of a loop's reloads from the host, or each of its gathers, in the trip before, unless it needs the loop's
+// own work. XLA does either only if it is asked to. XLA: collective_pipeliner.cc.
 
 #include <algorithm>
 
@@ -9,20 +9,20 @@ namespace podsim::compiler {
 namespace {
 
 // A load of what the loop has before a trip begins. Scalars, such as the trip's number, are known ahead.
-bool is_reload(const Graph& graph, const Task& task, bool with_gathers) {
+bool is_reload(const Graph& graph, const Task& task) {
   const auto is_made_in_loop = [&](NodeId input) {
     return graph.nodes[input].region == task.root->region && graph.nodes[input].count() > 1;
   };
-  return task.is_prefetch() && (with_gathers || task.ops.back().has_from_host()) &&
-         std::ranges::none_of(task.kernel->inputs, is_made_in_loop);
+  return task.is_prefetch() && std::ranges::none_of(task.kernel->inputs, is_made_in_loop);
 }
 
 }  // namespace
 
-void pipeline_reloads(const Graph& graph, Schedule& schedule, bool with_gathers) {
+void pipeline_reloads(const Graph& graph, Schedule& schedule, bool from_host, bool gathers) {
   std::vector<TaskId>& order = schedule.order;
   for (const TaskId reload : std::vector(order)) {
-    if (!is_reload(graph, schedule.tasks[reload], with_gathers)) continue;
+    const Task& task = schedule.tasks[reload];
+    if (!(task.ops.back().has_from_host() ? from_host : gathers) || !is_reload(graph, task)) continue;
     // It moves to just after the first op that waits for this trip's copy.
     const auto place = std::find(order.begin(), order.end(), reload);
     const auto reader = std::find_if(place, order.end(), [&](TaskId id) { return schedule.tasks[id].reads(reload); });

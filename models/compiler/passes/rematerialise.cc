@@ -13,9 +13,12 @@
 namespace podsim::compiler {
 namespace {
 
-// Smaller gains, as a share of the peak, are not sought. That also bounds the work.
+// As shares of the peak. A round drops arrays until it has gained the first, which takes many where layers are
+// unrolled. One that cannot gain the second is not made. With the counts, that bounds the work.
+constexpr double kRoundsGain = 1.0 / 64;
 constexpr double kLeastGain = 1.0 / 512;
 constexpr int kMostRounds = 256;
+constexpr std::size_t kMostInARound = 64;
 
 class Rematerialiser {
  public:
@@ -30,10 +33,12 @@ class Rematerialiser {
       const Peak peak = peak_of(kEntry);
       const double bytes = arguments_ + peak.bytes;
       if (bytes <= limit || round == kMostRounds) return bytes;
-      Choice best{.gain = kLeastGain * bytes};
-      for (const auto& [region, place] : peak.path) choose(region, place, best);
-      if (!best.writer) return bytes;
-      make_again(best);
+      std::vector<Choice> choices;
+      for (const auto& [region, place] : peak.path) list_choices(region, place, choices);
+      if (keep_largest(choices, std::min(bytes - limit, kRoundsGain * bytes)) <
+          std::min(bytes - limit, kLeastGain * bytes))
+        return bytes;
+      for (const auto& [region, place] : peak.path) apply(region, choices);
     }
   }
 
@@ -45,7 +50,7 @@ class Rematerialiser {
   struct Choice {
     double gain;
     RegionId region;
-    std::optional<TaskId> writer;
+    TaskId writer;
     TaskId reader;  // The next one.
   };
 
@@ -78,7 +83,7 @@ class Rematerialiser {
     return is_plain || (task.is(Collective::ALL_GATHER) && !task.is_async()) || task.ops.back().compute().gathered();
   }
 
-  void choose(RegionId region, int place, Choice& best) const {
+  void list_choices(RegionId region, int place, std::vector<Choice>& choices) const {
     const auto& tasks = schedules_[region].tasks;
     std::map<NodeId, TaskId> held;  // The buffers at this place, and the first task to use each.
     for (const auto& [buffer, first, last] : lifetimes_[region]) {
@@ -104,25 +109,51 @@ class Rematerialiser {
       };
       if (std::ranges::count(kernel.outputs, buffer) == 0 || !std::ranges::all_of(kernel.outputs, is_as_made)) continue;
       if (made_for_.contains({&kernel, tasks[reader->second].kernel})) continue;
-      double gain = graph_.nodes[buffer].buffer_bytes();
+      double gain = 0;
+      for (const NodeId output : kernel.outputs) {
+        const auto next = readers.find(output);
+        if (held.contains(output) && next != readers.end() && next->second >= reader->second)
+          gain += graph_.nodes[output].buffer_bytes();
+      }
       for (const NodeId input : kernel.inputs) {
         const Node& owner = graph_.nodes[home_[input]];
         if (owner.region == region && owner.kind != Kind::kArgument && !held.contains(home_[input]))
           gain -= owner.buffer_bytes();
       }
-      if (gain > best.gain) best = {gain, region, writer, reader->second};
+      if (gain > 0) choices.push_back({gain, region, writer, reader->second});
     }
   }
 
+  // Leaves the largest choices that gain what is wanted, and returns their gain. None reads what another drops.
+  double keep_largest(std::vector<Choice>& choices, double wanted) const {
+    std::ranges::stable_sort(choices, std::greater(), &Choice::gain);
+    std::vector<Choice> kept;
+    std::set<NodeId> read;
+    std::set<NodeId> dropped;
+    double gain = 0;
+    for (const Choice& choice : choices) {
+      if (gain >= wanted || kept.size() == kMostInARound) break;
+      const Kernel& kernel = *schedules_[choice.region].tasks[choice.writer].kernel;
+      if (std::ranges::any_of(kernel.inputs, [&](NodeId id) { return dropped.contains(home_[id]); }) ||
+          std::ranges::any_of(kernel.outputs, [&](NodeId id) { return read.contains(id) || dropped.contains(id); }))
+        continue;
+      for (const NodeId input : kernel.inputs) read.insert(home_[input]);
+      dropped.insert(kernel.outputs.begin(), kernel.outputs.end());
+      gain += kept.emplace_back(choice).gain;
+    }
+    choices = std::move(kept);
+    return gain;
+  }
+
   // The copy follows all earlier readers and the core's task before it, whatever later passes move. To follow a
-  // transfer would be to wait for its end.
-  void make_again(const Choice& choice) {
+  // transfer would be to wait for its end. The tasks from `end` on are this round's other copies.
+  void make_again(const Choice& choice, TaskId end) {
     Schedule& schedule = schedules_[choice.region];
-    const TaskId writer = choice.writer.value_or(TaskId());
+    const TaskId writer = choice.writer;
     made_for_.emplace(schedule.tasks[writer].kernel, schedule.tasks[choice.reader].kernel);
     const TaskId again = schedule.tasks.add(schedule.tasks[writer]);
     Task& copy = schedule.tasks[again];
-    for (TaskId id; id < again; ++id) {
+    for (TaskId id; id < end; ++id) {
       if (id >= choice.reader) std::ranges::replace(schedule.tasks[id].needs, writer, again);
       if (!schedule.tasks[id].reads(writer)) continue;
       copy.needs.push_back(id);
@@ -131,12 +162,24 @@ class Rematerialiser {
     TaskId before(choice.reader - 1);
     while (before != writer && schedule.tasks[before].is_async()) before = TaskId(before - 1);
     if (before != writer) copy.needs.push_back(before);
-    schedule.order.insert(schedule.order.begin() + choice.reader, again);
+    schedule.order.insert(std::ranges::find(schedule.order, choice.reader), again);
+  }
+
+  void apply(RegionId region, const std::vector<Choice>& choices) {
+    if (std::ranges::count(choices, region, &Choice::region) == 0) return;
+    Schedule& schedule = schedules_[region];
+    const TaskId end = schedule.tasks.end_id();
+    for (const Choice& choice : choices) {
+      if (choice.region == region) make_again(choice, end);
+    }
     // What nothing has read yet is only made later.
-    if (std::ranges::none_of(schedule.tasks, [&](const Task& task) { return task.reads(writer); }))
-      std::erase(schedule.order, writer);
+    for (const Choice& choice : choices) {
+      if (choice.region == region &&
+          std::ranges::none_of(schedule.tasks, [&](const Task& task) { return task.reads(choice.writer); }))
+        std::erase(schedule.order, choice.writer);
+    }
     schedule.renumber();
-    update(choice.region);
+    update(region);
   }
 
   const Graph& graph_;

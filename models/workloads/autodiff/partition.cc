@@ -217,7 +217,7 @@ class Partitioner {
     table.inputs = {add(copying_rows(rows))};
     if (rows.count() == table.count() && split.all() == 0) return {table.inputs[0]};
     Split result = result_of(std::move(table), entry, split);
-    if (wanted[width] == 0 || stays) return result;
+    if (wanted[width] == 0 || stays || entry.sums_at_once) return result;
     const Tensor tensor = splits_.end_id();
     Sharding scattered = result.sharding;
     scattered[width] = result.unreduced & first;

@@ -45,7 +45,9 @@ Tensor permute_lanes(Tape& tape, const std::string& name, Tensor x);
 // Multiplies, and sums over the letters that the result lacks.
 Tensor einsum(Tape& tape, const std::string& name, Tensor lhs, Tensor rhs, const Dims& result, DataType precision);
 
-// Copies the rows of a table that `indices` pick.
-Tensor take_rows(Tape& tape, const std::string& name, Tensor table, Tensor indices, const Dims& result);
+// Copies the rows of a table that `indices` pick. XLA sums the table's gradient over one group of axes after another,
+// which with `sums_at_once` is one reduce-scatter.
+Tensor take_rows(Tape& tape, const std::string& name, Tensor table, Tensor indices, const Dims& result,
+                 bool sums_at_once = false);
 
 }  // namespace podsim::autodiff

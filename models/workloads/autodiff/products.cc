@@ -104,10 +104,12 @@ Tensor plain_attention(Tape& tape, const std::string& name, const std::vector<Te
                 tape.type());
 }
 
-Tensor take_rows(Tape& tape, const std::string& name, Tensor table, Tensor indices, const Dims& result) {
+Tensor take_rows(Tape& tape, const std::string& name, Tensor table, Tensor indices, const Dims& result,
+                 bool sums_at_once) {
   return tape.add(
       name, tape.make(Form::kLookUp, Kind::kOpaque, {table, indices}, result), [=](Tape& back, Tensor gradient) {
-        const Tape::Entry scatter = back.make(Form::kScatter, Kind::kOpaque, {gradient, indices}, back.shape(table));
+        Tape::Entry scatter = back.make(Form::kScatter, Kind::kOpaque, {gradient, indices}, back.shape(table));
+        scatter.sums_at_once = sums_at_once;
         back.add_gradient(table, back.add(name + ", gradient", scatter));
       });
 }

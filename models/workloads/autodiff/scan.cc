@@ -252,8 +252,9 @@ void Scan::sum_over_replicas(Tensor parameter, NodeId gradients, double blocks) 
   writer_.add(std::move(sum));
 }
 
-bool Scan::sums_after_loop(Sum sum) const {
-  return sum == Sum::kAccumulated && (!sums_.empty() || options_.shares_weights);
+void Scan::sum_accumulated() {
+  for (const auto& [parameter, total] : sums_)
+    sum_over_replicas(parameter, total, options_.shares_weights ? 1 : static_cast<double>(count_));
 }
 
 void Scan::store_gradients(Sum sum, Copies& copies) {
@@ -287,8 +288,7 @@ std::optional<NodeId> Scan::backward(std::optional<NodeId> gradient, Sum sum) {
                           lags ? postponed_ : gradients_, body);
   for (auto& [parameter, total] : sums_) store(gradients_.at(parameter), total, true);
   if (!sums_after_loop(sum)) return result;
-  for (const auto& [parameter, total] : sums_.empty() ? gradients_ : sums_)
-    sum_over_replicas(parameter, total, options_.shares_weights ? 1 : static_cast<double>(count_));
+  for (const auto& [parameter, total] : gradients_) sum_over_replicas(parameter, total, 1);
   return result;
 }
 

@@ -47,6 +47,9 @@ class Scan {
   std::optional<NodeId> backward(std::optional<NodeId> gradient, Sum sum);
   void finish_backward(Sum sum);
 
+  // Sums the gradients of all microbatches over their replicas, where those were added up apart.
+  void sum_accumulated();
+
   // The variables that the passes set, for a loop around them.
   std::vector<NodeId*> saved_stacks();
   std::vector<NodeId*> gradient_stacks();
@@ -76,7 +79,7 @@ class Scan {
   NodeId copy(Tensor tensor, Copies& copies, bool is_backward);
   void copy_backward(const std::vector<bool>& is_wanted, Copies& copies);
   bool is_piped() const { return options_.accumulation == Accumulation::kPipeline; }
-  bool sums_after_loop(Sum sum) const;
+  bool sums_after_loop(Sum sum) const { return sum == Sum::kAccumulated && options_.shares_weights; }
   void store_gradients(Sum sum, Copies& copies);
   void sum_over_replicas(Tensor parameter, NodeId gradients, double blocks);
   std::optional<NodeId> run_forward(std::optional<NodeId> input, bool makes_output);

@@ -59,6 +59,7 @@ class Tape {
     DataType precision = BF16;  // What an einsum multiplies in.
     Sharding manual;            // At the edge of a manual region, how the array is split within it,
     AxisSet unreduced = 0;      // and the axes over which it is still to be summed.
+    bool sums_at_once = false;  // Of a scatter: see take_rows().
     Rule rule;
     DataType gradient_type = BF16;
   };

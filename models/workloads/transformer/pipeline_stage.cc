@@ -19,6 +19,11 @@ bool sums_once(const TransformerStep& step) {
   return step.stages() > 1 || step.work.shard_optimizer() || step.work.sum_gradients_once();
 }
 
+// Without a pipeline, microbatches are one loop, and that sum cannot begin before the loop has ended.
+bool sums_after_microbatches(const TransformerStep& step) {
+  return sums_once(step) && step.stages() == 1 && step.work.microbatches() > 1;
+}
+
 bool has_replicas(const StageLayers& layers) {
   return std::ranges::any_of(layers.runs, [](const LayerRun& run) {
     return std::ranges::any_of(run.layer.tape.entries, [](const auto& entry) { return entry.replicas.size > 1; });
@@ -82,7 +87,7 @@ PipelineStage::PipelineStage(const TransformerStep& step, int index, StageLayers
     : step_(step),
       index_(index),
       layers_(std::move(layers)),
-      schedule_(step, index, sums_once(step) && has_replicas(layers_)) {
+      schedule_(step, index, sums_once(step) && !sums_after_microbatches(step) && has_replicas(layers_)) {
   for (std::size_t run = 0; run < layers_.runs.size(); ++run) add_run(layers_.runs[run], layers_.chunk_of_run[run]);
   if (step.trains()) {
     writer_.hold("optimizer state", optimizer_state_bytes(step, layers_.runs), Op::OPTIMIZER,
@@ -218,6 +223,7 @@ compiler::Graph PipelineStage::write_step() {
   if (!step_.trains()) return writer_.take_graph();
   std::vector<NodeId> gradients;
   for (Run& run : runs_) {
+    if (sums_after_microbatches(step_)) run.scan.sum_accumulated();
     for (const NodeId* stack : run.scan.gradient_stacks()) gradients.push_back(*stack);
   }
   write_optimizer_step(step_, layers_.runs, std::move(gradients), writer_);

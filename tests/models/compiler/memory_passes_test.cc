@@ -146,6 +146,33 @@ TEST(Rematerialise, ACopyDoesNotWaitForATransferThatItDoesNotRead) {
   EXPECT_THAT(copy->after(), testing::IsEmpty());
 }
 
+// Each array is far too small a share of the peak to be worth a round of its own.
+TEST(Rematerialise, ManySmallArraysAreDroppedTogether) {
+  constexpr int kArrays = 1000;
+  Nodes nodes;
+  const NodeId given = nodes.array(2);
+  NodeId x = given;
+  std::vector<NodeId> waiting;
+  for (int i = 0; i < kArrays; ++i)
+    x = nodes.kernel("early", {x, waiting.emplace_back(nodes.kernel("waiting", {given}, kMebibyte / 2))}, 2);
+  for (; !waiting.empty(); waiting.pop_back()) x = nodes.kernel("late", {x, waiting.back()}, 2);
+  const Program program = nodes.compile_for(300 * kMiB + 1024);
+  EXPECT_EQ(compiler::peak_bytes(program) / kMiB, 300);
+  EXPECT_EQ(names_of(program.ops()).size(), 3 * kArrays + (kArrays - 2 * 300));
+}
+
+// Either result alone frees less than the input that must then be kept.
+TEST(Rematerialise, AllWaitingResultsOfAKernelCountAsItsGain) {
+  Nodes nodes;
+  const NodeId both = nodes.kernel("both", {nodes.kernel("input", {nodes.array(2)}, 60 * kMebibyte)}, 0);
+  const NodeId first = nodes.named("first", {.kind = Kind::kPart, .inputs = {both}}, 50 * kMebibyte);
+  const NodeId second = nodes.named("second", {.kind = Kind::kPart, .inputs = {both}}, 50 * kMebibyte);
+  NodeId x = nodes.kernel("early", {first, second}, 2);
+  x = nodes.kernel("shrink", {nodes.kernel("grow", {x}, 200 * kMebibyte)}, 2);
+  nodes.kernel("late", {x, first, second}, 2);
+  EXPECT_EQ(compiler::peak_bytes(nodes.compile_for(270 * kMiB)) / kMiB, 60 + 200);
+}
+
 struct Life {
   std::int64_t size;
   int first;

@@ -55,6 +55,35 @@ def test_a_step_keeps_the_laws(podsim, seed):
         assert none <= SLACK * full
 
 
+@pytest.mark.parametrize("mesh", ["context=8,fsdp=8", "tensor=2,context=4,fsdp=8", "data=4,fsdp=16"])
+def test_an_ideal_system_is_not_slower_where_the_embedding_is_most_of_a_step(podsim, mesh):
+    work = {"model": "gemma3-27b", "override": {"layers": 4}, "batch": 64, "sequence": 384, "remat": "minimal"}
+    scenario = {"system": {"chip": "v6e", "shape": "16x4"}, "mesh": mesh, "workload": {"transformer": work}}
+    seconds = timer(podsim, scenario)
+    assert seconds("system.ideal=true") <= seconds()
+
+
+def test_unrolled_layers_free_what_they_offload(podsim):
+    """Of 32 layers' inputs, which are 8,192 x 4,096 x 2 bytes each, only the last few are still under way at the peak."""
+    work = {"model": "llama3-8b", "batch_per_device": 1, "sequence": 8192, "scan_layers": False, "optimizer": "sgd"}
+    kept, offloaded = (
+        podsim.summary({"system": {"slice": "v5p-128"}, "workload": {"transformer": work | more}}, "--no-timeline")
+        for more in ({}, {"offload": ["layer_input"]})
+    )
+    assert kept["hbm_peak_bytes"] - offloaded["hbm_peak_bytes"] >= 28 * 8192 * 4096 * 2
+    assert offloaded["time_s"] <= 1.02 * kept["time_s"]
+
+
+def test_more_hbm_never_worsens_the_verdict_on_unrolled_layers_that_offload(podsim):
+    work = {"model": "llama3-8b", "override": {"layers": 16}, "batch": 16, "sequence": 8192, "scan_layers": False,
+            "offload": ["layer_input", "q", "k", "v", "out_proj", "mlp_in"]}
+    systems = [{"slice": "v5p-16", "override": {"hbm_capacity": f"{size} GiB"}} for size in (8, 13, 15, 17, 20, 40)]
+    verdicts = [podsim.summary({"system": one, "workload": {"transformer": work}}, "--no-timeline")["fit"]
+                for one in systems]
+    assert verdicts == sorted(verdicts, key=["does_not_fit", "marginal", "fits"].index)
+    assert (verdicts[0], verdicts[-2]) == ("does_not_fit", "fits")
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_pipelined_server_keeps_the_laws(podsim, seed):
     draws = random.Random(seed)
