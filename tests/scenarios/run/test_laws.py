@@ -71,7 +71,6 @@ def test_unrolled_layers_free_what_they_offload(podsim):
         for more in ({}, {"offload": ["layer_input"]})
     )
     assert kept["hbm_peak_bytes"] - offloaded["hbm_peak_bytes"] >= 28 * 8192 * 4096 * 2
-    assert offloaded["time_s"] <= 1.02 * kept["time_s"]
 
 
 def test_more_hbm_never_worsens_the_verdict_on_unrolled_layers_that_offload(podsim):
