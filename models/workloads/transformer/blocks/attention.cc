@@ -9,9 +9,9 @@ namespace {
 
 using Workload = TransformerWorkload;
 
-class AttentionBlock {
+class AttentionWriter {
  public:
-  AttentionBlock(LayerBuilder& builder, Block block, const LayerKind& kind)
+  AttentionWriter(LayerBuilder& builder, Block block, const LayerKind& kind)
       : builder_(builder),
         tape_(builder.tape()),
         step_(builder.step()),
@@ -157,7 +157,7 @@ class AttentionBlock {
 }  // namespace
 
 Tensor attention_block(LayerBuilder& builder, Tensor x, Block block, const LayerKind& kind) {
-  return AttentionBlock(builder, block, kind).run(x);
+  return AttentionWriter(builder, block, kind).run(x);
 }
 
 // The embedding is x cos + (x with its halves swapped) sin.
