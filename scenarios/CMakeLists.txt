@@ -2,6 +2,7 @@ podsim_library(scenarios)
 podsim_embed_schemas(topology models analysis scenarios)
 podsim_embed(input/model_configs/hugging_face)
 podsim_embed(input/launch/maxtext/data)
+podsim_embed(input/launch/vllm/data)
 podsim_add_model_fingerprint(podsim_scenarios)
 target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Eigen3::Eigen Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB)
 

@@ -85,12 +85,18 @@ void warn_of_rematerialisation(const RunSubject& run, Notices& notices) {
   }
 }
 
+void say_no_fit(const std::string& why, Summary& summary, Notices& notices) {
+  summary.set_fits(false);
+  summary.set_fit(std::string(kDoesNotFit));
+  notices.warn(kDoesNotFit, "DOES NOT FIT: " + why);
+}
+
 // A host is taken to have the fullest device throughout, as it does in an SPMD program.
 void describe_hosts(const Pod& pod, std::int64_t of_device, Summary& summary, Notices& notices) {
   if (of_device == 0) return;
   const FabricSpec& spec = pod.fabric.spec();
   const int chips = pod.fabric.chips_per_host();
-  const double peak = static_cast<double>(of_device) * chips * spec.devices_per_chip();
+  const double peak = static_cast<double>(of_device) * pod.fabric.devices_per_host();
   summary.set_host_peak_bytes(std::llround(std::min(peak, static_cast<double>(kLargestSize))));
   if (!spec.has_host_memory()) {
     return notices.warn("unknown_host_memory",
@@ -99,11 +105,9 @@ void describe_hosts(const Pod& pod, std::int64_t of_device, Summary& summary, No
   }
   summary.set_host_capacity_bytes(spec.host_memory() / spec.chips_per_host() * chips);
   if (summary.host_peak_bytes() <= summary.host_capacity_bytes()) return;
-  summary.set_fits(false);
-  summary.set_fit(std::string(kDoesNotFit));
-  notices.warn(kDoesNotFit,
-               fmt::format("DOES NOT FIT: a host needs {} of memory, and has {}; offload less, or use more hosts",
-                           format_bytes(peak), format_bytes(static_cast<double>(summary.host_capacity_bytes()))));
+  say_no_fit(fmt::format("a host needs {} of memory, and has {}; offload less, or use more hosts", format_bytes(peak),
+                         format_bytes(static_cast<double>(summary.host_capacity_bytes()))),
+             summary, notices);
 }
 
 }  // namespace
@@ -123,9 +127,13 @@ void describe_memory(const RunSubject& run, const Pod& pod, const RunRecord& rec
   describe_hosts(pod, use.host_peak, summary, notices);
 }
 
-void describe_memory(const Pod& pod, const MemoryByContent& held, Summary& summary, Notices& notices) {
+void describe_memory(const Pod& pod, const MemoryByContent& held, std::int64_t on_host, const std::string& why_no_start,
+                     Summary& summary, Notices& notices) {
   const std::int64_t peak = std::accumulate(held.begin(), held.end(), std::int64_t{0});
   describe_hbm(pod, {peak, peak, peak, held}, summary, notices);
+  if (summary.fits() && !why_no_start.empty())
+    say_no_fit("the server would not start, since " + why_no_start, summary, notices);
+  describe_hosts(pod, on_host, summary, notices);
 }
 
 }  // namespace podsim

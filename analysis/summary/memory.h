@@ -14,7 +14,9 @@ inline constexpr std::string_view kMarginal = "marginal";  // A value of Summary
 void describe_memory(const RunSubject& run, const Pod& pod, const RunRecord& record, Summary& summary,
                      Notices& notices);
 
-// Of devices that each hold this for certain, as a server's do.
-void describe_memory(const Pod& pod, const MemoryByContent& held, Summary& summary, Notices& notices);
+// Of a server's devices, which each hold this for certain, and `on_host` on their host. `why_no_start` is empty if it
+// starts.
+void describe_memory(const Pod& pod, const MemoryByContent& held, std::int64_t on_host, const std::string& why_no_start,
+                     Summary& summary, Notices& notices);
 
 }  // namespace podsim

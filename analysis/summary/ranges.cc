@@ -139,7 +139,12 @@ std::optional<Part> part_of(TimeCategory category, bool in_whole_model) {
   }
 }
 
-double spread_in(const Summary& summary) { return std::log(summary.time_range_s(1) / summary.time_s()); }
+// Servers are compared by their gaps between tokens, or by whether they meet a target.
+double spread_in(const Summary& summary) {
+  const auto& gaps = summary.serving().ranges().per_token_s();
+  if (gaps.size() == 2 && gaps[0] > 0) return std::log(gaps[1] / gaps[0]) / 2;
+  return std::log(summary.time_range_s(1) / summary.time_s());
+}
 
 }  // namespace
 
@@ -168,8 +173,25 @@ Spread spread_of_program(const Pod& pod, const Program& program, const Summary& 
   return spread;
 }
 
-double spread_of_serving(const Pod& pod) {
-  return pod.device.ideal() ? 0 : listed_spread(FitError::MODELS, std::nullopt);
+// A server is known no better than a model's step on its chip.
+void add_serving_ranges(const Pod& pod, double paced_share, Summary& summary) {
+  const auto spread = [&](double of_servers) {
+    return pod.device.ideal() ? 0 : std::max(of_servers, spread_of_part(pod, FitError::MODELS));
+  };
+  const auto set = [](double value, double own_spread, google::protobuf::RepeatedField<double>* range) {
+    range->Add(value * std::exp(-own_spread));
+    range->Add(value * std::exp(own_spread));
+  };
+  const HeldOutErrors& errors = held_out_errors();
+  const double of_run = (1 - paced_share) * spread(errors.throughput_spread());
+  add_ranges(of_run, summary);
+  ServingSummary& served = *summary.mutable_serving();
+  ServingSummary::Ranges& ranges = *served.mutable_ranges();
+  set(served.first_token().median_s(), spread(errors.first_token_spread()), ranges.mutable_first_token_s());
+  set(served.per_token().median_s(), spread(errors.token_gap_spread()), ranges.mutable_per_token_s());
+  set(summary.tokens_per_s(), of_run, ranges.mutable_tokens_per_s());
+  if (served.has_max_requests_per_s())
+    set(served.max_requests_per_s(), spread(errors.throughput_spread()), ranges.mutable_max_requests_per_s());
 }
 
 PartShares shares_of_parts(const Program& program, const Summary& summary) {

@@ -21,8 +21,9 @@ struct Spread {
 Spread spread_of_program(const Pod& pod, const Program& program, const Summary& summary, const GivenTime& given,
                          const Pod* recorded_on);
 
-// No served run is among the held-out errors, so this is the spread of a model on a chip that was not measured.
-double spread_of_serving(const Pod& pod);
+// Gives a server's latencies and rates their ranges. `paced_share` of its run's time is set by the clients, and so is
+// as certain as they are.
+void add_serving_ranges(const Pod& pod, double paced_share, Summary& summary);
 
 using PartShares = std::array<double, FitError::Part_ARRAYSIZE>;
 

@@ -1,5 +1,7 @@
 #include "analysis/summary/serving_summary.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "analysis/summary/energy.h"
@@ -14,13 +16,58 @@ namespace {
 
 using serving::Request;
 
-ServingSummary::Latency latency_in(const std::vector<Request>& requests, const serving::Record& record,
-                                   decltype(&serving::first_token_s) measure) {
+constexpr int kMostMeasuredExpertDevices = 8;
+
+// `is_bounded` if the target has a limit for it.
+ServingSummary::Latency latency_in(const serving::Deployment& deployment, const serving::Record& record,
+                                   decltype(&serving::first_token_s) measure, bool is_bounded) {
   std::vector<double> seconds;
-  for (std::size_t i = 0; i < requests.size(); ++i) {
-    if (const auto own = measure(requests[i], record.requests[i])) seconds.push_back(*own);
+  for (std::size_t i = 0; i < record.requests.size(); ++i) {
+    if (const auto own = measure(deployment.requests()[i], record.requests[i])) seconds.push_back(*own);
   }
-  return latency_of(std::move(seconds));
+  ServingSummary::Latency latency = latency_of(seconds);
+  if (!is_bounded || seconds.empty()) return latency;
+  const auto last_to_meet =
+      seconds.begin() + serving::misses_allowed(deployment.workload().target(), std::ssize(seconds));
+  std::ranges::nth_element(seconds, last_to_meet, std::greater());
+  latency.set_at_target_percentile_s(*last_to_meet);
+  return latency;
+}
+
+// Of the run's time: that until the last request is due, or that which conversations spend in their pauses.
+double share_paced_by_clients(const std::vector<Request>& requests, const serving::Record& record) {
+  double paused = 0;
+  double served = 0;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    paused += to_seconds(requests[i].pause.value_or(Duration()));
+    served += to_seconds(record.requests[i].last_token - record.requests[i].arrival);
+  }
+  return std::max(to_seconds(requests.back().arrival) / to_seconds(record.time), paused / (paused + served));
+}
+
+// What no measured server stands behind.
+void note_unmeasured(const serving::Deployment& deployment, Notices& notices) {
+  const serving::Site& site = deployment.site();
+  const ServingWorkload& workload = deployment.workload();
+  const std::string& chip = site.pod.device.chip().generation();
+  std::vector<std::string> parts;
+  for (const auto& [is_used, name] :
+       {std::pair<bool, std::string>(chip != "v5e" && chip != "v6e" && chip != "tpu7x", "this chip"),
+        {site.layout.stages() > 1, "a pipeline"},
+        {site.placement.axis_size("fsdp") * site.placement.axis_size("context") > 1, "`fsdp` or `context`"},
+        {site.placement.axis_size("expert") > 1 && chip != "tpu7x", "experts on this chip"},
+        {site.placement.axis_size("expert") > kMostMeasuredExpertDevices,
+         fmt::format("experts on over {} devices", kMostMeasuredExpertDevices)},
+        {site.server.fixed_slots(), "fixed slots"},
+        {workload.prefill_replicas() > 0 && site.layout.replicas() > 2,
+         "several replicas that prefill or decode apart"},
+        {workload.has_speculation(), "speculation"},
+        {deployment.limits().host_cache_bytes > 0, "a host's cache"}}) {
+    if (is_used) parts.push_back(name);
+  }
+  if (!parts.empty() && !site.pod.device.ideal())
+    notices.note(kUnmeasuredServer,
+                 "no measured server stands behind this use of " + join(parts) + "; expect a larger error");
 }
 
 void judge_by_target(const serving::Deployment& deployment, const serving::Record& record, ServingSummary& summary) {
@@ -35,11 +82,14 @@ ServingSummary describe_requests(const serving::Deployment& deployment, const se
   const std::vector<Request>& requests = deployment.requests();
   ServingSummary summary;
   summary.set_requests(static_cast<int>(requests.size()));
+  if (const int openings = deployment.traffic().openings(); openings < summary.requests())
+    summary.set_conversations(openings);
   summary.set_replicas(deployment.site().layout.replicas());
   summary.set_requests_per_s(summary.requests() / to_seconds(record.time));
-  *summary.mutable_first_token() = latency_in(requests, record, serving::first_token_s);
-  *summary.mutable_per_token() = latency_in(requests, record, serving::per_token_s);
-  *summary.mutable_longest_gap() = latency_in(requests, record, serving::longest_gap_s);
+  const ServingWorkload::Target& target = deployment.workload().target();
+  *summary.mutable_first_token() = latency_in(deployment, record, serving::first_token_s, target.has_first_token());
+  *summary.mutable_per_token() = latency_in(deployment, record, serving::per_token_s, target.has_per_token());
+  *summary.mutable_longest_gap() = latency_in(deployment, record, serving::longest_gap_s, target.has_token_gap());
   ServingSummary::Latency& gap = *summary.mutable_token_gap();
   gap.set_median_s(record.gaps.percentile_s(0.5));
   gap.set_p99_s(record.gaps.percentile_s(0.99));
@@ -52,6 +102,14 @@ ServingSummary describe_requests(const serving::Deployment& deployment, const se
   for (const Request& request : requests) input_tokens += request.input_tokens;
   summary.set_prefix_hit_rate(static_cast<double>(record.prefix_hit_tokens) / input_tokens);
   if (deployment.workload().prefill_replicas() > 0) summary.set_cache_transfer_bytes(record.transfer_bytes);
+  const serving::Site& site = deployment.site();
+  if (deployment.limits().host_cache_bytes > 0)
+    summary.set_host_cache_bytes(record.host_cache_peak * site.pod.fabric.devices_per_host());
+  summary.set_max_model_len(site.server.model_len());
+  summary.set_page_tokens(site.server.page_tokens());
+  summary.set_kv_capacity_bytes(deployment.limits().cache_bytes);
+  summary.set_page_bytes(deployment.limits().cache_size.of(deployment.limits().page_tokens));
+  if (const auto& shortfall = deployment.shortfall()) summary.set_missing_hbm_bytes(shortfall->bytes);
   if (deployment.workload().has_target()) judge_by_target(deployment, record, summary);
   return summary;
 }
@@ -83,7 +141,8 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
   held[Op::WEIGHTS] = ops::whole(deployment.weight_bytes());
   held[Op::ACTIVATIONS] = ops::whole(deployment.working_bytes());
   held[Op::CACHE] = record.cache_peak;
-  describe_memory(site.pod, held, summary, notices);
+  describe_memory(site.pod, held, deployment.limits().host_cache_bytes,
+                  deployment.shortfall().value_or(serving::Shortfall()).reason, summary, notices);
 
   serving::StepCost mean;
   mean.add(record.work, 1.0 / site.layout.rows());
@@ -97,7 +156,8 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
   for (const Request& request : deployment.requests()) yield.set_tokens(yield.tokens() + request.output_tokens);
   account(site.pod, billing, yield, summary, notices);
   if (outcome.highest) price_highest_rate(*outcome.highest, summary);
-  add_ranges(spread_of_serving(site.pod), summary);
+  add_serving_ranges(site.pod, share_paced_by_clients(deployment.requests(), record), summary);
+  note_unmeasured(deployment, notices);
   return summary;
 }
 

@@ -131,12 +131,22 @@ void add_costs(const Summary& summary, Rows& rows) {
                                   format_seconds(run.restart_s()))});
 }
 
+// Empty where the figure is exact.
+template <typename Format>
+std::string interval(const google::protobuf::RepeatedField<double>& range, const char* of, const Format& format) {
+  if (range.size() != 2 || range[0] == range[1]) return "";
+  return fmt::format(" (80% interval{}: {} to {})", of, format(range[0]), format(range[1]));
+}
+
 void add_target(const ServingSummary& serving, Rows& rows) {
   std::string verdict = serving.meets_target() ? "met" : "MISSED";
   if (serving.has_missed()) verdict += " in " + printable(serving.missed());
+  const auto rate = [](double value) { return fmt::format("{:.3g}", value); };
   rows.push_back(
       {"Target", serving.max_requests_per_s() > 0
-                     ? fmt::format("{}; it holds up to {:.3g} requests a second", verdict, serving.max_requests_per_s())
+                     ? fmt::format("{}; it holds up to {} {} a second{}", verdict, rate(serving.max_requests_per_s()),
+                                   serving.has_conversations() ? "conversations" : "requests",
+                                   interval(serving.ranges().max_requests_per_s(), "", rate))
                      : verdict + "; it holds at no steady rate"});
   if (serving.cost_usd_per_million_input_tokens() + serving.cost_usd_per_million_output_tokens() == 0) return;
   rows.push_back({"", fmt::format("at that rate, a million input tokens cost {} and a million output tokens {}",
@@ -152,13 +162,17 @@ void add_serving(const ServingSummary& serving, Rows& rows) {
       {"Requests", fmt::format("{} at {:.3g} a second, on {} replica{} with a mean batch of {:.1f}",
                                format_count(serving.requests()), serving.requests_per_s(), serving.replicas(),
                                serving.replicas() > 1 ? "s" : "", serving.mean_batch())});
-  rows.push_back({"First token", spread(serving.first_token())});
-  rows.push_back({"Each token", spread(serving.per_token())});
+  const ServingSummary::Ranges& ranges = serving.ranges();
+  rows.push_back({"First token",
+                  spread(serving.first_token()) + interval(ranges.first_token_s(), " of the median", format_seconds)});
+  rows.push_back(
+      {"Each token", spread(serving.per_token()) + interval(ranges.per_token_s(), " of the median", format_seconds)});
   if (const ServingSummary::Latency& gap = serving.token_gap(); gap.max_s() > 0)
     rows.push_back({"Token gaps", fmt::format("{}, longest {}", spread(gap), format_seconds(gap.max_s()))});
   std::vector<std::string> cache;
   if (serving.prefix_hit_rate() > 0)
     cache.push_back(format_percent(serving.prefix_hit_rate()) + " of input tokens reused");
+  if (serving.has_host_cache_bytes()) cache.push_back(bytes_text(serving.host_cache_bytes()) + " kept on a host");
   if (serving.preemptions() > 0) cache.push_back(format_count(serving.preemptions()) + " preempted");
   if (serving.restarts() > 0)
     cache.push_back(format_count(serving.restarts()) + " lost with their replica and computed again");
@@ -248,7 +262,12 @@ std::string format_percent(double share) {
 
 std::string format_summary(const Summary& summary) {
   Rows rows = {{"Time", rates(summary)}};
-  add_range(summary.time_range_s(), summary.cost_range_usd(), "Range", rows);
+  if (const auto& rates = summary.serving().ranges().tokens_per_s(); rates.size() != 2) {
+    add_range(summary.time_range_s(), summary.cost_range_usd(), "Range", rows);
+  } else if (rates[1] > 1.01 * rates[0]) {
+    rows.push_back({"Range", fmt::format("{} to {} tokens/s (80% interval)", format_count(std::llround(rates[0])),
+                                         format_count(std::llround(rates[1])))});
+  }
   if (summary.has_breakdown()) {
     const Summary::Utilization& use = summary.utilization();
     rows.push_back({"Bound by", bound(summary)});

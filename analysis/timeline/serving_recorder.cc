@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "analysis/summary/energy.h"
 #include "analysis/text/json.h"
@@ -74,16 +75,21 @@ void ServingRecorder::write_requests(const serving::Record& record, Hdf5Writer& 
   using serving::RequestTimes;
   const std::vector<serving::Request>& requests = deployment_.requests();
   const std::string id = "requests/request_id";
+  std::vector<std::size_t> order(requests.size());  // By arrival, which the later turns of conversations are not in.
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return record.requests[i].arrival; });
   file.add_group("requests");
   file.add_dimension(id, requests.size());
-  file.add_column<int>("requests/input_tokens", id, {"1"}, [&](std::size_t i) { return requests[i].input_tokens; });
-  file.add_column<int>("requests/output_tokens", id, {"1"}, [&](std::size_t i) { return requests[i].output_tokens; });
+  file.add_column<int>("requests/input_tokens", id, {"1"},
+                       [&](std::size_t i) { return requests[order[i]].input_tokens; });
+  file.add_column<int>("requests/output_tokens", id, {"1"},
+                       [&](std::size_t i) { return requests[order[i]].output_tokens; });
   for (const auto& column : {std::pair("requests/arrival_ps", &RequestTimes::arrival),
                              {"requests/first_token_ps", &RequestTimes::first_token},
                              {"requests/last_token_ps", &RequestTimes::last_token},
                              {"requests/longest_gap_ps", &RequestTimes::longest_gap}}) {
     file.add_column<std::int64_t>(column.first, id, {"ps"},
-                                  [&](std::size_t i) { return (record.requests[i].*column.second).count(); });
+                                  [&](std::size_t i) { return (record.requests[order[i]].*column.second).count(); });
   }
 }
 
@@ -133,7 +139,8 @@ void ServingRecorder::write_usage(Duration end, Hdf5Writer& file) const {
 }
 
 void ServingRecorder::write_target(Hdf5Writer& file) const {
-  const ServingWorkload::Target& target = deployment_.workload().target();
+  ServingWorkload::Target target = deployment_.workload().target();
+  target.clear_percentile();
   std::vector<const google::protobuf::FieldDescriptor*> limits;
   ServingWorkload::Target::GetReflection()->ListFields(target, &limits);
   if (limits.empty()) return;

@@ -11,6 +11,7 @@ namespace podsim {
 inline constexpr std::string_view kDoesNotFit = "does_not_fit";
 inline constexpr std::string_view kNoEffect = "no_effect";
 inline constexpr std::string_view kSpansLeftOut = "spans_left_out";
+inline constexpr std::string_view kUnmeasuredServer = "unmeasured_server";
 inline constexpr std::string_view kAssumption = "assumption";  // One that a program or a model states itself.
 
 // What a run tells beside its result, each thing once. Code tells notices apart by their codes, never by their text.

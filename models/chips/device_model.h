@@ -47,6 +47,10 @@ class DeviceModel {
   std::int64_t hbm_capacity() const { return (chip_.hbm_capacity() - chip_.hbm_reserved()) / devices_; }
 
   double hbm_bandwidth() const { return chip_.hbm_bandwidth() / devices_; }
+
+  // What it sustains while all devices of its chip load.
+  double rate_from_host() const { return chip_.fabric().pcie_bandwidth() / devices_ * calibration().pcie_efficiency(); }
+
   double on_chip_memory() const { return static_cast<double>(chip_.on_chip_memory()) / devices_; }
   double on_chip_bandwidth() const { return chip_.on_chip_bandwidth() / devices_; }
   double vector_peak() const { return chip_.peak_vector() / devices_; }

@@ -13,9 +13,7 @@ namespace {
 double guess_seconds(const Op& op, const DeviceModel& device) {
   const FabricSpec& fabric = device.chip().fabric();
   if (op.has_to_host() || op.has_from_host()) {
-    const Calibration& calibration = device.calibration();
-    const double rate = fabric.pcie_bandwidth() / std::max(1, fabric.devices_per_chip()) *
-                        calibration.pcie_efficiency() * (op.has_to_host() ? calibration.to_host_share() : 1);
+    const double rate = device.rate_from_host() * (op.has_to_host() ? device.calibration().to_host_share() : 1);
     return rate > 0 ? static_cast<double>(op.to_host() + op.from_host()) / rate : 0;
   }
   if (op.has_collective()) {

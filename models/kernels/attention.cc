@@ -9,7 +9,7 @@
 // to the MXU's side. The copies transpose [batch, tokens, heads, size] arrays, and sum the parts of the queries'
 // gradient. Well-tuned blocks are the fastest of a few.
 //
-// It leaves out biases, soft caps, dropout, the softmax's statistics in HBM, and the size of a cache's pages.
+// It leaves out biases, soft caps, dropout, and the softmax's statistics in HBM.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -215,8 +215,8 @@ class AttentionModel {
     const double masking = heads * grid.masked * calibration.mask_slots() / device_.vector_peak();
     const double work = std::max({sustained_mxu, flops * partial_sum_seconds(rate_.peak, device_), softmax}) + masking;
 
-    const double step_cycles =
-        calibration.block_cycles() + (attention_.static_grid() ? calibration.static_grid_cycles() : 0);
+    const double step_cycles = calibration.block_cycles() + attention_.step_cycles() +
+                               (attention_.static_grid() ? calibration.static_grid_cycles() : 0);
     const double steps = (attention_.paged() ? lengths.count : heads) *
                          (attention_.static_grid() ? grid.all : grid.visited) / grid.block.queries / grid.block.keys;
     const double registers =

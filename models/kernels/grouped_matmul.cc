@@ -3,12 +3,12 @@
 // Groups begin anywhere, so a tile that two of them share is computed whole for each:
 //
 //   visits  = ceil(rows / tile rows) + active groups - 1
-//   visit   = mxu + results x result slots / vector rate + steps x block cycles / clock
+//   visit   = mxu + (results x result slots + weights x widen slots) / vector rate + steps x block cycles / clock
 //   core    = (visits - active groups) x visit + active groups x max(visit, bytes of a group's first visit / HBM rate)
 //   seconds = launch + fill + copies + max(core, bytes / HBM rate)
 //
 // The last term of `core` is there because a group's weights load behind only one visit. Well-tuned tiles are the
-// fastest of a few. It leaves out the kernels that make the groups' metadata, and scales of quantised weights.
+// fastest of a few. It leaves out the kernels that make the groups' metadata.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -117,7 +117,8 @@ class GroupedMatmulModel {
     const double sustained_mxu =
         mxu / (rate_.on_vector_unit ? calibration.vpu_efficiency() : calibration.mxu_efficiency());
     const double results = sums_rows_ ? k_ * n_ : tiles.rows * n_ * tiles.across_k;
-    const double vector = results * calibration.result_slots() / device_.vector_peak();
+    const double vector =
+        (results * calibration.result_slots() + k_ * n_ * grouped_.widen_slots()) / device_.vector_peak();
     const double steps = tiles.across_k * tiles.across_n * seconds_of_cycles(calibration.block_cycles(), device_);
     const double partial_sums = streamed * flops_per_row * partial_sum_seconds(rate_.peak, device_);
     const double visit = (std::max(sustained_mxu, partial_sums) + vector) * slowdown + steps / cores_;

@@ -8,10 +8,10 @@
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
-#include "models/serving/arrivals.h"
 #include "models/serving/dispatcher.h"
 #include "models/serving/policies/cache_transfers.h"
 #include "models/serving/policies/speculation.h"
+#include "models/serving/traffic/arrivals.h"
 
 namespace podsim::serving {
 namespace {
@@ -39,10 +39,10 @@ class Cluster final : public Actor, Replica::Owner {
         costs_(costs),
         listeners_(listeners),
         speculation_(limits.decode_width - 1, workload.speculation().acceptance(), workload.seed()),
-        transfers_(costs.site().pod, costs.site().options.routing(), costs.site().layout, resources,
-                   [this](Sequence& sequence) { cache_landed(sequence); }),
+        transfers_(costs.site(), resources, [this](Sequence& sequence) { cache_landed(sequence); }),
         dispatcher_(engine(), workload,
-                    {*this, scheduler_of(workload), limits, costs.site().layout.ranks(), listeners.observer},
+                    {*this, scheduler_of(workload), costs.site().server, limits, costs.site().layout.ranks(),
+                     listeners.observer},
                     costs.site().layout.replicas()),
         arrivals_(engine(), requests, clients, [this](int id, const Request& request) { admit(id, request); }) {
     record_.requests.resize(requests.size());
@@ -99,9 +99,14 @@ class Cluster final : public Actor, Replica::Owner {
     Sequence& sequence = *piece.sequence;
     --sequence.steps_under_way;
     if (piece.keys < sequence.known_tokens()) return;
-    emit(sequence, 1);
-    if (sequence.generated == sequence.request.output_tokens) return finish(sequence);
-    dispatcher_.hand_over(sequence);
+    const bool hands_over = dispatcher_.hands_over(*sequence.rank);
+    if (hands_over && costs_.site().server.first_token_from_decoder()) {
+      --sequence.computed;  // The decoder's first step is the prompt's last token again.
+    } else {
+      emit(sequence, 1);
+      if (sequence.generated == sequence.request.output_tokens) return finish(sequence);
+    }
+    if (hands_over) dispatcher_.hand_over(sequence);
   }
 
   void emit(Sequence& sequence, int tokens) {
@@ -116,7 +121,7 @@ class Cluster final : public Actor, Replica::Owner {
     record_.requests[id] = sequence.times;
     if (listeners_.goes_on && !listeners_.goes_on(sequence.request, sequence.times)) is_given_up_ = true;
     sequences_.erase(id);
-    arrivals_.request_ended();
+    arrivals_.request_ended(id);
   }
 
   void fetch_cache(Sequence& sequence) override {
@@ -131,7 +136,7 @@ class Cluster final : public Actor, Replica::Owner {
 
   void release_source(Sequence& sequence) {
     Rank& source = *std::exchange(sequence.source, nullptr);
-    source.pool().release(sequence.request, sequence.source_lease);
+    source.pool().release(sequence.source_lease);
     dispatcher_.wake(source);
   }
 
@@ -139,7 +144,7 @@ class Cluster final : public Actor, Replica::Owner {
   void withdraw(Sequence& sequence) {
     Rank& rank = *sequence.rank;
     rank.remove(sequence);
-    rank.pool().release(sequence.request, sequence.lease);
+    rank.release_pages(sequence);
     dispatcher_.wake(rank);
     sequence.steps_under_way = 0;
     if (sequence.source == nullptr) return;
@@ -161,7 +166,7 @@ class Cluster final : public Actor, Replica::Owner {
     }
     dispatcher_.set_alive(health_->is_alive);
     for (auto& [id, sequence] : sequences_) {
-      if (sequence.rank == nullptr) dispatcher_.dispatch(sequence);
+      if (sequence.rank == nullptr && !sequence.ready) dispatcher_.dispatch(sequence);
     }
   }
 

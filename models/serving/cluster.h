@@ -18,8 +18,8 @@ struct Listeners {
   std::function<bool(const Request&, const RequestTimes&)> goes_on;
 };
 
-// Serves the requests on all replicas, which share one clock and one fabric. With `clients`, each of those sends its
-// next request when its last one ends. Throws a StuckError if faults leave requests with no way to end.
+// Serves the requests on all replicas, which share one clock and one fabric. With `clients`, no more than so many
+// conversations are open at once. Throws a StuckError if faults leave requests with no way to end.
 std::optional<Record> run_cluster(const ServingWorkload& workload, const Limits& limits, StepCosts& costs,
                                   const std::vector<Request>& requests, std::optional<int> clients,
                                   const Listeners& listeners);

@@ -5,8 +5,8 @@
 namespace podsim::serving {
 
 Dispatcher::Dispatcher(Engine& engine, const ServingWorkload& workload, const Replica::Setup& setup, int replicas)
-    : prefill_replicas_(workload.prefill_replicas()),
-      route_(workload.router() == ServingWorkload::PREFIX ? route_by_prefix : route_to_least_loaded) {
+    : prefill_replicas_(workload.prefill_replicas()), route_(route_to_least_loaded) {
+  if (workload.router() == ServingWorkload::PREFIX) route_ = prefix_router();
   if (workload.router() == ServingWorkload::ROUND_ROBIN) route_ = round_robin_router();
   for (int index = 0; index < replicas; ++index) {
     const bool takes_prompts = prefill_replicas_ == 0 || index < prefill_replicas_;
@@ -28,18 +28,15 @@ void Dispatcher::set_alive(const std::vector<bool>& is_alive) {
 
 void Dispatcher::dispatch(Sequence& sequence) {
   if (!has_live_replica()) return;
-  Replica& replica = route_(prefillers_.empty() ? decoders_ : prefillers_, sequence.request);
-  replica.rank_for(sequence.request).enqueue(sequence);
-  replica.wake();
+  route_(prefillers_.empty() ? decoders_ : prefillers_, sequence).accept(sequence);
 }
 
 void Dispatcher::hand_over(Sequence& sequence) {
   Rank& source = *sequence.rank;
-  if (source.replica() >= prefill_replicas_ || decoders_.empty()) return;
   source.remove(sequence);
   sequence.source = &source;
   sequence.source_lease = std::exchange(sequence.lease, {});
-  Replica& decoder = route_to_least_loaded(decoders_, sequence.request);
+  Replica& decoder = route_to_least_loaded(decoders_, sequence);
   decoder.least_loaded_rank().enqueue(sequence);
   decoder.wake();
 }

@@ -23,7 +23,10 @@ class Dispatcher {
   // If no replica is left to prefill, those that decode do that too. If none is left at all, the sequence waits.
   void dispatch(Sequence& sequence);
 
-  // Moves a sequence from a replica that only prefills to one that decodes, if there is one. Its cache stays behind.
+  // Whether this rank only prefills, and another is alive to decode.
+  bool hands_over(const Rank& rank) const { return rank.replica() < prefill_replicas_ && !decoders_.empty(); }
+
+  // Moves a sequence from such a rank to one that decodes. Its cache stays behind.
   void hand_over(Sequence& sequence);
 
  private:

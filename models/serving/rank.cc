@@ -34,9 +34,18 @@ void Rank::remove(Sequence& sequence) {
   }
 }
 
-std::int64_t Rank::backlog_with(const Request& request) const {
+void Rank::release_pages(Sequence& sequence) {
+  pool_.share(sequence.request, sequence.computed, sequence.lease);
+  pool_.release(sequence.lease);
+}
+
+int Rank::uncached_tokens(const Sequence& sequence) const {
+  return sequence.known_tokens() - pool_.cached_tokens(sequence.request, sequence.known_tokens());
+}
+
+std::int64_t Rank::backlog_with(const Sequence& sequence) const {
   const int begun = prefilling_ != nullptr ? prefilling_->known_tokens() - prefilling_->computed : 0;
-  return waiting_tokens_ + begun + request.input_tokens - pool_.cached_tokens(request);
+  return waiting_tokens_ + begun + uncached_tokens(sequence);
 }
 
 // In a pipeline each step takes an even share of the sequences, and they take turns.
@@ -66,7 +75,7 @@ bool Rank::make_room(Sequence& sequence, int tokens) {
     Sequence& newest = prefilling_ != nullptr ? *prefilling_ : *decoding_.back();
     if (newest.steps_under_way > 0) return false;
     if (std::exchange(prefilling_, nullptr) == nullptr) decoding_.pop_back();
-    pool_.release(newest.request, newest.lease);
+    release_pages(newest);
     waiting_.push_front(&newest);
     waiting_tokens_ += newest.known_tokens();
     ++preemptions_;
@@ -100,18 +109,20 @@ bool Rank::admit(Sequence& sequence) {
   if (running() / limits_.stages >= limits_.batch) return false;
   const int to_come = sequence.request.output_tokens - sequence.generated;
   const int tokens = sequence.known_tokens() + static_cast<int>(limits_.reserved_output * to_come);
-  return pool_.admit(sequence.request, limits_.slot_tokens.value_or(tokens), sequence.lease);
+  return pool_.admit(sequence.request, sequence.known_tokens(), limits_.slot_tokens.value_or(tokens), sequence.lease);
 }
 
-bool Rank::admit_prompt(const RankBatch& batch) {
+bool Rank::admit_prompt(RankBatch& batch) {
   if (waiting_.empty()) return false;
   Sequence& sequence = *waiting_.front();
-  const auto new_tokens = [&] { return sequence.known_tokens() - pool_.cached_tokens(sequence.request); };
-  if (batch.prompt_tokens > 0 && new_tokens() > limits_.prefill_tokens - batch.prompt_tokens) return false;
+  if (batch.prompt_tokens > 0 && limits_.prefill_tokens != Limits::kNone &&
+      uncached_tokens(sequence) > limits_.prefill_tokens - batch.prompt_tokens)
+    return false;
   if (!admit(sequence)) return false;
   waiting_.pop_front();
   waiting_tokens_ -= sequence.known_tokens();
   sequence.computed = sequence.lease.shared_tokens;
+  batch.loaded_bytes += sequence.lease.loaded_bytes;
   if (!std::exchange(sequence.has_begun, true)) prefix_hit_tokens_ += sequence.computed;
   prefilling_ = &sequence;
   return true;

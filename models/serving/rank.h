@@ -30,6 +30,9 @@ class Rank {
   // Forgets a sequence, in whatever state it is, but leaves it its pages.
   void remove(Sequence& sequence);
 
+  // What it has computed stays in the prefix cache, if others can use it.
+  void release_pages(Sequence& sequence);
+
   KvPool& pool() { return pool_; }
   const KvPool& pool() const { return pool_; }
   int replica() const { return replica_; }
@@ -40,15 +43,18 @@ class Rank {
     return static_cast<int>(decoding_.size() + fetching_.size()) + (prefilling_ != nullptr ? 1 : 0);
   }
 
-  // The prompt tokens that it would have to compute up to the end of this request's.
-  std::int64_t backlog_with(const Request& request) const;
+  int requests() const { return waiting() + running(); }
+
+  // The prompt tokens that it would have to compute: of this sequence, and of all up to the end of this one.
+  int uncached_tokens(const Sequence& sequence) const;
+  std::int64_t backlog_with(const Sequence& sequence) const;
 
   int preemptions() const { return preemptions_; }
   std::int64_t prefix_hit_tokens() const { return prefix_hit_tokens_; }
 
  private:
   bool admit(Sequence& sequence);
-  bool admit_prompt(const RankBatch& batch);
+  bool admit_prompt(RankBatch& batch);
   bool make_room(Sequence& sequence, int tokens);
 
   const Limits& limits_;

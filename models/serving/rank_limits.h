@@ -43,8 +43,11 @@ struct Limits {
   CacheSize cache_size;
   std::int64_t cache_bytes = 0;
   int page_tokens = 1;
-  double reserved_output = 0;      // The share of its output that a request has room kept for from the start.
-  std::optional<int> slot_tokens;  // Where every request has a slot of the same size.
+  double reserved_output = 0;         // The share of its output that a request has room kept for from the start.
+  std::optional<int> slot_tokens;     // Where every request has a slot of the same size.
+  std::int64_t host_cache_bytes = 0;  // Each device's share of its host's cache.
+
+  int in_whole_pages(int tokens) const { return (tokens + page_tokens - 1) / page_tokens * page_tokens; }
 };
 
 }  // namespace podsim::serving

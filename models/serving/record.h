@@ -25,6 +25,7 @@ class Record {
   int restarts = 0;
   std::int64_t prefix_hit_tokens = 0;
   std::int64_t cache_peak = 0;
+  std::int64_t host_cache_peak = 0;  // Of one device's share.
   double transfer_bytes = 0;
   double transfer_dcn_bytes = 0;
 

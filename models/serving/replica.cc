@@ -6,7 +6,7 @@
 namespace podsim::serving {
 namespace {
 
-int requests_of(const Rank& rank) { return rank.waiting() + rank.running(); }
+constexpr Engine::Tag kIntakeTag = -1;  // Any other is the place of a step.
 
 }  // namespace
 
@@ -14,27 +14,26 @@ Replica::Replica(Engine& engine, const Setup& setup, int index, bool shares_pref
     : Actor(engine),
       setup_(setup),
       index_(index),
+      intake_(setup.server),
       steps_(setup.limits.stages, {std::vector<RankBatch>(setup.ranks), std::vector<StepCost>(setup.limits.stages)}) {
   ranks_.reserve(setup.ranks);
   for (int rank = 0; rank < setup.ranks; ++rank) ranks_.emplace_back(setup.limits, index, rank, shares_prefixes);
 }
 
-Rank& Replica::rank_for(const Request& request) {
-  return *std::min_element(ranks_.begin(), ranks_.end(), [&](const Rank& a, const Rank& b) {
-    return std::pair(a.backlog_with(request), requests_of(a)) < std::pair(b.backlog_with(request), requests_of(b));
-  });
+void Replica::accept(Sequence& sequence) {
+  intake_.add(sequence, engine().now());
+  wake();
 }
 
-Rank& Replica::least_loaded_rank() {
-  return *std::min_element(ranks_.begin(), ranks_.end(),
-                           [](const Rank& a, const Rank& b) { return requests_of(a) < requests_of(b); });
-}
+Rank& Replica::least_loaded_rank() { return *std::ranges::min_element(ranks_, {}, &Rank::requests); }
 
 int Replica::requests() const {
-  int requests = 0;
-  for (const Rank& rank : ranks_) requests += requests_of(rank);
+  int requests = intake_.size();
+  for (const Rank& rank : ranks_) requests += rank.requests();
   return requests;
 }
+
+bool Replica::has_waiting() const { return intake_.size() > 0 || std::ranges::any_of(ranks_, &Rank::waiting); }
 
 void Replica::die() {
   for (Step& step : steps_) {
@@ -44,11 +43,15 @@ void Replica::die() {
     report_work(step.stage, {});
   }
   under_way_ = 0;
+  intake_.clear();
+  if (intake_timer_) engine().cancel(*intake_timer_);
+  intake_timer_.reset();
   for (Rank& rank : ranks_) rank.pool().forget_prefixes();
   report_state();
 }
 
 void Replica::activity_ended(Engine::Tag tag) {
+  if (tag == kIntakeTag) return intake_timer_.reset();
   Step& step = steps_[tag];
   step.activity.reset();
   report_work(step.stage, {});
@@ -76,25 +79,35 @@ void Replica::settle() {
     if (!step.activity && step.stage < stage_ahead) run_stage(place_of(age));
     stage_ahead = step.stage;
   }
-  if (stage_ahead > 0 && under_way_ < steps_.size()) begin_step();
+  if (stage_ahead > 0 && under_way_ < steps_.size()) {
+    const bool has_begun = (first_stage_freed_ == engine().now() && begin_step(true)) || begin_step(false);
+    if (!has_begun) wait_for_intake();
+  }
   for (Rank& rank : ranks_) {
     while (Sequence* sequence = rank.admit_transfer()) setup_.owner.fetch_cache(*sequence);
   }
   report_state();
 }
 
-void Replica::begin_step() {
+// A host that overlaps has chosen this step's requests when the last one began.
+bool Replica::begin_step(bool follows_a_step) {
+  intake_.release(follows_a_step && setup_.server.overlap_host() ? last_start_ : engine().now(), ranks_);
   const std::size_t place = place_of(under_way_);
   Step& step = steps_[place];
   for (RankBatch& batch : step.batches) batch.clear();
   setup_.schedule(ranks_, step.batches);
-  if (std::all_of(step.batches.begin(), step.batches.end(), [](const RankBatch& batch) { return batch.tokens() == 0; }))
-    return;
-  step.start = engine().now();
+  if (std::ranges::none_of(step.batches, &RankBatch::tokens)) return false;
+  last_start_ = step.start = engine().now();
   step.stage = 0;
-  setup_.owner.price(index_, step.batches, first_stage_freed_ == step.start, step.costs);
+  setup_.owner.price(index_, step.batches, follows_a_step, step.costs);
   ++under_way_;
   run_stage(place);
+  return true;
+}
+
+void Replica::wait_for_intake() {
+  if (const std::optional<Duration> ready = intake_.next_ready(); ready && !intake_timer_)
+    intake_timer_ = engine().set_timer(*ready - engine().now(), {this, kIntakeTag});
 }
 
 void Replica::run_stage(std::size_t place) {
@@ -111,7 +124,7 @@ void Replica::report_work(int stage, const StepCost& cost) const {
 
 void Replica::report_state() const {
   if (setup_.observer == nullptr) return;
-  ReplicaState state;
+  ReplicaState state{.waiting = intake_.size()};
   for (const Rank& rank : ranks_) {
     state.waiting += rank.waiting();
     state.running += rank.running();

@@ -6,6 +6,7 @@
 
 #include "engine/sim/engine.h"
 #include "models/serving/observer.h"
+#include "models/serving/policies/intake.h"
 #include "models/serving/policies/schedulers.h"
 
 namespace podsim::serving {
@@ -30,6 +31,7 @@ class Replica final : public Actor {
   struct Setup {
     Owner& owner;
     Scheduler schedule;
+    const Server& server;
     const Limits& limits;
     int ranks;
     Observer* observer;
@@ -37,14 +39,15 @@ class Replica final : public Actor {
 
   Replica(Engine& engine, const Setup& setup, int index, bool shares_prefixes);
 
-  // The rank with the fewest prompt tokens to compute, and then with the fewest requests.
-  Rank& rank_for(const Request& request);
+  void accept(Sequence& sequence);
   Rank& least_loaded_rank();
 
   std::span<const Rank> ranks() const { return ranks_; }
+  int index() const { return index_; }
   int requests() const;
+  bool has_waiting() const;
 
-  // Drops its steps and its prefixes. Its sequences must have been taken from it.
+  // Drops its steps, its prefixes and its intake. The sequences of its ranks must have been taken from them.
   void die();
 
  private:
@@ -59,7 +62,8 @@ class Replica final : public Actor {
   void activity_ended(Engine::Tag tag) override;
   void settle() override;
   std::size_t place_of(std::size_t age) const { return (oldest_ + age) % steps_.size(); }
-  void begin_step();
+  bool begin_step(bool follows_a_step);
+  void wait_for_intake();
   void run_stage(std::size_t place);
   void end_step(Step& step);
   void report_work(int stage, const StepCost& cost) const;
@@ -67,10 +71,13 @@ class Replica final : public Actor {
 
   Setup setup_;
   int index_;
+  Intake intake_;
+  std::optional<ActivityId> intake_timer_;
   std::vector<Rank> ranks_;
   std::vector<Step> steps_;  // A ring. Steps end in the order that they began.
   std::size_t oldest_ = 0;
   std::size_t under_way_ = 0;
+  Duration last_start_{};
   std::optional<Duration> first_stage_freed_;
 };
 

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "models/serving/policies/kv_pool.h"
-#include "models/serving/requests.h"
+#include "models/serving/traffic/requests.h"
 
 namespace podsim::serving {
 
@@ -26,6 +27,7 @@ struct Sequence {
   int steps_under_way = 0;
   bool has_begun = false;
 
+  std::optional<Duration> ready;  // While a replica's intake holds it: when the scheduler can first see it.
   Rank* rank = nullptr;
   KvPool::Lease lease;
 
@@ -51,6 +53,7 @@ struct RankBatch {
   std::vector<Piece> prompts;
   int decode_tokens = 0;
   int prompt_tokens = 0;
+  std::int64_t loaded_bytes = 0;  // Of prefixes that each device first loads from its host.
 
   int tokens() const { return decode_tokens + prompt_tokens; }
   int requests() const { return static_cast<int>(decodes.size() + prompts.size()); }
@@ -58,6 +61,7 @@ struct RankBatch {
     decodes.clear();
     prompts.clear();
     decode_tokens = prompt_tokens = 0;
+    loaded_bytes = 0;
   }
 };
 

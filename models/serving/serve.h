@@ -1,15 +1,18 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "engine/base/notices.h"
 #include "models/serving/target.h"
 
 namespace podsim::serving {
 
-// Fills in the defaults that the stack gives, and warns of fields that have no effect. Errors name the workload's
-// fields.
-void complete_serving(ServingWorkload& workload, const Pod& pod, const Placement& placement, Notices& notices);
+// Why a server would not start.
+struct Shortfall {
+  std::int64_t bytes;  // That each device lacks.
+  std::string reason;
+};
 
 struct Outcome {
   Record record;
@@ -29,11 +32,14 @@ class Deployment {
 
   const Site& site() const { return costs_.site(); }
   const ServingWorkload& workload() const { return workload_; }
+  const Traffic& traffic() const { return traffic_; }
   const std::vector<Request>& requests() const { return traffic_.requests; }
 
   // On each device of the fullest stage.
   double weight_bytes() const { return weight_bytes_; }
   double working_bytes() const { return working_bytes_; }
+  const Limits& limits() const { return limits_; }
+  const std::optional<Shortfall>& shortfall() const { return shortfall_; }
 
  private:
   void size_cache(Notices& notices);
@@ -44,6 +50,7 @@ class Deployment {
   Limits limits_;
   double weight_bytes_;
   double working_bytes_ = 0;
+  std::optional<Shortfall> shortfall_;
 };
 
 }  // namespace podsim::serving

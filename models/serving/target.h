@@ -13,7 +13,10 @@ std::optional<double> first_token_s(const Request& request, const RequestTimes& 
 std::optional<double> per_token_s(const Request& request, const RequestTimes& times);
 std::optional<double> longest_gap_s(const Request& request, const RequestTimes& times);
 
-// Holds requests against a target, each field of which 99% of them must meet.
+// How many of so many requests may miss each field of the target.
+int misses_allowed(const ServingWorkload::Target& target, std::int64_t requests);
+
+// Holds requests against a target.
 class TargetTally {
  public:
   // Of a run of these requests.
@@ -35,7 +38,7 @@ class TargetTally {
 };
 
 struct HighestRate {
-  double requests_per_s = 0;
+  double requests_per_s = 0;  // Of conversations, where there are any.
 
   // At that rate, the seconds of the whole system that go to each token.
   double seconds_per_input_token = 0;

@@ -62,6 +62,7 @@ const Stack& find_stack(std::string_view name) {
 }
 
 const Stack& default_stack() { return find_stack("maxtext"); }
+const Stack& default_serving_stack() { return find_stack("vllm"); }
 
 Stack stack_of(const StackFile& file) {
   Stack stack = file.has_base() ? within("base", [&] { return find_stack(file.base()); }) : default_stack();

@@ -17,6 +17,7 @@ const Stack& find_stack(std::string_view name);
 
 // The stack of a scenario that names none.
 const Stack& default_stack();
+const Stack& default_serving_stack();
 
 // The file's settings over those of its base. Errors name its fields.
 Stack stack_of(const StackFile& file);

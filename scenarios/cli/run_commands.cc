@@ -103,7 +103,7 @@ void add_run_commands(CLI::App& app) {
   add_command<RunCommand>(app, "run", "Simulate a scenario");
   add_command<CheckCommand>(app, "check", "Validate a scenario, and print it with every default filled in");
   add_command<ConvertCommand>(app, "convert",
-                              "Write a scenario's workload as a native program, or as MaxText's launch or config");
+                              "Write a scenario's workload as a native program, a launch, or MaxText's config");
 }
 
 }  // namespace podsim

@@ -97,7 +97,7 @@ struct PlanCommand {
   void define_flags(CLI::App& app) {
     scenario.define_flags(app);
     app.add_option("-o,--output", output, "Write the best as a scenario");
-    app.add_option("--launch", launch, "Search what MaxText can run, and write the best as a script");
+    app.add_option("--launch", launch, "Search what MaxText or vLLM can run, and write the best as a script");
     app.add_option("--maxtext", maxtext, "The same, as a config file for MaxText");
     app.add_option("--time-limit", time_limit, "Stop after this long, as in 30s, with the best so far");
     app.add_option("--batches", batches, "Try each of these batches, as in 256,512");

@@ -14,7 +14,8 @@ class ServingExperiment final : public Experiment {
       : resolved_(resolved),
         site_{resolved.pod(), resolved.placement(), resolved.scenario().options().run(),
               serving::ReplicaLayout(resolved.placement(), resolved.pod().fabric.devices(),
-                                     resolved.scenario().workload().serving().choice())} {
+                                     resolved.scenario().workload().serving().choice()),
+              resolved.server()} {
     deploy(notices);  // Refuses a mesh or a type that cannot work.
     notices.no_effect(!resolved.scenario().options().timeline().devices().empty(), "options.devices",
                       "on serving, whose file has a row for each replica");
@@ -22,9 +23,7 @@ class ServingExperiment final : public Experiment {
 
   RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const override {
     const Scenario& scenario = resolved_.scenario();
-    const bool has_arrivals = !scenario.workload().serving().has_concurrency();
-    if (has_arrivals && to_seconds(resolved_.traffic().requests.back().arrival) > watch.deadline_s)
-      throw PastDeadline();
+    if (to_seconds(resolved_.traffic().requests.back().arrival) > watch.deadline_s) throw PastDeadline();
 
     const std::unique_ptr<serving::Deployment> deployment = deploy(notices);
     std::optional<ServingRecorder> recorder;

@@ -10,6 +10,7 @@
 #include "scenarios/input/launch/maxtext/model.h"
 #include "scenarios/input/launch/maxtext/tuned_kernels.h"
 #include "scenarios/run/simulation.h"
+#include "scenarios/run/write_server_launch.h"
 #include "scenarios/setup/launch_input.h"
 
 namespace podsim {
@@ -31,8 +32,8 @@ std::string flags_of(const ResolvedScenario& resolved, const TransformerStep& st
 Launch launch_of(const ResolvedScenario& resolved, const Summary& priced, LaunchForm form) {
   const Scenario& scenario = resolved.scenario();
   if (scenario.workload().transformer().phase() != TransformerWorkload::TRAIN || !scenario.workload().has_transformer())
-    throw InputError("workload", "only a transformer's training step can be written for MaxText",
-                     "use `workload.transformer`");
+    throw InputError("workload", "only a transformer's training step can be written for MaxText, and a server for vLLM",
+                     "use `workload.transformer`, or `workload.serving` with `--to launch`");
   const Pod& pod = resolved.pod();
   TransformerStep step = resolve_step(scenario.workload().transformer(), resolved.model(), resolved.placement(), pod);
   const std::string block = within("workload.transformer.model", [&] { return decoder_block_of(step.model); });
@@ -81,6 +82,8 @@ std::string write_launch(const ScenarioDraft& draft, LaunchForm form, Notices& n
   }
   const Simulation simulation(own);
   const ResolvedScenario& resolved = simulation.resolved();
+  if (resolved.scenario().workload().has_serving() && form == LaunchForm::kCommand)
+    return write_server_launch(own, resolved, notices);
   const bool can_be_written = resolved.scenario().workload().has_transformer();
   const Summary priced = can_be_written ? simulation.run(false).summary : Summary();
   const Launch launch = resolved.placing_errors([&] { return launch_of(resolved, priced, form); });
@@ -92,12 +95,9 @@ std::string write_launch(const ScenarioDraft& draft, LaunchForm form, Notices& n
                  fmt::format("only MaxText {} or later runs this as it was predicted{}", launch.release.text,
                              form == LaunchForm::kConfig ? ", so give podsim that `release` with this config" : ""));
   }
-  const Fabric& fabric = resolved.pod().fabric;
-  const std::string remark = fmt::format(
-      "For {} of {} {}{}, where podsim predicts {} a step and a peak of {}.", format_count(fabric.slices(), "slice"),
-      resolved.pod().device.chip().name(), resolved.scenario().system().layout().shape(),
-      resolved.scenario().system().layout().twisted() ? ", twisted" : "", format_seconds(priced.time_s()),
-      format_bytes(static_cast<double>(priced.hbm_peak_bytes())));
+  const std::string remark =
+      fmt::format("For {}, where podsim predicts {} a step and a peak of {}.", system_in_words(resolved),
+                  format_seconds(priced.time_s()), format_bytes(static_cast<double>(priced.hbm_peak_bytes())));
   return form == LaunchForm::kCommand ? launch_script(launch, remark) : launch_config(launch, remark);
 }
 

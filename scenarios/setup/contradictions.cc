@@ -45,8 +45,9 @@ void check_serving_figures(const ServingWorkload& work, const Pod& pod, Notices&
   warn_if_above(static_cast<double>(work.kv_capacity()), static_cast<double>(pod.device.hbm_capacity()),
                 "`kv_capacity`", "a device's HBM", "so a full cache would not fit", notices);
   const ServingWorkload::Target& target = work.target();
-  notices.no_effect(work.has_target() && target.ByteSizeLong() == 0, "target",
-                    "without `first_token`, `per_token` or `token_gap`");
+  notices.no_effect(
+      work.has_target() && !target.has_first_token() && !target.has_per_token() && !target.has_token_gap(), "target",
+      "without `first_token`, `per_token` or `token_gap`");
   if (target.has_token_gap()) {
     warn_if_above(target.per_token(), target.token_gap(), "the target's `per_token`", "its `token_gap`",
                   "but a mean gap is never longer than the longest", notices);

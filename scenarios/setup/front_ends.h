@@ -6,7 +6,7 @@
 
 #include "engine/base/notices.h"
 #include "models/pod/pod.h"
-#include "models/serving/requests.h"
+#include "models/serving/traffic/requests.h"
 #include "scenarios/input/program_file.h"
 #include "scenarios/setup/model_choice.h"
 #include "scenarios/setup/scenario_draft.h"
@@ -33,6 +33,7 @@ struct LoweredWorkload {
   std::optional<Placement> placement;
   std::optional<Architecture> model;
   std::optional<Architecture> draft;  // Of speculative decoding.
+  Server server;
   serving::Traffic traffic;
   Notices notices;                         // Those that are about the workload.
   std::shared_ptr<const Pod> recorded_on;  // Of a profile.

@@ -11,6 +11,8 @@
 #include "scenarios/input/launch/maxtext/objections.h"
 #include "scenarios/input/launch/maxtext/run.h"
 #include "scenarios/input/launch/shell.h"
+#include "scenarios/input/launch/vllm/read.h"
+#include "scenarios/input/message_reader.h"
 #include "scenarios/input/unused_values.h"
 #include "scenarios/setup/jobs.h"
 
@@ -34,30 +36,84 @@ Document settings_of(const ScenarioDraft& draft) {
   return settings;
 }
 
-Launch read_own_launch(const LaunchWorkload& given, const Document& written, InputFiles& files, Notices& notices) {
+struct Script {
+  std::string text;
+  std::string file;  // As errors name it.
+};
+
+Script script_of(const LaunchWorkload& given, const Document& written, InputFiles& files) {
   if (given.has_command() == given.has_path()) {
     throw InputError("", given.has_path() ? "the launch has both a `command` and a `path`" : "`command` is missing",
                      "give the `command` that starts the run, or the `path` of its script");
   }
-  if (given.has_path()) {
-    const std::string script = within("path", [&] { return files.read_text(given.path(), kLargestScript); });
-    return read_launch(script, files.locate(given.path()).string(), notices);
-  }
+  if (given.has_path())
+    return {within("path", [&] { return files.read_text(given.path(), kLargestScript); }),
+            files.locate(given.path()).string()};
   const SourceLocation place = written.nearest("command").place.location();
   const std::string file = place.line > 0 ? fmt::format("{}:{}: command", place.file, place.line) : place.file;
-  return read_launch(decode_text(given.command(), file), file, notices);
+  return {decode_text(given.command(), file), file};
 }
 
-// `field` is that of the workload. A script's config is looked for beside the script.
+void merge_over(Document& base, const Document& changes) {
+  for (const Document& change : changes.items) {
+    Document own = base.find(change.key) != nullptr ? *base.find(change.key) : Document();
+    own.kind == Document::Kind::kMap ? merge_over(own, change) : void(own = change);
+    base.set(change.key, std::move(own));
+  }
+}
+
+// `own` is the scenario's `serving` beside the commands, and `written` its text.
+void expand_server(ScenarioDraft& draft, vllm::ServerLaunch launch, const ServingWorkload& own, const Document& written,
+                   Notices& notices) {
+  Scenario& scenario = draft.values();
+  ServingWorkload work;
+  read_partial_message(launch.serving, work);
+  work.MergeFrom(own);
+  if (!launch.has_load && !work.has_path() && !work.has_input_tokens()) {
+    throw launch.serving.error("the server has no load",
+                               "paste a `vllm bench serve` too, or give the traffic as `serving` beside the command");
+  }
+  if (work.has_speculation() && !work.speculation().has_acceptance()) {
+    throw launch.serving.find("speculation")
+        ->nearest("tokens")
+        .error("no command says how often drafts are accepted",
+               "give `serving: {speculation: {acceptance: 0.7}}` beside the command");
+  }
+  *scenario.mutable_workload()->mutable_serving() = std::move(work);
+  if (written.key == "serving") merge_over(launch.serving, written);
+  Document whole{.kind = Document::Kind::kMap, .place = launch.serving.place};
+  whole.set("serving", std::move(launch.serving));
+  draft.note_origin("workload", std::move(whole));
+  within("workload.serving", [&] { check_needed_fields(scenario.workload().serving()); });
+  if (scenario.mesh_spec().has_mesh() || scenario.mesh_spec().has_dcn_mesh())
+    notices.warn("mesh_overrules_config", "the scenario's `mesh` and `dcn_mesh` go before those of vLLM's flags");
+  if (!scenario.mesh_spec().has_mesh()) {
+    scenario.mutable_mesh_spec()->set_mesh(launch.mesh.text);
+    draft.note_origin("mesh", launch.mesh);
+  }
+  if (!launch.flags.text.empty() && !scenario.has_flags()) {
+    scenario.set_flags(launch.flags.text);
+    draft.note_origin("flags", launch.flags);
+  }
+}
+
+// `field` is that of the workload. A script's config or model is looked for beside the script.
 void expand_launch(ScenarioDraft& draft, Workload& workload, const std::string& field, InputFiles& files,
                    Notices& notices) {
   const LaunchWorkload given = workload.launch();
-  const Launch launch = within(field + ".launch", [&] {
-    return read_own_launch(given, draft.document().nearest(field + ".launch"), files, notices);
-  });
+  const Document of_launch = draft.document().nearest(field + ".launch");
+  const Script script = within(field + ".launch", [&] { return script_of(given, of_launch, files); });
+  const std::filesystem::path folder = std::filesystem::path(given.path()).parent_path();
+  if (auto server = vllm::read_launch(script.text, script.file, folder.string(), files, notices)) {
+    if (&workload != &draft.values().workload())
+      throw InputError(field + ".launch", "a server cannot be one of several jobs", "give it a scenario of its own");
+    return expand_server(draft, std::move(*server), given.serving(), of_launch.nearest("serving"), notices);
+  }
+  notices.no_effect(given.has_serving(), "serving", "beside a training command");
+  const Launch launch = read_launch(script.text, script.file, notices);
   MaxTextWorkload& run = *workload.mutable_maxtext();
   Document written{.kind = Document::Kind::kMap, .place = launch.flags.place};
-  const std::string config = (std::filesystem::path(given.path()).parent_path() / launch.config.text).string();
+  const std::string config = (folder / launch.config.text).string();
   if (launch.config.kind != Document::Kind::kNull && (!is_built_in_config(config) || files.has(config))) {
     run.set_path(config);
     written.set("path", launch.config);

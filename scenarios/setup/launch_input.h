@@ -3,10 +3,11 @@
 #include "engine/base/notices.h"
 #include "scenarios/setup/front_ends.h"
 
-// A launch becomes a MaxText run, and that a transformer. Errors name fields of the scenario.
+// A launch becomes a server, or a MaxText run and that a transformer. Errors name fields of the scenario.
 namespace podsim {
 
-// Puts a MaxText run in place of each launch, and makes a run's flags the scenario's. The system is built after this.
+// Puts a server or a MaxText run in place of each launch, and makes a run's flags the scenario's. The system is built
+// after this.
 void expand_launches(ScenarioDraft& draft, InputFiles& files, Notices& notices);
 
 // What becomes of a choice that the run leaves to MaxText's defaults.

@@ -40,6 +40,7 @@ class ResolvedScenario {
   const LoweredWorkload& lowered() const { return lowered_; }
 
   // Empty unless a model is served.
+  const Server& server() const { return lowered_.server; }
   const serving::Traffic& traffic() const { return lowered_.traffic; }
   const std::optional<Architecture>& draft_model() const { return lowered_.draft; }
 

@@ -6,14 +6,15 @@
 
 #include "engine/base/notices.h"
 #include "engine/base/quantity.h"
-#include "models/serving/serve.h"
-#include "scenarios/input/request_log.h"
+#include "models/serving/settings.h"
+#include "scenarios/input/request_logs/request_log.h"
 #include "scenarios/setup/model_choice.h"
 
 namespace podsim {
 namespace {
 
 constexpr int kUsualRequests = 1000;
+constexpr std::int64_t kTokensForABlock = 10;  // That take as long to simulate.
 constexpr std::int64_t kMostServedTokens = 10'000'000'000;
 
 serving::Traffic drawn_traffic(ServingWorkload& work) {
@@ -22,34 +23,42 @@ serving::Traffic drawn_traffic(ServingWorkload& work) {
   if (!work.has_input_tokens() || !work.has_output_tokens())
     throw InputError("", "the requests have no lengths", "give `input_tokens` and `output_tokens`");
   if (!work.has_requests()) work.set_requests(kUsualRequests);
-  if (work.shared_prefix().tokens() > work.input_tokens() * (1 + work.length_spread())) {
+  const bool is_uniform = work.length_distribution() == ServingWorkload::UNIFORM;
+  if (is_uniform && work.length_spread() > 1) {
+    throw InputError("length_spread", "uniform lengths cannot lie further from their mean than it is from 0",
+                     "give 1 or less, or `length_distribution: lognormal`");
+  }
+  if (!is_uniform && !work.has_length_spread())
+    throw InputError("length_distribution", "`length_spread` is missing",
+                     "give the deviation over the mean, such as 1");
+  if (is_uniform && work.shared_prefix().tokens() > work.input_tokens() * (1 + work.length_spread())) {
     throw InputError("shared_prefix.tokens", "the prefix is longer than any prompt",
                      "count the prefix among the `input_tokens`");
   }
-  return serving::draw_requests(work.requests(), work.input_tokens(), work.output_tokens(), work.length_spread(),
-                                work.seed());
+  return serving::draw_requests(work, work.requests());
 }
 
 // A log without times arrives as the scenario says, or else as its benchmark was run.
 void choose_arrivals(ServingWorkload& work, const RequestLog& log, Notices& notices) {
-  if (work.has_concurrency() && log.has_times)
+  if (work.has_concurrency() && !work.has_requests_per_s() && log.has_times)
     notices.warn("arrivals_ignored", "with `concurrency`, the log gives only the lengths");
   if (log.has_times || work.has_requests_per_s() || work.has_concurrency()) return;
-  if (log.requests_per_s) {
-    work.set_requests_per_s(*log.requests_per_s);
-    if (log.concurrency)
-      notices.warn("concurrency_ignored", "the benchmark's rate is kept, but not its `max_concurrency`");
-  } else if (log.concurrency) {
-    work.set_concurrency(std::min(*log.concurrency, static_cast<int>(log.entries.size())));
-  } else {
-    throw InputError("path", "the log has no column of times",
-                     "give `requests_per_s` or `concurrency` too, or name the column arrival_s");
+  if (log.load.ByteSizeLong() == 0) {
+    throw InputError("path", "the log does not say when its requests or conversations begin",
+                     "give `requests_per_s` or `concurrency` too, or name a column of times arrival_s");
   }
+  ServingWorkload own = log.load;
+  if (own.has_concurrency()) own.set_concurrency(std::min(own.concurrency(), static_cast<int>(log.entries.size())));
+  own.MergeFrom(work);
+  work = std::move(own);
 }
 
 serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Notices& notices) {
-  if (work.has_input_tokens() || work.has_output_tokens() || work.has_length_spread())
-    throw InputError("path", "the log already gives the lengths", "leave out the token counts and `length_spread`");
+  if (work.has_input_tokens() || work.has_output_tokens() || work.has_length_spread() || work.has_length_distribution())
+    throw InputError("path", "the log already gives the lengths", "leave out the token counts and their spread");
+  if (work.has_conversation())
+    throw InputError("conversation", "a log's requests cannot be made into turns",
+                     "give `input_tokens` and `output_tokens` in place of `path`");
   const auto log = files.parse_once(fmt::format("{} {}", work.requests(), work.path()), [&] {
     const std::string text = within("path", [&] { return files.read_text(work.path(), kLargestTrace); });
     return read_request_log(text, files.locate(work.path()).string(),
@@ -69,35 +78,42 @@ serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Notice
                      "give `requests` to take its start, or `requests_per_s` to rescale it");
   }
   // Times that are to be rescaled need only keep their proportions.
-  const double scale = keeps_times || span == 0 ? 1 : to_seconds(kTimeLimit) / 2 / span;
-  serving::Traffic traffic{.prefix_ids = {log, &log->prefix_ids},
-                           .has_logged_times = span > 0 && !work.has_concurrency()};
+  const bool is_rescaled = span > 0 && work.has_requests_per_s();
+  const double scale = keeps_times ? 1 : is_rescaled ? to_seconds(kTimeLimit) / 2 / span : 0;
+  serving::Traffic traffic{.prefix_ids = {log, &log->prefix_ids}, .has_logged_times = span * scale > 0};
   traffic.requests.reserve(entries.size());
   for (const RequestLog::Entry& entry : entries) {
     traffic.requests.push_back(
-        {to_duration(entry.seconds * scale), entry.input_tokens, entry.output_tokens,
-         std::min(entry.input_tokens, static_cast<int>(entry.prefix_ids) * serving::kPrefixBlockTokens),
-         std::span(log->prefix_ids).subspan(entry.first_prefix_id, entry.prefix_ids)});
+        {.arrival = to_duration(entry.seconds * scale),
+         .input_tokens = entry.input_tokens,
+         .output_tokens = work.has_max_output_tokens() ? std::min(entry.output_tokens, work.max_output_tokens())
+                                                       : entry.output_tokens,
+         .prefix_tokens =
+             static_cast<int>(std::min<std::size_t>(entry.input_tokens, entry.prefix_ids * log->block_tokens)),
+         .prefix_ids = std::span(log->prefix_ids).subspan(entry.first_prefix_id, entry.prefix_ids),
+         .block_tokens = log->block_tokens,
+         .pause = entry.pause ? std::optional(to_duration(*entry.pause)) : std::nullopt});
   }
   return traffic;
 }
 
 serving::Traffic traffic_of(ServingWorkload& work, InputFiles& files, Notices& notices) {
-  if (work.has_requests_per_s() && work.has_concurrency())
-    throw InputError("", "the arrivals must be given once", "give `requests_per_s` or `concurrency`");
   serving::Traffic traffic = work.has_path() ? logged_traffic(work, files, notices) : drawn_traffic(work);
-  if (work.has_shared_prefix())
-    serving::share_prefixes(traffic, work.shared_prefix().tokens(), work.shared_prefix().groups(), work.seed());
-  if (work.has_requests_per_s())
-    within("requests_per_s", [&] { serving::set_rate(traffic, work.requests_per_s(), work.seed()); });
+  serving::share_prefixes(work, traffic);
+  if (work.has_requests_per_s()) within("requests_per_s", [&] { serving::set_arrivals(work, traffic); });
+  const bool draws_times = work.has_requests_per_s() && !traffic.has_logged_times;
+  notices.no_effect(work.has_burstiness() && !draws_times, "burstiness", "unless times are drawn at `requests_per_s`");
+  notices.no_effect(work.has_ramp() && !draws_times, "ramp", "unless times are drawn at `requests_per_s`");
   return traffic;
 }
 
-// Each token that is decoded, and each piece of a prompt, is simulated.
+// Each token that is decoded, each piece of a prompt and each block of a prefix is simulated.
 void check_size(const ServingWorkload& work, const serving::Traffic& traffic) {
   std::int64_t pieces = 0;
-  for (const serving::Request& request : traffic.requests)
-    pieces += request.output_tokens + (work.has_max_step_tokens() ? request.input_tokens / work.max_step_tokens() : 0);
+  for (const serving::Request& request : traffic.requests) {
+    pieces += request.output_tokens + (work.has_max_step_tokens() ? request.input_tokens / work.max_step_tokens() : 0) +
+              kTokensForABlock * (request.shareable(request.input_tokens) / request.block_tokens);
+  }
   if (pieces <= kMostServedTokens) return;
   throw InputError("requests",
                    fmt::format("{} output tokens and pieces of prompts pass the limit of {}", format_count(pieces),
@@ -114,16 +130,10 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
   LoweredWorkload lowered;
   within(field, [&] {
     const bool chose_prefix_cache = work.has_prefix_cache();
-    const bool has_state = placed.model.has_delta_net() || placed.model.has_mamba();
-    // Servers leave the prefix cache off for these, since a state can only be resumed where it was saved.
-    if (has_state && !chose_prefix_cache && !work.has_shared_prefix()) work.set_prefix_cache(false);
-    serving::complete_serving(work, input.pod, placed.placement, input.notices);
-    if (has_state && work.prefix_cache())
-      input.notices.warn(
-          "assumed_recurrent_prefix",
-          "a cached prefix is taken to hold the recurrent state at each of its blocks, in no further memory");
+    serving::complete_serving(work, placed.model, input.pod, placed.placement, input.notices);
     lowered.traffic = traffic_of(work, input.files, input.notices);
     check_size(work, lowered.traffic);
+    lowered.server = serving::server_of(work, placed.model, lowered.traffic, input.pod);
     if (!chose_prefix_cache && !work.prefix_cache() && lowered.traffic.requests.front().prefix_tokens > 0)
       input.notices.warn("prefixes_not_cached",
                          "the log's prefixes are computed anew each time; `prefix_cache: true` reuses them");

@@ -174,7 +174,7 @@ ChipFile chip_as_written(const std::string& name, InputFiles& files) {
 
 Stack choose_stack(const Scenario& scenario, InputFiles& files, Notices& notices) {
   Stack stack = within("stack", [&] {
-    if (!scenario.has_stack()) return default_stack();
+    if (!scenario.has_stack()) return scenario.workload().has_serving() ? default_serving_stack() : default_stack();
     return is_file_name(scenario.stack()) ? read_stack_file(scenario.stack(), files, notices)
                                           : find_stack(scenario.stack());
   });

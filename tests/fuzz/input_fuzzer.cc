@@ -5,7 +5,7 @@
 #include "engine/base/quantity.h"
 #include "scenarios/input/files.h"
 #include "scenarios/input/message_writer.h"
-#include "scenarios/input/request_log.h"
+#include "scenarios/input/request_logs/request_log.h"
 #include "scenarios/input/scenario_file.h"
 #include "scenarios/input/table.h"
 

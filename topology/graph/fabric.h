@@ -80,6 +80,7 @@ class Fabric {
   int devices_per_slice() const { return chips_per_slice() * devices_per_chip_; }
   // A host is what a job sees as one: a VM, which may have only a part of a physical host.
   int chips_per_host() const { return chips_per_host_; }
+  int devices_per_host() const { return chips_per_host_ * devices_per_chip_; }
   int hosts_per_slice() const { return (chips_per_slice() - 1) / chips_per_host_ + 1; }
   int chips_per_domain() const;
 

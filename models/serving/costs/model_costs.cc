@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "models/pod/run/executor.h"
 #include "models/program/ops.h"
@@ -13,6 +14,7 @@ namespace podsim::serving {
 namespace {
 
 constexpr int kLongestWindow = 1 << 24;
+constexpr double kNegligibleShareOfExperts = 0.005;
 
 TransformerStep resolve_served_step(const Site& site, const Architecture& model, const ModelChoice& choice) {
   TransformerWorkload work;
@@ -20,7 +22,9 @@ TransformerStep resolve_served_step(const Site& site, const Architecture& model,
   work.set_phase(TransformerWorkload::DECODE);
   work.set_batch(std::int64_t{site.layout.replicas()} * site.layout.ranks());
   work.set_sequence(1);
-  return resolve_step(work, model, site.placement, site.pod);
+  TransformerStep step = resolve_step(work, model, site.placement, site.pod);
+  step.server = site.server;
+  return step;
 }
 
 // Calls `visit(index, point, weight)` for the one or two points of the grid round a count.
@@ -52,10 +56,18 @@ void keep_to_live_replicas(Program& program, const Site& site, const Health& hea
 ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Notices& notices)
     : site_(site), notices_(notices), step_(resolve_served_step(site, model, choice)) {
   lower_transformer(step_of(1, 1), site_.pod, notices_);  // For its errors and notices, before any run.
+  const bool deals_out_experts = step_.mesh.ways(axes::kRunningExperts) > 1;
+  const double routing = site.server.routing_time() + (deals_out_experts ? site.server.expert_gather_time() : 0);
+  routing_seconds_.resize(site.layout.stages());
   for (int stage = 0; stage < site.layout.stages(); ++stage) {
     for (const auto& [layer, count] : layers_of_stage(step_, stage).runs) {
       for (const SequenceKernel kernel : layer.sequence_kernels) kernels_of(kernel).in_stage[stage] += count;
+      if (layer.routes_tokens) routing_seconds_[stage] += static_cast<double>(count) * routing;
     }
+  }
+  if (model.experts() > model.experts_per_token()) {
+    const double share_picked = static_cast<double>(model.experts_per_token()) / model.experts();
+    tokens_for_all_experts_ = std::log(kNegligibleShareOfExperts) / std::log1p(-share_picked);
   }
 }
 
@@ -68,15 +80,15 @@ ModelCosts::KernelsOfAKind& ModelCosts::kernels_of(SequenceKernel kernel) {
   return kernels_.back();
 }
 
-TransformerStep ModelCosts::step_of(int tokens, int sampled) const {
+TransformerStep ModelCosts::step_of(int tokens, int sampled, std::optional<int> distinct) const {
   TransformerStep step = step_;
-  step.ragged = {static_cast<double>(tokens), static_cast<double>(sampled)};
+  step.ragged = {static_cast<double>(tokens), static_cast<double>(sampled), {}, distinct};
   return step;
 }
 
 // A stage takes from when the one before it is done to when it is done itself.
-ModelCosts::Rows ModelCosts::simulate(const Health& health, int tokens, int sampled) {
-  Program program = lower_transformer(step_of(tokens, sampled), health.pod, notices_);
+ModelCosts::Rows ModelCosts::simulate(const Health& health, const TransformerStep& step) {
+  Program program = lower_transformer(step, health.pod, notices_);
   keep_to_live_replicas(program, site_, health);
   const FoldedPlan plan(health.pod, site_.placement, program, site_.options, notices_);
   const RunRecord record = execute(plan);
@@ -100,12 +112,10 @@ ModelCosts::Rows ModelCosts::simulate(const Health& health, int tokens, int samp
   return rows;
 }
 
-ModelCosts::Rows ModelCosts::simulate_layers(const Health& health, int tokens) { return simulate(health, tokens, 1); }
-
 ModelCosts::Rows ModelCosts::simulate_logits(const Health& health, int sampled) {
   Rows& of_one = tables_[&health].logits_of_one;
-  if (of_one.empty()) of_one = simulate(health, 1, 1);
-  Rows rows = sampled > 1 ? simulate(health, 1, sampled) : of_one;
+  if (of_one.empty()) of_one = simulate(health, step_of(1, 1));
+  Rows rows = sampled > 1 ? simulate(health, step_of(1, sampled)) : of_one;
   for (std::size_t row = 0; row < rows.size(); ++row) rows[row].add(of_one[row], -1);
   return rows;
 }
@@ -113,25 +123,38 @@ ModelCosts::Rows ModelCosts::simulate_logits(const Health& health, int sampled) 
 double ModelCosts::add_pass(const Pass& pass, const Health& health, int replica, double times,
                             std::span<StepCost> stages) {
   const std::size_t first_row = site_.layout.row_of(replica, 0);
-  double seconds = 0;
-  const auto add_from = [&](Grid& grid, int count, auto simulate_at) {
-    interpolate(count, [&](int index, int point, double weight) {
-      if (grid[index].empty()) grid[index] = (this->*simulate_at)(health, point);
-      for (std::size_t stage = 0; stage < stages.size(); ++stage) {
-        stages[stage].add(grid[index][first_row + stage], times * weight);
-        seconds += times * weight * grid[index][first_row + stage].seconds;
-      }
-    });
-  };
-  Tables& tables = tables_[&health];
-  add_from(tables.layers, pass.tokens, &ModelCosts::simulate_layers);
-  add_from(tables.logits, pass.sampled, &ModelCosts::simulate_logits);
-
-  double tokens = 0;
+  int tokens = 0;
   double prompt_tokens = 0;
   for (const RankBatch& rank : pass.ranks) {
     tokens += rank.tokens();
     prompt_tokens += rank.prompt_tokens;
+  }
+
+  double seconds = 0;
+  const auto add_from = [&](Grid& grid, int count, double share, const auto& simulate_at) {
+    interpolate(count, [&](int index, int point, double weight) {
+      if (grid[index].empty()) grid[index] = simulate_at(point);
+      for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+        stages[stage].add(grid[index][first_row + stage], times * share * weight);
+        seconds += times * share * weight * grid[index][first_row + stage].seconds;
+      }
+    });
+  };
+  Tables& tables = tables_[&health];
+  const auto add_layers = [&](std::optional<int> distinct, double share) {
+    add_from(tables.layers[distinct], pass.tokens, share,
+             [&](int point) { return simulate(health, step_of(point, 1, distinct)); });
+  };
+  if (tokens < tokens_for_all_experts_ && tokens < pass.tokens * std::ssize(pass.ranks)) {
+    interpolate(tokens + 1, [&](int /*index*/, int distinct, double share) { add_layers(distinct, share); });
+  } else {
+    add_layers(std::nullopt, 1);
+  }
+  add_from(tables.logits, pass.sampled, 1, [&](int point) { return simulate_logits(health, point); });
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    const double routing = times * routing_seconds_[stage] / health.pace[first_row + stage];
+    stages[stage].seconds += routing;
+    seconds += routing;
   }
   double prompt_seconds = seconds * prompt_tokens / tokens;
 

@@ -6,20 +6,12 @@
 #include <vector>
 
 #include "engine/base/notices.h"
-#include "models/pod/options.pb.h"
 #include "models/serving/costs/health.h"
 #include "models/serving/costs/sequence_costs.h"
 #include "models/serving/rank_limits.h"
+#include "models/serving/site.h"
 
 namespace podsim::serving {
-
-// Where steps run.
-struct Site {
-  const Pod& pod;
-  const Placement& placement;
-  const RunOptions& options;
-  ReplicaLayout layout;
-};
 
 // One pass of a model over a ragged batch. All ranks run one program, so they are padded alike.
 struct Pass {
@@ -30,10 +22,12 @@ struct Pass {
 
 // What a pass of one model costs on each stage of a replica:
 //
-//   cost = layers(tokens) + logits(sampled) + the busiest rank's attention and recurrences
+//   cost = layers(padded tokens, distinct tokens) + logits(sampled) + the busiest rank's attention and recurrences
+//          + the routing of each layer of experts
 //
 // The first two are compiled and simulated on the whole pod when they are first needed, for 1, 2, 3, 4, 6, 8, 12, ...
-// tokens and for each state of health. Counts in between, which a stack's buckets never are, are interpolated.
+// tokens and for each state of health. Counts in between are interpolated. The distinct tokens decide how many experts
+// are read, and count only while that is not all of them.
 class ModelCosts {
  public:
   // The site and the notices must outlive it. Errors name fields of the workload.
@@ -55,8 +49,8 @@ class ModelCosts {
   using Rows = std::vector<StepCost>;
   using Grid = std::array<Rows, 64>;
   struct Tables {
-    Grid layers;
-    Grid logits;  // Beyond those of one token.
+    std::map<std::optional<int>, Grid> layers;  // By the distinct tokens.
+    Grid logits;                                // Beyond those of one token.
     Rows logits_of_one;
   };
   struct KernelsOfAKind {
@@ -64,16 +58,17 @@ class ModelCosts {
     std::vector<double> in_stage;
   };
 
-  TransformerStep step_of(int tokens, int sampled) const;
+  TransformerStep step_of(int tokens, int sampled, std::optional<int> distinct = std::nullopt) const;
   KernelsOfAKind& kernels_of(SequenceKernel kernel);
-  Rows simulate(const Health& health, int tokens, int sampled);
-  Rows simulate_layers(const Health& health, int tokens);
+  Rows simulate(const Health& health, const TransformerStep& step);
   Rows simulate_logits(const Health& health, int sampled);
 
   const Site& site_;
   Notices& notices_;
   TransformerStep step_;
   std::vector<KernelsOfAKind> kernels_;
+  std::vector<double> routing_seconds_;  // By stage.
+  double tokens_for_all_experts_ = 0;
   std::map<const Health*, Tables> tables_;
   std::int64_t events_ = 0;
 };

@@ -16,8 +16,11 @@ int bucket_for(int count, int least, int gap) {
 
 StepCosts::StepCosts(const Site& site, const ServingWorkload& workload, const Models& models, Notices& notices)
     : site_(site),
-      server_(site.pod.stack.server()),
+      server_(site.server),
       mixes_prompts_(workload.scheduler() == Server::CHUNKED),
+      last_bucket_(site.server.pads_to_budget() && workload.has_max_step_tokens() ? workload.max_step_tokens()
+                                                                                  : Limits::kNone),
+      logit_bytes_(models.served.vocab() * bytes_per_element(F32)),
       served_(site, models.served, workload.choice(), notices) {
   if (!models.draft) return;
 
@@ -37,8 +40,8 @@ const Health& StepCosts::health_at(Duration time) {
 
 int StepCosts::padded_tokens(int tokens) const {
   if (!server_.has_least_token_bucket()) return tokens;
-  return bucket_for(tokens, server_.least_token_bucket(),
-                    server_.has_bucket_gap() ? server_.bucket_gap() : Limits::kNone);
+  const int gap = server_.has_bucket_gap() ? server_.bucket_gap() : Limits::kNone;
+  return std::min(bucket_for(tokens, server_.least_token_bucket(), gap), std::max(tokens, last_bucket_));
 }
 
 int StepCosts::padded_requests(int requests, const Limits& limits) const {
@@ -69,9 +72,11 @@ std::span<const RankBatch> StepCosts::with_one_draft_each(std::span<const RankBa
 double StepCosts::price(std::span<const RankBatch> ranks, const Limits& limits, const Health& health, int replica,
                         bool follows_a_step, std::span<StepCost> stages) {
   int all_requests = 0;
+  std::int64_t loaded_bytes = 0;
   bool has_decodes = false;
   for (const RankBatch& rank : ranks) {
     all_requests += rank.requests();
+    loaded_bytes = std::max(loaded_bytes, rank.loaded_bytes);
     has_decodes = has_decodes || !rank.decodes.empty();
   }
   if (limits.slot_tokens && has_decodes) ranks = with_all_slots(ranks, limits, *limits.slot_tokens);
@@ -97,10 +102,19 @@ double StepCosts::price(std::span<const RankBatch> ranks, const Limits& limits, 
     const int padded = padded_requests(decodes, limits);
     draft_->add_pass({with_one_draft_each(ranks), padded, padded}, health, replica, drafts - 1, stages);
   }
+  const DeviceModel& device = site_.pod.device;
+  if (loaded_bytes > 0) {  // The step waits for them, as in vLLM's connector.
+    const double loading = static_cast<double>(loaded_bytes) / device.rate_from_host();
+    stages.front().seconds += loading;
+    prompt_seconds += loading;
+  }
   double seconds = 0;
   for (const StepCost& stage : stages) seconds += stage.seconds;
 
-  stages.back().seconds += server_.sampling_time();
+  const double reading =
+      server_.sampling_passes() * (requests + drafts * decodes) * logit_bytes_ / device.hbm_bandwidth();
+  stages.back().add(
+      {.seconds = server_.sampling_time() + reading / device.calibration().hbm_efficiency(), .hbm = reading});
   const double host = server_.host_time() + server_.host_time_per_request() * all_requests;
   double& first = stages.front().seconds;
   first = server_.overlap_host() && follows_a_step ? std::max(host, first) : host + first;

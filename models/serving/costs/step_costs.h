@@ -46,6 +46,8 @@ class StepCosts {
   const Site& site_;
   const Server& server_;
   bool mixes_prompts_;  // With decoding, in one program.
+  int last_bucket_;
+  double logit_bytes_;  // Of one token.
   ModelCosts served_;
   std::optional<ModelCosts> draft_;
   std::map<std::string, Health> healths_;  // By their faults.

@@ -6,14 +6,12 @@
 
 namespace podsim::serving {
 
-CacheTransfers::CacheTransfers(const Pod& pod, Routing routing, const ReplicaLayout& layout, PodResources& resources,
-                               Landed landed)
+CacheTransfers::CacheTransfers(const Site& site, PodResources& resources, Landed landed)
     : Actor(resources.engine()),
-      routing_(routing),
-      layout_(layout),
+      site_(site),
       resources_(resources),
-      circuits_(pod, routing, pod.fabric.slices()),
-      folder_(pod, resources.folding()),
+      circuits_(site.pod, site.options.routing(), site.pod.fabric.slices()),
+      folder_(site.pod, resources.folding()),
       landed_(std::move(landed)),
       dead_links_(resources.dead_links()) {
   resources.add_listener(*this);
@@ -22,7 +20,11 @@ CacheTransfers::CacheTransfers(const Pod& pod, Routing routing, const ReplicaLay
 void CacheTransfers::start(Sequence& sequence, std::int64_t bytes_per_device) {
   Flow& flow = flows_[sequence.id] = {&sequence, static_cast<double>(bytes_per_device), &route_of(sequence)};
   const Work work = flow.transit.work_on(flow.route->phase, flow.bytes_per_device);
-  flow.transit.on_links = engine().start(flow.route->phase.latency, work, {this, sequence.id});
+  const Server& server = site_.server;
+  Duration& free = senders_free_[sequence.source];
+  free = std::max(free, engine().now() + to_duration(server.request_time()));
+  if (server.has_transfer_bandwidth()) free += to_duration(flow.bytes_per_device / server.transfer_bandwidth());
+  flow.transit.on_links = engine().start(free - engine().now() + flow.route->phase.latency, work, {this, sequence.id});
 }
 
 void CacheTransfers::cancel(const Sequence& sequence) {
@@ -57,9 +59,9 @@ const CacheTransfers::Route& CacheTransfers::route_of(const Sequence& sequence) 
 }
 
 CacheTransfers::Route CacheTransfers::find_route(const Rank& from, const Rank& to) {
-  Router& router = circuits_.router(resources_.routes(routing_));
-  const std::vector<DeviceId>& senders = layout_.devices_of_rank(from.replica(), from.index());
-  const std::vector<DeviceId>& receivers = layout_.devices_of_rank(to.replica(), to.index());
+  Router& router = circuits_.router(resources_.routes(site_.options.routing()));
+  const std::vector<DeviceId>& senders = site_.layout.devices_of_rank(from.replica(), from.index());
+  const std::vector<DeviceId>& receivers = site_.layout.devices_of_rank(to.replica(), to.index());
   double latency = 0;
   for (std::size_t i = 0; i < senders.size(); ++i)
     latency = std::max(latency, router.send(senders[i], receivers[i], 1));

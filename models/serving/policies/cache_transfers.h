@@ -7,8 +7,8 @@
 #include "models/pod/prepare/circuits.h"
 #include "models/pod/run/pod_resources.h"
 #include "models/pod/run/transit.h"
-#include "models/serving/costs/replica_layout.h"
 #include "models/serving/rank.h"
+#include "models/serving/site.h"
 
 namespace podsim::serving {
 
@@ -19,7 +19,7 @@ class CacheTransfers final : public Actor {
   using Landed = std::function<void(Sequence&)>;
 
   // The resources must not be folded. All arguments must outlive this.
-  CacheTransfers(const Pod& pod, Routing routing, const ReplicaLayout& layout, PodResources& resources, Landed landed);
+  CacheTransfers(const Site& site, PodResources& resources, Landed landed);
 
   // From the sequence's `source` to its `rank`.
   void start(Sequence& sequence, std::int64_t bytes_per_device);
@@ -48,15 +48,15 @@ class CacheTransfers final : public Actor {
   const Route& route_of(const Sequence& sequence);
   Route find_route(const Rank& from, const Rank& to);
 
-  Routing routing_;
-  const ReplicaLayout& layout_;
+  const Site& site_;
   PodResources& resources_;
   Circuits circuits_;
   PhaseFolder folder_;
   Landed landed_;
   DeadLinkSetId dead_links_;  // Those that the flows' routes avoid.
   std::map<std::tuple<int, int, int, int, DeadLinkSetId>, Route> routes_;
-  std::map<int, Flow> flows_;  // By the sequence's id.
+  std::map<int, Flow> flows_;                     // By the sequence's id.
+  std::map<const Rank*, Duration> senders_free_;  // When each has handed over all that it was asked for.
   double bytes_ = 0;
   double dcn_bytes_ = 0;
 };

@@ -3,84 +3,89 @@
 #include <algorithm>
 
 #include "engine/base/check.h"
-#include "engine/base/hash.h"
 
 namespace podsim::serving {
 
-// Only whole pages are shared, and a prompt's last token is always computed, since it gives the first logits.
-int KvPool::shareable_tokens(const Request& request) const {
-  if (!shares_prefixes_) return 0;
-  return std::min(request.prefix_tokens, request.input_tokens - 1) / limits_.page_tokens * limits_.page_tokens;
+// Only whole pages are shared.
+int KvPool::shareable_tokens(const Request& request, int tokens) const {
+  return shares_prefixes_ ? request.shareable(tokens) / limits_.page_tokens * limits_.page_tokens : 0;
 }
 
-KvPool::Block KvPool::block_at(const Request& request, int begin) const {
-  const std::size_t index = std::min<std::size_t>(begin / kPrefixBlockTokens, request.prefix_ids.size() - 1);
-  const int end = std::min(begin + kPrefixBlockTokens, shareable_tokens(request));
-  return {mix(request.prefix_ids[index], end), end, limits_.cache_size.of(end) - limits_.cache_size.of(begin)};
+std::int64_t KvPool::bytes_between(int begin, int end) const {
+  return begin < end ? limits_.cache_size.of(end) - limits_.cache_size.of(begin) : 0;
 }
 
-int KvPool::in_whole_pages(int tokens) const {
-  return (tokens + limits_.page_tokens - 1) / limits_.page_tokens * limits_.page_tokens;
-}
-
-int KvPool::cached_tokens(const Request& request) const {
+// The last token is always computed, since it gives the next logits.
+int KvPool::cached_tokens(const Request& request, int known) const {
+  const int most = shareable_tokens(request, known - 1);
   int tokens = 0;
-  while (tokens < shareable_tokens(request)) {
-    const Block block = block_at(request, tokens);
-    if (!prefixes_.has(block.key)) break;
-    tokens = block.end;
+  while (tokens < most) {
+    const PrefixBlock block = request.block_of(tokens);
+    tokens = std::clamp(std::max(prefixes_.find(block.key).end, on_host_.find(block.key).end), tokens, block.end);
+    if (tokens < block.end) break;
   }
-  return tokens;
+  return shareable_tokens(request, std::min(tokens, most));
 }
 
-bool KvPool::admit(const Request& request, int tokens, Lease& lease) {
-  const int cached = cached_tokens(request);
-  std::int64_t needed = limits_.cache_size.of(in_whole_pages(tokens));
-  for (int begin = 0; begin < cached; begin += kPrefixBlockTokens) {
-    if (const Block block = block_at(request, begin); prefixes_.is_in_use(block.key)) needed -= block.bytes;
+bool KvPool::admit(const Request& request, int known, int tokens, Lease& lease) {
+  const int cached = cached_tokens(request, known);
+  std::int64_t needed = limits_.cache_size.of(limits_.in_whole_pages(tokens));
+  std::int64_t loaded = 0;
+  for (int token = 0; token < cached;) {
+    const PrefixBlock block = request.block_of(token);
+    const PrefixCache::Block& held = prefixes_.find(block.key);
+    token = std::min(block.end, cached);
+    needed += (held.users > 0 ? 0 : held.bytes) - bytes_between(block.begin, std::min(held.end, token));
+    loaded += bytes_between(std::max(block.begin, held.end), token);
   }
   if (leases_ > 0 && bytes_in_use() + needed > limits_.cache_bytes) return false;
   ++leases_;
-  lease = {.tokens = cached};
+  lease = {.tokens = cached, .loaded_bytes = loaded};
   private_bytes_ += limits_.cache_size.of(cached);
   share(request, cached, lease);
-  extend(lease, in_whole_pages(tokens));
+  extend(lease, limits_.in_whole_pages(tokens));
   return true;
 }
 
 bool KvPool::add_pages(Lease& lease, int tokens) {
-  const int paged = in_whole_pages(tokens);
-  const std::int64_t needed = limits_.cache_size.of(paged) - limits_.cache_size.of(lease.tokens);
-  if (leases_ > 1 && bytes_in_use() + needed > limits_.cache_bytes) return false;
+  const int paged = limits_.in_whole_pages(tokens);
+  if (leases_ > 1 && bytes_in_use() + bytes_between(lease.tokens, paged) > limits_.cache_bytes) return false;
   extend(lease, paged);
   return true;
 }
 
 void KvPool::extend(Lease& lease, int tokens) {
-  private_bytes_ += limits_.cache_size.of(tokens) - limits_.cache_size.of(lease.tokens);
+  private_bytes_ += bytes_between(lease.tokens, tokens);
   lease.tokens = tokens;
   peak_bytes_ = std::max(peak_bytes_, bytes_in_use());
-  prefixes_.shrink_unused_to(limits_.cache_bytes - bytes_in_use());
+  prefixes_.shrink_unused_to(limits_.cache_bytes - bytes_in_use(), limits_.host_cache_bytes > 0 ? &on_host_ : nullptr);
+  on_host_.shrink_unused_to(limits_.host_cache_bytes);
+  host_peak_bytes_ = std::max(host_peak_bytes_, on_host_.bytes_unused());
 }
 
 void KvPool::share(const Request& request, int computed, Lease& lease) {
-  while (lease.shared_tokens < shareable_tokens(request)) {
-    const Block block = block_at(request, lease.shared_tokens);
-    if (block.end > computed) break;
-    prefixes_.acquire(block.key, block.bytes);
-    private_bytes_ -= block.bytes;
-    lease.shared_tokens = block.end;
+  for (const int most = shareable_tokens(request, std::min(computed, lease.tokens)); lease.shared_tokens < most;) {
+    const PrefixBlock block = request.block_of(lease.shared_tokens);
+    if (block.begin == lease.shared_tokens) prefixes_.acquire(lease.blocks.emplace_back(block.key));
+    const int end = std::min(block.end, most);
+    prefixes_.fill(block.key, end, bytes_between(block.begin, end));
+    private_bytes_ -= bytes_between(lease.shared_tokens, end);
+    lease.shared_tokens = end;
   }
 }
 
 // The end of a prefix is released first, so that it is evicted first.
-void KvPool::release(const Request& request, Lease& lease) {
+void KvPool::release(Lease& lease) {
   if (lease.tokens == 0) return;
-  private_bytes_ -= limits_.cache_size.of(lease.tokens) - limits_.cache_size.of(lease.shared_tokens);
-  for (int block = (lease.shared_tokens + kPrefixBlockTokens - 1) / kPrefixBlockTokens; block-- > 0;)
-    prefixes_.release(block_at(request, block * kPrefixBlockTokens).key);
+  private_bytes_ -= bytes_between(lease.shared_tokens, lease.tokens);
+  for (; !lease.blocks.empty(); lease.blocks.pop_back()) prefixes_.release(lease.blocks.back());
   lease = {};
   check_invariant(--leases_ > 0 || bytes_in_use() == 0, "a cache that no sequence uses holds no pages");
+}
+
+void KvPool::forget_prefixes() {
+  prefixes_.shrink_unused_to(-1);
+  on_host_.shrink_unused_to(-1);
 }
 
 }  // namespace podsim::serving

@@ -5,7 +5,7 @@
 
 namespace podsim::serving {
 
-Replica& route_to_least_loaded(std::span<Replica* const> replicas, const Request& /*request*/) {
+Replica& route_to_least_loaded(std::span<Replica* const> replicas, const Sequence& /*sequence*/) {
   return **std::min_element(replicas.begin(), replicas.end(),
                             [](const Replica* a, const Replica* b) { return a->requests() < b->requests(); });
 }

@@ -2,8 +2,14 @@
 
 namespace podsim::serving {
 
-void PrefixCache::acquire(Key key, std::int64_t bytes) {
-  const auto [entry, is_new] = blocks_.try_emplace(key, Block{bytes});
+const PrefixCache::Block& PrefixCache::find(Key key) const {
+  static const Block empty;
+  const auto entry = blocks_.find(key);
+  return entry == blocks_.end() ? empty : entry->second;
+}
+
+void PrefixCache::acquire(Key key) {
+  const auto [entry, is_new] = blocks_.try_emplace(key);
   Block& block = entry->second;
   if (block.users++ > 0) return;
   bytes_in_use_ += block.bytes;
@@ -20,10 +26,23 @@ void PrefixCache::release(Key key) {
   block.place = unused_.insert(unused_.end(), key);
 }
 
-void PrefixCache::shrink_unused_to(std::int64_t bytes) {
+void PrefixCache::fill(Key key, int end, std::int64_t bytes) {
+  Block& block = blocks_.at(key);
+  if (end <= block.end) return;
+  bytes_in_use_ += bytes - block.bytes;
+  block.end = end;
+  block.bytes = bytes;
+}
+
+void PrefixCache::shrink_unused_to(std::int64_t bytes, PrefixCache* next_tier) {
   for (; bytes_unused_ > bytes && !unused_.empty(); unused_.pop_front()) {
-    bytes_unused_ -= blocks_.at(unused_.front()).bytes;
-    blocks_.erase(unused_.front());
+    const Key key = unused_.front();
+    const Block block = blocks_.extract(key).mapped();
+    bytes_unused_ -= block.bytes;
+    if (next_tier == nullptr) continue;
+    next_tier->acquire(key);
+    next_tier->fill(key, block.end, block.bytes);
+    next_tier->release(key);
   }
 }
 

@@ -6,31 +6,36 @@
 
 namespace podsim::serving {
 
-// The blocks of prefixes that a rank holds. One that no sequence uses stays until its room is needed, and then the
+// The blocks of prefixes that one memory holds. One that no sequence uses stays until its room is needed, and then the
 // least recently used goes first.
 class PrefixCache {
  public:
   using Key = std::uint64_t;
 
-  bool has(Key key) const { return blocks_.contains(key); }
-  bool is_in_use(Key key) const { return blocks_.at(key).users > 0; }
-
-  // Adds the block if it is new.
-  void acquire(Key key, std::int64_t bytes);
-  void release(Key key);
-
-  // Evicts unused blocks until they take no more than this.
-  void shrink_unused_to(std::int64_t bytes);
-
-  std::int64_t bytes_in_use() const { return bytes_in_use_; }
-
- private:
   struct Block {
-    std::int64_t bytes;
+    int end = 0;  // The token up to which it is filled.
+    std::int64_t bytes = 0;
     int users = 0;
     std::list<Key>::iterator place;  // Among the unused.
   };
 
+  // An empty one if it is not there.
+  const Block& find(Key key) const;
+
+  // Adds the block if it is new.
+  void acquire(Key key);
+  void release(Key key);
+
+  // Of a block in use. It never shrinks.
+  void fill(Key key, int end, std::int64_t bytes);
+
+  // Evicts unused blocks until they take no more than this, and leaves them in the next tier if there is one.
+  void shrink_unused_to(std::int64_t bytes, PrefixCache* next_tier = nullptr);
+
+  std::int64_t bytes_in_use() const { return bytes_in_use_; }
+  std::int64_t bytes_unused() const { return bytes_unused_; }
+
+ private:
   std::unordered_map<Key, Block> blocks_;
   std::list<Key> unused_;  // The least recently used is first.
   std::int64_t bytes_in_use_ = 0;

@@ -1,28 +1,56 @@
-// The replica that has the fewest prompt tokens to compute, once the request's cached prefix is taken off. One that is
-// much busier than the least loaded is passed over, or a prefix that all share would draw all requests to it.
+// The replica that has the fewest of the request's tokens to compute. One that is much busier than the least loaded is
+// passed over, or a prefix that all share would draw all requests to it.
+#include <algorithm>
+#include <map>
+#include <unordered_set>
 #include <utility>
 
 #include "models/serving/policies/routers.h"
 
 namespace podsim::serving {
+namespace {
 
-Replica& route_by_prefix(std::span<Replica* const> replicas, const Request& request) {
-  constexpr double kMostImbalance = 1.5;
-  constexpr int kSlack = 8;
-  const auto cost_on = [&](Replica& replica) {
-    return std::pair(replica.rank_for(request).backlog_with(request), replica.requests());
-  };
-  Replica* best = &route_to_least_loaded(replicas, request);
-  auto least = cost_on(*best);
-  const double most_requests = kMostImbalance * best->requests() + kSlack;
-  for (Replica* replica : replicas) {
-    if (replica->requests() > most_requests) continue;
-    if (const auto cost = cost_on(*replica); cost < least) {
-      best = replica;
-      least = cost;
+class PrefixRouter {
+ public:
+  Replica& operator()(std::span<Replica* const> replicas, const Sequence& sequence) {
+    constexpr double kMostImbalance = 1.5;
+    constexpr int kSlack = 8;
+    Replica* best = &route_to_least_loaded(replicas, sequence);
+    auto least = cost_on(*best, sequence);
+    const double most_requests = kMostImbalance * best->requests() + kSlack;
+    for (Replica* replica : replicas) {
+      if (replica->requests() > most_requests) continue;
+      if (const auto cost = cost_on(*replica, sequence); cost < least) {
+        best = replica;
+        least = cost;
+      }
     }
+    const Request& request = sequence.request;
+    for (int token = 0; token < request.prefix_tokens; token = request.block_of(token).end)
+      sent_[best->index()].insert(request.block_of(token).key);
+    return *best;
   }
-  return *best;
-}
+
+ private:
+  std::pair<int, int> cost_on(const Replica& replica, const Sequence& sequence) {
+    constexpr std::size_t kMostRemembered = 1 << 16;
+    std::unordered_set<PrefixCache::Key>& sent = sent_[replica.index()];
+    if (!sent.empty() && (!replica.has_waiting() || sent.size() > kMostRemembered)) sent = {};
+    const Request& request = sequence.request;
+    int to_come = 0;
+    while (to_come < request.prefix_tokens && sent.contains(request.block_of(to_come).key))
+      to_come = request.block_of(to_come).end;
+    int tokens = sequence.known_tokens() - to_come;
+    for (const Rank& rank : replica.ranks()) tokens = std::min(tokens, rank.uncached_tokens(sequence));
+    return {tokens, replica.requests()};
+  }
+
+  // The blocks that each replica was sent since its queue was last empty. Its cache may not have them yet.
+  std::map<int, std::unordered_set<PrefixCache::Key>> sent_;
+};
+
+}  // namespace
+
+RequestRouter prefix_router() { return PrefixRouter(); }
 
 }  // namespace podsim::serving

@@ -4,7 +4,7 @@
 namespace podsim::serving {
 
 RequestRouter round_robin_router() {
-  return [turn = std::size_t{0}](std::span<Replica* const> replicas, const Request& /*request*/) mutable -> Replica& {
+  return [turn = std::size_t{0}](std::span<Replica* const> replicas, const Sequence& /*sequence*/) mutable -> Replica& {
     return *replicas[turn++ % replicas.size()];
   };
 }

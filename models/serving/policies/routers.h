@@ -8,10 +8,10 @@
 // A router chooses one of the live replicas for a request. There is at least one.
 namespace podsim::serving {
 
-using RequestRouter = std::function<Replica&(std::span<Replica* const> replicas, const Request& request)>;
+using RequestRouter = std::function<Replica&(std::span<Replica* const> replicas, const Sequence& sequence)>;
 
 RequestRouter round_robin_router();
-Replica& route_to_least_loaded(std::span<Replica* const> replicas, const Request& request);
-Replica& route_by_prefix(std::span<Replica* const> replicas, const Request& request);
+Replica& route_to_least_loaded(std::span<Replica* const> replicas, const Sequence& sequence);
+RequestRouter prefix_router();
 
 }  // namespace podsim::serving

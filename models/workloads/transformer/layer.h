@@ -34,6 +34,7 @@ struct Layer {
   double cache_bytes = 0;      // For each sequence.
   bool is_vocabulary = false;
   bool is_outside_scan = false;
+  bool routes_tokens = false;
   bool is_head = false;  // All of its run use the same weights.
   std::vector<Matrices> matrices;
   std::vector<SequenceKernel> sequence_kernels;

@@ -24,6 +24,16 @@ void join_expert_axis(LogicalRules& rules, const std::string& partner) {
   }
 }
 
+// The `expert` and `tensor` axes both go to the experts' index, or both to each expert's hidden size.
+void join_within_experts(LogicalRules& rules, bool keeps_whole) {
+  for (auto& [axis, over] : rules) {
+    const bool is_index = axis == axes::kExperts.name || axis == axes::kRunningExperts.name;
+    if (!is_index && axis != axes::kExpertMlp.name && axis != axes::kGatheredMlp.name) continue;
+    std::erase_if(over, [](const std::string& name) { return name == "expert" || name == "tensor"; });
+    if (is_index == keeps_whole) over.insert(over.end(), {"expert", "tensor"});
+  }
+}
+
 void check_divides(int count, const char* things, const std::string& axis, int size) {
   if (count % size == 0) return;
   int below = size;
@@ -102,6 +112,7 @@ autodiff::Mesh mesh_of(const Workload& work, const Placement& placement, const S
   LogicalRules rules = with_changes(table.rules, work.axis_rules());
   if (const ModelChoice::AttentionSplit split = work.choice().expert_axis_splits(); split != ModelChoice::BATCH)
     join_expert_axis(rules, split == ModelChoice::CONTEXT ? "context" : "tensor");
+  if (work.choice().has_whole_experts()) join_within_experts(rules, work.choice().whole_experts());
   std::vector<autodiff::Mesh::Axis> axes;
   for (const MeshAxis& axis : placement.axes())
     axes.push_back({axis.name, axis.name, axis.size(), axis.across_slices > 1});

@@ -19,6 +19,9 @@ struct TransformerStep {
     double tokens;                                // On one rank of attention's data parallelism, with padding.
     double sampled;                               // The tokens that logits are made for.
     std::vector<Attention::Sequences> sequences;  // With none, the kernels that depend on them are only launched.
+
+    // The tokens of all ranks that choose their own experts, if not all do. Padding is copies of one token.
+    std::optional<double> distinct;
   };
 
   Architecture model;

@@ -80,6 +80,7 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
     throw InputError("expert_method", "experts with a `capacity_factor` take their tokens by an all-to-all",
                      "keep one of the two");
   notices.no_effect(work.has_document_tokens() && has_cache, "document_tokens", "in prefill and decode");
+  notices.no_effect(choice.has_whole_experts() && model.experts() == 0, "whole_experts", "on a dense model");
   notices.no_effect(choice.has_expert_weights() && model.experts() == 0, "expert_weights", "on a dense model");
   notices.no_effect(work.has_context_method() && work.phase() == Workload::DECODE, "context_method", "in decoding");
   if (work.context_method() == Workload::RING && !choice.flash_attention())

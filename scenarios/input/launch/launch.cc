@@ -6,13 +6,13 @@
 
 #include "engine/base/text.h"
 #include "scenarios/input/launch/maxtext/facts.h"
+#include "scenarios/input/launch/script_text.h"
 #include "scenarios/input/launch/shell.h"
 #include "scenarios/input/model_configs/config_keys.h"
 
 namespace podsim {
 namespace {
 
-constexpr std::string_view kFlagsVariable = "LIBTPU_INIT_ARGS";
 constexpr std::string_view kReleaseVariable = "MAXTEXT_RELEASE";
 
 // As in "maxtext.trainers.pre_train.train", if the word is a module or a script of MaxText's.
@@ -25,15 +25,6 @@ std::string module_at(const std::vector<ShellWord>& words, std::size_t index) {
   }
   const std::size_t start = name.rfind("maxtext.");
   return start == std::string::npos ? "" : name.substr(start);
-}
-
-InputError unknown_error(const ShellWord& word, const std::string& what) {
-  const std::string& part = word.unknown.front();
-  return {word.place.location(), fmt::format("{} depends on {}, which the text does not settle", what, part),
-          part == "$(...)" ? "podsim runs nothing, so write the value out"
-                           : fmt::format("podsim reads no environment, so add a line `{}=...` above, outside any "
-                                         "`if` or loop",
-                                         part.substr(1))};
 }
 
 class LaunchReader {
@@ -60,9 +51,9 @@ class LaunchReader {
       throw InputError(other_->place.location(), fmt::format("podsim cannot model {}", in_quotes(other_->text)),
                        "it reads MaxText's pre_train.train and sft.train_sft");
     }
-    throw InputError(
-        SourceLocation{file}, "this text starts no MaxText training",
-        "paste the line with `python3 -m maxtext.trainers.pre_train.train`, and those that set its variables");
+    throw InputError(SourceLocation{file}, "this text starts neither MaxText's training nor vLLM's server",
+                     "paste the line with `python3 -m maxtext.trainers.pre_train.train` or `vllm serve`, and those "
+                     "that set its variables");
   }
 
  private:
@@ -96,29 +87,15 @@ class LaunchReader {
   }
 
   void read_variable(const ShellVariable& variable) {
-    const bool is_flags = variable.name == kFlagsVariable;
     if (variable.name == kReleaseVariable && !variable.words.empty()) {
       launch_.release = {.kind = Document::Kind::kScalar, .text = variable.words[0].text, .place = variable.place};
-    } else if (!variable.is_exported) {
-      notices_.no_effect(is_flags, kFlagsVariable, "unless it is exported");
-    } else if (is_flags) {
-      launch_.flags.place = variable.place;
-      for (const ShellWord& word : variable.words) add_flag(word, variable);
-    } else if (variable.name.starts_with("M_") && variable.words.size() == 1) {
+    } else if (variable.name == kFlagsVariable) {
+      launch_.flags = xla_flags_in(variable, notices_);
+    } else if (variable.is_exported && variable.name.starts_with("M_") && variable.words.size() == 1) {
       read_key(lower_case(variable.name.substr(2)), variable.words[0].text, variable.words[0]);
     }
   }
 
-  void add_flag(const ShellWord& word, const ShellVariable& variable) {
-    // A script often adds its flags to those of its environment. One that is set in a branch stands alone.
-    if (word.text.empty() && word.unknown == std::vector{"$" + variable.name} && variable.words.size() > 1) {
-      notices_.warn("assumed_no_flags",
-                    "the launch adds to the LIBTPU_INIT_ARGS of its environment, taken to be empty");
-    } else if (!word.text.starts_with("--xla_dump")) {
-      if (!word.unknown.empty()) throw unknown_error(word, variable.name);
-      add_flags(word.text);
-    }
-  }
   void add_flags(const std::string& flags) { (launch_.flags.text += launch_.flags.text.empty() ? "" : " ") += flags; }
 
   void read_argument(const ShellWord& word) {
@@ -154,21 +131,12 @@ class LaunchReader {
     launch_.keys.items.push_back(std::move(value));
   }
 
-  static void place_at(const Document::Place& place, Document& value) {
-    value.place = value.key_place = place;
-    for (Document& item : value.items) place_at(place, item);
-  }
-
   Notices& notices_;
   Launch launch_;
   bool is_found_ = false;
   bool sources_a_file_ = false;
   std::optional<ShellWord> other_;  // The first module of MaxText's that is no trainer that podsim knows.
 };
-
-std::string as_comment(const std::string& text) {
-  return "# " + replace_all(printable_lines(text), "\n", "\n# ") + '\n';
-}
 
 std::string trainer_of(const Launch& launch) {
   return launch.fine_tunes ? "python3 -m maxtext.trainers.post_train.sft.train_sft"

@@ -102,7 +102,7 @@ def plan(scenario: Scenario, *, set: Settings | None = None, threads: int = 0) -
 
     The table's `attrs` hold the `frontier` of time and cost, the `near_misses`, any `advice`, and why the search
     `stopped` early, if it did. Its `launch()` is the best one's, and `set={"plan.launchable": True}`
-    searches only what MaxText can launch.
+    searches only what MaxText or vLLM can launch.
     """
     from podsim._plan import table_of
 

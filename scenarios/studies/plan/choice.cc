@@ -170,7 +170,8 @@ bool ChoiceMeaning::routes_tokens() const {
 
 std::vector<int> ChoiceMeaning::prefill_replica_counts() const {
   std::vector<int> counts = {0};
-  if (!given().workload().has_serving() || given().workload().serving().has_prefill_replicas()) return counts;
+  if (!given().workload().has_serving() || given().workload().serving().has_prefill_replicas() || request_.launchable())
+    return counts;
   const int replicas = axis_size(PlannedMesh::kData);
   for (int eighths = 1; eighths <= 6; ++eighths) {
     if (const int count = replicas * eighths / 8; count > counts.back()) counts.push_back(count);
@@ -220,6 +221,12 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
       return if_open(
           given().workload().has_serving() && !serving.has_max_step_tokens() && !serving.has_max_prefill_tokens(),
           kStepTokenBudgets);
+    case Choice::kExpertAxisSplits: {
+      const int devices = axis_size(PlannedMesh::kExpert) * axis_size(PlannedMesh::kTensor);
+      const bool is_open =
+          given().workload().has_serving() && system_.model && !serving.choice().has_expert_axis_splits();
+      return is_open && axis_size(PlannedMesh::kExpert) > 1 && system_.model->heads() % devices == 0 ? 2 : 1;
+    }
     default: return if_open(true, prefill_replica_counts());
   }
 }
@@ -263,8 +270,8 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
     writer.change_step("microbatches", fmt::format("microbatches:{}", count)).set_microbatches(count);
   if (const int tiles = kLogitTileCounts[choice_[Choice::kLogitTiles]]; tiles > 1)
     writer.change_step("logit_tiles", fmt::format("logit_tiles:{}", tiles)).set_logit_tiles(tiles);
-  const bool needs_gpipe =
-      request_.launchable() && axis_size(PlannedMesh::kStage) > 1 && !given().workload().transformer().has_schedule();
+  const bool needs_gpipe = request_.launchable() && trains() && axis_size(PlannedMesh::kStage) > 1 &&
+                           !given().workload().transformer().has_schedule();
   if (choice_[Choice::kSchedule] > 0 || needs_gpipe) {
     const auto [schedule, runs] = schedules()[choice_[Choice::kSchedule]];
     writer
@@ -286,18 +293,25 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
 }
 
 void ChoiceMeaning::apply_serving(Writer& writer) const {
-  const auto change = [&](const std::string& field, int value) -> ServingWorkload& {
+  const auto change = [&](const std::string& field, const auto& value) -> ServingWorkload& {
     return *writer.change(("workload.serving." + field).c_str(), fmt::format("{}:{}", field, value))
                 .mutable_workload()
                 ->mutable_serving();
   };
-  if (const int budget = kStepTokenBudgets[choice_[Choice::kStepTokens]]; budget > 0) {
-    ServingWorkload& serving = change("max_step_tokens", budget);
-    serving.set_max_step_tokens(budget);
-    if (!serving.has_scheduler() && !system_.pod->stack.has_server()) {
-      serving.set_scheduler(Server::CHUNKED);
-      writer.say("chunked");
-    }
+  const auto change_model = [&](const std::string& field, const char* value) -> ModelChoice& {
+    return *change(field, value).mutable_choice();
+  };
+  if (const int budget = kStepTokenBudgets[choice_[Choice::kStepTokens]]; budget > 0)
+    change("max_step_tokens", budget).set_max_step_tokens(budget);
+  if (choice_[Choice::kExpertAxisSplits] > 0)
+    change_model("expert_axis_splits", "tensor").set_expert_axis_splits(ModelChoice::TENSOR);
+  const ServingWorkload& serving = given().workload().serving();
+  if (request_.launchable() && given().workload().has_serving()) {
+    if (axis_size(PlannedMesh::kExpert) > 1 && axis_size(PlannedMesh::kTensor) > 1 &&
+        !serving.choice().has_whole_experts())
+      change_model("whole_experts", "true").set_whole_experts(true);
+    if (axis_size(PlannedMesh::kData) > 1 && !serving.has_router())
+      change("router", "least_loaded").set_router(ServingWorkload::LEAST_LOADED);
   }
   if (const int count = prefill_replica_counts()[choice_[Choice::kPrefillReplicas]]; count > 0)
     change("prefill_replicas", count).set_prefill_replicas(count);

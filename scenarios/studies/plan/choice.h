@@ -28,6 +28,7 @@ struct Choice {
     kExpertMethod,
     kExpertChunks,
     kStepTokens,
+    kExpertAxisSplits,
     kPrefillReplicas,
     kDecisions
   };

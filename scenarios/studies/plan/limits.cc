@@ -25,6 +25,8 @@ void add_memory_violations(const Summary& summary, const char* at_least, double 
   };
   if (peak > capacity)
     lacks(Violation::kMemory, ratio, fmt::format("needs {}{} more HBM", at_least, format_bytes(peak - capacity)));
+  if (const auto missing = static_cast<double>(summary.serving().missing_hbm_bytes()); missing > 0 && peak <= capacity)
+    lacks(Violation::kMemory, 1 + missing / capacity, fmt::format("needs {} more HBM to start", format_bytes(missing)));
   if (summary.has_host_capacity_bytes() && summary.host_peak_bytes() > summary.host_capacity_bytes()) {
     const auto needed = static_cast<double>(summary.host_peak_bytes());
     const auto had = static_cast<double>(summary.host_capacity_bytes());
@@ -51,9 +53,9 @@ void add_target_violation(const ServingSummary& served, const ServingWorkload::T
   Violation violation{Violation::kTarget, 1.001, "misses its latency target in " + served.missed()};
   const auto add = [&](const char* field, double wanted, const ServingSummary::Latency& got) {
     if (served.missed().find(field) == std::string::npos) return;
-    if (wanted > 0) violation.ratio = std::max(violation.ratio, got.p99_s() / wanted);
+    if (wanted > 0) violation.ratio = std::max(violation.ratio, got.at_target_percentile_s() / wanted);
     violation.remedy += fmt::format("{} {} to {}", violation.remedy.empty() ? "raise the target's" : " and its", field,
-                                    format_seconds(rounded_up(got.p99_s())));
+                                    format_seconds(rounded_up(got.at_target_percentile_s())));
   };
   add("first_token", target.first_token(), served.first_token());
   add("per_token", target.per_token(), served.per_token());

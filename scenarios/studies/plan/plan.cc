@@ -207,8 +207,8 @@ class Search {
       }
       if (runner_up != nullptr) add_unseen(space_.neighbours(runner_up->choice, decision, {}), choices);
     };
-    for (const Choice::Decision decision :
-         {Choice::kTensorAxes, Choice::kSchedule, Choice::kContextMethod, Choice::kExpertMethod, Choice::kExpertChunks})
+    for (const Choice::Decision decision : {Choice::kTensorAxes, Choice::kSchedule, Choice::kContextMethod,
+                                            Choice::kExpertMethod, Choice::kExpertChunks, Choice::kExpertAxisSplits})
       tune_best(decision, [&](const Choice& choice) { return space_.meaning(choice).options(decision) > 1; });
     tune_best(Choice::kSaving, [&](const Choice& choice) {
       return guessed_meshes_.contains(choice.untuned()) && !tuned_meshes_.contains(choice.untuned());
@@ -391,9 +391,11 @@ PlanRequest request_of(const Scenario& scenario) {
                      "give the transformer's `total_tokens`, or limit one step with `max_time`");
   }
   const bool is_transformer = workload.has_transformer() || workload.has_maxtext();
-  if (request.launchable() && (!is_transformer || workload.transformer().phase() != TransformerWorkload::TRAIN))
-    throw InputError("workload", "only a transformer's training step can be written for MaxText",
-                     "use `workload.transformer`");
+  const bool trains = is_transformer && workload.transformer().phase() == TransformerWorkload::TRAIN;
+  if (request.launchable() && !trains && !workload.has_serving()) {
+    throw InputError("workload", "only a transformer's training step and a server have a launch",
+                     "use `workload.transformer` or `workload.serving`");
+  }
   if (!request.batches().empty() && !is_transformer)
     throw InputError("plan.batches", "a plan chooses the batch only of a transformer",
                      "sweep this workload's own field");

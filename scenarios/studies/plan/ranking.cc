@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/summary/ranges.h"
+#include "analysis/summary/stored_notices.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/summary/time_categories.h"
 #include "engine/base/quantity.h"
@@ -51,6 +52,33 @@ void put_lasting_first(PlanReport& report) {
     one.clear_why();
     if (!lasts(one)) one.set_why("steady traffic would miss the target; give more `requests`");
   }
+}
+
+// Among the servers that tie with the first, that with the most headroom wins.
+void break_ties(PlanReport& report, int ties) {
+  auto& candidates = *report.mutable_candidates();
+  if (ties < 2 || !candidates[0].has_headroom()) return;
+  std::stable_sort(candidates.begin(), candidates.begin() + ties,
+                   [](const auto& a, const auto& b) { return a.headroom() > b.headroom(); });
+  candidates[0].clear_why();
+  candidates[0].clear_too_close_to_call();
+  for (int i = 1; i < ties; ++i) {
+    candidates[i].set_why(candidates[i].headroom() < candidates[0].headroom() ? "a tie, with less headroom" : "a tie");
+    candidates[i].clear_too_close_to_call();
+  }
+}
+
+// What is a mere note of a run bears on a choice among runs.
+void warn_of_unmeasured(Summary& winner) {
+  Notices notices;
+  const Notices told = notices_of(winner);
+  for (Notices::Notice notice : told.all()) {
+    if (notice.code == kUnmeasuredServer) notice.level = Notices::Level::kWarning;
+    notices.add(std::move(notice));
+  }
+  winner.clear_notices();
+  winner.clear_warnings();
+  store_notices(notices, winner);
 }
 
 }  // namespace
@@ -119,7 +147,10 @@ PlanReport::Candidate Ranking::candidate(const Trial& trial, bool finds_headroom
     const ServingSummary& served =
         (*candidate.mutable_summary() = Simulation(meaning.draft()).run(false).summary).serving();
     const ServingWorkload& asked = system.draft.values().workload().serving();
-    const double rate = asked.has_requests_per_s() ? asked.requests_per_s() : served.requests_per_s();
+    const double rate =
+        asked.has_requests_per_s()
+            ? asked.requests_per_s()
+            : (served.has_conversations() ? served.conversations() : served.requests()) / candidate.summary().time_s();
     candidate.set_headroom(served.max_requests_per_s() / rate - 1);
   }
   candidate.set_choices(meaning.text());
@@ -152,7 +183,10 @@ PlanReport Ranking::report(bool finds_headroom, int threads) const {
   for (std::size_t i = 0; i < ranked.size(); ++i) report.add_candidates();
   parallel_for(report.candidates_size(), threads,
                [&](int i) { *report.mutable_candidates(i) = candidate(*ranked[i], finds_headroom); });
+  const auto ties_with_first = [&](const Trial* trial) { return trial->score <= kAsGood * ranked.front()->score; };
+  break_ties(report, static_cast<int>(std::ranges::count_if(ranked, ties_with_first)));
   put_lasting_first(report);
+  if (!ranked.empty()) warn_of_unmeasured(*report.mutable_candidates(0)->mutable_summary());
   for (const Trial* trial : frontier_) *report.add_frontier() = candidate(*trial, false);
   report.set_marginal(static_cast<int>(std::ranges::count_if(trials_, [](const Trial& trial) {
     return trial.violations.size() == 1 && trial.violations.front().kind == Violation::kMarginal;

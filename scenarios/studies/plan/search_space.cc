@@ -4,10 +4,12 @@
 #include <cmath>
 
 #include "engine/base/notices.h"
+#include "models/serving/settings.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
 #include "models/workloads/transformer/resolve_step.h"
 #include "scenarios/input/launch/maxtext/objections.h"
+#include "scenarios/input/launch/vllm/write.h"
 
 namespace podsim {
 namespace {
@@ -29,6 +31,18 @@ double ici_inflow(const Pod& pod) {
   if (pod.fabric.style() != Fabric::Style::kTorus || pod.fabric.slices() > 1) return HUGE_VAL;
   const int axes = pod.fabric.shape()[2] > 1 ? kAxes : std::max(2, spec.torus_dimensions());
   return 2 * axes * std::max(spec.ici_bandwidth(), spec.z_bandwidth()) * pod.device.calibration().ici_efficiency();
+}
+
+void object_to_server(Scenario scenario, const PlannedSystem& system) {
+  Notices unheard;
+  const Placement placement(system.pod->fabric, scenario.mesh_spec(), unheard);
+  ServingWorkload& work = *scenario.mutable_workload()->mutable_serving();
+  ModelChoice types = system.work.choice();
+  types.MergeFrom(work.choice());
+  *work.mutable_choice() = std::move(types);
+  const Architecture model = system.model.value_or(Architecture());
+  within("workload.serving", [&] { serving::complete_serving(work, model, *system.pod, placement, unheard); });
+  throw_if_any(vllm::objections_to({work, model, placement, *system.pod}));
 }
 
 }  // namespace
@@ -103,8 +117,10 @@ std::vector<Choice> SearchSpace::first_guesses(int index) const {
   guess({}, MeshAxisName::kData);
   if (!trains) {
     for (const int tensor : {4, 8, 16}) guess(mesh_with({{MeshAxisName::kTensor, tensor}}), MeshAxisName::kData);
-    for (const auto& [expert, tensor] : {std::pair(8, 1), {4, 4}, {64, 4}})
+    for (const auto& [expert, tensor] : {std::pair(8, 1), {4, 4}, {64, 4}}) {
       guess(mesh_with({{MeshAxisName::kExpert, expert}, {MeshAxisName::kTensor, tensor}}), MeshAxisName::kData);
+      guesses.push_back(within_options(guesses.back().with(Choice::kExpertAxisSplits, 1)));  // As vLLM is usually run.
+    }
   }
   return guesses;
 }
@@ -174,6 +190,7 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
         std::min(bytes_per_element(types.weights()),
                  bytes_per_element(types.has_expert_weights() ? types.expert_weights() : types.weights()));
     const double replica = static_cast<double>(pod.fabric.devices()) / meaning(choice).axis_size(MeshAxisName::kData);
+    if (request_.launchable()) object_to_server(meaning(choice).draft().values(), system);
     Architecture served = *system.model;
     served.clear_mtp_layers();
     return {.hbm_bytes = served.encoder_layers() > 0 ? 0 : count_parameters(served) * width / replica};

@@ -156,7 +156,7 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
                   serves ? "workload.serving" : "workload.transformer", spec, *system.pod, files, unheard);
   system.model = std::move(placed.model);
   system.work = std::move(placed.work);
-  if (request.launchable()) {
+  if (request.launchable() && !serves) {
     system.decoder_block = within("workload.transformer.model", [&] { return decoder_block_of(*system.model); });
     settle_for_maxtext(*system.draft.values().mutable_workload()->mutable_transformer(), system.decoder_block);
   }
@@ -188,7 +188,8 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
       if (std::ranges::any_of(system.meshes, holds)) std::erase_if(system.meshes, std::not_fn(holds));
     };
     keep_if(splits_batch);
-    if (request.launchable() && !system.work.has_rules() && system.work.axis_rules().empty()) keep_if(splits_width);
+    if (request.launchable() && !serves && !system.work.has_rules() && system.work.axis_rules().empty())
+      keep_if(splits_width);
     return;
   }
   for (const MeshAxis& axis : placed.placement.axes()) {

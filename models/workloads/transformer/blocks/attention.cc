@@ -31,7 +31,8 @@ class AttentionWriter {
     builder_.save(inputs.keys, {Workload::K});
     builder_.save(inputs.values, {Workload::V});
 
-    const double cached_bytes = borrows_kv() ? 0 : keys_held(!shape_.is_sparse) * cache_bytes_per_token(step_, shape_);
+    const bool drops_keys = !shape_.is_sparse && !step_.server.whole_windows();
+    const double cached_bytes = borrows_kv() ? 0 : keys_held(drops_keys) * cache_bytes_per_token(step_, shape_);
     const double keys = step_.decodes() ? keys_held(true) : shape_.keys_met(sequence());
     Layer& layer = builder_.layer();
     layer.cache_bytes += cached_bytes;

@@ -11,6 +11,20 @@ namespace {
 using autodiff::rows_of;
 using Workload = TransformerWorkload;
 
+// The mean of the most that any of `devices` has, where each of its `experts` is chosen with this chance.
+double most_chosen(double experts, double chance, int devices) {
+  if (chance > 0.999) return experts;
+  double mean = 0;
+  double at_most = 0;
+  double log_exactly = experts * std::log1p(-chance);
+  for (int chosen = 0; chosen < experts; ++chosen) {
+    at_most += std::exp(log_exactly);
+    mean += 1 - std::pow(at_most, devices);
+    log_exactly += std::log((experts - chosen) / (chosen + 1) * chance / (1 - chance));
+  }
+  return mean;
+}
+
 // What every way to run the routed experts needs: their weights, and the names that remat policies go by.
 class Experts {
  public:
@@ -162,8 +176,8 @@ class RoutedExperts {
     const ModelChoice& choice = step_.choice();
     const double live = std::ceil(mean * std::clamp(choice.routing_skew(), 1.0, most_skew(step_)));
     const double room = choice.has_expert_buffer() && holders_ != 0 ? std::ceil(mean * choice.expert_buffer())
-                        : step_.kernels.worst_case_buffers()        ? worst
-                                                                    : live;
+                        : step_.kernels.worst_case_buffers() || step_.server.worst_case_buffers() ? worst
+                                                                                                  : live;
     return {room, std::min(live, room)};
   }
 
@@ -181,20 +195,32 @@ class RoutedExperts {
     return take("dispatch", x, order, rows);
   }
 
+  // A server's steps are short and have few tokens, so it shows that all wait for the device with most experts to read.
+  double experts_met(double tokens) const {
+    if (step_.ragged) tokens = std::min(tokens, step_.ragged->distinct.value_or(tokens));
+    const double share = 1 - std::pow(1 - picks_ / step_.model.experts(), tokens);
+    return step_.ragged ? most_chosen(held_, share, mesh_.ways(holders_)) : held_ * share;
+  }
+
   // `tokens` are those of all devices that the `live` rows come from.
   Tensor run_sorted(Tensor x, double live, double tokens) {
-    const double share_met = 1 - std::pow(1 - picks_ / step_.model.experts(), tokens);
+    const ModelChoice& choice = step_.choice();
+    const double met = experts_met(tokens);
+    const bool is_widened =
+        step_.server.has_widen_slots() &&
+        bytes_per_element(choice.has_expert_weights() ? choice.expert_weights() : choice.weights()) < 1;
     const Tensor y = run_experts(x, 1, [&](double k, double n, MlpPart part) {
       Op op;
       GroupedMatmul& matmul = *op.mutable_grouped_matmul();
       matmul.set_rows(ops::whole(live));
       matmul.set_groups(ops::whole(held_));
-      matmul.set_active_groups(std::llround(std::max(1.0, std::min(live, held_ * share_met))));
+      matmul.set_active_groups(std::llround(std::max(1.0, std::min(live, met))));
       matmul.set_k(ops::whole(k));
       matmul.set_n(ops::whole(n));
       matmul.set_dtype(step_.choice().precision());
       matmul.set_megacore(true);
       matmul.set_laid_out(true);
+      if (is_widened) matmul.set_widen_slots(step_.server.widen_slots());
       if (step_.kernels.has_expert_blocks()) *matmul.mutable_blocks() = step_.kernels.expert_blocks();
       autodiff::Products products(op);
       const auto& tiles = part == MlpPart::kDown ? step_.kernels.expert_out_tiles() : step_.kernels.expert_in_tiles();
@@ -270,6 +296,7 @@ Tensor experts_block(LayerBuilder& builder, Tensor x) {
   const Architecture& model = step.model;
   autodiff::Tape& tape = builder.tape();
   const double picks = model.experts_per_token();
+  builder.layer().routes_tokens = true;
   const Tensor scores = builder.project_exactly(
       "router", x, {axes::kEmbedRouter(model.d_model()), {'e', static_cast<double>(model.experts())}});
   const Tensor gates =

@@ -59,6 +59,14 @@ Op paged_attention(const TransformerStep& step, const AttentionShape& shape, boo
   if (server.has_block_queries()) attention.set_block_queries(server.block_queries());
   if (server.has_block_keys()) attention.set_block_keys(server.block_keys());
   if (decodes && server.has_decode_block_keys()) attention.set_block_keys(server.decode_block_keys());
+  if (decodes && server.has_decode_block_bytes() && !is_latent) {
+    const double keys = std::min<double>(real(server.decode_block_bytes()) / cache_bytes_per_token(step, shape),
+                                         std::max(server.model_len(), step.work.sequence()));
+    attention.set_block_keys(std::llround(round_up(keys, server.page_tokens())));
+  }
+  if (server.has_page_cycles())
+    attention.set_step_cycles(server.page_cycles() * std::ceil(real(attention.block_keys()) / server.page_tokens()));
+  if (server.has_sequence_cycles()) attention.set_step_cycles(attention.step_cycles() + server.sequence_cycles());
   if (server.has_unpack_cycles()) attention.set_unpack_cycles(server.unpack_cycles());
   return op;
 }

@@ -284,12 +284,4 @@ bool needs_later_maxtext(const TransformerStep& step, const std::string& block) 
           together == remat_layers_in(kLaterMaxText, block));
 }
 
-void throw_if_any(const std::vector<Objection>& objections) {
-  if (objections.empty()) return;
-  std::string hint = objections[0].hint;
-  for (std::size_t i = 1; i < objections.size(); ++i)
-    hint += fmt::format("\n  also: {}; {}", objections[i].problem, objections[i].hint);
-  throw InputError(objections[0].field, objections[0].problem, hint);
-}
-
 }  // namespace podsim

@@ -5,16 +5,11 @@
 
 #include "models/pod/pod.h"
 #include "models/workloads/transformer/step.h"
+#include "scenarios/input/launch/script_text.h"
 
 // Why MaxText would not run a training step as podsim prices it. The rules come from the checks in its source, and
 // from lowering drawn steps with its release 0.2.5.
 namespace podsim {
-
-struct Objection {
-  std::string field;  // Of the scenario.
-  std::string problem;
-  std::string hint;  // The nearest setting that MaxText accepts.
-};
 
 // What MaxText or JAX would stop at. `block` is the model's `decoder_block`.
 std::vector<Objection> refusals_of(const TransformerStep& step, const std::string& block);
@@ -27,8 +22,5 @@ void settle_for_maxtext(TransformerWorkload& work, const std::string& block);
 
 // Whether only the later release runs the step as it is priced.
 bool needs_later_maxtext(const TransformerStep& step, const std::string& block);
-
-// Throws an InputError at the first, which lists them all.
-void throw_if_any(const std::vector<Objection>& objections);
 
 }  // namespace podsim

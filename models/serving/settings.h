@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/base/notices.h"
+#include "models/pod/pod.h"
+#include "models/serving/traffic/requests.h"
+#include "topology/placement/placement.h"
+
+// What a serving workload takes from its stack. Errors name the workload's fields.
+namespace podsim::serving {
+
+inline bool has_host_cache(const ServingWorkload& workload) {
+  return workload.host_cache() > 0 || workload.host_cache_pages() > 0;
+}
+
+// Fills in the defaults that the stack gives, and warns of fields that have no effect.
+void complete_serving(ServingWorkload& workload, const Architecture& model, const Pod& pod, const Placement& placement,
+                      Notices& notices);
+
+// The settings that a complete workload is served with, its `model_len` and `page_tokens` among them.
+Server server_of(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic, const Pod& pod);
+
+}  // namespace podsim::serving

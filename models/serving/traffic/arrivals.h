@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "engine/sim/engine.h"
+#include "models/serving/traffic/requests.h"
+
+namespace podsim::serving {
+
+// The load generator. It sends a request when it is due and one of the `clients` is free. A client keeps to its
+// conversation, and sends each later turn after its pause.
+class Arrivals final : public Actor {
+ public:
+  using Send = std::function<void(int id, const Request& request)>;
+
+  Arrivals(Engine& engine, std::span<const Request> requests, std::optional<int> clients, Send send)
+      : Actor(engine), requests_(requests), free_clients_(clients.value_or(count())), send_(std::move(send)) {
+    engine.set_timer({}, {this, kOpening});
+  }
+
+  bool has_more() const { return sent_ < count(); }
+
+  void request_ended(int id) {
+    if (const std::optional<Duration> pause = id + 1 < count() ? requests_[id + 1].pause : std::nullopt) {
+      engine().set_timer(*pause, {this, id + 1});
+    } else if (++free_clients_ == 1) {
+      open_conversations();
+    }
+  }
+
+ private:
+  static constexpr Engine::Tag kOpening = 0;  // Any other tag is the id of a later turn.
+
+  int count() const { return static_cast<int>(requests_.size()); }
+
+  void activity_ended(Engine::Tag tag) override {
+    tag == kOpening ? open_conversations() : send(static_cast<int>(tag));
+  }
+
+  // It leaves a timer set whenever a client stays free.
+  void open_conversations() {
+    for (; next_ < count(); ++next_) {
+      const Request& request = requests_[next_];
+      if (request.pause) continue;
+      if (free_clients_ == 0) return;
+      if (request.arrival > engine().now()) {
+        engine().set_timer(request.arrival - engine().now(), {this, kOpening});
+        return;
+      }
+      --free_clients_;
+      send(next_);
+    }
+  }
+
+  void send(int id) {
+    ++sent_;
+    send_(id, requests_[id]);
+  }
+
+  std::span<const Request> requests_;
+  int free_clients_;
+  Send send_;
+  int next_ = 0;  // The first request that has not been sent, or passed over as a later turn.
+  int sent_ = 0;
+};
+
+}  // namespace podsim::serving

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/sim/time.h"
+#include "models/serving/serving.pb.h"
+
+namespace podsim::serving {
+
+// Prefixes are cached in blocks of this many tokens, as Mooncake's logs name them, unless a log has smaller ones.
+inline constexpr int kPrefixBlockTokens = 512;
+
+inline constexpr int kMostRequestTokens = 10'000'000;
+inline constexpr double kLeastBurstiness = 0.01;
+inline constexpr double kMostBurstiness = 1e6;  // Arrivals are then as good as evenly spaced.
+
+// A run of tokens that is the same in all requests which have its key.
+struct PrefixBlock {
+  std::uint64_t key;
+  int begin;
+  int end;
+};
+
+struct Request {
+  Duration arrival{};  // The earliest that it is sent.
+  int input_tokens = 0;
+  int output_tokens = 0;
+
+  // The start of the prompt that others may share, with an id for each block. The last id stands for all further ones.
+  int prefix_tokens = 0;
+  std::span<const std::uint64_t> prefix_ids;
+  int block_tokens = kPrefixBlockTokens;
+
+  int conversation = 0;           // From 1. All further tokens, with the answer, are shared with its other turns.
+  std::optional<Duration> pause;  // Of a later turn, which is sent this long after the request before it has ended.
+
+  // How many of its first `tokens` others may share.
+  int shareable(int tokens) const { return conversation > 0 || tokens < prefix_tokens ? tokens : prefix_tokens; }
+
+  // That of a token which others may share.
+  PrefixBlock block_of(int token) const;
+};
+
+// Requests in order of arrival, the first of them at time zero. The later turns of a conversation follow its first.
+struct Traffic {
+  std::vector<Request> requests;
+  std::shared_ptr<const std::vector<std::uint64_t>> prefix_ids;  // What the requests point into.
+  bool has_logged_times = false;
+
+  int longest_request() const;
+
+  // The requests that are no later turn.
+  int openings() const;
+};
+
+// With the workload's lengths and conversations. Errors name its fields.
+Traffic draw_requests(const ServingWorkload& workload, int count);
+
+// Has each prompt begin with the prefix of one of the workload's groups, if it has any.
+void share_prefixes(const ServingWorkload& workload, Traffic& traffic);
+
+// Logged times are stretched to the workload's mean rate, and keep their bursts. Any others are drawn.
+void set_arrivals(const ServingWorkload& workload, Traffic& traffic);
+
+}  // namespace podsim::serving

@@ -1,0 +1,50 @@
+#include "scenarios/input/launch/script_text.h"
+
+#include <fmt/format.h>
+
+#include "engine/base/text.h"
+
+namespace podsim {
+
+InputError unknown_error(const ShellWord& word, const std::string& what) {
+  const std::string& part = word.unknown.front();
+  return {word.place.location(), fmt::format("{} depends on {}, which the text does not settle", what, part),
+          part == "$(...)" ? "podsim runs nothing, so write the value out"
+                           : fmt::format("podsim reads no environment, so add a line `{}=...` above, outside any "
+                                         "`if` or loop",
+                                         part.substr(1))};
+}
+
+Document xla_flags_in(const ShellVariable& variable, Notices& notices) {
+  notices.no_effect(!variable.is_exported, kFlagsVariable, "unless it is exported");
+  std::vector<std::string> flags;
+  for (const ShellWord& word : variable.is_exported ? variable.words : std::vector<ShellWord>()) {
+    // A script often adds its flags to those of its environment. One that is set in a branch stands alone.
+    if (word.text.empty() && word.unknown == std::vector{"$" + variable.name} && variable.words.size() > 1) {
+      notices.warn("assumed_no_flags", "the launch adds to the LIBTPU_INIT_ARGS of its environment, taken to be empty");
+    } else if (!word.text.starts_with("--xla_dump")) {
+      if (!word.unknown.empty()) throw unknown_error(word, variable.name);
+      flags.push_back(word.text);
+    }
+  }
+  return {.kind = Document::Kind::kScalar, .text = join(flags, " "), .place = variable.place};
+}
+
+void place_at(const Document::Place& place, Document& value) {
+  value.place = value.key_place = place;
+  for (Document& item : value.items) place_at(place, item);
+}
+
+std::string as_comment(const std::string& text) {
+  return "# " + replace_all(printable_lines(text), "\n", "\n# ") + '\n';
+}
+
+void throw_if_any(const std::vector<Objection>& objections) {
+  if (objections.empty()) return;
+  std::string hint = objections[0].hint;
+  for (std::size_t i = 1; i < objections.size(); ++i)
+    hint += fmt::format("\n  also: {}; {}", objections[i].problem, objections[i].hint);
+  throw InputError(objections[0].field, objections[0].problem, hint);
+}
+
+}  // namespace podsim

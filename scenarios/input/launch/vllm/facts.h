@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "scenarios/input/document.h"
+
+namespace podsim::vllm {
+
+// A part of the files in data/.
+const Document& facts(std::string_view part);
+
+struct HubModel {
+  const Document& entry;  // Of the `models`.
+  bool is_fp8;            // By its name, or as it is published.
+  bool has_its_length;    // Later versions and other models of that shape may allow longer requests.
+};
+
+// By a preset's name, or by a name on the Hub with any owner and the usual endings, such as -Instruct and -FP8.
+std::optional<HubModel> find_hub_model(std::string_view name);
+
+}  // namespace podsim::vllm
