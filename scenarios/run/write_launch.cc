@@ -15,7 +15,7 @@
 namespace podsim {
 namespace {
 
-std::string flags_of(const ResolvedScenario& resolved, const TransformerStep& step) {
+std::string flags_of(const ResolvedScenario& resolved, const TransformerStep& step, const Summary& priced) {
   const Pod& pod = resolved.pod();
   XlaSettings xla = pod.xla;
   if (const System& system = resolved.scenario().system();
@@ -23,7 +23,7 @@ std::string flags_of(const ResolvedScenario& resolved, const TransformerStep& st
     xla.clock_state = system.clock_state() == Chip::STANDARD ? XlaSettings::kStandardClock : XlaSettings::kHighestClock;
   if (!step.choice().collective_matmul()) xla.collective_matmul_mib = XlaSettings::kNoCollectiveMatmul;
   const bool has_all_to_all =
-      step.model.experts() > 0 || step.mesh.all() != (step.mesh.in_role("data") | step.mesh.in_role("fsdp"));
+      std::ranges::any_of(priced.collectives(), [](const auto& row) { return row.kind() == "all_to_all"; });
   xla.overlaps_all_to_all = xla.overlaps_all_to_all && has_all_to_all;
   return xla_flags_of(xla, pod.device.chip(), pod.fabric.slices() > 1);
 }
@@ -47,7 +47,7 @@ Launch launch_of(const ResolvedScenario& resolved, const Summary& priced, Launch
         std::llround(priced.whole_run().checkpoint_every_s() / priced.time_s()));
   Launch launch = maxtext_launch_of(step, resolved.placement(), form, objections);
   throw_if_any(objections);
-  launch.flags.text = flags_of(resolved, step);
+  launch.flags.text = flags_of(resolved, step, priced);
   return launch;
 }
 

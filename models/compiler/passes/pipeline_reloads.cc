@@ -8,12 +8,18 @@
 namespace podsim::compiler {
 namespace {
 
-// A load of what the loop has before a trip begins. Scalars, such as the trip's number, are known ahead.
+// What the loop has before a trip begins, with its slices and casts. Scalars, such as the trip's number, are too.
+bool is_known_ahead(const Graph& graph, NodeId id, RegionId loop) {
+  const Node& node = graph.nodes[id];
+  if (node.region != loop || node.count() <= 1) return true;
+  return (node.kind == Node::Kind::kSlice || node.operation == Node::Operation::kCast) &&
+         std::ranges::all_of(node.inputs, [&](NodeId input) { return is_known_ahead(graph, input, loop); });
+}
+
 bool is_reload(const Graph& graph, const Task& task) {
-  const auto is_made_in_loop = [&](NodeId input) {
-    return graph.nodes[input].region == task.root->region && graph.nodes[input].count() > 1;
-  };
-  return task.is_prefetch() && std::ranges::none_of(task.kernel->inputs, is_made_in_loop);
+  return task.is_prefetch() && std::ranges::all_of(task.kernel->inputs, [&](NodeId input) {
+           return is_known_ahead(graph, input, task.root->region);
+         });
 }
 
 }  // namespace

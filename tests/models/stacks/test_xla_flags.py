@@ -21,11 +21,17 @@ def test_the_clock_rises_evenly_with_its_state(podsim):
     assert seconds({"clock_state": "highest"}, flags="") == highest
 
 
-@pytest.mark.parametrize("flags", ["tpu_enable_latency_hiding_scheduler=false", "tpu_enable_async_collective_fusion=false",
-                                   "enable_async_all_gather=DISABLED"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "tpu_enable_latency_hiding_scheduler=false",
+        "tpu_enable_async_collective_fusion=false",
+        "enable_async_all_gather=DISABLED",
+    ],
+)
 def test_collectives_that_block_are_exposed_whole(podsim, flags):
-    got = step(podsim, flags)
-    assert got["breakdown"]["ici_s"] == approx(sum(row["time_s"] for row in got["collectives"]), rel=0.01)
+    got, without_prefetch = step(podsim, flags), step(podsim, "", prefetch=False)
+    assert got["breakdown"]["ici_s"] == approx(without_prefetch["breakdown"]["ici_s"], rel=0.01)
     assert got["time_s"] > step(podsim, "")["time_s"]
 
 
@@ -34,7 +40,9 @@ def test_sparse_cores_take_each_kind_of_collective_that_they_are_given(podsim):
     none, gathers, both = (step(podsim, " ".join(map(offload, kinds)))["time_s"]
                            for kinds in [[], ["all_gather"], ["all_gather", "reduce_scatter"]])
     assert none > gathers > both
-    assert step(podsim, offload("all_gather"), "v5e-64")["time_s"] == step(podsim, "", "v5e-64")["time_s"], "it has none"
+    assert (
+        step(podsim, offload("all_gather"), "v5e-64")["time_s"] == step(podsim, "", "v5e-64")["time_s"]
+    ), "it has none"
 
 
 def test_an_all_to_all_blocks_unless_it_is_asked_not_to(podsim):
@@ -45,7 +53,9 @@ def test_an_all_to_all_blocks_unless_it_is_asked_not_to(podsim):
 
 
 def test_gathers_that_start_a_trip_early_are_hidden_and_held(podsim):
-    usual, early = (step(podsim, flags, "tpu7x-64", sequence=4096) for flags in ["", "tpu_enable_ici_ag_pipelining=true"])
+    usual, early = (
+        step(podsim, flags, "tpu7x-64", sequence=4096) for flags in ["", "tpu_enable_ici_ag_pipelining=true"]
+    )
     assert early["breakdown"]["ici_s"] < usual["breakdown"]["ici_s"]
     assert early["hbm_peak_bytes"] >= usual["hbm_peak_bytes"]
 
@@ -54,16 +64,21 @@ def test_a_high_threshold_leaves_no_collective_matmul(podsim):
     def seconds(flags, **more):
         return step(podsim, flags, "tpu7x-64", "fsdp=-1,tensor=4", sequence=16384, **more)["time_s"]
 
-    assert seconds("jf_spmd_threshold_for_windowed_einsum_mib=1000000") == seconds("", collective_matmul=False) > seconds("")
+    assert (
+        seconds("jf_spmd_threshold_for_windowed_einsum_mib=1000000")
+        == seconds("", collective_matmul=False)
+        > seconds("")
+    )
 
 
-def test_lower_limits_trade_time_for_memory(podsim):
-    work = {"override": {"layers": 8, "vocab": 1024}, "sequence": 8192}
+@pytest.mark.parametrize("flag, phase", [("max_hbm_size_mib={}", "train"),
+                                         ("scheduler_percent_shared_memory_limit=1", "forward")])
+def test_lower_limits_trade_time_for_memory(podsim, flag, phase):
+    work = {"override": {"layers": 8, "vocab": 1024}, "sequence": 8192, "phase": phase}
+    work |= {"model": "mixtral-8x7b", "slice": "tpu7x-64"} if phase == "forward" else {}
     roomy = step(podsim, "", **work)
-    mib = roomy["hbm_peak_bytes"] // 2**20
-    for flags in [f"tpu_max_hbm_size_mib={int(0.9 * mib)}", "tpu_scheduler_percent_shared_memory_limit=1"]:
-        tight = step(podsim, flags, **work)
-        assert tight["hbm_peak_bytes"] < roomy["hbm_peak_bytes"] and tight["time_s"] > roomy["time_s"], flags
+    tight = step(podsim, "tpu_" + flag.format(int(0.9 * roomy["hbm_peak_bytes"] / 2**20)), **work)
+    assert tight["hbm_peak_bytes"] < roomy["hbm_peak_bytes"] and tight["time_s"] > roomy["time_s"]
 
 
 def test_blocks_must_fit_in_the_scoped_vmem(podsim):

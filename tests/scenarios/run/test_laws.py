@@ -64,7 +64,7 @@ def test_an_ideal_system_is_not_slower_where_the_embedding_is_most_of_a_step(pod
 
 
 def test_unrolled_layers_free_what_they_offload(podsim):
-    """Of 32 layers' inputs, which are 8,192 x 4,096 x 2 bytes each, only the last few are still under way at the peak."""
+    """Of 32 layers' inputs of 8,192 x 4,096 x 2 bytes each, only the last few are still under way at the peak."""
     work = {"model": "llama3-8b", "batch_per_device": 1, "sequence": 8192, "scan_layers": False, "optimizer": "sgd"}
     kept, offloaded = (
         podsim.summary({"system": {"slice": "v5p-128"}, "workload": {"transformer": work | more}}, "--no-timeline")

@@ -1,4 +1,5 @@
-"""The job that is launched is the job that was priced. MaxText 0.2.5 has lowered steps of each kind that is written here."""
+"""The job that is launched is the job that was priced. MaxText 0.2.5 has lowered steps of each kind here."""
+
 import random
 import shlex
 import subprocess
@@ -41,19 +42,27 @@ def test_each_of_maxtexts_models_is_written_by_its_name_and_by_its_shape(podsim)
             podsim.write("s.yaml", scenario(**work))
             assert keys_of(podsim("convert", "s.yaml", "--to", "launch", "-o", "-").stdout)["model_name"] == name
             podsim.write("s.yaml", scenario(**work, override={"vocab": 1024}))
-            assert yaml.safe_load(podsim("convert", "s.yaml", "--to", "maxtext", "-o", "-").stdout)["vocab_size"] == 1024
+            assert (
+                yaml.safe_load(podsim("convert", "s.yaml", "--to", "maxtext", "-o", "-").stdout)["vocab_size"] == 1024
+            )
 
 
 @pytest.mark.parametrize("form", ["launch", "maxtext"])
-@pytest.mark.parametrize("mesh, more", [
-    ("data=2,fsdp=8,context=4", {"context_method": "ring", "keep": ["q", "mlp_in"], "total_tokens": 1e12}),
-    ("context=4,fsdp=16", {"context_method": "ulysses", "lora_rank": 8}),
-    ("stage=4,data=16", {"schedule": "gpipe", "virtual_stages": 2, "microbatches": 4, "shard_optimizer": True}),
-    ("fsdp=8,expert=8", {"expert_axis_splits": "context", "precision": "int8", "gradients": "bf16", "expert_buffer": 2}),
-    ("fsdp=16,expert=4", {"expert_method": "ring", "expert_chunks": 2, "rules": "fsdp-as-dp-for-attn"}),
-    ("data=2,fsdp=32", {"logit_tiles": 4, "scan_layers": False, "expert_method": "dense", "keep": ["mlp_gate"]}),
-    ("tensor=4,fsdp=16", {"capacity_factor": 1.25, "offload": ["layer_input", "optimizer"], "sequence": 1536}),
-])
+@pytest.mark.parametrize(
+    "mesh, more",
+    [
+        ("data=2,fsdp=8,context=4", {"context_method": "ring", "keep": ["q", "mlp_in"], "total_tokens": 1e12}),
+        ("context=4,fsdp=16", {"context_method": "ulysses", "lora_rank": 8}),
+        ("stage=4,data=16", {"schedule": "gpipe", "virtual_stages": 2, "microbatches": 4, "shard_optimizer": True}),
+        (
+            "fsdp=8,expert=8",
+            {"expert_axis_splits": "context", "precision": "int8", "gradients": "bf16", "expert_buffer": 2},
+        ),
+        ("fsdp=16,expert=4", {"expert_method": "ring", "expert_chunks": 2, "rules": "fsdp-as-dp-for-attn"}),
+        ("data=2,fsdp=32", {"logit_tiles": 4, "scan_layers": False, "expert_method": "dense", "keep": ["mlp_gate"]}),
+        ("tensor=4,fsdp=16", {"capacity_factor": 1.25, "offload": ["layer_input", "optimizer"], "sequence": 1536}),
+    ],
+)
 def test_settings_come_back_as_they_were_written(podsim, form, mesh, more):
     round_trip(podsim, scenario(mesh, model="mixtral-8x7b", override={"layers": 8}, **more), form)
 
@@ -62,10 +71,15 @@ def test_drawn_steps_come_back_or_are_refused_by_a_rule(podsim):
     draw, written = random.Random(7), 0
     for _ in range(24):
         axes = [f"{axis}=2" for axis in draw.sample(["data", "tensor", "context", "fsdp_transpose"], 2)] + ["fsdp=-1"]
-        own = scenario(",".join(draw.sample(axes, 3)), {"slice": draw.choice(["v5e-16", "v6e-16", "tpu7x-16"])},
-                       model=draw.choice(["qwen3-8b", "gemma4-26b", "deepseek2-16b", "gpt3-6b"]), override={"layers": 6},
-                       sequence=draw.choice([640, 1024, 4096]), remat=draw.choice(["full", "minimal", "none"]),
-                       microbatches=draw.choice([1, 2]))
+        own = scenario(
+            ",".join(draw.sample(axes, 3)),
+            {"slice": draw.choice(["v5e-16", "v6e-16", "tpu7x-16"])},
+            model=draw.choice(["qwen3-8b", "gemma4-26b", "deepseek2-16b", "gpt3-6b"]),
+            override={"layers": 6},
+            sequence=draw.choice([640, 1024, 4096]),
+            remat=draw.choice(["full", "minimal", "none"]),
+            microbatches=draw.choice([1, 2]),
+        )
         done = podsim("convert", podsim.write("s.yaml", own), "--to", "launch", "-o", "-", status=(0, 2))
         assert "nearest settings" not in done.stderr, own
         written += done.returncode == 0
@@ -124,17 +138,23 @@ def test_a_shell_passes_a_launchs_keys_and_flags_on(podsim):
     assert dict(word.split("=", 1) for word in words[3:]) == keys_of(script) | {"mine": "1"}
 
 
-@pytest.mark.parametrize("model, system", [("gemma3-12b", "v6e-16"), ("qwen3-30b-a3b", "v5p-64"), ("llama2-7b", "v5p-8")])
+@pytest.mark.parametrize(
+    "model, system", [("gemma3-12b", "v6e-16"), ("qwen3-30b-a3b", "v5p-64"), ("llama2-7b", "v5p-8")]
+)
 def test_the_winner_of_a_plan_launches(podsim, model, system):
     own = scenario(system={"slice": system, "slices": 2}, model=model, total_tokens=1e11)
     del own["mesh"]
     best = podsim.json("plan", podsim.write("s.yaml", own), "--launch", "run.sh")["candidates"][0]
-    got = podsim.summary({"system": yaml.safe_load(best["scenario"])["system"], "workload": {"launch": {"path": "run.sh"}}})
+    got = podsim.summary(
+        {"system": yaml.safe_load(best["scenario"])["system"], "workload": {"launch": {"path": "run.sh"}}}
+    )
     assert [got[key] for key in FIGURES] == approx([best[key] for key in FIGURES], rel=0.01)
 
 
 def test_a_plan_keeps_what_a_launch_chose_and_tells_what_it_ignores(podsim):
-    command = "python3 -m MaxText.train model_name=qwen3-0.6b max_target_length=8192 num_vocab_tiling=1 dropout_rate=0.1"
+    command = (
+        "python3 -m MaxText.train model_name=qwen3-0.6b max_target_length=8192 num_vocab_tiling=1 dropout_rate=0.1"
+    )
     own = {"system": {"slice": "v5p-8"}, "workload": {"launch": {"command": command}}}
     best = podsim.json("plan", podsim.write("s.yaml", own))["candidates"][0]
     assert "logit_tiles:" not in best["choices"] and "dropout_rate" in " ".join(best["warnings"])

@@ -35,6 +35,7 @@ class ConfigReader {
       : files_(files), notices_(notices), config_{.rules = MaxTextRules(notices)} {}
 
   MaxTextConfig read(const std::string& path, const Document& settings) {
+    if (path.empty()) folders_.emplace_back();
     if (!path.empty()) within("path", [&] { add_file(fs::path(path).lexically_normal(), 0); });
     config_.keys.add(settings);
     config_.keys.add_defaults(maxtext_facts("defaults"));

@@ -17,18 +17,22 @@ def resolved(podsim, command):
     return podsim("check", podsim.write("s.yaml", scenario(command))).stdout
 
 
-@pytest.mark.parametrize("command", [
-    f"#!/bin/bash\nset -e  # it's strict\ncd ~/maxtext && {TRAIN} {KEYS} > log 2>&1 &",
-    f"{TRAIN} \\  \r\n  model_name='qwen3-0.6b' \\\r\n\t\"per_device_batch_size=2\" max_target_length=512 | tee log",
-    f'B=2; ARGS="model_name=qwen3-0.6b \\\n per_device_batch_size=${{B}}"\n{TRAIN} $ARGS max_target_length=${{L:-512}} "$@"',
-    f'A=(model_name=qwen3-0.6b  # the model\n per_device_batch_size=1)\nA+=(per_device_batch_size=2)\n'
-    f'{TRAIN} "${{A[@]}}" max_target_length=512',
-    f'python3 "$ROOT"/MaxText/train.py $ROOT/configs/base.yml {KEYS} run_name=$(date +%s) hf_access_token=`cat t`',
-    f'K="{KEYS}"\nxpk workload create --cluster $C --command "set -e && {TRAIN} ${{K}} dataset_path=$DATA"',
-    f"export M_MAX_TARGET_LENGTH=512\nbash -c '{TRAIN} model_name=qwen3-0.6b per_device_batch_size=2'",
-    f'if [ -n "$R" ]; then export M_RUN_NAME=$R; fi\ncat <<END >notes\n{TRAIN} it\'s\nEND\n{TRAIN} {KEYS}',
-    f"python3 -m maxtext.trainers.post_train.sft.train_sft {KEYS}",
-])
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"#!/bin/bash\nset -e  # it's strict\ncd ~/maxtext && {TRAIN} {KEYS} > log 2>&1 &",
+        f"{TRAIN} \\  \r\n  model_name='qwen3-0.6b' \\\r\n\t\"per_device_batch_size=2\" max_target_length=512 | tee x",
+        f'B=2; ARGS="model_name=qwen3-0.6b \\\n per_device_batch_size=${{B}}"\n'
+        f'{TRAIN} $ARGS max_target_length=${{L:-512}} "$@"',
+        f"A=(model_name=qwen3-0.6b  # the model\n per_device_batch_size=1)\nA+=(per_device_batch_size=2)\n"
+        f'{TRAIN} "${{A[@]}}" max_target_length=512',
+        f'python3 "$ROOT"/MaxText/train.py $ROOT/configs/base.yml {KEYS} run_name=$(date +%s) hf_access_token=`cat t`',
+        f'K="{KEYS}"\nxpk workload create --cluster $C --command "set -e && {TRAIN} ${{K}} dataset_path=$DATA"',
+        f"export M_MAX_TARGET_LENGTH=512\nbash -c '{TRAIN} model_name=qwen3-0.6b per_device_batch_size=2'",
+        f'if [ -n "$R" ]; then export M_RUN_NAME=$R; fi\ncat <<END >notes\n{TRAIN} it\'s\nEND\n{TRAIN} {KEYS}',
+        f"python3 -m maxtext.trainers.post_train.sft.train_sft {KEYS}",
+    ],
+)
 def test_every_way_to_write_a_command_gives_one_job(podsim, command):
     assert resolved(podsim, command) == resolved(podsim, f"{TRAIN} {KEYS}")
 
@@ -90,12 +94,22 @@ def test_a_secret_in_a_command_reaches_no_output(podsim):
     command = f"export HF_TOKEN={SECRET}\n{TRAIN} {KEYS} hf_access_token={SECRET} my_key={SECRET}"
     podsim.write("s.yaml", scenario(command))
     varied = f"workload.launch.command=[{TRAIN} {KEYS} hf_access_token={SECRET}, {TRAIN} {SECRET}]"
-    printed = [podsim(*words) for words in [
-        ("run", "s.yaml", "-o", "t.h5", "--json"), ("check", "s.yaml"), ("convert", "s.yaml", "--to", "launch", "-o", "out.sh"),
-        ("sweep", "s.yaml", "--vary", "system.slice=v6e-4,v6e-8", "-o", "a"), ("report", "a", "--html", "a.html"),
-        ("sweep", "s.yaml", "--vary", varied, "-o", "b"), ("plan", "s.yaml", "-o", "best.yaml")]]
+    printed = [
+        podsim(*words)
+        for words in [
+            ("run", "s.yaml", "-o", "t.h5", "--json"),
+            ("check", "s.yaml"),
+            ("convert", "s.yaml", "--to", "launch", "-o", "out.sh"),
+            ("sweep", "s.yaml", "--vary", "system.slice=v6e-4,v6e-8", "-o", "a"),
+            ("report", "a", "--html", "a.html"),
+            ("sweep", "s.yaml", "--vary", varied, "-o", "b"),
+            ("plan", "s.yaml", "-o", "best.yaml"),
+        ]
+    ]
     assert not any(SECRET in done.stdout + done.stderr for done in printed)
-    assert [path.name for path in podsim.folder.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()] == ["s.yaml"]
+    assert [
+        path.name for path in podsim.folder.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()
+    ] == ["s.yaml"]
 
 
 def test_a_sweep_of_another_command_is_not_resumed(podsim):

@@ -63,10 +63,18 @@ def test_a_run_saves_every_ten_thousand_steps(podsim):
     assert got["whole_run"]["checkpoint_every_s"] == pytest.approx(10000 * got["time_s"])
 
 
-@pytest.mark.parametrize("name, parameters", [
-    ("llama3.1-8b-Instruct", 8.03e9), ("deepseek3-671b-2dfsdp", 671e9), ("qwen3-vl-4b", 4.02e9), ("envy-switch-base", 22.1e9),
-    ("qwen3.8-2.4t-a95b", 2.42e12), ("glm5.2-744b", 743e9), ("granite-3.0-1b-a400m", 1.33e9),
-])
+@pytest.mark.parametrize(
+    "name, parameters",
+    [
+        ("llama3.1-8b-Instruct", 8.03e9),
+        ("deepseek3-671b-2dfsdp", 671e9),
+        ("qwen3-vl-4b", 4.02e9),
+        ("envy-switch-base", 22.1e9),
+        ("qwen3.8-2.4t-a95b", 2.42e12),
+        ("glm5.2-744b", 743e9),
+        ("granite-3.0-1b-a400m", 1.33e9),
+    ],
+)
 def test_a_name_needs_no_preset(podsim, name, parameters):
     assert podsim.summary(maxtext(**SMALL | {"model_name": name}))["parameters"] == pytest.approx(parameters, rel=5e-3)
 
