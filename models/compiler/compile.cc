@@ -53,7 +53,7 @@ void overlap(const Graph& graph, RegionId region, const DeviceModel& device, con
   hide_latency(schedule, room, !options.xla.offloads_gathers);
   if (options.collective_matmul) form_collective_matmuls(schedule, options.xla.collective_matmul_mib * kMiB);
   if (options.prefetch && graph.regions[region].trips > 1) {
-    pipeline_reloads(graph, schedule, options.pipelines_reloads || device.ideal(), options.xla.pipelines_gathers);
+    pipeline_reloads(graph, schedule, options.pipelines_reloads, options.xla.pipelines_gathers);
     preload(schedule, device, options.preload_cache);
   }
   if (!options.xla.offloads_gathers) drive_gathers(schedule);
@@ -101,11 +101,10 @@ double peak_of(const google::protobuf::RepeatedPtrField<Op>& ops) {
 
 }  // namespace
 
-// Published steps on v5p wait in each layer for their reloads from the host. Most of those on later chips do not.
 Options options_of(const Stack& stack, const Chip& chip) {
   return {.overlap_dcn = stack.overlap_dcn(),
           .xla = xla_settings_of(stack, chip),
-          .pipelines_reloads = chip.generation() == "v6e" || chip.generation().starts_with("tpu"),
+          .pipelines_reloads = stack.pipeline_reloads(),
           .fuse = stack.fuse()};
 }
 

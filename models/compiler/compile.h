@@ -12,7 +12,7 @@ struct Options {
   bool collective_matmul = true;
   bool overlap_dcn = true;  // As in Stack.
   XlaSettings xla;
-  bool pipelines_reloads = true;  // A loop reloads from the host a trip early. On an ideal system it always does.
+  bool pipelines_reloads = true;  // As in Stack.
 
   bool preload_cache = true;  // A cache that lies in scattered pages cannot be.
   bool fuse = true;           // As in Stack.

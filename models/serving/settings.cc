@@ -119,7 +119,8 @@ void complete_serving(ServingWorkload& workload, const Architecture& model, cons
   notices.no_effect(!workload.choice().flash_attention(), "flash_attention", "in serving, whose attention is paged");
 }
 
-Server server_of(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic, const Pod& pod) {
+Server server_of(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic, const Pod& pod,
+                 Notices& notices) {
   Server server = given_server(workload, pod);
   const int longest = traffic.longest_request();
   server.set_model_len(workload.has_max_model_len() ? workload.max_model_len() : std::max(server.model_len(), longest));
@@ -128,6 +129,12 @@ Server server_of(const ServingWorkload& workload, const Architecture& model, con
                      fmt::format("the server would refuse a request of {} tokens, with its answer, since it allows {}",
                                  format_count(longest), format_count(server.model_len())),
                      fmt::format("give {} or more, or shorter requests", longest));
+  }
+  if (!workload.has_max_model_len() && server.has_decode_block_bytes() && 2 * longest <= server.model_len()) {
+    notices.warn("assumed_model_len",
+                 fmt::format("without `max_model_len`, decoding works in blocks of up to {} tokens, as vLLM does by "
+                             "default. No request has over {}, and a server that is told so can be much faster",
+                             format_count(server.model_len()), format_count(longest)));
   }
   if (server.has_page_table_entries() && !server.has_page_tokens())
     server.set_page_tokens(

@@ -17,6 +17,7 @@ void complete_serving(ServingWorkload& workload, const Architecture& model, cons
                       Notices& notices);
 
 // The settings that a complete workload is served with, its `model_len` and `page_tokens` among them.
-Server server_of(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic, const Pod& pod);
+Server server_of(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic, const Pod& pod,
+                 Notices& notices);
 
 }  // namespace podsim::serving

@@ -123,6 +123,11 @@ void check_size(const ServingWorkload& work, const serving::Traffic& traffic) {
 
 }  // namespace
 
+int longest_request_of(ServingWorkload work, InputFiles& files) {
+  Notices unheard;
+  return traffic_of(work, files, unheard).longest_request();
+}
+
 LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input) {
   PlacedModel placed =
       place_model(decode_step_of(work.choice()), field, input.mesh_spec(), input.pod, input.files, input.notices);
@@ -133,7 +138,7 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
     serving::complete_serving(work, placed.model, input.pod, placed.placement, input.notices);
     lowered.traffic = traffic_of(work, input.files, input.notices);
     check_size(work, lowered.traffic);
-    lowered.server = serving::server_of(work, placed.model, lowered.traffic, input.pod);
+    lowered.server = serving::server_of(work, placed.model, lowered.traffic, input.pod, input.notices);
     if (!chose_prefix_cache && !work.prefix_cache() && lowered.traffic.requests.front().prefix_tokens > 0)
       input.notices.warn("prefixes_not_cached",
                          "the log's prefixes are computed anew each time; `prefix_cache: true` reuses them");

@@ -10,4 +10,7 @@ namespace podsim {
 // name fields of the scenario.
 LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input);
 
+// In tokens, with its answer. Errors name fields of the workload.
+int longest_request_of(ServingWorkload work, InputFiles& files);
+
 }  // namespace podsim

@@ -30,6 +30,7 @@ class Case:
     minus: Json | None = None  # For the time of one more trip of a loop.
     key: str = "time_s"
     scale: float = 1  # The figure times this is what was measured.
+    is_inverted: bool = False  # What was measured is one over that.
     name: str = ""  # Its `id`, if it is of measurements/runs/.
 
     @property
@@ -43,7 +44,7 @@ class Case:
     @property
     def is_fitted(self) -> bool:
         """Rows whose set-up is partly guessed are shown, but move no constant."""
-        return self.kind != "partly known"
+        return not self.kind.startswith("partly known")
 
 
 def rows(name: str) -> list[Row]:

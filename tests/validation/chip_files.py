@@ -49,7 +49,7 @@ def write_constants(chip: str, values: dict[str, float], status: str, origin: st
 
 def write_stack_constant(stack: str, name: str, value: float, status: str, origin: str) -> None:
     """The file must already give the constant, with a source of its own. Its exceptions stay as they are."""
-    path = STACKS / f"{stack}.textproto"
-    text = re.sub(rf"(?m)^(  {name}:) .*", rf"\1 {value}", path.read_text())
+    path, of_server, name = STACKS / f"{stack}.textproto", "." in name, name.split(".")[-1]
+    text = re.sub(rf"(?m)^( {{{4 if of_server else 2}}}{name}:) .*", rf"\1 {value}", path.read_text())
     source = rf'(\n {{4}}figures: \["{name}"\]\n +status:) \w+(\n +from:) .*'
     path.write_text(re.sub(source, rf'\1 {status}\2 "{origin}"', text))

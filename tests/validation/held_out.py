@@ -13,7 +13,7 @@ class HeldOut:
     group: str
     chip: str
     name: str
-    measured_s: float
+    measured_s: float  # Of a server's throughput, this and the next are rates.
     predicted_s: float
     ici_s: float  # The exposed parts of the prediction.
     dcn_s: float

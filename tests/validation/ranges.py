@@ -12,6 +12,7 @@ from cases import HERE, Json, kernel_cases, rows
 from chip_files import figure
 from held_out import HeldOut
 from scores import Errors, print_totals
+from serving_cases import FIRST_TOKEN, THROUGHPUT, TOKEN_GAP
 
 PATH = HERE.parents[1] / "analysis" / "summary" / "data" / "held_out_errors.textproto"
 
@@ -118,6 +119,9 @@ def textproto(table: list[HeldOut]) -> str:
         lines += [f"entries {{ part: {part} spread: {unmeasured_spread(misses):.3f} groups: 0 }}", ""]
     ratios = sorted(ratio_errors(table))
     lines += [f"ratio_spread: {ratios[math.ceil(COVERAGE * len(ratios)) - 1]:.3f}"]
+    for name, kind in [("first_token", FIRST_TOKEN), ("token_gap", TOKEN_GAP), ("throughput", THROUGHPUT)]:
+        misses = [Miss(row.group, row.chip, size_of(row)) for row in table if row.kind == kind]
+        lines += [f"{name}_spread: {spread(misses):.3f}"]
     lines += [f"unknown_spread: {spread(misses_by_bytes_alone()):.3f}"]
     return "\n".join(lines + ['from: "written by tests/validation/ranges.py from tests/validation/held_out.csv"', ""])
 

@@ -14,6 +14,16 @@ Values = dict[str, float]  # Constants of a chip or of a stack, by name.
 
 STACK_CONSTANTS = ("dispatch_time", "dcn_message_time")
 TIMES = ("program_launch", "op_launch", "collective_launch", "collective_step", "permute_launch", *STACK_CONSTANTS)
+SERVER = "server."  # Begins the name of a constant of a stack's server.
+
+
+def figure_of(summary: Json, key: str) -> float:
+    name, _, rest = key.partition(".")
+    return figure_of(summary[name], rest) if rest else float(summary[name])
+
+
+def with_unit(name: str, value: float) -> str | float:
+    return f"{value} s" if name in TIMES or name.endswith("_time") else value
 
 
 @dataclass(frozen=True)
@@ -36,7 +46,9 @@ class Runner:
         key = json.dumps([scenario, values], sort_keys=True)
         if key in self.known:
             return self.known[key]
-        written: Json = {name: f"{value} s" if name in TIMES else value for name, value in values.items()}
+        written: Json = {name: with_unit(name, value) for name, value in values.items()}
+        if server := {name.removeprefix(SERVER): written.pop(name) for name in values if name.startswith(SERVER)}:
+            scenario = scenario | {"workload": {"serving": scenario["workload"]["serving"] | {"server": server}}}
         of_stack = {name: written.pop(name) for name in STACK_CONSTANTS if name in written}
         with tempfile.TemporaryDirectory() as folder:
             if of_stack:
@@ -56,7 +68,8 @@ class Runner:
         summary = self.summary(case.scenario, values)
         less = self.summary(case.minus, values)[case.key] if case.minus else 0
         divisor = self.summary(case.over, values)[case.key] if case.over else 1
-        return Prediction(case, (summary[case.key] - less) * case.scale / divisor + case.overhead_s, summary)
+        value = (figure_of(summary, case.key) - less) * case.scale / divisor + case.overhead_s
+        return Prediction(case, 1 / value if case.is_inverted else value, summary)
 
     def predict_all(self, runs: Iterable[tuple[Case, Values]]) -> list[Prediction]:
         with ThreadPoolExecutor(os.cpu_count()) as pool:

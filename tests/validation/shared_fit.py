@@ -12,7 +12,7 @@ import numpy as np
 
 from cases import Case
 from robust_fit import PULL, Parameter, Vector, robust_fit
-from runner import TIMES, Runner, Values
+from runner import SERVER, TIMES, Runner, Values
 
 KINK = 0.02  # As in robust_fit.cc, so that fits are compared by the loss that they minimised.
 LEAST_GAIN = 0.04  # A chip gets a value of its own if that takes this much off the sum of the groups' errors.
@@ -21,25 +21,30 @@ LEAST_EFFECT = 0.02  # A constant is pinned down if a move by its prior's width 
 
 @dataclass(frozen=True)
 class Constant:
-    """One value for all its owners, which are chips or stacks. It is a cost, or else a share of a peak rate."""
+    """One value for all its owners, which are chips or stacks. It is a cost, or else a rate or a share of one."""
 
     name: str
     start: float
     owners: tuple[str, ...]
     may_differ: bool = False
+    speeds_up_to: float | None = None  # Of a server's constant that is no cost: the most that it may be.
 
     @property
     def is_cost(self) -> bool:
-        return self.name in TIMES
+        return self.name in TIMES or (self.name.startswith(SERVER) and self.speeds_up_to is None)
 
     @property
     def width(self) -> float:
         """Of the prior on its logarithm."""
-        return 1.1 if self.is_cost else 0.3
+        return 1.1 if self.is_cost or self.speeds_up_to else 0.3
 
     @property
     def probes(self) -> list[float]:
         """From the fastest to the slowest."""
+        if self.speeds_up_to:
+            return [self.speeds_up_to, *(self.start * factor for factor in (1.5, 1, 0.5, 0.1))]
+        if self.name.startswith(SERVER):
+            return [self.start * factor for factor in (1 / 8, 0.5, 1, 1.4, 2, 4)]
         if self.is_cost:
             return [min(1, self.start * factor) for factor in (1 / 8, 1, 3, 12)]
         return sorted({1, self.start, self.start * 0.7, self.start * 0.3}, reverse=True)

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from cases import HERE, all_cases, memory_verdicts, rows
 from runner import Prediction, Runner
 from scores import errors_of, group_error, print_groups, print_totals
+from serving_cases import serving_cases
 
 ACCEPTED = HERE / "accepted_errors.json"
 ALLOWED_GROWTH = 0.005
@@ -57,7 +58,7 @@ def other_errors(runner: Runner, predictions: list[Prediction]) -> dict[str, flo
     of_memory = [one for one in predictions if one.case.kind == "peak HBM"]
     peaks = [(one.case.measured, *one.summary["hbm_peak_range_bytes"]) for one in of_memory]
     verdicts = runner.predict_all((case, {}) for case in memory_verdicts())
-    return pair_errors([one for one in predictions if one.case.name and "tokens_per_s" in one.summary]) | {
+    return pair_errors([one for one in predictions if one.case.name and "mfu" in one.summary]) | {
         "training steps outside their range": statistics.mean(not low <= time <= high for time, low, high in ranges),
         "training steps said not to fit": statistics.mean(not one.summary["fits"] for one in steps),
         "wrong verdicts near the limit of HBM": statistics.mean(one.value != one.case.measured for one in verdicts),
@@ -70,7 +71,7 @@ def other_errors(runner: Runner, predictions: list[Prediction]) -> dict[str, flo
 
 def main() -> int:
     runner, picture = Runner(sys.argv[1]), Path(sys.argv[1]).with_name("validation.png")
-    predictions = runner.predict_all((case, {}) for case in all_cases())
+    predictions = runner.predict_all((case, {}) for case in all_cases() + serving_cases())
     errors = errors_of([(one.case, one.value) for one in predictions])
     print_groups(errors)
     print_totals(errors)

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
 #include "models/pod/run/executor.h"
 #include "models/program/ops.h"
+#include "models/workloads/transformer/blocks/blocks.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/pipeline_stage.h"
 #include "models/workloads/transformer/resolve_step.h"
@@ -14,7 +14,7 @@ namespace podsim::serving {
 namespace {
 
 constexpr int kLongestWindow = 1 << 24;
-constexpr double kNegligibleShareOfExperts = 0.005;
+constexpr double kNegligibleShareOfExperts = 0.03;
 
 TransformerStep resolve_served_step(const Site& site, const Architecture& model, const ModelChoice& choice) {
   TransformerWorkload work;
@@ -65,10 +65,12 @@ ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelC
       if (layer.routes_tokens) routing_seconds_[stage] += static_cast<double>(count) * routing;
     }
   }
-  if (model.experts() > model.experts_per_token()) {
-    const double share_picked = static_cast<double>(model.experts_per_token()) / model.experts();
-    tokens_for_all_experts_ = std::log(kNegligibleShareOfExperts) / std::log1p(-share_picked);
-  }
+  if (model.experts() == 0) return;
+  const auto gain_from_twice = [&](double tokens) {
+    return share_of_experts_met(step_, 2 * tokens) / share_of_experts_met(step_, tokens) - 1;
+  };
+  for (tokens_for_all_experts_ = 2; gain_from_twice(tokens_for_all_experts_) > kNegligibleShareOfExperts;)
+    tokens_for_all_experts_ *= 2;
 }
 
 ModelCosts::KernelsOfAKind& ModelCosts::kernels_of(SequenceKernel kernel) {

@@ -27,7 +27,7 @@ struct Pass {
 //
 // The first two are compiled and simulated on the whole pod when they are first needed, for 1, 2, 3, 4, 6, 8, 12, ...
 // tokens and for each state of health. Counts in between are interpolated. The distinct tokens decide how many experts
-// are read, and count only while that is not all of them.
+// are read, and count only while more tokens would read many more.
 class ModelCosts {
  public:
   // The site and the notices must outlive it. Errors name fields of the workload.

@@ -328,6 +328,7 @@ std::pair<ScenarioDraft, std::string> ChoiceMeaning::applied() const {
   apply_system(writer);
   writer.say(system_.name.variant);
   apply_transformer(writer);
+  writer.say(system_.tuning);
   apply_serving(writer);
   if (const std::vector<std::string> axes = tensor_axes()[choice_[Choice::kTensorAxes]]; !axes.empty()) {
     MeshSpec& spec =

@@ -16,6 +16,7 @@
 #include "scenarios/input/message_reader.h"
 #include "scenarios/setup/launch_input.h"
 #include "scenarios/setup/model_choice.h"
+#include "scenarios/setup/serving_input.h"
 #include "scenarios/setup/system.h"
 #include "topology/placement/slice_rules.h"
 
@@ -144,6 +145,18 @@ MeshLimits mesh_limits(const PlannedSystem& system, const PlanRequest& request) 
   return limits;
 }
 
+// A server that allows longer requests than it gets is only slower for it.
+void allow_longest_request(PlannedSystem& system, InputFiles& files) {
+  constexpr int kLargestPage = 256;
+  if (!system.draft.values().workload().has_serving() || !system.pod->stack.server().has_decode_block_bytes()) return;
+  ServingWorkload& work = *system.draft.values().mutable_workload()->mutable_serving();
+  if (work.has_max_model_len()) return;
+  const int longest = within("workload.serving", [&] { return longest_request_of(work, files); });
+  work.set_max_model_len((longest + kLargestPage - 1) / kLargestPage * kLargestPage);
+  system.draft.note_origin("workload.serving.max_model_len", "podsim plan");
+  system.tuning = fmt::format("max_model_len:{}", work.max_model_len());
+}
+
 void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& system) {
   const Scenario& scenario = system.draft.values();
   const bool serves = scenario.workload().has_serving();
@@ -250,6 +263,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
     translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, system.draft.notices());
   apply_variant(variant, request, system);
   add_model(request, files, system);
+  allow_longest_request(system, files);
   add_diffusion_meshes(request, system);
   return system;
 }

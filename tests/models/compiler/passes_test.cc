@@ -196,21 +196,19 @@ TEST(PipelineReloads, ALoopLoadsATripAhead) {
   EXPECT_THAT(names_of(program.ops().rbegin()->repeat().ops()), ElementsAre("use"));
 }
 
-TEST(PipelineReloads, ARealV5pLoadsWithinEachTrip) {
-  const auto loads_before_the_loop = [](const std::string& name, bool is_ideal) {
+TEST(PipelineReloads, AStackMayLoadWithinEachTrip) {
+  const auto loads_before_the_loop = [](bool pipelines) {
     Nodes nodes;
     const NodeId stack = nodes.named("stack", {.kind = Kind::kArgument, .space = compiler::MemorySpace::kHost}, 800);
     nodes.loop("loop", 8, {}, [&] {
       nodes.kernel("use", {nodes.named("load", {.kind = Kind::kCopy, .inputs = {stack}, .is_async = true}, 100)}, 2);
     });
-    const Chip chip = find_chip(name);
     const Program program =
-        compiler::compile(nodes.take_graph(), DeviceModel(chip, is_ideal), compiler::options_of(Stack(), chip));
+        compiler::compile(nodes.take_graph(), DeviceModel(find_chip("v5p"), false), {.pipelines_reloads = pipelines});
     return names_of(program.ops()).front() == "load";
   };
-  EXPECT_FALSE(loads_before_the_loop("v5p", false));
-  EXPECT_TRUE(loads_before_the_loop("v5p", true));
-  EXPECT_TRUE(loads_before_the_loop("v6e", false));
+  EXPECT_FALSE(loads_before_the_loop(false));
+  EXPECT_TRUE(loads_before_the_loop(true));
 }
 
 TEST(Preload, WeightsLoadWhileALoopWaitsForItsSum) {

@@ -2,49 +2,19 @@
 
 #include "engine/base/random.h"
 #include "models/pod/run/executor.h"
-#include "models/serving/policies/kv_pool.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/resolve_step.h"
 #include "scenarios/input/scenario_file.h"
 #include "scenarios/setup/resolved_scenario.h"
-#include "tests/support/scenario_runs.h"
+#include "tests/models/serving/served.h"
 
 namespace podsim::test {
 namespace {
 
 using testing::HasSubstr;
 
-constexpr double kCachePerToken = 32.0 * 2 * 8 * 128 * 2;  // Of Llama 3 8B in bf16.
-constexpr const char* kTrillium = "system: {slice: v6e-4}\nmesh: tensor=4\n";
-constexpr const char* kTwoReplicas = "system: {slice: v6e-8}\nmesh: data=2,tensor=4\n";
-
-std::string served(const std::string& fields, const std::string& system = ideal("1")) {
-  return system + "workload: {serving: {model: llama3-8b, " + fields + "}}\n";
-}
-
-std::string clients(int count, int requests, int input_tokens, int output_tokens) {
-  return fmt::format("concurrency: {}, requests: {}, input_tokens: {}, output_tokens: {}", count, requests,
-                     input_tokens, output_tokens);
-}
-
-std::string logged(const Folder& folder, const std::string& rows) {
-  return "path: " + folder.write("log.csv", "arrival_s,input_tokens,output_tokens\n" + rows);
-}
-
-// Trillium under a stack that has only these settings of a server.
-std::string with_server(const Folder& folder, const std::string& settings) {
-  return fmt::format("{}stack: {}\n", kTrillium, folder.write("stack.yaml", "server: {" + settings + "}"));
-}
-
-double cache_of(const Summary& summary) { return static_cast<double>(summary.hbm_peak_split().cache()); }
-
-double step_seconds(const std::string& phase, int batch, int sequence, const std::string& system = ideal("1")) {
-  return seconds(fmt::format("{}workload: {{transformer: {{model: llama3-8b, phase: {}, batch: {}, sequence: {}}}}}",
-                             system, phase, batch, sequence));
-}
-
 TEST(Serving, ALoneClientSeesTheTimesOfSingleSteps) {
-  for (const std::string& system : {ideal("1"), std::string("system: {slice: v6e-1}\n")}) {
+  for (const std::string& system : {ideal("1"), std::string("system: {slice: v6e-1}\n") + kBareStack}) {
     const ServingSummary got = run(served(clients(1, 5, 1024, 400), system)).serving();
     // A server's paged kernel does without the transposes and the cache write of a prefill step.
     EXPECT_THAT(got.first_token().p99_s() / step_seconds("prefill", 1, 1024, system), Between(0.9, 1));
@@ -71,7 +41,7 @@ TEST(Serving, AStepCostsWhatItsOwnProgramTakes) {
       }
       const Folder folder;
       const std::string text =
-          fmt::format("{}workload: {{serving: {{model: {}, {}}}}}", system, model, logged(folder, rows));
+          fmt::format("{}{}workload: {{serving: {{model: {}, {}}}}}", system, kBareStack, model, logged(folder, rows));
       const ResolvedScenario resolved{ScenarioDraft(ScenarioFile(text, "s.yaml"))};
       TransformerWorkload work;
       *work.mutable_choice() = resolved.scenario().workload().serving().choice();
@@ -105,9 +75,9 @@ TEST(Serving, QueuesAsMD1) {
 }
 
 TEST(Serving, PrefillFirstKeepsRoomForWholeRequests) {
-  const ServingSummary got =
-      run(served(fmt::format("{}, kv_capacity: {}", clients(64, 1000, 1024, 256), 4.5 * 1280 * kCachePerToken)))
-          .serving();
+  const ServingSummary got = run(served(fmt::format("{}, scheduler: prefill_first, kv_capacity: {}",
+                                                    clients(64, 1000, 1024, 256), 4.5 * 1280 * kCachePerToken)))
+                                 .serving();
   EXPECT_THAT(got.mean_batch(), Near(4));
   EXPECT_EQ(got.preemptions(), 0);
 }
@@ -149,23 +119,6 @@ TEST(Serving, ASharedPrefixIsComputedOnceForEachGroup) {
   EXPECT_EQ(run(served(work + ", prefix_cache: false")).serving().prefix_hit_rate(), 0);
 }
 
-TEST(KvPool, EvictsTheEndOfTheLeastRecentlyUsedPrefix) {
-  serving::Limits limits{.cache_bytes = 2600};
-  limits.cache_size.add_layers(1, serving::CacheSize::kNoWindow);
-  serving::KvPool pool(limits, true);
-  const std::vector<std::uint64_t> ids = {1, 2, 3};
-  const auto request = [&](int group) { return serving::Request{{}, 1025, 1, 1024, std::span(ids).subspan(group, 1)}; };
-  for (const int group : {0, 1, 0, 2}) {
-    serving::KvPool::Lease lease;
-    ASSERT_TRUE(pool.admit(request(group), 1025, lease));
-    pool.share(request(group), 1025, lease);
-    pool.release(request(group), lease);
-  }
-  EXPECT_EQ(pool.cached_tokens(request(0)), 1024);
-  EXPECT_EQ(pool.cached_tokens(request(1)), 512);
-  EXPECT_EQ(pool.cached_tokens(request(2)), 1024);
-}
-
 TEST(Serving, SpeculationYieldsAGeometricSumAndPaysForItsDraft) {
   const auto per_token = [](const std::string& more) {
     return run(served(clients(1, 20, 100, 2000) + more)).serving().per_token().mean_s();
@@ -186,7 +139,7 @@ TEST(Serving, ACacheCrossesTheLinksBetweenPrefillAndDecode) {
   EXPECT_THAT(one.time_s() - seconds(served(clients(1, 1, 4096, 2), system)), Near(bytes / kLink));
 
   // The two prompts of one step share the link, which is slowed halfway through.
-  const std::string two = served(clients(2, 2, 4096, 2) + ", prefill_replicas: 1", system);
+  const std::string two = served(clients(2, 2, 4096, 2) + ", prefill_replicas: 1, max_step_tokens: 8192", system);
   const Summary healthy = run(two);
   const double halfway = healthy.serving().first_token().max_s() + bytes / kLink;
   const std::string fault =
@@ -218,13 +171,15 @@ TEST(Serving, RoutersFollowLoadAndPrefixes) {
 
 TEST(Serving, APipelineKeepsEveryStageBusy) {
   const std::string work = clients(256, 2000, 1024, 128) + ", max_batch: 64";
-  const double replicas = seconds(served(work, "system: {slice: v6e-4}\nmesh: data=4\n"));
-  EXPECT_THAT(seconds(served(work, "system: {slice: v6e-4}\nmesh: stage=4\n")) / replicas, Between(1, 1.3));
+  const double replicas = seconds(served(work, kBareStack + std::string("system: {slice: v6e-4}\nmesh: data=4\n")));
+  EXPECT_THAT(seconds(served(work, kBareStack + std::string("system: {slice: v6e-4}\nmesh: stage=4\n"))) / replicas,
+              Between(1, 1.3));
 }
 
 TEST(Serving, EachRankBesideSharedExpertsHasItsOwnBudgetAndCache) {
   const auto with = [](int requests) {
     return run(
+        std::string(kBareStack) +
         "system: {slice: v6e-8}\nmesh: expert=8\nworkload: {serving: {model: mixtral-8x7b, scheduler: chunked, " +
         clients(requests, requests, 8192, 1) + "}}");
   };
@@ -309,7 +264,7 @@ TEST(Serving, AnyMixOfPoliciesAndFaultsEndsEveryRequestWithinTheCache) {
     system +=
         fmt::format("{{chip: [{}, 0], factor: 0, at: {} s, until: {} s}}]}}\n", random.below(2), death, death + 0.3);
     system += one_of({"mesh: data=4,tensor=2\n", "mesh: data=4,stage=2\n", "mesh: data=2,stage=2,fsdp=2\n"});
-    system += one_of({"", "stack: vllm\n", "stack: sglang-jax\n", "stack: jetstream\n"});
+    system += one_of({kBareStack, "stack: vllm\n", "stack: sglang-jax\n", "stack: jetstream\n"});
     std::string work =
         "override: {layers: 4}, requests: 150, input_tokens: 1200, output_tokens: 300, length_spread: 0.9, "
         "kv_capacity: 100 MB";
@@ -318,8 +273,10 @@ TEST(Serving, AnyMixOfPoliciesAndFaultsEndsEveryRequestWithinTheCache) {
     work += one_of({"", ", shared_prefix: {tokens: 700, groups: 5}, router: prefix", ", router: least_loaded"});
     work += one_of({"", ", speculation: {tokens: 2, acceptance: 0.6}"});
     work += one_of({"", ", prefill_replicas: 1"});
+    work += one_of({"", ", conversation: {turns: 2, pause: 20 ms}", ", conversation: {turns: 2}, host_cache: 1 GB"});
     const Summary got = run(served(work, system));
     EXPECT_LE(got.hbm_peak_split().cache(), 100'000'000) << system << work;
+    EXPECT_TRUE(got.fits()) << system << work;
     EXPECT_GT(got.serving().per_token().median_s(), 0) << system << work;
     EXPECT_EQ(seconds(served(work, system)), got.time_s()) << system << work;
   }

@@ -55,6 +55,9 @@ Tensor experts_block(LayerBuilder& builder, Tensor x);
 // The most tokens that one device's experts can get, over the mean.
 double most_skew(const TransformerStep& step);
 
+// The share of a layer's experts that any of so many tokens picks.
+double share_of_experts_met(const TransformerStep& step, double tokens);
+
 // The embedding of the step's tokens, as the stack makes it.
 Tensor embed_tokens(LayerBuilder& builder, const std::string& name, Tensor ids, LayerBuilder::Owner owner);
 

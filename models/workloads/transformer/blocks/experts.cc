@@ -11,20 +11,6 @@ namespace {
 using autodiff::rows_of;
 using Workload = TransformerWorkload;
 
-// The mean of the most that any of `devices` has, where each of its `experts` is chosen with this chance.
-double most_chosen(double experts, double chance, int devices) {
-  if (chance > 0.999) return experts;
-  double mean = 0;
-  double at_most = 0;
-  double log_exactly = experts * std::log1p(-chance);
-  for (int chosen = 0; chosen < experts; ++chosen) {
-    at_most += std::exp(log_exactly);
-    mean += 1 - std::pow(at_most, devices);
-    log_exactly += std::log((experts - chosen) / (chosen + 1) * chance / (1 - chance));
-  }
-  return mean;
-}
-
 // What every way to run the routed experts needs: their weights, and the names that remat policies go by.
 class Experts {
  public:
@@ -176,8 +162,8 @@ class RoutedExperts {
     const ModelChoice& choice = step_.choice();
     const double live = std::ceil(mean * std::clamp(choice.routing_skew(), 1.0, most_skew(step_)));
     const double room = choice.has_expert_buffer() && holders_ != 0 ? std::ceil(mean * choice.expert_buffer())
-                        : step_.kernels.worst_case_buffers() || step_.server.worst_case_buffers() ? worst
-                                                                                                  : live;
+                        : step_.kernels.worst_case_buffers()        ? worst
+                                                                    : live;
     return {room, std::min(live, room)};
   }
 
@@ -195,17 +181,11 @@ class RoutedExperts {
     return take("dispatch", x, order, rows);
   }
 
-  // A server's steps are short and have few tokens, so it shows that all wait for the device with most experts to read.
-  double experts_met(double tokens) const {
-    if (step_.ragged) tokens = std::min(tokens, step_.ragged->distinct.value_or(tokens));
-    const double share = 1 - std::pow(1 - picks_ / step_.model.experts(), tokens);
-    return step_.ragged ? most_chosen(held_, share, mesh_.ways(holders_)) : held_ * share;
-  }
-
   // `tokens` are those of all devices that the `live` rows come from.
   Tensor run_sorted(Tensor x, double live, double tokens) {
     const ModelChoice& choice = step_.choice();
-    const double met = experts_met(tokens);
+    if (step_.ragged) tokens = std::min(tokens, step_.ragged->distinct.value_or(tokens));
+    const double share_met = share_of_experts_met(step_, tokens);
     const bool is_widened =
         step_.server.has_widen_slots() &&
         bytes_per_element(choice.has_expert_weights() ? choice.expert_weights() : choice.weights()) < 1;
@@ -214,7 +194,7 @@ class RoutedExperts {
       GroupedMatmul& matmul = *op.mutable_grouped_matmul();
       matmul.set_rows(ops::whole(live));
       matmul.set_groups(ops::whole(held_));
-      matmul.set_active_groups(std::llround(std::max(1.0, std::min(live, met))));
+      matmul.set_active_groups(std::llround(std::max(1.0, std::min(live, held_ * share_met))));
       matmul.set_k(ops::whole(k));
       matmul.set_n(ops::whole(n));
       matmul.set_dtype(step_.choice().precision());
@@ -247,7 +227,8 @@ class RoutedExperts {
     const double choices = tape_.count(order);
     const auto [room, live] = buffer_for(choices / mesh_.ways(holders_), choices);
     const Tensor y = run_sorted(sort_copies(x, order, room), live, rows_in(x));
-    return autodiff::reduce_scatter(tape_, "combine", combine(y, gates, order, room), 'n', senders_);
+    const double combined = step_.server.combines_all_rows() ? choices : room;
+    return autodiff::reduce_scatter(tape_, "combine", combine(y, gates, order, combined), 'n', senders_);
   }
 
   // A copy of each token for each of its experts is sorted by expert, and sent to that expert's device.
@@ -284,6 +265,15 @@ class RoutedExperts {
 };
 
 }  // namespace
+
+// Where the experts' shares of the tokens differ, they are taken to have a gamma distribution.
+double share_of_experts_met(const TransformerStep& step, double tokens) {
+  const double missed =
+      std::pow(1 - static_cast<double>(step.model.experts_per_token()) / step.model.experts(), tokens);
+  const double variance = std::pow(step.server.popularity_spread(), 2);
+  const double picks = tokens * step.model.experts_per_token() / step.model.experts();  // Of the mean expert.
+  return 1 - (variance > 0 && tokens > 1 ? std::pow(1 + variance * picks, -1 / variance) : missed);
+}
 
 // A token meets each expert at most once, which bounds how many can go to one device.
 double most_skew(const TransformerStep& step) {

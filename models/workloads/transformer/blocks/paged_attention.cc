@@ -66,7 +66,6 @@ Op paged_attention(const TransformerStep& step, const AttentionShape& shape, boo
   }
   if (server.has_page_cycles())
     attention.set_step_cycles(server.page_cycles() * std::ceil(real(attention.block_keys()) / server.page_tokens()));
-  if (server.has_sequence_cycles()) attention.set_step_cycles(attention.step_cycles() + server.sequence_cycles());
   if (server.has_unpack_cycles()) attention.set_unpack_cycles(server.unpack_cycles());
   return op;
 }

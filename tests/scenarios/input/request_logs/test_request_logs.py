@@ -33,6 +33,10 @@ LOGS = {
     "epoch in ms": table("timestamp;input_tokens;output_tokens", lambda s, i, o: f"{1.7e12 + 1000 * s:.0f};{i};{o}"),
     "unsorted": "arrival_s,input_tokens,output_tokens\n12,600,7\n10,1100,10\n11.5,1300,4\n",
     "mooncake": table("", mooncake),
+    "json in seconds": table("", lambda s, i, o: json.dumps({"timestamp": s, "input_length": i, "output_length": o})),
+    "json since 1970": table(
+        "", lambda s, i, o: json.dumps({"timestamp": 1.7e9 + s, "input_tokens": i, "output_tokens": o})
+    ),
     "vllm": json.dumps(BENCHMARK | {"start_times": [77, 78.5, 79, 80]}, indent=1),
 }
 
@@ -72,6 +76,53 @@ def test_a_benchmark_without_times_arrives_as_it_was_run(podsim):
     assert [request[1:] for request in requests] == [(100, 10)] * 4 and summary["serving"]["mean_batch"] == 1
 
 
+def lines(*objects):
+    return "\n".join(map(json.dumps, objects))
+
+
+@pytest.mark.parametrize(
+    "fields, gap, is_doubtful",
+    [
+        ({"input_length": 600, "hash_ids": [1, 2]}, 0.002, False),
+        ({"input_length": 600}, 0.002, True),
+        ({"input_tokens": 600}, 2, True),
+        ({"input_length": 600, "chat_id": 1}, 2, False),
+    ],
+)
+def test_a_whole_timestamp_is_milliseconds_only_in_mooncakes_form(podsim, fields, gap, is_doubtful):
+    requests, summary = serve(podsim, lines(*({"timestamp": time, "output_length": 1} | fields for time in (0, 2))))
+    assert requests[1][0] == gap and ("`timestamp` is taken" in str(summary["warnings"])) == is_doubtful
+
+
+def test_small_blocks_match_only_from_the_start(podsim):
+    ids = [[1, 2, 3, 4, 5], [1, 2, 6, 4, 5], [7, 2, 3, 4, 5]]
+    log = lines(*({"input_length": 80, "output_length": 1, "hash_ids": own} for own in ids))
+    assert serve(podsim, log, concurrency=1, max_model_len=256)[1]["serving"]["prefix_hit_rate"] == 32 / 240
+
+
+def test_an_agents_turns_follow_each_other_and_share_ids_only_among_themselves(podsim):
+    def turn(blocks, **more):
+        return {"in": 64 * blocks, "out": 1, "hash_ids": list(range(blocks))} | more
+
+    agent = {"block_size": 64, "requests": [turn(4), {"requests": [turn(5, think_time=7)]}, turn(6, think_time=3)]}
+    requests, summary = serve(podsim, lines(agent, agent), concurrency=1)
+    assert [round(seconds) for seconds, _, _ in requests] == [0, 7, 10, 10, 17, 20]
+    assert summary["serving"]["prefix_hit_rate"] == (4 + 5) / (4 + 5 + 6)
+
+
+def test_a_benchmarks_whole_load_is_kept(podsim):
+    totals = {"completed": 9, "total_input_tokens": 900, "total_output_tokens": 90, "note": "NaN, Infinity"}
+    ramp = {"ramp_up_strategy": "exponential", "ramp_up_start_rps": 1, "ramp_up_end_rps": 8}
+    log = lines(
+        totals,
+        totals | ramp | {"request_rate": float("inf"), "burstiness": 0.5, "max_concurrency": 2, "std": float("nan")},
+    )
+    requests, summary = serve(podsim, log)
+    load = {"requests_per_s": 8, "ramp": {"from": 1, "shape": "exponential"}, "burstiness": 0.5, "concurrency": 2}
+    assert requests == serve(podsim, json.dumps(totals), **load)[0]
+    assert "2 benchmarks' results, and the last is read" in str(summary["warnings"])
+
+
 @pytest.mark.parametrize(
     "log, words",
     [
@@ -82,6 +133,7 @@ def test_a_benchmark_without_times_arrives_as_it_was_run(podsim):
         ("arrival_s,input_tokens,output_tokens\n0,5,0\n", "no requests"),
         (mooncake(0, 600, 1) + '\n{"timestamp": 1, "input_length": 5}', "log:2:1: error: `output_length` is missing"),
         (mooncake(0, 600, 1) + '\n{"timestamp": 1, "inp', "log:2:1: error: this is no valid JSON"),
+        (json.dumps([{"id": "a", "conversations": [{"from": "human", "value": "hi"}]}]), "need a tokeniser"),
         (json.dumps(BENCHMARK | {"output_lens": [1]}), "differ in length"),
     ],
 )

@@ -1,0 +1,1 @@
+server: {scheduler: prefill_first}
