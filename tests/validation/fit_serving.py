@@ -47,7 +47,8 @@ STAGES = [
         [
             Constant(SERVER + "routing_time", 30e-6, VLLM + SGLANG),
             Constant(SERVER + "expert_gather_time", 100e-6, VLLM),
-            Constant(SERVER + "popularity_spread", 1, VLLM + SGLANG, speeds_up_to=2),
+            # In a profile of Qwen3.5, 256 tokens take as long as a read of all experts, so few can go unpicked.
+            Constant(SERVER + "popularity_spread", 0.5, VLLM + SGLANG, speeds_up_to=1),
             Constant(SERVER + "widen_slots", 1, VLLM),
         ],
     ),

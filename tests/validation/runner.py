@@ -23,6 +23,8 @@ def figure_of(summary: Json, key: str) -> float:
 
 
 def with_unit(name: str, value: float) -> str | float:
+    if name.endswith("_bandwidth"):
+        return f"{value} B/s"
     return f"{value} s" if name in TIMES or name.endswith("_time") else value
 
 

@@ -58,7 +58,7 @@ def other_errors(runner: Runner, predictions: list[Prediction]) -> dict[str, flo
     of_memory = [one for one in predictions if one.case.kind == "peak HBM"]
     peaks = [(one.case.measured, *one.summary["hbm_peak_range_bytes"]) for one in of_memory]
     verdicts = runner.predict_all((case, {}) for case in memory_verdicts())
-    return pair_errors([one for one in predictions if one.case.name and "mfu" in one.summary]) | {
+    return pair_errors([one for one in predictions if one.case.name and "tokens_per_s" in one.summary]) | {
         "training steps outside their range": statistics.mean(not low <= time <= high for time, low, high in ranges),
         "training steps said not to fit": statistics.mean(not one.summary["fits"] for one in steps),
         "wrong verdicts near the limit of HBM": statistics.mean(one.value != one.case.measured for one in verdicts),

@@ -139,7 +139,7 @@ TEST(Server, OneThatWouldNotStartDoesNotFit) {
   const std::string scenario = served(clients(1, 1, 8000, 2), kOneChip);
   const Summary starts = run(scenario);
   EXPECT_EQ(starts.fit(), "fits");
-  EXPECT_THAT(starts.serving().kv_capacity_bytes(),
+  EXPECT_THAT(static_cast<double>(starts.serving().kv_capacity_bytes()),
               Near(0.92 * starts.hbm_capacity_bytes() - starts.hbm_peak_split().weights()));
   for (const auto& [change, reason] : {std::pair("server.memory_share=0.4", "leave no cache"),
                                        {"max_model_len=131072", "131,072 tokens needs 16 GiB"},
