@@ -154,10 +154,10 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
   Yield yield;
   yield.set_parameters(parameters);
   for (const Request& request : deployment.requests()) yield.set_tokens(yield.tokens() + request.output_tokens);
+  note_unmeasured(deployment, notices);
   account(site.pod, billing, yield, summary, notices);
   if (outcome.highest) price_highest_rate(*outcome.highest, summary);
   add_serving_ranges(site.pod, share_paced_by_clients(deployment.requests(), record), summary);
-  note_unmeasured(deployment, notices);
   return summary;
 }
 

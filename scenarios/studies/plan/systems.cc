@@ -171,7 +171,8 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
   system.work = std::move(placed.work);
   if (request.launchable() && !serves) {
     system.decoder_block = within("workload.transformer.model", [&] { return decoder_block_of(*system.model); });
-    settle_for_maxtext(*system.draft.values().mutable_workload()->mutable_transformer(), system.decoder_block);
+    settle_for_maxtext(*system.draft.values().mutable_workload()->mutable_transformer(), *system.model,
+                       system.decoder_block);
   }
   const Fabric& fabric = system.pod->fabric;
   if (!serves)

@@ -126,10 +126,12 @@ def test_a_model_has_its_own_spread_and_so_do_its_costs(podsim):
     assert podsim("run", "s.yaml", "--no-timeline").stdout.count("(80% interval)") == 2
 
 
-def test_serving_counts_as_not_measured(podsim):
+def test_a_server_is_known_no_better_than_a_model_on_its_chip(podsim):
     serving = {"model": "llama3-8b", "concurrency": 2, "requests": 2, "input_tokens": 16, "output_tokens": 2}
-    run = podsim.summary({"system": {"slice": "v6e-1"}, "workload": {"serving": serving}})
+    run = podsim.summary({"system": {"chip": "a100", "shape": 1}, "workload": {"serving": serving}})
     assert spread(run) == pytest.approx(listed("MODELS"))
+    gap, factor = run["serving"]["per_token"]["median_s"], math.exp(listed("MODELS"))
+    assert run["serving"]["ranges"]["per_token_s"] == pytest.approx([gap / factor, gap * factor])
 
 
 def test_a_sweep_holds_both_ends(podsim):

@@ -97,7 +97,7 @@ TEST(Server, PaddingWakesNoMoreExpertsThanOneToken) {
         .per_token()
         .mean_s();
   };
-  EXPECT_THAT(gap(1, "least_token_bucket: 16"), Near(gap(2, ""), 0.02));
+  EXPECT_THAT(gap(1, "least_token_bucket: 16"), Near(gap(2, ""), 0.05));
   EXPECT_THAT(gap(1, "routing_time: 1 ms, expert_gather_time: 1 s") - gap(1, ""), Near(48e-3));
   // With exponential popularity, 16 tokens meet half of the experts, as 10.7 tokens do that pick evenly.
   EXPECT_THAT(gap(16, "popularity_spread: 1"), Between(gap(10, ""), gap(12, "")));

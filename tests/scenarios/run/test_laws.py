@@ -109,6 +109,7 @@ def test_prompts_that_fill_the_cache_enter_a_pipeline_in_separate_steps(podsim):
     work = {"model": "llama3-8b", "requests": 100, "input_tokens": 1024, "output_tokens": 1, "kv_capacity": "130 MiB",
             "concurrency": 100}
     system = {"chip": "v6e", "shape": "2x1"}
-    seconds = timer(podsim, {"system": system, "mesh": {"stage": 2}, "workload": {"serving": work}})
+    stack = podsim.write("stack.yaml", {"server": {"scheduler": "prefill_first"}})
+    seconds = timer(podsim, {"system": system, "mesh": {"stage": 2}, "stack": stack, "workload": {"serving": work}})
     alone = seconds("workload.serving.concurrency=1")
     assert alone / 2 <= seconds() <= 0.6 * alone

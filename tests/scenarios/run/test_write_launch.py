@@ -33,7 +33,7 @@ def round_trip(podsim, own, form="launch"):
 
 
 def test_each_of_maxtexts_models_is_written_by_its_name_and_by_its_shape(podsim):
-    cycles = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "llama4": 4, "olmo3": 4, "qwen3.5": 4}
+    cycles = {"gemma2": 2, "gemma3": 6, "gpt-oss": 2, "llama4": 4, "olmo3": 4, "qwen3.5-3": 4}
     for entry in podsim.json("models")["models"]:
         name = entry["name"]
         if entry.get("architecture", {}).get("source", "").endswith(f"/{name}.yml"):
@@ -158,3 +158,11 @@ def test_a_plan_keeps_what_a_launch_chose_and_tells_what_it_ignores(podsim):
     own = {"system": {"slice": "v5p-8"}, "workload": {"launch": {"command": command}}}
     best = podsim.json("plan", podsim.write("s.yaml", own))["candidates"][0]
     assert "logit_tiles:" not in best["choices"] and "dropout_rate" in " ".join(best["warnings"])
+
+
+@pytest.mark.parametrize("model", ["qwen3.5-9b", "gemma3-4b", "gemma4-e2b"])
+def test_a_plan_gives_a_model_its_own_checkpoints(podsim, model):
+    work = {"model": model, "batch": 4, "sequence": 256, "remat": "full"}
+    podsim.write("s.yaml", {"system": {"slice": "v5p-8"}, "mesh": "fsdp=4", "workload": {"transformer": work}})
+    podsim("plan", "s.yaml", "--launch", "run.sh")
+    assert keys_of((podsim.folder / "run.sh").read_text())["model_name"] == model

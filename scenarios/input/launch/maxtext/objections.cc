@@ -23,6 +23,8 @@ int remat_layers_in(const std::string& release, const std::string& block) {
   return together != nullptr ? count_of(*together) : 1;
 }
 
+bool is_later_model(const Architecture& model) { return matches(model.name(), maxtext_facts("later_models").text); }
+
 bool shares_checkpoints(const TransformerStep& step) { return step.work.scan_layers() && step.stages() == 1; }
 
 int largest_divisor(int count, int most) {
@@ -270,16 +272,16 @@ std::vector<Objection> objections_to(const TransformerStep& step, const std::str
   return all;
 }
 
-void settle_for_maxtext(Work& work, const std::string& block) {
+void settle_for_maxtext(Work& work, const Architecture& model, const std::string& block) {
   if (!work.has_scan_layers() && block == "gemma4_small") work.set_scan_layers(false);
-  if (!work.has_remat_layers() && work.scan_layers() && remat_layers_in("", block) > 1)
-    work.set_remat_layers(remat_layers_in("", block));
+  const int together = remat_layers_in(is_later_model(model) ? kLaterMaxText : "", block);
+  if (!work.has_remat_layers() && work.scan_layers() && together > 1) work.set_remat_layers(together);
 }
 
 bool needs_later_maxtext(const TransformerStep& step, const std::string& block) {
   const int together = step.work.remat_layers();
   return step.work.remat() == Work::NONE || (step.model.has_delta_net() && step.kernels.delta_net_kernel()) ||
-         matches(step.model.name(), maxtext_facts("later_models").text) ||
+         is_later_model(step.model) ||
          (shares_checkpoints(step) && together != remat_layers_in("", block) &&
           together == remat_layers_in(kLaterMaxText, block));
 }

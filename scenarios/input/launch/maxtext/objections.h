@@ -18,7 +18,7 @@ std::vector<Objection> refusals_of(const TransformerStep& step, const std::strin
 std::vector<Objection> objections_to(const TransformerStep& step, const std::string& block, const Pod& pod);
 
 // Gives each field that the workload leaves open the only value that MaxText has for it.
-void settle_for_maxtext(TransformerWorkload& work, const std::string& block);
+void settle_for_maxtext(TransformerWorkload& work, const Architecture& model, const std::string& block);
 
 // Whether only the later release runs the step as it is priced.
 bool needs_later_maxtext(const TransformerStep& step, const std::string& block);

@@ -78,7 +78,7 @@ def test_flags_may_stand_before_the_command(podsim, prefix):
     (f'{TRAIN}\necho "a', 2, "never closed"),
     ("python3 -m maxtext.inference.decode base.yml", 1, "cannot model"),
     ("python3 -m maxtext.trainers.pre_train.train mine.yml", 1, "cannot read"),
-    ("echo hello", 1, "no MaxText training"),
+    ("echo hello", 1, "neither MaxText"),
     ("A=abcdefgh\n" + "A=$A$A;" * 40, 2, "expand to more"),
     ("echo " + "${A:-" * 500, 1, "too deeply"),
 ])
