@@ -49,9 +49,9 @@ void describe_hbm(const Pod& pod, const MemoryUse& use, Summary& summary, Notice
   if (use.at_peak[Op::OTHER] < use.hbm_peak) split_by_content(use.at_peak, *summary.mutable_hbm_peak_split());
   const auto text = [](std::int64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
   if (!summary.fits()) {
-    notices.warn(kDoesNotFit,
-                 fmt::format("DOES NOT FIT: a device needs {} of HBM, {} more than its {}; {}", text(use.hbm_peak),
-                             text(use.hbm_peak - capacity), text(capacity), remedy(use.at_peak)));
+    notices.warn(kDoesNotFit, fmt::format("{}DOES NOT FIT: a device needs {} of HBM, {} more than its {}; {}",
+                                          low <= capacity ? "PROBABLY " : "", text(use.hbm_peak),
+                                          text(use.hbm_peak - capacity), text(capacity), remedy(use.at_peak)));
   } else if (high > capacity) {
     notices.warn("marginal_fit",
                  fmt::format("it may not fit: XLA's schedule may need up to {} of a device's {}. Compile it ahead of "

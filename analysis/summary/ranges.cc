@@ -23,7 +23,7 @@ using Part = FitError::Part;
 // Measurements are assumed to say nothing of a system with a figure that is this many times larger or smaller.
 constexpr double kUnrelatedRatio = 2;
 
-// Beside the user's own groups of measurements, the built-in spread counts as this many, as all chips do beside one.
+// Beside the user's own groups of measurements, the built-in spread is a prior that is worth this many.
 constexpr double kBuiltInGroups = 4;
 
 const HeldOutErrors& held_out_errors() {
@@ -121,7 +121,7 @@ double spread_of_part(const Pod& pod, Part part) {
   return std::lerp(spread, fitted, groups / (groups + kBuiltInGroups));
 }
 
-// The program itself says so, so that one that was converted to a file keeps its range.
+// It goes by the program's `yield` and its ops' `origin`, which a program keeps when it is converted to a file.
 bool is_whole_model(const Program& program) {
   return program.has_yield() || std::ranges::any_of(program.ops(), &Op::has_origin);
 }

@@ -45,6 +45,26 @@ double share_paced_by_clients(const std::vector<Request>& requests, const servin
   return std::max(to_seconds(requests.back().arrival) / to_seconds(record.time), paused / (paused + served));
 }
 
+void warn_of_lost_turns(const serving::Deployment& deployment, const serving::Record& record, Notices& notices) {
+  constexpr double kShareWorthAWarning = 0.2;
+  const std::vector<Request>& requests = deployment.requests();
+  double earlier = 0;
+  double lost = 0;
+  for (std::size_t i = 1; i < requests.size(); ++i) {
+    if (!requests[i].pause || requests[i].conversation == 0) continue;
+    const int tokens = requests[i - 1].input_tokens + requests[i - 1].output_tokens;
+    earlier += tokens;
+    lost += std::max(0, tokens - deployment.limits().page_tokens - record.requests[i].reused_tokens);
+  }
+  const ServingWorkload& workload = deployment.workload();
+  if (!workload.prefix_cache() || lost <= kShareWorthAWarning * earlier) return;
+  const bool strays = deployment.site().layout.replicas() > 1 && workload.router() != ServingWorkload::PREFIX;
+  notices.warn(
+      "turns_computed_again",
+      fmt::format("{:.0f}% of the conversations' earlier turns are computed again; try {}a larger `host_cache`",
+                  100 * lost / earlier, strays ? "`router: prefix`, or " : ""));
+}
+
 // What no measured server stands behind.
 void note_unmeasured(const serving::Deployment& deployment, Notices& notices) {
   const serving::Site& site = deployment.site();
@@ -82,7 +102,7 @@ ServingSummary describe_requests(const serving::Deployment& deployment, const se
   const std::vector<Request>& requests = deployment.requests();
   ServingSummary summary;
   summary.set_requests(static_cast<int>(requests.size()));
-  if (const int openings = deployment.traffic().openings(); openings < summary.requests())
+  if (const int openings = deployment.traffic().first_turns(); openings < summary.requests())
     summary.set_conversations(openings);
   summary.set_replicas(deployment.site().layout.replicas());
   summary.set_requests_per_s(summary.requests() / to_seconds(record.time));
@@ -100,7 +120,9 @@ ServingSummary describe_requests(const serving::Deployment& deployment, const se
   summary.set_restarts(record.restarts);
   double input_tokens = 0;
   for (const Request& request : requests) input_tokens += request.input_tokens;
-  summary.set_prefix_hit_rate(static_cast<double>(record.prefix_hit_tokens) / input_tokens);
+  double reused_tokens = 0;
+  for (const serving::RequestRecord& times : record.requests) reused_tokens += times.reused_tokens;
+  summary.set_prefix_hit_rate(reused_tokens / input_tokens);
   if (deployment.workload().prefill_replicas() > 0) summary.set_cache_transfer_bytes(record.transfer_bytes);
   const serving::Site& site = deployment.site();
   if (deployment.limits().host_cache_bytes > 0)
@@ -155,6 +177,12 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
   yield.set_parameters(parameters);
   for (const Request& request : deployment.requests()) yield.set_tokens(yield.tokens() + request.output_tokens);
   note_unmeasured(deployment, notices);
+  warn_of_lost_turns(deployment, record, notices);
+  if (outcome.highest && outcome.highest->is_lower_bound) {
+    notices.warn("highest_rate_not_reached",
+                 "the target may hold at a higher rate than `max_requests_per_s`, but so many open conversations are "
+                 "too many to simulate");
+  }
   account(site.pod, billing, yield, summary, notices);
   if (outcome.highest) price_highest_rate(*outcome.highest, summary);
   add_serving_ranges(site.pod, share_paced_by_clients(deployment.requests(), record), summary);

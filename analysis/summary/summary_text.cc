@@ -54,8 +54,9 @@ std::string fit_text(std::int64_t peak, std::int64_t capacity, const char* doubt
 
 void add_memory(const Summary& summary, Rows& rows) {
   const auto& range = summary.hbm_peak_range_bytes();
-  std::string text = fit_text(summary.hbm_peak_bytes(), summary.hbm_capacity_bytes(),
-                              summary.fit() == kMarginal ? "MARGINAL, and probably " : "");
+  const std::int64_t capacity = summary.hbm_capacity_bytes();
+  const bool is_marginal = range.size() == 2 && range[0] <= capacity && capacity < range[1];
+  std::string text = fit_text(summary.hbm_peak_bytes(), capacity, is_marginal ? "MARGINAL, and probably " : "");
   if (range.size() == 2 && range[0] < range[1])
     text += fmt::format(" (80% interval: {} to {})", bytes_text(range[0]), bytes_text(range[1]));
   rows.push_back({"Peak HBM", text});

@@ -72,7 +72,7 @@ Spool ServingRecorder::build_file(const serving::Record& record, const Summary& 
 }
 
 void ServingRecorder::write_requests(const serving::Record& record, Hdf5Writer& file) const {
-  using serving::RequestTimes;
+  using serving::RequestRecord;
   const std::vector<serving::Request>& requests = deployment_.requests();
   const std::string id = "requests/request_id";
   std::vector<std::size_t> order(requests.size());  // By arrival, which the later turns of conversations are not in.
@@ -84,13 +84,19 @@ void ServingRecorder::write_requests(const serving::Record& record, Hdf5Writer& 
                        [&](std::size_t i) { return requests[order[i]].input_tokens; });
   file.add_column<int>("requests/output_tokens", id, {"1"},
                        [&](std::size_t i) { return requests[order[i]].output_tokens; });
-  for (const auto& column : {std::pair("requests/arrival_ps", &RequestTimes::arrival),
-                             {"requests/first_token_ps", &RequestTimes::first_token},
-                             {"requests/last_token_ps", &RequestTimes::last_token},
-                             {"requests/longest_gap_ps", &RequestTimes::longest_gap}}) {
+  for (const auto& column : {std::pair("requests/arrival_ps", &RequestRecord::arrival),
+                             {"requests/first_token_ps", &RequestRecord::first_token},
+                             {"requests/last_token_ps", &RequestRecord::last_token},
+                             {"requests/longest_gap_ps", &RequestRecord::longest_gap}}) {
     file.add_column<std::int64_t>(column.first, id, {"ps"},
                                   [&](std::size_t i) { return (record.requests[order[i]].*column.second).count(); });
   }
+  for (const auto& column : {std::pair("requests/reused_tokens", &RequestRecord::reused_tokens),
+                             {"requests/replica", &RequestRecord::replica}})
+    file.add_column<int>(column.first, id, {"1"},
+                         [&](std::size_t i) { return record.requests[order[i]].*column.second; });
+  file.add_column<int>("requests/conversation", id, {"1", "from 1; 0 outside one"},
+                       [&](std::size_t i) { return requests[order[i]].conversation; });
 }
 
 void ServingRecorder::write_usage(Duration end, Hdf5Writer& file) const {

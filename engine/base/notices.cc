@@ -21,4 +21,9 @@ void Notices::add(const Notices& others) {
   for (const Notice& notice : others.all()) add(notice);
 }
 
+const Notices::Notice* Notices::find(std::string_view code) const {
+  const auto found = std::ranges::find(notices_, code, &Notice::code);
+  return found != notices_.end() ? &*found : nullptr;
+}
+
 }  // namespace podsim

@@ -12,6 +12,8 @@ inline constexpr std::string_view kDoesNotFit = "does_not_fit";
 inline constexpr std::string_view kNoEffect = "no_effect";
 inline constexpr std::string_view kSpansLeftOut = "spans_left_out";
 inline constexpr std::string_view kUnmeasuredServer = "unmeasured_server";
+inline constexpr std::string_view kFineTuning = "fine_tuning";
+inline constexpr std::string_view kKeysNotWritten = "keys_not_written";
 inline constexpr std::string_view kAssumption = "assumption";  // One that a program or a model states itself.
 
 // What a run tells beside its result, each thing once. Code tells notices apart by their codes, never by their text.
@@ -33,6 +35,7 @@ class Notices {
   void add(Notice notice);
   void add(const Notices& others);
 
+  const Notice* find(std::string_view code) const;
   const std::vector<Notice>& all() const { return notices_; }
 
  private:

@@ -22,6 +22,8 @@ std::optional<std::int64_t> to_integer(std::string_view text);
 // A name without its letter case, blanks, hyphens and underscores, so that "AllReduce" meets "all_reduce".
 std::string spelling_key(std::string_view name);
 
+std::size_t edit_distance(std::string_view a, std::string_view b);
+
 // A hint for a name that is none of `choices`: the nearest one, or else a list of them.
 std::string suggest(std::string_view name, const std::vector<std::string>& choices);
 

@@ -28,10 +28,7 @@ double resident_bytes(const DeviceModel& device) {
 
 // Copies to the host, sends, and sums in place have no reader in their trip, which therefore need not wait for them.
 void mark_trailing_tasks(Schedule& schedule) {
-  std::vector<bool> is_read(schedule.tasks.size());
-  for (const Task& task : schedule.tasks) {
-    for (const TaskId need : task.needs) is_read[need] = true;
-  }
+  const std::vector<bool> is_read = schedule.which_are_read();
   for (TaskId id; id < schedule.tasks.end_id(); ++id) {
     Task& task = schedule.tasks[id];
     task.is_trailing = task.is_async() && !is_read[id] && task.kernel->writes.hbm == 0;
@@ -126,12 +123,12 @@ Program compile(Graph graph, const DeviceModel& device, const Options& options) 
   Program best = finish(graph, first_order(graph, kernels, device, options), device, options, HUGE_VAL);
   const double capacity = std::min(static_cast<double>(device.hbm_capacity()), options.xla.hbm_mib * kMiB);
   const double share_scheduled_in = options.xla.scheduler_percent / 100;
-  const bool is_held_lower = options.xla.scheduler_percent < XlaSettings::kUsualSchedulerPercent;
+  const bool has_lower_limit = options.xla.scheduler_percent < XlaSettings::kUsualSchedulerPercent;
   const int tries = std::min(kMostTries, 1 + 2 * static_cast<int>(options.xla.scheduler_reruns));
-  for (int earlier = 0; earlier < tries && stands_for_xla; ++earlier) {
-    if (peak_of(best.ops()) <= capacity * (is_held_lower && earlier == 0 ? share_scheduled_in : 1)) break;
+  for (int attempt = 0; attempt < tries && stands_for_xla; ++attempt) {
+    if (peak_of(best.ops()) <= capacity * (has_lower_limit && attempt == 0 ? share_scheduled_in : 1)) break;
     Schedules schedules = first_order(graph, kernels, device, options);
-    const double limit = (1 - kShareLessForEachTry * earlier) * capacity;
+    const double limit = (1 - kShareLessForEachTry * attempt) * capacity;
     const double peak = rematerialise(graph, schedules, limit);
     // A step that cannot fit keeps its overlap, so that its time is near that on a larger chip.
     const double room = peak <= capacity ? std::max(0.0, share_scheduled_in * limit - peak) : HUGE_VAL;

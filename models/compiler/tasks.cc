@@ -32,6 +32,14 @@ double guess_seconds(const Op& op, const DeviceModel& device) {
 
 }  // namespace
 
+std::vector<bool> Schedule::which_are_read() const {
+  std::vector<bool> is_read(tasks.size());
+  for (const Task& task : tasks) {
+    for (const TaskId need : task.needs) is_read[need] = true;
+  }
+  return is_read;
+}
+
 void Schedule::renumber() {
   IdVector<TaskId, TaskId> new_ids(tasks.size());
   IdVector<TaskId, Task> ordered;

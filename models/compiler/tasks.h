@@ -53,6 +53,7 @@ struct Schedule {
   // Numbers the tasks as they stand in the order.
   void renumber();
 
+  std::vector<bool> which_are_read() const;
   bool runs_ahead(TaskId id) const { return std::ranges::count(prologue, id) > 0; }
 };
 

@@ -15,7 +15,7 @@ struct Listeners {
   std::function<void(double)> progress;  // Told now and then of the share of tokens that are made.
 
   // Told of each request that ends. If it returns false, the run is given up.
-  std::function<bool(const Request&, const RequestTimes&)> goes_on;
+  std::function<bool(const Request&, const RequestRecord&)> goes_on;
 };
 
 // Serves the requests on all replicas, which share one clock and one fabric. With `clients`, no more than so many

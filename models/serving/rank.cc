@@ -123,7 +123,10 @@ bool Rank::admit_prompt(RankBatch& batch) {
   waiting_tokens_ -= sequence.known_tokens();
   sequence.computed = sequence.lease.shared_tokens;
   batch.loaded_bytes += sequence.lease.loaded_bytes;
-  if (!std::exchange(sequence.has_begun, true)) prefix_hit_tokens_ += sequence.computed;
+  if (!std::exchange(sequence.has_begun, true)) {
+    sequence.times.reused_tokens = sequence.computed;
+    sequence.times.replica = replica_;
+  }
   prefilling_ = &sequence;
   return true;
 }

@@ -50,7 +50,6 @@ class Rank {
   std::int64_t backlog_with(const Sequence& sequence) const;
 
   int preemptions() const { return preemptions_; }
-  std::int64_t prefix_hit_tokens() const { return prefix_hit_tokens_; }
 
  private:
   bool admit(Sequence& sequence);
@@ -71,7 +70,6 @@ class Rank {
   std::vector<Sequence*> fetching_;
 
   int preemptions_ = 0;
-  std::int64_t prefix_hit_tokens_ = 0;
 };
 
 }  // namespace podsim::serving

@@ -22,13 +22,12 @@ void Record::add_step(std::span<const RankBatch> batches) {
 
 void Record::add_rank(const Rank& rank) {
   preemptions += rank.preemptions();
-  prefix_hit_tokens += rank.prefix_hit_tokens();
   cache_peak = std::max(cache_peak, rank.pool().peak_bytes());
   host_cache_peak = std::max(host_cache_peak, rank.pool().host_peak_bytes());
 }
 
 void Record::add_tokens(Sequence& sequence, int tokens, Duration now) {
-  RequestTimes& times = sequence.times;
+  RequestRecord& times = sequence.times;
   if (sequence.generated == 0) {
     times.first_token = now;
   } else {

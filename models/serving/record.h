@@ -11,7 +11,7 @@ namespace podsim::serving {
 // What came of one stream of requests.
 class Record {
  public:
-  std::vector<RequestTimes> requests;
+  std::vector<RequestRecord> requests;
   GapHistogram gaps;
   Duration time{};
   std::int64_t events = 0;
@@ -23,7 +23,6 @@ class Record {
 
   int preemptions = 0;
   int restarts = 0;
-  std::int64_t prefix_hit_tokens = 0;
   std::int64_t cache_peak = 0;
   std::int64_t host_cache_peak = 0;  // Of one device's share.
   double transfer_bytes = 0;

@@ -10,18 +10,20 @@ namespace podsim::serving {
 
 class Rank;
 
-struct RequestTimes {
+struct RequestRecord {
   Duration arrival{};
   Duration first_token{};
   Duration last_token{};
   Duration longest_gap{};
+  int reused_tokens = 0;  // Of its prompt, when it was first admitted,
+  int replica = 0;        // and where that was.
 };
 
 // A request, from its arrival to its last token.
 struct Sequence {
   int id;
   Request request;
-  RequestTimes times;
+  RequestRecord times;
   int generated = 0;
   int computed = 0;  // Tokens whose keys and values are in the cache, or in a step that is under way.
   int steps_under_way = 0;

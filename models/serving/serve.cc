@@ -35,6 +35,9 @@ Deployment::Deployment(const Site& site, const ServingWorkload& workload, const 
     limits_.host_cache_bytes = workload.host_cache() / site.pod.fabric.devices_per_host() +
                                workload.host_cache_pages() * limits_.cache_size.of(limits_.page_tokens);
   }
+  notices.no_effect(workload.host_cache() > 0 && workload.prefix_cache() &&
+                        limits_.host_cache_bytes < limits_.cache_size.of(limits_.page_tokens),
+                    "host_cache", "where it holds no page; give it a unit, as in 400 GB");
   size_cache(notices);
   if (models.served.encoder_layers() > 0)
     notices.warn("encoder_left_out",
@@ -57,7 +60,7 @@ void Deployment::size_cache(Notices& notices) {
       workload_.has_kv_capacity() ? workload_.kv_capacity() : std::llround(std::floor(share - weight_bytes_)) - staging;
   limits_.cache_bytes = std::max<std::int64_t>(0, room);
 
-  const int longest = workload_.has_max_model_len() ? workload_.max_model_len() : traffic_.longest_request();
+  const int longest = server.model_len();
   const std::int64_t most_bytes = std::max<std::int64_t>(1, limits_.cache_size.of(limits_.in_whole_pages(longest)));
   const auto text = [](auto bytes) { return format_bytes(static_cast<double>(bytes)); };
   const double beside_cache = capacity - weight_bytes_ - static_cast<double>(room + staging);

@@ -119,20 +119,27 @@ void complete_serving(ServingWorkload& workload, const Architecture& model, cons
   notices.no_effect(!workload.choice().flash_attention(), "flash_attention", "in serving, whose attention is paged");
 }
 
-Server server_of(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic, const Pod& pod,
-                 Notices& notices) {
+Server server_of(const ServingWorkload& workload, const Architecture& model, std::optional<int> published_length,
+                 const Traffic& traffic, const Pod& pod, Notices& notices) {
   Server server = given_server(workload, pod);
   const int longest = traffic.longest_request();
-  server.set_model_len(workload.has_max_model_len() ? workload.max_model_len() : std::max(server.model_len(), longest));
+  const int usual = std::min(server.model_len(), published_length.value_or(INT32_MAX));
+  server.set_model_len(workload.has_max_model_len() ? workload.max_model_len()
+                                                    : std::max(usual, traffic.length_to_allow()));
   if (longest > server.model_len()) {
     throw InputError("max_model_len",
                      fmt::format("the server would refuse a request of {} tokens, with its answer, since it allows {}",
                                  format_count(longest), format_count(server.model_len())),
                      fmt::format("give {} or more, or shorter requests", longest));
   }
+  if (published_length && server.model_len() > *published_length) {
+    notices.warn("longer_than_published",
+                 fmt::format("the server allows {} tokens, but the model was published for {}",
+                             format_count(server.model_len()), format_count(*published_length)));
+  }
   if (!workload.has_max_model_len() && server.has_decode_block_bytes() && 2 * longest <= server.model_len()) {
     notices.warn("assumed_model_len",
-                 fmt::format("without `max_model_len`, decoding works in blocks of up to {} tokens, as vLLM does by "
+                 fmt::format("without `max_model_len`, decoding works in blocks of up to {} tokens, as vLLM would by "
                              "default. No request has over {}, and a server that is told so can be much faster",
                              format_count(server.model_len()), format_count(longest)));
   }

@@ -17,7 +17,8 @@ void complete_serving(ServingWorkload& workload, const Architecture& model, cons
                       Notices& notices);
 
 // The settings that a complete workload is served with, its `model_len` and `page_tokens` among them.
-Server server_of(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic, const Pod& pod,
-                 Notices& notices);
+// `published_length` is the longest sequence that the model was published for.
+Server server_of(const ServingWorkload& workload, const Architecture& model, std::optional<int> published_length,
+                 const Traffic& traffic, const Pod& pod, Notices& notices);
 
 }  // namespace podsim::serving

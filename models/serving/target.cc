@@ -7,34 +7,73 @@ namespace podsim::serving {
 namespace {
 
 constexpr int kHalvings = 12;
-
-// Conversations that all begin at once evict each other's caches, and so are served more slowly than a steady stream.
-constexpr double kMostGainFromCaches = 16;
+constexpr double kCloseEnough = 1.004;
+constexpr int kMostDoublings = 5;
 constexpr std::size_t kShortestLogToScale = 1000;
 constexpr double kLeastRequests = 10'000;
-constexpr double kMostRequestsToTry = 1e7;
+constexpr double kMostRequestsToTry = 2e6;
 constexpr double kMostOutputTokens = 5e7;
 
-// A long log, or one of conversations, is tried as it is. Other traffic is drawn or repeated until it would fill every
-// batch twice over, as long as that is not too much to simulate. A log's prefixes are left out of that, since each
-// repeat would find them all cached.
-Traffic sample_of(const ServingWorkload& workload, const Traffic& given, double slots) {
-  const bool has_turns = given.openings() < std::ssize(given.requests);
-  if (workload.has_path() && (has_turns || (given.has_logged_times && given.requests.size() >= kShortestLogToScale)))
-    return given;
-  double tokens = 0;
-  for (const Request& request : given.requests) tokens += request.output_tokens;
-  const double wanted = std::max(kLeastRequests, 2 * slots * std::max(1, workload.conversation().turns()));
-  const double most = kMostOutputTokens / tokens * static_cast<double>(given.requests.size());
-  const auto count = static_cast<int>(std::ceil(std::min({wanted, most, kMostRequestsToTry})));
-  Traffic sample = workload.has_path() ? Traffic() : draw_requests(workload, count);
-  for (std::size_t i = 0; std::ssize(sample.requests) < count; ++i) {
-    const Request& request = given.requests[i % given.requests.size()];
-    sample.requests.push_back({{}, request.input_tokens, request.output_tokens});
+// Conversations must keep opening for this many times their pauses, or a server never sees its steady load.
+constexpr double kLifetimes = 3;
+
+// The traffic that a rate is tried with. A long log is tried as it is. Other traffic is drawn or repeated until it
+// would fill every batch twice over and reach a steady state, as long as that is not too much to simulate.
+class Samples {
+ public:
+  Samples(const ServingWorkload& workload, const Traffic& given, double slots) : workload_(workload), given_(given) {
+    workload_.clear_ramp();
+    const auto requests = static_cast<double>(given.requests.size());
+    double tokens = 0;
+    for (const Request& request : given.requests) {
+      tokens += request.output_tokens;
+      pauses_ += to_seconds(request.pause.value_or(Duration())) / given.first_turns();
+    }
+    turns_ = requests / given.first_turns();
+    least_ = std::max(kLeastRequests, 2 * slots * turns_);
+    most_ = std::min(kMostRequestsToTry, kMostOutputTokens / tokens * requests);
   }
-  share_prefixes(workload, sample);
-  return sample;
-}
+
+  bool has_turns() const { return turns_ > 1; }
+  double highest_steady_rate() const { return pauses_ > 0 ? most_ / turns_ / pauses_ / kLifetimes : HUGE_VAL; }
+
+  Traffic without_waits() const {
+    Traffic sample = sample_for(0);
+    for (Request& request : sample.requests) {
+      request.arrival = {};
+      if (request.pause) request.pause = Duration();
+    }
+    return sample;
+  }
+
+  Traffic at_rate(double rate) {
+    Traffic sample = sample_for(rate);
+    workload_.set_requests_per_s(rate);
+    set_arrivals(workload_, sample);
+    return sample;
+  }
+
+ private:
+  Traffic sample_for(double rate) const {
+    if (given_.has_logged_times && given_.requests.size() >= kShortestLogToScale) return given_;
+    const double wanted = std::max(least_, kLifetimes * rate * pauses_ * turns_);
+    const auto count = static_cast<int>(std::ceil(std::min(wanted, most_)));
+    Traffic sample = workload_.has_path() ? Traffic{.prefix_ids = given_.prefix_ids} : draw_requests(workload_, count);
+    for (std::size_t i = 0; std::ssize(sample.requests) < count; ++i) {
+      Request& request = sample.requests.emplace_back(given_.requests[i % given_.requests.size()]);
+      if (!workload_.has_shared_prefix()) request.copy = static_cast<int>(i / given_.requests.size());
+    }
+    share_prefixes(workload_, sample);
+    return sample;
+  }
+
+  ServingWorkload workload_;
+  const Traffic& given_;
+  double pauses_ = 0;  // The seconds that the mean conversation pauses for, in all.
+  double turns_;
+  double least_;  // These two count requests.
+  double most_;
+};
 
 HighestRate rate_of(double requests_per_s, const Traffic& traffic, const Record& record) {
   double inputs = 0;
@@ -43,23 +82,23 @@ HighestRate rate_of(double requests_per_s, const Traffic& traffic, const Record&
     inputs += request.input_tokens;
     outputs += request.output_tokens;
   }
-  const double seconds = traffic.openings() / requests_per_s;
+  const double seconds = traffic.first_turns() / requests_per_s;
   const double prompt_share = record.prompt_seconds / record.work.seconds;
   return {requests_per_s, seconds * prompt_share / inputs, seconds * std::max(0.0, 1 - prompt_share) / outputs};
 }
 
 }  // namespace
 
-std::optional<double> first_token_s(const Request& /*request*/, const RequestTimes& times) {
+std::optional<double> first_token_s(const Request& /*request*/, const RequestRecord& times) {
   return to_seconds(times.first_token - times.arrival);
 }
 
-std::optional<double> per_token_s(const Request& request, const RequestTimes& times) {
+std::optional<double> per_token_s(const Request& request, const RequestRecord& times) {
   if (request.output_tokens == 1) return std::nullopt;
   return to_seconds(times.last_token - times.first_token) / (request.output_tokens - 1);
 }
 
-std::optional<double> longest_gap_s(const Request& request, const RequestTimes& times) {
+std::optional<double> longest_gap_s(const Request& request, const RequestRecord& times) {
   return request.output_tokens == 1 ? std::nullopt : std::optional(to_seconds(times.longest_gap));
 }
 
@@ -78,7 +117,7 @@ TargetTally::TargetTally(const ServingWorkload::Target& target, const std::vecto
   if (target.has_token_gap()) add_bound("token_gap", longest_gap_s, target.token_gap());
 }
 
-bool TargetTally::add(const Request& request, const RequestTimes& times) {
+bool TargetTally::add(const Request& request, const RequestRecord& times) {
   bool holds = true;
   for (Bound& bound : bounds_) {
     if (bound.measure(request, times).value_or(0) > bound.seconds) --bound.misses_left;
@@ -98,9 +137,7 @@ std::vector<std::string> TargetTally::missed_fields() const {
 HighestRate find_highest_rate(const ServingWorkload& workload, const Limits& limits, StepCosts& costs,
                               const Traffic& traffic, const std::function<void(double)>& progress) {
   const ReplicaLayout& layout = costs.site().layout;
-  const Traffic sample =
-      sample_of(workload, traffic, static_cast<double>(limits.batch) * layout.rows() * layout.ranks());
-  const int count = sample.openings();
+  Samples samples(workload, traffic, static_cast<double>(limits.batch) * layout.rows() * layout.ranks());
   int round = 0;
   Listeners listeners;
   if (progress) listeners.progress = [&](double share) { progress((round + share) / (kHalvings + 1)); };
@@ -112,27 +149,32 @@ HighestRate find_highest_rate(const ServingWorkload& workload, const Limits& lim
     }
   };
 
-  HighestRate best;
-  Traffic at_once = sample;
-  for (Request& request : at_once.requests) request.arrival = {};
+  const Traffic at_once = samples.without_waits();
   const std::optional<Record> saturated = attempt(at_once);
-  double too_high = saturated ? count / to_seconds(saturated->time) : 0;
-  if (count < std::ssize(sample.requests)) too_high *= kMostGainFromCaches;
-  ServingWorkload steady = workload;
-  steady.clear_ramp();
-  const double slowest = 2.0 * count / to_seconds(kTimeLimit);
-  for (round = 1; round <= kHalvings && (best.requests_per_s + too_high) / 2 > slowest; ++round) {
-    const double rate = (best.requests_per_s + too_high) / 2;
-    Traffic tried = sample;
-    steady.set_requests_per_s(rate);
-    set_arrivals(steady, tried);
+  if (!saturated) return {};
+  HighestRate best;
+  const auto holds_at = [&](double rate) {
+    const Traffic tried = samples.at_rate(rate);
     TargetTally tally(workload.target(), tried.requests);
-    listeners.goes_on = [&](const Request& request, const RequestTimes& times) { return tally.add(request, times); };
-    if (const std::optional<Record> record = attempt(tried)) {
-      best = rate_of(rate, tried, *record);
-    } else {
-      too_high = rate;
-    }
+    listeners.goes_on = [&](const Request& request, const RequestRecord& times) { return tally.add(request, times); };
+    const std::optional<Record> record = attempt(tried);
+    if (record) best = rate_of(rate, tried, *record);
+    return record.has_value();
+  };
+
+  // Conversations that all open at once evict each other's caches, so a steady stream of them may be served faster.
+  double too_high = at_once.first_turns() / to_seconds(saturated->time);
+  for (int doublings = 0; samples.has_turns(); ++doublings) {
+    too_high = std::min(too_high, samples.highest_steady_rate());
+    if (!holds_at(too_high)) break;
+    best.is_lower_bound = too_high == samples.highest_steady_rate() || doublings == kMostDoublings;
+    if (best.is_lower_bound) return best;
+    too_high *= 2;
+  }
+  const double slowest = 2.0 * at_once.first_turns() / to_seconds(kTimeLimit);
+  for (round = 1; round <= kHalvings && (best.requests_per_s + too_high) / 2 > slowest; ++round) {
+    if (const double rate = (best.requests_per_s + too_high) / 2; !holds_at(rate)) too_high = rate;
+    if (too_high < kCloseEnough * best.requests_per_s) break;
   }
   return best;
 }

@@ -9,9 +9,9 @@
 namespace podsim::serving {
 
 // The seconds that a request sees. One with a single token has no gaps.
-std::optional<double> first_token_s(const Request& request, const RequestTimes& times);
-std::optional<double> per_token_s(const Request& request, const RequestTimes& times);
-std::optional<double> longest_gap_s(const Request& request, const RequestTimes& times);
+std::optional<double> first_token_s(const Request& request, const RequestRecord& times);
+std::optional<double> per_token_s(const Request& request, const RequestRecord& times);
+std::optional<double> longest_gap_s(const Request& request, const RequestRecord& times);
 
 // How many of so many requests may miss each field of the target.
 int misses_allowed(const ServingWorkload::Target& target, std::int64_t requests);
@@ -23,7 +23,7 @@ class TargetTally {
   TargetTally(const ServingWorkload::Target& target, const std::vector<Request>& requests);
 
   // Returns false once the target is missed, whatever the other requests do.
-  bool add(const Request& request, const RequestTimes& times);
+  bool add(const Request& request, const RequestRecord& times);
 
   std::vector<std::string> missed_fields() const;
 
@@ -43,6 +43,8 @@ struct HighestRate {
   // At that rate, the seconds of the whole system that go to each token.
   double seconds_per_input_token = 0;
   double seconds_per_output_token = 0;
+
+  bool is_lower_bound = false;  // A higher rate was too much to simulate.
 };
 
 // Bisects below the rate that the replicas reach when requests never run out. Above that, queues grow without end.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <sstream>
 
 #include "engine/base/errors.h"
@@ -88,7 +89,9 @@ std::optional<bool> truth_of(std::string_view name, const std::string& value) {
 // Returns whether podsim models the flag.
 bool apply_flag(const std::string& name, const std::string& value, XlaSettings& settings) {
   if (const auto* flag = std::ranges::find(kSwitches, name, &Switch::name); flag != kSwitches.end()) {
-    settings.*flag->setting = truth_of(name, value).value_or(settings.*flag->setting);
+    // Any of the flags for all-to-alls lets them overlap.
+    const bool stays = flag->setting == &XlaSettings::overlaps_all_to_all && settings.overlaps_all_to_all;
+    settings.*flag->setting = truth_of(name, value).value_or(settings.*flag->setting) || stays;
     return true;
   }
   const auto* flag = std::ranges::find(kNumbers, name, &Number::name);
@@ -108,6 +111,7 @@ bool apply_flag(const std::string& name, const std::string& value, XlaSettings& 
 // Returns the names of those that podsim does not model.
 std::vector<std::string> apply_flags(const std::string& flags, XlaSettings& settings) {
   std::vector<std::string> ignored;
+  std::map<std::string, std::string> last_values;
   std::istringstream words(flags);
   for (std::string word; words >> word;) {
     const std::size_t equals = word.find('=');
@@ -117,7 +121,11 @@ std::vector<std::string> apply_flags(const std::string& flags, XlaSettings& sett
     if (is_negated) name.erase(0, 2);
     const std::string value =
         equals != std::string::npos ? lower_case(word.substr(equals + 1)) : (is_negated ? "false" : "true");
-    if (dashes == 0 || !apply_flag(name, value, settings)) ignored.push_back(printable(word.substr(0, equals)));
+    if (dashes == 0) ignored.push_back(printable(word.substr(0, equals)));
+    if (dashes > 0) last_values[name] = value;
+  }
+  for (const auto& [name, value] : last_values) {
+    if (!apply_flag(name, value, settings)) ignored.push_back("--" + printable(name));
   }
   return ignored;
 }

@@ -138,9 +138,12 @@ struct PlanCommand {
     result.print(report, format_plan(report));
     if (paths.empty()) return;
     if (report.candidates().empty()) {
-      return print_note(fmt::format("warning: {}, so {} {} not written",
-                                    report.has_stopped() ? "the search ended early" : "nothing qualifies",
-                                    join(paths, " and "), paths.size() == 1 ? "is" : "are"));
+      const std::string problem =
+          fmt::format("{}, so {} {} not written", report.has_stopped() ? "the search ended early" : "nothing qualifies",
+                      join(paths, " and "), paths.size() == 1 ? "is" : "are");
+      if (launch.empty() && maxtext.empty()) return print_note("warning: " + problem);
+      throw InputError(SourceLocation{scenario.path}, problem,
+                       "relax the limits that the plan names, or give it more time");
     }
     Notices told = notices_of(report.candidates(0).summary());
     const std::ptrdiff_t printed = std::ssize(told.all());

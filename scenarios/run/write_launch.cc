@@ -29,7 +29,7 @@ std::string flags_of(const ResolvedScenario& resolved, const TransformerStep& st
   return xla_flags_of(xla, pod.device.chip(), pod.fabric.slices() > 1);
 }
 
-Launch launch_of(const ResolvedScenario& resolved, const Summary& priced, LaunchForm form) {
+Launch launch_of(const ResolvedScenario& resolved, const Summary& priced, LaunchForm form, const Notices& told) {
   const Scenario& scenario = resolved.scenario();
   if (scenario.workload().transformer().phase() != TransformerWorkload::TRAIN || !scenario.workload().has_transformer())
     throw InputError("workload", "only a transformer's training step can be written for MaxText, and a server for vLLM",
@@ -47,20 +47,34 @@ Launch launch_of(const ResolvedScenario& resolved, const Summary& priced, Launch
     step.work.mutable_checkpoints()->set_every_steps(
         std::llround(priced.whole_run().checkpoint_every_s() / priced.time_s()));
   Launch launch = maxtext_launch_of(step, resolved.placement(), form, objections);
+  if (told.find(kFineTuning) != nullptr) {
+    launch.fine_tunes = true;
+    launch.config.text = kFineTuningConfig;
+  }
+  if (priced.fit() == kDoesNotFit)
+    objections.push_back({"workload", told.find(kDoesNotFit)->text, "`podsim plan --launch` finds settings that fit"});
   throw_if_any(objections);
   launch.flags.text = flags_of(resolved, step, priced);
   return launch;
 }
 
 // The last guard, for what no rule foresees.
-void check_read_back(ScenarioDraft draft, const Launch& launch, const Summary& priced) {
+void check_read_back(ScenarioDraft draft, const Launch& launch, const Summary& priced, Notices& notices) {
   constexpr double kTolerance = 0.01;
   Scenario& scenario = draft.values();
+  scenario.clear_workload();
   scenario.clear_mesh_spec();
   scenario.clear_flags();
   scenario.mutable_system()->clear_clock_state();
   scenario.mutable_workload()->mutable_launch()->set_command(launch_script(launch, ""));
   const Summary read = Simulation(std::move(draft)).run(false).summary;
+  if (priced.has_total_time_s() && std::abs(read.total_time_s() / priced.total_time_s() - 1) > kTolerance) {
+    notices.warn(
+        "checkpoints_not_written",
+        fmt::format("the launch saves as often as suits your `checkpoints`, which it cannot state. With podsim's "
+                    "default storage and failures, its run would take {} and not {}",
+                    format_seconds(read.total_time_s()), format_seconds(priced.total_time_s())));
+  }
   const auto peak = static_cast<double>(read.hbm_peak_bytes());
   const auto priced_peak = static_cast<double>(priced.hbm_peak_bytes());
   if (std::abs(read.time_s() / priced.time_s() - 1) <= kTolerance && std::abs(peak / priced_peak - 1) <= kTolerance)
@@ -86,18 +100,22 @@ std::string write_launch(const ScenarioDraft& draft, LaunchForm form, Notices& n
     return write_server_launch(own, resolved, notices);
   const bool can_be_written = resolved.scenario().workload().has_transformer();
   const Summary priced = can_be_written ? simulation.run(false).summary : Summary();
-  const Launch launch = resolved.placing_errors([&] { return launch_of(resolved, priced, form); });
-  resolved.placing_errors([&] { check_read_back(own, launch, priced); });
-
   notices.add(notices_of(priced));
+  const Launch launch = resolved.placing_errors([&] { return launch_of(resolved, priced, form, notices); });
+  resolved.placing_errors([&] { check_read_back(own, launch, priced, notices); });
+
+  if (const Notices::Notice* lacking = notices.find(kKeysNotWritten)) notices.warn(kKeysNotWritten, lacking->text);
+  if (notices.find("ignored_flag") != nullptr || notices.find("ignored_key") != nullptr)
+    notices.warn("ignored_not_written", "the launch lacks the keys and flags that podsim ignores");
   if (launch.release.kind != Document::Kind::kNull) {
     notices.warn("needs_later_maxtext",
                  fmt::format("only MaxText {} or later runs this as it was predicted{}", launch.release.text,
                              form == LaunchForm::kConfig ? ", so give podsim that `release` with this config" : ""));
   }
   const std::string remark =
-      fmt::format("For {}, where podsim predicts {} a step and a peak of {}.", system_in_words(resolved),
-                  format_seconds(priced.time_s()), format_bytes(static_cast<double>(priced.hbm_peak_bytes())));
+      fmt::format("For {}, where podsim predicts {} a step and a peak of {}{}.", system_in_words(resolved),
+                  format_seconds(priced.time_s()), format_bytes(static_cast<double>(priced.hbm_peak_bytes())),
+                  priced.fit() == "fits" ? "" : ", which may not fit");
   return form == LaunchForm::kCommand ? launch_script(launch, remark) : launch_config(launch, remark);
 }
 

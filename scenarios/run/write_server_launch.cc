@@ -10,6 +10,7 @@
 #include "scenarios/input/launch/vllm/facts.h"
 #include "scenarios/input/launch/vllm/write.h"
 #include "scenarios/run/simulation.h"
+#include "scenarios/setup/system.h"
 
 namespace podsim {
 namespace {
@@ -21,11 +22,9 @@ ServingWorkload as_launched(const ScenarioDraft& draft, const ResolvedScenario& 
   ServingWorkload work = resolved.scenario().workload().serving();
   if (!draft.values().workload().serving().has_router() && resolved.placement().axis_size("data") > 1)
     work.set_router(ServingWorkload::LEAST_LOADED);
-  if (work.has_max_model_len()) return work;
-  const Document* entry = vllm::facts("models").find(work.choice().model());
-  const std::int64_t allowed = entry != nullptr ? to_integer(entry->find("length")->text).value_or(0) : INT32_MAX;
-  work.set_max_model_len(std::max(resolved.traffic().longest_request(),
-                                  static_cast<int>(std::min<std::int64_t>(resolved.server().model_len(), allowed))));
+  work.set_max_model_len(resolved.server().model_len());
+  if (const std::string& model = work.choice().model(); is_file_name(model))
+    work.mutable_choice()->set_model(std::filesystem::absolute(draft.input_files().locate(model)).lexically_normal());
   return work;
 }
 
@@ -34,9 +33,13 @@ ServingWorkload beside_commands(const ServingWorkload& work) {
   ServingWorkload beside;
   if (!vllm::can_benchmark(work)) {
     beside = work;
-    for (const char* name : {"choice", "scheduler", "max_batch", "max_step_tokens", "max_model_len", "host_cache",
-                             "host_cache_pages", "prefix_cache", "speculation", "router", "server"})
-      ServingWorkload::GetReflection()->ClearField(&beside, ServingWorkload::descriptor()->FindFieldByName(name));
+    beside.clear_choice();
+    beside.clear_max_batch();
+    beside.clear_max_step_tokens();
+    beside.clear_max_model_len();
+    beside.clear_host_cache();
+    beside.clear_speculation();
+    beside.clear_server();
   }
   if (work.has_speculation()) beside.mutable_speculation()->set_acceptance(work.speculation().acceptance());
   return beside;
@@ -83,13 +86,18 @@ std::string write_server_launch(const ScenarioDraft& draft, const ResolvedScenar
   const ServingWorkload& work = own.values().workload().serving();
   const vllm::PricedServer server{work, resolved.model(), resolved.placement(), resolved.pod()};
   return resolved.placing_errors([&] {
-    throw_if_any(vllm::objections_to(server));
+    std::vector<Objection> objections = vllm::objections_to(server);
+    InputFiles files = draft.input_files();
+    if (const auto most = vllm::published_length(work.choice().model(), files); most && work.max_model_len() > *most) {
+      objections.push_back(
+          {"workload.serving.max_model_len", fmt::format("this model allows requests of at most {} tokens", *most),
+           "give no more as `max_model_len` and in any request, or the folder of a checkpoint for longer ones"});
+    }
+    throw_if_any(objections);
     const Summary priced = run_once(Simulation(own));
     const Notices told = notices_of(priced);
-    for (const Notices::Notice& notice : told.all()) {
-      if (notice.code == kDoesNotFit)
-        throw InputError("workload", notice.text, "a server that does not start has no launch");
-    }
+    if (const Notices::Notice* notice = told.find(kDoesNotFit))
+      throw InputError("workload", notice->text, "a server that does not start has no launch");
     const std::string script = vllm::launch_script(
         server, priced.serving(),
         fmt::format("For {}, where podsim predicts medians of {} to the first token and {} for each.",
@@ -101,9 +109,12 @@ std::string write_server_launch(const ScenarioDraft& draft, const ResolvedScenar
       notices.warn(
           "router_of_vllm",
           "vLLM sends each request to its least loaded replica, so the launch is priced with `router: least_loaded`");
+    if (vllm::needs_fp8_checkpoint(work.choice()))
+      notices.warn("needs_fp8_checkpoint", "set the launch's MODEL to a checkpoint of this model in fp8");
     if (!vllm::can_benchmark(work))
-      notices.warn("launch_without_load",
-                   "`vllm bench serve` cannot send this traffic, so the launch only starts the server");
+      notices.warn(
+          "launch_without_load",
+          "`vllm bench serve` cannot send a log, conversations or such lengths, so the launch only starts the server");
     return script;
   });
 }

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 #include "engine/base/check.h"
+#include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "models/workloads/transformer/resolve_step.h"
 #include "scenarios/input/launch/launch.h"
 #include "scenarios/input/launch/maxtext/facts.h"
@@ -13,8 +15,10 @@
 #include "scenarios/input/launch/shell.h"
 #include "scenarios/input/launch/vllm/read.h"
 #include "scenarios/input/message_reader.h"
+#include "scenarios/input/model_configs/config_keys.h"
 #include "scenarios/input/unused_values.h"
 #include "scenarios/setup/jobs.h"
+#include "scenarios/setup/system.h"
 
 namespace podsim {
 namespace {
@@ -34,6 +38,15 @@ Document settings_of(const ScenarioDraft& draft) {
   settings = with_dotted_keys(std::move(settings));
   refuse_joined_keys(settings);
   return settings;
+}
+
+// Their values may be secret, so they go no further.
+void note_other_keys(std::vector<std::string> names, Notices& notices) {
+  std::erase(names, "run_name");
+  std::ranges::sort(names);
+  if (names.empty()) return;
+  notices.note(kKeysNotWritten, "a launch that podsim writes has only what it prices, so pass these on to it: " +
+                                    printable(join(names)));
 }
 
 struct Script {
@@ -57,9 +70,22 @@ Script script_of(const LaunchWorkload& given, const Document& written, InputFile
 void merge_over(Document& base, const Document& changes) {
   for (const Document& change : changes.items) {
     Document own = base.find(change.key) != nullptr ? *base.find(change.key) : Document();
-    own.kind == Document::Kind::kMap ? merge_over(own, change) : void(own = change);
-    base.set(change.key, std::move(own));
+    if (own.kind == Document::Kind::kMap) merge_over(own, change);
+    base.set(change.key, own.kind == Document::Kind::kMap ? own : change);
   }
+}
+
+// The mesh's own error would advise what no flag can say. A plan's scenario may name no slice.
+void check_devices(const vllm::ServerLaunch& launch, const ScenarioDraft& draft) {
+  System system = draft.values().system();
+  if (!system.has_slice() && !system.layout().has_shape()) return;
+  InputFiles files = draft.input_files();
+  Notices unheard;
+  const int devices = within("system", [&] { return build_pod(system, files, unheard)->fabric.devices_per_slice(); });
+  if (launch.devices == devices) return;
+  throw launch.mesh.error(fmt::format("the server uses {}, and a slice of the system has {}",
+                                      format_count(launch.devices, "device"), devices),
+                          "give a `system` of that size, or change --tensor-parallel-size or --data-parallel-size");
 }
 
 // `own` is the scenario's `serving` beside the commands, and `written` its text.
@@ -88,6 +114,7 @@ void expand_server(ScenarioDraft& draft, vllm::ServerLaunch launch, const Servin
   if (scenario.mesh_spec().has_mesh() || scenario.mesh_spec().has_dcn_mesh())
     notices.warn("mesh_overrules_config", "the scenario's `mesh` and `dcn_mesh` go before those of vLLM's flags");
   if (!scenario.mesh_spec().has_mesh()) {
+    check_devices(launch, draft);
     scenario.mutable_mesh_spec()->set_mesh(launch.mesh.text);
     draft.note_origin("mesh", launch.mesh);
   }
@@ -95,6 +122,21 @@ void expand_server(ScenarioDraft& draft, vllm::ServerLaunch launch, const Servin
     scenario.set_flags(launch.flags.text);
     draft.note_origin("flags", launch.flags);
   }
+}
+
+// The scenario's system goes first, since one job is often priced on several.
+void follow_launcher(const Launch& launch, ScenarioDraft& draft, Notices& notices) {
+  System& system = *draft.values().mutable_system();
+  if (!launch.slices.text.empty() && !system.layout().has_slices()) {
+    system.mutable_layout()->set_slices(std::max(1, count_of(launch.slices)));
+    draft.note_origin("system.slices", launch.slices);
+  }
+  const auto differs = [](const Document& asked, const std::string& own) {
+    return !asked.text.empty() && spelling_key(asked.text) != spelling_key(own);
+  };
+  if ((system.has_slice() && differs(launch.slice, system.slice())) ||
+      differs(launch.slices, std::to_string(system.layout().slices())))
+    notices.warn("system_overrules_launch", "the scenario's `system` goes before the slices that the command asks for");
 }
 
 // `field` is that of the workload. A script's config or model is looked for beside the script.
@@ -111,6 +153,9 @@ void expand_launch(ScenarioDraft& draft, Workload& workload, const std::string& 
   }
   notices.no_effect(given.has_serving(), "serving", "beside a training command");
   const Launch launch = read_launch(script.text, script.file, notices);
+  if (&workload == &draft.values().workload()) follow_launcher(launch, draft, notices);
+  note_other_keys(launch.other_keys, notices);
+  if (launch.fine_tunes) notices.note(kFineTuning, "a step of `train_sft` is priced as one of pre-training");
   MaxTextWorkload& run = *workload.mutable_maxtext();
   Document written{.kind = Document::Kind::kMap, .place = launch.flags.place};
   const std::string config = (folder / launch.config.text).string();
@@ -135,6 +180,11 @@ void expand_workload(ScenarioDraft& draft, Workload& workload, const std::string
   if (!workload.has_maxtext()) return;
   Scenario& scenario = draft.values();
   const MaxTextWorkload& run = workload.maxtext();
+  std::vector<std::string> others;
+  for (const auto& [key, value] : run.set()) {
+    if (is_harmless_maxtext_key(key) && key.find_first_of("=: ") == std::string::npos) others.push_back(key);
+  }
+  note_other_keys(std::move(others), notices);
   if (!run.has_flags()) {
     if (!scenario.has_flags())
       notices.note("assumed_flags", "XLA's flags are taken to be those of Google's recipes; `flags` gives your own");
@@ -166,8 +216,13 @@ void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaul
   const bool leaves_open = defaults == MaxTextDefaults::kLeftOpen;
   if (leaves_open && !run.chose_remat) run.work.clear_remat();
   if (leaves_open && run.work.microbatches() == 1) run.work.clear_microbatches();
-  if (run.steps)
-    run.work.set_total_tokens(*run.steps * std::round(run.work.batch_per_device() * devices) * run.work.sequence());
+  const double asked = run.work.batch_per_device() * devices;
+  const double batch = std::floor(asked / run.accumulated + 1e-9) * run.accumulated;  // As MaxText rounds it.
+  if (batch != asked && batch > 0) {
+    run.work.clear_batch_per_device();
+    run.work.set_batch(std::llround(batch));
+  }
+  if (run.steps) run.work.set_total_tokens(*run.steps * batch * run.work.sequence());
 
   MeshSpec& meshes = *scenario.mutable_mesh_spec();
   const bool has_own_mesh = meshes.has_mesh() || meshes.has_dcn_mesh();

@@ -7,6 +7,7 @@
 #include "engine/base/notices.h"
 #include "engine/base/quantity.h"
 #include "models/serving/settings.h"
+#include "scenarios/input/launch/vllm/facts.h"
 #include "scenarios/input/request_logs/request_log.h"
 #include "scenarios/setup/model_choice.h"
 
@@ -125,7 +126,7 @@ void check_size(const ServingWorkload& work, const serving::Traffic& traffic) {
 
 int longest_request_of(ServingWorkload work, InputFiles& files) {
   Notices unheard;
-  return traffic_of(work, files, unheard).longest_request();
+  return traffic_of(work, files, unheard).length_to_allow();
 }
 
 LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input) {
@@ -138,7 +139,8 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
     serving::complete_serving(work, placed.model, input.pod, placed.placement, input.notices);
     lowered.traffic = traffic_of(work, input.files, input.notices);
     check_size(work, lowered.traffic);
-    lowered.server = serving::server_of(work, placed.model, lowered.traffic, input.pod, input.notices);
+    lowered.server = serving::server_of(work, placed.model, vllm::published_length(work.choice().model(), input.files),
+                                        lowered.traffic, input.pod, input.notices);
     if (!chose_prefix_cache && !work.prefix_cache() && lowered.traffic.requests.front().prefix_tokens > 0)
       input.notices.warn("prefixes_not_cached",
                          "the log's prefixes are computed anew each time; `prefix_cache: true` reuses them");

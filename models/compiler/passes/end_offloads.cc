@@ -14,10 +14,7 @@ constexpr std::size_t kMostOffloads = 24;  // XLA: xla_tpu_host_transfer_overlap
 }  // namespace
 
 void end_offloads(Schedule& schedule) {
-  std::vector<bool> is_read(schedule.tasks.size());
-  for (const Task& task : schedule.tasks) {
-    for (const TaskId need : task.needs) is_read[need] = true;
-  }
+  const std::vector<bool> is_read = schedule.which_are_read();
   std::deque<std::pair<TaskId, double>> under_way;  // Each with its end.
   double clock = 0;
   for (const TaskId id : schedule.order) {

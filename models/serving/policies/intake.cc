@@ -18,7 +18,7 @@ Rank& rank_for(const Sequence& sequence, std::span<Rank> ranks) {
 void Intake::add(Sequence& sequence, Duration now) {
   tokeniser_free_ = std::max(now, tokeniser_free_) + to_duration(server_.tokenise_time() * sequence.known_tokens());
   sequence.ready = tokeniser_free_ + to_duration(server_.request_time());
-  on_way_.push_back(&sequence);
+  tokenising_.push_back(&sequence);
 }
 
 // tpu-inference: core/sched/dp_scheduler.py.
@@ -36,14 +36,14 @@ void Intake::release(Duration seen, std::span<Rank> ranks) {
     }
   };
   release_if_due();
-  for (; !on_way_.empty() && on_way_.front()->ready <= seen; on_way_.pop_front()) {
-    held_.push_back(on_way_.front());
+  for (; !tokenising_.empty() && tokenising_.front()->ready <= seen; tokenising_.pop_front()) {
+    held_.push_back(tokenising_.front());
     release_if_due();
   }
 }
 
 void Intake::clear() {
-  for (std::deque<Sequence*>* list : {&on_way_, &held_}) {
+  for (std::deque<Sequence*>* list : {&tokenising_, &held_}) {
     for (Sequence* sequence : std::exchange(*list, {})) sequence->ready.reset();
   }
   tokeniser_free_ = {};

@@ -22,14 +22,14 @@ class Intake {
   void release(Duration seen, std::span<Rank> ranks);
 
   // When the next one is ready that is not yet.
-  std::optional<Duration> next_ready() const { return on_way_.empty() ? std::nullopt : on_way_.front()->ready; }
+  std::optional<Duration> next_ready() const { return tokenising_.empty() ? std::nullopt : tokenising_.front()->ready; }
 
-  int size() const { return static_cast<int>(on_way_.size() + held_.size()); }
+  int size() const { return static_cast<int>(tokenising_.size() + held_.size()); }
   void clear();
 
  private:
   const Server& server_;
-  std::deque<Sequence*> on_way_;
+  std::deque<Sequence*> tokenising_;
   std::deque<Sequence*> held_;
   Duration tokeniser_free_{};
   Duration last_release_{};

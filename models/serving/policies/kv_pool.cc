@@ -1,6 +1,7 @@
 #include "models/serving/policies/kv_pool.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/base/check.h"
 
@@ -58,9 +59,7 @@ void KvPool::extend(Lease& lease, int tokens) {
   private_bytes_ += bytes_between(lease.tokens, tokens);
   lease.tokens = tokens;
   peak_bytes_ = std::max(peak_bytes_, bytes_in_use());
-  prefixes_.shrink_unused_to(limits_.cache_bytes - bytes_in_use(), limits_.host_cache_bytes > 0 ? &on_host_ : nullptr);
-  on_host_.shrink_unused_to(limits_.host_cache_bytes);
-  host_peak_bytes_ = std::max(host_peak_bytes_, on_host_.bytes_unused());
+  prefixes_.shrink_unused_to(limits_.cache_bytes - bytes_in_use());
 }
 
 void KvPool::share(const Request& request, int computed, Lease& lease) {
@@ -74,11 +73,17 @@ void KvPool::share(const Request& request, int computed, Lease& lease) {
   }
 }
 
-// The end of a prefix is released first, so that it is evicted first.
+// The end of a prefix is released first, so that it is evicted first. As in vLLM, the host gets a copy of every page,
+// and not only of those that HBM evicts.
 void KvPool::release(Lease& lease) {
   if (lease.tokens == 0) return;
   private_bytes_ -= bytes_between(lease.shared_tokens, lease.tokens);
-  for (; !lease.blocks.empty(); lease.blocks.pop_back()) prefixes_.release(lease.blocks.back());
+  for (const PrefixCache::Key key : lease.blocks | std::views::reverse) {
+    if (limits_.host_cache_bytes > 0) on_host_.keep(key, prefixes_.find(key));
+    prefixes_.release(key);
+  }
+  on_host_.shrink_unused_to(limits_.host_cache_bytes);
+  host_peak_bytes_ = std::max(host_peak_bytes_, on_host_.bytes_unused());
   lease = {};
   check_invariant(--leases_ > 0 || bytes_in_use() == 0, "a cache that no sequence uses holds no pages");
 }

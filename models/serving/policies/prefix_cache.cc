@@ -34,16 +34,15 @@ void PrefixCache::fill(Key key, int end, std::int64_t bytes) {
   block.bytes = bytes;
 }
 
-void PrefixCache::shrink_unused_to(std::int64_t bytes, PrefixCache* next_tier) {
-  for (; bytes_unused_ > bytes && !unused_.empty(); unused_.pop_front()) {
-    const Key key = unused_.front();
-    const Block block = blocks_.extract(key).mapped();
-    bytes_unused_ -= block.bytes;
-    if (next_tier == nullptr) continue;
-    next_tier->acquire(key);
-    next_tier->fill(key, block.end, block.bytes);
-    next_tier->release(key);
-  }
+void PrefixCache::keep(Key key, const Block& block) {
+  acquire(key);
+  fill(key, block.end, block.bytes);
+  release(key);
+}
+
+void PrefixCache::shrink_unused_to(std::int64_t bytes) {
+  for (; bytes_unused_ > bytes && !unused_.empty(); unused_.pop_front())
+    bytes_unused_ -= blocks_.extract(unused_.front()).mapped().bytes;
 }
 
 }  // namespace podsim::serving

@@ -29,8 +29,11 @@ class PrefixCache {
   // Of a block in use. It never shrinks.
   void fill(Key key, int end, std::int64_t bytes);
 
-  // Evicts unused blocks until they take no more than this, and leaves them in the next tier if there is one.
-  void shrink_unused_to(std::int64_t bytes, PrefixCache* next_tier = nullptr);
+  // Adds a copy of a block, or marks the one that it has as just used.
+  void keep(Key key, const Block& block);
+
+  // Evicts unused blocks until they take no more than this.
+  void shrink_unused_to(std::int64_t bytes);
 
   std::int64_t bytes_in_use() const { return bytes_in_use_; }
   std::int64_t bytes_unused() const { return bytes_unused_; }

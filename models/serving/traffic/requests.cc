@@ -53,7 +53,7 @@ PrefixBlock Request::block_of(int token) const {
   }
   const int index = token / block_tokens;
   const int begin = index * block_tokens;
-  return {mix(mix(0, prefix_ids[std::min<std::size_t>(index, prefix_ids.size() - 1)]), begin), begin,
+  return {mix(mix(2 * copy, prefix_ids[std::min<std::size_t>(index, prefix_ids.size() - 1)]), begin), begin,
           std::min(begin + block_tokens, prefix_tokens)};
 }
 
@@ -63,7 +63,7 @@ int Traffic::longest_request() const {
   return longest;
 }
 
-int Traffic::openings() const {
+int Traffic::first_turns() const {
   return static_cast<int>(std::ranges::count_if(requests, [](const Request& request) { return !request.pause; }));
 }
 
@@ -71,10 +71,19 @@ Traffic draw_requests(const ServingWorkload& workload, int count) {
   Random lengths(workload.seed(), kLengths);
   const int turns = std::max(1, workload.conversation().turns());
   const Duration pause = within("conversation.pause", [&] { return to_duration(workload.conversation().pause()); });
+  const int prefix =
+      workload.shared_prefix().tokens() < workload.input_tokens() ? workload.shared_prefix().tokens() : 0;
   Traffic traffic{std::vector<Request>(count)};
+  if (workload.length_distribution() == ServingWorkload::UNIFORM && turns == 1) {
+    const auto most = [&](int mean) { return static_cast<int>(std::ceil(mean * (1 + workload.length_spread()))); };
+    const int cut = workload.has_max_output_tokens() ? workload.max_output_tokens() : INT32_MAX;
+    traffic.longest_possible =
+        prefix + most(workload.input_tokens() - prefix) + std::min(cut, most(workload.output_tokens()));
+  }
   for (int i = 0; i < count; ++i) {
     Request& request = traffic.requests[i];
-    request.input_tokens = draw_length(workload, workload.input_tokens(), lengths);
+    const int fixed = i % turns == 0 ? prefix : 0;
+    request.input_tokens = fixed + draw_length(workload, workload.input_tokens() - fixed, lengths);
     request.output_tokens = draw_length(workload, workload.output_tokens(), lengths);
     if (workload.has_max_output_tokens())
       request.output_tokens = std::min(request.output_tokens, workload.max_output_tokens());
@@ -108,7 +117,8 @@ void share_prefixes(const ServingWorkload& workload, Traffic& traffic) {
 void set_arrivals(const ServingWorkload& workload, Traffic& traffic) {
   std::vector<Request>& requests = traffic.requests;
   if (traffic.has_logged_times) {
-    const double stretch = (traffic.openings() - 1) / workload.requests_per_s() / to_seconds(requests.back().arrival);
+    const double stretch =
+        (traffic.first_turns() - 1) / workload.requests_per_s() / to_seconds(requests.back().arrival);
     for (Request& request : requests) request.arrival = to_duration(to_seconds(request.arrival) * stretch);
     return;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -37,6 +38,7 @@ struct Request {
 
   int conversation = 0;           // From 1. All further tokens, with the answer, are shared with its other turns.
   std::optional<Duration> pause;  // Of a later turn, which is sent this long after the request before it has ended.
+  int copy = 0;                   // Where a log is repeated, each copy has prefixes of its own.
 
   // How many of its first `tokens` others may share.
   int shareable(int tokens) const { return conversation > 0 || tokens < prefix_tokens ? tokens : prefix_tokens; }
@@ -51,10 +53,13 @@ struct Traffic {
   std::shared_ptr<const std::vector<std::uint64_t>> prefix_ids;  // What the requests point into.
   bool has_logged_times = false;
 
+  int longest_possible = 0;  // Of uniform lengths, which a benchmark would draw anew.
+
   int longest_request() const;
+  int length_to_allow() const { return std::max(longest_possible, longest_request()); }
 
   // The requests that are no later turn.
-  int openings() const;
+  int first_turns() const;
 };
 
 // With the workload's lengths and conversations. Errors name its fields.

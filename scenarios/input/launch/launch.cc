@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/base/text.h"
 #include "scenarios/input/launch/maxtext/facts.h"
@@ -34,6 +35,7 @@ class LaunchReader {
   void visit(const ShellCommand& command) {
     if (is_found_) refuse_loose_keys(command);
     if (!command.words.empty() && matches(command.words[0].text, "source .") && !is_found_) sources_a_file_ = true;
+    if (!is_found_) read_launcher(command.words);
     for (std::size_t index = 0; index < command.words.size(); ++index) {
       const std::string module = module_at(command.words, index);
       if (module.empty()) continue;
@@ -57,6 +59,20 @@ class LaunchReader {
   }
 
  private:
+  void read_launcher(const std::vector<ShellWord>& words) {
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      const std::size_t equals = words[i].text.find('=');
+      const std::string flag = words[i].text.substr(0, equals);
+      if (!matches(flag, "--tpu-type --device-type --num-slices")) continue;
+      const ShellWord& value = words[equals == std::string::npos && i + 1 < words.size() ? i + 1 : i];
+      if (!value.unknown.empty()) continue;
+      Document& asked = flag == "--num-slices" ? launch_.slices : launch_.slice;
+      asked.text = value.text.substr(value.text.find('=') + 1);
+      asked.kind = Document::Kind::kScalar;
+      asked.place = value.place;
+    }
+  }
+
   // A missing backslash, or a comment among the lines, ends a command early. The shell would then drop the other keys.
   static void refuse_loose_keys(const ShellCommand& command) {
     const auto refuse = [](const std::string& key, const Document::Place& place) {
@@ -79,7 +95,14 @@ class LaunchReader {
     for (const ShellVariable& variable : command.variables()) read_variable(variable);
     if (sources_a_file_)
       notices_.warn("sourced_file", "podsim does not read the file that the launch sources, which may set XLA's flags");
+    const Document of_variables = launch_.keys;
     for (++index; index < command.words.size(); ++index) read_argument(command.words[index]);
+    for (const Document& key : launch_.keys.items | std::views::drop(of_variables.items.size())) {
+      if (of_variables.find(key.key) == nullptr) continue;
+      notices_.warn(
+          "maxtext_would_refuse",
+          fmt::format("this run would not start: `{}` is given both as a variable and as a key", printable(key.key)));
+    }
     const Document* adapts = launch_.keys.find("lora.enable_lora");
     if (adapts != nullptr && !is_off(*adapts) && !launch_.fine_tunes)
       notices_.warn("maxtext_would_refuse",
@@ -113,7 +136,7 @@ class LaunchReader {
   }
 
   void read_key(const std::string& key, const std::string& text, const ShellWord& word) {
-    if (is_harmless_maxtext_key(key)) return;
+    if (is_harmless_maxtext_key(key)) return launch_.other_keys.push_back(key);
     if (!word.unknown.empty()) throw unknown_error(word, fmt::format("`{}`", key));
     if (key == "compile_xla_flags") return add_flags(text);
     Document value{.kind = Document::Kind::kScalar, .text = text};

@@ -7,13 +7,18 @@
 
 namespace podsim {
 
+inline constexpr const char* kFineTuningConfig = "post_train/sft.yml";
+
 // What starts a MaxText training run.
 struct Launch {
   bool fine_tunes = false;  // It starts `train_sft`, the only trainer that adds LoRA's adapters.
   Document config;          // The path of its config file. Null for the trainer's own.
   Document keys{.kind = Document::Kind::kMap};
   Document flags{.kind = Document::Kind::kScalar};  // LIBTPU_INIT_ARGS.
-  Document release;                                 // Null unless the script names one.
+  std::vector<std::string> other_keys;              // The names of those that cannot bear on the cost.
+  Document slice;                                   // What xpk is asked for. Both are null without it.
+  Document slices;
+  Document release;  // Null unless the script names one.
 };
 
 // Of a script's one training command. Keys that cannot bear on the cost are left out, so they may be secret or unknown.

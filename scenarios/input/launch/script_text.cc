@@ -9,10 +9,11 @@ namespace podsim {
 InputError unknown_error(const ShellWord& word, const std::string& what) {
   const std::string& part = word.unknown.front();
   return {word.place.location(), fmt::format("{} depends on {}, which the text does not settle", what, part),
-          part == "$(...)" ? "podsim runs nothing, so write the value out"
-                           : fmt::format("podsim reads no environment, so add a line `{}=...` above, outside any "
-                                         "`if` or loop",
-                                         part.substr(1))};
+          part == "$(...)"
+              ? "podsim runs nothing, so write the value out"
+              : fmt::format("podsim reads no environment, so use it whole, and add a line `{}=...` above, outside any "
+                            "`if` or loop; `podsim sweep` tries several values",
+                            part.substr(1))};
 }
 
 Document xla_flags_in(const ShellVariable& variable, Notices& notices) {

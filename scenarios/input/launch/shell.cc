@@ -248,10 +248,11 @@ class ShellReader {
     return true;
   }
 
+  bool is_certain() const { return blocks_ == 0 && !is_guarded_; }
+
   void assign(const std::string& name, Glyphs value, const Glyph& start) {
     Variable& variable = variables_[name];
-    const bool is_certain = blocks_ == 0 && !is_guarded_;
-    variable = {is_certain ? std::move(value) : unknown(name, start), start, variable.is_exported || exports_all_};
+    variable = {is_certain() ? std::move(value) : unknown(name, start), start, variable.is_exported || exports_all_};
   }
 
   void skip_redirection() {
@@ -297,26 +298,45 @@ class ShellReader {
         const bool is_first = words.empty();
         for (Glyphs& word : split_words(read_word(), false)) words.push_back(std::move(word));
         if (is_first && words.size() == 1 && follow_keyword(text_of(words[0]))) words.clear();
-        if (is_first) declares = starts_with("export declare readonly local");
+        if (is_first) declares = starts_with("export declare readonly local ENV");
       }
     }
     if (words.empty() || declares) {
       for (auto& [name, variable] : assigned) assign(name, variable.value, variable.start);
     }
-    declares || starts_with("unset set") ? declare(words, assigned) : run(words, assigned);
-    is_guarded_ = take("||") || (take("&&") && (is_guarded_ || starts_with("[ [[ test")));
+    declares || starts_with("unset set read") ? declare(words, assigned) : run(words, assigned);
+    is_guarded_ =
+        take("||") || (take("&&") && (is_guarded_ || starts_with("[ [[ test grep command which type cmp diff ls")));
     if (take("\n")) return skip_here_document();
-    if (std::string_view(";&|()").find(peek()) != std::string_view::npos) ++at_;
+    if (take("(")) return enter_subshell();
+    if (take(")")) return leave_subshell();
+    if (std::string_view(";&|").find(peek()) != std::string_view::npos) ++at_;
+  }
+
+  void enter_subshell() {
+    for (const auto& [name, variable] : variables_) spend(1 + variable.value.size(), text_[at_ - 1]);
+    outer_variables_.push_back(variables_);
+  }
+
+  // A pattern of a `case` has only this one of the two brackets.
+  void leave_subshell() {
+    if (outer_variables_.empty()) return;
+    variables_ = std::move(outer_variables_.back());
+    outer_variables_.pop_back();
   }
 
   void declare(const std::vector<Glyphs>& words, const std::vector<std::pair<std::string, Variable>>& assigned) {
     const std::string builtin = text_of(words[0]);
-    bool exports = builtin == "export";
+    bool exports = matches(builtin, "export ENV");
+    if (builtin == "ENV" && words.size() > 1)
+      throw error(words[1][0], "podsim reads a Dockerfile's ENV only with `=`", "write it as NAME=value");
     for (std::size_t i = 1; i < words.size(); ++i) {
       const std::string word = text_of(words[i]);
       if (builtin == "set" && word.starts_with('-') && word.find('a') != std::string::npos) exports_all_ = true;
       if (builtin == "declare" && word == "-x") exports = true;
-      if (builtin == "unset") variables_.erase(word);
+      if (builtin == "unset" && is_certain()) variables_.erase(word);
+      if ((builtin == "unset" && variables_.contains(word)) || (builtin == "read" && !word.starts_with('-')))
+        assign(word, unknown(word, words[i][0]), words[i][0]);
       if (exports && variables_.contains(word)) variables_[word].is_exported = true;
     }
     for (const auto& [name, variable] : assigned) variables_[name].is_exported |= exports;
@@ -342,7 +362,7 @@ class ShellReader {
   }
 
   // `env NAME=value`, `docker run -e NAME=value` and `xpk ... --env NAME=value` set variables too.
-  static Variables passed_on(const std::vector<Glyphs>& words) {
+  Variables passed_on(const std::vector<Glyphs>& words) const {
     Variables passed;
     bool follows_env = false;
     std::string before;
@@ -354,17 +374,20 @@ class ShellReader {
       if (equals != std::string::npos && (start > 0 || follows_env || matches(before, "-e --env")))
         passed[text.substr(start, equals - start)] = {
             {word.begin() + std::ptrdiff_t(equals) + 1, word.end()}, word[0], true};
+      if (matches(before, "-e --env") && variables_.contains(text)) passed[text] = variables_.at(text);
       before = text;
     }
     return passed;
   }
 
   void run(const std::vector<Glyphs>& words, const std::vector<std::pair<std::string, Variable>>& assigned) {
+    const bool is_in_container =
+        std::ranges::any_of(words, [](const Glyphs& word) { return matches(text_of(word), "docker podman"); });
     const auto environment = [&](bool is_inherited) {
       Variables all = passed_on(words);
       for (const auto& [name, variable] : assigned)
         all.try_emplace(name, Variable{variable.value, variable.start, true});
-      if (is_inherited) all.insert(variables_.begin(), variables_.end());
+      if (is_inherited && !is_in_container) all.insert(variables_.begin(), variables_.end());
       for (const auto& [name, variable] : all) spend(1 + variable.value.size(), variable.start);
       return all;
     };
@@ -375,6 +398,8 @@ class ShellReader {
     }};
     for (const auto& [name, variable] : assigned) command.assigned.push_back(shown(name, variable));
     for (const Glyphs& word : words) command.words.push_back(word_of(word));
+    if (!words.empty() && matches(command.words[0].text, "echo printf pkill pgrep grep"))
+      return;  // They only name one.
     if (!words.empty() || !assigned.empty()) reading_.visit(command);
 
     // A launcher's `--command` runs on other machines, which know none of this shell's variables.
@@ -395,6 +420,7 @@ class ShellReader {
   Glyphs text_;
   std::size_t at_ = 0;
   Variables variables_;
+  std::vector<Variables> outer_variables_;  // Of the shells round the subshells that are open.
   Reading& reading_;
   int blocks_ = 0;           // The loops, branches and functions that are open.
   bool is_guarded_ = false;  // The command runs only after some outcome of the one before.
@@ -411,7 +437,7 @@ void read_shell(const std::string& text, const std::string& file,
                      "give only its command");
   Glyphs glyphs;
   Glyph next{.line = 1, .column = 1};
-  for (const char c : printable_lines(text)) {
+  for (const char c : replace_all(printable_lines(text), "```", "###")) {  // Markdown's fences become comments.
     next.c = c;
     glyphs.push_back(next);
     next.column = c == '\n' ? 1 : next.column + 1;

@@ -75,18 +75,21 @@ class JsonLog {
   }
 
  private:
-  // Only Mooncake counts milliseconds. Its logs show by their whole numbers, their names and their blocks.
+  // Only Mooncake counts milliseconds, in whole numbers. Its logs also show by their names and their blocks.
   void choose_unit() {
+    constexpr double kMostLikelyRate = 100;
+    if (has_chats_ || has_fractions_) return;
     const bool has_its_blocks = !log_.prefix_ids.empty() && log_.block_tokens == serving::kPrefixBlockTokens;
-    const bool is_like_mooncake = !has_chats_ && (has_its_blocks || (has_input_length_ && !has_fractions_));
-    if (is_like_mooncake) {
-      for (RequestLog::Entry& entry : log_.entries) entry.seconds /= 1e3;
+    if (!has_its_blocks && !has_input_length_) {
+      log_.assumptions.emplace_back(
+          "`timestamp` is taken for seconds; if it holds milliseconds, divide it by 1,000 and name it `arrival_s`");
+      return;
     }
-    if (has_chats_ || has_its_blocks != has_fractions_) return;
-    log_.assumptions.push_back(
-        is_like_mooncake
-            ? "`timestamp` is taken for milliseconds, as in Mooncake's logs; if it holds seconds, name it `arrival_s`"
-            : "`timestamp` is taken for seconds; if it holds milliseconds, give their mean rate as `requests_per_s`");
+    double span = 0;
+    for (RequestLog::Entry& entry : log_.entries) span = std::max(span, std::abs(entry.seconds /= 1e3));
+    if (has_its_blocks && static_cast<double>(log_.entries.size()) < kMostLikelyRate * span) return;
+    log_.assumptions.emplace_back(
+        "`timestamp` is taken for milliseconds, as in Mooncake's logs; if it holds seconds, name it `arrival_s`");
   }
 
   std::optional<long double> time_in(const LoggedObject& object) {
@@ -134,7 +137,7 @@ class JsonLog {
     }
     if (count > 1) {
       const auto most = static_cast<int>(std::bit_floor(static_cast<unsigned>(entry.input_tokens / (count - 1))));
-      log_.block_tokens = std::min(log_.block_tokens, most);
+      if (entry.input_tokens / (count - 1) < log_.block_tokens) log_.block_tokens = most;
     }
     entry.first_prefix_id = log_.prefix_ids.size();
     entry.prefix_ids = ids->size();
@@ -147,6 +150,8 @@ class JsonLog {
   // As coding agents are logged. A sub-agent's requests are turns of the conversation that waits for it.
   void read_conversation(const LoggedObject& conversation) {
     const LogJson* scope = conversation.find("hash_id_scope");
+    if (const LogJson* size = conversation.find("block_size"))
+      log_.block_tokens = std::clamp(conversation.count(size, "block_size"), 1, log_.block_tokens);
     opening_ = log_.entries.size();
     read_turns(conversation, scope != nullptr && *scope == "global" ? 0 : mix(0, opening_ + 1), 0);
   }

@@ -39,7 +39,8 @@ class LoggedObject {
     if (value == nullptr)
       throw error(fmt::format("`{}` is missing", key), "see docs/serving.md for the forms of a log");
     if (value->is_number() && value->get<double>() >= 0 && value->get<double>() <= most) return value->get<double>();
-    throw error(fmt::format("`{}` is no number, or is out of range", key), fmt::format("give 0 to {:.0f}", most));
+    throw error(fmt::format("`{}` is no number, or is out of range", key),
+                fmt::format("give 0 to {:g}, without quotes", most));
   }
 
   int count(const LogJson* value, const std::string& key) const {

@@ -48,7 +48,6 @@ constexpr std::array<std::pair<Step::Schedule, int>, 3> kSchedulesOfMaxText = {
 constexpr std::array kContextMethods = {Step::ALL_GATHER, Step::RING, Step::ULYSSES};
 constexpr std::array kLogitTileCounts = {1, 8, 32};
 constexpr std::array kExpertChunkCounts = {1, 2, 4};
-constexpr std::array kStepTokenBudgets = {0, 8192, 4096, 2048, 1024, 512, 256};  // The first is the stack's own.
 
 std::string names_of(const std::vector<Step::Tensor>& tensors) {
   std::vector<std::string> names;
@@ -179,6 +178,17 @@ std::vector<int> ChoiceMeaning::prefill_replica_counts() const {
   return counts;
 }
 
+// The first is the stack's own.
+std::vector<int> ChoiceMeaning::step_token_budgets() const {
+  const ServingWorkload& serving = given().workload().serving();
+  if (!given().workload().has_serving() || serving.has_max_step_tokens() || serving.has_max_prefill_tokens())
+    return {0};
+  std::vector<int> budgets = {0, 8192, 4096, 2048, 1024, 512, 256};
+  if (const Server& server = system_.pod->stack.server(); server.has_max_step_tokens() && !serving.has_scheduler())
+    std::erase(budgets, server.max_step_tokens());
+  return budgets;
+}
+
 int ChoiceMeaning::options(Choice::Decision decision) const {
   const Step& step = given().workload().transformer();
   const ServingWorkload& serving = given().workload().serving();
@@ -217,10 +227,7 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
         return 1;
       return if_open(routes_tokens() && step.phase() != Step::DECODE && !step.choice().has_expert_chunks(),
                      kExpertChunkCounts);
-    case Choice::kStepTokens:
-      return if_open(
-          given().workload().has_serving() && !serving.has_max_step_tokens() && !serving.has_max_prefill_tokens(),
-          kStepTokenBudgets);
+    case Choice::kStepTokens: return if_open(true, step_token_budgets());
     case Choice::kExpertAxisSplits: {
       const int devices = axis_size(PlannedMesh::kExpert) * axis_size(PlannedMesh::kTensor);
       const bool is_open =
@@ -301,7 +308,7 @@ void ChoiceMeaning::apply_serving(Writer& writer) const {
   const auto change_model = [&](const std::string& field, const char* value) -> ModelChoice& {
     return *change(field, value).mutable_choice();
   };
-  if (const int budget = kStepTokenBudgets[choice_[Choice::kStepTokens]]; budget > 0)
+  if (const int budget = step_token_budgets()[choice_[Choice::kStepTokens]]; budget > 0)
     change("max_step_tokens", budget).set_max_step_tokens(budget);
   if (choice_[Choice::kExpertAxisSplits] > 0)
     change_model("expert_axis_splits", "tensor").set_expert_axis_splits(ModelChoice::TENSOR);
@@ -313,6 +320,9 @@ void ChoiceMeaning::apply_serving(Writer& writer) const {
     if (axis_size(PlannedMesh::kData) > 1 && !serving.has_router())
       change("router", "least_loaded").set_router(ServingWorkload::LEAST_LOADED);
   }
+  if (!request_.launchable() && serving.has_conversation() && !serving.has_router() &&
+      axis_size(PlannedMesh::kData) > 1)
+    change("router", "prefix").set_router(ServingWorkload::PREFIX);
   if (const int count = prefill_replica_counts()[choice_[Choice::kPrefillReplicas]]; count > 0)
     change("prefill_replicas", count).set_prefill_replicas(count);
 }

@@ -97,6 +97,7 @@ class ChoiceMeaning {
   int microbatch_options() const;
   int logit_tile_options() const;
   bool routes_tokens() const;
+  std::vector<int> step_token_budgets() const;
   std::vector<int> prefill_replica_counts() const;
   std::pair<ScenarioDraft, std::string> applied() const;
   void apply_system(Writer& writer) const;

@@ -21,7 +21,7 @@ void add_memory_violations(const Summary& summary, const char* at_least, double 
   const auto capacity = static_cast<double>(summary.hbm_capacity_bytes());
   const double ratio = peak / (capacity * (1 - margin));
   const auto lacks = [&](Violation::Kind kind, double times, const std::string& why) {
-    all.push_back({kind, times, why, "shrink the work, which " + why});
+    all.push_back({kind, times, why, "make the job smaller: even the leanest choice " + why});
   };
   if (peak > capacity)
     lacks(Violation::kMemory, ratio, fmt::format("needs {}{} more HBM", at_least, format_bytes(peak - capacity)));
@@ -60,6 +60,7 @@ void add_target_violation(const ServingSummary& served, const ServingWorkload::T
   add("first_token", target.first_token(), served.first_token());
   add("per_token", target.per_token(), served.per_token());
   add("token_gap", target.token_gap(), served.longest_gap());
+  violation.why += ", by " + format_percent(violation.ratio - 1);
   all.push_back(std::move(violation));
 }
 

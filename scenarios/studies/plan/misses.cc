@@ -20,7 +20,7 @@ using MissesByLimits = std::map<LimitSet, std::vector<const Trial*>>;  // The ne
 
 constexpr LimitSet kNoRoom = 1U << Violation::kMemory | 1U << Violation::kHostMemory;
 
-LimitSet limits_passed(const Trial& trial) {
+LimitSet limits_violated(const Trial& trial) {
   LimitSet limits = 0;
   for (const Violation& violation : trial.violations) limits |= 1U << violation.kind;
   return limits;
@@ -34,7 +34,7 @@ double distance_of(const Trial* trial) {
   return product;
 }
 
-// A lower bound can look nearer than a simulated choice that is in truth the nearest, so it is shown only if it is not.
+// A lower bound can look nearer than the choice that truly is, so bounds go last unless they are trusted.
 void keep_nearest(std::vector<const Trial*>& trials, bool trusts_bounds) {
   std::ranges::sort(trials, {}, [&](const Trial* trial) {
     return std::tuple(trial->is_bound && !trusts_bounds, distance_of(trial), trial->score, trial->choice);
@@ -55,7 +55,7 @@ MissesByLimits nearest_misses(const Ranking& ranking) {
   const Trial* best = ranking.best();
   MissesByLimits misses;
   for (const Trial& trial : ranking.trials()) {
-    const LimitSet limits = limits_passed(trial);
+    const LimitSet limits = limits_violated(trial);
     const bool is_far = (limits & kNoRoom) != 0 && trial.violations.front().ratio > kMostMemoryOfANearMiss;
     if (limits != 0 && (best == nullptr || (trial.score < best->score && !is_far))) misses[limits].push_back(&trial);
   }
@@ -63,7 +63,7 @@ MissesByLimits nearest_misses(const Ranking& ranking) {
   return misses;
 }
 
-// Those of which no part would do. Memory is no limit that can be raised, so it counts only if all choices lack it.
+// The minimal sets of violated limits. Memory is no limit that can be raised, so it counts only if all choices lack it.
 std::vector<LimitSet> limits_to_relax(const MissesByLimits& misses) {
   const bool some_fit = std::ranges::any_of(misses, [](const auto& one) { return (one.first & kNoRoom) == 0; });
   std::vector<LimitSet> least;
@@ -117,7 +117,9 @@ void add_misses(const Ranking& ranking, const SearchSpace& space, std::span<cons
     const Trial* nearest = misses.at(limits).front();
     const bool wants_chips = (limits & (1U << Violation::kBudget | 1U << Violation::kNoPrice)) == 0;
     const Refusal* above = wants_chips ? refusal_above(space.system_of(nearest->choice).name, refusals) : nullptr;
-    const char* more_chips = (limits & kNoRoom) != 0 && above == nullptr ? "allow more chips, or " : "";
+    const char* more_chips = (limits & kNoRoom) == 0 || above != nullptr      ? ""
+                             : space.system_of(nearest->choice).chooses_shape ? "allow more chips, or "
+                                                                              : "give a larger slice, or ";
     fill_miss(*report.add_advice(), space.meaning(nearest->choice).text(),
               more_chips + all_of_its(*nearest, &Violation::remedy));
     add_trial(nearest);

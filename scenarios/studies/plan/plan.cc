@@ -63,8 +63,14 @@ class Search {
     if (all) try_choices(*all, 1);
     if (ranking_.trials().empty() && !refusals_.empty() && !must_stop()) throw InputError(refusals_.front().error);
 
+    const Watch headroom{.progress = stopping()};
+    PlanReport report =
+        ranking_.report(control_.finds_headroom && !was_cut_short_ ? &headroom : nullptr, control_.threads);
+    const auto lacks_headroom = [](const PlanReport::Candidate& one) {
+      return one.summary().serving().has_meets_target() && !one.has_headroom();
+    };
+    if (control_.finds_headroom && std::ranges::any_of(report.candidates(), lacks_headroom)) must_stop();
     const std::optional<std::string> stopped = was_cut_short_ ? reason_to_stop() : std::nullopt;
-    PlanReport report = ranking_.report(control_.finds_headroom && !stopped, control_.threads);
     report.set_considered(static_cast<int>(seen_.size()));
     report.set_simulated(simulated_);
     report.set_is_exact(all && !stopped);
@@ -81,6 +87,13 @@ class Search {
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - began_;
     if (request_.has_time_limit() && spent.count() > request_.time_limit()) return "it reached its time_limit";
     return std::nullopt;
+  }
+
+  // Ends a run that it hears of, once there is a reason.
+  std::function<void(double)> stopping() const {
+    return [this](double /*share*/) {
+      if (reason_to_stop()) throw PastDeadline();
+    };
   }
 
   bool must_stop() { return was_cut_short_ = was_cut_short_ || reason_to_stop().has_value(); }
@@ -297,10 +310,7 @@ class Search {
     ++simulated_;
     const double to_beat = ranking_.seconds_to_beat(bound);
     const double slack = ranking_.has_qualifier_on_mesh_of(bound.choice) ? 1 : kPromising;
-    const Watch watch{.progress =
-                          [&](double /*share*/) {
-                            if (reason_to_stop()) throw PastDeadline();
-                          },
+    const Watch watch{.progress = stopping(),
                       .deadline_s = request_.exhaustive() ? HUGE_VAL : slack * to_beat,
                       .finds_highest_rate = false};
     const Simulation simulation(space_.meaning(bound.choice).draft());

@@ -12,17 +12,22 @@
 namespace podsim {
 namespace {
 
-std::vector<std::pair<const char*, std::string>> figures_of(const PlanReport::Candidate& candidate) {
+std::vector<std::pair<std::string, std::string>> figures_of(const PlanReport::Candidate& candidate) {
   const Summary& summary = candidate.summary();
-  std::vector<std::pair<const char*, std::string>> figures = {{"chips", format_count(summary.chips())}};
+  std::vector<std::pair<std::string, std::string>> figures = {{"chips", format_count(summary.chips())}};
   if (candidate.has_batch()) figures.emplace_back("batch", format_count(candidate.batch()));
   if (candidate.has_precision()) figures.emplace_back("precision", candidate.precision());
+  const auto latency = [&](const char* name, const ServingSummary::Latency& own) {
+    const bool is_named = candidate.has_percentile() && own.has_at_target_percentile_s();
+    return std::pair(fmt::format("p{:g} {}", is_named ? candidate.percentile() : 99, name),
+                     format_seconds(is_named ? own.at_target_percentile_s() : own.p99_s()));
+  };
   if (summary.has_serving()) {
     figures.insert(figures.end(),
                    {{"a million tokens", format_usd(summary.cost_usd_per_million_tokens())},
                     {"tokens/s", format_count(std::llround(summary.tokens_per_s()))},
-                    {"p99 first token", format_seconds(summary.serving().first_token().p99_s())},
-                    {"p99 each token", format_seconds(summary.serving().per_token().p99_s())},
+                    latency("first token", summary.serving().first_token()),
+                    latency("each token", summary.serving().per_token()),
                     {"headroom", candidate.has_headroom() ? format_percent(candidate.headroom()) : "-"}});
     return figures;
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "analysis/summary/ranges.h"
@@ -54,10 +55,25 @@ void put_lasting_first(PlanReport& report) {
   }
 }
 
+void add_headroom(const ScenarioDraft& draft, const Watch& watch, PlanReport::Candidate& candidate) {
+  try {
+    *candidate.mutable_summary() = Simulation(draft).run(false, watch).summary;
+  } catch (const PastDeadline&) {
+    return;
+  }
+  const ServingSummary& served = candidate.summary().serving();
+  const ServingWorkload& asked = draft.values().workload().serving();
+  const double opened = served.has_conversations() ? served.conversations() : served.requests();
+  const double rate = asked.has_requests_per_s() ? asked.requests_per_s() : opened / candidate.summary().time_s();
+  candidate.set_headroom(served.max_requests_per_s() / rate - 1);
+}
+
 // Among the servers that tie with the first, that with the most headroom wins.
 void break_ties(PlanReport& report, int ties) {
   auto& candidates = *report.mutable_candidates();
-  if (ties < 2 || !candidates[0].has_headroom()) return;
+  if (ties < 2 ||
+      !std::all_of(candidates.begin(), candidates.begin() + ties, std::mem_fn(&PlanReport::Candidate::has_headroom)))
+    return;
   std::stable_sort(candidates.begin(), candidates.begin() + ties,
                    [](const auto& a, const auto& b) { return a.headroom() > b.headroom(); });
   candidates[0].clear_why();
@@ -87,9 +103,9 @@ Trial Ranking::judged(const Choice& choice, Summary summary, bool is_bound) cons
   const PlannedSystem& system = space_.system_of(choice);
   const PlanRequest::Goal goal = request_.minimize();
   const bool is_whole = summary.has_total_time_s();
-  const double seconds = is_whole ? summary.total_time_s() : system.steps * summary.time_s();
-  const double usd = is_whole ? summary.total_cost_usd() : system.steps * summary.cost_usd();
-  const double joules = is_whole ? summary.total_energy_j() : system.steps * summary.energy_j();
+  const double seconds = system.weight * (is_whole ? summary.total_time_s() : system.steps * summary.time_s());
+  const double usd = system.weight * (is_whole ? summary.total_cost_usd() : system.steps * summary.cost_usd());
+  const double joules = system.weight * (is_whole ? summary.total_energy_j() : system.steps * summary.energy_j());
   const double score = goal == PlanRequest::COST ? usd : goal == PlanRequest::ENERGY ? joules : seconds;
   std::vector<Violation> violations = violations_of(summary, is_bound, request_, system.draft.values().workload());
   if (!system.usd_per_second && (goal == PlanRequest::COST || request_.has_max_cost()))
@@ -126,7 +142,7 @@ double Ranking::seconds_to_beat(const Trial& bound) const {
   for (const Trial* other : frontier_) {
     if (usd_per_second > 0) dominated = std::min(dominated, std::max(other->seconds, other->usd / usd_per_second));
   }
-  return std::max(dominated, kAsGood * score / score_per_second) / system.steps;
+  return std::max(dominated, kAsGood * score / score_per_second) / (system.steps * system.weight);
 }
 
 std::vector<const Trial*> Ranking::rows() const {
@@ -138,23 +154,17 @@ std::vector<const Trial*> Ranking::rows() const {
   return rows;
 }
 
-PlanReport::Candidate Ranking::candidate(const Trial& trial, bool finds_headroom) const {
+PlanReport::Candidate Ranking::candidate(const Trial& trial, const Watch* headroom) const {
   const ChoiceMeaning meaning = space_.meaning(trial.choice);
   const PlannedSystem& system = space_.system_of(trial.choice);
   PlanReport::Candidate candidate;
   *candidate.mutable_summary() = trial.summary;
-  if (finds_headroom && trial.summary.serving().has_meets_target()) {
-    const ServingSummary& served =
-        (*candidate.mutable_summary() = Simulation(meaning.draft()).run(false).summary).serving();
-    const ServingWorkload& asked = system.draft.values().workload().serving();
-    const double rate =
-        asked.has_requests_per_s()
-            ? asked.requests_per_s()
-            : (served.has_conversations() ? served.conversations() : served.requests()) / candidate.summary().time_s();
-    candidate.set_headroom(served.max_requests_per_s() / rate - 1);
-  }
+  const ServingWorkload& asked = system.draft.values().workload().serving();
+  if (asked.target().has_percentile()) candidate.set_percentile(asked.target().percentile());
+  if (headroom != nullptr && trial.summary.serving().has_meets_target())
+    add_headroom(meaning.draft(), *headroom, candidate);
   candidate.set_choices(meaning.text());
-  if (request_.batches_size() > 1) candidate.set_batch(system.work.batch());
+  if (request_.batches_size() > 1 || system.weight != 1) candidate.set_batch(system.batch.value_or(0));
   if (request_.precisions_size() > 1) candidate.set_precision(name_of(system.work.choice().precision()));
   std::set<Choice> as_good;
   for (const Trial& other : trials_) {
@@ -177,17 +187,17 @@ PlanReport::Candidate Ranking::candidate(const Trial& trial, bool finds_headroom
   return candidate;
 }
 
-PlanReport Ranking::report(bool finds_headroom, int threads) const {
+PlanReport Ranking::report(const Watch* headroom, int threads) const {
   PlanReport report;
   const std::vector<const Trial*> ranked = rows();
   for (std::size_t i = 0; i < ranked.size(); ++i) report.add_candidates();
   parallel_for(report.candidates_size(), threads,
-               [&](int i) { *report.mutable_candidates(i) = candidate(*ranked[i], finds_headroom); });
+               [&](int i) { *report.mutable_candidates(i) = candidate(*ranked[i], headroom); });
   const auto ties_with_first = [&](const Trial* trial) { return trial->score <= kAsGood * ranked.front()->score; };
   break_ties(report, static_cast<int>(std::ranges::count_if(ranked, ties_with_first)));
   put_lasting_first(report);
   if (!ranked.empty()) warn_of_unmeasured(*report.mutable_candidates(0)->mutable_summary());
-  for (const Trial* trial : frontier_) *report.add_frontier() = candidate(*trial, false);
+  for (const Trial* trial : frontier_) *report.add_frontier() = candidate(*trial, nullptr);
   report.set_marginal(static_cast<int>(std::ranges::count_if(trials_, [](const Trial& trial) {
     return trial.violations.size() == 1 && trial.violations.front().kind == Violation::kMarginal;
   })));

@@ -3,6 +3,7 @@
 #include <deque>
 #include <vector>
 
+#include "models/pod/run/executor.h"
 #include "scenarios/studies/plan/leaderboard.h"
 #include "scenarios/studies/plan/search_space.h"
 
@@ -28,10 +29,11 @@ class Ranking {
   double seconds_to_beat(const Trial& bound) const;
 
   // With `finds_headroom`, served candidates are run again to find the highest rate that meets their target.
-  PlanReport report(bool finds_headroom, int threads) const;
+  // With `headroom`, servers are run under it to find their highest rates. Any that it stops has none.
+  PlanReport report(const Watch* headroom, int threads) const;
 
  private:
-  PlanReport::Candidate candidate(const Trial& trial, bool finds_headroom) const;
+  PlanReport::Candidate candidate(const Trial& trial, const Watch* headroom) const;
   std::vector<const Trial*> rows() const;
 
   const PlanRequest& request_;

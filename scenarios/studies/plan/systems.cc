@@ -157,7 +157,8 @@ void allow_longest_request(PlannedSystem& system, InputFiles& files) {
   system.tuning = fmt::format("max_model_len:{}", work.max_model_len());
 }
 
-void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& system) {
+// With `counts_steps`, the whole run is a number of steps, whatever their batch.
+void add_model(const PlanRequest& request, bool counts_steps, InputFiles& files, PlannedSystem& system) {
   const Scenario& scenario = system.draft.values();
   const bool serves = scenario.workload().has_serving();
   if (!serves && !scenario.workload().has_transformer()) return;
@@ -181,9 +182,10 @@ void add_model(const PlanRequest& request, InputFiles& files, PlannedSystem& sys
   if (system.batch && system.work.has_total_tokens()) {
     const double tokens = static_cast<double>(*system.batch) * system.work.sequence();
     system.steps = std::max(1.0, system.work.total_tokens() / tokens);
-  } else if (system.batch && request.batches_size() > 1) {
-    system.steps = 1 / static_cast<double>(*system.batch);
   }
+  const bool grows = !system.work.has_batch() && (system.chooses_shape || request.max_slices() > 1);
+  if (system.batch && (system.work.has_total_tokens() ? grows && counts_steps : grows || request.batches_size() > 1))
+    system.weight = 1 / static_cast<double>(*system.batch);
   system.chooses_mesh = !spec.has_mesh();
   if (system.chooses_mesh) {
     system.meshes = list_meshes(fabric.devices_per_slice(), mesh_limits(system, request));
@@ -263,7 +265,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
   if (system.draft.values().workload().has_maxtext())
     translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, system.draft.notices());
   apply_variant(variant, request, system);
-  add_model(request, files, system);
+  add_model(request, base.values().workload().has_maxtext(), files, system);
   allow_longest_request(system, files);
   add_diffusion_meshes(request, system);
   return system;

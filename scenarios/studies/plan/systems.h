@@ -43,8 +43,9 @@ struct PlannedSystem {
 
   // Of a transformer or a served model.
   std::optional<Architecture> model;
-  TransformerWorkload work;         // With its defaults filled in.
-  std::string tuning;               // What the plan has set in all of its choices, in words.
+  TransformerWorkload work;  // With its defaults filled in.
+  double weight = 1;   // Of its times and costs. Where systems have unequal batches, they are ranked by the sequence.
+  std::string tuning;  // What the plan has set in all of its choices, in words.
   std::vector<PlannedMesh> meshes;  // Only one if the scenario gives it.
   bool chooses_mesh = false;
   std::optional<std::int64_t> batch;  // Of a transformer, over all slices.

@@ -39,11 +39,11 @@ TEST(KvPool, EvictsTheEndOfTheLeastRecentlyUsedPrefix) {
   EXPECT_EQ(pool.cached_tokens(of_group(2), 1025), 1024);
 }
 
-TEST(KvPool, TheHostKeepsWhatIsEvictedWhileItHasRoom) {
-  const Limits limits = limits_of(1025, 1536);
+TEST(KvPool, TheHostKeepsWhatWasUsedLast) {
+  const Limits limits = limits_of(1025, 2560);
   KvPool pool(limits, true);
   for (const int group : {0, 1, 2}) EXPECT_EQ(compute(pool, of_group(group), 1025), 0);
-  EXPECT_EQ(pool.host_peak_bytes(), 1536);
+  EXPECT_EQ(pool.host_peak_bytes(), 2560);
   EXPECT_EQ(pool.cached_tokens(of_group(0), 1025), 512);
   EXPECT_EQ(compute(pool, of_group(1), 1025), 1024);
 }

@@ -267,7 +267,7 @@ TEST(Serving, AnyMixOfPoliciesAndFaultsEndsEveryRequestWithinTheCache) {
     system += one_of({kBareStack, "stack: vllm\n", "stack: sglang-jax\n", "stack: jetstream\n"});
     std::string work =
         "override: {layers: 4}, requests: 150, input_tokens: 1200, output_tokens: 300, length_spread: 0.9, "
-        "kv_capacity: 100 MB";
+        "kv_capacity: 100 MB, max_model_len: 6000";
     work += one_of({", concurrency: 60", ", requests_per_s: 300"});
     work += one_of({"", ", scheduler: chunked, max_step_tokens: 300", ", max_batch: 3"});
     work += one_of({"", ", shared_prefix: {tokens: 700, groups: 5}, router: prefix", ", router: least_loaded"});

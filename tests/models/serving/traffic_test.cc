@@ -98,6 +98,7 @@ TEST(Traffic, AHostsCacheTradesAPrefillForACopy) {
   const Summary roomy = run(scenario, {"workload.serving.kv_capacity="});
   EXPECT_EQ(backed.serving().prefix_hit_rate(), roomy.serving().prefix_hit_rate());
   EXPECT_LT(run(scenario).serving().prefix_hit_rate(), 0.6 * backed.serving().prefix_hit_rate());
+  EXPECT_THAT(warnings_of(run(scenario)), HasSubstr("50% of the conversations' earlier turns are computed again"));
   EXPECT_GT(backed.serving().host_cache_bytes(), 4000 * kCachePerToken);
   const auto time_at = [&](const char* rate) {
     return seconds(scenario,
@@ -110,6 +111,19 @@ TEST(Traffic, AHostsCacheTradesAPrefillForACopy) {
 TEST(Traffic, RequestsThatComeTogetherGoToTheReplicaThatWillHaveTheirPrefix) {
   const std::string work = clients(12, 12, 4097, 2) + ", shared_prefix: {tokens: 4096, groups: 2}, router: prefix";
   EXPECT_THAT(run(served(work, kTwoReplicas)).serving().prefix_hit_rate(), Near(10 * 4096 / (12 * 4097.0)));
+}
+
+// Without a prefix cache, pauses change no work.
+TEST(Traffic, TheHighestRateOfConversationsIsThatOfTheirSteadyState) {
+  const auto highest = [](const std::string& pause) {
+    return run(served(clients(1, 4, 1000, 1) +
+                      ", prefix_cache: false, target: {first_token: 5 s}, conversation: {turns: 4, pause: " + pause +
+                      "}"))
+        .serving()
+        .max_requests_per_s();
+  };
+  const double one = seconds(served(clients(1, 4, 1000, 1) + ", prefix_cache: false, conversation: {turns: 4}"));
+  for (const char* pause : {"0 s", "3000 s"}) EXPECT_THAT(highest(pause) * one, Between(0.85, 1.05)) << pause;
 }
 
 TEST(Traffic, RefusesWhatCannotBeDrawn) {

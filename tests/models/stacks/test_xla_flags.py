@@ -49,7 +49,7 @@ def test_an_all_to_all_blocks_unless_it_is_asked_not_to(podsim):
     def seconds(flags):
         return step(podsim, flags, mesh="fsdp=-1,expert=8", model="mixtral-8x7b", expert_chunks=4)["time_s"]
 
-    assert seconds("tpu_enable_async_all_to_all=true") < 0.99 * seconds("")
+    assert seconds("tpu_enable_async_all_to_all=true tpu_enable_async_ragged_all_to_all=false") < 0.99 * seconds("")
 
 
 def test_gathers_that_start_a_trip_early_are_hidden_and_held(podsim):

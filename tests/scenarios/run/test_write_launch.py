@@ -8,7 +8,7 @@ import pytest
 import yaml
 from pytest import approx
 
-SYSTEM = {"slice": "v5p-128"}
+SYSTEM = {"slice": "v5p-128", "override": {"hbm_capacity": "4 TiB"}}
 FIGURES = ["time_s", "hbm_peak_bytes", "total_time_s"]
 
 
@@ -103,6 +103,7 @@ def test_a_launch_replaces_a_models_own_key_and_a_config_cannot(podsim):
 
 @pytest.mark.parametrize("mesh, work, words", [
     ("fsdp=-1", {"override": {"d_model": 4000}}, "fsdp=32"),
+    ("fsdp=-1", {"model": "deepseek2-16b", "override": {"d_model": 2080, "kv_rank": 520}}, "fsdp=8,"),
     ("fsdp=-1,tensor=16", {}, "tensor=8"),
     ("data=2,fsdp=-1", {"shard_optimizer": True}, "ZeRO-1"),
     ("stage=4,fsdp=-1", {"microbatches": 4}, "schedule: gpipe"),
@@ -166,3 +167,36 @@ def test_a_plan_gives_a_model_its_own_checkpoints(podsim, model):
     podsim.write("s.yaml", {"system": {"slice": "v5p-8"}, "mesh": "fsdp=4", "workload": {"transformer": work}})
     podsim("plan", "s.yaml", "--launch", "run.sh")
     assert keys_of((podsim.folder / "run.sh").read_text())["model_name"] == model
+
+
+@pytest.mark.parametrize("command", [("convert", "--to", "launch", "-o"), ("plan", "--launch")])
+def test_a_fine_tune_stays_one_and_its_other_keys_are_named(podsim, command):
+    keys = "model_name=qwen3-0.6b per_device_batch_size=1 max_target_length=512 learning_rate=1e-6"
+    script = podsim.write("in.sh", f"python3 -m maxtext.trainers.post_train.sft.train_sft sft.yml {keys}")
+    podsim.write("s.yaml", {"system": {"slice": "v5p-8"}, "workload": {"launch": {"path": script}}})
+    assert "pass these on to it: learning_rate" in podsim(command[0], "s.yaml", *command[1:], "out.sh").stderr
+    assert "train_sft src/maxtext/configs/post_train/sft.yml" in (podsim.folder / "out.sh").read_text()
+
+
+@pytest.mark.parametrize("command", [("convert", "--to", "launch", "-o"), ("plan", "--launch")])
+def test_a_job_that_cannot_fit_has_no_launch(podsim, command):
+    podsim.write("s.yaml", scenario(system={"slice": "v5e-4"}, model="llama3-70b"))
+    podsim(command[0], "s.yaml", *command[1:], "out.sh", status=2)
+    assert not (podsim.folder / "out.sh").exists()
+
+
+def test_a_period_that_rests_on_faster_storage_is_warned_of(podsim):
+    checkpoints = {"storage_bandwidth": "900 GB/s", "every_steps": 2}
+    podsim.write("s.yaml", scenario(model="llama3-70b", total_tokens=1e10, checkpoints=checkpoints))
+    assert "default storage" in podsim("convert", "s.yaml", "--to", "launch", "-o", "-").stderr
+
+
+def test_slices_whose_batches_grow_with_them_are_ranked_by_the_token(podsim):
+    command = "python3 -m MaxText.train model_name=qwen3-0.6b per_device_batch_size=2 remat_policy=full steps=100"
+    own = {
+        "system": {"chip": "v6e"},
+        "plan": {"min_chips": 4, "max_chips": 16},
+        "workload": {"launch": {"command": command}},
+    }
+    best = podsim.json("plan", podsim.write("s.yaml", own))["candidates"][0]
+    assert (best["chips"], best["batch"]) == (16, 32)

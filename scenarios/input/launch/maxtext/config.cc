@@ -29,6 +29,15 @@ bool has_its_default(const Document& value) {
   return usual == nullptr ? is_off(value) : are_equal(*usual, value);
 }
 
+// The key that an unknown one is a slip for, if any.
+const Document* key_meant_by(const Document& value) {
+  if (is_from_base_yml(value) || is_used_maxtext_key(value.key)) return nullptr;
+  for (const Document& known : maxtext_facts("defaults").items) {
+    if (edit_distance(spelling_key(value.key), spelling_key(known.key)) == 1) return &known;
+  }
+  return nullptr;
+}
+
 class ConfigReader {
  public:
   ConfigReader(InputFiles& files, Notices& notices)
@@ -139,9 +148,11 @@ MaxTextConfig read_maxtext_config(const std::string& path, const Document& setti
 
 void warn_of_unread(const ConfigKeys& keys, Notices& notices) {
   for (const Document* value : keys.unread()) {
-    if (has_its_default(*value) || is_harmless_maxtext_key(value->key)) continue;
+    const Document* meant = key_meant_by(*value);
+    if ((has_its_default(*value) && meant == nullptr) || is_harmless_maxtext_key(value->key)) continue;
     notices.warn("ignored_key",
-                 fmt::format("podsim ignores the MaxText key `{}`, which may change the cost", printable(value->key)));
+                 fmt::format("podsim ignores the MaxText key `{}`, which may change the cost{}", printable(value->key),
+                             meant != nullptr ? fmt::format("; did you mean `{}`?", meant->key) : ""));
   }
 }
 

@@ -24,11 +24,17 @@ const Document& maxtext_facts(std::string_view part) {
 }
 
 const Document& maxtext_release(const std::string& name) {
-  for (const Document& release : maxtext_facts("releases").items) {
-    if (name.empty() || release.key == name) return release;
-  }
-  throw InputError("", fmt::format("podsim does not know the release {}", in_quotes(name)),
-                   "give 0.2.5 for that release or an earlier one, and 0.2.7 for any later one");
+  const std::vector<Document>& releases = maxtext_facts("releases").items;
+  if (name.empty()) return releases.front();
+  const auto numbers_of = [](std::string_view version) {
+    std::vector<std::int64_t> numbers;
+    for (const std::string_view part : split(version, '.')) numbers.push_back(to_integer(part).value_or(-1));
+    return numbers;
+  };
+  const std::vector<std::int64_t> wanted = numbers_of(name);
+  if (std::ranges::count(wanted, -1) > 0)
+    throw InputError("", fmt::format("{} is no release", in_quotes(name)), "write it as in 0.2.7");
+  return wanted < numbers_of(releases.back().key) ? releases.front() : releases.back();
 }
 
 bool is_used_maxtext_key(std::string_view key) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "engine/base/text.h"
@@ -65,7 +66,7 @@ class Objections {
         "give `schedule: gpipe`, with `virtual_stages` for a smaller bubble");
     const int together = remat_layers_in(needs_later_maxtext(step_, block_) ? kLaterMaxText : "", block_);
     add(shares_checkpoints(step_) && work_.remat() != Work::NONE && work_.remat_layers() != together, "remat_layers",
-        fmt::format("MaxText puts {} of this model's layers under each checkpoint", together),
+        fmt::format("MaxText rematerialises this model's layers in blocks of {}", together),
         fmt::format("give `remat_layers: {}`{}", together,
                     work_.remat_layers() == 1 ? ", or `scan_layers: false`" : ""));
     return std::move(all_);
@@ -79,37 +80,47 @@ class Objections {
   }
 
   // podsim pads such a dimension, as XLA does within a step. JAX does not for a step's arguments.
-  void refuse_uneven(const char* what, const autodiff::Dims& weights, std::size_t index = 0) {
+  void split(const char* what, const autodiff::Dims& weights, std::size_t index = 0) {
     const auto size = static_cast<int>(weights[index].size);
     const autodiff::Group group = mesh_.group(mesh_.sharding_of(weights)[weights[index].letter]);
     const std::string axes = join(group.axes, " x ");
-    add(size % group.size != 0, "", fmt::format("JAX cannot split {} of {} over {}={}", what, size, axes, group.size),
-        fmt::format("the nearest that divides it is {}={}, with the other devices on `data`", axes,
-                    std::gcd(size, group.size)));
+    Split& own = splits_.try_emplace(axes, Split{group.size}).first->second;
+    own.most = std::gcd(own.most, size);
+    if (size % group.size != 0 && own.problem.empty())
+      own.problem = fmt::format("JAX cannot split {} of {} over {}={}", what, size, axes, group.size);
   }
 
   void refuse_uneven_weights() {
+    split_weights();
+    for (const auto& [axes, own] : splits_) {
+      add(!own.problem.empty(), "", own.problem,
+          fmt::format("the most that divides all weights is {}={}, with the other devices on `data`{}", axes, own.most,
+                      model_.experts() > 0 ? " or `expert`" : ""));
+    }
+  }
+
+  void split_weights() {
     const double width = model_.d_model();
     const char* of_width = "the model's width";
-    refuse_uneven(of_width, {axes::kEmbedAttention(width)});
-    refuse_uneven(of_width, {axes::kVocab(1), axes::kEmbedVocab(width)}, 1);
-    refuse_uneven("the vocabulary", {axes::kVocab(model_.vocab())});
-    refuse_uneven("the heads", {axes::kQWeightHeads(model_.heads())});
-    if (model_.kv_rank() == 0) refuse_uneven("the KV heads", {axes::kKvWeightHeads(model_.kv_heads())});
-    if (model_.has_global_kv_heads()) refuse_uneven("the KV heads", {axes::kKvWeightHeads(model_.global_kv_heads())});
-    refuse_uneven("the queries' rank", {axes::kQRank(model_.q_rank())});
-    refuse_uneven("the keys' rank", {axes::kKvRank(model_.kv_rank())});
+    split(of_width, {axes::kEmbedAttention(width)});
+    split(of_width, {axes::kVocab(1), axes::kEmbedVocab(width)}, 1);
+    split("the vocabulary", {axes::kVocab(model_.vocab())});
+    split("the heads", {axes::kQWeightHeads(model_.heads())});
+    if (model_.kv_rank() == 0) split("the KV heads", {axes::kKvWeightHeads(model_.kv_heads())});
+    if (model_.has_global_kv_heads()) split("the KV heads", {axes::kKvWeightHeads(model_.global_kv_heads())});
+    split("the queries' rank", {axes::kQRank(model_.q_rank())});
+    split("the keys' rank", {axes::kKvRank(model_.kv_rank())});
     for (const int hidden : {has_block(model_, Architecture::MLP) ? model_.d_ff() : 0, model_.shared_d_ff()}) {
       if (hidden == 0) continue;
-      refuse_uneven(of_width, {axes::kMlp(hidden), axes::kEmbed(width)}, 1);
-      refuse_uneven("the MLP's width", {axes::kMlp(hidden)});
+      split(of_width, {axes::kMlp(hidden), axes::kEmbed(width)}, 1);
+      split("the MLP's width", {axes::kMlp(hidden)});
     }
     if (model_.experts() == 0) return;
     const autodiff::Dims experts = {axes::kExperts(model_.experts()), axes::kEmbedExperts(width),
                                     axes::kExpertMlp(model_.expert_d_ff())};
-    refuse_uneven("the experts", experts);
-    refuse_uneven(of_width, experts, 1);
-    refuse_uneven("the experts' width", experts, 2);
+    split("the experts", experts);
+    split(of_width, experts, 1);
+    split("the experts' width", experts, 2);
   }
 
   void refuse_sequence(std::int64_t multiple, const std::string& why) {
@@ -218,7 +229,9 @@ class Objections {
     add(std::fmod(tokens, work_.logit_tiles()) != 0, work_.logit_tiles() > 1 ? "logit_tiles" : "batch",
         fmt::format("MaxText cannot cut the {:g} tokens for each device into {} whole tiles", tokens,
                     work_.logit_tiles()),
-        "make that a whole number, and a multiple of the tiles");
+        tokens == std::floor(tokens)
+            ? fmt::format("give `logit_tiles: {}`", std::gcd(std::llround(tokens), work_.logit_tiles()))
+            : "give a batch whose tokens the devices divide");
   }
 
   void find_gaps_in_types() {
@@ -257,6 +270,11 @@ class Objections {
   const Architecture& model_;
   const autodiff::Mesh& mesh_;
   const std::string& block_;
+  struct Split {
+    int most;             // The devices that divide all that these axes split.
+    std::string problem;  // With the first that they do not.
+  };
+  std::map<std::string, Split> splits_;  // By their axes.
   std::vector<Objection> all_;
 };
 

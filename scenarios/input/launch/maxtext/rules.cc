@@ -17,7 +17,7 @@ const std::string& axis_of(const AxisRule& rule) { return rule.axes(0); }
 
 }  // namespace
 
-bool is_from_base_yml(const Document& value) { return value.place.location().file.ends_with("base.yml"); }
+bool is_from_base_yml(const Document& value) { return matches(value.place.location().file, "base.yml */base.yml"); }
 
 std::vector<std::string> maxtext_mesh_order(const std::string& rules) {
   if (!find_rules(rules).mesh_axes.empty()) return find_rules(rules).mesh_axes;

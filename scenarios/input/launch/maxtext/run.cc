@@ -164,8 +164,14 @@ class RunReader {
     return microbatches;
   }
 
+  std::optional<int> count_from_one(const char* key) {
+    const std::optional<int> count = keys_.count(key);
+    if (count == 0) throw keys_.find(key)->error(fmt::format("`{}` is 0", key), "give 1 or more");
+    return count;
+  }
+
   void read_batch() {
-    const int accumulated = keys_.count("gradient_accumulation_steps").value_or(1);
+    const int accumulated = run_.accumulated = count_from_one("gradient_accumulation_steps").value_or(1);
     const int pipelined = read_pipeline();
     if (accumulated > 1 && pipelined > 1)
       notices_.warn("assumed_pipeline", "the steps of gradient accumulation are taken to fill one pipeline");
@@ -206,10 +212,10 @@ class RunReader {
     if (policy.key == "none") {
       put("remat", release_->find("remat_of_none")->text, "remat_policy");
       if (!knows_release_)
-        notices_.warn(
-            "remat_none_by_release",
-            "MaxText up to 0.2.5 runs `remat_policy: none` as `full`, and that is "
-            "predicted. 0.2.7 saves every activation, and needs far more HBM; give your `release`, beside `set`");
+        notices_.warn("remat_none_by_release",
+                      "MaxText up to 0.2.5 runs `remat_policy: none` as `full`, and that is "
+                      "predicted. 0.2.7 saves every activation, and needs far more HBM; give your `release` beside "
+                      "`set`, or MAXTEXT_RELEASE in a script");
     }
     std::map<std::string, std::string> places;  // By podsim's name of each tensor.
     for (const Document& tensor : maxtext_facts("tensors").items) {
@@ -301,8 +307,8 @@ class RunReader {
   // The count of tokens needs the devices, so the caller makes it of the steps.
   void read_whole_run() {
     run_.steps = keys_.count("steps");
-    const auto period = keys_.count("checkpoint_period");
     const bool saves = keys_.flag("enable_checkpointing", true);
+    const auto period = saves ? count_from_one("checkpoint_period") : keys_.count("checkpoint_period");
     const bool is_async = keys_.flag("async_checkpointing", true);
     if (!run_.steps || *run_.steps == 0) return run_.steps.reset();
     put("checkpoints.every_steps", std::min(saves ? period.value_or(*run_.steps) : *run_.steps, *run_.steps),

@@ -16,6 +16,7 @@ struct MaxTextRun {
   TransformerWorkload work;
   MeshSpec meshes;
   std::optional<int> steps;  // Of the whole run, if its keys say.
+  int accumulated = 1;       // Its steps of gradient accumulation.
   bool chose_mesh = false;   // The run's own keys give it, not MaxText's defaults. So for the next.
   bool chose_remat = false;
   std::vector<std::pair<std::string, Document>> origins;  // Fields of the scenario, and the keys that gave them.

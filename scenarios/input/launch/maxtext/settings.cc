@@ -40,7 +40,7 @@ class SettingsWriter {
     if (step_.model.experts() > 0) write_experts();
     if (work_.has_lora_rank()) write_lora();
     settle_with_model_file();
-    launch_.config = text(launch_.fine_tunes ? "post_train/sft.yml" : "base.yml");
+    launch_.config = text(launch_.fine_tunes ? kFineTuningConfig : "base.yml");
     if (needs_later_maxtext(step_, block_)) launch_.release = text(kLaterMaxText);
     return std::move(launch_);
   }
@@ -109,7 +109,7 @@ class SettingsWriter {
     return order;
   }
 
-  // Its two axes that take the rest by default are always written.
+  // `ici_fsdp_parallelism` and `dcn_data_parallelism` default to -1, so they are always written.
   void write_meshes() {
     int axes_in_slice = 0;
     for (const Document& axis : maxtext_facts("axes").items) {

@@ -108,7 +108,11 @@ Document CommandLine::take_json(const std::string& flag) {
       throw text.error(fmt::format("--{} is no JSON object", flag), "write it as in '{\"key\": 1}', in single quotes");
     place_at(text.place, value);
     if (whole.kind == Document::Kind::kNull) whole = {.kind = Document::Kind::kMap, .place = text.place};
-    is_key ? whole.set(own->first.substr(flag.size() + 1), std::move(value)) : void(whole = std::move(value));
+    if (is_key) {
+      whole.set(own->first.substr(flag.size() + 1), std::move(value));
+    } else {
+      whole = std::move(value);
+    }
   }
   return whole;
 }

@@ -11,7 +11,7 @@ namespace {
 struct Name {
   std::string stem;
   bool is_fp8 = false;
-  bool is_dated = false;
+  bool has_date = false;
 };
 
 Name parse_name(std::string_view whole) {
@@ -20,7 +20,7 @@ Name parse_name(std::string_view whole) {
   for (const std::string_view word : split(text, '-')) {
     const bool is_date = word.size() == 4 && to_integer(word).has_value();
     name.is_fp8 = name.is_fp8 || word == "fp8";
-    name.is_dated = name.is_dated || is_date;
+    name.has_date = name.has_date || is_date;
     if (!is_date && !matches(word, "meta instruct it chat hf base pt thinking fp8 dynamic v0.*")) name.stem += word;
   }
   return name;
@@ -41,9 +41,20 @@ std::optional<HubModel> find_hub_model(std::string_view name) {
   for (const Document& entry : facts("models").items) {
     const bool is_own = parse_name(entry.key).stem == wanted.stem || is_wanted(*entry.find("hub"));
     if (is_own || (entry.find("also") != nullptr && std::ranges::any_of(entry.find("also")->items, is_wanted)))
-      return HubModel{entry, wanted.is_fp8 || entry.find("weights") != nullptr, is_own && !wanted.is_dated};
+      return HubModel{entry, wanted.is_fp8 || entry.find("weights") != nullptr, is_own && !wanted.has_date};
   }
   return std::nullopt;
+}
+
+std::optional<int> published_length(const std::string& model, InputFiles& files) {
+  if (const Document* entry = facts("models").find(model)) return count_of(*entry->find("length"));
+  if (model.find('/') == std::string::npos && !model.ends_with(".json")) return std::nullopt;
+  const std::string path = std::filesystem::is_directory(files.locate(model)) ? model + "/config.json" : model;
+  return *files.parse_once(path, [&]() -> std::optional<int> {
+    const Document config = parse_document(files.read_text(path, kLargestDocument), files.locate(path).string());
+    const Document* length = config.nearest("text_config").find("max_position_embeddings");
+    return length != nullptr && !is_off(*length) ? std::optional(count_of(*length)) : std::nullopt;
+  });
 }
 
 }  // namespace podsim::vllm

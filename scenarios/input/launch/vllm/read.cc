@@ -19,7 +19,6 @@ class Commands {
           words[0].place.location(), "this flag is not part of the command above",
           "end each of its lines but the last with a backslash, and put no comment or blank line among them");
     }
-    if (!words.empty() && matches(words[0].text, "echo printf pkill pgrep grep")) return;
     const auto word = [&](std::size_t i) { return i < words.size() ? words[i].text : ""; };
     for (std::size_t i = 0; i < words.size(); ++i) {
       const bool is_vllm = matches(word(i), "vllm */vllm vllm.entrypoints.cli.main");
@@ -53,7 +52,9 @@ std::optional<ServerLaunch> read_launch(const std::string& script, const std::st
   Commands commands;
   read_shell(script, file, [&](const ShellCommand& command) { commands.visit(command); });
   if (!commands.server && commands.load)
-    throw commands.load->error("", "this benchmark has no server", "paste its `vllm serve` command too");
+    throw commands.load->error(
+        "", "this benchmark has no server",
+        "paste its `vllm serve` command too, as a shell runs it and not as a list or an image's arguments");
   if (!commands.server) return std::nullopt;
   ServerLaunch launch{.has_load = commands.load.has_value()};
   launch.serving.place = commands.server->place();

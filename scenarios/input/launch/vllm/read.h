@@ -13,6 +13,7 @@ namespace podsim::vllm {
 struct ServerLaunch {
   Document serving{.kind = Document::Kind::kMap};
   Document mesh;
+  std::int64_t devices = 1;
   Document flags;  // XLA's. Null unless the script sets them.
   bool has_load = false;
 };

@@ -12,7 +12,8 @@ namespace {
 
 class LoadReader {
  public:
-  LoadReader(CommandLine& command, Document& serving) : command_(command), serving_(serving) {}
+  LoadReader(CommandLine& command, Document& serving, Notices& notices)
+      : command_(command), serving_(serving), notices_(notices) {}
 
   void read() {
     const std::string data = command_.take("dataset-name").value_or(Document{.text = "random"}).text;
@@ -33,6 +34,7 @@ class LoadReader {
     if (clients || serving_.find("requests_per_s") == nullptr)
       set("concurrency", std::min(requests, clients.value_or(requests)));
     copy("seed", "seed");
+    if (const auto heat = command_.take("temperature"); heat && is_off(*heat)) set("server.sampling_passes", 0);
     read_goodput();
   }
 
@@ -58,6 +60,8 @@ class LoadReader {
     set("input_tokens", prefix + length("input-len", 1024));
     set("output_tokens", length("output-len", 128));
     if (prefix > 0) set("shared_prefix.tokens", prefix);
+    if (command_.take("random-range-ratio").value_or(Document()).text.starts_with('{'))
+      throw command_.error("random-range-ratio", "podsim has one spread for prompts and answers", "give one number");
     copy("random-range-ratio", "length_spread");
   }
 
@@ -85,10 +89,12 @@ class LoadReader {
                    is_infinite(*shape) ? scalar(fmt::to_string(serving::kMostBurstiness), shape->place) : *shape);
   }
 
-  // Its limits are in milliseconds. That of a whole request has no field.
+  // Its limits are in milliseconds.
   void read_goodput() {
     const Document limits = command_.take("goodput").value_or(Document());
     for (const std::string_view limit : split(limits.text, ' ')) {
+      if (limit.starts_with("e2el:"))
+        notices_.warn("ignored_flag", "podsim's target has no limit for a whole request, and so ignores `e2el`");
       if (!limit.starts_with("ttft:") && !limit.starts_with("tpot:")) continue;
       serving_.set(limit.starts_with("ttft") ? "target.first_token" : "target.per_token",
                    scalar(fmt::format("{} ms", limit.substr(5)), limits.place));
@@ -97,12 +103,13 @@ class LoadReader {
 
   CommandLine& command_;
   Document& serving_;
+  Notices& notices_;
 };
 
 }  // namespace
 
 void read_load(CommandLine& command, Document& serving, Notices& notices) {
-  LoadReader(command, serving).read();
+  LoadReader(command, serving, notices).read();
   command.warn_of_rest(facts("harmless").find("bench")->text, notices);
 }
 

@@ -58,24 +58,24 @@ class ServerReader {
   void read_model() {
     const std::optional<Document> name = command_.take("model");
     if (!name) throw command_.error("", "the server has no model", "name it after `vllm serve`");
-    std::optional<Document> own_length;
+    bool length_is_known = true;
     if (const std::optional<std::string> path = config_of(*name)) {
       launch_.serving.set("model", scalar(*path, name->place));
       const Document config = parse_document(files_.read_text(*path, kLargestDocument), files_.locate(*path).string());
       Notices unheard;
       model_ = read_hugging_face_config(config, unheard);
-      if (const Document* length = config.nearest("text_config").find("max_position_embeddings")) own_length = *length;
     } else {
       const HubModel known = hub_model(*name);
       launch_.serving.set("model", scalar(known.entry.key, name->place));
       model_ = find_model(known.entry.key);
-      if (known.has_its_length) own_length = scalar(known.entry.find("length")->text, name->place);
+      length_is_known = known.length_is_known;
       if (known.is_fp8) use_fp8();
       if (const Document* type = known.entry.find("expert_weights")) set("expert_weights", type->text);
     }
     const std::optional<Document> length = command_.take("max-model-len");
     if (length && !matches(length->text, "-1 auto")) return copy_count("max-model-len", "max_model_len");
-    if (!length && own_length) return set_if("max_model_len", own_length);
+    const std::optional<int> own = published_length(launch_.serving.find("model")->text, files_);
+    if (!length && length_is_known && own) return set("max_model_len", std::to_string(*own));
     notices_.warn("assumed_model_len",
                   "podsim does not know how long a request this server allows; give --max-model-len");
   }
@@ -113,7 +113,8 @@ class ServerReader {
       set_if("expert_weights", type_of(*type));
   }
 
-  // As many as leave each device a whole word of keys and values.
+  // By default `tensor` keeps as many devices as can each hold a 32-bit word of every token's cache. The rest are
+  // ranks.
   std::int64_t attention_ranks(const Document& strategy, std::int64_t tensor) const {
     const Document* is_on = strategy.find("enable_dp_attention");
     if (is_on == nullptr || is_off(*is_on)) return 1;
@@ -146,11 +147,11 @@ class ServerReader {
     const auto size_in_strategy = [&](const char* key, std::int64_t usual) -> std::int64_t {
       return strategy.find(key) != nullptr ? std::max(1, count_of(*strategy.find(key))) : usual;
     };
-    const std::int64_t further = size_in_strategy("expert_parallelism", 1);
+    const std::int64_t of_experts = size_in_strategy("expert_parallelism", 1);
     const std::int64_t devices =
-        further * size_in_strategy("tensor_parallelism", command_.take_count("tensor-parallel-size").value_or(1));
+        of_experts * size_in_strategy("tensor_parallelism", command_.take_count("tensor-parallel-size").value_or(1));
     const bool keeps_whole =
-        model_.experts() > 0 && (command_.take_switch("enable-expert-parallel").value_or(false) || further > 1);
+        model_.experts() > 0 && (command_.take_switch("enable-expert-parallel").value_or(false) || of_experts > 1);
     const std::int64_t ranks = attention_ranks(strategy, devices);
     if (ranks > 1 && model_.experts() == 0)
       throw strategy.error("podsim has data-parallel attention only beside experts", "use --data-parallel-size");
@@ -163,9 +164,11 @@ class ServerReader {
     const std::int64_t replicas = command_.take_count("data-parallel-size").value_or(1);
     if (replicas > 1) set("router", "least_loaded");
     std::string mesh = fmt::format("data={}", replicas);
+    launch_.devices = replicas;
     for (const auto& [axis, size] : {std::pair("stage", command_.take_count("pipeline-parallel-size").value_or(1)),
                                      {"expert", expert},
                                      {"tensor", devices / expert}}) {
+      launch_.devices = std::min<std::int64_t>(launch_.devices * size, INT32_MAX);
       if (size > 1) mesh += fmt::format(",{}={}", axis, size);
     }
     launch_.mesh = scalar(mesh, command_.take("tensor-parallel-size").value_or(launch_.serving).place);
@@ -207,8 +210,8 @@ class ServerReader {
     const Document* draft = config.find("model");
     if (method == "ngram") return set("server.overlap_host", "false");
     if (method.ends_with("mtp")) return set("speculation.draft", "mtp");
-    if (draft != nullptr && (config_of(*draft) || find_hub_model(draft->text)))
-      return set("speculation.draft", config_of(*draft) ? config_of(*draft).value_or("") : hub_model(*draft).entry.key);
+    if (const auto path = draft != nullptr ? config_of(*draft) : std::nullopt) return set("speculation.draft", *path);
+    if (draft != nullptr && find_hub_model(draft->text)) return set("speculation.draft", hub_model(*draft).entry.key);
     notices_.warn(
         "free_drafts",
         "podsim does not know the draft model, so its passes cost nothing unless `speculation.draft` names one");
@@ -221,6 +224,9 @@ class ServerReader {
       throw config.error("podsim reads no launch of servers that prefill and decode apart",
                          "use `workload.serving` with `prefill_replicas`");
     }
+    if (const auto saves = command_.variable("TPU_OFFLOAD_DECODE_SAVE"); !saves || is_off(*saves))
+      notices_.warn("assumed_saved_answers",
+                    "answers are taken to reach the host's cache too, as with TPU_OFFLOAD_DECODE_SAVE=1");
     set("host_cache_pages", "1024");
     set_if("host_cache_pages", command_.variable("TPU_OFFLOAD_NUM_CPU_CHUNKS"));
     set_if("server.staging_pages", command_.variable("TPU_OFFLOAD_NUM_STAGING_BLOCKS"));

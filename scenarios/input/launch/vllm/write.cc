@@ -17,8 +17,7 @@ bool is_checkpoint(const std::string& model) {
 
 // vLLM takes the folder of a config, or a name on the Hub.
 std::optional<std::string> name_for(const std::string& model) {
-  if (model.ends_with(".json"))
-    return (std::filesystem::path(model).parent_path() / "").lexically_normal().string() + ".";
+  if (model.ends_with(".json")) return std::filesystem::path(model).parent_path().string();
   if (is_checkpoint(model)) return model;
   const Document* entry = facts("models").find(model);
   return entry != nullptr ? std::optional(entry->find("hub")->text) : std::nullopt;
@@ -68,6 +67,8 @@ void object_to_model(const PricedServer& server, std::vector<Objection>& all) {
   if (choice.has_override() || !name_for(choice.model()))
     return object("model", "vLLM serves a published checkpoint, and this model has none",
                   "give the checkpoint's folder as `model`, without `override`");
+  if (choice.kv_cache() != BF16 && choice.kv_cache() != FP8)
+    object("kv_cache", "on TPUs, vLLM caches in bf16 or fp8", "give one of those");
   if (is_checkpoint(choice.model())) return;
   const Document& entry = *facts("models").find(choice.model());
   if (entry.find("weights") != nullptr && choice.weights() != FP8)
@@ -79,11 +80,6 @@ void object_to_model(const PricedServer& server, std::vector<Objection>& all) {
   if (choice.weights() != choice.precision() || (choice.weights() != BF16 && choice.weights() != FP8)) {
     object("weights", "vLLM takes these types only from a checkpoint",
            "give its folder as `model`, or make `weights` and `precision` both bf16 or both fp8");
-  }
-  if (server.work.max_model_len() > to_integer(entry.find("length")->text)) {
-    object("max_model_len",
-           fmt::format("{} allows requests of at most {} tokens", choice.model(), entry.find("length")->text),
-           "give shorter requests, or the folder of a checkpoint for longer ones");
   }
 }
 
@@ -98,7 +94,9 @@ class ScriptWriter {
     add_scheduler();
     const std::string serve = command("vllm serve \"$MODEL\"");
     std::string text = "#!/usr/bin/env bash\n" + as_comment(remark);
-    if (needs_fp8_checkpoint_) text += as_comment("MODEL must be a checkpoint of this model in fp8.");
+    if (needs_fp8_checkpoint(work_.choice())) text += as_comment("MODEL must be a checkpoint of this model in fp8.");
+    if (spans_hosts())
+      text += as_comment("On several hosts, first start a Ray cluster over them, and run this on its head.");
     text += fmt::format("MODEL={}\n{}", shell_quoted(name_for(work_.choice().model()).value_or("")), variables_);
     if (!can_benchmark(work_)) return text + serve + '\n';
     add_load();
@@ -121,11 +119,12 @@ class ScriptWriter {
     return start + " \\\n  " + join(std::exchange(flags_, {}), " \\\n  ");
   }
 
+  bool spans_hosts() const { return server_.pod.fabric.chips() > server_.pod.fabric.chips_per_host(); }
+
   void add_model() {
     const ModelChoice& choice = work_.choice();
     const Document* entry = facts("models").find(choice.model());
-    needs_fp8_checkpoint_ = entry != nullptr && entry->find("weights") == nullptr && choice.weights() == FP8;
-    if (needs_fp8_checkpoint_ || (is_checkpoint(choice.model()) && choice.precision() == FP8))
+    if (needs_fp8_checkpoint(choice) || (is_checkpoint(choice.model()) && choice.precision() == FP8))
       flag("quantization", "fp8");
     if (choice.kv_cache() != BF16) flag("kv-cache-dtype", name_of(choice.kv_cache()));
     if (choice.has_expert_weights() &&
@@ -136,6 +135,7 @@ class ScriptWriter {
 
   void add_mesh() {
     const Split split = split_of(server_);
+    if (spans_hosts()) variable("TPU_MULTIHOST_BACKEND", "ray");
     flag("tensor-parallel-size", split.devices);
     if (const int size = server_.placement.axis_size("data"); size > 1) flag("data-parallel-size", size);
     if (const int size = server_.placement.axis_size("stage"); size > 1) flag("pipeline-parallel-size", size);
@@ -193,6 +193,14 @@ class ScriptWriter {
       if (work_.length_spread() > 0) flag("random-range-ratio", work_.length_spread());
     }
     flag("ignore-eos");
+    if (work_.server().has_sampling_passes() && work_.server().sampling_passes() == 0) flag("temperature", 0);
+    const auto limit = [](const char* name, double seconds) {
+      return seconds > 0 ? fmt::format(" {}:{:g}", name, 1e3 * seconds) : "";
+    };
+    if (const std::string limits =
+            limit("ttft", work_.target().first_token()) + limit("tpot", work_.target().per_token());
+        !limits.empty())
+      flags_.push_back("--goodput" + limits);
     flag("num-prompts", work_.requests());
     flag("seed", work_.seed());
     if (work_.has_concurrency()) flag("max-concurrency", work_.concurrency());
@@ -209,7 +217,6 @@ class ScriptWriter {
   const ServingSummary& served_;
   std::vector<std::string> flags_;
   std::string variables_;
-  bool needs_fp8_checkpoint_ = false;
 };
 
 }  // namespace
@@ -244,14 +251,18 @@ std::vector<Objection> objections_to(const PricedServer& server) {
   return all;
 }
 
-// It spreads only the part of a prompt that is not shared.
+bool needs_fp8_checkpoint(const ModelChoice& choice) {
+  const Document* entry = facts("models").find(choice.model());
+  return entry != nullptr && entry->find("weights") == nullptr && choice.weights() == FP8;
+}
+
 bool can_benchmark(const ServingWorkload& work) {
   const bool has_whole_rates = work.ramp().from() == std::floor(work.ramp().from()) &&
                                work.requests_per_s() == std::floor(work.requests_per_s());
   return !work.has_path() && !work.has_conversation() && !work.has_max_output_tokens() &&
          work.length_distribution() == ServingWorkload::UNIFORM && work.length_spread() < 1 &&
-         (!work.has_shared_prefix() ||
-          (work.length_spread() == 0 && work.shared_prefix().tokens() < work.input_tokens())) &&
+         (!work.has_shared_prefix() || ((work.length_spread() == 0 || work.shared_prefix().groups() == 1) &&
+                                        work.shared_prefix().tokens() < work.input_tokens())) &&
          (!work.has_ramp() || has_whole_rates);
 }
 

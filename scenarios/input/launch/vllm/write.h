@@ -21,6 +21,9 @@ struct PricedServer {
 // Why vLLM would refuse this server, or has no setting for it.
 std::vector<Objection> objections_to(const PricedServer& server);
 
+// Whether the preset was published in a wider type than it is to be served in.
+bool needs_fp8_checkpoint(const ModelChoice& choice);
+
 // Whether `vllm bench serve` can send this traffic.
 bool can_benchmark(const ServingWorkload& work);
 

@@ -30,6 +30,8 @@ def resolved(podsim, command):
         f'K="{KEYS}"\nxpk workload create --cluster $C --command "set -e && {TRAIN} ${{K}} dataset_path=$DATA"',
         f"export M_MAX_TARGET_LENGTH=512\nbash -c '{TRAIN} model_name=qwen3-0.6b per_device_batch_size=2'",
         f'if [ -n "$R" ]; then export M_RUN_NAME=$R; fi\ncat <<END >notes\n{TRAIN} it\'s\nEND\n{TRAIN} {KEYS}',
+        f"```bash\nB=2\n(B=4)\necho {TRAIN}\n{TRAIN} {KEYS} per_device_batch_size=$B\n```",
+        f"export LIBTPU_INIT_ARGS=--xla_tpu_scoped_vmem_limit_kib=1\ndocker run image {TRAIN} {KEYS}",
         f"python3 -m maxtext.trainers.post_train.sft.train_sft {KEYS}",
     ],
 )
@@ -67,6 +69,10 @@ def test_flags_may_stand_before_the_command(podsim, prefix):
     (f"{TRAIN} {KEYS} $MORE", 1, "$MORE"),
     (f"if true; then B=1; else B=2; fi\n{TRAIN} per_device_batch_size=$B", 2, "$B"),
     (f"B=1\n[ -n x ] && B=2\n{TRAIN} per_device_batch_size=$B", 3, "$B"),
+    (f"B=1\ngrep -q x f && B=2\n{TRAIN} per_device_batch_size=$B", 3, "$B"),
+    (f"B=1\nread -r B\n{TRAIN} per_device_batch_size=$B", 3, "$B"),
+    (f"B=1\nif true; then unset B; fi\n{TRAIN} per_device_batch_size=$B", 3, "$B"),
+    (f"{TRAIN} {KEYS} gradient_accumulation_steps=0", 1, "`gradient_accumulation_steps` is 0"),
     (f"for B in 1 2; do\n{TRAIN} per_device_batch_size=$B\ndone", 2, "$B"),
     (f'export LIBTPU_INIT_ARGS="$FLAGS"\n{TRAIN} {KEYS}', 1, "$FLAGS"),
     (f"{TRAIN} model_name=qwen3-0.6b\n  per_device_batch_size=2", 2, "backslash"),
@@ -129,3 +135,27 @@ def test_jobs_share_one_set_of_flags(podsim):
 
     assert "limit_kib=65536" in podsim("check", jobs(65536, 65536)).stdout
     assert "one set of flags" in podsim("check", jobs(65536, 32768), status=2).stderr
+
+
+@pytest.mark.parametrize("command, words", [
+    (f"export M_PER_DEVICE_BATCH_SIZE=4\n{TRAIN} {KEYS}", "both as a variable and as a key"),
+    (f"{TRAIN} {KEYS} scan_layer=false", "did you mean `scan_layers`"),
+    (f"xpk workload create --tpu-type=v5p-8 --command '{TRAIN} {KEYS}'", "`system` goes before"),
+])
+def test_a_command_that_would_run_otherwise_is_warned_of(podsim, command, words):
+    assert words in " ".join(podsim.summary(scenario(command))["warnings"])
+
+
+def test_the_launcher_gives_the_slices_and_a_batch_is_rounded_down(podsim):
+    got = podsim.summary(
+        scenario(f"xpk workload create --num-slices 2 --command '{TRAIN} {KEYS} per_device_batch_size=1.1'")
+    )
+    assert got["slices"] == 2 and got["tokens_per_s"] * got["time_s"] == pytest.approx(8 * 512)
+
+
+def test_only_maxtexts_own_base_yml_has_its_default_rules(podsim):
+    def peak(name):
+        podsim.write(name, "model_name: qwen3-0.6b\nlogical_axis_rules: [[activation_batch, [data, fsdp]]]")
+        return podsim.summary(scenario(TRAIN.replace("base.yml", name)))["hbm_peak_bytes"]
+
+    assert peak("my_base.yml") == peak("mine.yml")

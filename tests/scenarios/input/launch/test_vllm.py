@@ -49,6 +49,7 @@ def attention(**more):
             "VLLM_TPU_BUCKET_PADDING_GAP=256 " + LLAMA + " --gpu-memory-utilization 0.95 --block-size 64",
             {"server": {"bucket_gap": 256, "memory_share": 0.95, "page_tokens": 64}},
         ),
+        ("ENV MIN_TOKEN_BUCKET=64\nCMD " + LLAMA, {"server": {"least_token_bucket": 64}}),
         (EXPERTS, {"weights": "fp8", "max_model_len": 2048, "mesh": "data=1,tensor=8"}),
         (EXPERTS + " --enable-expert-parallel", {"mesh": "data=1,expert=8", "expert_axis_splits": "tensor"}),
         (
@@ -71,6 +72,7 @@ def test_a_servers_flags_become_its_fields(podsim, command, fields):
             "--request-rate 3 --burstiness 0.5 --random-prefix-len 100 --input-len 50",
             {"requests_per_s": 3, "burstiness": 0.5, "input_tokens": 150},
         ),
+        ("--temperature 0", {"server": {"sampling_passes": 0}}),
         ("--dataset-name prefix_repetition", {"shared_prefix": {"tokens": 256, "groups": 10}, "input_tokens": 512}),
         (
             "--ramp-up-strategy linear --ramp-up-start-rps 1 --ramp-up-end-rps 5",
@@ -100,6 +102,14 @@ def test_a_folder_is_found_beside_the_script(podsim):
     script = podsim.write("jobs/serve.sh", "vllm serve mine -tp 8" + LOAD)
     got = podsim.summary({"system": {"slice": "v6e-8"}, "workload": {"launch": {"path": script}}})
     assert got["serving"]["max_model_len"] == 3000 and got["parameters"] < 1e8
+    written = podsim("convert", podsim.write("jobs/s.yaml", server(model="mine/")), "--to", "launch", "-o", "-").stdout
+    assert "--max-model-len 3000" in written and f"MODEL={podsim.folder}/jobs/mine" in written
+
+
+def test_a_server_allows_all_that_its_benchmark_could_draw(podsim):
+    scenario = server(input_tokens=30000, length_spread=0.5, shared_prefix={"tokens": 10000}, requests=2, concurrency=1)
+    written = podsim("convert", podsim.write("s.yaml", scenario), "--to", "launch", "-o", "-").stdout
+    assert f"--max-model-len {10000 + 30000 + 30}" in written and "--random-prefix-len 10000" in written
 
 
 def test_only_what_may_change_the_cost_is_warned_of_and_no_value_is_shown(podsim):
@@ -117,6 +127,8 @@ def test_only_what_may_change_the_cost_is_warned_of_and_no_value_is_shown(podsim
     [
         (LLAMA, "has no load"),
         (LOAD, "has no server"),
+        (LLAMA + " -tp 4" + LOAD, "uses 4 devices"),
+        (LLAMA + LOAD + """ --random-range-ratio '{"input": 0.1}'""", "one spread"),
         (LLAMA + "\n  --max-num-seqs 8" + LOAD, "command:2:3: error: this flag is not part"),
         (LLAMA + " \\\n --max-num-seqs $N" + LOAD, "command:2:17: error: --max-num-seqs depends on $N"),
         (LLAMA + " --max-num-seqs many" + LOAD, "a whole number"),
@@ -183,6 +195,8 @@ def test_traffic_that_the_benchmark_cannot_send_leaves_only_the_server(podsim):
     [
         (server("fsdp=8"), "no axis like `fsdp`"),
         (server(weights="int8"), "only from a checkpoint"),
+        (server(kv_cache="int8"), "bf16 or fp8"),
+        (server(model="llama3-8b", input_tokens=9000), "at most 8192 tokens"),
         (server(override={"layers": 2}), "has none"),
         (server(max_step_tokens=128), "at least `max_batch`"),
         (server("data=2,tensor=4", prefill_replicas=1), "need a proxy"),
@@ -205,7 +219,7 @@ def test_a_plan_writes_a_server_that_starts_and_has_the_most_headroom_of_its_tie
     assert first["chips"] == 4, "on one chip, the weights pass vLLM's share of HBM"
     ties = [other for other in others if other["why"].startswith("a tie")]
     assert ties and all(first["headroom"] >= other["headroom"] for other in ties)
-    assert "--max-model-len 768" in (podsim.folder / "best.sh").read_text()
+    assert all(flag in (podsim.folder / "best.sh").read_text() for flag in ["--max-model-len 768", "ttft:1000"])
 
 
 def test_a_plan_tries_experts_over_the_tensor_devices_and_warns_of_what_is_unmeasured(podsim):

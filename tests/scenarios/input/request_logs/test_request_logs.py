@@ -66,7 +66,8 @@ def test_a_log_is_rescaled_or_cut_short(podsim):
 
 
 def test_equal_ids_are_an_equal_prefix(podsim):
-    assert serve(podsim, LOGS["mooncake"], prefix_cache=True)[1]["serving"]["prefix_hit_rate"] == (1024 + 512) / 3000
+    summary = serve(podsim, LOGS["mooncake"], prefix_cache=True)[1]
+    assert summary["serving"]["prefix_hit_rate"] == (1024 + 512) / 3000 and "timestamp" not in str(summary["warnings"])
 
 
 def test_a_benchmark_without_times_arrives_as_it_was_run(podsim):
@@ -83,7 +84,7 @@ def lines(*objects):
 @pytest.mark.parametrize(
     "fields, gap, is_doubtful",
     [
-        ({"input_length": 600, "hash_ids": [1, 2]}, 0.002, False),
+        ({"input_length": 600, "hash_ids": [1, 2]}, 0.002, True),
         ({"input_length": 600}, 0.002, True),
         ({"input_tokens": 600}, 2, True),
         ({"input_length": 600, "chat_id": 1}, 2, False),
