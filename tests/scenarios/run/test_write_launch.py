@@ -185,8 +185,8 @@ def test_a_job_that_cannot_fit_has_no_launch(podsim, command):
     assert not (podsim.folder / "out.sh").exists()
 
 
-def test_a_period_that_rests_on_faster_storage_is_warned_of(podsim):
-    checkpoints = {"storage_bandwidth": "900 GB/s", "every_steps": 2}
+def test_a_period_that_rests_on_other_storage_is_warned_of(podsim):
+    checkpoints = {"storage_bandwidth": "1 GB/s", "every_steps": 2}
     podsim.write("s.yaml", scenario(model="llama3-70b", total_tokens=1e10, checkpoints=checkpoints))
     assert "default storage" in podsim("convert", "s.yaml", "--to", "launch", "-o", "-").stderr
 

@@ -53,7 +53,7 @@ def test_flags_are_those_that_bash_would_export(podsim, lines):
                               capture_output=True, text=True).stdout
     told = [notice["text"] for notice in podsim.summary(scenario(f"{lines}\n{TRAIN} {KEYS}"))["notices"]
             if notice["code"] == "ignored_flag"]
-    assert "".join(told).partition(": ")[2] == ", ".join(flag.partition("=")[0] for flag in exported.split())
+    assert "".join(told).partition(": ")[2] == ", ".join(sorted({flag.partition("=")[0] for flag in exported.split()}))
 
 
 @pytest.mark.parametrize("prefix", ["LIBTPU_INIT_ARGS={} ", "env A=b LIBTPU_INIT_ARGS={} ",

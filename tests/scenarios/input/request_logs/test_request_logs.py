@@ -106,7 +106,7 @@ def test_an_agents_turns_follow_each_other_and_share_ids_only_among_themselves(p
         return {"in": 64 * blocks, "out": 1, "hash_ids": list(range(blocks))} | more
 
     agent = {"block_size": 64, "requests": [turn(4), {"requests": [turn(5, think_time=7)]}, turn(6, think_time=3)]}
-    requests, summary = serve(podsim, lines(agent, agent), concurrency=1)
+    requests, summary = serve(podsim, lines(agent, agent), concurrency=1, server={"page_tokens": 64})
     assert [round(seconds) for seconds, _, _ in requests] == [0, 7, 10, 10, 17, 20]
     assert summary["serving"]["prefix_hit_rate"] == (4 + 5) / (4 + 5 + 6)
 
