@@ -15,6 +15,8 @@ find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)  # The name of its target differs between versions.
+find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)  # Debian has no CMake package for it.
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 
 if(NOT TARGET yaml-cpp::yaml-cpp)
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)

@@ -4,7 +4,9 @@ podsim_embed(input/model_configs/hugging_face)
 podsim_embed(input/launch/maxtext/data)
 podsim_embed(input/launch/vllm/data)
 podsim_add_model_fingerprint(podsim_scenarios)
-target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Eigen3::Eigen Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB)
+target_link_libraries(podsim_scenarios PUBLIC podsim_analysis PRIVATE Boost::headers Eigen3::Eigen Threads::Threads yaml-cpp::yaml-cpp ZLIB::ZLIB
+  ${PCRE2_LIBRARY})
+target_include_directories(podsim_scenarios SYSTEM PRIVATE ${PCRE2_INCLUDE_DIR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 list(FILTER cli_sources EXCLUDE REGEX "/main\\.cc$")

@@ -82,6 +82,8 @@ void note_unmeasured(const serving::Deployment& deployment, Notices& notices) {
         {workload.prefill_replicas() > 0 && site.layout.replicas() > 2,
          "several replicas that prefill or decode apart"},
         {workload.has_speculation(), "speculation"},
+        {workload.choice().images() > 0, "images"},
+        {deployment.requests().front().output_tokens == 0, "requests without an output"},
         {deployment.limits().host_cache_bytes > 0, "a host's cache"}}) {
     if (is_used) parts.push_back(name);
   }
@@ -175,7 +177,8 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
                        device_energy(site.pod.device.chip(), summary.time_s(), mean.mxu, mean.vpu, mean.hbm));
   Yield yield;
   yield.set_parameters(parameters);
-  for (const Request& request : deployment.requests()) yield.set_tokens(yield.tokens() + request.output_tokens);
+  for (const Request& request : deployment.requests())
+    yield.set_tokens(yield.tokens() + (request.output_tokens > 0 ? request.output_tokens : request.input_tokens));
   note_unmeasured(deployment, notices);
   warn_of_lost_turns(deployment, record, notices);
   if (outcome.highest && outcome.highest->is_lower_bound) {

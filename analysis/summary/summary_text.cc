@@ -166,8 +166,9 @@ void add_serving(const ServingSummary& serving, Rows& rows) {
   const ServingSummary::Ranges& ranges = serving.ranges();
   rows.push_back({"First token",
                   spread(serving.first_token()) + interval(ranges.first_token_s(), " of the median", format_seconds)});
-  rows.push_back(
-      {"Each token", spread(serving.per_token()) + interval(ranges.per_token_s(), " of the median", format_seconds)});
+  if (serving.per_token().max_s() > 0)
+    rows.push_back(
+        {"Each token", spread(serving.per_token()) + interval(ranges.per_token_s(), " of the median", format_seconds)});
   if (const ServingSummary::Latency& gap = serving.token_gap(); gap.max_s() > 0)
     rows.push_back({"Token gaps", fmt::format("{}, longest {}", spread(gap), format_seconds(gap.max_s()))});
   std::vector<std::string> cache;

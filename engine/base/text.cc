@@ -75,6 +75,24 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+namespace {
+
+// By the pairs of neighbouring letters that they share, so that a name with further words still finds its own.
+std::vector<std::string> most_alike(const std::string& key, std::vector<std::string> choices) {
+  constexpr std::size_t kShown = 4;
+  const auto unlikeness = [&](const std::string& choice) {
+    const std::string own = spelling_key(choice);
+    double shared = 0;
+    for (std::size_t i = 0; i + 1 < own.size(); ++i) shared += key.find(own.substr(i, 2)) != std::string::npos ? 1 : 0;
+    return -shared / static_cast<double>(own.size() + key.size() + 1);
+  };
+  std::ranges::stable_sort(choices, {}, unlikeness);
+  choices.resize(std::min(kShown, choices.size()));
+  return choices;
+}
+
+}  // namespace
+
 std::string suggest(std::string_view name, const std::vector<std::string>& choices) {
   constexpr std::size_t kMostListed = 24;
   const std::string key = spelling_key(name.substr(0, kLongestQuote));
@@ -89,8 +107,8 @@ std::string suggest(std::string_view name, const std::vector<std::string>& choic
   }
   if (nearest != nullptr) return fmt::format("did you mean {}?", in_quotes(*nearest));
   if (choices.empty()) return "there is none to choose from";
-  const std::vector<std::string> listed(choices.begin(), choices.begin() + std::min(choices.size(), kMostListed));
-  return fmt::format("choose from: {}{}", join(listed), choices.size() > kMostListed ? ", ..." : "");
+  if (choices.size() <= kMostListed) return "choose from: " + join(choices);
+  return "the nearest are " + join(most_alike(key, choices));
 }
 
 std::string printable(std::string_view text) {

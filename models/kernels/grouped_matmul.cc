@@ -38,7 +38,7 @@ class GroupedMatmulModel {
     const double rhs_width = grouped.has_rhs_dtype() ? bytes_per_element(grouped.rhs_dtype()) : width;
     k_row_bytes_ = k_ * width;
     n_row_bytes_ = n_ * (sums_rows_ ? width : out_width);
-    group_bytes_ = k_ * n_ * (sums_rows_ ? out_width : rhs_width);
+    group_bytes_ = k_ * n_ * (sums_rows_ ? out_width : rhs_width + grouped.scale_bytes());
   }
 
   OpCost cost() const {

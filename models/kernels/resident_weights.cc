@@ -28,7 +28,7 @@ double weight_bytes_of(const Op& op) {
   const std::int64_t read =
       grouped.has_active_groups() ? grouped.active_groups() : std::min(grouped.groups(), grouped.rows());
   return real(read) * real(grouped.k()) * real(grouped.n()) *
-         bytes_per_element(grouped.has_rhs_dtype() ? grouped.rhs_dtype() : grouped.dtype());
+         (bytes_per_element(grouped.has_rhs_dtype() ? grouped.rhs_dtype() : grouped.dtype()) + grouped.scale_bytes());
 }
 
 }  // namespace

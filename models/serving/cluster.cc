@@ -46,7 +46,7 @@ class Cluster final : public Actor, Replica::Owner {
                     costs.site().layout.replicas()),
         arrivals_(engine(), requests, clients, [this](int id, const Request& request) { admit(id, request); }) {
     record_.requests.resize(requests.size());
-    for (const Request& request : requests) tokens_in_all_ += request.output_tokens;
+    for (const Request& request : requests) tokens_in_all_ += std::max(1, request.output_tokens);
     resources.add_listener(*this);
     apply_faults();
   }
@@ -103,8 +103,8 @@ class Cluster final : public Actor, Replica::Owner {
     if (hands_over && costs_.site().server.first_token_from_decoder()) {
       --sequence.computed;  // The decoder's first step is the prompt's last token again.
     } else {
-      emit(sequence, 1);
-      if (sequence.generated == sequence.request.output_tokens) return finish(sequence);
+      emit(sequence, 1);  // An embedding is sent when a first token would be.
+      if (sequence.generated >= sequence.request.output_tokens) return finish(sequence);
     }
     if (hands_over) dispatcher_.hand_over(sequence);
   }

@@ -95,14 +95,33 @@ void Rank::add_prompts(RankBatch& batch, bool admits_more) {
   while (batch.tokens() < limits_.step_tokens && batch.requests() < limits_.batch) {
     if (prefilling_ == nullptr && !(admits_more && !has_its_share() && admit_prompt(batch))) return;
     Sequence& sequence = *prefilling_;
-    const int tokens = std::min(sequence.known_tokens() - sequence.computed, limits_.step_tokens - batch.tokens());
+    const int tokens = piece_of(sequence, limits_.step_tokens - batch.tokens());
+    if (tokens == 0) return;
+    batch.images -= images_within(sequence);
     sequence.computed += tokens;
+    batch.images += images_within(sequence);
     ++sequence.steps_under_way;
     pool_.share(sequence.request, sequence.computed, sequence.lease);
     batch.prompts.push_back({&sequence, tokens, sequence.computed});
     batch.prompt_tokens += tokens;
     if (sequence.computed == sequence.known_tokens()) decoding_.push_back(std::exchange(prefilling_, nullptr));
   }
+}
+
+// The whole images among the tokens that are computed.
+int Rank::images_within(const Sequence& sequence) const {
+  if (limits_.images == 0) return 0;
+  const int first = sequence.request.input_tokens - limits_.images * limits_.image_tokens;
+  return std::clamp((sequence.computed - first) / limits_.image_tokens, 0, limits_.images);
+}
+
+// The most of a prompt that may go into a step with so much room.
+int Rank::piece_of(const Sequence& sequence, int room) const {
+  if (const int left = sequence.known_tokens() - sequence.computed; left <= room) return left;
+  if (!limits_.cuts_prompts) return 0;
+  const int of_images = limits_.images * limits_.image_tokens;
+  const int into_images = sequence.computed + room - (sequence.request.input_tokens - of_images);
+  return into_images > 0 && into_images < of_images ? std::max(0, room - into_images % limits_.image_tokens) : room;
 }
 
 bool Rank::admit(Sequence& sequence) {

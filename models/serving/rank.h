@@ -52,6 +52,8 @@ class Rank {
   int preemptions() const { return preemptions_; }
 
  private:
+  int images_within(const Sequence& sequence) const;
+  int piece_of(const Sequence& sequence, int room) const;
   bool admit(Sequence& sequence);
   bool admit_prompt(RankBatch& batch);
   bool make_room(Sequence& sequence, int tokens);

@@ -39,6 +39,9 @@ struct Limits {
   int prefill_tokens = kNone;  // No further prompt joins a step that it would take past this.
   int stages = 1;              // Each has a step of its own.
   int decode_width = 1;        // The tokens of a request in a decode step: its last one, and any drafts.
+  int images = 0;              // Of each request. They end its prompt, and a step takes each whole.
+  int image_tokens = 0;        // Of one.
+  bool cuts_prompts = true;    // An encoder must see a prompt at once.
 
   CacheSize cache_size;
   std::int64_t cache_bytes = 0;

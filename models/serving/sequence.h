@@ -55,6 +55,7 @@ struct RankBatch {
   std::vector<Piece> prompts;
   int decode_tokens = 0;
   int prompt_tokens = 0;
+  int images = 0;
   std::int64_t loaded_bytes = 0;  // Of prefixes that each device first loads from its host.
 
   int tokens() const { return decode_tokens + prompt_tokens; }
@@ -62,7 +63,7 @@ struct RankBatch {
   void clear() {
     decodes.clear();
     prompts.clear();
-    decode_tokens = prompt_tokens = 0;
+    decode_tokens = prompt_tokens = images = 0;
     loaded_bytes = 0;
   }
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "engine/base/quantity.h"
+#include "models/workloads/transformer/vision_tower.h"
 
 namespace podsim::serving {
 namespace {
@@ -28,6 +29,9 @@ Deployment::Deployment(const Site& site, const ServingWorkload& workload, const 
                  workload.has_max_prefill_tokens() && !is_chunked ? workload.max_prefill_tokens() : Limits::kNone,
              .stages = site.layout.stages(),
              .decode_width = decode_width,
+             .images = workload.choice().images(),
+             .image_tokens = tokens_of_image(models.served.vision()),
+             .cuts_prompts = !models.served.encoder(),
              .cache_size = costs_.cache_size(),
              .page_tokens = server.page_tokens(),
              .reserved_output = is_chunked ? 0 : server.reserved_output()};
@@ -49,7 +53,9 @@ void Deployment::size_cache(Notices& notices) {
   const int longest_input = std::ranges::max(traffic_.requests, {}, &Request::input_tokens).input_tokens;
   const int step_tokens = std::min(limits_.step_tokens, std::max(limits_.prefill_tokens, longest_input));
   const int requests = std::min({limits_.batch, step_tokens, static_cast<int>(traffic_.requests.size())});
-  working_bytes_ = costs_.working_bytes(step_tokens, requests * limits_.decode_width);
+  const int images = static_cast<int>(
+      std::min<std::int64_t>(std::int64_t{requests} * limits_.images, step_tokens / std::max(1, limits_.image_tokens)));
+  working_bytes_ = costs_.working_bytes(step_tokens, requests * limits_.decode_width, images);
 
   const Server& server = site().server;
   const auto capacity = static_cast<double>(site().pod.device.hbm_capacity());

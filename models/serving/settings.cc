@@ -7,6 +7,7 @@
 
 #include "engine/base/quantity.h"
 #include "models/stacks/stacks.h"
+#include "models/workloads/transformer/vision_tower.h"
 
 namespace podsim::serving {
 namespace {
@@ -77,14 +78,41 @@ void complete_prefix_cache(ServingWorkload& workload, const Server& server, cons
   const bool has_state = model.has_delta_net() || model.has_mamba();
   const bool is_asked = workload.has_shared_prefix() || workload.has_conversation() || has_host_cache(workload);
   if (!workload.has_prefix_cache()) {
-    workload.set_prefix_cache(is_asked ||
-                              (!has_state && (server.prefix_cache() || workload.router() == ServingWorkload::PREFIX)));
+    workload.set_prefix_cache(is_asked || (!has_state && !model.encoder() &&
+                                           (server.prefix_cache() || workload.router() == ServingWorkload::PREFIX)));
   }
   notices.no_effect(has_host_cache(workload) && !workload.prefix_cache(), "host_cache", "without `prefix_cache`");
   if (has_state && workload.prefix_cache()) {
     notices.warn("assumed_recurrent_prefix",
                  "a cached prefix is taken to hold the recurrent state at each of its blocks, in no further memory");
   }
+}
+
+void check_output(const ServingWorkload& workload, const Architecture& model) {
+  const bool only_embeds = workload.has_output_tokens() && workload.output_tokens() == 0;
+  if (model.encoder() && !only_embeds) {
+    throw InputError("output_tokens", fmt::format("{} is an encoder, and generates nothing", model.name()),
+                     "give `output_tokens: 0`");
+  }
+  for (const auto& [is_given, field] :
+       {std::pair(workload.prefill_replicas() > 0, "prefill_replicas"), {workload.has_speculation(), "speculation"}}) {
+    if (is_given && only_embeds) throw InputError(field, "no request has an output to decode", "leave this out");
+  }
+  if (model.encoder() && workload.prefix_cache())
+    throw InputError("prefix_cache", "an encoder keeps no cache", "leave out whatever asks for one");
+}
+
+// vLLM does not start unless a step has room for what it must take whole.
+void check_budget(const ServingWorkload& workload, const Architecture& model, const Traffic& traffic) {
+  const int whole = model.encoder()                  ? traffic.longest_request()
+                    : workload.choice().images() > 0 ? tokens_of_image(model.vision())
+                                                     : 0;
+  if (!workload.has_max_step_tokens() || workload.max_step_tokens() >= whole) return;
+  throw InputError(
+      "max_step_tokens",
+      fmt::format("a step of {} tokens has no room for {}, which cannot be cut", workload.max_step_tokens(),
+                  model.encoder() ? "an encoder's longest prompt" : "an image"),
+      fmt::format("give `max_step_tokens` of {} or more", whole));
 }
 
 // A short request has 16 pages, and a long one as small ones as the table of all requests' pages has room for.
@@ -108,6 +136,7 @@ void complete_serving(ServingWorkload& workload, const Architecture& model, cons
   complete_budgets(workload, server, notices);
   check_replicas(workload, pod, placement, notices);
   complete_prefix_cache(workload, server, model, notices);
+  check_output(workload, model);
   if (workload.target().has_per_token() && !workload.target().has_token_gap())
     workload.mutable_target()->set_token_gap(kTokensInStall * workload.target().per_token());
   if (workload.has_host_cache() && workload.has_host_cache_pages())
@@ -121,6 +150,7 @@ void complete_serving(ServingWorkload& workload, const Architecture& model, cons
 
 Server server_of(const ServingWorkload& workload, const Architecture& model, std::optional<int> published_length,
                  const Traffic& traffic, const Pod& pod, Notices& notices) {
+  check_budget(workload, model, traffic);
   Server server = given_server(workload, pod);
   const int longest = traffic.longest_request();
   const int usual = std::min(server.model_len(), published_length.value_or(INT32_MAX));

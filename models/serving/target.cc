@@ -26,7 +26,7 @@ class Samples {
     const auto requests = static_cast<double>(given.requests.size());
     double tokens = 0;
     for (const Request& request : given.requests) {
-      tokens += request.output_tokens;
+      tokens += std::max(1, request.output_tokens);
       pauses_ += to_seconds(request.pause.value_or(Duration())) / given.first_turns();
     }
     turns_ = requests / given.first_turns();
@@ -58,7 +58,8 @@ class Samples {
     if (given_.has_logged_times && given_.requests.size() >= kShortestLogToScale) return given_;
     const double wanted = std::max(least_, kLifetimes * rate * pauses_ * turns_);
     const auto count = static_cast<int>(std::ceil(std::min(wanted, most_)));
-    Traffic sample = workload_.has_path() ? Traffic{.prefix_ids = given_.prefix_ids} : draw_requests(workload_, count);
+    Traffic sample = workload_.has_path() ? Traffic{.prefix_ids = given_.prefix_ids}
+                                          : draw_requests(workload_, count, given_.image_tokens);
     for (std::size_t i = 0; std::ssize(sample.requests) < count; ++i) {
       Request& request = sample.requests.emplace_back(given_.requests[i % given_.requests.size()]);
       if (!workload_.has_shared_prefix()) request.copy = static_cast<int>(i / given_.requests.size());
@@ -83,8 +84,9 @@ HighestRate rate_of(double requests_per_s, const Traffic& traffic, const Record&
     outputs += request.output_tokens;
   }
   const double seconds = traffic.first_turns() / requests_per_s;
-  const double prompt_share = record.prompt_seconds / record.work.seconds;
-  return {requests_per_s, seconds * prompt_share / inputs, seconds * std::max(0.0, 1 - prompt_share) / outputs};
+  const double prompt_share = outputs > 0 ? record.prompt_seconds / record.work.seconds : 1;
+  return {requests_per_s, seconds * prompt_share / inputs,
+          seconds * std::max(0.0, 1 - prompt_share) / std::max(1.0, outputs)};
 }
 
 }  // namespace
@@ -94,12 +96,12 @@ std::optional<double> first_token_s(const Request& /*request*/, const RequestRec
 }
 
 std::optional<double> per_token_s(const Request& request, const RequestRecord& times) {
-  if (request.output_tokens == 1) return std::nullopt;
+  if (request.output_tokens <= 1) return std::nullopt;
   return to_seconds(times.last_token - times.first_token) / (request.output_tokens - 1);
 }
 
 std::optional<double> longest_gap_s(const Request& request, const RequestRecord& times) {
-  return request.output_tokens == 1 ? std::nullopt : std::optional(to_seconds(times.longest_gap));
+  return request.output_tokens <= 1 ? std::nullopt : std::optional(to_seconds(times.longest_gap));
 }
 
 int misses_allowed(const ServingWorkload::Target& target, std::int64_t requests) {

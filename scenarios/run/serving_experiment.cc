@@ -1,6 +1,7 @@
 #include "analysis/summary/serving_summary.h"
 #include "analysis/timeline/serving_recorder.h"
 #include "models/workloads/transformer/architecture.h"
+#include "models/workloads/transformer/lower_transformer.h"
 #include "scenarios/run/experiment.h"
 
 namespace podsim {
@@ -35,8 +36,9 @@ class ServingExperiment final : public Experiment {
     for (const Fault& fault : resolved_.pod().layout.faults())
       notices.no_effect(fault.at() > to_seconds(outcome.record.time), "faults", "where `at` is past the run's end");
     if (recorder) recorder->finish(outcome.record.time, notices);
-    RunResult result{summarize_serving(*deployment, outcome, count_parameters(resolved_.model()),
-                                       scenario.system().billing(), notices)};
+    RunResult result{summarize_serving(
+        *deployment, outcome, count_parameters(resolved_.model(), resolved_.scenario().workload().serving().choice()),
+        scenario.system().billing(), notices)};
     if (recorder) result.file = recorder->build_file(outcome.record, result.summary, *scenario_text);
     return result;
   }

@@ -32,7 +32,7 @@ struct LoweredWorkload {
   std::optional<std::string> dcn_mesh;
   std::optional<Placement> placement;
   std::optional<Architecture> model;
-  std::optional<Architecture> draft;  // Of speculative decoding.
+  std::optional<serving::Draft> draft;
   Server server;
   serving::Traffic traffic;
   Notices notices;                         // Those that are about the workload.

@@ -2,49 +2,79 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "engine/base/text.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/resolve_step.h"
 #include "models/workloads/transformer/workload_defaults.h"
-#include "scenarios/input/model_configs/hugging_face.h"
+#include "scenarios/input/model_configs/checkpoint.h"
 #include "scenarios/setup/system.h"
 
 namespace podsim {
 namespace {
 
-// A model's folder stands for its config. A name on the Hugging Face Hub looks like a path, but is none.
-std::string config_path(const std::string& name, InputFiles& files) {
-  const std::filesystem::path path = files.locate(name);
-  if (std::filesystem::is_directory(path)) return name + "/config.json";
-  if (files.has(name) || path.extension() == ".json") return name;
-  throw InputError(
-      "", fmt::format("there is no file {}", in_quotes(name)),
-      "podsim downloads nothing; give the path of the model's config.json, or a preset of `podsim models`");
+// A folder such as checkpoint-500 needs no slash, unless a preset has its name.
+std::string as_path_if_folder(const std::string& name, InputFiles& files, Notices& notices) {
+  if (is_file_name(name) || !files.has(name + "/config.json")) return name;
+  const auto has_name = [&](const Architecture& preset) { return spelling_key(preset.name()) == spelling_key(name); };
+  if (std::ranges::none_of(model_presets().models(), has_name)) return "./" + name;
+  notices.warn("preset_before_folder",
+               fmt::format("{0} is taken for the preset; write ./{0} for the folder of that name", printable(name)));
+  return name;
 }
 
-// Training starts from weights in full, whatever type a checkpoint was published in.
-Architecture read_model(ModelChoice& choice, bool trains, InputFiles& files, Notices& notices) {
+// Training starts from weights in full, whatever type a checkpoint was published in. LoRA keeps its frozen base as it
+// is stored, and widens it.
+void take_types(const CheckpointTypes& types, const TransformerWorkload& work, ModelChoice& choice, Notices& notices) {
+  const bool trains = work.phase() == TransformerWorkload::TRAIN;
+  notices.add(types.notices);
+  for (ModelChoice::Quantisation entry : types.quantisation) {
+    if (trains || choice.has_precision()) entry.clear_precision();
+    *choice.add_quantisation() = std::move(entry);
+  }
+  if (types.kv_cache && !choice.has_kv_cache() && !trains && work.phase() != TransformerWorkload::FORWARD)
+    choice.set_kv_cache(*types.kv_cache);
+  if (!types.quantisation.empty())
+    notices.note("quantised_by_config", "the matrices have the checkpoint's own types, which `podsim check` prints");
+}
+
+Architecture read_published(TransformerWorkload& work, InputFiles& files, Notices& notices) {
+  ModelChoice& choice = *work.mutable_choice();
+  const auto checkpoint = read_checkpoint(choice.model(), files);
+  Architecture model = checkpoint->model;
+  model.set_name(choice.model());
+  notices.add(checkpoint->notices);
+  if (checkpoint->has_encoders && choice.images() == 0) {
+    notices.warn("encoder_left_out",
+                 fmt::format("only the config's text model is simulated, without its encoders of images or sound{}",
+                             model.has_vision() ? "; `images` adds its vision tower" : ""));
+  }
+  const bool is_frozen = work.phase() != TransformerWorkload::TRAIN || work.has_lora_rank();
+  if (is_frozen && !choice.has_weights() && choice.quantisation().empty())
+    take_types(*read_checkpoint_types(choice.model(), files), work, choice, notices);
+  return model;
+}
+
+Architecture read_model(TransformerWorkload& work, InputFiles& files, Notices& notices) {
+  ModelChoice& choice = *work.mutable_choice();
   if (!choice.has_model() && !choice.has_override())
     throw InputError("", "`model` is missing", "name a preset, such as llama3-70b, or the path of a config.json");
   Architecture model;
-  model.set_name(choice.has_model() ? choice.model() : "the model");
-  within("model", [&] {
-    if (is_file_name(choice.model())) {
-      const std::string path = config_path(choice.model(), files);
-      const auto config = files.parse_once(
-          path, [&] { return parse_document(files.read_text(path, kLargestDocument), files.locate(path).string()); });
-      model.MergeFrom(read_hugging_face_config(*config, notices));
-      if (!trains) read_quantisation(*config, choice, notices);
-    } else if (choice.has_model()) {
-      model = find_model(choice.model());
-    }
-  });
+  model.set_name("the model");
+  if (choice.has_model()) {
+    choice.set_model(as_path_if_folder(choice.model(), files, notices));
+    model = within("model", [&] {
+      return is_file_name(choice.model()) ? read_published(work, files, notices) : find_model(choice.model());
+    });
+  }
   const Architecture& changes = choice.override();
   if (!changes.pattern().empty()) {
     model.clear_pattern();
     model.clear_global_every();
     model.clear_dense_layers();
   }
+  if (!changes.vision().projector().empty()) model.mutable_vision()->clear_projector();
   model.MergeFrom(changes);
   within(choice.has_override() ? "override" : "model", [&] { complete_architecture(model); });
   return model;
@@ -77,9 +107,7 @@ Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod
 
 PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
                         InputFiles& files, Notices& notices) {
-  Architecture model = within(field, [&] {
-    return read_model(*work.mutable_choice(), work.phase() == TransformerWorkload::TRAIN, files, notices);
-  });
+  Architecture model = within(field, [&] { return read_model(work, files, notices); });
   within(field, [&] { complete_workload(work, model, pod.device.chip(), notices); });
   Placement placement = place_on_mesh(mesh, default_mesh(work, model, pod.fabric.devices_per_slice()), pod, notices);
   within(field, [&] { check_has_experts(model, placement); });
@@ -87,14 +115,25 @@ PlacedModel place_model(TransformerWorkload work, const std::string& field, Mesh
   return {std::move(work), mesh.mesh(), std::move(model), std::move(placement)};
 }
 
-Architecture read_draft_model(const std::string& name, const Architecture& served, InputFiles& files,
-                              Notices& notices) {
-  if (lower_case(name) == "mtp") return multi_token_module(served);
-  ModelChoice choice;
-  choice.set_model(name);
-  Architecture draft = read_model(choice, false, files, notices);
-  if (draft.encoder())
+// It has the served model's types, but for those that a checkpoint gives.
+serving::Draft read_draft_model(std::string& name, const PlacedModel& served, InputFiles& files, Notices& notices) {
+  serving::Draft draft{.choice = served.work.choice()};
+  draft.choice.clear_images();
+  auto& entries = *draft.choice.mutable_quantisation();
+  if (lower_case(name) == "mtp") {
+    entries.erase(std::remove_if(entries.begin(), entries.end(), [](const auto& own) { return !own.layers().empty(); }),
+                  entries.end());
+    draft.model = multi_token_module(served.model);
+    return draft;
+  }
+  TransformerWorkload own;
+  own.set_phase(TransformerWorkload::FORWARD);
+  own.mutable_choice()->set_model(name);
+  draft.model = read_model(own, files, notices);
+  if (draft.model.encoder())
     throw InputError("", fmt::format("{} is an encoder, and drafts nothing", name), "name a small decoder");
+  name = own.choice().model();
+  entries = own.choice().quantisation();
   return draft;
 }
 

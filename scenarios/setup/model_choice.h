@@ -2,6 +2,7 @@
 
 #include "engine/base/notices.h"
 #include "models/pod/pod.h"
+#include "models/serving/draft.h"
 #include "models/workloads/transformer/step.h"
 #include "scenarios/input/files.h"
 #include "topology/placement/placement.h"
@@ -23,8 +24,9 @@ Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod
 PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
                         InputFiles& files, Notices& notices);
 
-// A preset, a config.json, or "mtp" for the served model's own module. Throws an InputError that its caller places.
-Architecture read_draft_model(const std::string& name, const Architecture& served, InputFiles& files, Notices& notices);
+// A preset, a checkpoint, or "mtp" for the served model's own module. A bare folder's name is made a path. Throws an
+// InputError that its caller places.
+serving::Draft read_draft_model(std::string& name, const PlacedModel& served, InputFiles& files, Notices& notices);
 
 // What stands for a served model when it is placed.
 TransformerWorkload decode_step_of(const ModelChoice& choice);

@@ -42,7 +42,7 @@ class ResolvedScenario {
   // Empty unless a model is served.
   const Server& server() const { return lowered_.server; }
   const serving::Traffic& traffic() const { return lowered_.traffic; }
-  const std::optional<Architecture>& draft_model() const { return lowered_.draft; }
+  const std::optional<serving::Draft>& draft_model() const { return lowered_.draft; }
 
   // The scenario as YAML, followed by the fingerprints of its files in comments.
   enum class Paths : std::uint8_t { kAsWritten, kAbsolute };

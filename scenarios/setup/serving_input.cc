@@ -7,6 +7,7 @@
 #include "engine/base/notices.h"
 #include "engine/base/quantity.h"
 #include "models/serving/settings.h"
+#include "models/workloads/transformer/vision_tower.h"
 #include "scenarios/input/launch/vllm/facts.h"
 #include "scenarios/input/request_logs/request_log.h"
 #include "scenarios/setup/model_choice.h"
@@ -18,7 +19,7 @@ constexpr int kUsualRequests = 1000;
 constexpr std::int64_t kTokensForABlock = 10;  // That take as long to simulate.
 constexpr std::int64_t kMostServedTokens = 10'000'000'000;
 
-serving::Traffic drawn_traffic(ServingWorkload& work) {
+serving::Traffic drawn_traffic(ServingWorkload& work, int image_tokens) {
   if (!work.has_requests_per_s() && !work.has_concurrency())
     throw InputError("", "the arrivals must be given", "give one of `requests_per_s`, `concurrency` and `path`");
   if (!work.has_input_tokens() || !work.has_output_tokens())
@@ -36,7 +37,11 @@ serving::Traffic drawn_traffic(ServingWorkload& work) {
     throw InputError("shared_prefix.tokens", "the prefix is longer than any prompt",
                      "count the prefix among the `input_tokens`");
   }
-  return serving::draw_requests(work, work.requests());
+  if (image_tokens > 0 && work.input_tokens() - work.shared_prefix().tokens() < image_tokens) {
+    throw InputError("input_tokens", fmt::format("a prompt has no room for its images' {} tokens", image_tokens),
+                     "count them among the `input_tokens`, after any shared prefix");
+  }
+  return serving::draw_requests(work, work.requests(), image_tokens);
 }
 
 // A log without times arrives as the scenario says, or else as its benchmark was run.
@@ -98,8 +103,13 @@ serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Notice
   return traffic;
 }
 
-serving::Traffic traffic_of(ServingWorkload& work, InputFiles& files, Notices& notices) {
-  serving::Traffic traffic = work.has_path() ? logged_traffic(work, files, notices) : drawn_traffic(work);
+serving::Traffic traffic_of(ServingWorkload& work, int image_tokens, InputFiles& files, Notices& notices) {
+  serving::Traffic traffic = work.has_path() ? logged_traffic(work, files, notices) : drawn_traffic(work, image_tokens);
+  if (const int least = std::ranges::min(traffic.requests, {}, &serving::Request::input_tokens).input_tokens;
+      least < image_tokens) {
+    throw InputError("images", fmt::format("they take {} tokens, and a prompt of the log has {}", image_tokens, least),
+                     "count their tokens in the log's lengths");
+  }
   serving::share_prefixes(work, traffic);
   if (work.has_requests_per_s()) within("requests_per_s", [&] { serving::set_arrivals(work, traffic); });
   const bool draws_times = work.has_requests_per_s() && !traffic.has_logged_times;
@@ -126,7 +136,7 @@ void check_size(const ServingWorkload& work, const serving::Traffic& traffic) {
 
 int longest_request_of(ServingWorkload work, InputFiles& files) {
   Notices unheard;
-  return traffic_of(work, files, unheard).length_to_allow();
+  return traffic_of(work, 0, files, unheard).length_to_allow();
 }
 
 LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input) {
@@ -137,7 +147,9 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
   within(field, [&] {
     const bool chose_prefix_cache = work.has_prefix_cache();
     serving::complete_serving(work, placed.model, input.pod, placed.placement, input.notices);
-    lowered.traffic = traffic_of(work, input.files, input.notices);
+    const std::int64_t of_images = std::int64_t{work.choice().images()} * tokens_of_image(placed.model.vision());
+    lowered.traffic =
+        traffic_of(work, static_cast<int>(std::min<std::int64_t>(of_images, INT32_MAX)), input.files, input.notices);
     check_size(work, lowered.traffic);
     lowered.server = serving::server_of(work, placed.model, vllm::published_length(work.choice().model(), input.files),
                                         lowered.traffic, input.pod, input.notices);
@@ -146,7 +158,7 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
                          "the log's prefixes are computed anew each time; `prefix_cache: true` reuses them");
     if (!work.speculation().has_draft()) return;
     lowered.draft = within("speculation.draft", [&] {
-      return read_draft_model(work.speculation().draft(), placed.model, input.files, input.notices);
+      return read_draft_model(*work.mutable_speculation()->mutable_draft(), placed, input.files, input.notices);
     });
   });
   *lowered.completed.emplace().mutable_serving() = std::move(work);

@@ -53,8 +53,9 @@ void keep_to_live_replicas(Program& program, const Site& site, const Health& hea
 
 }  // namespace
 
-ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Notices& notices)
-    : site_(site), notices_(notices), step_(resolve_served_step(site, model, choice)) {
+ModelCosts::ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, bool samples,
+                       Notices& notices)
+    : site_(site), notices_(notices), samples_(samples), step_(resolve_served_step(site, model, choice)) {
   lower_transformer(step_of(1, 1), site_.pod, notices_);  // For its errors and notices, before any run.
   const bool deals_out_experts = step_.mesh.ways(axes::kRunningExperts) > 1;
   const double routing = site.server.routing_time() + (deals_out_experts ? site.server.expert_gather_time() : 0);
@@ -82,9 +83,9 @@ ModelCosts::KernelsOfAKind& ModelCosts::kernels_of(SequenceKernel kernel) {
   return kernels_.back();
 }
 
-TransformerStep ModelCosts::step_of(int tokens, int sampled, std::optional<int> distinct) const {
+TransformerStep ModelCosts::step_of(int tokens, int sampled, std::optional<int> distinct, int images) const {
   TransformerStep step = step_;
-  step.ragged = {static_cast<double>(tokens), static_cast<double>(sampled), {}, distinct};
+  step.ragged = {static_cast<double>(tokens), samples_ ? static_cast<double>(sampled) : 0, {}, distinct, images};
   return step;
 }
 
@@ -114,11 +115,12 @@ ModelCosts::Rows ModelCosts::simulate(const Health& health, const TransformerSte
   return rows;
 }
 
-ModelCosts::Rows ModelCosts::simulate_logits(const Health& health, int sampled) {
-  Rows& of_one = tables_[&health].logits_of_one;
-  if (of_one.empty()) of_one = simulate(health, step_of(1, 1));
-  Rows rows = sampled > 1 ? simulate(health, step_of(1, sampled)) : of_one;
-  for (std::size_t row = 0; row < rows.size(); ++row) rows[row].add(of_one[row], -1);
+// What further logits or images add to the least step.
+ModelCosts::Rows ModelCosts::simulate_excess(const Health& health, int sampled, int images) {
+  Rows& least = tables_[&health].least;
+  if (least.empty()) least = simulate(health, step_of(1, 1));
+  Rows rows = sampled > 1 || images > 0 ? simulate(health, step_of(1, sampled, std::nullopt, images)) : least;
+  for (std::size_t row = 0; row < rows.size(); ++row) rows[row].add(least[row], -1);
   return rows;
 }
 
@@ -152,13 +154,19 @@ double ModelCosts::add_pass(const Pass& pass, const Health& health, int replica,
   } else {
     add_layers(std::nullopt, 1);
   }
-  add_from(tables.logits, pass.sampled, 1, [&](int point) { return simulate_logits(health, point); });
+  add_from(tables.logits, pass.sampled, 1, [&](int point) { return simulate_excess(health, point, 0); });
   for (std::size_t stage = 0; stage < stages.size(); ++stage) {
     const double routing = times * routing_seconds_[stage] / health.pace[first_row + stage];
     stages[stage].seconds += routing;
     seconds += routing;
   }
   double prompt_seconds = seconds * prompt_tokens / tokens;
+  if (const int images = std::ranges::max_element(pass.ranks, {}, &RankBatch::images)->images;
+      images > 0 && step_.choice().images() > 0) {
+    seconds = 0;
+    add_from(tables.images, images, 1, [&](int point) { return simulate_excess(health, 1, point); });
+    prompt_seconds += seconds;
+  }
 
   for (KernelsOfAKind& layers : kernels_) {
     StepCost mean;
@@ -184,8 +192,8 @@ double ModelCosts::add_pass(const Pass& pass, const Health& health, int replica,
 
 double ModelCosts::weight_bytes() const { return most_weight_bytes(step_); }
 
-double ModelCosts::working_bytes(int tokens, int sampled) const {
-  return most_working_bytes(step_of(tokens, sampled), site_.pod);
+double ModelCosts::working_bytes(int tokens, int sampled, int images) const {
+  return most_working_bytes(step_of(tokens, sampled, std::nullopt, images), site_.pod);
 }
 
 // Past the window, only the layers without one grow. A recurrent state is whole from the first token on.

@@ -23,15 +23,15 @@ struct Pass {
 // What a pass of one model costs on each stage of a replica:
 //
 //   cost = layers(padded tokens, distinct tokens) + logits(sampled) + the busiest rank's attention and recurrences
-//          + the routing of each layer of experts
+//          + the routing of each layer of experts + the vision tower(images)
 //
-// The first two are compiled and simulated on the whole pod when they are first needed, for 1, 2, 3, 4, 6, 8, 12, ...
-// tokens and for each state of health. Counts in between are interpolated. The distinct tokens decide how many experts
-// are read, and count only while more tokens would read many more.
+// The layers, the logits and the tower are compiled and simulated on the whole pod when they are first needed, for 1,
+// 2, 3, 4, 6, 8, 12, ... tokens and for each state of health. Counts in between are interpolated. The distinct tokens
+// decide how many experts are read, and count only while more tokens would read many more.
 class ModelCosts {
  public:
   // The site and the notices must outlive it. Errors name fields of the workload.
-  ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, Notices& notices);
+  ModelCosts(const Site& site, const Architecture& model, const ModelChoice& choice, bool samples, Notices& notices);
   ModelCosts(const ModelCosts&) = delete;
   ModelCosts& operator=(const ModelCosts&) = delete;
 
@@ -40,7 +40,7 @@ class ModelCosts {
 
   // On each device of the fullest stage.
   double weight_bytes() const;
-  double working_bytes(int tokens, int sampled) const;
+  double working_bytes(int tokens, int sampled, int images) const;
   void add_cache_to(CacheSize& size) const;
 
   std::int64_t events() const { return events_; }
@@ -51,20 +51,22 @@ class ModelCosts {
   struct Tables {
     std::map<std::optional<int>, Grid> layers;  // By the distinct tokens.
     Grid logits;                                // Beyond those of one token.
-    Rows logits_of_one;
+    Grid images;
+    Rows least;  // Of a step of one token.
   };
   struct KernelsOfAKind {
     SequenceCosts costs;
     std::vector<double> in_stage;
   };
 
-  TransformerStep step_of(int tokens, int sampled, std::optional<int> distinct = std::nullopt) const;
+  TransformerStep step_of(int tokens, int sampled, std::optional<int> distinct = std::nullopt, int images = 0) const;
   KernelsOfAKind& kernels_of(SequenceKernel kernel);
   Rows simulate(const Health& health, const TransformerStep& step);
-  Rows simulate_logits(const Health& health, int sampled);
+  Rows simulate_excess(const Health& health, int sampled, int images);
 
   const Site& site_;
   Notices& notices_;
+  bool samples_;
   TransformerStep step_;
   std::vector<KernelsOfAKind> kernels_;
   std::vector<double> routing_seconds_;  // By stage.

@@ -18,14 +18,15 @@ StepCosts::StepCosts(const Site& site, const ServingWorkload& workload, const Mo
     : site_(site),
       server_(site.server),
       mixes_prompts_(workload.scheduler() == Server::CHUNKED),
+      samples_(!workload.has_output_tokens() || workload.output_tokens() > 0),
       last_bucket_(site.server.pads_to_budget() && workload.has_max_step_tokens() ? workload.max_step_tokens()
                                                                                   : Limits::kNone),
       logit_bytes_(models.served.vocab() * bytes_per_element(F32)),
-      served_(site, models.served, workload.choice(), notices) {
+      served_(site, models.served, workload.choice(), samples_, notices) {
   if (!models.draft) return;
 
   try {
-    draft_.emplace(site, *models.draft, workload.choice(), notices);
+    draft_.emplace(site, models.draft->model, models.draft->choice, true, notices);
   } catch (const InputError& error) {
     throw InputError("speculation.draft", std::string("the draft runs on the same mesh, but ") + error.what(),
                      error.hint());
@@ -113,8 +114,9 @@ double StepCosts::price(std::span<const RankBatch> ranks, const Limits& limits, 
 
   const double reading =
       server_.sampling_passes() * (requests + drafts * decodes) * logit_bytes_ / device.hbm_bandwidth();
-  stages.back().add(
-      {.seconds = server_.sampling_time() + reading / device.calibration().hbm_efficiency(), .hbm = reading});
+  if (samples_)
+    stages.back().add(
+        {.seconds = server_.sampling_time() + reading / device.calibration().hbm_efficiency(), .hbm = reading});
   const double host = server_.host_time() + server_.host_time_per_request() * all_requests;
   double& first = stages.front().seconds;
   first = server_.overlap_host() && follows_a_step ? std::max(host, first) : host + first;
@@ -123,9 +125,10 @@ double StepCosts::price(std::span<const RankBatch> ranks, const Limits& limits, 
 
 double StepCosts::weight_bytes() const { return served_.weight_bytes() + (draft_ ? draft_->weight_bytes() : 0); }
 
-double StepCosts::working_bytes(int tokens, int sampled) const {
+double StepCosts::working_bytes(int tokens, int sampled, int images) const {
   const int padded = padded_tokens(tokens);
-  return std::max(served_.working_bytes(padded, sampled), draft_ ? draft_->working_bytes(padded, sampled) : 0);
+  return std::max(served_.working_bytes(padded, sampled, images),
+                  draft_ ? draft_->working_bytes(padded, sampled, 0) : 0);
 }
 
 CacheSize StepCosts::cache_size() const {

@@ -6,13 +6,14 @@
 
 #include "engine/base/notices.h"
 #include "models/serving/costs/model_costs.h"
+#include "models/serving/draft.h"
 #include "models/serving/serving.pb.h"
 
 namespace podsim::serving {
 
 struct Models {
   const Architecture& served;
-  const std::optional<Architecture>& draft;
+  const std::optional<Draft>& draft;
 };
 
 // What a step costs as a stack runs it: padded to its buckets, with the draft model's passes, sampling and the host.
@@ -31,7 +32,7 @@ class StepCosts {
 
   // On each device of the fullest stage.
   double weight_bytes() const;
-  double working_bytes(int tokens, int sampled) const;
+  double working_bytes(int tokens, int sampled, int images) const;
   CacheSize cache_size() const;
 
   // Of the simulations behind the costs.
@@ -46,6 +47,7 @@ class StepCosts {
   const Site& site_;
   const Server& server_;
   bool mixes_prompts_;  // With decoding, in one program.
+  bool samples_;        // A server that only embeds makes no logits.
   int last_bucket_;
   double logit_bytes_;  // Of one token.
   ModelCosts served_;

@@ -16,6 +16,7 @@ namespace {
 enum Stream : std::uint8_t { kArrivals, kLengths, kPrefixes };
 
 int draw_length(const ServingWorkload& workload, int mean, Random& draws) {
+  if (mean == 0) return 0;
   const double spread = workload.length_spread();
   const double variance = std::log1p(spread * spread);  // Of the logarithm.
   const double factor = workload.length_distribution() == ServingWorkload::LOGNORMAL
@@ -67,22 +68,22 @@ int Traffic::first_turns() const {
   return static_cast<int>(std::ranges::count_if(requests, [](const Request& request) { return !request.pause; }));
 }
 
-Traffic draw_requests(const ServingWorkload& workload, int count) {
+Traffic draw_requests(const ServingWorkload& workload, int count, int image_tokens) {
   Random lengths(workload.seed(), kLengths);
   const int turns = std::max(1, workload.conversation().turns());
   const Duration pause = within("conversation.pause", [&] { return to_duration(workload.conversation().pause()); });
   const int prefix =
       workload.shared_prefix().tokens() < workload.input_tokens() ? workload.shared_prefix().tokens() : 0;
-  Traffic traffic{std::vector<Request>(count)};
+  Traffic traffic{.requests = std::vector<Request>(count), .image_tokens = image_tokens};
   if (workload.length_distribution() == ServingWorkload::UNIFORM && turns == 1) {
     const auto most = [&](int mean) { return static_cast<int>(std::ceil(mean * (1 + workload.length_spread()))); };
     const int cut = workload.has_max_output_tokens() ? workload.max_output_tokens() : INT32_MAX;
-    traffic.longest_possible =
-        prefix + most(workload.input_tokens() - prefix) + std::min(cut, most(workload.output_tokens()));
+    traffic.longest_possible = prefix + image_tokens + most(workload.input_tokens() - prefix - image_tokens) +
+                               std::min(cut, most(workload.output_tokens()));
   }
   for (int i = 0; i < count; ++i) {
     Request& request = traffic.requests[i];
-    const int fixed = i % turns == 0 ? prefix : 0;
+    const int fixed = (i % turns == 0 ? prefix : 0) + image_tokens;
     request.input_tokens = fixed + draw_length(workload, workload.input_tokens() - fixed, lengths);
     request.output_tokens = draw_length(workload, workload.output_tokens(), lengths);
     if (workload.has_max_output_tokens())

@@ -54,6 +54,7 @@ struct Traffic {
   bool has_logged_times = false;
 
   int longest_possible = 0;  // Of uniform lengths, which a benchmark would draw anew.
+  int image_tokens = 0;      // Of each request.
 
   int longest_request() const;
   int length_to_allow() const { return std::max(longest_possible, longest_request()); }
@@ -62,8 +63,8 @@ struct Traffic {
   int first_turns() const;
 };
 
-// With the workload's lengths and conversations. Errors name its fields.
-Traffic draw_requests(const ServingWorkload& workload, int count);
+// With the workload's lengths and conversations. Only the text after a shared prefix varies. Errors name its fields.
+Traffic draw_requests(const ServingWorkload& workload, int count, int image_tokens = 0);
 
 // Has each prompt begin with the prefix of one of the workload's groups, if it has any.
 void share_prefixes(const ServingWorkload& workload, Traffic& traffic);

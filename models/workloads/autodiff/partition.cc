@@ -135,6 +135,8 @@ class Partitioner {
     };
     if (op.has_matmul()) set_types(*op.mutable_matmul());
     if (op.has_grouped_matmul()) set_types(*op.mutable_grouped_matmul());
+    if (const double scales = tape_[entry.node.inputs[1]].scale_bytes; scales > 0 && op.has_grouped_matmul())
+      op.mutable_grouped_matmul()->set_scale_bytes(scales);
     node.action = std::make_shared<const Op>(std::move(op));
     return result_of(std::move(node), entry, split);
   }
@@ -158,7 +160,7 @@ class Partitioner {
     const double width = bytes_per_element(product.precision);
     const bool quantises = width < usual && (tape_.trains() || wide.holds != Op::WEIGHTS);
     const DataType type = quantises || width > usual ? product.precision : tape_.type();
-    if (wide.shape.width <= bytes_per_element(type)) return operand;
+    if (wide.shape.width < 2 * bytes_per_element(type)) return operand;  // Scales never double a width.
     if (const auto known = narrowed_.find({operand, width}); known != narrowed_.end()) return known->second;
     const std::string& name = product.node.description->name;
     Node narrow{.inputs = {operand},
@@ -239,6 +241,7 @@ class Partitioner {
 
   compiler::Shape local_shape(const Tape::Entry& entry, const Sharding& sharding) const {
     compiler::Shape shape = array_of(entry.type, {});
+    shape.width += entry.scale_bytes;
     for (const Dim& dim : mesh_.local(entry.shape, sharding)) shape.dimensions.push_back(dim.size);
     return shape;
   }

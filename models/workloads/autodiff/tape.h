@@ -56,6 +56,7 @@ class Tape {
     Node node;  // It has no shape yet, and its work is that for one element.
     Dims shape;
     DataType type = BF16;
+    double scale_bytes = 0;     // Of quantised weights: the share of the scales that goes with each.
     DataType precision = BF16;  // What an einsum multiplies in.
     Sharding manual;            // At the edge of a manual region, how the array is split within it,
     AxisSet unreduced = 0;      // and the axes over which it is still to be summed.

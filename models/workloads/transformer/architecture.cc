@@ -12,22 +12,33 @@
 namespace podsim {
 namespace {
 
-// A few dense layers come first; many alternate with the expert ones.
-LayerKind shorthand_layer(const Architecture& model, int layer) {
+Block attention_in(const Architecture& model, int layer) {
   const bool is_global = model.window() == 0 || (model.global_every() > 0 && (layer + 1) % model.global_every() == 0);
-  const bool alternate = 2 * model.dense_layers() == model.layers();
-  const bool has_experts = model.experts() > 0 && (alternate ? layer % 2 == 1 : layer >= model.dense_layers());
-  const Block global = model.has_indexer() ? Architecture::SPARSE_ATTENTION : Architecture::ATTENTION;
-  LayerKind kind{.blocks = {is_global ? global : Architecture::LOCAL_ATTENTION},
-                 .d_ff = has_experts ? 0 : model.d_ff()};
-  if (model.encoder_layers() > 0) kind.blocks.push_back(Architecture::CROSS_ATTENTION);
-  kind.blocks.push_back(has_experts ? Architecture::EXPERTS : Architecture::MLP);
-  return kind;
+  if (!is_global) return Architecture::LOCAL_ATTENTION;
+  return model.has_indexer() ? Architecture::SPARSE_ATTENTION : Architecture::ATTENTION;
 }
 
-LayerKind layer_of(const Architecture& model, const Architecture::Layers& same) {
+Block feed_forward_in(const Architecture& model, int layer) {
+  return model.experts() > 0 && layer >= model.dense_layers() ? Architecture::EXPERTS : Architecture::MLP;
+}
+
+// Without a pattern, `same` has no blocks. With one, a field that is given still decides its own kind of block.
+LayerKind layer_of(const Architecture& model, const Architecture::Layers& same, int layer) {
   LayerKind kind{.reuses_index = same.reuses_index()};
-  for (const int block : same.blocks()) kind.blocks.push_back(static_cast<Block>(block));
+  const bool sets_attention = model.has_global_every() || (model.has_window() && model.window() == 0);
+  const bool sets_feed_forward = model.has_dense_layers() || (model.has_experts() && model.experts() == 0);
+  for (const int given : same.blocks()) {
+    const auto block = static_cast<Block>(given);
+    const bool attends = block == Architecture::ATTENTION || block == Architecture::LOCAL_ATTENTION;
+    const bool feeds_forward = block == Architecture::MLP || block == Architecture::EXPERTS;
+    kind.blocks.push_back(attends && sets_attention            ? attention_in(model, layer)
+                          : feeds_forward && sets_feed_forward ? feed_forward_in(model, layer)
+                                                               : block);
+  }
+  if (kind.blocks.empty()) {
+    kind.blocks = {attention_in(model, layer), feed_forward_in(model, layer)};
+    if (model.encoder_layers() > 0) kind.blocks.insert(kind.blocks.begin() + 1, Architecture::CROSS_ATTENTION);
+  }
   if (kind.has(Architecture::MLP)) kind.d_ff = same.has_d_ff() ? same.d_ff() : model.d_ff();
   return kind;
 }
@@ -83,9 +94,16 @@ void check_sizes_agree(const Architecture& model) {
   if (model.kv_shared_layers() >= model.layers())
     throw InputError("", "no layer is left to make the keys and values that the others share",
                      "lower kv_shared_layers");
-  if (!model.pattern().empty() && (model.has_global_every() || model.has_dense_layers())) {
-    throw InputError("", "the model has a `pattern`, for which `global_every` and `dense_layers` are only shorthand",
-                     "change the pattern instead");
+}
+
+void check_vision(const Architecture::Vision& vision) {
+  check_given("vision.layers", vision.has_layers());
+  check_given("vision.d_model", vision.has_d_model());
+  check_given("vision.d_ff", vision.has_d_ff());
+  check_given("vision.patches", vision.has_patches());
+  if (vision.patches() < vision.pooling()) {
+    throw InputError("", fmt::format("{} patches make no token", vision.patches()),
+                     fmt::format("give `vision.patches` of {} or more", vision.pooling()));
   }
 }
 
@@ -105,7 +123,7 @@ const Architecture& find_model(std::string_view name) {
     names.push_back(model.name());
   }
   throw InputError("", fmt::format("there is no model {}", in_quotes(name)),
-                   suggest(name, names) + " `podsim models` lists all");
+                   suggest(name, names) + "\n  `podsim models` lists all");
 }
 
 void complete_architecture(Architecture& model) {
@@ -128,6 +146,7 @@ void complete_architecture(Architecture& model) {
   if (!model.has_head_dim()) model.set_head_dim(std::max(1, model.d_model() / model.heads()));
   if (model.experts() > 0 && !model.has_expert_d_ff() && model.has_d_ff()) model.set_expert_d_ff(model.d_ff());
   check_sizes_agree(model);
+  if (model.has_vision()) check_vision(model.vision());
 }
 
 std::vector<LayerKind> layers_of(const Architecture& model) {
@@ -135,11 +154,13 @@ std::vector<LayerKind> layers_of(const Architecture& model) {
       model.encoder_layers(),
       {.blocks = {Architecture::ATTENTION, Architecture::MLP}, .d_ff = model.d_ff(), .in_encoder = true});
   const std::size_t end = layers.size() + model.layers();
-  for (int layer = 0; model.pattern().empty() && layer < model.layers(); ++layer)
-    layers.push_back(shorthand_layer(model, layer));
+  const auto add = [&](const Architecture::Layers& same) {
+    for (int i = 0; i < same.times() && layers.size() < end; ++i)
+      layers.push_back(layer_of(model, same, static_cast<int>(layers.size()) - model.encoder_layers()));
+  };
   while (layers.size() < end) {
-    for (const Architecture::Layers& same : model.pattern())
-      layers.insert(layers.end(), std::min<std::size_t>(same.times(), end - layers.size()), layer_of(model, same));
+    if (model.pattern().empty()) add(Architecture::Layers::default_instance());
+    std::ranges::for_each(model.pattern(), add);
   }
   for (int last = 1; last <= std::min(model.kv_shared_layers(), model.layers()); ++last)
     layers[end - last].borrows_kv = true;

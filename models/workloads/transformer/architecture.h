@@ -27,6 +27,7 @@ struct LayerKind {
   bool reuses_index = false;
   bool borrows_kv = false;     // Its attention reads an earlier layer's keys and values.
   bool predicts_next = false;  // It is a module for multi-token prediction.
+  std::vector<int> quantised;  // The entries of a step's `quantisation` that list this layer.
 
   bool has(Block block) const { return std::ranges::find(blocks, block) != blocks.end(); }
   bool operator==(const LayerKind&) const = default;
@@ -44,7 +45,7 @@ void set_layers(Architecture& model, const std::vector<LayerKind>& layers);
 
 bool has_block(const Architecture& model, Block block);
 
-// Without modules for multi-token prediction, as published counts are.
+// Without a vision tower, and without modules for multi-token prediction, as published counts are.
 double count_parameters(const Architecture& model);
 
 }  // namespace podsim

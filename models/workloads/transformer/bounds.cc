@@ -5,6 +5,7 @@
 #include "engine/base/notices.h"
 #include "models/compiler/compile.h"
 #include "models/kernels/kernel_cost.h"
+#include "models/workloads/transformer/matrices.h"
 #include "models/workloads/transformer/pipeline_stage.h"
 
 namespace podsim {
@@ -67,7 +68,7 @@ Tally tally_of(compiler::Graph graph, const TransformerStep& step, const DeviceM
 // last microbatch's gradients must return. With virtual stages, those are only their first chunks.
 StepBounds least_of_step(const TransformerStep& step, const Pod& pod, double ici_inflow) {
   const DeviceModel& device = pod.device;
-  const bool is_uniform = count_kinds(layers_of(step.model)).size() == 1;
+  const bool is_uniform = count_kinds(layers_of(step.model, step.choice())).size() == 1;
   const int microbatches = step.work.microbatches();
   const bool fills_bubble = step.trains() && step.work.schedule() == TransformerWorkload::ZERO_BUBBLE;
   const double waited_share =

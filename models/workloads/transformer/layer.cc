@@ -28,6 +28,7 @@ class LayerWriter {
         stream_(builder.save(input, {TransformerWorkload::LAYER_INPUT})) {}
 
   Tensor write() {
+    builder_.enter(kind_);
     if (kind_.predicts_next) stream_ = merge_next_token(builder_, stream_);
     // The blocks of a parallel layer share their input.
     std::optional<Tensor> normed;
@@ -76,11 +77,15 @@ class LayerWriter {
 
 Layer describe_layer(const TransformerStep& step, const LayerKind& kind) { return describe_layers(step, {&kind, 1}); }
 
-Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> kinds) {
-  LayerBuilder builder(step, "layer", step.stream());
+Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> kinds, const std::string& prefix) {
+  LayerBuilder builder(step, prefix + "layer", step.stream());
   Tensor stream = autodiff::Tape::input();
   for (const LayerKind& kind : kinds) stream = LayerWriter(builder, kind, stream).write();
   Layer layer = builder.finish_layer(stream);
+  for (Tensor tensor; !prefix.empty() && tensor < layer.tape.end(); ++tensor) {
+    auto& description = layer.tape.entries[tensor].node.description;
+    description = autodiff::described_as(prefix + description->name);
+  }
   layer.is_outside_scan = kinds.front().predicts_next;
   if (layer.is_outside_scan && step.trains()) layer.tape.save_all();  // Remat covers only the scan.
   return layer;

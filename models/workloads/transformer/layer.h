@@ -35,7 +35,9 @@ struct Layer {
   bool is_vocabulary = false;
   bool is_outside_scan = false;
   bool routes_tokens = false;
-  bool is_head = false;  // All of its run use the same weights.
+  bool is_frozen = false;  // It has no backward pass.
+  bool is_idle = false;    // Its weights are held, but it does not run.
+  bool is_head = false;    // All of its run use the same weights.
   std::vector<Matrices> matrices;
   std::vector<SequenceKernel> sequence_kernels;
 };
@@ -47,7 +49,10 @@ struct LayerRun {
 };
 
 Layer describe_layer(const TransformerStep& step, const LayerKind& kind);
-Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> kinds);  // As one checkpoint.
+
+// As one checkpoint. The names of its ops begin with `prefix`.
+Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> kinds, const std::string& prefix = "");
+
 Layer describe_embedding(const TransformerStep& step);
 
 // A tied head uses the embedding's weights, and that of multi-token prediction the first head's.

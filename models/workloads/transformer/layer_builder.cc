@@ -47,18 +47,22 @@ Layer LayerBuilder::finish_layer(Tensor output) {
   return layer;
 }
 
-Tensor LayerBuilder::weights(const std::string& name, const Dims& shape, DataType precision, Owner owner) {
+Storage LayerBuilder::storage_of(Matrix matrix) const {
+  const bool is_tied = matrix == ModelChoice::HEAD && step_.model.tied_embedding();
+  return podsim::storage_of(step_.choice(), is_tied ? ModelChoice::EMBEDDING : matrix, kind_, step_.activations);
+}
+
+Tensor LayerBuilder::weights(const std::string& name, const Dims& shape, const Storage& storage, Owner owner) {
   layer_.parameters += count_of(shape);
-  const ModelChoice& choice = step_.choice();
-  const DataType type =
-      owner == Owner::kExperts && choice.has_expert_weights() ? choice.expert_weights() : choice.weights();
+  const DataType type = storage.weights;
   const Tensor stored = autodiff::argument(tape_, name + " weights", shape, type, Op::WEIGHTS);
-  tape_[stored].is_trained = !step_.work.has_lora_rank();
-  if (owner == Owner::kTiedLayer) tape_[stored].node.footprint = 0;
+  tape_[stored].scale_bytes = storage.scale_bytes;
+  tape_[stored].is_trained = step_.trains() && !step_.work.has_lora_rank();
+  if (owner == Owner::kEmbedding) tape_[stored].node.footprint = 0;
 
   // Weights that are not quantised are not gathered in a narrow type either.
-  const bool is_chosen =
-      step_.work.has_weight_gather() && precision == choice.precision() && step_.mesh.axes_of(axes::kEmbed) != 0;
+  const bool is_chosen = step_.work.has_weight_gather() && storage.precision == step_.choice().precision() &&
+                         step_.mesh.axes_of(axes::kEmbed) != 0;
   const DataType wanted = is_chosen ? step_.work.weight_gather() : step_.activations;
   const bool is_cast = is_chosen ? wanted != type : bytes_per_element(wanted) < bytes_per_element(type);
   return is_cast ? autodiff::convert(tape_, stored, wanted) : stored;
@@ -79,15 +83,16 @@ void LayerBuilder::count_matrices(const Dims& weights, const Dims& inputs) {
   layer_.matrices.push_back(matrices);
 }
 
-Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& weights) {
-  return project(name, x, weights, step_.choice().precision(), Owner::kLayer);
+Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& weights, Matrix matrix, Owner owner) {
+  return project(name, x, weights, storage_of(matrix), owner, has_adapters(step_.work, matrix));
 }
 
-Tensor LayerBuilder::project_exactly(const std::string& name, Tensor x, const Dims& weights, Owner owner) {
-  return project(name, x, weights, step_.activations, owner);
+Tensor LayerBuilder::project_exactly(const std::string& name, Tensor x, const Dims& weights) {
+  return project(name, x, weights, exact(), Owner::kLayer, false);
 }
 
-Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& shape, DataType precision, Owner owner) {
+Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& shape, const Storage& storage, Owner owner,
+                             bool is_adapted) {
   Dims rows;
   Dims inputs;
   Dims outputs;
@@ -103,20 +108,21 @@ Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& shap
   layer_.active_weights += count_of(shape);
   count_matrices(shape, inputs);
   const Dims result = joined(rows, outputs);
-  const Tensor y = autodiff::einsum(tape_, name, x, weights(name, shape, precision, owner), result, precision);
-  if (!step_.trains() || !step_.work.has_lora_rank()) return y;
+  const Tensor y = autodiff::einsum(tape_, name, x, weights(name, shape, storage, owner), result, storage.precision);
+  if (!is_adapted) return y;
+  // Adapters are split only as the activations' features are.
+  const auto adapt = [&](const char* part, Tensor input, const Dims& own, const Dims& product) {
+    return autodiff::einsum(tape_, name + part, input, adapter(name + part, own), product, step_.activations);
+  };
   const Dims rank = {{'a', static_cast<double>(step_.work.lora_rank())}};
-  const Tensor narrow = adapter(name + " adapter in", x, joined(inputs, rank), joined(rows, rank));
-  return autodiff::sum(tape_, name + " adapter sum", y,
-                       adapter(name + " adapter out", narrow, joined(rank, outputs), result));
+  const Tensor narrow = adapt(" adapter in", x, joined(inputs, rank), joined(rows, rank));
+  return autodiff::sum(tape_, name + " adapter sum", y, adapt(" adapter out", narrow, joined(rank, outputs), result));
 }
 
-// Adapters are stored in f32, and are split only as the activations' features are.
-Tensor LayerBuilder::adapter(const std::string& name, Tensor x, const Dims& weights, const Dims& result) {
-  const Tensor stored = autodiff::argument(tape_, name + " weights", weights, F32, Op::WEIGHTS);
+Tensor LayerBuilder::adapter(const std::string& name, const Dims& shape) {
+  const Tensor stored = autodiff::argument(tape_, name + " weights", shape, F32, Op::WEIGHTS);
   tape_[stored].is_trained = true;
-  return autodiff::einsum(tape_, name, x, autodiff::convert(tape_, stored, step_.activations), result,
-                          step_.activations);
+  return autodiff::convert(tape_, stored, step_.activations);
 }
 
 Tensor LayerBuilder::save(Tensor tensor, std::initializer_list<Workload::Tensor> names) {

@@ -4,6 +4,7 @@
 
 #include "models/workloads/autodiff/manual.h"
 #include "models/workloads/transformer/layer.h"
+#include "models/workloads/transformer/matrices.h"
 
 namespace podsim {
 
@@ -22,16 +23,22 @@ class LayerBuilder {
   Layer finish(Tensor output);
   Layer finish_layer(Tensor output);  // The same for one that the remat policy applies to.
 
-  // New weights, cast to the type that they travel in.
-  enum class Owner : std::uint8_t { kLayer, kExperts, kTiedLayer };
-  Tensor weights(const std::string& name, const Dims& shape, DataType precision, Owner owner = Owner::kLayer);
+  // The matrices that follow are those of this layer.
+  void enter(const LayerKind& kind) { kind_ = kind; }
+  Storage storage_of(Matrix matrix) const;
+  Storage exact() const { return {step_.choice().weights(), step_.activations}; }
 
-  // An einsum of `x` with new weights, over the letters that both have. It is in the workload's precision, and has
-  // LoRA's adapters.
-  Tensor project(const std::string& name, Tensor x, const Dims& weights);
+  // New weights, cast to the type that they travel in. Tied ones share the buffer of the embedding's.
+  enum class Owner : std::uint8_t { kLayer, kEmbedding };
+  Tensor weights(const std::string& name, const Dims& shape, const Storage& storage, Owner owner = Owner::kLayer);
+  Tensor adapter(const std::string& name, const Dims& shape);
 
-  // The same, never quantised, for small weights such as those of gates.
-  Tensor project_exactly(const std::string& name, Tensor x, const Dims& weights, Owner owner = Owner::kLayer);
+  // An einsum of `x` with new weights, over the letters that both have, with LoRA's adapters if the matrix has any.
+  Tensor project(const std::string& name, Tensor x, const Dims& weights, Matrix matrix = ModelChoice::OTHER,
+                 Owner owner = Owner::kLayer);
+
+  // The same, never quantised or adapted, for small weights such as those of gates.
+  Tensor project_exactly(const std::string& name, Tensor x, const Dims& weights);
 
   // Gives a tensor the names by which remat policies keep or offload it.
   Tensor save(Tensor tensor, std::initializer_list<TransformerWorkload::Tensor> names);
@@ -42,12 +49,13 @@ class LayerBuilder {
   void count_matrices(const Dims& weights, const Dims& inputs);
 
  private:
-  Tensor project(const std::string& name, Tensor x, const Dims& shape, DataType precision, Owner owner);
-  Tensor adapter(const std::string& name, Tensor x, const Dims& weights, const Dims& result);
+  Tensor project(const std::string& name, Tensor x, const Dims& shape, const Storage& storage, Owner owner,
+                 bool is_adapted);
 
   const TransformerStep& step_;
   autodiff::Tape tape_;
   Layer layer_;
+  LayerKind kind_;
 };
 
 }  // namespace podsim

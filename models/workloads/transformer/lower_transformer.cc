@@ -10,6 +10,7 @@
 #include "models/workloads/transformer/blocks/blocks.h"
 #include "models/workloads/transformer/optimizer_step.h"
 #include "models/workloads/transformer/pipeline_stage.h"
+#include "models/workloads/transformer/vision_tower.h"
 
 namespace podsim {
 namespace {
@@ -64,9 +65,9 @@ Yield yield_of(const TransformerStep& step, bool is_ideal) {
   }
 
   Yield yield;
-  yield.set_parameters(count_parameters(step.model));
+  yield.set_parameters(count_parameters(step.model, step.choice()));
   yield.set_tokens(tokens);
-  yield.set_model_flops(tokens * flops);
+  yield.set_model_flops(tokens * flops + step.batch * vision_flops(step));
   if (!step.work.has_total_tokens()) return yield;
   yield.set_total_tokens(step.work.total_tokens());
   if (step.trains() && takes_checkpoints(step.work, is_ideal))
@@ -110,6 +111,18 @@ Program lower_transformer(const TransformerStep& step, const Pod& pod, Notices& 
     all.mutable_repeat()->mutable_ops()->Swap(own.mutable_ops());
   }
   return program;
+}
+
+double count_parameters(const Architecture& model, const ModelChoice& choice) {
+  return count_parameters(model) + (choice.images() > 0 ? count_vision_parameters(model) : 0);
+}
+
+double all_weight_bytes(const Architecture& model, const ModelChoice& choice) {
+  TransformerStep whole{.model = model};
+  *whole.work.mutable_choice() = choice;
+  whole.work.set_phase(Workload::FORWARD);
+  whole.work.set_sequence(1);
+  return most_weight_bytes(whole);
 }
 
 double most_weight_bytes(const TransformerStep& step) {

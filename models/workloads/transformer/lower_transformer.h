@@ -13,4 +13,10 @@ double most_weight_bytes(const TransformerStep& step);
 double most_cache_bytes_per_sequence(const TransformerStep& step);
 double most_working_bytes(const TransformerStep& step, const Pod& pod);  // All but weights and the cache.
 
+// Of the whole model, on one device.
+double all_weight_bytes(const Architecture& model, const ModelChoice& choice);
+
+// With the vision tower, if the choice has images.
+double count_parameters(const Architecture& model, const ModelChoice& choice);
+
 }  // namespace podsim

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "models/program/ops.h"
+#include "models/workloads/transformer/matrices.h"
 #include "models/workloads/transformer/optimizer_step.h"
+#include "models/workloads/transformer/vision_tower.h"
 
 namespace podsim {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 using autodiff::Scan;
 
 constexpr int kMostUnrolledLayers = 1000;
+constexpr int kNoChunk = -1;
 
 // Whether gradients are summed over their replicas only after the last microbatch, and the last tile of logits.
 bool sums_once(const TransformerStep& step) {
@@ -56,7 +59,7 @@ double StageLayers::cache_bytes_per_sequence() const {
 }
 
 StageLayers layers_of_stage(const TransformerStep& step, int index) {
-  std::vector<LayerKind> layers = layers_of(step.model);
+  std::vector<LayerKind> layers = layers_of(step.model, step.choice());
   if (step.decodes()) std::erase_if(layers, [](const LayerKind& kind) { return kind.in_encoder; });
   // If the layers do not divide evenly, the first parts get one more each, since the last has the head.
   const auto count = std::ssize(layers);
@@ -66,7 +69,7 @@ StageLayers layers_of_stage(const TransformerStep& step, int index) {
   };
   StageLayers own;
   for (int part = index; part < parts; part += step.stages()) {
-    if (part == 0) own.runs.push_back({describe_embedding(step), 1});
+    if (part == 0) own.runs = describe_inputs(step);
     for (const auto& [kinds, times] : count_checkpoints(step, {begin_of(part), begin_of(part + 1)}))
       own.runs.push_back({describe_layers(step, kinds), times});
     if (part + 1 == parts) {
@@ -117,8 +120,8 @@ void PipelineStage::add_run(const LayerRun& run, int chunk) {
     throw InputError("scan_layers", fmt::format("at most {} equal layers can be unrolled", kMostUnrolledLayers),
                      "leave it out");
   for (int scan = 0; scan < scans; ++scan)
-    runs_.push_back(
-        {Scan(writer_, layer.tape, count / scans, options), chunk, step_.trains() && layer.is_head && !is_tiled});
+    runs_.push_back({Scan(writer_, layer.tape, count / scans, options), layer.is_idle ? kNoChunk : chunk,
+                     step_.trains() && layer.is_head && !is_tiled, layer.is_frozen});
 }
 
 // A backward pass holds its own gradients beside what it and all earlier layers have saved.
@@ -174,7 +177,10 @@ void PipelineStage::write_pass(const MicrobatchPass& pass) {
   using Kind = MicrobatchPass::Kind;
   std::vector<Run*> runs = runs_of(pass.chunk);
   const bool is_backward = pass.kind != Kind::kForward;
-  if (is_backward) std::ranges::reverse(runs);
+  if (is_backward) {
+    std::erase_if(runs, [](const Run* run) { return run->is_frozen; });
+    std::ranges::reverse(runs);
+  }
   const Scan::Sum sum = !sums_once(step_) ? Scan::Sum::kOwn : pass.is_last ? Scan::Sum::kAccumulated : Scan::Sum::kNone;
   if (pass.kind == Kind::kWeightGradients) {
     for (Run* run : runs) run->scan.finish_backward(sum);

@@ -43,6 +43,7 @@ class PipelineStage {
     autodiff::Scan scan;
     int chunk;
     bool is_deferred;  // Its forward pass is left to its backward pass, which follows at once.
+    bool is_frozen;
   };
 
   void add_run(const LayerRun& run, int chunk);

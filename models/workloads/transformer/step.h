@@ -17,11 +17,13 @@ struct TransformerStep {
   // A server's step is a decode step whose batch is ragged: any mix of decoding and of pieces of prompts.
   struct Ragged {
     double tokens;                                // On one rank of attention's data parallelism, with padding.
-    double sampled;                               // The tokens that logits are made for.
+    double sampled;                               // The tokens that logits are made for, if any.
     std::vector<Attention::Sequences> sequences;  // With none, the kernels that depend on them are only launched.
 
     // The tokens of all ranks that choose their own experts, if not all do. Padding is copies of one token.
     std::optional<double> distinct;
+
+    int images = 0;  // That each rank encodes before the step.
   };
 
   Architecture model;

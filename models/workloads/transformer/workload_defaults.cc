@@ -8,7 +8,9 @@
 #include "engine/base/text.h"
 #include "models/workloads/batch.h"
 #include "models/workloads/checkpoints.h"
+#include "models/workloads/transformer/matrices.h"
 #include "models/workloads/transformer/optimizer_step.h"
+#include "models/workloads/transformer/vision_tower.h"
 
 namespace podsim {
 namespace {
@@ -39,6 +41,49 @@ void complete_training(Workload& work, const Chip& chip) {
   check_checkpoints(work.checkpoints());
 }
 
+void check_matrices(const Workload& work, const Architecture& model, Notices& notices) {
+  const bool trains = work.phase() == Workload::TRAIN;
+  if (trains && !work.has_lora_rank() && !work.choice().quantisation().empty()) {
+    throw InputError("quantisation", "quantised matrices are frozen, and this step trains them",
+                     "give `lora_rank` to train adapters, or `precision` to multiply in a narrow type");
+  }
+  notices.no_effect(!work.lora_matrices().empty() && !(trains && work.has_lora_rank()), "lora_matrices",
+                    "but in training with `lora_rank`");
+  if (!trains || !work.has_lora_rank()) return;
+  if (has_adapters(work, ModelChoice::EMBEDDING))
+    throw InputError("lora_matrices", "podsim has no adapters for the embedding", "leave it out");
+  if (std::ranges::none_of(matrices_of(model), [&](Matrix matrix) { return has_adapters(work, matrix); })) {
+    throw InputError("lora_matrices", fmt::format("{} has none of the matrices that LoRA would adapt", model.name()),
+                     "list some of its own in `lora_matrices`, such as mlp, experts or recurrence");
+  }
+}
+
+void check_images(const Workload& work, const Architecture& model, Notices& notices) {
+  const int images = work.choice().images();
+  notices.no_effect(work.train_vision() && (images == 0 || work.phase() != Workload::TRAIN), "train_vision",
+                    "but in training with `images`");
+  if (images == 0) return;
+  if (!model.has_vision()) {
+    throw InputError("images", fmt::format("podsim knows no vision tower of {}", model.name()),
+                     "name a model of Gemma 3 or 4, Llama 4, Qwen3-VL or Qwen3.5, or give `override: {vision: ...}`");
+  }
+  const Architecture::Vision& vision = model.vision();
+  const std::int64_t tokens = std::int64_t{images} * tokens_of_image(vision);
+  if (work.has_sequence() && work.sequence() < tokens) {
+    throw InputError("images",
+                     fmt::format("{} images take {} tokens, and a sequence has {}", images, tokens, work.sequence()),
+                     "count their tokens in `sequence`");
+  }
+  if (const auto& given = work.choice().override().vision();
+      vision.any_size() && !given.has_patches() && !given.has_tiles()) {
+    notices.warn(
+        "assumed_image_size",
+        fmt::format("this model keeps an image's size, so each is taken to have {} x {} patches, which make {} "
+                    "tokens; `override.vision` takes other `tiles` and `patches`",
+                    vision.tiles(), vision.patches(), tokens_of_image(vision)));
+  }
+}
+
 void warn_of_padding(int heads, int devices, std::string_view axes, Notices& notices) {
   if (heads % devices == 0) return;
   notices.warn("padded_heads", fmt::format("{} heads do not divide over the {} devices of {}, so they are padded to {}",
@@ -52,7 +97,9 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
   const bool has_cache = work.phase() == Workload::PREFILL || work.phase() == Workload::DECODE;
   ModelChoice& choice = *work.mutable_choice();
   if (trains) complete_training(work, chip);
-  if (has_cache && model.encoder())
+  check_matrices(work, model, notices);
+  check_images(work, model, notices);
+  if (has_cache && model.encoder() && work.has_sequence())  // A server's step has no length, and may only embed.
     throw InputError("phase", fmt::format("{} is an encoder, and generates nothing", model.name()),
                      "use phase: forward or train");
   for (const auto& [is_given, field] : {std::pair(work.has_optimizer(), "optimizer"),

@@ -7,47 +7,10 @@
 #include "engine/base/text.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/model_configs/hugging_face_layers.h"
+#include "scenarios/input/model_configs/vision_config.h"
 
 namespace podsim {
 namespace {
-
-const Document& known(std::string_view part) {
-  static const Document all = parse_embedded_document({
-#include "scenarios/input/model_configs/hugging_face.inc"
-  });
-  return *all.find(part);
-}
-
-// "qwen3_vl_text" and "Qwen3VLForConditionalGeneration" both give that of qwen3_vl.
-std::string family_key(std::string_view name) {
-  for (const std::string_view suffix : {"For", "LMHead", "Model"}) name = name.substr(0, name.find(suffix));
-  const std::string key = spelling_key(name);
-  return key.ends_with("text") ? key.substr(0, key.size() - 4) : key;
-}
-
-const Document& find_family(const Document& config, const Document& whole) {
-  std::vector<const Document*> names;
-  for (const Document* part : {&config, &whole}) {
-    if (const Document* type = part->find("model_type"); type != nullptr && !type->text.empty()) names.push_back(type);
-    for (const Document& name : part->nearest("architectures").items) {
-      if (name.key.empty()) names.push_back(&name);
-    }
-  }
-  std::vector<std::string> types;
-  for (const Document* name : names) {
-    types.clear();
-    for (const Document& family : known("families").items) {
-      for (const std::string_view type : split(family.find("types")->text, ' ')) {
-        if (family_key(type) == family_key(name->text)) return family;
-        types.emplace_back(type);
-      }
-    }
-  }
-  const std::string way_out = "for another architecture, leave out `model` and give its sizes under `override`";
-  if (names.empty()) throw config.error("this config has no `model_type`", way_out);
-  throw names.front()->error(fmt::format("podsim does not know the architecture {}", in_quotes(names.front()->text)),
-                             suggest(names.front()->text, types) + "\n  " + way_out);
-}
 
 // Some configs give a size once for each layer.
 Document one_value(const Document& value) {
@@ -59,7 +22,7 @@ Document one_value(const Document& value) {
 
 Architecture read_sizes(ConfigKeys& keys, const Document& family) {
   Document fields = *family.find("model");
-  for (const Document& size : known("sizes").items) {
+  for (const Document& size : hugging_face_facts("sizes").items) {
     const Document* value = keys.find(size.text);
     if (value == nullptr || value->text == "auto") continue;
     if (!is_off(*value) || value->text != "0") fields.set(size.key, one_value(*value));
@@ -78,6 +41,7 @@ int capped_product(int a, int b) { return static_cast<int>(std::min<std::int64_t
 void read_attention(ConfigKeys& keys, const Document& family, Architecture& model) {
   if (const auto unrotated = keys.count("qk_nope_head_dim"); model.kv_rank() > 0)
     model.set_head_dim(unrotated.value_or(0) + std::min(model.rotary_dim(), 1 << 29));
+  if (keys.find("attention_k_eq_v") != nullptr && !model.global_shares_kv()) model.clear_global_kv_heads();
   if (keys.flag("multi_query") && !keys.flag("new_decoder_architecture")) model.set_kv_heads(1);
   if (keys.word("use_bidirectional_attention") == "true" || keys.word("use_bidirectional_attention") == "all")
     model.set_bidirectional(true);
@@ -133,47 +97,11 @@ void read_experts(ConfigKeys& keys, Architecture& model) {
     model.set_shared_d_ff(capped_product(count_of(one_value(*shared)), model.expert_d_ff()));
 }
 
-void account_for_keys(const ConfigKeys& keys, Notices& notices) {
-  std::vector<std::string> unknown;
-  for (const Document* value : keys.unread()) {
-    const std::string key = lower_case(value->key);
-    if (is_off(*value) || matches(key, known("harmless").text)) continue;
-    if (matches(key, known("sizing").text)) {
-      throw InputError(value->key_place.location(),
-                       fmt::format("podsim cannot model `{}`, which may change the cost", printable(value->key)),
-                       "to run the model without it, remove the key from a copy of the config");
-    }
-    unknown.push_back(printable(value->key));
-  }
-  if (!unknown.empty())
-    notices.warn("unknown_keys", "these keys of the config are unknown, and taken to cost nothing: " + join(unknown));
-  std::vector<std::string> defaults;
-  for (const Document* value : keys.used_defaults()) {
-    if (matches(value->key, "*head* *size sliding_window")) defaults.push_back(value->key + " " + value->text);
-  }
-  if (!defaults.empty())
-    notices.warn("default_sizes", "the config leaves these sizes to its family's defaults: " + join(defaults));
-}
-
-}  // namespace
-
-Architecture read_hugging_face_config(const Document& whole, Notices& notices) {
-  const Document* config = &whole;
-  for (const char* part : {"thinker_config", "text_config", "llm_config", "language_config"}) {
-    if (const Document* inner = config->find(part); inner != nullptr && !inner->items.empty()) config = inner;
-  }
-  const Document& family = find_family(*config, whole);
-  ConfigKeys keys;
-  keys.add(*config);
-  if (const Document* tied = whole.find("tie_word_embeddings")) keys.add({.items = {*tied}});
-  if (const Document* defaults = family.find("defaults")) keys.add_defaults(*defaults);
-  if (whole.find("vision_config") != nullptr || whole.find("audio_config") != nullptr)
-    notices.warn("encoder_left_out",
-                 "only the config's text model is simulated, without its encoders of images or sound");
-
+Architecture read_text_model(ConfigKeys& keys, const TextConfig& config) {
+  const Document& family = config.family();
   Architecture model = read_sizes(keys, family);
-  if (const int d_ff = capped_product(factor_of(family, "mlp_factor"), model.d_model()); d_ff > 0 && !model.has_d_ff())
-    model.set_d_ff(d_ff);
+  const int factor = keys.count("expansion_ratio").value_or(factor_of(family, "mlp_factor"));
+  if (const int d_ff = capped_product(factor, model.d_model()); d_ff > 0 && !model.has_d_ff()) model.set_d_ff(d_ff);
   if (keys.flag("is_encoder_decoder")) {
     model.set_gated_mlp(keys.word("feed_forward_proj").starts_with("gated"));
     model.set_encoder_layers(keys.count("num_layers").value_or(model.layers()));
@@ -181,40 +109,79 @@ Architecture read_hugging_face_config(const Document& whole, Notices& notices) {
   read_attention(keys, family, model);
   read_states(keys, model);
   read_experts(keys, model);
-  placed_in(*config, [&] { check_message(model); });
+  placed_in(config.own(), [&] { check_message(model); });
   read_layers(keys, model);
   if (model.layers() == 0) model.clear_layers();
-  account_for_keys(keys, notices);
   return model;
 }
 
-void read_quantisation(const Document& whole, ModelChoice& choice, Notices& notices) {
-  const Document* config = whole.find("quantization_config");
-  if (config == nullptr) config = whole.nearest("text_config").find("quantization_config");
-  if (config == nullptr || config->items.empty() || choice.has_weights()) return;
-  ConfigKeys keys;
-  keys.add(config->nearest("config_groups.group_0.weights"));
-  keys.add(*config);
-  const std::string method = keys.word("quant_algo quant_method");
-  const bool is_float = keys.word("type") == "float" || matches(method, "*fp4* *fp8*");
-  const int bits =
-      keys.count("bits num_bits w_bit").value_or(matches(method, "*fp4*") || keys.flag("load_in_4bit") ? 4 : 0);
-  if (bits != 4 && bits != 8 && !matches(method, "*fp8*") && !keys.flag("load_in_8bit")) {
-    throw config->error("podsim cannot tell the type of the weights from this `quantization_config`",
-                        "give it in the scenario as `weights`, such as int4");
+bool is_harmless(const Document& value) {
+  return is_off(value) || matches(lower_case(value.key), hugging_face_facts("harmless").text);
+}
+
+// The family's model is that of the class's defaults. Any other value of a key that podsim does not read may not be.
+void account_for_unread(const ConfigKeys& keys, const TextConfig& config, Notices& notices) {
+  std::vector<std::string> unknown;
+  for (const Document* value : keys.unread()) {
+    const Document* usual = config.default_of(value->key);
+    if (is_harmless(*value) || (usual != nullptr && usual->to_yaml() == value->to_yaml())) continue;
+    if (config.class_reads(value->key)) {
+      throw InputError(value->key_place.location(),
+                       fmt::format("podsim cannot model `{}`, which may change the cost", printable(value->key)),
+                       "to run the model without it, remove the key from a copy of the config");
+    }
+    unknown.push_back(printable(value->key));
   }
-  const DataType type = bits == 4 ? (is_float ? FP4 : INT4) : (is_float ? FP8 : INT8);
-  // A checkpoint that spares attention, as GPT-OSS and Kimi K2 do, has quantised only its routed experts.
-  const Document* spared = keys.list("modules_to_not_convert ignore");
-  const bool spares_attention =
-      spared != nullptr && std::ranges::any_of(spared->items, [](const Document& module) {
-        return matches(module.text, "*self_attn*") && module.text.find('*') != std::string::npos;
-      });
-  if (spares_attention && choice.has_expert_weights()) return;
-  spares_attention ? choice.set_expert_weights(type) : choice.set_weights(type);
-  notices.note("quantised_by_config",
-               fmt::format("`{}` is {}, as the config's quantization_config says",
-                           spares_attention ? "expert_weights" : "weights", lower_case(DataType_Name(type))));
+  if (!unknown.empty()) {
+    notices.warn(
+        "unknown_keys",
+        "the model comes with code of its own, and these keys are taken to cost nothing in it: " + join(unknown));
+  }
+}
+
+// A key that the class never reads is worth a warning only if it would make another model in another family.
+void account_for_ignored(const TextConfig& config, Architecture model, Notices& notices) {
+  std::vector<std::string> ignored;
+  for (const Document& value : config.own().items) {
+    if (!config.class_reads(value.key) && !is_harmless(value)) ignored.push_back(printable(value.key));
+  }
+  if (ignored.empty()) return;
+  bool would_matter = true;
+  try {
+    ConfigKeys all = config.keys(false);
+    Architecture other = read_text_model(all, config);
+    for (Architecture* each : {&model, &other}) complete_architecture(*each);
+    would_matter = count_parameters(other) != count_parameters(model) || layers_of(other) != layers_of(model);
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): they make no model at all.
+  }
+  notices.add({"keys_not_read", would_matter ? Notices::Level::kWarning : Notices::Level::kNote,
+               "transformers does not read these keys for this family, so they count for nothing: " + join(ignored)});
+}
+
+// transformers leaves sizes out of a nested config, but not of a whole one.
+void account_for_defaults(const TextConfig& config, Notices& notices) {
+  std::vector<std::string> defaults;
+  for (const Document& size : hugging_face_facts("sizes").items) {
+    if (!matches(size.key, "layers d_model heads d_ff vocab experts")) continue;
+    ConfigKeys keys = config.keys(false);
+    if (const Document* value = keys.find(size.text); value != nullptr && !keys.is_given(size.text) && !is_off(*value))
+      defaults.push_back(value->key + " " + value->text);
+  }
+  if (defaults.empty()) return;
+  notices.add({"default_sizes", config.is_nested() ? Notices::Level::kNote : Notices::Level::kWarning,
+               "the config leaves these sizes to its class's defaults: " + join(defaults)});
+}
+
+}  // namespace
+
+Architecture read_hugging_face_config(const TextConfig& config, Notices& notices) {
+  ConfigKeys keys = config.keys(config.has_known_class());
+  Architecture model = read_text_model(keys, config);
+  account_for_unread(keys, config, notices);
+  if (config.has_known_class()) account_for_ignored(config, model, notices);
+  account_for_defaults(config, notices);
+  if (const auto vision = read_vision_config(config.whole())) *model.mutable_vision() = *vision;
+  return model;
 }
 
 }  // namespace podsim

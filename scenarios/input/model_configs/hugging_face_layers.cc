@@ -8,6 +8,7 @@
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
+#include "scenarios/input/model_configs/families.h"
 
 namespace podsim {
 namespace {
@@ -17,7 +18,8 @@ class LayerReader {
   LayerReader(ConfigKeys& keys, Architecture& model) : keys_(keys), model_(model) {}
 
   void read() {
-    const int window = keys_.count("attention_chunk_size sliding_window sliding_window_size").value_or(0);
+    const int window =
+        keys_.count("attention_chunk_size sliding_window sliding_window_size local_attention").value_or(0);
     if (window > 0 && (keys_.flag("use_sliding_window", true) || keys_.list("layer_types") != nullptr))
       model_.set_window(window);
     if (!read_lone_blocks()) {
@@ -27,6 +29,7 @@ class LayerReader {
       read_searched_layers();
     }
     read_shared_indexers();
+    read_own_sizes();
     if (std::ranges::none_of(layers_, [](const LayerKind& kind) { return kind.has(Architecture::LOCAL_ATTENTION); }))
       model_.clear_window();
     set_layers(model_, layers_);
@@ -96,6 +99,7 @@ class LayerReader {
     const std::string cycle =
         keys_.word("sliding_window_pattern global_attn_every_n_layers no_rope_layer_interval");  // A count, or "lllg".
     const std::int64_t global_every = to_integer(cycle).value_or(std::ssize(cycle));
+    const int first_global = keys_.flag("starts_global") ? 0 : 1;
 
     add_to_each([&](int layer) {
       if (types != nullptr) return block_named(types->items[layer].text, *types);
@@ -103,9 +107,9 @@ class LayerReader {
           (model_.has_mamba() && !attention_layers.contains(layer)))
         return recurrent();
       const Document* listed = are_local != nullptr ? are_local : are_rotated;
-      const bool is_local = listed != nullptr
-                                ? !is_off(listed->items[layer])
-                                : layer >= first_local && (global_every <= 0 || (layer + 1) % global_every != 0);
+      const bool is_local =
+          listed != nullptr ? !is_off(listed->items[layer])
+                            : layer >= first_local && (global_every <= 0 || (layer + first_global) % global_every != 0);
       return is_local && model_.window() > 0 ? Architecture::LOCAL_ATTENTION : full_attention();
     });
     if (model_.encoder_layers() > 0) add_to_each([](int /*layer*/) { return Architecture::CROSS_ATTENTION; });
@@ -155,6 +159,43 @@ class LayerReader {
         model_.set_kv_heads(std::max(1, model_.heads() / group));
     }
     std::erase_if(layers_, [](const LayerKind& kind) { return kind.blocks.empty(); });
+  }
+
+  // The layers that `per_layer_config` lists have sizes of their own. Those of attention must be the global layers'.
+  void read_own_sizes() {
+    const Document* listed = keys_.find("per_layer_config");
+    if (listed == nullptr) return;
+    using Heads = std::pair<std::optional<int>, std::optional<int>>;
+    std::vector<Heads> heads(layers_.size());
+    for (std::size_t i = 0; i < listed->items.size(); ++i) {
+      const Document& sizes = listed->items[i];
+      const std::int64_t layer = sizes.key.empty() ? static_cast<std::int64_t>(i) : to_integer(sizes.key).value_or(-1);
+      if (layer < 0 || layer >= size())
+        throw sizes.error(fmt::format("there is no layer {}", in_quotes(sizes.key)), "number them from 0");
+      ConfigKeys own;
+      own.add(sizes);
+      heads[layer] = {own.count("head_dim"), own.count("num_key_value_heads")};
+      if (const auto d_ff = own.count("intermediate_size")) layers_[layer].d_ff = *d_ff;
+      for (const Document* other : own.unread()) {
+        if (!matches(other->key, hugging_face_facts("harmless").text))
+          throw other->error(fmt::format("podsim cannot model layers that differ in `{}`", printable(other->key)),
+                             "give one value for all");
+      }
+    }
+    std::set<Heads> of_global;
+    for (int layer = 0; layer < size(); ++layer) {
+      const bool is_local = layers_[layer].has(Architecture::LOCAL_ATTENTION);
+      if (layers_[layer].has(full_attention())) of_global.insert(heads[layer]);
+      if (of_global.size() > 1 || (is_local && heads[layer] != Heads()))
+        throw listed->error("podsim cannot model these layers' heads",
+                            "give all global layers the same, and no others");
+    }
+    model_.clear_global_head_dim();
+    model_.clear_global_kv_heads();
+    for (const auto& [head_dim, kv_heads] : of_global) {
+      if (head_dim > 0) model_.set_global_head_dim(head_dim.value_or(1));
+      if (kv_heads > 0) model_.set_global_kv_heads(kv_heads.value_or(1));
+    }
   }
 
   void read_shared_indexers() {

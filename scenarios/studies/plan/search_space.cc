@@ -7,6 +7,7 @@
 #include "models/serving/settings.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
+#include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/resolve_step.h"
 #include "scenarios/input/launch/maxtext/objections.h"
 #include "scenarios/input/launch/vllm/write.h"
@@ -185,15 +186,10 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
   if (!system.model) return {};
   const Pod& pod = *system.pod;
   if (!system.batch) {
-    const ModelChoice& types = system.work.choice();
-    const double width =
-        std::min(bytes_per_element(types.weights()),
-                 bytes_per_element(types.has_expert_weights() ? types.expert_weights() : types.weights()));
     const double replica = static_cast<double>(pod.fabric.devices()) / meaning(choice).axis_size(MeshAxisName::kData);
     if (request_.launchable()) object_to_server(meaning(choice).draft().values(), system);
-    Architecture served = *system.model;
-    served.clear_mtp_layers();
-    return {.hbm_bytes = served.encoder_layers() > 0 ? 0 : count_parameters(served) * width / replica};
+    const Architecture& served = *system.model;
+    return {.hbm_bytes = served.encoder_layers() > 0 ? 0 : all_weight_bytes(served, system.work.choice()) / replica};
   }
   Scenario scenario = meaning(choice).draft().values();
   scenario.mutable_mesh_spec()->clear_placement();

@@ -7,6 +7,7 @@
 namespace podsim {
 namespace {
 
+using Choice = ModelChoice;
 using Workload = TransformerWorkload;
 
 class AttentionWriter {
@@ -44,10 +45,10 @@ class AttentionWriter {
     Tensor context = step_.decodes() ? attend_to_cache(inputs) : attend_to_sequence(builder_, inputs, shape_);
     if (model_.attention_gate()) {
       const Tensor gate =
-          builder_.save(builder_.project(name_ + " gate", x, {embed_, heads_, value_dim_}), {Workload::Q});
+          builder_.save(builder_.project(name_ + " gate", x, {embed_, heads_, value_dim_}, Choice::Q), {Workload::Q});
       context = autodiff::map(tape_, name_ + " gating", {context, gate}, {.vector_ops = 4, .transcendentals = 2});
     }
-    return builder_.project(name_ + " output", context, {heads_, value_dim_, embed_});
+    return builder_.project(name_ + " output", context, {heads_, value_dim_, embed_}, Choice::OUT_PROJ);
   }
 
  private:
@@ -69,7 +70,7 @@ class AttentionWriter {
   AttentionInputs project_plain(Tensor x) {
     index(x, x, embed_);
     const Tensor queries =
-        rotate_heads(builder_, name_ + " q", builder_.project(name_ + " q", x, {embed_, heads_, key_dim_}));
+        rotate_heads(builder_, name_ + " q", builder_.project(name_ + " q", x, {embed_, heads_, key_dim_}, Choice::Q));
     if (step_.decodes() && (is_cross() || borrows_kv())) return {name_, queries, queries, queries};
 
     // Keys that come from outside the layer are read from a buffer of their size.
@@ -84,35 +85,38 @@ class AttentionWriter {
     const Tensor source =
         is_cross() && step_.text_tokens ? given(" text", with(step_.stream(), {axes::kLength.letter, sequence()})) : x;
     const Dim heads = axes::kKvWeightHeads(shape_.kv_heads);
-    const Tensor plain_keys = builder_.project(name_ + " k", source, {embed_, heads, key_dim_});
+    const Tensor plain_keys = builder_.project(name_ + " k", source, {embed_, heads, key_dim_}, Choice::K);
     const Tensor keys = rotate_heads(builder_, name_ + " k", plain_keys);
-    return {name_, queries, keys,
-            shape_.shares_kv ? plain_keys : builder_.project(name_ + " v", source, {embed_, heads, value_dim_})};
+    return {
+        name_, queries, keys,
+        shape_.shares_kv ? plain_keys : builder_.project(name_ + " v", source, {embed_, heads, value_dim_}, Choice::V)};
   }
 
   // Only a small part of each head is rotated, but the parts are then joined in a pass over the whole.
   AttentionInputs project_latent(Tensor x) {
-    const auto compress = [&](const std::string& name, const Dim& rank, Workload::Tensor saved_as) {
-      const Tensor latent = builder_.project(name, x, {embed_, {rank.letter, rank.size}});
+    const auto compress = [&](const std::string& name, const Dim& rank, Matrix matrix, Workload::Tensor saved_as) {
+      const Tensor latent = builder_.project(name, x, {embed_, {rank.letter, rank.size}}, matrix);
       return builder_.norm(name, builder_.save(latent, {saved_as}));
     };
     const Dim q_rank = model_.q_rank() > 0 ? axes::kQRank(model_.q_rank()) : embed_;
-    const Tensor q_latent = model_.q_rank() > 0 ? compress(name_ + " q latent", q_rank, Workload::Q_LATENT) : x;
+    const Tensor q_latent =
+        model_.q_rank() > 0 ? compress(name_ + " q latent", q_rank, Choice::Q_LATENT, Workload::Q_LATENT) : x;
     index(x, q_latent, q_rank);
     const Tensor queries = autodiff::permute_lanes(
-        tape_, name_ + " q positions", builder_.project(name_ + " q", q_latent, {q_rank, heads_, key_dim_}));
+        tape_, name_ + " q positions", builder_.project(name_ + " q", q_latent, {q_rank, heads_, key_dim_}, Choice::Q));
 
     const Dim rank = axes::kKvRank(model_.kv_rank());
     const Dim heads = axes::kKvWeightHeads(heads_.size);
     const Dim rotary = axes::kHeadDim(model_.rotary_dim());
-    const Tensor latent = compress(name_ + " kv latent", rank, Workload::KV_LATENT);
+    const Tensor latent = compress(name_ + " kv latent", rank, Choice::KV_LATENT, Workload::KV_LATENT);
     std::vector<Tensor> parts = {
-        builder_.project(name_ + " k", latent, {rank, heads, axes::kHeadDim(key_dim_.size - rotary.size)})};
+        builder_.project(name_ + " k", latent, {rank, heads, axes::kHeadDim(key_dim_.size - rotary.size)}, Choice::K)};
     if (rotary.size > 0)
-      parts.push_back(builder_.save(builder_.project(name_ + " k rotary", x, {embed_, rotary}), {Workload::KV_LATENT}));
+      parts.push_back(builder_.save(builder_.project(name_ + " k rotary", x, {embed_, rotary}, Choice::KV_LATENT),
+                                    {Workload::KV_LATENT}));
     const Tensor keys = autodiff::reduce(tape_, name_ + " k positions", parts,
                                          with(tape_.shape(parts.front()), key_dim_), {.vector_ops = 1});
-    return {name_, queries, keys, builder_.project(name_ + " v", latent, {rank, heads, value_dim_})};
+    return {name_, queries, keys, builder_.project(name_ + " v", latent, {rank, heads, value_dim_}, Choice::V)};
   }
 
   void write_cache(const AttentionInputs& inputs, double bytes) {

@@ -42,10 +42,12 @@ Op recurrence_kernel(const TransformerStep& step, Block block, std::span<const A
 // DeltaNet's recurrence without a kernel, on one device's queries, keys and values.
 Tensor delta_rule_in_chunks(autodiff::Tape& tape, const Recurrence& sizes, Tensor tokens, Tensor rates);
 
-Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double d_ff);
+Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double d_ff,
+                 Matrix group = ModelChoice::MLP);
 
 // The same with any way to multiply by the gate's, the up projection's or the down projection's weights.
 enum class MlpPart : std::uint8_t { kGate, kUp, kDown };
+Matrix matrix_of(Matrix group, MlpPart part);
 using Projection = std::function<Tensor(const std::string& name, Tensor x, MlpPart part)>;
 Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, const Projection& project);
 

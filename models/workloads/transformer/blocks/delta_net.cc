@@ -13,9 +13,11 @@ Tensor delta_net_block(LayerBuilder& builder, Tensor x) {
     const Tensor latent = builder.project_exactly(name + " latent", x, {embed, rank});
     return builder.project_exactly(name, latent, {rank, axes::kStateHeads(n)});
   };
-  const Tensor tokens = builder.project("delta net qkv", x, {embed, axes::kStateHeads(2 * keys + values)});
+  const Tensor tokens =
+      builder.project("delta net qkv", x, {embed, axes::kStateHeads(2 * keys + values)}, ModelChoice::RECURRENCE_IN);
   const Tensor gate = state.low_rank_gate() ? in_low_rank("delta net gate", values)
-                                            : builder.project("delta net gate", x, {embed, axes::kStateHeads(values)});
+                                            : builder.project("delta net gate", x, {embed, axes::kStateHeads(values)},
+                                                              ModelChoice::RECURRENCE_IN);
 
   // Each head has a rate of writing, and one of forgetting unless each of its channels does.
   Tensor rates = builder.project_exactly(

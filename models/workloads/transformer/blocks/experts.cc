@@ -17,14 +17,23 @@ class Experts {
   Experts(LayerBuilder& builder, const Dim& width)
       : builder_(builder), width_{width.letter, width.size, axes::kEmbedExperts.name} {}
 
+  Storage storage(MlpPart part) const { return builder_.storage_of(matrix_of(ModelChoice::EXPERTS, part)); }
+
   Tensor weights(const std::string& name, MlpPart part, double met) const {
-    const Architecture& model = builder_.step().model;
-    const Dim hidden = axes::kExpertMlp(model.expert_d_ff());
-    const auto [k, n] = part == MlpPart::kDown ? std::pair(hidden, width_) : std::pair(width_, hidden);
-    const autodiff::Dims shape = {axes::kExperts(model.experts()), k, n};
-    builder_.layer().active_weights += k.size * n.size * met;
-    builder_.count_matrices(shape, {k});
-    return builder_.weights(name, shape, builder_.step().choice().precision(), LayerBuilder::Owner::kExperts);
+    const autodiff::Dims shape = shape_of(part);
+    builder_.layer().active_weights += shape[1].size * shape[2].size * met;
+    builder_.count_matrices(shape, {shape[1]});
+    return builder_.weights(name, shape, storage(part));
+  }
+
+  // LoRA's two matrices for each expert, or none.
+  std::vector<Tensor> adapters(const std::string& name, MlpPart part) const {
+    const TransformerWorkload& work = builder_.step().work;
+    if (!has_adapters(work, matrix_of(ModelChoice::EXPERTS, part))) return {};
+    const autodiff::Dims shape = shape_of(part);
+    const Dim rank = {'a', static_cast<double>(work.lora_rank())};
+    return {builder_.adapter(name + " adapter in", {shape[0], shape[1], rank}),
+            builder_.adapter(name + " adapter out", {shape[0], rank, shape[2]})};
   }
 
   Tensor save(Tensor y, MlpPart part) const {
@@ -34,6 +43,13 @@ class Experts {
   }
 
  private:
+  autodiff::Dims shape_of(MlpPart part) const {
+    const Architecture& model = builder_.step().model;
+    const Dim hidden = axes::kExpertMlp(model.expert_d_ff());
+    const auto [k, n] = part == MlpPart::kDown ? std::pair(hidden, width_) : std::pair(width_, hidden);
+    return {axes::kExperts(model.experts()), k, n};
+  }
+
   LayerBuilder& builder_;
   Dim width_;
 };
@@ -48,7 +64,15 @@ Tensor run_all_experts(LayerBuilder& builder, Tensor x, Tensor gates) {
         step.tokens_by({axes::kRunningExperts(step.model.experts()),
                         part == MlpPart::kDown ? width : axes::kHidden(step.model.expert_d_ff())});
     const Tensor weights = experts.weights(name, part, step.model.experts_per_token());
-    return experts.save(autodiff::einsum(tape, name, input, weights, result, step.choice().precision()), part);
+    Tensor product = autodiff::einsum(tape, name, input, weights, result, experts.storage(part).precision);
+    if (const std::vector<Tensor> adapters = experts.adapters(name, part); !adapters.empty()) {
+      autodiff::Dims narrow = result;
+      narrow.back() = tape.shape(adapters[0]).back();
+      input = autodiff::einsum(tape, name + " adapter in", input, adapters[0], narrow, step.activations);
+      input = autodiff::einsum(tape, name + " adapter out", input, adapters[1], result, step.activations);
+      product = autodiff::sum(tape, name + " adapter sum", product, input);
+    }
+    return experts.save(product, part);
   });
   return autodiff::reduce(tape, "combine sum", {y, gates}, tape.shape(x), {.vector_ops = 3});
 }
@@ -121,11 +145,23 @@ class RoutedExperts {
         autodiff::Sharding sharding;
         sharding[axes::kExperts.letter] = holders_;
         sharding[axes::kExpertMlp.letter] = tensor_;
-        weights_[part] = region_.enter(experts_.weights(name, part, picks_ * share_kept), sharding);
+        weights_[part] = {region_.enter(experts_.weights(name, part, picks_ * share_kept), sharding)};
+        for (const Tensor adapter : experts_.adapters(name, part)) {
+          weights_[part].push_back(region_.enter(adapter, sharding.on(tape_.shape(adapter))));
+        }
       }
-      const autodiff::Dims own = tape_.shape(weights_[part]);
-      const Tensor y = autodiff::multiply(tape_, name, input, weights_[part], rows_of(rows_in(input), own[2].size),
-                                          product(own[1].size, own[2].size, part));
+      const auto multiply = [&](const char* suffix, Tensor rows, Tensor weights, const Storage& storage) {
+        const autodiff::Dims own = tape_.shape(weights);
+        return autodiff::multiply(tape_, name + suffix, rows, weights, rows_of(rows_in(rows), own[2].size),
+                                  product(own[1].size, own[2].size, part, storage));
+      };
+      const std::vector<Tensor>& weights = weights_[part];
+      Tensor y = multiply("", input, weights[0], experts_.storage(part));
+      if (weights.size() > 1) {
+        const Storage wide{step_.activations, step_.activations};
+        const Tensor narrow = multiply(" adapter in", input, weights[1], wide);
+        y = autodiff::sum(tape_, name + " adapter sum", y, multiply(" adapter out", narrow, weights[2], wide));
+      }
       return part == MlpPart::kDown ? y : experts_.save(y, part);
     });
   }
@@ -142,8 +178,8 @@ class RoutedExperts {
     Tensor y = autodiff::einsum(tape_, "dispatch", mask, autodiff::reshape(tape_, x, {batch, length, width}),
                                 {batch, slots, width}, step_.activations);
     y = autodiff::all_to_all(tape_, "dispatch", autodiff::reshape(tape_, y, rows), holders_, count_of(rows), rows);
-    y = run_experts(y, std::min(1.0, factor), [&](double k, double n, MlpPart /*part*/) {
-      return autodiff::Products(ops::matmul("", {rows.front().size / held_, k, n, held_}, step_.choice().precision()));
+    y = run_experts(y, std::min(1.0, factor), [&](double k, double n, MlpPart /*part*/, const Storage& storage) {
+      return autodiff::Products(ops::matmul("", {rows.front().size / held_, k, n, held_}, storage.precision));
     });
     y = experts_.save(autodiff::all_to_all(tape_, "combine", y, holders_, count_of(rows), rows), MlpPart::kDown);
     const Tensor weighted = autodiff::reduce(tape_, "combine mask", {gates}, {batch, length, slots}, {.vector_ops = 2});
@@ -183,13 +219,9 @@ class RoutedExperts {
 
   // `tokens` are those of all devices that the `live` rows come from.
   Tensor run_sorted(Tensor x, double live, double tokens) {
-    const ModelChoice& choice = step_.choice();
     if (step_.ragged) tokens = std::min(tokens, step_.ragged->distinct.value_or(tokens));
     const double share_met = share_of_experts_met(step_, tokens);
-    const bool is_widened =
-        step_.server.has_widen_slots() &&
-        bytes_per_element(choice.has_expert_weights() ? choice.expert_weights() : choice.weights()) < 1;
-    const Tensor y = run_experts(x, 1, [&](double k, double n, MlpPart part) {
+    const Tensor y = run_experts(x, 1, [&](double k, double n, MlpPart part, const Storage& storage) {
       Op op;
       GroupedMatmul& matmul = *op.mutable_grouped_matmul();
       matmul.set_rows(ops::whole(live));
@@ -197,10 +229,11 @@ class RoutedExperts {
       matmul.set_active_groups(std::llround(std::max(1.0, std::min(live, held_ * share_met))));
       matmul.set_k(ops::whole(k));
       matmul.set_n(ops::whole(n));
-      matmul.set_dtype(step_.choice().precision());
+      matmul.set_dtype(storage.precision);
       matmul.set_megacore(true);
       matmul.set_laid_out(true);
-      if (is_widened) matmul.set_widen_slots(step_.server.widen_slots());
+      if (step_.server.has_widen_slots() && bytes_per_element(storage.weights) < 1)
+        matmul.set_widen_slots(step_.server.widen_slots());
       if (step_.kernels.has_expert_blocks()) *matmul.mutable_blocks() = step_.kernels.expert_blocks();
       autodiff::Products products(op);
       const auto& tiles = part == MlpPart::kDown ? step_.kernels.expert_out_tiles() : step_.kernels.expert_in_tiles();
@@ -260,8 +293,8 @@ class RoutedExperts {
   autodiff::ManualRegion region_;
   double held_;  // Experts on one device.
   double width_;
-  double picks_;  // The experts of one token.
-  std::map<MlpPart, Tensor> weights_;
+  double picks_;                                    // The experts of one token.
+  std::map<MlpPart, std::vector<Tensor>> weights_;  // Each matrix, and then any adapters.
 };
 
 }  // namespace
@@ -299,7 +332,7 @@ Tensor experts_block(LayerBuilder& builder, Tensor x) {
                                                           : RoutedExperts(builder, tape.shape(y)).run(y, gates);
   if (latent.size > 0) y = builder.project("expert latent output", y, {latent, embed});
   if (model.shared_d_ff() == 0) return y;
-  const Tensor shared = mlp_block(builder, "shared expert", x, model.shared_d_ff());
+  const Tensor shared = mlp_block(builder, "shared expert", x, model.shared_d_ff(), ModelChoice::SHARED_EXPERT);
   return autodiff::sum(tape, "experts sum", y, builder.save(shared, {Workload::MLP_OUT}));
 }
 

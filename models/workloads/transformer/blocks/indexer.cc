@@ -46,8 +46,8 @@ void pick_keys(LayerBuilder& builder, Tensor x, Tensor latent, const Dim& of_wei
   const Dim embed = axes::kEmbedAttention(step.model.d_model());
   const Dim heads = {'i', static_cast<double>(indexer.heads())};
   const Dim size = axes::kHeadDim(indexer.head_dim());
-  const Tensor queries = builder.project("indexer q", latent, {of_weights, heads, size});
-  const Tensor keys = builder.project("indexer k", x, {embed, size});
+  const Tensor queries = builder.project("indexer q", latent, {of_weights, heads, size}, ModelChoice::INDEXER);
+  const Tensor keys = builder.project("indexer k", x, {embed, size}, ModelChoice::INDEXER);
   const Tensor weights = builder.project_exactly("indexer weights", x, {embed, heads});
 
   const double sequence = step.work.sequence();

@@ -11,8 +11,8 @@ Tensor layer_embedding_block(LayerBuilder& builder, Tensor x) {
   const Dim embed = axes::kEmbed(model.d_model());
   const Dim width = axes::kMlp(model.layer_embedding_dim());
   const Dim vocab = axes::kVocab(model.has_layer_embedding_vocab() ? model.layer_embedding_vocab() : model.vocab());
-  const Tensor table =
-      builder.weights(name, {vocab, {width.letter, width.size, axes::kEmbedVocab.name}}, step.activations);
+  const Tensor table = builder.weights(name, {vocab, {width.letter, width.size, axes::kEmbedVocab.name}},
+                                       builder.storage_of(ModelChoice::EMBEDDING));
   const Tensor ids = autodiff::derive(tape, name + " tokens", autodiff::Tape::input(), step.tokens_by({}));
   const Tensor rows = autodiff::take_rows(tape, name, table, ids, step.tokens_by({axes::kHidden(width.size)}));
   const Tensor mixed = autodiff::sum(tape, name + " sum", builder.project(name + " input", x, {embed, width}), rows);

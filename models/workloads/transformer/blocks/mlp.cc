@@ -2,6 +2,9 @@
 
 namespace podsim {
 
+// In the schema, the three follow their group.
+Matrix matrix_of(Matrix group, MlpPart part) { return static_cast<Matrix>(group + 1 + static_cast<int>(part)); }
+
 Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, const Projection& project) {
   constexpr autodiff::Work kActivation{.vector_ops = 5, .transcendentals = 2};  // As XLA writes a gated SiLU.
   std::vector<Tensor> inputs;
@@ -13,12 +16,13 @@ Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, const
   return project(name + " down", hidden, MlpPart::kDown);
 }
 
-Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double d_ff) {
+Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, double d_ff, Matrix group) {
   using Workload = TransformerWorkload;
   const Dim embed = axes::kEmbed(builder.step().model.d_model());
   return mlp_block(builder, name, x, [&](const std::string& own, Tensor input, MlpPart part) {
-    if (part == MlpPart::kDown) return builder.project(own, input, {axes::kMlp(d_ff), embed});
-    return builder.save(builder.project(own, input, {embed, axes::kMlp(d_ff)}),
+    const Matrix matrix = matrix_of(group, part);
+    if (part == MlpPart::kDown) return builder.project(own, input, {axes::kMlp(d_ff), embed}, matrix);
+    return builder.save(builder.project(own, input, {embed, axes::kMlp(d_ff)}, matrix),
                         {Workload::MLP_IN, part == MlpPart::kGate ? Workload::MLP_GATE : Workload::MLP_UP});
   });
 }

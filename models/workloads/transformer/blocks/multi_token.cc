@@ -8,7 +8,7 @@ Tensor merge_next_token(LayerBuilder& builder, Tensor x) {
   const TransformerStep& step = builder.step();
   autodiff::Tape& tape = builder.tape();
   const Tensor ids = autodiff::derive(tape, name + " tokens", x, step.tokens_by({}));
-  const Tensor next = embed_tokens(builder, name + " embedding", ids, LayerBuilder::Owner::kTiedLayer);
+  const Tensor next = embed_tokens(builder, name + " embedding", ids, LayerBuilder::Owner::kEmbedding);
   const Dim joined = {'j', 2.0 * step.model.d_model()};
   const Tensor both = autodiff::reduce(tape, name + " join", {builder.norm(name, x), builder.norm(name, next)},
                                        step.tokens_by({joined}), {});

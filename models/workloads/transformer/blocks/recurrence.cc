@@ -53,8 +53,8 @@ Tensor recur(LayerBuilder& builder, const std::string& name, Block block, Tensor
   builder.save(gate, {TransformerWorkload::Q});
 
   // A short convolution over the tokens, channel by channel, and a SiLU.
-  const Tensor taps = builder.weights(
-      name + " convolution", {{'t', static_cast<double>(state.convolution())}, all_channels}, step.activations);
+  const Tensor taps = builder.weights(name + " convolution",
+                                      {{'t', static_cast<double>(state.convolution())}, all_channels}, builder.exact());
   const autodiff::ManualRegion region(tape, step.mesh.sharding_of(tape.shape(tokens)).all());
   std::vector<Tensor> inputs = {region.enter(decay),
                                 autodiff::map(tape, name + " convolution", {region.enter(tokens), region.enter(taps)},
@@ -90,7 +90,8 @@ Tensor recur(LayerBuilder& builder, const std::string& name, Block block, Tensor
   layer.attention_flops += (block == Architecture::MAMBA ? 5 : 8) * width * state.key_dim();
   layer.sequence_kernels.push_back({block});
   return builder.project(name + " output", y,
-                         {axes::kStateHeads(tape.shape(y).back().size), axes::kEmbed(step.model.d_model())});
+                         {axes::kStateHeads(tape.shape(y).back().size), axes::kEmbed(step.model.d_model())},
+                         ModelChoice::RECURRENCE_OUT);
 }
 
 }  // namespace podsim

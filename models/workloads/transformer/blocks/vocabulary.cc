@@ -23,8 +23,8 @@ Tensor embed_tokens(LayerBuilder& builder, const std::string& name, Tensor ids, 
   const TransformerStep& step = builder.step();
   autodiff::Tape& tape = builder.tape();
   const double vocab = step.model.vocab();
-  const Tensor table =
-      builder.weights(name, {axes::kVocab(vocab), axes::kEmbedVocab(step.model.d_model())}, step.activations, owner);
+  const Tensor table = builder.weights(name, {axes::kVocab(vocab), axes::kEmbedVocab(step.model.d_model())},
+                                       builder.storage_of(ModelChoice::EMBEDDING), owner);
   // A stack that does not say how it embeds, as the ideal one, is spared XLA's detour.
   if (!step.kernels.one_hot_embedding())
     return autodiff::take_rows(tape, name, table, ids, step.stream(), !step.kernels.has_one_hot_embedding());
@@ -38,7 +38,7 @@ Layer describe_embedding(const TransformerStep& step) {
   return builder.finish(embed_tokens(builder, "embedding", autodiff::Tape::input(), LayerBuilder::Owner::kLayer));
 }
 
-// The head is not quantised, and prefill needs only each sequence's last token.
+// Prefill needs only each sequence's last token.
 Layer describe_head(const TransformerStep& step, HeadKind kind, int tiles) {
   autodiff::Dims input = step.stream();
   input[1].size = std::ceil(input[1].size / tiles);
@@ -47,14 +47,14 @@ Layer describe_head(const TransformerStep& step, HeadKind kind, int tiles) {
   builder.layer().is_head = true;
   autodiff::Tape& tape = builder.tape();
   Tensor x = autodiff::Tape::input();
-  if (step.model.encoder() && !step.trains()) return builder.finish(x);
+  if ((step.model.encoder() && !step.trains()) || (step.ragged && step.ragged->sampled == 0)) return builder.finish(x);
   if (step.ragged || step.work.phase() == TransformerWorkload::PREFILL) {
     const Dim rows = {axes::kLength.letter, step.ragged ? step.ragged->sampled : 1};
     x = autodiff::derive(tape, step.ragged ? "sampled tokens" : "last tokens", x, with(input, rows));
   }
-  const Tensor logits = builder.project_exactly(
+  const Tensor logits = builder.project(
       "logits", builder.norm("head", x), {axes::kEmbedVocab(step.model.d_model()), axes::kVocab(step.model.vocab())},
-      kind == HeadKind::kOwn ? LayerBuilder::Owner::kLayer : LayerBuilder::Owner::kTiedLayer);
+      ModelChoice::HEAD, kind == HeadKind::kOwn ? LayerBuilder::Owner::kLayer : LayerBuilder::Owner::kEmbedding);
   std::vector<Tensor> terms = {autodiff::log_sum_exp(tape, "softmax", logits)};
   if (kind == HeadKind::kOfFurtherToken) terms.push_back(pick_labels(tape, logits, tape.shape(terms.front())));
   return builder.finish(autodiff::map(tape, step.trains() ? "loss" : "sample", terms, {.vector_ops = 2}));

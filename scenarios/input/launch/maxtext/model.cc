@@ -101,7 +101,8 @@ Document shape_keys_of(const Architecture& model) {
   if (model.window() > 0) put(model.chunked() ? "chunk_attn_window_size" : "sliding_window_size", model.window());
   if (model.window() > 0 && first_with(Architecture::ATTENTION) == std::ssize(layers))
     put("attention_type", model.chunked() ? "chunk" : "local_sliding");
-  if (model.chunked() && model.global_every() > 0) put("nope_layer_interval", model.global_every());
+  if (model.chunked() && first_with(Architecture::ATTENTION) < std::ssize(layers))
+    put("nope_layer_interval", first_with(Architecture::ATTENTION) + 1);
   if (model.kv_rank() > 0) {
     put("attention_type", "mla");
     put("qk_nope_head_dim", model.head_dim() - model.rotary_dim());

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "engine/base/text.h"
 #include "scenarios/input/launch/maxtext/config.h"
 #include "scenarios/input/launch/maxtext/facts.h"
+#include "scenarios/input/launch/maxtext/lora.h"
 #include "scenarios/input/launch/maxtext/model.h"
 #include "scenarios/input/message_reader.h"
 
@@ -32,6 +34,7 @@ class RunReader {
     read_batch();
     read_types();
     read_lora();
+    read_images();
     read_remat();
     read_attention();
     read_experts();
@@ -203,6 +206,43 @@ class RunReader {
     if (!keys_.flag("lora.enable_lora")) return;
     if (rank == 0) throw keys_.find("lora.enable_lora")->error("LoRA has no rank", "add `lora.lora_rank`");
     put("lora_rank", rank, "lora.lora_rank");
+
+    // Qwix quantises the matrices that it adapts, and no others.
+    std::vector<std::string> names = {"attention", "mlp", "shared_expert"};
+    if (!keys_.word("lora.lora_module_path").empty()) {
+      names.clear();
+      for (const Matrix matrix : read_lora_path(*keys_.find("lora.lora_module_path"), model_))
+        names.push_back(ModelChoice::Matrix_Name(matrix));
+      fields_.set("lora_matrices", parse_argument(fmt::format("[{}]", join(names)), "podsim"));
+    }
+    const std::optional<int> tile = keys_.count("lora.lora_tile_size");
+    if (keys_.word("lora.lora_weight_qtype").empty()) return;
+    fields_.set("quantisation.matrices", parse_argument(fmt::format("[{}]", join(names)), "podsim"));
+    put_choice("quantisation.weights", "lora.lora_weight_qtype", "base_types");
+    if (tile > 0) put("quantisation.group", tile.value_or(0), "lora.lora_tile_size");
+  }
+
+  // MaxText stores the tower's scores, and resizes each image to its `image_size_for_vit` or pads it to all its tiles.
+  void read_images() {
+    constexpr int kLlamaTiles = 20;
+    constexpr int kQwenSide = 768;
+    constexpr int kQwenPatch = 16;
+    if (!keys_.flag("use_multimodal")) return;
+    if (!config_.preset || !config_.preset->has_vision()) {
+      notices_.warn("encoder_left_out", "podsim knows no vision tower of this model, so only its text is simulated");
+      return;
+    }
+    const int images = keys_.count("max_num_images_per_example").value_or(0);
+    if (images == 0)
+      notices_.warn("assumed_images", "each sequence is taken to have one image; give `max_num_images_per_example`");
+    put("images", std::max(1, images), "max_num_images_per_example");
+    put("train_vision", !keys_.flag("freeze_vision_encoder_params", true), "freeze_vision_encoder_params");
+    put("vision_flash_attention", matches(keys_.word("attention_for_vit"), "flash autoselected"), "attention_for_vit");
+    const Architecture::Vision& vision = config_.preset->vision();
+    if (vision.tiles() > 1) return put("override.vision.tiles", kLlamaTiles, "use_multimodal");
+    if (!vision.any_size()) return;
+    const double side = std::floor(keys_.count("image_size_for_vit").value_or(kQwenSide) / double{kQwenPatch});
+    put("override.vision.patches", side * side, "image_size_for_vit");
   }
 
   void read_remat() {

@@ -9,6 +9,7 @@
 #include "engine/base/text.h"
 #include "models/stacks/axis_rules.h"
 #include "scenarios/input/launch/maxtext/facts.h"
+#include "scenarios/input/launch/maxtext/lora.h"
 #include "scenarios/input/launch/maxtext/model.h"
 #include "scenarios/input/launch/maxtext/rules.h"
 #include "scenarios/input/message_writer.h"
@@ -291,6 +292,22 @@ class SettingsWriter {
     put("lora.enable_lora", true);
     put("lora.lora_rank", work_.lora_rank());
     put("lora.lora_alpha", 2 * work_.lora_rank());  // Its default of 0 would mute the adapters.
+    const std::vector<Matrix> adapted = adapted_matrices(work_, step_.model);
+    if (!work_.lora_matrices().empty()) put("lora.lora_module_path", lora_path_of(adapted));
+    if (!std::ranges::all_of(adapted, has_lora_path))
+      object("lora_matrices", "MaxText adapts only attention, MLPs and shared experts", "list only those");
+    if (work_.choice().quantisation().empty()) return;
+    const ModelChoice::Quantisation& base = work_.choice().quantisation(0);
+    put_word("lora.lora_weight_qtype", "base_types", DataType_Name(base.weights()));
+    if (base.has_group()) put("lora.lora_tile_size", base.group());
+    const auto is_as_in_maxtext = [&](Matrix matrix) {
+      const bool is_quantised = storage_of(work_.choice(), matrix, {}, BF16).weights != work_.choice().weights();
+      return is_quantised == has_adapters(work_, matrix);
+    };
+    if (work_.choice().quantisation_size() > 1 || !std::ranges::all_of(matrices_of(step_.model), is_as_in_maxtext)) {
+      object("quantisation", "MaxText quantises the matrices that it adapts, and no others, in one type",
+             "give one entry, whose `matrices` are LoRA's");
+    }
   }
 
   const TransformerStep& step_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/text.h"
+#include "scenarios/input/model_configs/checkpoint.h"
 #include "scenarios/input/model_configs/config_keys.h"
 
 namespace podsim::vllm {
@@ -49,12 +50,7 @@ std::optional<HubModel> find_hub_model(std::string_view name) {
 std::optional<int> published_length(const std::string& model, InputFiles& files) {
   if (const Document* entry = facts("models").find(model)) return count_of(*entry->find("length"));
   if (model.find('/') == std::string::npos && !model.ends_with(".json")) return std::nullopt;
-  const std::string path = std::filesystem::is_directory(files.locate(model)) ? model + "/config.json" : model;
-  return *files.parse_once(path, [&]() -> std::optional<int> {
-    const Document config = parse_document(files.read_text(path, kLargestDocument), files.locate(path).string());
-    const Document* length = config.nearest("text_config").find("max_position_embeddings");
-    return length != nullptr && !is_off(*length) ? std::optional(count_of(*length)) : std::nullopt;
-  });
+  return read_checkpoint(model, files)->length;
 }
 
 }  // namespace podsim::vllm

@@ -7,8 +7,8 @@
 #include "models/workloads/transformer/architecture.h"
 #include "scenarios/input/launch/vllm/facts.h"
 #include "scenarios/input/launch/vllm/read.h"
+#include "scenarios/input/model_configs/checkpoint.h"
 #include "scenarios/input/model_configs/config_keys.h"
-#include "scenarios/input/model_configs/hugging_face.h"
 
 namespace podsim::vllm {
 namespace {
@@ -61,9 +61,8 @@ class ServerReader {
     bool length_is_known = true;
     if (const std::optional<std::string> path = config_of(*name)) {
       launch_.serving.set("model", scalar(*path, name->place));
-      const Document config = parse_document(files_.read_text(*path, kLargestDocument), files_.locate(*path).string());
-      Notices unheard;
-      model_ = read_hugging_face_config(config, unheard);
+      model_ = read_checkpoint(*path, files_)->model;
+      is_quantised_ = !read_checkpoint_types(*path, files_)->quantisation.empty();
     } else {
       const HubModel known = hub_model(*name);
       launch_.serving.set("model", scalar(known.entry.key, name->place));
@@ -101,7 +100,7 @@ class ServerReader {
     if (const auto type = command_.take("dtype"); type && type->text != "auto" && type_of(*type).text != "bf16") {
       for (const char* field : {"precision", "weights", "kv_cache"}) set_if(field, type_of(*type));
     }
-    if (const auto method = command_.take("quantization"); method && method->text == "fp8")
+    if (const auto method = command_.take("quantization"); method && method->text == "fp8" && !is_quantised_)
       use_fp8();
     else if (method && !launch_.serving.find("model")->text.ends_with(".json") &&
              launch_.serving.find("expert_weights") == nullptr)
@@ -238,6 +237,7 @@ class ServerReader {
   ServerLaunch& launch_;
   Notices& notices_;
   Architecture model_;
+  bool is_quantised_ = false;  // By its own config.
 };
 
 }  // namespace

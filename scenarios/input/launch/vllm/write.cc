@@ -69,7 +69,13 @@ void object_to_model(const PricedServer& server, std::vector<Objection>& all) {
                   "give the checkpoint's folder as `model`, without `override`");
   if (choice.kv_cache() != BF16 && choice.kv_cache() != FP8)
     object("kv_cache", "on TPUs, vLLM caches in bf16 or fp8", "give one of those");
+  if (choice.images() > 0 || (server.work.has_output_tokens() && server.work.output_tokens() == 0))
+    object(choice.images() > 0 ? "images" : "output_tokens",
+           "podsim writes only the launch of a server that makes text from text",
+           "leave out `images`, and give an output");
   if (is_checkpoint(choice.model())) return;
+  if (!choice.quantisation().empty())
+    object("quantisation", "vLLM takes these types only from a checkpoint", "give its folder as `model`");
   const Document& entry = *facts("models").find(choice.model());
   if (entry.find("weights") != nullptr && choice.weights() != FP8)
     object("weights", fmt::format("{} is published in fp8", choice.model()),
@@ -124,7 +130,8 @@ class ScriptWriter {
   void add_model() {
     const ModelChoice& choice = work_.choice();
     const Document* entry = facts("models").find(choice.model());
-    if (needs_fp8_checkpoint(choice) || (is_checkpoint(choice.model()) && choice.precision() == FP8))
+    if (needs_fp8_checkpoint(choice) ||
+        (is_checkpoint(choice.model()) && choice.precision() == FP8 && choice.quantisation().empty()))
       flag("quantization", "fp8");
     if (choice.kv_cache() != BF16) flag("kv-cache-dtype", name_of(choice.kv_cache()));
     if (choice.has_expert_weights() &&

@@ -1,77 +1,102 @@
 # What podsim knows of Hugging Face configs, from the configuration and modelling code of transformers 5.27.
 
 # `types` are values of model_type, which may also end in _text, or the start of a class in `architectures`. `model` is
-# what the family's code does whatever its config says, and `defaults` stand for the keys that a config leaves out.
+# what the family's code does whatever its config says. classes.yaml has each class's keys and their defaults, and
+# `defaults` here stand for what a class derives. `modules` names a part of modules.yaml, if that is not the usual one.
 families:
   - types: >-
-      llama glm granite helium ministral3 olmo qwen2_vl qwen2_5_vl seed_oss stablelm mimo internlm2 internlm3 exaone
-      deci nemotron-nas decilm
+      llama glm granite helium ministral3 olmo qwen2_vl qwen2_5_vl qwen2_5_omni seed_oss stablelm exaone deci
+      nemotron-nas decilm mimo internlm3 iquestcoder bitnet
     model: {gated_mlp: true}
     defaults: {use_sliding_window: false}
-  - {types: mistral mistral3 ministral mixtral phimoe phi3 granitemoe granitemoeshared, model: {gated_mlp: true}}
-  - {types: deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 kimi_k25 mistral4, model: {gated_mlp: true}}
-  - {types: glm4_moe glm4v_moe glm4_moe_lite glm_moe_dsa solar_open, model: {gated_mlp: true}}
-  - {types: qwen2 qwen2_moe, model: {gated_mlp: true}, defaults: {use_sliding_window: false, max_window_layers: 28}}
-  - types: qwen3 qwen3_vl
-    model: {gated_mlp: true, qk_norm: true}
-    defaults: {use_sliding_window: false, max_window_layers: 28, head_dim: 128}
-  - types: qwen3_moe qwen3_vl_moe qwen3_omni_moe
-    model: {gated_mlp: true, qk_norm: true}
-    defaults: {use_sliding_window: false}
+  - {types: internlm2, model: {gated_mlp: true}, modules: unknown}
+  - {types: mistral mistral3 ministral phi3 phi4_multimodal, model: {gated_mlp: true}}
+  - {types: mixtral phimoe, model: {gated_mlp: true}, modules: mixtral}
+  - {types: granitemoe granitemoeshared granitemoehybrid, model: {gated_mlp: true}, modules: granite}
+  - types: granite_swa granitemoe_swa cwm
+    model: {gated_mlp: true}
+    defaults: {sliding_window_pattern: 4, starts_global: true}
+    modules: granite
+  - types: deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 kimi_k25 mistral4 minicpm3 youtu sarvam_mla
+    model: {gated_mlp: true}
+  - {types: axk1 glm4_moe_lite, model: {gated_mlp: true}, defaults: {first_k_dense_replace: 1}}
+  - {types: glm4_moe glm4v_moe glm_moe_dsa solar_open sarvam_moe param2moe, model: {gated_mlp: true}}
+  - {types: minicpm5_moe, model: {gated_mlp: true, attention_gate: true}, defaults: {first_k_dense_replace: 1}}
+  - {types: qwen2 qwen2_moe, model: {gated_mlp: true}}
+  - {types: qwen3 qwen3_vl qwen3_moe qwen3_vl_moe qwen3_omni_moe molmo2, model: {gated_mlp: true, qk_norm: true}}
   - types: qwen3_next qwen3_5 qwen3_5_moe
     model: {gated_mlp: true, qk_norm: true, attention_gate: true}
+  - types: olmo_hybrid
+    model: {gated_mlp: true, qk_norm: true, post_norm: true}
     defaults: {full_attention_interval: 4}
+    modules: unknown
   - types: kimi_linear kimi_k3
     model: {gated_mlp: true, delta_net: {channel_decay: true, low_rank_gate: true}}
-  - {types: minimax_m2 olmoe hy_v3 hunyuan_v1_dense dots1, model: {gated_mlp: true, qk_norm: true}}
+    modules: mixtral
+  - {types: minimax_m2, model: {gated_mlp: true, qk_norm: true}, modules: mixtral}
+  - {types: olmoe hunyuan_v1_dense dots1 mellum, model: {gated_mlp: true, qk_norm: true}}
+  - {types: hy_v3, model: {gated_mlp: true, qk_norm: true}, defaults: {first_k_dense_replace: 1}}
   - {types: hunyuan_v1_moe, model: {gated_mlp: true, qk_norm: true}, defaults: {num_shared_expert: 1}}
-  - {types: glm4, model: {gated_mlp: true, post_norm: true}}
-  - {types: olmo2, model: {gated_mlp: true, qk_norm: true, post_norm: true}}
-  - types: olmo3 exaone4
-    model: {gated_mlp: true, qk_norm: true, post_norm: true}
-    defaults: {sliding_window_pattern: 4}
-  - {types: exaone_moe, model: {gated_mlp: true, qk_norm: true}, defaults: {sliding_window_pattern: 4}}
+  - {types: glm4 glm4v hyperclovax, model: {gated_mlp: true, post_norm: true}}
+  - {types: olmo2 flex_olmo exaone4, model: {gated_mlp: true, qk_norm: true, post_norm: true}}
+  - {types: olmo3, model: {gated_mlp: true, qk_norm: true, post_norm: true}, defaults: {sliding_window_pattern: 4}}
+  - {types: exaone_moe, model: {gated_mlp: true, qk_norm: true}}
   - {types: afmoe, model: {gated_mlp: true, qk_norm: true, post_norm: true, attention_gate: true}}
   - {types: mimo_v2_flash, model: {gated_mlp: true}, local_kv_factor: 2}
   - {types: gpt_oss, model: {gated_mlp: true}, defaults: {sliding_window_pattern: 2}}
-  - types: llama4
-    model: {gated_mlp: true, chunked: true}
-    defaults: {attention_chunk_size: 8192, no_rope_layer_interval: 4, head_dim: 128, n_shared_experts: 1}
-  - {types: ernie4_5 ernie4_5_moe, model: {gated_mlp: true, tied_embedding: true}}
-  - {types: smollm3, model: {gated_mlp: true, tied_embedding: true}, defaults: {use_sliding_window: false}}
-  - {types: cohere, model: {gated_mlp: true, tied_embedding: true, parallel_block: true}}
-  - types: cohere2
-    model: {gated_mlp: true, tied_embedding: true, parallel_block: true}
-    defaults: {sliding_window_pattern: 4}
-  - {types: gemma, model: {gated_mlp: true, tied_embedding: true}, defaults: {head_dim: 256}}
-  - types: gemma2
-    model: {gated_mlp: true, tied_embedding: true, post_norm: true}
-    defaults: {num_attention_heads: 8, num_key_value_heads: 4, head_dim: 256, sliding_window: 4096, sliding_window_pattern: 2}
-  - types: gemma3
-    model: {gated_mlp: true, tied_embedding: true, qk_norm: true, post_norm: true}
-    defaults: {num_attention_heads: 8, num_key_value_heads: 4, head_dim: 256, sliding_window: 4096, sliding_window_pattern: 6,
-               vocab_size: 262208}
-  - types: gemma4
-    model: {gated_mlp: true, tied_embedding: true, qk_norm: true, post_norm: true}
-    defaults: {num_attention_heads: 8, num_key_value_heads: 4, head_dim: 256, global_head_dim: 512, sliding_window: 512,
-               sliding_window_pattern: 6, vocab_size: 262144}
-  - {types: granitemoehybrid bamba, model: {gated_mlp: true}}
-  - {types: nemotron nemotron_h arcee, model: {}}
-  - {types: apertus, model: {qk_norm: true}}
-  - {types: mamba2, model: {}, defaults: {hybrid_override_pattern: M}}
-  - {types: gpt2 starcoder2 opt bloom, model: {tied_embedding: true}, mlp_factor: 4}
-  - {types: gptj phi, model: {parallel_block: true}, mlp_factor: 4}
-  - {types: gpt_neox, model: {}, defaults: {use_parallel_residual: true}}
-  - {types: falcon, model: {tied_embedding: true}, defaults: {parallel_attn: true, multi_query: true}, mlp_factor: 4}
-  - {types: bert roberta xlm-roberta distilbert, model: {encoder: true, bidirectional: true, tied_embedding: true}}
-  - {types: clip clip_text_model, model: {encoder: true, tied_embedding: true}}
-  - {types: t5 mt5 umt5, model: {tied_embedding: true}, defaults: {is_encoder_decoder: true}}
+  - {types: llama4, model: {gated_mlp: true, chunked: true}, defaults: {n_shared_experts: 1}, modules: llama4}
+  - {types: ernie4_5 ernie4_5_moe smollm3 gemma, model: {gated_mlp: true}}
+  - {types: cohere cohere2 cohere2_moe, model: {gated_mlp: true, parallel_block: true}}
+  - {types: gemma2, model: {gated_mlp: true, post_norm: true}, defaults: {sliding_window_pattern: 2}}
+  - {types: vaultgemma, model: {gated_mlp: true}, defaults: {sliding_window_pattern: 2}}
+  - types: gemma3 gemma4 gemma4_unified
+    model: {gated_mlp: true, qk_norm: true, post_norm: true}
+    defaults: {sliding_window_pattern: 6}
+    modules: gemma
+  - {types: bamba, model: {gated_mlp: true}, modules: llama4}
+  - {types: nemotron arcee jais2, model: {}}
+  - {types: nemotron_h, model: {}, modules: nemotron_h}
+  - {types: apertus nanochat, model: {qk_norm: true}}
+  - {types: mamba2, model: {}, defaults: {hybrid_override_pattern: M}, modules: nemotron_h}
+  - {types: gpt2 gpt_bigcode starcoder2 opt bloom biogpt xglm mpt persimmon gpt_neox falcon, model: {}, mlp_factor: 4, modules: unknown}
+  - {types: gptj codegen phi, model: {parallel_block: true}, mlp_factor: 4, modules: unknown}
+  - types: bert roberta xlm-roberta distilbert camembert mpnet
+    model: {encoder: true, bidirectional: true, tied_embedding: true}
+    modules: unknown
+  - {types: eurobert nomic_bert, model: {encoder: true, bidirectional: true, gated_mlp: true}, modules: unknown}
+  - types: modernbert
+    model: {encoder: true, bidirectional: true, gated_mlp: true}
+    defaults: {starts_global: true}
+    modules: unknown
+  - {types: clip clip_text_model, model: {encoder: true, tied_embedding: true}, modules: unknown}
+  - {types: t5 mt5 umt5, model: {tied_embedding: true}, defaults: {is_encoder_decoder: true}, modules: unknown}
+
+# The vision towers that podsim knows, by the whole config's model_type, with the defaults of their classes.
+towers:
+  gemma3:
+    types: gemma3
+    defaults: {num_hidden_layers: 12, hidden_size: 768, num_attention_heads: 12, intermediate_size: 3072, patch_size: 16,
+               num_channels: 3, image_size: 224}
+  gemma4:
+    types: gemma4
+    defaults: {num_hidden_layers: 16, hidden_size: 768, num_attention_heads: 12, intermediate_size: 3072, patch_size: 16,
+               num_channels: 3, pooling_kernel_size: 3}
+  llama4:
+    types: llama4
+    defaults: {num_hidden_layers: 34, hidden_size: 768, num_attention_heads: 16, intermediate_size: 5632, patch_size: 14,
+               num_channels: 3, image_size: 448, pixel_shuffle_ratio: 0.5, projector_input_dim: 4096,
+               projector_output_dim: 4096}
+  qwen3_vl:
+    types: qwen3_vl qwen3_vl_moe qwen3_omni_moe
+    defaults: &qwen {depth: 27, hidden_size: 1152, num_heads: 16, intermediate_size: 4304, patch_size: 16, in_channels: 3,
+                     temporal_patch_size: 2, spatial_merge_size: 2, deepstack_visual_indexes: [8, 16, 24]}
+  qwen3_5: {types: qwen3_5 qwen3_5_moe, defaults: *qwen}
 
 # A field of the model, and the keys that give it. The first that a config has counts.
 sizes:
   layers: num_hidden_layers n_layer n_layers num_decoder_layers num_layers
   d_model: hidden_size n_embd n_embed d_model dim
-  heads: num_attention_heads n_head n_heads num_heads
+  heads: num_attention_heads n_head n_heads num_heads attention_heads
   kv_heads: num_key_value_heads num_kv_heads
   head_dim: attention_head_dim head_dim d_kv
   d_ff: intermediate_size_mlp intermediate_size n_inner d_ff ffn_dim ffn_hidden_size hidden_dim
@@ -111,8 +136,11 @@ sizes:
   layer_embedding_vocab: vocab_size_per_layer_input
   mtp_layers: num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers num_mtp_modules
 
-# A key that nothing reads, and that is not off, is passed over if it is harmless. It is refused if its name suggests a
-# size or a block, and otherwise it gets a warning.
+# transformers, servers or trainers read these of any family.
+read_by_all: >-
+  layer_types per_layer_config tie_word_embeddings num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers num_mtp_modules
+
+# These keys hardly change the cost. Any other that a class reads and podsim does not must be off or have its default.
 harmless: >-
   _* architectures auto_map model_type *_version *dtype* *token_id* *token_index *_config quantization tokenizer* *label*
   problem_type task_specific_params *dropout* *pdrop layerdrop *_eps *epsilon init* rescale_* use_cache cache_implementation
@@ -126,6 +154,4 @@ harmless: >-
   relative_attention_* attn_temperature_tuning attn_implementation mup_enabled is_decoder is_gated_act dense_act_fn
   gradient_checkpointing projection_dim chunk_size_feed_forward word_embed_proj_dim *vision* *image* *audio* *video* mm_* media_*
   for_llm_compressor tie_weights_ sinusoidal_pos_embds pooler_* directionality n_special predict_special_tokens
-sizing: >-
-  *size* *dim* *head* *layer* *expert* *rank* *window* *width* *pattern* *ratio* *block* *mult* *attention* *attn* *moe* *topk*
-  num_* n_* altup_* hc_*
+  *beam* *_penalty *suppress_tokens *ngram_size num_return_sequences do_sample temperature top_k top_p typical_p

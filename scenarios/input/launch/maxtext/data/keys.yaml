@@ -84,7 +84,24 @@ also_read: >-
   interleave_moe_layer_step nope_layer_interval shared_experts sliding_window_size use_double_wide_mlp use_index_share
   use_indexer use_post_ffw_norm logical_axis_rules override_logical_axis_rules shard_mode fused_mlp use_ring_of_experts
   use_ragged_sort ragged_buffer_factor moe_dispatch_no_expert_sharding use_tokamax_gdn mesh_axes shard_exp_on_fsdp
-  local_sa_block_* lora.enable_lora lora.lora_rank fused_qkv
+  local_sa_block_* lora.enable_lora lora.lora_rank lora.lora_module_path lora.lora_weight_qtype lora.lora_tile_size
+  use_multimodal fused_qkv
+
+# The paths that `lora.lora_module_path` is matched with: decoder/, one of the stacks, and a matrix's module.
+lora_paths:
+  stacks: layers layers_0 layers/0 dense_layers moe_layers moe_stack scanned_blocks/layers_0
+  q: self_attention/query self_attention/wq_b attention/query self_attention_local/query self_attention_global/query GptOssAttention/query
+  k: self_attention/key self_attention/wkv_b attention/key self_attention_local/key self_attention_global/key GptOssAttention/key
+  v: self_attention/value self_attention/wkv_b attention/value self_attention_local/value self_attention_global/value GptOssAttention/value
+  out_proj: self_attention/out attention/out self_attention_local/out self_attention_global/out GptOssAttention/out
+  q_latent: self_attention/wq_a
+  kv_latent: self_attention/wkv_a
+  mlp_gate: mlp/wi_0 mlp_local/wi_0 mlp_global/wi_0
+  mlp_up: mlp/wi_1 mlp/wi mlp_local/wi_1 mlp_global/wi_1
+  mlp_down: mlp/wo mlp_local/wo mlp_global/wo
+  shared_gate: shared_experts/wi_0 shared_expert/wi_0 mlp/moe_block/shared_experts/wi_0
+  shared_up: shared_experts/wi_1 shared_expert/wi_1 mlp/moe_block/shared_experts/wi_1
+  shared_down: shared_experts/wo shared_expert/wo mlp/moe_block/shared_experts/wo
 
 # What the code of each `decoder_block` does, whatever the other keys say.
 decoder_blocks:
@@ -227,6 +244,7 @@ expert_tiles:
 # MaxText's words, and podsim's. Of several for one thing, the first is written.
 types: {bfloat16: bf16, float32: f32, float16: f16, float8_e4m3fn: fp8}
 quantisations: {int8: int8, fp8_full: fp8, fp8: fp8, fp8_e4m3: fp8, fp8_e5m2: fp8, int4: int4, fp4: fp4}
+base_types: {nf4: int4, int4: int4, int8: int8, fp4: fp4, fp8: fp8, float8_e4m3fn: fp8}
 optimizers: {adamw: adamw, adam_pax: adam, sgd: sgd, muon: muon}
 context_methods: {all_gather: all_gather, ring: ring, ulysses: ulysses}
 expert_axis_rules: {fsdp: batch, context: context}

@@ -9,10 +9,10 @@ models:
   qwen3-8b-base: {like: qwen3-8b}
   qwen3-14b-base: {like: qwen3-14b}
   qwen3-30b-a3b-base: {like: qwen3-30b-a3b}
-  qwen3-vl-2b: {like: qwen3-1.7b, use_multimodal: true}
-  qwen3-vl-4b: {like: qwen3-4b, use_multimodal: true}
-  qwen3-vl-30b-a3b: {like: qwen3-30b-a3b, use_multimodal: true, scan_layers: false}
-  qwen3-omni-30b-a3b: {like: qwen3-30b-a3b, vocab_size: 152064, use_multimodal: true, scan_layers: false}
+  qwen3-vl-2b: {use_multimodal: true}
+  qwen3-vl-4b: {use_multimodal: true}
+  qwen3-vl-30b-a3b: {use_multimodal: true, scan_layers: false}
+  qwen3-omni-30b-a3b: {like: qwen3-vl-30b-a3b, vocab_size: 152064, use_multimodal: true, scan_layers: false}
   weaver-mini: {like: qwen3-8b, use_multimodal: true}
   weaver-max: {like: qwen3-32b, use_multimodal: true}
   qwen3.5-35b-a3b-fp8: {like: qwen3.5-35b-a3b, weight_dtype: float8_e4m3fn}

@@ -35,7 +35,7 @@ unmodelled: {
 harmless:
   names_and_places: >-
     base_config model_name run_name base_output_directory load_parameters_path load_full_state_path hf_* tokenizer_*
-    lora_input_adapters_path lora.lora_alpha lora.lora_restore_path lora.lora_tile_size save_quantized_params_path
+    lora_input_adapters_path lora.lora_alpha lora.lora_restore_path save_quantized_params_path
     jax_cache_dir jax_distributed_initialization_timeout jax_debug_log_modules skip_jax_distributed_system
     enable_single_controller compiled_trainstep_file internal_compile* write_estimator_result
   storage: >-

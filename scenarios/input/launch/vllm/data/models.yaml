@@ -40,6 +40,9 @@ models:
   qwen3-30b-a3b: {hub: Qwen/Qwen3-30B-A3B, length: 40960, also: [Qwen3-Coder-30B-A3B]}
   qwen3-235b-a22b: {hub: Qwen/Qwen3-235B-A22B, length: 40960}
   qwen3-480b-a35b: {hub: Qwen/Qwen3-Coder-480B-A35B-Instruct, length: 262144}
+  qwen3-vl-2b: {hub: Qwen/Qwen3-VL-2B-Instruct, length: 262144}
+  qwen3-vl-4b: {hub: Qwen/Qwen3-VL-4B-Instruct, length: 262144}
+  qwen3-vl-30b-a3b: {hub: Qwen/Qwen3-VL-30B-A3B-Instruct, length: 262144}
   qwen3-next-80b-a3b: {hub: Qwen/Qwen3-Next-80B-A3B-Instruct, length: 262144}
   qwen3.5-9b: {hub: Qwen/Qwen3.5-9B, length: 262144}
   qwen3.5-35b-a3b: {hub: Qwen/Qwen3.5-35B-A3B, length: 262144}

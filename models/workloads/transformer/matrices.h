@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "models/workloads/transformer/architecture.h"
+#include "models/workloads/transformer/transformer.pb.h"
+
+// What a workload says of each of its model's matrices: how it is stored, and whether it has adapters.
+namespace podsim {
+
+using Matrix = ModelChoice::Matrix;
+
+// The group that stands for it too, or else itself.
+Matrix group_of(Matrix matrix);
+
+// Those of one layer, or of all, with no group among them.
+std::vector<Matrix> matrices_of(const Architecture& model, const LayerKind& kind);
+std::vector<Matrix> matrices_of(const Architecture& model);
+
+// The model's layers, told apart also by the entries of `quantisation` that list them.
+std::vector<LayerKind> layers_of(const Architecture& model, const ModelChoice& choice);
+
+struct Storage {
+  DataType weights;
+  DataType precision;
+  double scale_bytes = 0;  // For each weight.
+};
+
+// The embedding and the head multiply in `activations`, unless an entry of `quantisation` says otherwise.
+Storage storage_of(const ModelChoice& choice, Matrix matrix, const LayerKind& kind, DataType activations);
+
+bool has_adapters(const TransformerWorkload& work, Matrix matrix);
+
+}  // namespace podsim
