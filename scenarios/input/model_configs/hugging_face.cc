@@ -41,6 +41,8 @@ int capped_product(int a, int b) { return static_cast<int>(std::min<std::int64_t
 void read_attention(ConfigKeys& keys, const Document& family, Architecture& model) {
   if (const auto unrotated = keys.count("qk_nope_head_dim"); model.kv_rank() > 0)
     model.set_head_dim(unrotated.value_or(0) + std::min(model.rotary_dim(), 1 << 29));
+  if (model.kv_rank() > 0 && !model.has_value_dim())
+    model.set_value_dim(std::max(1, model.d_model() / std::max(1, model.heads())));
   if (keys.find("attention_k_eq_v") != nullptr && !model.global_shares_kv()) model.clear_global_kv_heads();
   if (keys.flag("multi_query") && !keys.flag("new_decoder_architecture")) model.set_kv_heads(1);
   if (keys.word("use_bidirectional_attention") == "true" || keys.word("use_bidirectional_attention") == "all")

@@ -20,7 +20,7 @@ class LayerReader {
   void read() {
     const int window =
         keys_.count("attention_chunk_size sliding_window sliding_window_size local_attention").value_or(0);
-    if (window > 0 && (keys_.flag("use_sliding_window", true) || keys_.list("layer_types") != nullptr))
+    if ((keys_.flag("use_sliding_window", true) || keys_.list("layer_types") != nullptr) && window > 0)
       model_.set_window(window);
     if (!read_lone_blocks()) {
       layers_.resize(model_.layers());
@@ -100,6 +100,10 @@ class LayerReader {
         keys_.word("sliding_window_pattern global_attn_every_n_layers no_rope_layer_interval");  // A count, or "lllg".
     const std::int64_t global_every = to_integer(cycle).value_or(std::ssize(cycle));
     const int first_global = keys_.flag("starts_global") ? 0 : 1;
+    const int last_local = size() - (keys_.flag("ends_global") ? 2 : 1);
+
+    if (model_.has_delta_net() && types == nullptr && kda_layers.empty() && attention_every == 0)
+      throw InputError("", "the config does not say which layers have linear attention", "add its `layer_types`");
 
     add_to_each([&](int layer) {
       if (types != nullptr) return block_named(types->items[layer].text, *types);
@@ -107,9 +111,9 @@ class LayerReader {
           (model_.has_mamba() && !attention_layers.contains(layer)))
         return recurrent();
       const Document* listed = are_local != nullptr ? are_local : are_rotated;
-      const bool is_local =
-          listed != nullptr ? !is_off(listed->items[layer])
-                            : layer >= first_local && (global_every <= 0 || (layer + first_global) % global_every != 0);
+      const bool is_local = listed != nullptr ? !is_off(listed->items[layer])
+                                              : layer >= first_local && layer <= last_local &&
+                                                    (global_every <= 0 || (layer + first_global) % global_every != 0);
       return is_local && model_.window() > 0 ? Architecture::LOCAL_ATTENTION : full_attention();
     });
     if (model_.encoder_layers() > 0) add_to_each([](int /*layer*/) { return Architecture::CROSS_ATTENTION; });
@@ -120,7 +124,8 @@ class LayerReader {
     const Document* are_sparse = of_each_layer("moe_layer_freq");
     const std::set<int> sparse = numbers_in(keys_.list("moe_layers"));
     const std::set<int> dense = numbers_in(keys_.list("mlp_only_layers"));
-    const int first = keys_.count("first_k_dense_replace num_dense_layers moe_layer_start_index").value_or(0);
+    const int given_first = keys_.count("first_k_dense_replace num_dense_layers moe_layer_start_index").value_or(0);
+    const int first = are_sparse != nullptr ? 0 : given_first;
     const int last = keys_.count("moe_layer_end_index").value_or(size());
     const int ends_each =
         std::max(1, keys_.count("decoder_sparse_step interleave_moe_layer_step moe_layer_interval").value_or(1));

@@ -11,19 +11,17 @@ classes:
     num_key_value_heads: null, tie_word_embeddings: false, vocab_size: 32000}
   helium: {head_dim: 128, hidden_size: 2560, intermediate_size: 7040, num_attention_heads: 20, num_hidden_layers: 24,
     num_key_value_heads: 20, tie_word_embeddings: false, vocab_size: 48000}
-  ministral3: {head_dim: 128, hidden_size: 4096, intermediate_size: 14336, layer_types: null, num_attention_heads: 32,
-    num_hidden_layers: 34, num_key_value_heads: 8, sliding_window: null, tie_word_embeddings: false, vocab_size: 131072}
+  ministral3: {head_dim: 128, hidden_size: 4096, intermediate_size: 14336, num_attention_heads: 32, num_hidden_layers: 34,
+    num_key_value_heads: 8, sliding_window: null, tie_word_embeddings: false, vocab_size: 131072}
   olmo: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, num_attention_heads: 32, num_hidden_layers: 32,
     num_key_value_heads: null, tie_word_embeddings: false, vocab_size: 50304}
-  qwen2_vl: {head_dim: null, hidden_size: 8192, intermediate_size: 29568, layer_types: null, max_window_layers: 80,
-    num_attention_heads: 64, num_hidden_layers: 80, num_key_value_heads: 8, sliding_window: 4096, use_sliding_window: false,
+  qwen2_vl: {head_dim: null, hidden_size: 8192, intermediate_size: 29568, max_window_layers: 80, num_attention_heads: 64,
+    num_hidden_layers: 80, num_key_value_heads: 8, sliding_window: 4096, use_sliding_window: false, vocab_size: 152064}
+  qwen2_5_vl: {head_dim: null, hidden_size: 8192, intermediate_size: 29568, max_window_layers: 80, num_attention_heads: 64,
+    num_hidden_layers: 80, num_key_value_heads: 8, sliding_window: 4096, use_sliding_window: false, vocab_size: 152064}
+  qwen2_5_omni: {head_dim: null, hidden_size: 3584, intermediate_size: 18944, max_window_layers: 28, num_attention_heads: 28,
+    num_hidden_layers: 28, num_key_value_heads: 4, sliding_window: 32768, tie_word_embeddings: true, use_sliding_window: false,
     vocab_size: 152064}
-  qwen2_5_vl: {head_dim: null, hidden_size: 8192, intermediate_size: 29568, layer_types: null, max_window_layers: 80,
-    num_attention_heads: 64, num_hidden_layers: 80, num_key_value_heads: 8, sliding_window: 4096, use_sliding_window: false,
-    vocab_size: 152064}
-  qwen2_5_omni: {head_dim: null, hidden_size: 3584, intermediate_size: 18944, layer_types: null, max_window_layers: 28,
-    num_attention_heads: 28, num_hidden_layers: 28, num_key_value_heads: 4, sliding_window: 32768, tie_word_embeddings: true,
-    use_sliding_window: false, vocab_size: 152064}
   seed_oss: {head_dim: 128, hidden_size: 4096, intermediate_size: 27648, num_attention_heads: 80, num_hidden_layers: 64,
     num_key_value_heads: 8, tie_word_embeddings: false, vocab_size: 155136}
   stablelm: {head_dim: null, hidden_size: 2560, intermediate_size: 6912, num_attention_heads: 32, num_hidden_layers: 32,
@@ -37,12 +35,12 @@ classes:
     num_key_value_heads: 8, tie_word_embeddings: false, vocab_size: 76800}
   bitnet: {head_dim: null, hidden_size: 2560, intermediate_size: 6912, num_attention_heads: 20, num_hidden_layers: 30,
     num_key_value_heads: 5, tie_word_embeddings: false, vocab_size: 128256}
-  mistral: {head_dim: null, hidden_size: 4096, intermediate_size: 14336, layer_types: null, num_attention_heads: 32,
-    num_hidden_layers: 32, num_key_value_heads: 8, sliding_window: 4096, tie_word_embeddings: false, vocab_size: 32000}
-  mistral3: {head_dim: null, hidden_size: 4096, intermediate_size: 14336, layer_types: null, num_attention_heads: 32,
-    num_hidden_layers: 32, num_key_value_heads: 8, sliding_window: 4096, tie_word_embeddings: false, vocab_size: 32000}
-  ministral: {head_dim: null, hidden_size: 4096, intermediate_size: 14336, layer_types: null, num_attention_heads: 32,
-    num_hidden_layers: 32, num_key_value_heads: 8, sliding_window: 4096, tie_word_embeddings: false, vocab_size: 32000}
+  mistral: {head_dim: null, hidden_size: 4096, intermediate_size: 14336, num_attention_heads: 32, num_hidden_layers: 32,
+    num_key_value_heads: 8, sliding_window: 4096, tie_word_embeddings: false, vocab_size: 32000}
+  mistral3: {head_dim: null, hidden_size: 4096, intermediate_size: 14336, num_attention_heads: 32, num_hidden_layers: 32,
+    num_key_value_heads: 8, sliding_window: 4096, tie_word_embeddings: false, vocab_size: 32000}
+  ministral: {head_dim: null, hidden_size: 4096, intermediate_size: 14336, num_attention_heads: 32, num_hidden_layers: 32,
+    num_key_value_heads: 8, sliding_window: 4096, tie_word_embeddings: false, vocab_size: 32000}
   phi3: {head_dim: null, hidden_size: 3072, intermediate_size: 8192, num_attention_heads: 32, num_hidden_layers: 32,
     num_key_value_heads: null, sliding_window: null, tie_word_embeddings: false, vocab_size: 32064}
   phi4_multimodal: {head_dim: null, hidden_size: 3072, intermediate_size: 8192, num_attention_heads: 32, num_hidden_layers: 32,
@@ -59,34 +57,34 @@ classes:
   granitemoeshared: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, num_attention_heads: 32, num_experts_per_tok: 2,
     num_hidden_layers: 32, num_key_value_heads: null, num_local_experts: 8, shared_intermediate_size: 0,
     tie_word_embeddings: false, vocab_size: 32000}
-  granitemoehybrid: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, layer_types: null, mamba_chunk_size: 256,
-    mamba_d_conv: 4, mamba_d_head: auto, mamba_d_state: 256, mamba_expand: 2, mamba_n_groups: 1, mamba_n_heads: 128,
-    num_attention_heads: 32, num_experts_per_tok: 2, num_hidden_layers: 32, num_key_value_heads: null, num_local_experts: 8,
-    shared_intermediate_size: 1024, tie_word_embeddings: false, vocab_size: 32000}
-  granite_swa: {head_dim: null, hidden_size: 2560, intermediate_size: 8192, layer_types: null, num_attention_heads: 20,
-    num_hidden_layers: 24, num_key_value_heads: 4, sliding_window: 128, tie_word_embeddings: true, vocab_size: 100352}
-  granitemoe_swa: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, layer_types: null, num_attention_heads: 32,
-    num_experts_per_tok: 2, num_hidden_layers: 32, num_key_value_heads: null, num_local_experts: 8, shared_intermediate_size: 0,
+  granitemoehybrid: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, mamba_chunk_size: 256, mamba_d_conv: 4,
+    mamba_d_head: auto, mamba_d_state: 256, mamba_expand: 2, mamba_n_groups: 1, mamba_n_heads: 128, num_attention_heads: 32,
+    num_experts_per_tok: 2, num_hidden_layers: 32, num_key_value_heads: null, num_local_experts: 8, shared_intermediate_size: 1024,
+    tie_word_embeddings: false, vocab_size: 32000}
+  granite_swa: {head_dim: null, hidden_size: 2560, intermediate_size: 8192, num_attention_heads: 20, num_hidden_layers: 24,
+    num_key_value_heads: 4, sliding_window: 128, tie_word_embeddings: true, vocab_size: 100352}
+  granitemoe_swa: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, num_attention_heads: 32, num_experts_per_tok: 2,
+    num_hidden_layers: 32, num_key_value_heads: null, num_local_experts: 8, shared_intermediate_size: 0,
     sliding_window: 128, tie_word_embeddings: false, vocab_size: 32000}
-  cwm: {head_dim: 128, hidden_size: 6144, intermediate_size: 21504, layer_types: null, num_attention_heads: 48,
-    num_hidden_layers: 64, num_key_value_heads: 8, sliding_window: 8192, tie_word_embeddings: false, vocab_size: 128256}
+  cwm: {head_dim: 128, hidden_size: 6144, intermediate_size: 21504, num_attention_heads: 48, num_hidden_layers: 64,
+    num_key_value_heads: 8, sliding_window: 8192, tie_word_embeddings: false, vocab_size: 128256}
   deepseek_v2: {first_k_dense_replace: 0, head_dim: null, hidden_size: 4096, intermediate_size: 11008, kv_lora_rank: 512,
     moe_intermediate_size: 1407, n_routed_experts: 64, n_shared_experts: 2, num_attention_heads: 32, num_experts_per_tok: null,
     num_hidden_layers: 32, num_key_value_heads: null, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
     tie_word_embeddings: false, v_head_dim: 128, vocab_size: 102400}
   deepseek_v3: {first_k_dense_replace: 3, head_dim: null, hidden_size: 7168, intermediate_size: 18432, kv_lora_rank: 512,
     moe_intermediate_size: 2048, n_routed_experts: 256, n_shared_experts: 1, num_attention_heads: 128, num_experts_per_tok: 8,
-    num_hidden_layers: 61, num_key_value_heads: 128, num_mtp_layers: 1, q_lora_rank: 1536, qk_nope_head_dim: 128,
-    qk_rope_head_dim: 64, tie_word_embeddings: false, v_head_dim: 128, vocab_size: 129280}
-  deepseek_v32: {first_k_dense_replace: 3, head_dim: 64, hidden_size: 7168, index_head_dim: 128, index_n_heads: 64, index_topk: 2048,
-    intermediate_size: 18432, kv_lora_rank: 512, layer_types: null, mlp_layer_types: null, moe_intermediate_size: 2048,
-    n_routed_experts: 256, n_shared_experts: 1, num_attention_heads: 128, num_experts: null, num_experts_per_tok: 8,
     num_hidden_layers: 61, num_key_value_heads: 128, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
     tie_word_embeddings: false, v_head_dim: 128, vocab_size: 129280}
+  deepseek_v32: {first_k_dense_replace: 3, head_dim: 64, hidden_size: 7168, index_head_dim: 128, index_n_heads: 64, index_topk: 2048,
+    intermediate_size: 18432, kv_lora_rank: 512, mlp_layer_types: null, moe_intermediate_size: 2048, n_routed_experts: 256,
+    n_shared_experts: 1, num_attention_heads: 128, num_experts: null, num_experts_per_tok: 8, num_hidden_layers: 61,
+    num_key_value_heads: 128, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64, tie_word_embeddings: false,
+    v_head_dim: 128, vocab_size: 129280}
   kimi_k25: {first_k_dense_replace: 3, head_dim: null, hidden_size: 7168, intermediate_size: 18432, kv_lora_rank: 512,
     moe_intermediate_size: 2048, n_routed_experts: 256, n_shared_experts: 1, num_attention_heads: 128, num_experts_per_tok: 8,
-    num_hidden_layers: 61, num_key_value_heads: 128, num_mtp_layers: 1, q_lora_rank: 1536, qk_nope_head_dim: 128,
-    qk_rope_head_dim: 64, tie_word_embeddings: false, v_head_dim: 128, vocab_size: 129280}
+    num_hidden_layers: 61, num_key_value_heads: 128, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
+    tie_word_embeddings: false, v_head_dim: 128, vocab_size: 129280}
   mistral4: {first_k_dense_replace: 0, head_dim: null, hidden_size: 4096, intermediate_size: 12288, kv_lora_rank: 256,
     moe_intermediate_size: 2048, n_routed_experts: 128, n_shared_experts: 1, num_attention_heads: 32, num_experts_per_tok: 4,
     num_hidden_layers: 36, num_key_value_heads: 32, q_lora_rank: 1024, qk_nope_head_dim: 64, qk_rope_head_dim: 64,
@@ -94,13 +92,13 @@ classes:
   minicpm3: {dim_model_base: 256, head_dim: null, hidden_size: 2560, intermediate_size: 6400, kv_lora_rank: 256, num_attention_heads: 40,
     num_hidden_layers: 62, num_key_value_heads: 40, q_lora_rank: 768, qk_nope_head_dim: 64, qk_rope_head_dim: 32,
     tie_word_embeddings: true, v_head_dim: null, vocab_size: 73448}
-  youtu: {embedding_initializer_range: null, head_dim: null, hidden_size: 2048, intermediate_size: 6144, kv_lora_rank: 512,
-    num_attention_heads: 16, num_hidden_layers: 32, num_key_value_heads: 16, q_lora_rank: 1536, qk_nope_head_dim: 128,
-    qk_rope_head_dim: 64, tie_word_embeddings: true, v_head_dim: 128, vocab_size: 128256}
+  youtu: {head_dim: null, hidden_size: 2048, intermediate_size: 6144, kv_lora_rank: 512, num_attention_heads: 16,
+    num_hidden_layers: 32, num_key_value_heads: 16, q_lora_rank: 1536, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
+    tie_word_embeddings: true, v_head_dim: 128, vocab_size: 128256}
   sarvam_mla: {first_k_dense_replace: 1, head_dim: null, hidden_size: 4096, intermediate_size: 16384, kv_lora_rank: 512,
     moe_intermediate_size: 2048, n_routed_experts: 128, n_shared_experts: 1, num_attention_heads: 64, num_experts_per_tok: 8,
-    num_hidden_layers: 32, num_key_value_heads: null, num_mtp_layers: 0, q_head_dim: null, q_lora_rank: null,
-    qk_nope_head_dim: 128, qk_rope_head_dim: 64, tie_word_embeddings: false, v_head_dim: 128, vocab_size: 262144}
+    num_hidden_layers: 32, num_key_value_heads: null, q_head_dim: null, q_lora_rank: null, qk_nope_head_dim: 128,
+    qk_rope_head_dim: 64, tie_word_embeddings: false, v_head_dim: 128, vocab_size: 262144}
   axk1: {first_k_dense_replace: 1, head_dim: null, hidden_size: 7168, intermediate_size: 18432, kv_lora_rank: 512,
     mlp_layer_types: null, moe_intermediate_size: 2048, moe_layer_freq: 1, n_routed_experts: 192, n_shared_experts: 1,
     num_attention_heads: 64, num_experts_per_tok: 8, num_hidden_layers: 61, num_key_value_heads: 64, q_lora_rank: 1536,
@@ -111,89 +109,88 @@ classes:
     tie_word_embeddings: false, v_head_dim: 256, vocab_size: 154880}
   glm4_moe: {first_k_dense_replace: 1, head_dim: null, hidden_size: 4096, intermediate_size: 10944, moe_intermediate_size: 1408,
     n_routed_experts: 128, n_shared_experts: 1, num_attention_heads: 96, num_experts_per_tok: 8, num_hidden_layers: 46,
-    num_key_value_heads: 8, num_mtp_layers: 1, tie_word_embeddings: false, use_qk_norm: false, vocab_size: 151552}
+    num_key_value_heads: 8, tie_word_embeddings: false, use_qk_norm: false, vocab_size: 151552}
   glm4v_moe: {first_k_dense_replace: 1, head_dim: null, hidden_size: 4096, intermediate_size: 10944, moe_intermediate_size: 1408,
     n_routed_experts: 128, n_shared_experts: 1, num_attention_heads: 96, num_experts_per_tok: 8, num_hidden_layers: 46,
     num_key_value_heads: 8, tie_word_embeddings: false, vocab_size: 151424}
   glm_moe_dsa: {first_k_dense_replace: 3, head_dim: 64, hidden_size: 6144, index_head_dim: 128, index_n_heads: 32, index_topk: 2048,
-    index_topk_pattern: null, indexer_types: null, intermediate_size: 12288, kv_lora_rank: 512, layer_types: null,
-    mlp_layer_types: null, moe_intermediate_size: 2048, n_routed_experts: 256, n_shared_experts: 1, num_attention_heads: 64,
-    num_experts: null, num_experts_per_tok: 8, num_hidden_layers: 78, num_key_value_heads: 64, q_lora_rank: 2048,
-    qk_nope_head_dim: 192, qk_rope_head_dim: 64, tie_word_embeddings: false, v_head_dim: 256, vocab_size: 154880}
+    index_topk_pattern: null, indexer_types: null, intermediate_size: 12288, kv_lora_rank: 512, mlp_layer_types: null,
+    moe_intermediate_size: 2048, n_routed_experts: 256, n_shared_experts: 1, num_attention_heads: 64, num_experts: null,
+    num_experts_per_tok: 8, num_hidden_layers: 78, num_key_value_heads: 64, q_lora_rank: 2048, qk_nope_head_dim: 192,
+    qk_rope_head_dim: 64, tie_word_embeddings: false, v_head_dim: 256, vocab_size: 154880}
   solar_open: {head_dim: 128, hidden_size: 4096, moe_intermediate_size: 1280, n_routed_experts: 128, n_shared_experts: 1,
     num_attention_heads: 64, num_experts_per_tok: 8, num_hidden_layers: 48, num_key_value_heads: 8, tie_word_embeddings: false,
     vocab_size: 196608}
   sarvam_moe: {first_k_dense_replace: 1, head_dim: 64, hidden_size: 4096, intermediate_size: 8192, moe_intermediate_size: 1024,
     n_routed_experts: 128, n_shared_experts: 1, num_attention_heads: 64, num_experts_per_tok: 6, num_hidden_layers: 19,
-    num_key_value_heads: 4, num_mtp_layers: 0, tie_word_embeddings: false, use_qk_norm: true, vocab_size: 262144}
+    num_key_value_heads: 4, tie_word_embeddings: false, use_qk_norm: true, vocab_size: 262144}
   param2moe: {first_k_dense_replace: 1, head_dim: 64, hidden_size: 2048, intermediate_size: 9216, moe_intermediate_size: 2048,
     n_routed_experts: 64, n_shared_experts: 2, num_attention_heads: 32, num_experts_per_tok: 6, num_hidden_layers: 21,
-    num_key_value_heads: 8, num_mtp_layers: 0, tie_word_embeddings: true, use_qk_norm: true, vocab_size: 128000}
+    num_key_value_heads: 8, tie_word_embeddings: true, use_qk_norm: true, vocab_size: 128000}
   minicpm5_moe: {first_k_dense_replace: 1, head_dim: 128, hidden_size: 2048, intermediate_size: 8192, mlp_layer_types: null,
     moe_intermediate_size: 512, n_routed_experts: 160, n_shared_experts: 1, num_attention_heads: 32, num_experts_per_tok: 16,
     num_hidden_layers: 28, num_key_value_heads: 2, tie_word_embeddings: false, vocab_size: 130560}
-  qwen2: {head_dim: null, hidden_size: 4096, intermediate_size: 22016, layer_types: null, max_window_layers: 28,
-    num_attention_heads: 32, num_hidden_layers: 32, num_key_value_heads: 32, sliding_window: 4096, tie_word_embeddings: false,
-    use_sliding_window: false, vocab_size: 151936}
-  qwen2_moe: {decoder_sparse_step: 1, head_dim: null, hidden_size: 2048, intermediate_size: 5632, layer_types: null,
-    max_window_layers: 28, mlp_only_layers: null, moe_intermediate_size: 1408, num_attention_heads: 16,
-    num_experts: 60, num_experts_per_tok: 4, num_hidden_layers: 24, num_key_value_heads: 16, shared_expert_intermediate_size: 5632,
-    sliding_window: 4096, tie_word_embeddings: false, use_sliding_window: false, vocab_size: 151936}
-  qwen3: {head_dim: 128, hidden_size: 4096, intermediate_size: 22016, layer_types: null, max_window_layers: 28,
-    num_attention_heads: 32, num_hidden_layers: 32, num_key_value_heads: 32, sliding_window: 4096, tie_word_embeddings: false,
-    use_sliding_window: false, vocab_size: 151936}
-  qwen3_vl: {head_dim: 128, hidden_size: 4096, intermediate_size: 22016, layer_types: null, num_attention_heads: 32,
-    num_hidden_layers: 32, num_key_value_heads: 32, vocab_size: 151936}
+  qwen2: {head_dim: null, hidden_size: 4096, intermediate_size: 22016, max_window_layers: 28, num_attention_heads: 32,
+    num_hidden_layers: 32, num_key_value_heads: 32, sliding_window: 4096, tie_word_embeddings: false, use_sliding_window: false,
+    vocab_size: 151936}
+  qwen2_moe: {decoder_sparse_step: 1, head_dim: null, hidden_size: 2048, intermediate_size: 5632, max_window_layers: 28,
+    mlp_only_layers: null, moe_intermediate_size: 1408, num_attention_heads: 16, num_experts: 60, num_experts_per_tok: 4,
+    num_hidden_layers: 24, num_key_value_heads: 16, shared_expert_intermediate_size: 5632, sliding_window: 4096,
+    tie_word_embeddings: false, use_sliding_window: false, vocab_size: 151936}
+  qwen3: {head_dim: 128, hidden_size: 4096, intermediate_size: 22016, max_window_layers: 28, num_attention_heads: 32,
+    num_hidden_layers: 32, num_key_value_heads: 32, sliding_window: 4096, tie_word_embeddings: false, use_sliding_window: false,
+    vocab_size: 151936}
+  qwen3_vl: {head_dim: 128, hidden_size: 4096, intermediate_size: 22016, num_attention_heads: 32, num_hidden_layers: 32,
+    num_key_value_heads: 32, vocab_size: 151936}
   qwen3_moe: {decoder_sparse_step: 1, head_dim: null, hidden_size: 2048, intermediate_size: 6144, mlp_only_layers: null,
     moe_intermediate_size: 768, num_attention_heads: 32, num_experts: 128, num_experts_per_tok: 8, num_hidden_layers: 24,
     num_key_value_heads: 4, sliding_window: 4096, tie_word_embeddings: false, use_sliding_window: false,
     vocab_size: 151936}
-  qwen3_vl_moe: {decoder_sparse_step: 1, head_dim: null, hidden_size: 2048, intermediate_size: 5632, layer_types: null,
-    mlp_only_layers: null, moe_intermediate_size: 1408, num_attention_heads: 16, num_experts: 60, num_experts_per_tok: 4,
-    num_hidden_layers: 24, num_key_value_heads: 16, tie_word_embeddings: true, vocab_size: 151936}
-  qwen3_omni_moe: {decoder_sparse_step: 1, head_dim: null, hidden_size: 2048, intermediate_size: 18944, layer_types: null,
-    mlp_only_layers: null, moe_intermediate_size: 768, num_attention_heads: 28, num_experts: 128, num_experts_per_tok: 8,
-    num_hidden_layers: 28, num_key_value_heads: 4, sliding_window: null, vocab_size: 3584}
-  molmo2: {additional_vocab_size: 128, head_dim: 128, hidden_size: 4096, intermediate_size: 12288, norm_after: false,
-    num_attention_heads: 32, num_hidden_layers: 36, num_key_value_heads: 8, tie_word_embeddings: false,
-    vocab_size: 151936}
+  qwen3_vl_moe: {decoder_sparse_step: 1, head_dim: null, hidden_size: 2048, intermediate_size: 5632, mlp_only_layers: null,
+    moe_intermediate_size: 1408, num_attention_heads: 16, num_experts: 60, num_experts_per_tok: 4, num_hidden_layers: 24,
+    num_key_value_heads: 16, tie_word_embeddings: true, vocab_size: 151936}
+  qwen3_omni_moe: {decoder_sparse_step: 1, head_dim: null, hidden_size: 2048, intermediate_size: 18944, mlp_only_layers: null,
+    moe_intermediate_size: 768, num_attention_heads: 28, num_experts: 128, num_experts_per_tok: 8, num_hidden_layers: 28,
+    num_key_value_heads: 4, sliding_window: null, vocab_size: 3584}
+  molmo2: {head_dim: 128, hidden_size: 4096, intermediate_size: 12288, num_attention_heads: 32, num_hidden_layers: 36,
+    num_key_value_heads: 8, tie_word_embeddings: false, vocab_size: 151936}
   qwen3_next: {decoder_sparse_step: 1, full_attention_interval: 4, head_dim: 256, hidden_size: 2048, intermediate_size: 5632,
-    layer_types: null, linear_conv_kernel_dim: 4, linear_key_head_dim: 128, linear_num_key_heads: 16, linear_num_value_heads: 32,
+    linear_conv_kernel_dim: 4, linear_key_head_dim: 128, linear_num_key_heads: 16, linear_num_value_heads: 32,
     linear_value_head_dim: 128, mlp_only_layers: null, moe_intermediate_size: 512, num_attention_heads: 16,
     num_experts: 512, num_experts_per_tok: 10, num_hidden_layers: 48, num_key_value_heads: 2, shared_expert_intermediate_size: 512,
     tie_word_embeddings: false, vocab_size: 151936}
-  qwen3_5: {full_attention_interval: 4, head_dim: 256, hidden_size: 4096, intermediate_size: 12288, layer_types: null,
-    linear_conv_kernel_dim: 4, linear_key_head_dim: 128, linear_num_key_heads: 16, linear_num_value_heads: 32,
-    linear_value_head_dim: 128, num_attention_heads: 16, num_hidden_layers: 32, num_key_value_heads: 4,
-    tie_word_embeddings: false, vocab_size: 248320}
-  qwen3_5_moe: {full_attention_interval: 4, head_dim: 256, hidden_size: 2048, layer_types: null, linear_conv_kernel_dim: 4,
+  qwen3_5: {full_attention_interval: 4, head_dim: 256, hidden_size: 4096, intermediate_size: 12288, linear_conv_kernel_dim: 4,
     linear_key_head_dim: 128, linear_num_key_heads: 16, linear_num_value_heads: 32, linear_value_head_dim: 128,
-    moe_intermediate_size: 512, num_attention_heads: 16, num_experts: 256, num_experts_per_tok: 8, num_hidden_layers: 40,
-    num_key_value_heads: 2, shared_expert_intermediate_size: 512, tie_word_embeddings: false, vocab_size: 248320}
-  olmo_hybrid: {head_dim: null, hidden_size: 3840, intermediate_size: 11008, layer_types: null, linear_a_log_max: 16.0,
-    linear_a_log_min: 0.0, linear_allow_neg_eigval: true, linear_conv_kernel_dim: 4, linear_dt_init_floor: 0.0001,
-    linear_dt_max: 0.1, linear_dt_min: 0.001, linear_key_head_dim: null, linear_num_key_heads: null, linear_num_value_heads: null,
+    num_attention_heads: 16, num_hidden_layers: 32, num_key_value_heads: 4, tie_word_embeddings: false,
+    vocab_size: 248320}
+  qwen3_5_moe: {full_attention_interval: 4, head_dim: 256, hidden_size: 2048, linear_conv_kernel_dim: 4, linear_key_head_dim: 128,
+    linear_num_key_heads: 16, linear_num_value_heads: 32, linear_value_head_dim: 128, moe_intermediate_size: 512,
+    num_attention_heads: 16, num_experts: 256, num_experts_per_tok: 8, num_hidden_layers: 40, num_key_value_heads: 2,
+    shared_expert_intermediate_size: 512, tie_word_embeddings: false, vocab_size: 248320}
+  olmo_hybrid: {head_dim: null, hidden_size: 3840, intermediate_size: 11008, linear_a_log_max: 16.0, linear_a_log_min: 0.0,
+    linear_allow_neg_eigval: true, linear_conv_kernel_dim: 4, linear_dt_init_floor: 0.0001, linear_dt_max: 0.1,
+    linear_dt_min: 0.001, linear_key_head_dim: null, linear_num_key_heads: null, linear_num_value_heads: null,
     linear_value_head_dim: null, num_attention_heads: 30, num_hidden_layers: 32, num_key_value_heads: null,
     tie_word_embeddings: false, vocab_size: 100352}
-  kimi_linear: {first_k_dense_replace: 1, hidden_size: 2304, intermediate_size: 9216, kv_lora_rank: 512, layer_types: null,
-    linear_attn_config: null, linear_conv_kernel_dim: 4, linear_head_dim: 128, linear_num_heads: 32, mlp_layer_types: null,
-    moe_intermediate_size: 1024, n_shared_experts: 1, num_attention_heads: 32, num_experts_per_tok: 8, num_hidden_layers: 27,
-    num_key_value_heads: 32, num_local_experts: 256, q_lora_rank: null, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
-    tie_word_embeddings: false, v_head_dim: 128, vocab_size: 163840}
+  kimi_linear: {first_k_dense_replace: 1, hidden_size: 2304, intermediate_size: 9216, kv_lora_rank: 512, linear_attn_config: null,
+    linear_conv_kernel_dim: 4, linear_head_dim: 128, linear_num_heads: 32, mlp_layer_types: null, moe_intermediate_size: 1024,
+    n_shared_experts: 1, num_attention_heads: 32, num_experts_per_tok: 8, num_hidden_layers: 27, num_key_value_heads: 32,
+    num_local_experts: 256, q_lora_rank: null, qk_nope_head_dim: 128, qk_rope_head_dim: 64, tie_word_embeddings: false,
+    v_head_dim: 128, vocab_size: 163840}
   minimax_m2: {head_dim: 128, hidden_size: 3072, intermediate_size: 1536, num_attention_heads: 48, num_experts_per_tok: 8,
     num_hidden_layers: 62, num_key_value_heads: 8, num_local_experts: 256, tie_word_embeddings: false, vocab_size: 200064}
+  mellum: {head_dim: 128, hidden_size: 2304, intermediate_size: 7168, mlp_layer_types: null, moe_intermediate_size: 896,
+    num_attention_heads: 32, num_experts: 64, num_experts_per_tok: 8, num_hidden_layers: 28, num_key_value_heads: 4,
+    sliding_window: 1024, tie_word_embeddings: false, vocab_size: 98304}
   olmoe: {head_dim: null, hidden_size: 2048, intermediate_size: 2048, num_attention_heads: 16, num_experts: 64,
     num_experts_per_tok: 8, num_hidden_layers: 16, num_key_value_heads: null, sliding_window: null, tie_word_embeddings: false,
     vocab_size: 50304}
   hunyuan_v1_dense: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, num_attention_heads: 32, num_hidden_layers: 32,
     num_key_value_heads: null, tie_word_embeddings: false, vocab_size: 290943}
-  dots1: {first_k_dense_replace: 0, head_dim: null, hidden_size: 4608, intermediate_size: 10944, layer_types: null,
-    max_window_layers: 62, moe_intermediate_size: 1408, n_routed_experts: null, n_shared_experts: null,
-    num_attention_heads: 32, num_experts_per_tok: null, num_hidden_layers: 62, num_key_value_heads: 32,
-    sliding_window: 4096, tie_word_embeddings: false, vocab_size: 152064}
-  mellum: {head_dim: 128, hidden_size: 2304, intermediate_size: 7168, layer_types: null, mlp_layer_types: null,
-    moe_intermediate_size: 896, num_attention_heads: 32, num_experts: 64, num_experts_per_tok: 8, num_hidden_layers: 28,
-    num_key_value_heads: 4, num_mtp_layers: null, sliding_window: 1024, tie_word_embeddings: false, vocab_size: 98304}
+  dots1: {first_k_dense_replace: 0, head_dim: null, hidden_size: 4608, intermediate_size: 10944, max_window_layers: 62,
+    moe_intermediate_size: 1408, n_routed_experts: null, n_shared_experts: null, num_attention_heads: 32,
+    num_experts_per_tok: null, num_hidden_layers: 62, num_key_value_heads: 32, sliding_window: 4096, tie_word_embeddings: false,
+    vocab_size: 152064}
   hy_v3: {head_dim: 128, hidden_size: 4096, intermediate_size: 13312, mlp_layer_types: null, moe_intermediate_size: 1536,
     num_attention_heads: 64, num_experts: 192, num_experts_per_tok: 8, num_hidden_layers: 80, num_key_value_heads: 8,
     num_shared_experts: 1, tie_word_embeddings: false, vocab_size: 120832}
@@ -210,69 +207,66 @@ classes:
   flex_olmo: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, num_attention_heads: 32, num_experts: 7,
     num_experts_per_tok: 5, num_hidden_layers: 32, num_key_value_heads: null, tie_word_embeddings: false,
     vocab_size: 100352}
-  exaone4: {head_dim: null, hidden_size: 4096, intermediate_size: 16384, layer_types: null, num_attention_heads: 32,
-    num_hidden_layers: 32, num_key_value_heads: 32, sliding_window: 4096, sliding_window_pattern: 4, tie_word_embeddings: false,
+  exaone4: {head_dim: null, hidden_size: 4096, intermediate_size: 16384, num_attention_heads: 32, num_hidden_layers: 32,
+    num_key_value_heads: 32, sliding_window: 4096, sliding_window_pattern: 4, tie_word_embeddings: false,
     vocab_size: 102400}
-  olmo3: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, layer_types: null, num_attention_heads: 32,
-    num_hidden_layers: 32, num_key_value_heads: null, sliding_window: 4096, tie_word_embeddings: false,
-    vocab_size: 50304}
-  exaone_moe: {first_k_dense_replace: 1, head_dim: null, hidden_size: 4096, intermediate_size: 16384, layer_types: null,
-    mlp_layer_types: null, moe_intermediate_size: 1024, num_attention_heads: 32, num_experts: 64, num_experts_per_tok: 8,
-    num_hidden_layers: 32, num_key_value_heads: 32, num_shared_experts: 1, sliding_window: 4096, sliding_window_pattern: 4,
-    tie_word_embeddings: false, vocab_size: 102400}
-  afmoe: {global_attn_every_n_layers: 4, head_dim: 128, hidden_size: 2048, intermediate_size: 6144, layer_types: null,
-    moe_intermediate_size: 1408, num_attention_heads: 16, num_dense_layers: 1, num_experts: 64, num_experts_per_tok: 6,
-    num_hidden_layers: 32, num_key_value_heads: null, num_shared_experts: 2, sliding_window: 1024, tie_word_embeddings: false,
+  olmo3: {head_dim: null, hidden_size: 4096, intermediate_size: 11008, num_attention_heads: 32, num_hidden_layers: 32,
+    num_key_value_heads: null, sliding_window: 4096, tie_word_embeddings: false, vocab_size: 50304}
+  exaone_moe: {first_k_dense_replace: 1, head_dim: null, hidden_size: 4096, intermediate_size: 16384, mlp_layer_types: null,
+    moe_intermediate_size: 1024, num_attention_heads: 32, num_experts: 64, num_experts_per_tok: 8, num_hidden_layers: 32,
+    num_key_value_heads: 32, num_shared_experts: 1, sliding_window: 4096, sliding_window_pattern: 4, tie_word_embeddings: false,
+    vocab_size: 102400}
+  afmoe: {global_attn_every_n_layers: 4, head_dim: 128, hidden_size: 2048, intermediate_size: 6144, moe_intermediate_size: 1408,
+    num_attention_heads: 16, num_dense_layers: 1, num_experts: 64, num_experts_per_tok: 6, num_hidden_layers: 32,
+    num_key_value_heads: null, num_shared_experts: 2, sliding_window: 1024, tie_word_embeddings: false,
     vocab_size: 200192}
-  mimo_v2_flash: {head_dim: 192, hidden_size: 4096, intermediate_size: 16384, layer_types: null, mlp_layer_types: null,
-    moe_intermediate_size: 2048, n_routed_experts: 256, num_attention_heads: 64, num_experts_per_tok: 8,
-    num_hidden_layers: 48, num_key_value_heads: 4, sliding_window: 129, sliding_window_size: null, tie_word_embeddings: false,
-    v_head_dim: 128, vocab_size: 152576}
-  gpt_oss: {head_dim: 64, hidden_size: 2880, intermediate_size: 2880, layer_types: null, num_attention_heads: 64,
-    num_experts_per_tok: 4, num_hidden_layers: 36, num_key_value_heads: 8, num_local_experts: 128, sliding_window: 128,
-    tie_word_embeddings: false, vocab_size: 201088}
+  mimo_v2_flash: {head_dim: 192, hidden_size: 4096, intermediate_size: 16384, mlp_layer_types: null, moe_intermediate_size: 2048,
+    n_routed_experts: 256, num_attention_heads: 64, num_experts_per_tok: 8, num_hidden_layers: 48, num_key_value_heads: 4,
+    sliding_window: 129, sliding_window_size: null, tie_word_embeddings: false, v_head_dim: 128, vocab_size: 152576}
+  gpt_oss: {head_dim: 64, hidden_size: 2880, intermediate_size: 2880, num_attention_heads: 64, num_experts_per_tok: 4,
+    num_hidden_layers: 36, num_key_value_heads: 8, num_local_experts: 128, sliding_window: 128, tie_word_embeddings: false,
+    vocab_size: 201088}
   llama4: {attention_chunk_size: 8192, head_dim: 128, hidden_size: 5120, interleave_moe_layer_step: 1, intermediate_size: 8192,
-    intermediate_size_mlp: 16384, layer_types: null, moe_layers: null, no_rope_layer_interval: 4, no_rope_layers: null,
-    num_attention_heads: 40, num_experts_per_tok: 1, num_hidden_layers: 48, num_key_value_heads: 8, num_local_experts: 16,
-    tie_word_embeddings: false, use_qk_norm: true, vocab_size: 202048}
+    intermediate_size_mlp: 16384, moe_layers: null, no_rope_layer_interval: 4, no_rope_layers: null, num_attention_heads: 40,
+    num_experts_per_tok: 1, num_hidden_layers: 48, num_key_value_heads: 8, num_local_experts: 16, tie_word_embeddings: false,
+    use_qk_norm: true, vocab_size: 202048}
   ernie4_5: {head_dim: 128, hidden_size: 1024, intermediate_size: 3072, num_attention_heads: 16, num_hidden_layers: 18,
     num_key_value_heads: 2, tie_word_embeddings: true, vocab_size: 103424}
   ernie4_5_moe: {head_dim: null, hidden_size: 2560, intermediate_size: 12288, moe_intermediate_size: 1536, moe_k: 6, moe_layer_end_index: -1,
     moe_layer_interval: 1, moe_layer_start_index: 1, moe_num_experts: 64, moe_num_shared_experts: 2, num_attention_heads: 20,
-    num_hidden_layers: 28, num_key_value_heads: 4, num_mtp_layers: null, tie_word_embeddings: true, vocab_size: 103424}
-  smollm3: {head_dim: null, hidden_size: 2048, intermediate_size: 11008, layer_types: null, no_rope_layer_interval: 4,
-    no_rope_layers: null, num_attention_heads: 16, num_hidden_layers: 36, num_key_value_heads: 4, sliding_window: null,
-    tie_word_embeddings: true, use_sliding_window: false, vocab_size: 128256}
+    num_hidden_layers: 28, num_key_value_heads: 4, tie_word_embeddings: true, vocab_size: 103424}
+  smollm3: {head_dim: null, hidden_size: 2048, intermediate_size: 11008, no_rope_layer_interval: 4, no_rope_layers: null,
+    num_attention_heads: 16, num_hidden_layers: 36, num_key_value_heads: 4, sliding_window: null, tie_word_embeddings: true,
+    use_sliding_window: false, vocab_size: 128256}
   gemma: {head_dim: 256, hidden_size: 3072, intermediate_size: 24576, num_attention_heads: 16, num_hidden_layers: 28,
     num_key_value_heads: 16, tie_word_embeddings: true, use_bidirectional_attention: null, vocab_size: 256000}
   cohere: {head_dim: null, hidden_size: 8192, intermediate_size: 22528, num_attention_heads: 64, num_hidden_layers: 40,
     num_key_value_heads: null, tie_word_embeddings: true, use_qk_norm: false, vocab_size: 256000}
-  cohere2: {head_dim: null, hidden_size: 8192, intermediate_size: 22528, layer_types: null, num_attention_heads: 64,
-    num_hidden_layers: 40, num_key_value_heads: null, sliding_window: 4096, sliding_window_pattern: 4, tie_word_embeddings: true,
+  cohere2: {head_dim: null, hidden_size: 8192, intermediate_size: 22528, num_attention_heads: 64, num_hidden_layers: 40,
+    num_key_value_heads: null, sliding_window: 4096, sliding_window_pattern: 4, tie_word_embeddings: true,
     vocab_size: 256000}
   cohere2_moe: {expert_selection_fn: softmax, first_k_dense_replace: 0, head_dim: 128, hidden_size: 8192, intermediate_size: 22528,
-    layer_types: null, mlp_layer_types: null, num_attention_heads: 64, num_experts: 8, num_experts_per_tok: 2,
-    num_hidden_layers: 40, num_key_value_heads: null, num_shared_experts: 0, prefix_dense_intermediate_size: null,
-    prefix_dense_sliding_window_pattern: 1, shared_expert_combination_strategy: average, sliding_window: 4096,
-    sliding_window_pattern: 4, tie_word_embeddings: true, vocab_size: 256000}
-  gemma2: {head_dim: 256, hidden_size: 2304, intermediate_size: 9216, layer_types: null, num_attention_heads: 8,
-    num_hidden_layers: 26, num_key_value_heads: 4, sliding_window: 4096, tie_word_embeddings: true, use_bidirectional_attention: null,
+    mlp_layer_types: null, num_attention_heads: 64, num_experts: 8, num_experts_per_tok: 2, num_hidden_layers: 40,
+    num_key_value_heads: null, num_shared_experts: 0, prefix_dense_intermediate_size: null, prefix_dense_sliding_window_pattern: 1,
+    shared_expert_combination_strategy: average, sliding_window: 4096, sliding_window_pattern: 4, tie_word_embeddings: true,
     vocab_size: 256000}
-  vaultgemma: {head_dim: 256, hidden_size: 2304, intermediate_size: 9216, layer_types: null, num_attention_heads: 8,
-    num_hidden_layers: 26, num_key_value_heads: 4, sliding_window: 4096, tie_word_embeddings: true, vocab_size: 256000}
-  gemma3: {head_dim: 256, hidden_size: 2304, intermediate_size: 9216, layer_types: null, num_attention_heads: 8,
-    num_hidden_layers: 26, num_key_value_heads: 4, sliding_window: 4096, sliding_window_pattern: 6, tie_word_embeddings: true,
+  gemma2: {head_dim: 256, hidden_size: 2304, intermediate_size: 9216, num_attention_heads: 8, num_hidden_layers: 26,
+    num_key_value_heads: 4, sliding_window: 4096, tie_word_embeddings: true, use_bidirectional_attention: null,
+    vocab_size: 256000}
+  vaultgemma: {head_dim: 256, hidden_size: 2304, intermediate_size: 9216, num_attention_heads: 8, num_hidden_layers: 26,
+    num_key_value_heads: 4, sliding_window: 4096, tie_word_embeddings: true, vocab_size: 256000}
+  gemma3: {head_dim: 256, hidden_size: 2304, intermediate_size: 9216, num_attention_heads: 8, num_hidden_layers: 26,
+    num_key_value_heads: 4, sliding_window: 4096, sliding_window_pattern: 6, tie_word_embeddings: true,
     use_bidirectional_attention: false, vocab_size: 262208}
   gemma4: {attention_k_eq_v: false, enable_moe_block: false, global_head_dim: 512, head_dim: 256, hidden_size: 2304,
-    hidden_size_per_layer_input: 256, intermediate_size: 9216, layer_types: null, moe_intermediate_size: null,
-    num_attention_heads: 8, num_experts: null, num_global_key_value_heads: null, num_hidden_layers: 30,
-    num_key_value_heads: 4, num_kv_shared_layers: 0, per_layer_config: null, sliding_window: 512, tie_word_embeddings: true,
-    top_k_experts: null, use_bidirectional_attention: null, use_double_wide_mlp: false, vocab_size: 262144,
-    vocab_size_per_layer_input: 262144}
+    hidden_size_per_layer_input: 256, intermediate_size: 9216, moe_intermediate_size: null, num_attention_heads: 8,
+    num_experts: null, num_global_key_value_heads: null, num_hidden_layers: 30, num_key_value_heads: 4,
+    num_kv_shared_layers: 0, sliding_window: 512, tie_word_embeddings: true, top_k_experts: null, use_bidirectional_attention: null,
+    use_double_wide_mlp: false, vocab_size: 262144, vocab_size_per_layer_input: 262144}
   gemma4_unified: {attention_k_eq_v: false, global_head_dim: 512, head_dim: 256, hidden_size: 2304, intermediate_size: 9216,
-    layer_types: null, num_attention_heads: 8, num_global_key_value_heads: null, num_hidden_layers: 30,
-    num_key_value_heads: 4, num_kv_shared_layers: 0, per_layer_config: null, sliding_window: 1024, tie_word_embeddings: true,
-    use_bidirectional_attention: vision, use_double_wide_mlp: false, vocab_size: 262144}
+    num_attention_heads: 8, num_global_key_value_heads: null, num_hidden_layers: 30, num_key_value_heads: 4,
+    num_kv_shared_layers: 0, sliding_window: 1024, tie_word_embeddings: true, use_bidirectional_attention: vision,
+    use_double_wide_mlp: false, vocab_size: 262144}
   bamba: {attn_layer_indices: null, head_dim: null, hidden_size: 4096, intermediate_size: 14336, mamba_chunk_size: 256,
     mamba_d_conv: 4, mamba_d_head: auto, mamba_d_state: 256, mamba_expand: 2, mamba_n_groups: 1, mamba_n_heads: 128,
     num_attention_heads: 32, num_hidden_layers: 32, num_key_value_heads: 8, tie_word_embeddings: false,
@@ -288,8 +282,7 @@ classes:
     mamba_dt_limit: null, mamba_dt_max: null, mamba_dt_min: null, mamba_expand: null, mamba_head_dim: 64,
     mamba_n_groups: null, mamba_num_heads: 128, moe_intermediate_size: 7688, moe_latent_size: null, moe_shared_expert_intermediate_size: 7688,
     n_groups: 8, n_routed_experts: 8, n_shared_experts: 1, num_attention_heads: 32, num_experts_per_tok: 2,
-    num_key_value_heads: 8, num_nextn_predict_layers: 0, sliding_window: null, ssm_state_size: 128, tie_word_embeddings: false,
-    vocab_size: 131072}
+    num_key_value_heads: 8, sliding_window: null, ssm_state_size: 128, tie_word_embeddings: false, vocab_size: 131072}
   apertus: {head_dim: null, hidden_size: 4096, intermediate_size: 14336, num_attention_heads: 32, num_hidden_layers: 32,
     num_key_value_heads: null, tie_word_embeddings: false, vocab_size: 131072}
   nanochat: {head_dim: null, hidden_size: 768, intermediate_size: 8192, num_attention_heads: 6, num_hidden_layers: 12,
@@ -333,14 +326,12 @@ classes:
     num_hidden_layers: 12, tie_word_embeddings: true, vocab_size: 30522}
   mpnet: {embedding_size: null, hidden_size: 768, intermediate_size: 3072, num_attention_heads: 12, num_hidden_layers: 12,
     tie_word_embeddings: true, vocab_size: 30527}
+  modernbert: {classifier_pooling: cls, global_attn_every_n_layers: 3, head_dim: null, hidden_size: 768, intermediate_size: 1152,
+    local_attention: 128, num_attention_heads: 12, num_hidden_layers: 22, tie_word_embeddings: true, vocab_size: 50368}
   eurobert: {classifier_pooling: late, head_dim: null, hidden_size: 768, intermediate_size: 3072, num_attention_heads: 12,
     num_hidden_layers: 12, num_key_value_heads: null, tie_word_embeddings: false, vocab_size: 128256}
   nomic_bert: {head_dim: null, hidden_size: 768, intermediate_size: 3072, num_attention_heads: 12, num_hidden_layers: 12,
     vocab_size: 30528}
-  modernbert: {classifier_pooling: cls, deterministic_flash_attn: false, global_attn_every_n_layers: 3, head_dim: null,
-    hidden_size: 768, intermediate_size: 1152, layer_types: null, local_attention: 128, num_attention_heads: 12,
-    num_hidden_layers: 22, sparse_pred_ignore_index: -100, sparse_prediction: false, tie_word_embeddings: true,
-    vocab_size: 50368}
   clip: {hidden_size: 512, intermediate_size: 2048, num_attention_heads: 8, num_hidden_layers: 12, vocab_size: 49408}
   clip_text_model: {hidden_size: 512, intermediate_size: 2048, num_attention_heads: 8, num_hidden_layers: 12, vocab_size: 49408}
   t5: {d_ff: 2048, d_kv: 64, d_model: 512, feed_forward_proj: relu, is_encoder_decoder: true, num_decoder_layers: null,
@@ -352,7 +343,6 @@ classes:
 aliases:
   exaone: {num_layers: num_hidden_layers}
   mixtral: {num_experts: num_local_experts}
-  granitemoehybrid: {layers_block_type: layer_types}
   deepseek_v2: {num_experts: n_routed_experts}
   deepseek_v3: {num_local_experts: n_routed_experts}
   deepseek_v32: {num_local_experts: n_routed_experts}
@@ -368,7 +358,11 @@ aliases:
   sarvam_moe: {num_experts: n_routed_experts, num_local_experts: n_routed_experts, num_shared_experts: n_shared_experts}
   param2moe: {num_experts: n_routed_experts, num_local_experts: n_routed_experts, num_shared_experts: n_shared_experts}
   minicpm5_moe: {num_local_experts: n_routed_experts}
+  qwen3_moe: {num_local_experts: num_experts}
+  qwen3_vl_moe: {num_local_experts: num_experts}
+  kimi_linear: {num_experts: num_local_experts, num_experts_per_token: num_experts_per_tok, num_shared_experts: n_shared_experts}
   minimax_m2: {num_experts: num_local_experts}
+  mellum: {num_local_experts: num_experts}
   olmoe: {num_local_experts: num_experts}
   dots1: {num_local_experts: n_routed_experts}
   hy_v3: {num_local_experts: num_experts}

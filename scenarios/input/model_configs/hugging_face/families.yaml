@@ -34,7 +34,8 @@ families:
     model: {gated_mlp: true, delta_net: {channel_decay: true, low_rank_gate: true}}
     modules: mixtral
   - {types: minimax_m2, model: {gated_mlp: true, qk_norm: true}, modules: mixtral}
-  - {types: olmoe hunyuan_v1_dense dots1 mellum, model: {gated_mlp: true, qk_norm: true}}
+  - {types: mellum, model: {gated_mlp: true, qk_norm: true}, defaults: {use_sliding_window: false}}
+  - {types: olmoe hunyuan_v1_dense dots1, model: {gated_mlp: true, qk_norm: true}}
   - {types: hy_v3, model: {gated_mlp: true, qk_norm: true}, defaults: {first_k_dense_replace: 1}}
   - {types: hunyuan_v1_moe, model: {gated_mlp: true, qk_norm: true}, defaults: {num_shared_expert: 1}}
   - {types: glm4 glm4v hyperclovax, model: {gated_mlp: true, post_norm: true}}
@@ -42,16 +43,20 @@ families:
   - {types: olmo3, model: {gated_mlp: true, qk_norm: true, post_norm: true}, defaults: {sliding_window_pattern: 4}}
   - {types: exaone_moe, model: {gated_mlp: true, qk_norm: true}}
   - {types: afmoe, model: {gated_mlp: true, qk_norm: true, post_norm: true, attention_gate: true}}
-  - {types: mimo_v2_flash, model: {gated_mlp: true}, local_kv_factor: 2}
+  - types: mimo_v2_flash
+    model: {gated_mlp: true}
+    defaults: {sliding_window_pattern: 6, max_window_layers: 1, first_k_dense_replace: 1}
+    local_kv_factor: 2
   - {types: gpt_oss, model: {gated_mlp: true}, defaults: {sliding_window_pattern: 2}}
   - {types: llama4, model: {gated_mlp: true, chunked: true}, defaults: {n_shared_experts: 1}, modules: llama4}
   - {types: ernie4_5 ernie4_5_moe smollm3 gemma, model: {gated_mlp: true}}
   - {types: cohere cohere2 cohere2_moe, model: {gated_mlp: true, parallel_block: true}}
   - {types: gemma2, model: {gated_mlp: true, post_norm: true}, defaults: {sliding_window_pattern: 2}}
   - {types: vaultgemma, model: {gated_mlp: true}, defaults: {sliding_window_pattern: 2}}
-  - types: gemma3 gemma4 gemma4_unified
+  - {types: gemma3, model: {gated_mlp: true, qk_norm: true, post_norm: true}}
+  - types: gemma4 gemma4_unified
     model: {gated_mlp: true, qk_norm: true, post_norm: true}
-    defaults: {sliding_window_pattern: 6}
+    defaults: {sliding_window_pattern: 6, ends_global: true}
     modules: gemma
   - {types: bamba, model: {gated_mlp: true}, modules: llama4}
   - {types: nemotron arcee jais2, model: {}}
@@ -63,9 +68,8 @@ families:
   - types: bert roberta xlm-roberta distilbert camembert mpnet
     model: {encoder: true, bidirectional: true, tied_embedding: true}
     modules: unknown
-  - {types: eurobert nomic_bert, model: {encoder: true, bidirectional: true, gated_mlp: true}, modules: unknown}
-  - types: modernbert
-    model: {encoder: true, bidirectional: true, gated_mlp: true}
+  - types: modernbert eurobert nomic_bert
+    model: {encoder: true, bidirectional: true, gated_mlp: true, tied_embedding: true}
     defaults: {starts_global: true}
     modules: unknown
   - {types: clip clip_text_model, model: {encoder: true, tied_embedding: true}, modules: unknown}
@@ -154,4 +158,5 @@ harmless: >-
   relative_attention_* attn_temperature_tuning attn_implementation mup_enabled is_decoder is_gated_act dense_act_fn
   gradient_checkpointing projection_dim chunk_size_feed_forward word_embed_proj_dim *vision* *image* *audio* *video* mm_* media_*
   for_llm_compressor tie_weights_ sinusoidal_pos_embds pooler_* directionality n_special predict_special_tokens
-  *beam* *_penalty *suppress_tokens *ngram_size num_return_sequences do_sample temperature top_k top_p typical_p
+  *initializer* additional_vocab_size norm_after deterministic_flash_attn sparse_pred* *beam* *_penalty
+  *suppress_tokens *ngram_size num_return_sequences do_sample temperature top_k top_p typical_p

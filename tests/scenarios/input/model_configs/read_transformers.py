@@ -59,11 +59,18 @@ def keys_of(own: Any) -> dict[str, Any]:
     keys = dict.fromkeys(asked + re.findall(r'"(\w+)" (?:not )?in kwargs', source)) | keys_in_code(source)
     for field in dataclasses.fields(own):
         keys[field.name] = None if field.default is dataclasses.MISSING else field.default
+    keys = {key: value for key, value in keys.items() if key not in KNOWN["read_by_all"].split() or "tie" in key}
     if not keys.get("is_encoder_decoder"):
         keys.pop("is_encoder_decoder", None)
     wanted = read_by_podsim()
     keys = {key: value for key, value in keys.items() if key and (key in wanted or not is_harmless(key))}
     return dict(json.loads(json.dumps(keys)))
+
+
+def aliases_of(own: Any, keys: dict[str, Any]) -> dict[str, str]:
+    """Some classes declare a key under one name, and save it under the other."""
+    pairs = [*own.attribute_map.items(), *((b, a) for a, b in own.attribute_map.items() if b not in keys)]
+    return {alias: key for alias, key in pairs if key in keys}
 
 
 def count_weights(config: Any) -> int:
@@ -76,7 +83,7 @@ def count_weights(config: Any) -> int:
         model = bare[0](config) if bare else transformers.AutoModel.from_config(config)
     left_out = r"posit|wpe|token_type|pooler|relative|bias|A_log|norm|embed_tokens_extend|lm_head|shared_expert_gate"
     count = sum(own.numel() for name, own in model.named_parameters() if own.ndim > 1 and not re.search(left_out, name))
-    is_tied = getattr(config, "tie_word_embeddings", True)
+    is_tied = getattr(config, "tie_word_embeddings", not config.model_type.endswith("_text"))
     return int(count + (0 if is_tied else config.vocab_size * config.hidden_size))
 
 
@@ -94,8 +101,7 @@ def main() -> None:
     logging.disable(logging.CRITICAL)
     classes = {name: text_class(name) for name in TYPES if name in transformers.CONFIG_MAPPING}
     keys = {name: keys_of(own) for name, own in classes.items()}
-    aliases = {name: {alias: key for alias, key in own.attribute_map.items() if key in keys[name]}
-               for name, own in classes.items()}
+    aliases = {name: aliases_of(own, keys[name]) for name, own in classes.items()}
     tables = {"classes": keys, "aliases": {name: own for name, own in aliases.items() if own}}
     lines = [HEADER]
     for title, table in tables.items():
@@ -111,10 +117,14 @@ def main() -> None:
             print(json.dumps(row | {"given": NEEDED.get(own.model_type, {})}, separators=(",", ":")), file=file)
 
 
-# What some classes cannot build a model without.
+# What some classes cannot build a model without, or podsim does not derive as they do.
 NEEDED: dict[str, dict[str, Any]] = {
     "hunyuan_v1_dense": {"head_dim": 128},
     "hunyuan_v1_moe": {"head_dim": 128, "num_experts": 8},
+    "deepseek_v2": {"num_experts_per_tok": 6},
+    "kimi_linear": {"num_hidden_layers": 4, "layer_types": ["linear_attention"] * 3 + ["full_attention"]},
+    "nemotron_h": {"hybrid_override_pattern": "ME*-"},
+    "olmo_hybrid": {"linear_num_value_heads": 30, "linear_key_head_dim": 96, "linear_value_head_dim": 192},
     "ministral": {"head_dim": 128},
     "nemotron": {"num_key_value_heads": 8},
     "dots1": {"n_routed_experts": 64, "n_shared_experts": 2, "num_experts_per_tok": 6},

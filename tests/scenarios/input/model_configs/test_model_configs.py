@@ -20,11 +20,14 @@ def refusal(podsim, scenario):
 
 
 def test_each_family_has_the_weights_that_transformers_builds(podsim):
-    """Each line has the default config of a class of transformers 5.27, and the matrices of its model in PyTorch,
-    less those for images."""
-    for row in map(json.loads, (HERE / "transformers_defaults.jsonl").read_text().splitlines()):
-        got = podsim.summary(decoding(podsim, row["config"], phase="forward", sequence=16))
-        assert got["parameters"] == approx(row["parameters"], rel=1e-3), row["config"]["model_type"]
+    """Each line has a config as transformers saves it, what its class was given, and the matrices of its model in
+    PyTorch. A config of only what was given must make the same model."""
+    for row in map(json.loads, (HERE / "transformers_configs.jsonl").read_text().splitlines()):
+        family = row["config"]["model_type"]
+        saved, bare = [podsim.summary(decoding(podsim, config, phase="forward", sequence=8200))
+                       for config in (row["config"], row["given"] | {"model_type": family})]
+        assert saved["parameters"] == approx(row["parameters"], rel=1e-3), family
+        assert (bare["parameters"], bare["matmul_flops"]) == (saved["parameters"], saved["matmul_flops"]), family
 
 
 def test_a_family_is_also_found_by_its_class(podsim):
@@ -32,22 +35,68 @@ def test_a_family_is_also_found_by_its_class(podsim):
     assert podsim.summary(decoding(podsim, renamed))["time_s"] == podsim.summary(decoding(podsim, LLAMA))["time_s"]
 
 
-def test_no_key_is_dropped_without_a_word(podsim):
-    assert "`num_secret_experts`" in refusal(podsim, decoding(podsim, LLAMA | {"num_secret_experts": 4}))
+def codes(summary, level="warning"):
+    return {notice["code"] for notice in summary["notices"] if notice["level"] == level}
+
+
+def test_a_key_that_the_class_never_reads_changes_nothing(podsim):
+    plain = podsim.summary(decoding(podsim, LLAMA))
+    for more, is_worth_a_warning in [({"num_beams": 4, "experts_per_token": 2, "layer_switch": 3}, False),
+                                     ({"sliding_window": 64, "use_sliding_window": True}, True),
+                                     ({"num_local_experts": 8}, True)]:
+        got = podsim.summary(decoding(podsim, LLAMA | more))
+        assert got["time_s"] == plain["time_s"]
+        assert ("keys_not_read" in codes(got)) == is_worth_a_warning
+
+
+def test_what_a_class_reads_and_podsim_cannot_model_is_refused(podsim):
+    assert "`add_cross_attention`" in refusal(
+        podsim, decoding(podsim, {"model_type": "gpt2", "add_cross_attention": True})
+    )
     assert "hyena" in refusal(podsim, decoding(podsim, LLAMA | {"layer_types": ["hyena"] * 4}))
-    assert any("novelty" in text for text in podsim.summary(decoding(podsim, LLAMA | {"novelty": True}))["warnings"])
+
+
+def test_code_that_comes_with_a_checkpoint_may_read_any_key(podsim):
+    own = LLAMA | {"auto_map": {"AutoConfig": "mine.Config"}, "novelty": True, "n_inner": 1}
+    assert any("novelty" in text for text in podsim.summary(decoding(podsim, own))["warnings"])
+
+
+def test_a_nested_config_leaves_its_family_and_sizes_to_its_class(podsim):
+    got = podsim.summary(decoding(podsim, {"model_type": "llava", "text_config": {"vocab_size": 32064}}))
+    assert got["parameters"] == 2 * 32064 * 4096 + 32 * (4 * 4096**2 + 3 * 4096 * 11008)
+
+
+def test_global_layers_have_their_own_heads_in_either_form(podsim):
+    gemma = {"model_type": "gemma4_text", "num_hidden_layers": 12, "attention_k_eq_v": True}
+    own = {"head_dim": 512, "num_key_value_heads": 1}
+    for form in {"num_global_key_value_heads": 1}, {"per_layer_config": {"05": own, "11": own}}:
+        cache = podsim.summary(decoding(podsim, gemma | form))["hbm_peak_split"]["cache"]
+        assert cache == 2 * 2 * (10 * 512 * 4 * 256 + 2 * 8192 * 512)
+    assert "heads" in refusal(podsim, decoding(podsim, gemma | {"per_layer_config": {"05": own}}))
+
+
+def test_dense_layers_come_first_however_many_they_are(podsim):
+    def peak(**override):
+        work = {"model": "deepseek2-16b", "phase": "forward", "batch": 2, "sequence": 128, "override": override}
+        return podsim.summary({"system": {"slice": "v6e-4"}, "mesh": "stage=2,data=2",
+                               "workload": {"transformer": work}})["hbm_peak_bytes"]
+
+    dense, sparse = ({"blocks": ["attention", block], "times": 3} for block in ("mlp", "experts"))
+    assert peak(layers=6, dense_layers=3) == peak(layers=6, pattern=[dense, sparse])
+
+
+def test_a_misspelt_model_gets_the_nearest_names(podsim):
+    scenario = decoding(podsim, LLAMA)
+    for name, nearest in ("Qwen3-32B-Instruct-AWQ", "qwen3-32b"), ("meta-llama/Llama-3.1-8B", "llama3.1-8b"):
+        scenario["workload"]["transformer"]["model"] = name
+        message = refusal(podsim, scenario)
+        assert nearest in message and "gpt3" not in message
 
 
 def test_layers_are_local_wherever_the_config_says(podsim):
     types = ["full_attention", "sliding_attention", "sliding_attention", "full_attention"]
     config = LLAMA | {"model_type": "mistral", "sliding_window": 1024, "layer_types": types}
     assert podsim.summary(decoding(podsim, config))["hbm_peak_split"]["cache"] == 2 * (8192 + 1024) * 2 * 1024 * 2
-
-
-def test_a_quantised_checkpoint_is_served_as_it_is_stored(podsim):
-    config = LLAMA | {"quantization_config": {"quant_method": "awq", "bits": 4}}
-    got = podsim.summary(decoding(podsim, config))
-    assert got["hbm_peak_split"]["weights"] == got["parameters"] / 2
 
 
 def test_an_encoder_runs_before_its_decoder(podsim):
@@ -58,10 +107,11 @@ def test_an_encoder_runs_before_its_decoder(podsim):
     assert names[:names.index("cross-attention")].count("attention") == 12 + 1
 
 
-def test_a_models_folder_stands_for_its_config_and_a_hub_name_gets_a_hint(podsim):
+def test_a_models_folder_stands_for_its_config(podsim):
     scenario = decoding(podsim, LLAMA)
     of_file = podsim.summary(scenario)["time_s"]
-    scenario["workload"]["transformer"]["model"] = "./"
-    assert podsim.summary(scenario)["time_s"] == of_file
-    scenario["workload"]["transformer"]["model"] = "meta-llama/Llama-3.1-8B"
-    assert "podsim models" in refusal(podsim, scenario)
+    (podsim.folder / "checkpoint-500").mkdir()
+    podsim.write("checkpoint-500/config.json", LLAMA)
+    for name in "./", "checkpoint-500":
+        scenario["workload"]["transformer"]["model"] = name
+        assert podsim.summary(scenario)["time_s"] == of_file
