@@ -6,7 +6,9 @@
 #include <map>
 #include <numeric>
 
+#include "analysis/summary/stored_notices.h"
 #include "engine/base/quantity.h"
+#include "engine/base/text.h"
 #include "models/program/ops.h"
 
 namespace podsim {
@@ -125,6 +127,12 @@ void describe_memory(const RunSubject& run, const Pod& pod, const RunRecord& rec
   if (summary.fit() != "fits") list_buffers(run, use, summary);
   if (use.hbm_peak > pod.device.hbm_capacity() / 2) warn_of_rematerialisation(run, notices);
   describe_hosts(pod, use.host_peak, summary, notices);
+}
+
+void add_failed_start(const std::string& job, const std::string& why, Summary& summary) {
+  Notices notices;
+  say_no_fit(fmt::format("{} would not start: {}", printable(job), why), summary, notices);
+  store_notices(notices, summary);
 }
 
 void describe_memory(const Pod& pod, const MemoryByContent& held, std::int64_t on_host, const std::string& why_no_start,

@@ -194,6 +194,14 @@ void add_serving_ranges(const Pod& pod, double paced_share, Summary& summary) {
     set(served.max_requests_per_s(), spread(errors.throughput_spread()), ranges.mutable_max_requests_per_s());
 }
 
+double spread_of_rl(const Pod& pod, double sampling_share, double sync_share) {
+  if (pod.device.ideal()) return 0;
+  const double of_sync = std::log(2.7 / 1.1);  // The two rates that are published, in GB/s.
+  const double of_training = spread_of_part(pod, FitError::MODELS);
+  return sampling_share * std::max(held_out_errors().throughput_spread(), of_training) + sync_share * of_sync +
+         std::max(0.0, 1 - sampling_share - sync_share) * of_training;
+}
+
 PartShares shares_of_parts(const Program& program, const Summary& summary) {
   PartShares shares{};
   double seconds = 0;

@@ -25,6 +25,10 @@ Spread spread_of_program(const Pod& pod, const Program& program, const Summary& 
 // as certain as they are.
 void add_serving_ranges(const Pod& pod, double paced_share, Summary& summary);
 
+// Of a step of reinforcement learning, by the shares of its time that sampling and the sync take. Training has the
+// rest.
+double spread_of_rl(const Pod& pod, double sampling_share, double sync_share);
+
 using PartShares = std::array<double, FitError::Part_ARRAYSIZE>;
 
 // How a run's time is divided among the parts that have a spread.

@@ -178,7 +178,6 @@ Summary summarize_job(const RunSubject& run, int job, const RunRecord& record, c
   Notices notices;
   Summary summary = summarize_part(run, *own.pod, own.placement, own.program->yield(), record, billing, notices);
   summary.set_name(own.name);
-  summary.set_start_s(own.wait_for_start.delay());
   return summary;
 }
 

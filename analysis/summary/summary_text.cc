@@ -143,6 +143,7 @@ void add_target(const ServingSummary& serving, Rows& rows) {
   std::string verdict = serving.meets_target() ? "met" : "MISSED";
   if (serving.has_missed()) verdict += " in " + printable(serving.missed());
   const auto rate = [](double value) { return fmt::format("{:.3g}", value); };
+  if (!serving.has_max_requests_per_s()) return rows.push_back({"Target", verdict});
   rows.push_back(
       {"Target", serving.max_requests_per_s() > 0
                      ? fmt::format("{}; it holds up to {} {} a second{}", verdict, rate(serving.max_requests_per_s()),
@@ -184,6 +185,28 @@ void add_serving(const ServingSummary& serving, Rows& rows) {
   if (serving.has_meets_target()) add_target(serving, rows);
 }
 
+void add_rl(const RlSummary& step, bool is_split, Rows& rows) {
+  rows.push_back({"Phases", fmt::format("generate {}, reference {}, train {}, sync {}",
+                                        format_seconds(step.generate_s()), format_seconds(step.reference_s()),
+                                        format_seconds(step.train_s()), format_seconds(step.sync_s()))});
+  const auto side = [&](int chips, const std::string& mesh, double idle, std::int64_t peak) {
+    return fmt::format("{}{}idle {}{}", is_split ? format_count(chips, "chip") + ", " : "",
+                       mesh.empty() ? "" : "mesh " + printable(mesh) + ", ", format_percent(idle),
+                       is_split ? ", peak HBM " + bytes_text(peak) : "");
+  };
+  rows.push_back(
+      {"Sampler", side(step.sampler_chips(), step.sampler_mesh(), step.sampler_idle(), step.sampler_hbm_peak_bytes())});
+  rows.push_back(
+      {"", fmt::format("{} of up to {} new tokens, in {} of cache a device{}", format_count(step.samples(), "sample"),
+                       format_count(step.longest_output_tokens()), bytes_text(step.kv_capacity_bytes()),
+                       step.preemptions() > 0 ? ", " + format_count(step.preemptions()) + " preempted" : "")});
+  rows.push_back(
+      {"Trainer",
+       side(step.trainer_chips(), step.trainer_mesh(), step.trainer_idle(), step.trainer_hbm_peak_bytes()) +
+           (step.padding() > 0.005 ? fmt::format("; {} of its tokens are padding", format_percent(step.padding()))
+                                   : "")});
+}
+
 std::string fleet(const FleetSummary& summary) {
   const auto share = [](const FleetSummary::Estimate& value) {
     return fmt::format("{:.1f}% ({:.1f} to {:.1f})", 100 * value.mean(), 100 * value.low(), 100 * value.high());
@@ -203,13 +226,20 @@ std::string jobs(const Summary& summary) {
   Rows rows = {{"job", "chips", "mesh", "starts at", "bound by", "peak HBM", "cost", "time"}};
   for (const Summary& job : summary.jobs()) {
     rows.push_back({printable(job.name()), format_count(job.chips()), printable(job.mesh()),
-                    format_seconds(job.start_s()), job.bound_by(),
+                    format_seconds(job.start_s()), job.has_serving() ? "requests" : job.bound_by(),
                     bytes_text(job.hbm_peak_bytes()) + (!job.fits()              ? " (DOES NOT FIT)"
                                                         : job.fit() == kMarginal ? " (MARGINAL)"
                                                                                  : ""),
                     format_usd(job.cost_usd()), rates(job)});
   }
-  return "\n" + format_table(rows, "lrlrlrrl", 2);
+  std::string text = "\n" + format_table(rows, "lrlrlrrl", 2);
+  for (const Summary& job : summary.jobs()) {
+    if (!job.has_serving()) continue;
+    rows = {{"Server", printable(job.name())}};
+    add_serving(job.serving(), rows);
+    text += "\n" + format_table(rows, "", 2);
+  }
+  return text;
 }
 
 // As in XLA's own report of a program that is out of memory.
@@ -270,7 +300,8 @@ std::string format_summary(const Summary& summary) {
     rows.push_back({"Range", fmt::format("{} to {} tokens/s (80% interval)", format_count(std::llround(rates[0])),
                                          format_count(std::llround(rates[1])))});
   }
-  if (summary.has_breakdown()) {
+  if (summary.has_rl()) add_rl(summary.rl(), summary.rl().trainer_chips() < summary.chips(), rows);
+  if (summary.has_breakdown() && !summary.has_rl()) {
     const Summary::Utilization& use = summary.utilization();
     rows.push_back({"Bound by", bound(summary)});
     rows.push_back(
@@ -290,6 +321,7 @@ std::string format_summary(const Summary& summary) {
   add_costs(summary, rows);
   return printable(system_title(summary)) + "\n\n" + format_table(rows, "", 2) + largest_buffers(summary) +
          (summary.has_fleet()      ? fleet(summary.fleet())
+          : summary.has_rl()       ? ""
           : summary.jobs().empty() ? collectives(summary)
                                    : jobs(summary));
 }

@@ -62,7 +62,7 @@ class TimelineWriter {
     traffic(table);
     ops(table);
     flows();
-    jobs(summary);
+    jobs();
     write_switches(run_, shown_, file_);
     write_dcn_rows(run_, shown_, file_);
     write_faults(run_.pod, record_.time, file_);
@@ -252,13 +252,12 @@ class TimelineWriter {
     column<std::int64_t>("end_ps", {"ps"}, [&](Index i) { return flows[i].end.count(); });
   }
 
-  void jobs(const Summary& summary) {
+  void jobs() {
     if (run_.jobs.empty()) return;
     begin_table("jobs", "job_id", Subset<int>(run_.jobs.size()));
-    const auto job = [&](Index i) -> const Summary& { return summary.jobs(static_cast<int>(i)); };
-    column<std::string>("name", {}, [&](Index i) { return job(i).name(); });
-    column<double>("start_s", {"s"}, [&](Index i) { return job(i).start_s(); });
-    column<double>("end_s", {"s"}, [&](Index i) { return job(i).start_s() + job(i).time_s(); });
+    column<std::string>("name", {}, [&](Index i) { return run_.jobs[i].name; });
+    column<double>("start_s", {"s"}, [&](Index i) { return to_seconds(record_.job_times[i].first); });
+    column<double>("end_s", {"s"}, [&](Index i) { return to_seconds(record_.job_times[i].second); });
     file_.add_column<int>("ops/job", "ops/op_id", {.meaning = "its job_id"},
                           [&](Index i) { return ops_[i].job.value_or(kAbsent); });
     file_.add_column<int>("devices/job", "devices/device_id", {.meaning = "its job_id; -1 for none"}, [&](Index i) {

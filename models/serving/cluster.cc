@@ -29,10 +29,10 @@ Scheduler scheduler_of(const ServingWorkload& workload) {
 }
 
 // Takes each sequence from its arrival to its last token, and restarts it if its replica dies.
-class Cluster final : public Actor, Replica::Owner {
+class Replicas final : public Cluster, public Actor, Replica::Owner {
  public:
-  Cluster(PodResources& resources, const ServingWorkload& workload, const Limits& limits, StepCosts& costs,
-          const std::vector<Request>& requests, std::optional<int> clients, const Listeners& listeners)
+  Replicas(PodResources& resources, const ServingWorkload& workload, const Limits& limits, StepCosts& costs,
+           const std::vector<Request>& requests, std::optional<int> clients, const Listeners& listeners)
       : Actor(resources.engine()),
         resources_(resources),
         limits_(limits),
@@ -44,7 +44,8 @@ class Cluster final : public Actor, Replica::Owner {
                     {*this, scheduler_of(workload), costs.site().server, limits, costs.site().layout.ranks(),
                      listeners.observer},
                     costs.site().layout.replicas()),
-        arrivals_(engine(), requests, clients, [this](int id, const Request& request) { admit(id, request); }) {
+        arrivals_(engine(), requests, clients, [this](int id, const Request& request) { admit(id, request); }),
+        start_(engine().now()) {
     record_.requests.resize(requests.size());
     for (const Request& request : requests) tokens_in_all_ += std::max(1, request.output_tokens);
     resources.add_listener(*this);
@@ -52,19 +53,35 @@ class Cluster final : public Actor, Replica::Owner {
   }
 
   std::optional<Record> run() {
-    for (std::int64_t steps = 1; !is_given_up_ && (arrivals_.has_more() || !sequences_.empty()); ++steps) {
+    for (std::int64_t steps = 1; !is_given_up_ && !is_done(); ++steps) {
       if (!engine().step()) throw standstill();
       if (steps % kStepsBetweenReports == 0 && listeners_.progress) listeners_.progress(tokens_made_ / tokens_in_all_);
     }
-    if (is_given_up_) return std::nullopt;
-    record_.time = engine().now();
     record_.events = engine().events();
+    return is_given_up_ ? std::nullopt : std::optional(take_record());
+  }
+
+  bool is_done() const override { return !arrivals_.has_more() && sequences_.empty(); }
+
+  Record take_record() override {
+    record_.transfer_seconds = transfers_.busy_seconds();
     record_.transfer_bytes = transfers_.bytes();
     record_.transfer_dcn_bytes = transfers_.dcn_bytes();
     for (const Replica& replica : dispatcher_.replicas()) {
       for (const Rank& rank : replica.ranks()) record_.add_rank(rank);
     }
     return std::move(record_);
+  }
+
+  StuckError standstill() const override {
+    std::vector<std::string> lines = resources_.dead_chips();
+    lines.insert(lines.begin(),
+                 fmt::format("at {}, {} requests cannot end, since {}", format_seconds(to_seconds(engine().now())),
+                             format_count(std::ssize(sequences_)),
+                             !dispatcher_.has_live_replica()
+                                 ? "every replica has a dead chip, or chips that cannot reach each other"
+                                 : "dead links cut the replicas that prefill off from those that decode"));
+    return StuckError{join(lines, "\n  ")};
   }
 
  private:
@@ -85,6 +102,7 @@ class Cluster final : public Actor, Replica::Owner {
       for (const Piece& piece : batch.prompts) end_prompt_piece(piece);
     }
     record_.add_step(batches);
+    for (const int id : std::exchange(ended_, {})) listeners_.request_ended(id);
   }
 
   void end_decode(Sequence& sequence) {
@@ -119,9 +137,11 @@ class Cluster final : public Actor, Replica::Owner {
     const int id = sequence.id;
     withdraw(sequence);
     record_.requests[id] = sequence.times;
+    record_.time = engine().now() - start_;
     if (listeners_.goes_on && !listeners_.goes_on(sequence.request, sequence.times)) is_given_up_ = true;
     sequences_.erase(id);
     arrivals_.request_ended(id);
+    if (listeners_.request_ended) ended_.push_back(id);
   }
 
   void fetch_cache(Sequence& sequence) override {
@@ -170,17 +190,6 @@ class Cluster final : public Actor, Replica::Owner {
     }
   }
 
-  StuckError standstill() const {
-    std::vector<std::string> lines = resources_.dead_chips();
-    lines.insert(lines.begin(),
-                 fmt::format("at {}, {} requests cannot end, since {}", format_seconds(to_seconds(engine().now())),
-                             format_count(std::ssize(sequences_)),
-                             !dispatcher_.has_live_replica()
-                                 ? "every replica has a dead chip, or chips that cannot reach each other"
-                                 : "dead links cut the replicas that prefill off from those that decode"));
-    return StuckError{join(lines, "\n  ")};
-  }
-
   PodResources& resources_;
   const Limits& limits_;
   StepCosts& costs_;
@@ -189,9 +198,11 @@ class Cluster final : public Actor, Replica::Owner {
   CacheTransfers transfers_;
   Dispatcher dispatcher_;
   Arrivals arrivals_;
+  Duration start_;
 
   const Health* health_ = nullptr;
   std::map<int, Sequence> sequences_;
+  std::vector<int> ended_;  // In the step that is ending.
   Record record_;
   double tokens_made_ = 0;
   double tokens_in_all_ = 0;
@@ -200,6 +211,12 @@ class Cluster final : public Actor, Replica::Owner {
 
 }  // namespace
 
+std::unique_ptr<Cluster> Cluster::start(PodResources& resources, const ServingWorkload& workload, const Limits& limits,
+                                        StepCosts& costs, const std::vector<Request>& requests,
+                                        std::optional<int> clients, const Listeners& listeners) {
+  return std::make_unique<Replicas>(resources, workload, limits, costs, requests, clients, listeners);
+}
+
 std::optional<Record> run_cluster(const ServingWorkload& workload, const Limits& limits, StepCosts& costs,
                                   const std::vector<Request>& requests, std::optional<int> clients,
                                   const Listeners& listeners) {
@@ -207,7 +224,7 @@ std::optional<Record> run_cluster(const ServingWorkload& workload, const Limits&
   const Folding folding = unfolded(pod.fabric);
   Engine engine;
   PodResources resources(pod, folding, engine);
-  return Cluster(resources, workload, limits, costs, requests, clients, listeners).run();
+  return Replicas(resources, workload, limits, costs, requests, clients, listeners).run();
 }
 
 }  // namespace podsim::serving

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
+#include "engine/sim/fair_share.h"
 #include "models/serving/costs/step_cost.h"
 #include "models/serving/gap_histogram.h"
 #include "models/serving/rank.h"
@@ -27,6 +29,7 @@ class Record {
   std::int64_t host_cache_peak = 0;  // Of one device's share.
   double transfer_bytes = 0;
   double transfer_dcn_bytes = 0;
+  std::map<ResourceId, double> transfer_seconds;  // By link, at its nominal rate.
 
   void add_work(std::span<const StepCost> stages, double prompt_share);
   void add_step(std::span<const RankBatch> batches);

@@ -96,18 +96,29 @@ void Deployment::size_cache(Notices& notices) {
                            slots, longest));
 }
 
+std::optional<int> Deployment::clients() const {
+  return workload_.has_concurrency() ? std::optional(workload_.concurrency()) : std::nullopt;
+}
+
+std::unique_ptr<Cluster> Deployment::start(PodResources& resources, const Listeners& listeners) {
+  return Cluster::start(resources, workload_, limits_, costs_, traffic_.requests, clients(), listeners);
+}
+
+Outcome Deployment::outcome_of(Record record) const {
+  if (limits_.slot_tokens) {
+    const std::int64_t slots = std::int64_t{limits_.batch} * limits_.stages;
+    record.cache_peak = std::max(record.cache_peak, slots * limits_.cache_size.of(*limits_.slot_tokens));
+  }
+  return {std::move(record)};
+}
+
 Outcome Deployment::serve(Observer* observer, const std::function<void(double)>& progress, bool searches) {
   searches = searches && workload_.has_target();
   const double own_share = searches ? 0.1 : 1;
   Listeners listeners{observer};
   if (progress) listeners.progress = [&](double share) { progress(own_share * share); };
-  const auto clients = workload_.has_concurrency() ? std::optional(workload_.concurrency()) : std::nullopt;
-  Outcome outcome{run_cluster(workload_, limits_, costs_, traffic_.requests, clients, listeners).value_or(Record())};
-  if (limits_.slot_tokens) {
-    const std::int64_t slots = std::int64_t{limits_.batch} * limits_.stages;
-    outcome.record.cache_peak =
-        std::max(outcome.record.cache_peak, slots * limits_.cache_size.of(*limits_.slot_tokens));
-  }
+  Outcome outcome =
+      outcome_of(run_cluster(workload_, limits_, costs_, traffic_.requests, clients(), listeners).value_or(Record()));
   if (searches) {
     outcome.highest = find_highest_rate(workload_, limits_, costs_, traffic_, [&](double share) {
       if (progress) progress(own_share + (1 - own_share) * share);

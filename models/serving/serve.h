@@ -30,6 +30,10 @@ class Deployment {
   // With `searches` and a target, it also finds the highest rate that meets it.
   Outcome serve(Observer* observer, const std::function<void(double)>& progress, bool searches);
 
+  // The same on an engine that others use too. The listeners must outlive the result.
+  std::unique_ptr<Cluster> start(PodResources& resources, const Listeners& listeners);
+  Outcome outcome_of(Record record) const;
+
   const Site& site() const { return costs_.site(); }
   const ServingWorkload& workload() const { return workload_; }
   const Traffic& traffic() const { return traffic_; }
@@ -43,6 +47,7 @@ class Deployment {
 
  private:
   void size_cache(Notices& notices);
+  std::optional<int> clients() const;
 
   const ServingWorkload& workload_;
   const Traffic& traffic_;

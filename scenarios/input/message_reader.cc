@@ -177,6 +177,16 @@ void read_field(const Document& value, Message& message, const FieldDescriptor& 
 
 bool is_one_message(const FieldDescriptor& field) { return field.message_type() != nullptr && !field.is_repeated(); }
 
+void check_needed_within(const Message& message) {
+  std::vector<const FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  for (const FieldDescriptor* field : fields) {
+    if (!is_one_message(*field)) continue;
+    const Message& part = message.GetReflection()->GetMessage(message, field);
+    is_inlined(*field) ? check_needed_within(part) : within(field->name(), [&] { check_needed_fields(part); });
+  }
+}
+
 void read_fields(const Document& document, Message& message, bool is_partial) {
   const Descriptor& type = *message.GetDescriptor();
   if (document.kind != Kind::kMap && document.kind != Kind::kNull) {
@@ -241,14 +251,9 @@ void read_message(const Document& document, Message& message) {
 
 void read_partial_message(const Document& document, Message& message) { read_fields(document, message, true); }
 
+// An inlined message's own needed fields are left to its owner, which may fill them in.
 void check_needed_fields(const Message& message) {
-  std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (!is_one_message(*field)) continue;
-    within(is_inlined(*field) ? std::string_view() : std::string_view(field->name()),
-           [&] { check_needed_fields(message.GetReflection()->GetMessage(message, field)); });
-  }
+  check_needed_within(message);
   check_needed(message);
 }
 

@@ -1,32 +1,69 @@
+#include <map>
+
+#include "analysis/summary/memory.h"
 #include "analysis/summary/ranges.h"
+#include "analysis/summary/rl_summary.h"
+#include "analysis/summary/serving_summary.h"
 #include "analysis/summary/summarize.h"
 #include "analysis/timeline/timeline_writer.h"
 #include "models/pod/prepare/given_time.h"
 #include "models/pod/run/work_totals.h"
+#include "models/serving/server_job.h"
 #include "scenarios/run/experiment.h"
+#include "scenarios/setup/serving_input.h"
 
 namespace podsim {
 namespace {
 
+// A job's server, for one run.
+struct RunningServer {
+  RunningServer(const ResolvedScenario& resolved, int job, Notices& notices)
+      : prepared(resolved.lowered_job(job), *resolved.jobs()[job].pod, resolved.scenario().options().run(),
+                 &resolved.pod(), &resolved.jobs()[job], notices),
+        guest(prepared.deployment(), resolved.scenario().workload().rl().generations(),
+              resolved.scenario().workload().rl().has_sampler_calls()) {}
+
+  PreparedServer prepared;
+  serving::ServerJob guest;
+};
+using Servers = std::map<int, RunningServer>;
+
+// Caches go between any two replicas at any time, so no link can stand for another.
+RunOptions options_of(const ResolvedScenario& resolved) {
+  RunOptions options = resolved.scenario().options().run();
+  for (int job = 0; job < std::ssize(resolved.jobs()); ++job) {
+    const std::optional<Workload>& workload = resolved.lowered_job(job).completed;
+    if (workload && workload->serving().prefill_replicas() > 0) options.set_fold(false);
+  }
+  return options;
+}
+
 class ProgramExperiment final : public Experiment {
  public:
   ProgramExperiment(const ResolvedScenario& resolved, Notices& notices) : resolved_(resolved) {
-    const Scenario& scenario = resolved.scenario();
-    const Program& program = resolved.jobs().empty() ? *resolved.program() : Program::default_instance();
+    *of_jobs_.mutable_yield() = resolved.rl_yield();
+    const Program& program = resolved.jobs().empty() ? *resolved.program() : of_jobs_;
     resolved_.blaming_workload([&] {
       folded_ = std::make_unique<FoldedPlan>(resolved_.pod(), resolved_.placement(), program, resolved.jobs(),
-                                             scenario.options().run(), notices);
+                                             options_of(resolved), notices);
     });
-    within("options",
-           [&] { return Selection(folded_->subject(), scenario.options().timeline()); });  // Only to check it.
+    within("options", [&] {
+      return Selection(folded_->subject(), resolved.scenario().options().timeline());
+    });  // Only to check it.
   }
 
   RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const override {
     std::optional<TimelineRecorder> recorder;
     if (scenario_text != nullptr)
       within("options", [&] { recorder.emplace(folded_->subject(), resolved_.scenario().options().timeline()); });
+    Servers servers;
+    std::map<int, Guest*> guests;
+    for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
+      if (resolved_.jobs()[job].has_guest)
+        guests[job] = &servers.try_emplace(job, resolved_, job, notices).first->second.guest;
+    }
     RunRecord record;
-    resolved_.blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch); });
+    resolved_.blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch, guests); });
     for (const Fault& fault : resolved_.pod().layout.faults())
       notices.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
     if (recorder) recorder->finish(record.time, notices);
@@ -35,10 +72,19 @@ class ProgramExperiment final : public Experiment {
       result.summary.clear_fit();  // The profile says nothing of memory.
       result.summary.clear_hbm_peak_range_bytes();
     }
+    for (auto& [job, server] : servers) {
+      if (const auto& shortfall = server.prepared.deployment().shortfall())
+        add_failed_start(resolved_.jobs()[job].name, shortfall->reason, result.summary);
+    }
     if (resolved_.jobs().empty()) {
       add_ranges_of(resolved_.lowered(), std::nullopt, result.summary);
+    } else if (resolved_.scenario().workload().has_rl()) {
+      RunningServer& sampler = servers.begin()->second;
+      *result.summary.mutable_rl() = resolved_.rl_summary();
+      describe_rl(folded_->subject(), record, sampler.prepared.deployment(), sampler.guest.outcome().record,
+                  result.summary);
     } else {
-      add_jobs(record, result.summary);
+      add_jobs(record, servers, result.summary);
     }
     if (scenario_text != nullptr)
       result.file = build_timeline(folded_->subject(), record, *recorder, result.summary, *scenario_text);
@@ -54,18 +100,30 @@ class ProgramExperiment final : public Experiment {
   }
 
   // The whole run is as sure as the job that ends last.
-  void add_jobs(const RunRecord& record, Summary& whole) const {
+  void add_jobs(const RunRecord& record, Servers& servers, Summary& whole) const {
+    const Billing& billing = resolved_.scenario().system().billing();
     std::tuple<double, double, double> last;  // Its end, and its spread.
     for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
-      Summary& own = *whole.add_jobs() = summarize_job(folded_->subject(), job, record_of_job(*folded_, record, job),
-                                                       resolved_.scenario().system().billing());
-      const Spread spread = add_ranges_of(resolved_.lowered_job(job), job, own);
+      Summary& own = *whole.add_jobs();
+      Spread spread;
+      if (const auto server = servers.find(job); server != servers.end()) {
+        auto& [prepared, guest] = server->second;
+        Notices notices;
+        own = summarize_serving(prepared.deployment(), guest.outcome(), prepared.parameters(), billing, notices);
+        own.set_name(resolved_.jobs()[job].name);
+        spread.both_ways = std::log(own.time_range_s(1) / own.time_s());
+      } else {
+        own = summarize_job(folded_->subject(), job, record_of_job(*folded_, record, job), billing);
+        spread = add_ranges_of(resolved_.lowered_job(job), job, own);
+      }
+      own.set_start_s(to_seconds(record.job_times[job].first));
       last = std::max(last, {own.start_s() + own.time_s(), spread.both_ways, spread.unknown_share});
     }
     add_ranges(std::get<1>(last), whole, std::get<2>(last));
   }
 
   const ResolvedScenario& resolved_;
+  Program of_jobs_;  // It has no ops.
   std::unique_ptr<FoldedPlan> folded_;
 };
 

@@ -1,8 +1,7 @@
 #include "analysis/summary/serving_summary.h"
 #include "analysis/timeline/serving_recorder.h"
-#include "models/workloads/transformer/architecture.h"
-#include "models/workloads/transformer/lower_transformer.h"
 #include "scenarios/run/experiment.h"
+#include "scenarios/setup/serving_input.h"
 
 namespace podsim {
 namespace {
@@ -11,12 +10,7 @@ constexpr const char* kField = "workload.serving";
 
 class ServingExperiment final : public Experiment {
  public:
-  ServingExperiment(const ResolvedScenario& resolved, Notices& notices)
-      : resolved_(resolved),
-        site_{resolved.pod(), resolved.placement(), resolved.scenario().options().run(),
-              serving::ReplicaLayout(resolved.placement(), resolved.pod().fabric.devices(),
-                                     resolved.scenario().workload().serving().choice()),
-              resolved.server()} {
+  ServingExperiment(const ResolvedScenario& resolved, Notices& notices) : resolved_(resolved) {
     deploy(notices);  // Refuses a mesh or a type that cannot work.
     notices.no_effect(!resolved.scenario().options().timeline().devices().empty(), "options.devices",
                       "on serving, whose file has a row for each replica");
@@ -26,34 +20,32 @@ class ServingExperiment final : public Experiment {
     const Scenario& scenario = resolved_.scenario();
     if (to_seconds(resolved_.traffic().requests.back().arrival) > watch.deadline_s) throw PastDeadline();
 
-    const std::unique_ptr<serving::Deployment> deployment = deploy(notices);
+    const std::unique_ptr<PreparedServer> server = deploy(notices);
+    serving::Deployment& deployment = server->deployment();
     std::optional<ServingRecorder> recorder;
     if (scenario_text != nullptr)
-      within("options", [&] { recorder.emplace(*deployment, scenario.options().timeline()); });
+      within("options", [&] { recorder.emplace(deployment, scenario.options().timeline()); });
     const serving::Outcome outcome = within(kField, [&] {
-      return deployment->serve(recorder ? &*recorder : nullptr, watch.progress, watch.finds_highest_rate);
+      return deployment.serve(recorder ? &*recorder : nullptr, watch.progress, watch.finds_highest_rate);
     });
     for (const Fault& fault : resolved_.pod().layout.faults())
       notices.no_effect(fault.at() > to_seconds(outcome.record.time), "faults", "where `at` is past the run's end");
     if (recorder) recorder->finish(outcome.record.time, notices);
-    RunResult result{summarize_serving(
-        *deployment, outcome, count_parameters(resolved_.model(), resolved_.scenario().workload().serving().choice()),
-        scenario.system().billing(), notices)};
+    RunResult result{
+        summarize_serving(deployment, outcome, server->parameters(), scenario.system().billing(), notices)};
     if (recorder) result.file = recorder->build_file(outcome.record, result.summary, *scenario_text);
     return result;
   }
 
  private:
-  std::unique_ptr<serving::Deployment> deploy(Notices& notices) const {
+  std::unique_ptr<PreparedServer> deploy(Notices& notices) const {
     return within(kField, [&] {
-      return std::make_unique<serving::Deployment>(site_, resolved_.scenario().workload().serving(),
-                                                   serving::Models{resolved_.model(), resolved_.draft_model()},
-                                                   resolved_.traffic(), notices);
+      return std::make_unique<PreparedServer>(resolved_.lowered(), resolved_.pod(),
+                                              resolved_.scenario().options().run(), nullptr, nullptr, notices);
     });
   }
 
   const ResolvedScenario& resolved_;
-  serving::Site site_;
 };
 
 }  // namespace

@@ -257,6 +257,7 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kFleet: return lower(of_fleet, workload.fleet());
     case Workload::kTransformer: return of_transformer(workload.transformer(), field, input);
     case Workload::kServing: return lower_serving(workload.serving(), field, input);
+    case Workload::kRl:  // It is several jobs.
     case Workload::kLaunch:
     case Workload::kMaxtext:  // They have become transformers by now.
     case Workload::KIND_NOT_SET: break;

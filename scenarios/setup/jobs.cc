@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/base/text.h"
+#include "models/stacks/stacks.h"
 
 namespace podsim {
 namespace {
@@ -43,7 +44,7 @@ std::vector<DeviceId> devices_in(const Job::Box& box, const Shape& shape, const 
 }
 
 // A front end needs only the count of devices and the axes to lay a mesh on, so a box of any fabric is a grid to it.
-std::unique_ptr<const Pod> pod_of(const Shape& shape, int slices, const Pod& system) {
+std::unique_ptr<const Pod> pod_of(const Shape& shape, int slices, const Pod& system, Stack stack) {
   Chip chip = system.device.chip();
   Layout layout = system.layout;
   layout.clear_faults();
@@ -61,24 +62,42 @@ std::unique_ptr<const Pod> pod_of(const Shape& shape, int slices, const Pod& sys
     spec.clear_cube_side();
     if (system.fabric.is_routed()) spec.set_torus_dimensions(kAxes);
   }
-  return std::make_unique<const Pod>(chip, system.device.ideal(), std::move(layout), system.stack);
+  return std::make_unique<const Pod>(chip, system.device.ideal(), std::move(layout), std::move(stack));
 }
 
-JobSite site_of(const Job& job, const Pod& system) {
+// As when it runs alone, a server is vLLM unless the scenario's stack has one.
+Stack stack_of_server(const Pod& system) {
+  if (system.stack.has_server() || system.stack.name() != default_stack().name()) return system.stack;
+  Notices unheard;
+  Stack stack = stack_on(default_serving_stack(), system.device.chip(), unheard);
+  if (system.stack.has_flags()) stack.set_flags(system.stack.flags());
+  return stack;
+}
+
+void check_job(const Job& job, const std::set<std::string>& earlier) {
   const Workload& workload = job.workload();
-  if (workload.has_serving() || workload.has_fleet() || !workload.jobs().empty())
-    throw InputError("workload", "a job must be one program, such as a step, a trace or traffic",
-                     "run serving and fleets on their own");
+  if (workload.has_rl() || workload.has_fleet() || !workload.jobs().empty())
+    throw InputError("workload", "a job must be one program or one server", "run this workload on its own");
   within("start", [&] { return to_duration(job.start()); });
+  if (earlier.contains(job.name()))
+    throw InputError("name", fmt::format("two jobs are named {}", in_quotes(job.name())), "rename one");
+  for (const std::string& name : job.after()) {
+    if (earlier.contains(name)) continue;
+    throw InputError("after", fmt::format("no job before this one is named {}", in_quotes(name)),
+                     earlier.empty() ? "list that job first" : suggest(name, {earlier.begin(), earlier.end()}));
+  }
+}
+
+}  // namespace
+
+JobSite site_of(const Job& job, const Pod& system, bool serves) {
   const Fabric& fabric = system.fabric;
   const Shape shape =
       job.has_box() ? within("box.shape", [&] { return Shape::parse(job.box().shape()); }) : fabric.shape();
   Allotment part{slices_of(job, fabric), devices_in(job.box(), shape, fabric)};
   const auto slices = static_cast<int>(part.slices.size());
-  return {std::move(part), pod_of(shape, slices, system)};
+  return {std::move(part), pod_of(shape, slices, system, serves ? stack_of_server(system) : system.stack)};
 }
-
-}  // namespace
 
 std::vector<JobSite> allot_chips(Workload& workload, const Pod& system) {
   if (workload.kind_case() != Workload::KIND_NOT_SET)
@@ -89,9 +108,9 @@ std::vector<JobSite> allot_chips(Workload& workload, const Pod& system) {
   for (Job& job : *workload.mutable_jobs()) {
     if (!job.has_name()) job.set_name(fmt::format("job{}", sites.size()));
     within(fmt::format("jobs[{}]", sites.size()), [&] {
-      if (!names.insert(job.name()).second)
-        throw InputError("name", fmt::format("two jobs are named {}", in_quotes(job.name())), "rename one");
-      const Allotment& part = sites.emplace_back(site_of(job, system)).part;
+      check_job(job, names);
+      names.insert(job.name());
+      const Allotment& part = sites.emplace_back(site_of(job, system, job.workload().has_serving())).part;
       for (const int slice : part.slices) {
         for (const DeviceId local : part.in_slice) {
           const DeviceId device(slice * system.fabric.devices_per_slice() + local);

@@ -15,6 +15,9 @@ struct JobSite {
   std::unique_ptr<const Pod> pod;  // Those chips as a healthy system of their own, for the job's front end.
 };
 
+// The job's `slices` and `box`. A job that serves gets a stack that has a server. Errors name fields of the job.
+JobSite site_of(const Job& job, const Pod& system, bool serves);
+
 // Gives each job its chips, and its name if it has none. No chip may be given twice. Errors name fields of `workload`.
 std::vector<JobSite> allot_chips(Workload& workload, const Pod& system);
 

@@ -148,7 +148,7 @@ void expand_launch(ScenarioDraft& draft, Workload& workload, const std::string& 
   const std::filesystem::path folder = std::filesystem::path(given.path()).parent_path();
   if (auto server = vllm::read_launch(script.text, script.file, folder.string(), files, notices)) {
     if (&workload != &draft.values().workload())
-      throw InputError(field + ".launch", "a server cannot be one of several jobs", "give it a scenario of its own");
+      throw InputError(field + ".launch", "vLLM's commands cannot be one of several jobs", "give the job a `serving`");
     return expand_server(draft, std::move(*server), given.serving(), of_launch.nearest("serving"), notices);
   }
   notices.no_effect(given.has_serving(), "serving", "beside a training command");
@@ -159,12 +159,15 @@ void expand_launch(ScenarioDraft& draft, Workload& workload, const std::string& 
   MaxTextWorkload& run = *workload.mutable_maxtext();
   Document written{.kind = Document::Kind::kMap, .place = launch.flags.place};
   const std::string config = (folder / launch.config.text).string();
-  if (launch.config.kind != Document::Kind::kNull && (!is_built_in_config(config) || files.has(config))) {
+  const Document* usual = built_in_config(config);
+  if (launch.config.kind != Document::Kind::kNull && (usual == nullptr || !usual->items.empty() || files.has(config))) {
     run.set_path(config);
     written.set("path", launch.config);
   }
   if (launch.release.kind != Document::Kind::kNull) run.set_release(launch.release.text);
   run.set_flags(launch.flags.text);
+  if (given.has_rl()) *run.mutable_rl() = given.rl();
+  if (const Document* own = of_launch.find("rl")) written.set("rl", *own);
   for (const Document& key : launch.keys.items) (*run.mutable_set())[key.key] = key.to_yaml();
   written.set("release", launch.release);
   written.set("flags", launch.flags);
@@ -197,6 +200,25 @@ void expand_workload(ScenarioDraft& draft, Workload& workload, const std::string
   }
 }
 
+// The keys give only the longest prompt and answer that are allowed.
+void translate_rl(ScenarioDraft& draft, RlWorkload work, const MaxTextRun& run, bool leaves_open, Notices& notices) {
+  const RlWorkload own = draft.values().workload().maxtext().rl();
+  if (!own.has_output_tokens()) {
+    notices.warn(
+        "assumed_answers",
+        fmt::format("every answer is taken to reach its limit of {} tokens; give the real lengths beside the "
+                    "keys, as in `rl: {{output_tokens: 300, length_distribution: lognormal, length_spread: 1}}`",
+                    work.output_tokens()));
+  }
+  if (leaves_open && !run.chose_mesh) work.mutable_trainer()->mutable_mesh_spec()->clear_mesh();
+  if (leaves_open && work.sampler().mesh_spec().mesh() == "data=-1,tensor=1") work.mutable_sampler()->clear_mesh_spec();
+  work.MergeFrom(own);
+  Document whole = draft.document().nearest(join_fields(kMaxTextField, "rl"));
+  if (whole.key != "rl") whole = {.kind = Document::Kind::kMap, .place = whole.place};
+  draft.note_origin("workload.rl", std::move(whole));
+  *draft.values().mutable_workload()->mutable_rl() = std::move(work);
+}
+
 }  // namespace
 
 void expand_launches(ScenarioDraft& draft, InputFiles& files, Notices& notices) {
@@ -207,16 +229,18 @@ void expand_launches(ScenarioDraft& draft, InputFiles& files, Notices& notices) 
                     notices);
 }
 
-void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaults, InputFiles& files,
+void translate_maxtext(ScenarioDraft& draft, const Fabric& fabric, MaxTextDefaults defaults, InputFiles& files,
                        Notices& notices) {
   Scenario& scenario = draft.values();
   MaxTextRun run = within(kMaxTextField, [&] {
-    return read_maxtext_run(scenario.workload().maxtext(), settings_of(draft), files, notices);
+    return read_maxtext_run(scenario.workload().maxtext(), settings_of(draft), fabric, files, notices);
   });
   const bool leaves_open = defaults == MaxTextDefaults::kLeftOpen;
+  if (run.rl) return translate_rl(draft, *run.rl, run, leaves_open, notices);
+  notices.no_effect(scenario.workload().maxtext().has_rl(), "rl", "beside a run that is no reinforcement learning");
   if (leaves_open && !run.chose_remat) run.work.clear_remat();
   if (leaves_open && run.work.microbatches() == 1) run.work.clear_microbatches();
-  const double asked = run.work.batch_per_device() * devices;
+  const double asked = run.work.batch_per_device() * fabric.devices();
   const double batch = std::floor(asked / run.accumulated + 1e-9) * run.accumulated;  // As MaxText rounds it.
   if (batch != asked && batch > 0) {
     run.work.clear_batch_per_device();

@@ -14,7 +14,7 @@ void expand_launches(ScenarioDraft& draft, InputFiles& files, Notices& notices);
 enum class MaxTextDefaults : std::uint8_t { kFilledIn, kLeftOpen };
 
 // Puts a transformer and its meshes in place of the draft's MaxText run.
-void translate_maxtext(ScenarioDraft& draft, int devices, MaxTextDefaults defaults, InputFiles& files,
+void translate_maxtext(ScenarioDraft& draft, const Fabric& fabric, MaxTextDefaults defaults, InputFiles& files,
                        Notices& notices);
 
 // Warns of what MaxText would stop at, in a run that has been translated and lowered.

@@ -80,6 +80,31 @@ Architecture read_model(TransformerWorkload& work, InputFiles& files, Notices& n
   return model;
 }
 
+// The workload gets all of the teacher's sizes.
+void read_teacher(TransformerWorkload& work, const Architecture& student, InputFiles& files, Notices& notices) {
+  TransformerWorkload own;
+  if (work.has_teacher()) own.mutable_choice()->set_model(work.teacher());
+  if (work.has_teacher_override()) *own.mutable_choice()->mutable_override() = work.teacher_override();
+  Architecture teacher;
+  try {
+    teacher = read_model(own, files, notices);
+  } catch (InputError& error) {
+    if (error.location()) throw;
+    throw InputError(error.field() == "model" ? "teacher" : "teacher_override", error.what(), error.hint());
+  }
+  if (teacher.vocab() != student.vocab()) {
+    throw InputError("teacher",
+                     fmt::format("the teacher has {} tokens in its vocabulary, and the student {}", teacher.vocab(),
+                                 student.vocab()),
+                     "choose two models with one tokenizer");
+  }
+  if (work.has_teacher()) work.set_teacher(own.choice().model());
+  teacher.clear_source();
+  teacher.clear_vision();
+  teacher.clear_assumptions();
+  *work.mutable_teacher_override() = std::move(teacher);
+}
+
 // As a model of its own, it has one copy of the vocabulary.
 Architecture multi_token_module(const Architecture& served) {
   if (served.mtp_layers() == 0)
@@ -108,6 +133,8 @@ Placement place_on_mesh(MeshSpec& mesh, const std::string& usual, const Pod& pod
 PlacedModel place_model(TransformerWorkload work, const std::string& field, MeshSpec mesh, const Pod& pod,
                         InputFiles& files, Notices& notices) {
   Architecture model = within(field, [&] { return read_model(work, files, notices); });
+  if (work.has_teacher() || work.has_teacher_override())
+    within(field, [&] { read_teacher(work, model, files, notices); });
   within(field, [&] { complete_workload(work, model, pod.device.chip(), notices); });
   Placement placement = place_on_mesh(mesh, default_mesh(work, model, pod.fabric.devices_per_slice()), pod, notices);
   within(field, [&] { check_has_experts(model, placement); });

@@ -5,11 +5,15 @@
 #include "engine/base/check.h"
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
+#include "models/rl/trainer_program.h"
+#include "models/serving/server_job.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/input/unused_values.h"
 #include "scenarios/setup/contradictions.h"
 #include "scenarios/setup/launch_input.h"
+#include "scenarios/setup/rl_input.h"
+#include "scenarios/setup/serving_input.h"
 #include "scenarios/setup/system.h"
 
 namespace podsim {
@@ -42,6 +46,9 @@ void make_paths_absolute(Workload& kinds, const InputFiles& files) {
                         : kinds.has_serving()   ? kinds.mutable_serving()->mutable_choice()
                                                 : nullptr;
   if (choice != nullptr && is_file_name(choice->model())) choice->set_model(absolute_path(choice->model(), files));
+  if (is_file_name(kinds.rl().model())) kinds.mutable_rl()->set_model(absolute_path(kinds.rl().model(), files));
+  if (const std::string& teacher = kinds.transformer().teacher(); is_file_name(teacher))
+    kinds.mutable_transformer()->set_teacher(absolute_path(teacher, files));
   if (const std::string& draft = kinds.serving().speculation().draft(); is_file_name(draft))
     kinds.mutable_serving()->mutable_speculation()->set_draft(absolute_path(draft, files));
   Message& workload = kind_of(kinds);
@@ -84,7 +91,9 @@ ResolvedScenario::ResolvedScenario(ScenarioDraft draft)
         options.seed() != RunOptions().seed() && options.jitter() == 0 && !draws_at_random(scenario().workload()),
         "options.seed", "without jitter; serving and fleets have a `seed` of their own");
     if (has_jobs) return resolve_jobs();
-    lowered_ = resolve_workload(draft_, *pod_);
+    const bool is_of_maxtext = translate_if_maxtext(draft_, *pod_);
+    if (scenario().workload().has_rl()) return resolve_rl();
+    lowered_ = resolve_workload(draft_, *pod_, is_of_maxtext);
   });
 }
 
@@ -104,13 +113,15 @@ void ResolvedScenario::resolve_system() {
   }
 }
 
-LoweredWorkload ResolvedScenario::resolve_workload(ScenarioDraft& draft, const Pod& pod) {
+bool ResolvedScenario::translate_if_maxtext(ScenarioDraft& draft, const Pod& pod) {
+  if (!draft.values().workload().has_maxtext()) return false;
+  translate_maxtext(draft, pod.fabric, MaxTextDefaults::kFilledIn, files_, notices_);
+  fill_workload_defaults(*draft.values().mutable_workload());
+  return true;
+}
+
+LoweredWorkload ResolvedScenario::resolve_workload(ScenarioDraft& draft, const Pod& pod, bool is_of_maxtext) {
   Scenario& values = draft.values();
-  const bool is_of_maxtext = values.workload().has_maxtext();
-  if (is_of_maxtext) {
-    translate_maxtext(draft, pod.fabric.devices(), MaxTextDefaults::kFilledIn, files_, notices_);
-    fill_workload_defaults(*values.mutable_workload());
-  }
   Notices own;
   LoweredWorkload lowered = lower_workload({draft, pod, files_, own});
   if (lowered.program) {
@@ -147,26 +158,67 @@ void ResolvedScenario::resolve_jobs() {
     throw InputError("mesh", "each job has a mesh of its own", "move `mesh`, `dcn_mesh` and `placement` into the jobs");
   lowered_.placement.emplace(pod_->fabric, MeshSpec(), notices_);
   for (int index = 0; index < workload.jobs_size(); ++index) {
-    const auto& [part, pod] = job_sites_[index];
+    const Pod& alone = *job_sites_[index].pod;
     ScenarioDraft own = draft_of_job(draft_, index);
-    within(job_field(index), [&, &alone = *pod] {
-      fill_workload_defaults(*own.values().mutable_workload());
-      lowered_jobs_.push_back(resolve_workload(own, alone));
-    });
     Job& job = *workload.mutable_jobs(index);
+    within(job_field(index), [&] {
+      fill_workload_defaults(*own.values().mutable_workload());
+      const bool is_of_maxtext = translate_if_maxtext(own, alone);
+      if (own.values().workload().has_rl())
+        throw InputError("workload", "reinforcement learning cannot be one of several jobs", "run it on its own");
+      LoweredWorkload& lowered = lowered_jobs_.emplace_back(resolve_workload(own, alone, is_of_maxtext));
+      if (!own.values().workload().has_serving()) return;
+      PreparedServer server = within("workload.serving", [&] {
+        return PreparedServer(lowered, alone, scenario().options().run(), nullptr, nullptr, notices_);
+      });
+      lowered.program = std::make_shared<const SourcedProgram>(
+          SourcedProgram{serving::hosting_program(server.deployment(), job.name(), "serve", false)});
+    });
     *job.mutable_workload() = own.values().workload();
     *job.mutable_mesh_spec() = own.values().mesh_spec();
-    const LoweredWorkload& lowered = lowered_jobs_.back();
-    if (!lowered.program || !lowered.placement) fail_invariant("a job is a program with a placement");
-    jobs_.push_back({job.name(), pod.get(), &lowered.program->program, lowered.placement->moved_to(part, pod_->fabric),
-                     Placement(pod->fabric, MeshSpec(), notices_).moved_to(part, pod_->fabric)});
-    jobs_.back().wait_for_start.set_label("before the job starts");
-    jobs_.back().wait_for_start.set_delay(job.start());
+    PlacedJob& placed = place_job(job.name(), {job.after().begin(), job.after().end()});
+    placed.wait_for_start.set_delay(job.start());
   }
+}
+
+void ResolvedScenario::resolve_rl() {
+  if (scenario().mesh_spec().ByteSizeLong() > 0) {
+    throw InputError("mesh", "each role has a mesh of its own",
+                     "move `mesh`, `dcn_mesh` and `placement` into `trainer` and `sampler`");
+  }
+  lowered_.placement.emplace(pod_->fabric, MeshSpec(), notices_);
+  RlWorkload work = scenario().workload().rl();
+  LoweredRl lowered = lower_rl(work, {draft_, *pod_, files_, notices_});
+  *draft_.values().mutable_workload()->mutable_rl() = std::move(work);
+  job_sites_ = std::move(lowered.sites);
+  lowered_jobs_ = std::move(lowered.jobs);
+  rl_yield_ = std::move(lowered.yield);
+  rl_summary_ = std::move(lowered.summary);
+  place_job(rl::kSampler, {});
+  place_job(rl::kTrainer, {}).timed = {rl::kWaitForSamples, rl::kScoring};
+  place_job(rl::kSync, {rl::kSampler, rl::kTrainer});
+}
+
+// The next one, whose site is allotted and whose workload is lowered.
+PlacedJob& ResolvedScenario::place_job(const std::string& name, const std::vector<std::string>& after) {
+  const auto& [part, pod] = job_sites_[jobs_.size()];
+  const LoweredWorkload& lowered = lowered_jobs_[jobs_.size()];
+  if (!lowered.program || !lowered.placement) fail_invariant("a job is a program with a placement");
+  jobs_.push_back({name, pod.get(), &lowered.program->program, lowered.placement->moved_to(part, pod_->fabric),
+                   Placement(pod->fabric, MeshSpec(), notices_).moved_to(part, pod_->fabric)});
+  PlacedJob& job = jobs_.back();
+  job.wait_for_start.set_label("before the job starts");
+  for (const std::string& earlier : after) job.waits_for_jobs.emplace_back().mutable_wait_for_job()->set_job(earlier);
+  job.has_guest = lowered.completed && lowered.completed->has_serving();
+  return job;
 }
 
 void ResolvedScenario::blame(InputError& error) const {
   if (jobs_.empty()) return blame_workload(error, scenario().workload(), *lowered_.program);
+  if (scenario().workload().has_rl()) {
+    error = InputError(kRlField, error.what(), error.hint());
+    return;
+  }
   for (int job = 0; job < std::ssize(jobs_); ++job) {
     const std::string prefix = fmt::format("jobs[{}].", job);
     if (!error.field().starts_with(prefix)) continue;

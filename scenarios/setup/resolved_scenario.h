@@ -33,7 +33,11 @@ class ResolvedScenario {
   // Null unless the workload is one program.
   const Program* program() const { return lowered_.program ? &lowered_.program->program : nullptr; }
 
-  // Empty unless the workload is several jobs.
+  // Of reinforcement learning: what a step achieves, and what is known of it before it runs.
+  const Yield& rl_yield() const { return rl_yield_; }
+  const RlSummary& rl_summary() const { return rl_summary_; }
+
+  // Empty unless the workload is several jobs, as reinforcement learning is.
   std::span<const PlacedJob> jobs() const { return jobs_; }
   const LoweredWorkload& lowered_job(int job) const { return lowered_jobs_[job]; }
 
@@ -42,7 +46,6 @@ class ResolvedScenario {
   // Empty unless a model is served.
   const Server& server() const { return lowered_.server; }
   const serving::Traffic& traffic() const { return lowered_.traffic; }
-  const std::optional<serving::Draft>& draft_model() const { return lowered_.draft; }
 
   // The scenario as YAML, followed by the fingerprints of its files in comments.
   enum class Paths : std::uint8_t { kAsWritten, kAbsolute };
@@ -70,8 +73,11 @@ class ResolvedScenario {
 
  private:
   void resolve_system();
-  LoweredWorkload resolve_workload(ScenarioDraft& draft, const Pod& pod);
+  bool translate_if_maxtext(ScenarioDraft& draft, const Pod& pod);
+  LoweredWorkload resolve_workload(ScenarioDraft& draft, const Pod& pod, bool is_of_maxtext);
   void resolve_jobs();
+  void resolve_rl();
+  PlacedJob& place_job(const std::string& name, const std::vector<std::string>& after);
   void blame(InputError& error) const;
 
   ScenarioDraft draft_;
@@ -82,6 +88,8 @@ class ResolvedScenario {
   std::vector<JobSite> job_sites_;
   std::vector<LoweredWorkload> lowered_jobs_;
   std::vector<PlacedJob> jobs_;
+  Yield rl_yield_;
+  RlSummary rl_summary_;
 };
 
 }  // namespace podsim

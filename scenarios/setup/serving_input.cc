@@ -4,9 +4,11 @@
 
 #include <algorithm>
 
+#include "engine/base/check.h"
 #include "engine/base/notices.h"
 #include "engine/base/quantity.h"
 #include "models/serving/settings.h"
+#include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/vision_tower.h"
 #include "scenarios/input/launch/vllm/facts.h"
 #include "scenarios/input/request_logs/request_log.h"
@@ -26,13 +28,7 @@ serving::Traffic drawn_traffic(ServingWorkload& work, int image_tokens) {
     throw InputError("", "the requests have no lengths", "give `input_tokens` and `output_tokens`");
   if (!work.has_requests()) work.set_requests(kUsualRequests);
   const bool is_uniform = work.length_distribution() == ServingWorkload::UNIFORM;
-  if (is_uniform && work.length_spread() > 1) {
-    throw InputError("length_spread", "uniform lengths cannot lie further from their mean than it is from 0",
-                     "give 1 or less, or `length_distribution: lognormal`");
-  }
-  if (!is_uniform && !work.has_length_spread())
-    throw InputError("length_distribution", "`length_spread` is missing",
-                     "give the deviation over the mean, such as 1");
+  serving::check_spread(work);
   if (is_uniform && work.shared_prefix().tokens() > work.input_tokens() * (1 + work.length_spread())) {
     throw InputError("shared_prefix.tokens", "the prefix is longer than any prompt",
                      "count the prefix among the `input_tokens`");
@@ -132,14 +128,35 @@ void check_size(const ServingWorkload& work, const serving::Traffic& traffic) {
                    "give fewer requests");
 }
 
+template <typename Value>
+const Value& present(const std::optional<Value>& value) {
+  if (!value) fail_invariant("a lowered server has a workload, a model and a placement");
+  return *value;
+}
+
 }  // namespace
+
+PreparedServer::PreparedServer(const LoweredWorkload& lowered, const Pod& pod, const RunOptions& options,
+                               const Pod* system, const PlacedJob* job, Notices& notices)
+    : site_{pod,
+            present(lowered.placement),
+            options,
+            serving::ReplicaLayout(present(lowered.placement), pod.fabric.devices(),
+                                   present(lowered.completed).serving().choice()),
+            lowered.server,
+            system,
+            job},
+      deployment_(site_, present(lowered.completed).serving(), {present(lowered.model), lowered.draft}, lowered.traffic,
+                  notices),
+      parameters_(count_parameters(present(lowered.model), deployment_.workload().choice())) {}
 
 int longest_request_of(ServingWorkload work, InputFiles& files) {
   Notices unheard;
   return traffic_of(work, 0, files, unheard).length_to_allow();
 }
 
-LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input) {
+LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input,
+                              const serving::Traffic* given) {
   PlacedModel placed =
       place_model(decode_step_of(work.choice()), field, input.mesh_spec(), input.pod, input.files, input.notices);
   *work.mutable_choice() = placed.work.choice();
@@ -148,8 +165,10 @@ LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, co
     const bool chose_prefix_cache = work.has_prefix_cache();
     serving::complete_serving(work, placed.model, input.pod, placed.placement, input.notices);
     const std::int64_t of_images = std::int64_t{work.choice().images()} * tokens_of_image(placed.model.vision());
-    lowered.traffic =
-        traffic_of(work, static_cast<int>(std::min<std::int64_t>(of_images, INT32_MAX)), input.files, input.notices);
+    lowered.traffic = given != nullptr
+                          ? *given
+                          : traffic_of(work, static_cast<int>(std::min<std::int64_t>(of_images, INT32_MAX)),
+                                       input.files, input.notices);
     check_size(work, lowered.traffic);
     lowered.server = serving::server_of(work, placed.model, vllm::published_length(work.choice().model(), input.files),
                                         lowered.traffic, input.pod, input.notices);

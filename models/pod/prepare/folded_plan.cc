@@ -85,7 +85,11 @@ OpFacts facts_of(const FoldedPlan& plan, OpId id) {
   facts.job = plan.program.job_of(id);
   facts.label = spec.has_label() ? spec.label() : spec.has_name() ? spec.name() : facts.kind;
   if (op.waits_as != TimeCategory::kDelay || spec.has_flows())
-    facts.bound_by = TimeCategory::kIci;  // It stands for any network.
+    facts.bound_by = TimeCategory::kIci;                // It stands for any network.
+  if (op.awaited_job && op.awaited_job == facts.job) {  // A server's steps.
+    facts.runner = OpRunner::kTensorCore;
+    facts.bound_by = TimeCategory::kMemory;
+  }
   if (op.cost) {
     const OpCost& cost = plan.program.costs[*op.cost];
     const auto seconds = seconds_by_unit(cost);

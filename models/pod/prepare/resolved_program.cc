@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <set>
 #include <unordered_map>
 
 #include "engine/base/text.h"
 #include "models/kernels/kernel_cost.h"
 #include "models/kernels/resident_weights.h"
+#include "models/program/ops.h"
 
 namespace podsim {
 namespace {
@@ -25,6 +27,11 @@ Timing timing_of(const Op& op) {
   return {.scale = op.has_wait_share() ? op.wait_share() : op.time_scale(), .only_waits = op.has_wait_share()};
 }
 
+void add_awaited(const Op& op, std::set<std::string>& names) {
+  if (op.has_wait_for_job()) names.insert(op.wait_for_job().job());
+  for (const Op& inner : op.repeat().ops()) add_awaited(inner, names);
+}
+
 class Resolver {
  public:
   Resolver(const Pod& pod, std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Notices& notices)
@@ -39,17 +46,14 @@ class Resolver {
     link_names(first);
   }
 
-  void add(const PlacedJob& job) {
-    job_devices_ = addressing_.enter(job);
-    job_start_ = to_duration(job.wait_for_start.delay());
-    program_.job_ends.emplace_back(INT32_MAX);
-    if (job_start_ > Duration::zero()) {
-      const OpId id = program_.ops.add({.spec = &job.wait_for_start});
-      resolve(id, false);
-      program_.ops[id].body_end = program_.ops.end_id();
+  void add(std::span<const PlacedJob> jobs) {
+    std::set<std::string> awaited;
+    for (const PlacedJob& job : jobs) {
+      job_numbers_.emplace(job.name, job_numbers_.size());
+      for (const Op& op : job.waits_for_jobs) add_awaited(op, awaited);
+      for (const Op& op : job.program->ops()) add_awaited(op, awaited);
     }
-    add(*job.program);
-    program_.job_ends.back() = program_.ops.end_id();
+    for (const PlacedJob& job : jobs) add(job, awaited.contains(job.name));
   }
 
   ResolvedProgram take() { return std::move(program_); }
@@ -61,6 +65,38 @@ class Resolver {
     bool is_allocated = false;
     int uses = 0;
   };
+
+  void add(const PlacedJob& job, bool is_awaited) {
+    static const Op kEnd = ops::wait_for({});
+    job_ = &job;
+    job_devices_ = addressing_.enter(job);
+    program_.job_ends.emplace_back(INT32_MAX);
+    const auto add_alone = [&](const Op& op) {
+      const OpId id = program_.ops.add({.spec = &op});
+      resolve(id, false);
+      program_.ops[id].body_end = program_.ops.end_id();
+    };
+    if (to_duration(job.wait_for_start.delay()) > Duration::zero()) add_alone(job.wait_for_start);
+    std::ranges::for_each(job.waits_for_jobs, add_alone);
+    add(*job.program);
+    if (is_awaited && !job.has_guest) {
+      const OpId end(program_.ops.end_id() + 1);
+      program_.ops.add({.spec = &kEnd, .body_end = end, .runs_on = job_devices_, .fence = true, .ends_job = true});
+    }
+    program_.job_ends.back() = program_.ops.end_id();
+  }
+
+  void set_awaited(ResolvedOp& resolved, const std::string& name) {
+    const auto found = job_numbers_.find(name);
+    if (found == job_numbers_.end()) {
+      std::vector<std::string> known;
+      for (const auto& [own, number] : job_numbers_) known.push_back(own);
+      throw InputError("job", fmt::format("there is no job {}", in_quotes(name)), suggest(name, known));
+    }
+    if (name == job_->name && !job_->has_guest) throw InputError("job", "a job cannot wait for itself", "name another");
+    resolved.awaited_job = found->second;
+    if (name == job_->name || resolved.spec->wait_for_job().parts() > 1) resolved.runner = OpRunner::kTimer;
+  }
 
   void add_all(const Ops& ops, std::optional<OpId> parent, bool in_async_repeat) {
     for (int position = 0; position < ops.size(); ++position) {
@@ -110,6 +146,7 @@ class Resolver {
       throw InputError("", "a fence or a reconfigure cannot be async, nor within an async repeat", "leave `async` out");
     }
     resolved.timing = timing_of(op);
+    resolved.is_timed = job_ != nullptr && std::ranges::count(job_->timed, op.label()) > 0;
     if (resolved.parent) {
       const ResolvedOp& loop = program_.ops[*resolved.parent];
       resolved.runs_on = loop.runs_on;
@@ -145,7 +182,7 @@ class Resolver {
       case Op::kRecv:
         return set_channels(resolved, addressing_.receivers(op.recv(), resolved.runs_on), op.recv().size());
       case Op::kTransfer:
-        resolved.wait = job_start_ + to_duration(op.transfer().start());
+        resolved.wait = to_duration(op.transfer().start());
         return set_channels(resolved, addressing_.one_sided(op.transfer()), op.transfer().size());
       case Op::kToHost: return set_host_copy(resolved, Way::kOut, op.to_host());
       case Op::kFromHost: return set_host_copy(resolved, Way::kIn, op.from_host());
@@ -157,6 +194,7 @@ class Resolver {
         resolved.participants = addressing_.everyone();
         resolved.traffic = planner_.reconfigure(*resolved.participants, op.reconfigure());
         break;
+      case Op::kWaitForJob: return set_awaited(resolved, op.wait_for_job().job());
       case Op::kAllocate: resolved.bytes = op.allocate(); break;
       case Op::kDelay: return set_wait(resolved, op.delay(), TimeCategory::kDelay);
       default: break;
@@ -269,8 +307,9 @@ class Resolver {
   Notices& notices_;
   ResolvedProgram program_;
   std::unordered_map<std::string_view, Name> names_;
+  std::map<std::string, int> job_numbers_;
+  const PlacedJob* job_ = nullptr;
   RunsOn job_devices_;
-  Duration job_start_{};
   double resident_share_ = 0;
   double flows_ = 0;
 };
@@ -309,8 +348,7 @@ std::string ResolvedProgram::describe(OpId id) const {
 ResolvedProgram resolve_program(const Program& program, std::span<const PlacedJob> jobs, const Pod& pod,
                                 std::int64_t seed, Addressing& addressing, TrafficPlanner& planner, Notices& notices) {
   Resolver resolver(pod, seed, addressing, planner, notices);
-  if (jobs.empty()) resolver.add(program);
-  for (const PlacedJob& job : jobs) resolver.add(job);
+  jobs.empty() ? resolver.add(program) : resolver.add(jobs);
   return resolver.take();
 }
 

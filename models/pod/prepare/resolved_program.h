@@ -42,8 +42,11 @@ struct ResolvedOp {
   Timing timing;
   bool async = false;
   bool fence = false;
+  bool ends_job = false;  // It follows the last op of a job that another waits for.
+  bool is_timed = false;
+  std::optional<int> awaited_job;
   std::int64_t bytes = 0;
-  Duration wait{};                               // A delay's length, or a transfer's start.
+  Duration wait{};                               // A delay's length, or a transfer's start within its job.
   TimeCategory waits_as = TimeCategory::kDelay;  // Of a timer.
   double executions = 1;                         // On each device that runs it.
   std::vector<NameId> after;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -54,6 +55,12 @@ struct RunRecord {
 
   std::vector<std::vector<Demand>> own_loads;     // Those of that traffic which the plan does not hold.
   std::vector<std::vector<double>> flow_seconds;  // The completion time of each flow, by job.
+
+  // By the label of a job's `timed` ops: the most that any device has spent in them.
+  std::map<std::string, Duration> timed;
+
+  // By job: when it started and ended.
+  std::vector<std::pair<Duration, Duration>> job_times;
 
   // Of the device with the most matmul FLOPs; among equals, with the most collective bytes.
   double matmul_flops = 0;

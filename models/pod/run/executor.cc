@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "engine/base/check.h"
@@ -11,6 +12,7 @@
 #include "models/pod/prepare/unit_use.h"
 #include "models/pod/run/cores.h"
 #include "models/pod/run/flows_under_way.h"
+#include "models/pod/run/job_waits.h"
 #include "models/pod/run/memory_ledger.h"
 #include "models/pod/run/pod_resources.h"
 #include "models/pod/run/rendezvous.h"
@@ -65,14 +67,15 @@ int position_in(const std::vector<OpId>& op_list, OpId op) {
 
 class Executor final : Actor {
  public:
-  Executor(const FoldedPlan& plan, PodResources& resources, RunObserver* observer, Watch watch)
+  Executor(const FoldedPlan& plan, PodResources& resources, RunObserver* observer, Watch watch,
+           const std::map<int, Guest*>& guests)
       : Actor(resources.engine()),
         plan_(plan),
         ops_(plan.program.ops),
         resources_(resources),
         observer_(observer),
         watch_(std::move(watch)),
-
+        guests_(guests),
         dispatch_time_(to_duration(plan.pod.stack.dispatch_time())),
         record_{.devices = IdVector<DeviceClassId, RunRecord::Device>(plan.folding.devices.count())},
         times_(record_.devices),
@@ -80,6 +83,7 @@ class Executor final : Actor {
         rendezvous_(plan, *this, times_, resources.routes(plan.options.routing())),
         flows_(plan, *this, times_, record_, observer, resources.routes(plan.options.routing())),
         cores_(plan, *this, times_),
+        job_waits_(plan),
         devices_(plan.folding.devices.count()),
         last_span_on_core_(cores_.count()) {
     for (DeviceClassId device; device < devices_.end_id(); ++device) {
@@ -95,6 +99,9 @@ class Executor final : Actor {
   // Why an engine with nothing left to do has not brought the program to its end: who waits for what.
   StuckError standstill() const {
     constexpr std::size_t kMostLines = 12;
+    for (const auto& [job, guest] : guests_) {
+      if (const auto error = guest->standstill()) return *error;
+    }
     std::vector<std::string> lines = resources_.dead_chips();
     std::vector<std::string> cuts = rendezvous_.cuts();
     std::ranges::move(flows_.cuts(), std::back_inserter(cuts));
@@ -102,6 +109,7 @@ class Executor final : Actor {
                          : !cuts.empty() ? "the network is cut"
                                          : "deadlock";
     for (const std::string& line : cuts.empty() ? rendezvous_.waits() : cuts) lines.push_back(line);
+    if (lines.empty()) lines = job_waits_.waits();
     if (lines.empty()) lines.emplace_back("an op's `after` names a repeat that it stands in");
     if (lines.size() > kMostLines) {
       lines[kMostLines] = fmt::format("and {} more", lines.size() - kMostLines);
@@ -118,6 +126,8 @@ class Executor final : Actor {
     record_.traffic = rendezvous_.traffic();
     flows_.close();
     add_work_totals(plan_, record_);
+    job_waits_.close(record_);
+    for (const auto& [job, guest] : guests_) guest->add_work_to(record_);
     return std::move(record_);
   }
 
@@ -263,10 +273,15 @@ class Executor final : Actor {
       device.fence_depth = depth;
       ++issued.dependencies;
     }
-    if (op.spec->has_transfer() && op.wait > now()) {
-      engine().set_timer(op.wait - now(), {this, EventTag{EventTag::kOpMayStart, id}.pack()});
+    if (const Duration due = op.spec->has_transfer() ? op.wait + start_of_job(issued.op) : now(); due > now()) {
+      engine().set_timer(due - now(), {this, EventTag{EventTag::kOpMayStart, id}.pack()});
       ++issued.dependencies;
     }
+  }
+
+  Duration start_of_job(OpId op) const {
+    const std::optional<int> job = plan_.program.job_of(op);
+    return job ? job_waits_.start_of(*job) : Duration::zero();
   }
 
   void meet_dependency(IssuedOpId id, Cause cause) {
@@ -279,7 +294,10 @@ class Executor final : Actor {
     const ResolvedOp& op = ops_[issued.op];
     if (op.cost) return dispatch(id);
     if (op.traffic) return arrive(id);
+    if (op.is_timed) time_spent_[{op.spec->label(), issued.device}] -= now();
     if (op.is_repeat()) return start_repeat(id);
+    if (op.awaited_job) return wait_for_job(id, *op.awaited_job);
+    if (op.ends_job) return end_program(id);
     if (op.runner == OpRunner::kNetwork) {
       open_span(id);
       return end_flows(flows_.start(id, issued.device, issued.op, issued.number));
@@ -293,6 +311,37 @@ class Executor final : Actor {
     if (op.spec->has_allocate()) memory_.allocate(*issued.buffer, now());
     if (op.spec->has_free() && issued.buffer) memory_.free(*issued.buffer, now());
     finish(id);
+  }
+
+  // A wait for a part of a job has a span, and so has a guest's work. After a whole job, its last span is the cause.
+  void wait_for_job(IssuedOpId id, int job) {
+    const IssuedOp& issued = issued_[id];
+    const bool hosts = plan_.program.job_of(issued.op) == job;
+    if (job_waits_.arrive(id, issued.device, issued.op)) return finish(id);
+    if (ops_[issued.op].runner) open_span(id);
+    if (!hosts || !started_guests_.insert(job).second) return;
+    guests_.at(job)->start(resources_, observer_, [this, job](double share) {
+      advance_job(job, share, std::nullopt);
+      if (++guest_events_ % kOpsBetweenReports == 0) report_progress(DeviceClassId());
+    });
+  }
+
+  void end_program(IssuedOpId id) {
+    const int job = plan_.program.job_of(issued_[id].op).value_or(0);
+    if (job_waits_.end_program(job)) advance_job(job, 1, issued_[id].span);
+    finish(id);
+  }
+
+  void advance_job(int job, double share, Cause cause) {
+    for (const IssuedOpId id : job_waits_.advance(job, share, now())) {
+      if (ops_[issued_[id].op].runner) {
+        close_span(id);
+        if (plan_.program.job_of(issued_[id].op) == job) cause = issued_[id].span;
+      }
+      if (cause) issued_[id].span = cause;
+      finish(id);
+      if (guests_.contains(job)) wake();
+    }
   }
 
   // The host runs ahead of the device, so a kernel waits only if the host has not yet got to it.
@@ -374,6 +423,10 @@ class Executor final : Actor {
     IssuedOp& issued = issued_[id];
     DeviceState& device = devices_[issued.device];
     if (const auto name = ops_[issued.op].name; name && device.latest[*name] == id) device.latest[*name].reset();
+    if (const ResolvedOp& op = ops_[issued.op]; op.is_timed) {
+      Duration& most = record_.timed[op.spec->label()];
+      most = std::max(most, time_spent_[{op.spec->label(), issued.device}] += now());
+    }
     for (const IssuedOpId dependent : issued.dependents) meet_dependency(dependent, issued.span);
     issued.dependents.clear();
     // All that may remain is the fence itself and the repeats that it stands in.
@@ -393,8 +446,7 @@ class Executor final : Actor {
   void report_progress(DeviceClassId device) {
     if (watch_.progress)
       watch_.progress(plan_.program.flows.empty() ? static_cast<double>(ended_) / plan_.executions : flows_.progress());
-    if (watch_.deadline_s < HUGE_VAL &&
-        to_seconds(record_.time) + cores_.least_seconds_left(device) > watch_.deadline_s)
+    if (watch_.deadline_s < HUGE_VAL && to_seconds(now()) + cores_.least_seconds_left(device) > watch_.deadline_s)
       throw PastDeadline();
   }
 
@@ -412,6 +464,8 @@ class Executor final : Actor {
   PodResources& resources_;
   RunObserver* observer_;
   Watch watch_;
+  const std::map<int, Guest*>& guests_;
+  std::set<int> started_guests_;
   Duration dispatch_time_;
   RunRecord record_;
   TimeLedger times_;
@@ -419,6 +473,8 @@ class Executor final : Actor {
   RendezvousTable rendezvous_;
   FlowsUnderWay flows_;
   Cores cores_;
+  JobWaits job_waits_;
+  std::map<std::pair<std::string, DeviceClassId>, Duration> time_spent_;  // In timed ops, by their label.
   IdVector<DeviceClassId, DeviceState> devices_;
   IdVector<CoreId, Cause> last_span_on_core_;
   Slab<IssuedOpId, IssuedOp> issued_;
@@ -427,14 +483,16 @@ class Executor final : Actor {
   std::vector<ProgramCounterId> runnable_;
   std::int64_t ended_ = 0;
   std::int64_t flow_events_ = 0;
+  std::int64_t guest_events_ = 0;
 };
 
 }  // namespace
 
-RunRecord execute(const FoldedPlan& plan, RunObserver* observer, const Watch& watch) {
+RunRecord execute(const FoldedPlan& plan, RunObserver* observer, const Watch& watch,
+                  const std::map<int, Guest*>& guests) {
   Engine engine(observer, plan.options.rate_tolerance());
   PodResources resources(plan.pod, plan.folding, engine);
-  Executor executor(plan, resources, observer, watch);
+  Executor executor(plan, resources, observer, watch, guests);
   while (!executor.is_done()) {
     if (!engine.step()) throw executor.standstill();
   }

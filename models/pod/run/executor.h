@@ -2,10 +2,12 @@
 
 #include <cmath>
 #include <functional>
+#include <map>
 
 #include "models/pod/prepare/folded_plan.h"
 #include "models/pod/result/observer.h"
 #include "models/pod/result/run_record.h"
+#include "models/pod/run/guest.h"
 
 namespace podsim {
 
@@ -20,7 +22,8 @@ struct Watch {
 
 class PastDeadline : public std::exception {};
 
-// Runs a program to its end, alone on an engine of its own. Throws a StuckError if it has no end.
-RunRecord execute(const FoldedPlan& plan, RunObserver* observer = nullptr, const Watch& watch = {});
+// Runs a program, or jobs, to the end on a new engine. Throws a StuckError if there is no end. `guests` are by job.
+RunRecord execute(const FoldedPlan& plan, RunObserver* observer = nullptr, const Watch& watch = {},
+                  const std::map<int, Guest*>& guests = {});
 
 }  // namespace podsim

@@ -74,16 +74,14 @@ void add_totals(const FoldedPlan& plan, std::optional<int> job, RunRecord& recor
 void add_work_totals(const FoldedPlan& plan, RunRecord& record) { add_totals(plan, std::nullopt, record); }
 
 RunRecord record_of_job(const FoldedPlan& plan, const RunRecord& whole, int job) {
-  const Duration start = to_duration(plan.jobs[job].wait_for_start.delay());
-  RunRecord own{.devices = IdVector<DeviceClassId, RunRecord::Device>(whole.devices.size())};
-  for (DeviceClassId id; id < whole.devices.end_id(); ++id) {
-    if (is_in_job(plan, id, job)) own.time = std::max(own.time, whole.devices[id].end - start);
-  }
+  const auto [start, end] = whole.job_times[job];
+  const Duration delay = to_duration(plan.jobs[job].wait_for_start.delay());
+  RunRecord own{.time = end - start, .devices = IdVector<DeviceClassId, RunRecord::Device>(whole.devices.size())};
   for (DeviceClassId id; id < whole.devices.end_id(); ++id) {
     if (!is_in_job(plan, id, job)) continue;
     auto& time_in = (own.devices[id] = whole.devices[id]).time_in;
-    time_in[static_cast<int>(TimeCategory::kDelay)] -= start;
-    time_in[static_cast<int>(TimeCategory::kIdle)] -= whole.time - start - own.time;
+    time_in[static_cast<int>(TimeCategory::kDelay)] -= delay;
+    time_in[static_cast<int>(TimeCategory::kIdle)] -= whole.time - delay - own.time;
   }
   std::ranges::copy_if(whole.traffic, std::back_inserter(own.traffic),
                        [&](const RunRecord::Traffic& traffic) { return plan.program.job_of(traffic.op) == job; });

@@ -1,7 +1,6 @@
 #include "models/serving/costs/health.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "topology/routing/router.h"
 
@@ -18,19 +17,25 @@ Layout faults_held_at(const Layout& layout, Duration time) {
   return held;
 }
 
-Health::Health(Pod given, const Layout& held, const ReplicaLayout& layout, Routing routing)
-    : pod(std::move(given)), is_alive(layout.replicas(), true), pace(layout.rows(), 1) {
+Health::Health(const Site& site, const Layout& held)
+    : pod(held.faults().empty() ? site.pod : site.whole_system()),
+      is_alive(site.layout.replicas(), true),
+      pace(site.layout.rows(), 1) {
+  const ReplicaLayout& layout = site.layout;
+  pod.stack = site.pod.stack;
   *pod.layout.mutable_faults() = held.faults();
   pod.faults = Faults(pod.fabric, pod.layout);
   if (pod.faults.empty()) return;
-  Router router(pod.fabric, routing, pod.faults.dead_link_sets().front(), pod.fabric.slices());
+  Router router(pod.fabric, site.options.routing(), pod.faults.dead_link_sets().front(), pod.fabric.slices());
   for (int row = 0; row < layout.rows(); ++row) {
-    for (const DeviceId device : layout.devices_of_row(row)) {
+    std::vector<DeviceId> devices = layout.devices_of_row(row);
+    for (DeviceId& device : devices) {
+      device = site.in_system(device);
       const auto fault = pod.faults.chips().find(pod.fabric.chip_of(device));
       if (fault != pod.faults.chips().end()) pace[row] = std::min(pace[row], Faults::factor_at(fault->second, {}));
     }
     const int replica = row / layout.stages();
-    router.send_to_each(layout.devices_of_rank(replica, 0).front(), layout.devices_of_row(row), 1);
+    router.send_to_each(site.in_system(layout.devices_of_rank(replica, 0).front()), devices, 1);
     if (router.take().cut || pace[row] == 0) is_alive[replica] = false;
   }
 }

@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "models/pod/pod.h"
-#include "models/serving/costs/replica_layout.h"
+#include "models/serving/site.h"
 
 namespace podsim::serving {
 
@@ -12,9 +11,9 @@ Layout faults_held_at(const Layout& layout, Duration time);
 
 // A pod under faults that neither come nor go, and what they leave of its replicas.
 struct Health {
-  Health(Pod given, const Layout& held, const ReplicaLayout& layout, Routing routing);
+  Health(const Site& site, const Layout& held);
 
-  Pod pod;
+  Pod pod;                     // With any fault, the whole system.
   std::vector<bool> is_alive;  // By replica. It dies with any of its chips, or when they cannot reach each other.
   std::vector<double> pace;    // By row: the share of its rate that the slowest chip has.
 };

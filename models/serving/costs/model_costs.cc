@@ -91,9 +91,13 @@ TransformerStep ModelCosts::step_of(int tokens, int sampled, std::optional<int> 
 
 // A stage takes from when the one before it is done to when it is done itself.
 ModelCosts::Rows ModelCosts::simulate(const Health& health, const TransformerStep& step) {
-  Program program = lower_transformer(step, health.pod, notices_);
+  Program program = lower_transformer(step, site_.pod, notices_);
   keep_to_live_replicas(program, site_, health);
-  const FoldedPlan plan(health.pod, site_.placement, program, site_.options, notices_);
+  const bool is_among_jobs = site_.job != nullptr && !health.pod.layout.faults().empty();
+  std::vector<PlacedJob> jobs;
+  if (is_among_jobs) jobs.push_back({"server", &site_.pod, &program, site_.job->placement, site_.job->physical});
+  const Placement placement = is_among_jobs ? Placement(health.pod.fabric, MeshSpec(), notices_) : site_.placement;
+  const FoldedPlan plan(health.pod, placement, program, jobs, site_.options, notices_);
   const RunRecord record = execute(plan);
   events_ += record.events;
 
@@ -104,7 +108,7 @@ ModelCosts::Rows ModelCosts::simulate(const Health& health, const TransformerSte
     const Duration start = end;
     const std::vector<DeviceId>& devices = site_.layout.devices_of_row(row);
     for (const DeviceId device : devices) {
-      const DeviceClassId id = plan.folding.devices.class_of(device);
+      const DeviceClassId id = plan.folding.devices.class_of(is_among_jobs ? site_.in_system(device) : device);
       const auto busy = [&](Unit unit) { return record.busy_seconds[Folding::resource(id, unit)]; };
       rows[row].add({0, busy(Unit::kMxu), busy(Unit::kVpu), busy(Unit::kHbm)},
                     1.0 / static_cast<double>(devices.size()));

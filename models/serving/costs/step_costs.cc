@@ -34,9 +34,8 @@ StepCosts::StepCosts(const Site& site, const ServingWorkload& workload, const Mo
 }
 
 const Health& StepCosts::health_at(Duration time) {
-  const Layout held = faults_held_at(site_.pod.layout, time);
-  return healths_.try_emplace(held.SerializeAsString(), site_.pod, held, site_.layout, site_.options.routing())
-      .first->second;
+  const Layout held = faults_held_at(site_.whole_system().layout, time);
+  return healths_.try_emplace(held.SerializeAsString(), site_, held).first->second;
 }
 
 int StepCosts::padded_tokens(int tokens) const {

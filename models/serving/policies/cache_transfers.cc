@@ -10,8 +10,8 @@ CacheTransfers::CacheTransfers(const Site& site, PodResources& resources, Landed
     : Actor(resources.engine()),
       site_(site),
       resources_(resources),
-      circuits_(site.pod, site.options.routing(), site.pod.fabric.slices()),
-      folder_(site.pod, resources.folding()),
+      circuits_(site.whole_system(), site.options.routing(), site.whole_system().fabric.slices()),
+      folder_(site.whole_system(), resources.folding()),
       landed_(std::move(landed)),
       dead_links_(resources.dead_links()) {
   resources.add_listener(*this);
@@ -36,6 +36,9 @@ void CacheTransfers::activity_ended(Engine::Tag tag) {
   const Flow flow = flows_.extract(static_cast<int>(tag)).mapped();
   bytes_ += flow.bytes_per_device * flow.route->bytes;
   dcn_bytes_ += flow.bytes_per_device * flow.route->dcn_bytes;
+  const FoldedPhase::Part& on_links = flow.route->phase.on_links;
+  for (const auto& [link, load] : on_links.demands)
+    busy_seconds_[link] += load * on_links.seconds_per_byte * flow.bytes_per_device;
   landed_(*flow.sequence);
 }
 
@@ -64,7 +67,7 @@ CacheTransfers::Route CacheTransfers::find_route(const Rank& from, const Rank& t
   const std::vector<DeviceId>& receivers = site_.layout.devices_of_rank(to.replica(), to.index());
   double latency = 0;
   for (std::size_t i = 0; i < senders.size(); ++i)
-    latency = std::max(latency, router.send(senders[i], receivers[i], 1));
+    latency = std::max(latency, router.send(site_.in_system(senders[i]), site_.in_system(receivers[i]), 1));
   const Phase phase = take_phase(router, latency, 0, 0);
 
   Route route{.bytes = static_cast<double>(senders.size())};

@@ -18,7 +18,7 @@ class CacheTransfers final : public Actor {
  public:
   using Landed = std::function<void(Sequence&)>;
 
-  // The resources must not be folded. All arguments must outlive this.
+  // If any cache is to be sent, the resources must not be folded. All arguments must outlive this.
   CacheTransfers(const Site& site, PodResources& resources, Landed landed);
 
   // From the sequence's `source` to its `rank`.
@@ -28,6 +28,7 @@ class CacheTransfers final : public Actor {
   // Of those that have landed.
   double bytes() const { return bytes_; }
   double dcn_bytes() const { return dcn_bytes_; }
+  const std::map<ResourceId, double>& busy_seconds() const { return busy_seconds_; }
 
  private:
   // For each byte that each device sends.
@@ -59,6 +60,7 @@ class CacheTransfers final : public Actor {
   std::map<const Rank*, Duration> senders_free_;  // When each has handed over all that it was asked for.
   double bytes_ = 0;
   double dcn_bytes_ = 0;
+  std::map<ResourceId, double> busy_seconds_;
 };
 
 }  // namespace podsim::serving

@@ -17,16 +17,21 @@ class Arrivals final : public Actor {
   using Send = std::function<void(int id, const Request& request)>;
 
   Arrivals(Engine& engine, std::span<const Request> requests, std::optional<int> clients, Send send)
-      : Actor(engine), requests_(requests), free_clients_(clients.value_or(count())), send_(std::move(send)) {
+      : Actor(engine),
+        requests_(requests),
+        free_clients_(clients.value_or(count())),
+        send_(std::move(send)),
+        start_(engine.now()) {
     engine.set_timer({}, {this, kOpening});
   }
 
   bool has_more() const { return sent_ < count(); }
 
   void request_ended(int id) {
+    const bool ends_batch = ++ended_ == sent_ && has_more() && requests_[sent_].waits_for_earlier;
     if (const std::optional<Duration> pause = id + 1 < count() ? requests_[id + 1].pause : std::nullopt) {
       engine().set_timer(*pause, {this, id + 1});
-    } else if (++free_clients_ == 1) {
+    } else if (++free_clients_ == 1 || ends_batch) {
       open_conversations();
     }
   }
@@ -45,9 +50,9 @@ class Arrivals final : public Actor {
     for (; next_ < count(); ++next_) {
       const Request& request = requests_[next_];
       if (request.pause) continue;
-      if (free_clients_ == 0) return;
-      if (request.arrival > engine().now()) {
-        engine().set_timer(request.arrival - engine().now(), {this, kOpening});
+      if (free_clients_ == 0 || (request.waits_for_earlier && ended_ < sent_)) return;
+      if (start_ + request.arrival > engine().now()) {
+        engine().set_timer(start_ + request.arrival - engine().now(), {this, kOpening});
         return;
       }
       --free_clients_;
@@ -63,8 +68,10 @@ class Arrivals final : public Actor {
   std::span<const Request> requests_;
   int free_clients_;
   Send send_;
+  Duration start_;
   int next_ = 0;  // The first request that has not been sent, or passed over as a later turn.
   int sent_ = 0;
+  int ended_ = 0;
 };
 
 }  // namespace podsim::serving

@@ -68,6 +68,17 @@ int Traffic::first_turns() const {
   return static_cast<int>(std::ranges::count_if(requests, [](const Request& request) { return !request.pause; }));
 }
 
+void check_spread(const ServingWorkload& workload) {
+  const bool is_uniform = workload.length_distribution() == ServingWorkload::UNIFORM;
+  if (is_uniform && workload.length_spread() > 1) {
+    throw InputError("length_spread", "uniform lengths cannot lie further from their mean than it is from 0",
+                     "give 1 or less, or `length_distribution: lognormal`");
+  }
+  if (!is_uniform && !workload.has_length_spread())
+    throw InputError("length_distribution", "`length_spread` is missing",
+                     "give the deviation over the mean, such as 1");
+}
+
 Traffic draw_requests(const ServingWorkload& workload, int count, int image_tokens) {
   Random lengths(workload.seed(), kLengths);
   const int turns = std::max(1, workload.conversation().turns());

@@ -36,9 +36,10 @@ struct Request {
   std::span<const std::uint64_t> prefix_ids;
   int block_tokens = kPrefixBlockTokens;
 
-  int conversation = 0;           // From 1. All further tokens, with the answer, are shared with its other turns.
-  std::optional<Duration> pause;  // Of a later turn, which is sent this long after the request before it has ended.
-  int copy = 0;                   // Where a log is repeated, each copy has prefixes of its own.
+  int conversation = 0;            // From 1. All further tokens, with the answer, are shared with its other turns.
+  std::optional<Duration> pause;   // Of a later turn, which is sent this long after the request before it has ended.
+  bool waits_for_earlier = false;  // It is sent only once all requests before it have ended.
+  int copy = 0;                    // Where a log is repeated, each copy has prefixes of its own.
 
   // How many of its first `tokens` others may share.
   int shareable(int tokens) const { return conversation > 0 || tokens < prefix_tokens ? tokens : prefix_tokens; }
@@ -62,6 +63,9 @@ struct Traffic {
   // The requests that are no later turn.
   int first_turns() const;
 };
+
+// Throws if lengths cannot be drawn so. The error names a field of the workload.
+void check_spread(const ServingWorkload& workload);
 
 // With the workload's lengths and conversations. Only the text after a shared prefix varies. Errors name its fields.
 Traffic draw_requests(const ServingWorkload& workload, int count, int image_tokens = 0);

@@ -57,7 +57,7 @@ Tensor LayerBuilder::weights(const std::string& name, const Dims& shape, const S
   const DataType type = storage.weights;
   const Tensor stored = autodiff::argument(tape_, name + " weights", shape, type, Op::WEIGHTS);
   tape_[stored].scale_bytes = storage.scale_bytes;
-  tape_[stored].is_trained = step_.trains() && !step_.work.has_lora_rank();
+  tape_[stored].is_trained = step_.trains() && !step_.work.has_lora_rank() && !is_frozen_;
   if (owner == Owner::kEmbedding) tape_[stored].node.footprint = 0;
 
   // Weights that are not quantised are not gathered in a narrow type either.
@@ -70,7 +70,7 @@ Tensor LayerBuilder::weights(const std::string& name, const Dims& shape, const S
 
 // Only the shards that a matmul gathers are dealt out anew, so a matrix stays split over the other axes.
 void LayerBuilder::count_matrices(const Dims& weights, const Dims& inputs) {
-  if (step_.work.has_lora_rank()) return;
+  if (step_.work.has_lora_rank() || is_frozen_) return;
   const autodiff::Mesh& mesh = step_.mesh;
   const autodiff::Sharding sharding = mesh.sharding_of(weights);
   const autodiff::AxisSet shards =
@@ -87,8 +87,8 @@ Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& weig
   return project(name, x, weights, storage_of(matrix), owner, has_adapters(step_.work, matrix));
 }
 
-Tensor LayerBuilder::project_exactly(const std::string& name, Tensor x, const Dims& weights) {
-  return project(name, x, weights, exact(), Owner::kLayer, false);
+Tensor LayerBuilder::project_exactly(const std::string& name, Tensor x, const Dims& weights, Owner owner) {
+  return project(name, x, weights, exact(), owner, false);
 }
 
 Tensor LayerBuilder::project(const std::string& name, Tensor x, const Dims& shape, const Storage& storage, Owner owner,

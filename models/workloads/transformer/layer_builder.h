@@ -25,6 +25,7 @@ class LayerBuilder {
 
   // The matrices that follow are those of this layer.
   void enter(const LayerKind& kind) { kind_ = kind; }
+  void freeze() { is_frozen_ = true; }  // Those that follow are not trained.
   Storage storage_of(Matrix matrix) const;
   Storage exact() const { return {step_.choice().weights(), step_.activations}; }
 
@@ -38,7 +39,7 @@ class LayerBuilder {
                  Owner owner = Owner::kLayer);
 
   // The same, never quantised or adapted, for small weights such as those of gates.
-  Tensor project_exactly(const std::string& name, Tensor x, const Dims& weights);
+  Tensor project_exactly(const std::string& name, Tensor x, const Dims& weights, Owner owner = Owner::kLayer);
 
   // Gives a tensor the names by which remat policies keep or offload it.
   Tensor save(Tensor tensor, std::initializer_list<TransformerWorkload::Tensor> names);
@@ -56,6 +57,7 @@ class LayerBuilder {
   autodiff::Tape tape_;
   Layer layer_;
   LayerKind kind_;
+  bool is_frozen_ = false;
 };
 
 }  // namespace podsim

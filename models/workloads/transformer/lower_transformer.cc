@@ -67,7 +67,8 @@ Yield yield_of(const TransformerStep& step, bool is_ideal) {
   Yield yield;
   yield.set_parameters(count_parameters(step.model, step.choice()));
   yield.set_tokens(tokens);
-  yield.set_model_flops(tokens * flops + step.batch * vision_flops(step));
+  yield.set_model_flops(tokens * flops + step.batch * vision_flops(step) +
+                        (step.has_teacher() ? yield_of(step.teacher(), is_ideal).model_flops() : 0));
   if (!step.work.has_total_tokens()) return yield;
   yield.set_total_tokens(step.work.total_tokens());
   if (step.trains() && takes_checkpoints(step.work, is_ideal))
@@ -115,6 +116,10 @@ Program lower_transformer(const TransformerStep& step, const Pod& pod, Notices& 
 
 double count_parameters(const Architecture& model, const ModelChoice& choice) {
   return count_parameters(model) + (choice.images() > 0 ? count_vision_parameters(model) : 0);
+}
+
+double all_trained_bytes(const TransformerStep& step) {
+  return trained_bytes_of(layers_of_stage(on_one_device(step), 0).runs);
 }
 
 double all_weight_bytes(const Architecture& model, const ModelChoice& choice) {

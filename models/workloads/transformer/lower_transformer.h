@@ -15,6 +15,7 @@ double most_working_bytes(const TransformerStep& step, const Pod& pod);  // All 
 
 // Of the whole model, on one device.
 double all_weight_bytes(const Architecture& model, const ModelChoice& choice);
+double all_trained_bytes(const TransformerStep& step);
 
 // With the vision tower, if the choice has images.
 double count_parameters(const Architecture& model, const ModelChoice& choice);

@@ -48,6 +48,15 @@ std::vector<std::pair<std::span<const LayerKind>, int>> count_checkpoints(const 
   return counts;
 }
 
+// Its head is part of the student's.
+std::vector<LayerRun> describe_teacher(const TransformerStep& teacher) {
+  std::vector<LayerRun> runs = {{describe_embedding(teacher), 1}};
+  for (const auto& [kind, count] : count_kinds(layers_of(teacher.model)))
+    runs.push_back({describe_layers(teacher, {&kind, 1}, "teacher "), count});
+  for (LayerRun& run : runs) run.layer.is_frozen = true;
+  return runs;
+}
+
 double stream_bytes(const TransformerStep& step) { return count_of(step.mesh.local(step.stream())) * step.width(); }
 
 }  // namespace
@@ -69,7 +78,8 @@ StageLayers layers_of_stage(const TransformerStep& step, int index) {
   };
   StageLayers own;
   for (int part = index; part < parts; part += step.stages()) {
-    if (part == 0) own.runs = describe_inputs(step);
+    if (part == 0 && step.has_teacher()) own.runs = describe_teacher(step.teacher());
+    if (part == 0) std::ranges::move(describe_inputs(step), std::back_inserter(own.runs));
     for (const auto& [kinds, times] : count_checkpoints(step, {begin_of(part), begin_of(part + 1)}))
       own.runs.push_back({describe_layers(step, kinds), times});
     if (part + 1 == parts) {

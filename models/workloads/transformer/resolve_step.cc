@@ -49,6 +49,8 @@ void check_pipeline(const TransformerStep& step) {
   const int stages = step.stages();
   const int chunks = step.virtual_stages();
   const int layers = step.model.layers() + (step.decodes() ? 0 : step.model.encoder_layers());
+  if (step.has_teacher() && stages > 1)
+    throw InputError("teacher", "podsim has no pipeline with a teacher", "give the devices of `stage` to fsdp");
   if (layers < stages) {
     throw InputError("", fmt::format("{} layers cannot fill stage={}", layers, stages),
                      fmt::format("the most that works is stage={}", layers));
@@ -73,6 +75,9 @@ void check_splits(const TransformerStep& step) {
   }
   const autodiff::Group experts = step.mesh.group(step.mesh.axes_of(axes::kRunningExperts));
   check_divides(step.model.experts(), "experts", join(experts.axes, " x "), experts.size);
+  if (step.has_teacher())
+    check_divides(step.work.teacher_override().experts(), "experts of the teacher", join(experts.axes, " x "),
+                  experts.size);
   check_pipeline(step);
   if (work.logit_tiles() > step.queries() && step.trains()) {
     throw InputError("logit_tiles",

@@ -35,12 +35,14 @@ struct TransformerStep {
   Server server;                      // Empty outside prefill and decode.
   std::optional<double> text_tokens;  // What cross-attention attends to, if not an encoding of as many tokens.
   std::optional<Ragged> ragged;
+  bool is_critic = false;  // Its head makes one value for each token, in place of logits.
 
   const ModelChoice& choice() const { return work.choice(); }
   bool trains() const { return work.phase() == Workload::TRAIN; }
   bool decodes() const { return work.phase() == Workload::DECODE; }
   bool has_cache() const { return decodes() || work.phase() == Workload::PREFILL; }
   bool offloads_optimizer() const { return std::ranges::count(work.offload(), Workload::OPTIMIZER) > 0; }
+  bool has_teacher() const { return trains() && work.has_teacher_override(); }
   double width() const { return bytes_per_element(activations); }
 
   int stages() const { return mesh.ways(mesh.in_role("stage")); }
@@ -56,6 +58,16 @@ struct TransformerStep {
                                                                                    : length(work.sequence())};
     shape.insert(shape.end(), features.begin(), features.end());
     return shape;
+  }
+
+  // The teacher's forward pass over the same tokens. Once a workload is resolved, it has all of the teacher's sizes.
+  TransformerStep teacher() const {
+    TransformerStep own = *this;
+    own.model = work.teacher_override();
+    own.work.set_phase(Workload::FORWARD);
+    own.work.mutable_choice()->clear_quantisation();
+    own.work.mutable_choice()->clear_images();
+    return own;
   }
 
   // The activations that go from block to block.

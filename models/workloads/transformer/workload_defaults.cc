@@ -113,6 +113,7 @@ void complete_workload(Workload& work, const Architecture& model, const Chip& ch
                                         {work.has_shard_optimizer(), "shard_optimizer"},
                                         {work.has_kernels(), "kernels"},
                                         {work.has_sum_gradients_once(), "sum_gradients_once"},
+                                        {work.has_teacher_override(), "teacher"},
                                         {work.has_lora_rank(), "lora_rank"}}) {
     notices.no_effect(is_given && !trains, field, "outside training");
   }

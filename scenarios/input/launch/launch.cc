@@ -28,6 +28,10 @@ std::string module_at(const std::vector<ShellWord>& words, std::size_t index) {
   return start == std::string::npos ? "" : name.substr(start);
 }
 
+const Document* config_of_trainer(const std::string& module) {
+  return maxtext_facts("post_trainers").find(module.substr(module.rfind('.') + 1));
+}
+
 class LaunchReader {
  public:
   explicit LaunchReader(Notices& notices) : notices_(notices) {}
@@ -41,7 +45,8 @@ class LaunchReader {
       if (module.empty()) continue;
       if (!command.words[index].unknown.empty() && command.words[index].known_end < module.size())
         throw unknown_error(command.words[index], "the trainer");
-      if (matches(module, "*.train *.train_compile *.train_sft *.train_sft_native *.sft_trainer"))
+      if (matches(module, "*.train *.train_compile *.train_sft *.train_sft_native *.sft_trainer") ||
+          config_of_trainer(module) != nullptr)
         return read_training(command, index, module);
       if (!other_) other_ = command.words[index];
     }
@@ -51,7 +56,7 @@ class LaunchReader {
     if (is_found_) return std::move(launch_);
     if (other_) {
       throw InputError(other_->place.location(), fmt::format("podsim cannot model {}", in_quotes(other_->text)),
-                       "it reads MaxText's pre_train.train and sft.train_sft");
+                       "it reads MaxText's train, train_sft, train_dpo, train_distill and train_rl");
     }
     throw InputError(SourceLocation{file}, "this text starts neither MaxText's training nor vLLM's server",
                      "paste the line with `python3 -m maxtext.trainers.pre_train.train` or `vllm serve`, and those "
@@ -103,8 +108,13 @@ class LaunchReader {
           "maxtext_would_refuse",
           fmt::format("this run would not start: `{}` is given both as a variable and as a key", printable(key.key)));
     }
+    if (const Document* usual = config_of_trainer(module)) {
+      launch_.post_trainer = module;
+      if (launch_.config.kind == Document::Kind::kNull)
+        launch_.config = {.kind = Document::Kind::kScalar, .text = usual->text, .place = trainer.place};
+    }
     const Document* adapts = launch_.keys.find("lora.enable_lora");
-    if (adapts != nullptr && !is_off(*adapts) && !launch_.fine_tunes)
+    if (adapts != nullptr && !is_off(*adapts) && !launch_.fine_tunes && launch_.post_trainer.empty())
       notices_.warn("maxtext_would_refuse",
                     "only MaxText's `train_sft` adds LoRA's adapters, and this trainer would not");
   }
@@ -126,7 +136,7 @@ class LaunchReader {
     if (equals < word.known_start) return read_key(word.text.substr(0, equals), word.text.substr(equals + 1), word);
     if (launch_.config.kind == Document::Kind::kNull && matches(word.text, "*.yml *.yaml")) {
       const std::string known = word.text.substr(word.text.size() - word.known_end);
-      if (!word.unknown.empty() && !is_built_in_config(known)) throw unknown_error(word, "the config file");
+      if (!word.unknown.empty() && built_in_config(known) == nullptr) throw unknown_error(word, "the config file");
       launch_.config = {.kind = Document::Kind::kScalar, .text = known, .place = word.place};
       return;
     }
@@ -162,6 +172,7 @@ class LaunchReader {
 };
 
 std::string trainer_of(const Launch& launch) {
+  if (!launch.post_trainer.empty()) return "python3 -m " + shell_quoted(launch.post_trainer);
   return launch.fine_tunes ? "python3 -m maxtext.trainers.post_train.sft.train_sft"
                            : "python3 -m maxtext.trainers.pre_train.train";
 }

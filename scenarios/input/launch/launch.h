@@ -11,8 +11,9 @@ inline constexpr const char* kFineTuningConfig = "post_train/sft.yml";
 
 // What starts a MaxText training run.
 struct Launch {
-  bool fine_tunes = false;  // It starts `train_sft`, the only trainer that adds LoRA's adapters.
-  Document config;          // The path of its config file. Null for the trainer's own.
+  bool fine_tunes = false;   // It starts `train_sft`, the only trainer that adds LoRA's adapters.
+  std::string post_trainer;  // The module of a trainer for reinforcement learning, preferences or distillation.
+  Document config;           // The path of its config file. Null for the trainer's own.
   Document keys{.kind = Document::Kind::kMap};
   Document flags{.kind = Document::Kind::kScalar};  // LIBTPU_INIT_ARGS.
   std::vector<std::string> other_keys;              // The names of those that cannot bear on the cost.

@@ -63,15 +63,20 @@ class ChoiceMeaning::Writer {
  public:
   explicit Writer(ScenarioDraft draft) : draft_(std::move(draft)) {}
 
-  Scenario& change(const char* field, std::string words = "") {
+  Scenario& change(const std::string& field, std::string words = "") {
     draft_.note_origin(field, "podsim plan");
     say(std::move(words));
     return draft_.values();
   }
   Step& change_step(const std::string& field, std::string words = "") {
-    return *change(("workload.transformer." + field).c_str(), std::move(words))
-                .mutable_workload()
-                ->mutable_transformer();
+    Workload& workload =
+        *change((is_rl() ? kTrainer : "workload.transformer.") + field, std::move(words)).mutable_workload();
+    return is_rl() ? *workload.mutable_rl()->mutable_trainer()->mutable_step() : *workload.mutable_transformer();
+  }
+  MeshSpec& change_meshes(const std::string& field, std::string words) {
+    Scenario& scenario = change((is_rl() ? kTrainer : "") + field, std::move(words));
+    return is_rl() ? *scenario.mutable_workload()->mutable_rl()->mutable_trainer()->mutable_mesh_spec()
+                   : *scenario.mutable_mesh_spec();
   }
   void say(std::string words) {
     if (!words.empty()) words_.push_back(std::move(words));
@@ -81,6 +86,10 @@ class ChoiceMeaning::Writer {
   }
 
  private:
+  static constexpr const char* kTrainer = "workload.rl.trainer.";
+
+  bool is_rl() const { return draft_.values().workload().has_rl(); }
+
   ScenarioDraft draft_;
   std::vector<std::string> words_;
 };
@@ -95,7 +104,7 @@ bool ChoiceMeaning::trains() const { return system_.batch && system_.work.phase(
 // Empty where there is nothing to choose.
 std::vector<PlannedMesh::Axis> ChoiceMeaning::axes_across_slices() const {
   const int slices = system_.pod->fabric.slices();
-  if (slices == 1 || !system_.model || given().mesh_spec().has_dcn_mesh()) return {};
+  if (slices == 1 || !system_.model || system_.given_meshes().has_dcn_mesh()) return {};
   if (!system_.chooses_mesh && given().system().layout().slices() > 1 && request_.max_slices() == 1) return {};
   if (!system_.batch) return {PlannedMesh::kData};
   std::vector<PlannedMesh::Axis> axes;
@@ -117,7 +126,7 @@ int ChoiceMeaning::axis_size(PlannedMesh::Axis axis) const {
 // that size follow.
 std::vector<std::vector<std::string>> ChoiceMeaning::tensor_axes() const {
   std::vector<std::vector<std::string>> placements(1);
-  if (!system_.chooses_mesh || request_.launchable() || given().mesh_spec().has_placement() ||
+  if (!system_.chooses_mesh || system_.sampler || request_.launchable() || system_.given_meshes().has_placement() ||
       mesh()[PlannedMesh::kTensor] == 1 || system_.pod->fabric.style() != Fabric::Style::kTorus)
     return placements;
   const Shape& shape = system_.layouts[choice_[Choice::kLayout]].shape;
@@ -138,7 +147,7 @@ std::vector<std::vector<std::string>> ChoiceMeaning::tensor_axes() const {
 }
 
 int ChoiceMeaning::microbatch_options() const {
-  if (!system_.batch || given().workload().transformer().has_microbatches()) return 1;
+  if (!system_.batch || system_.given_step().has_microbatches()) return 1;
   const bool counts_experts = system_.work.choice().expert_axis_splits() == ModelChoice::BATCH;
   const std::int64_t ways = std::int64_t{axis_size(PlannedMesh::kData)} * axis_size(PlannedMesh::kFsdp) *
                             (counts_experts ? axis_size(PlannedMesh::kExpert) : 1);
@@ -150,7 +159,7 @@ int ChoiceMeaning::microbatch_options() const {
 // Tiles cost time, so more are tried only while one tile takes a good part of HBM.
 int ChoiceMeaning::logit_tile_options() const {
   constexpr double kShareWorthTiling = 1.0 / 16;
-  if (!trains() || given().workload().transformer().has_logit_tiles()) return 1;
+  if (!trains() || system_.given_step().has_logit_tiles()) return 1;
   const double tokens = static_cast<double>(*system_.batch >> choice_[Choice::kMicrobatches]) * system_.work.sequence();
   const double devices = static_cast<double>(system_.pod->fabric.devices()) / axis_size(PlannedMesh::kStage);
   const double bytes = tokens * system_.model->vocab() * bytes_per_element(BF16) / devices;
@@ -190,7 +199,7 @@ std::vector<int> ChoiceMeaning::step_token_budgets() const {
 }
 
 int ChoiceMeaning::options(Choice::Decision decision) const {
-  const Step& step = given().workload().transformer();
+  const Step& step = system_.given_step();
   const ServingWorkload& serving = given().workload().serving();
   const auto if_open = [](bool is_open, const auto& options) {
     return is_open ? std::max(1, static_cast<int>(options.size())) : 1;
@@ -234,6 +243,7 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
           given().workload().has_serving() && system_.model && !serving.choice().has_expert_axis_splits();
       return is_open && axis_size(PlannedMesh::kExpert) > 1 && system_.model->heads() % devices == 0 ? 2 : 1;
     }
+    case Choice::kSamplerMesh: return system_.sampler ? if_open(true, system_.sampler->meshes) : 1;
     default: return if_open(true, prefill_replica_counts());
   }
 }
@@ -246,12 +256,12 @@ void ChoiceMeaning::apply_system(Writer& writer) const {
   if (twisted) writer.change("system.twisted", "twisted").mutable_system()->mutable_layout()->set_twisted(true);
   if (system_.chooses_mesh) {
     const std::string text = mesh().text(request_.launchable());
-    writer.change("mesh", replace_all(text, "data=1,", "")).mutable_mesh_spec()->set_mesh(text);
+    writer.change_meshes("mesh", replace_all(text, "data=1,", "")).set_mesh(text);
   }
   if (const std::vector<PlannedMesh::Axis> across = axes_across_slices(); !across.empty()) {
     const std::string text =
         fmt::format("{}={}", PlannedMesh::kNames[across[choice_[Choice::kAcrossSlices]]], system_.pod->fabric.slices());
-    writer.change("dcn_mesh", "dcn:" + text).mutable_mesh_spec()->set_dcn_mesh(text);
+    writer.change_meshes("dcn_mesh", "dcn:" + text).set_dcn_mesh(text);
   }
 }
 
@@ -277,8 +287,8 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
     writer.change_step("microbatches", fmt::format("microbatches:{}", count)).set_microbatches(count);
   if (const int tiles = kLogitTileCounts[choice_[Choice::kLogitTiles]]; tiles > 1)
     writer.change_step("logit_tiles", fmt::format("logit_tiles:{}", tiles)).set_logit_tiles(tiles);
-  const bool needs_gpipe = request_.launchable() && trains() && axis_size(PlannedMesh::kStage) > 1 &&
-                           !given().workload().transformer().has_schedule();
+  const bool needs_gpipe =
+      request_.launchable() && trains() && axis_size(PlannedMesh::kStage) > 1 && !system_.given_step().has_schedule();
   if (choice_[Choice::kSchedule] > 0 || needs_gpipe) {
     const auto [schedule, runs] = schedules()[choice_[Choice::kSchedule]];
     writer
@@ -301,7 +311,7 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
 
 void ChoiceMeaning::apply_serving(Writer& writer) const {
   const auto change = [&](const std::string& field, const auto& value) -> ServingWorkload& {
-    return *writer.change(("workload.serving." + field).c_str(), fmt::format("{}:{}", field, value))
+    return *writer.change("workload.serving." + field, fmt::format("{}:{}", field, value))
                 .mutable_workload()
                 ->mutable_serving();
   };
@@ -327,6 +337,11 @@ void ChoiceMeaning::apply_serving(Writer& writer) const {
     change("prefill_replicas", count).set_prefill_replicas(count);
 }
 
+const PlannedMesh* ChoiceMeaning::sampler_mesh() const {
+  const bool is_open = system_.sampler && !system_.sampler->meshes.empty();
+  return is_open ? &system_.sampler->meshes[choice_[Choice::kSamplerMesh]] : nullptr;
+}
+
 std::string ChoiceMeaning::layout_text() const {
   const auto& [shape, twisted] = system_.layouts[choice_[Choice::kLayout]];
   const std::vector<std::string> axes = tensor_axes()[choice_[Choice::kTensorAxes]];
@@ -340,6 +355,11 @@ std::pair<ScenarioDraft, std::string> ChoiceMeaning::applied() const {
   apply_transformer(writer);
   writer.say(system_.tuning);
   apply_serving(writer);
+  if (const PlannedMesh* own = sampler_mesh()) {
+    const std::string text = own->text(false);
+    RlWorkload& work = *writer.change("workload.rl.sampler.mesh", "sampler:" + text).mutable_workload()->mutable_rl();
+    work.mutable_sampler()->mutable_mesh_spec()->set_mesh(text);
+  }
   if (const std::vector<std::string> axes = tensor_axes()[choice_[Choice::kTensorAxes]]; !axes.empty()) {
     MeshSpec& spec =
         *writer.change("placement.axes.tensor", fmt::format("tensor:[{}]", join(axes))).mutable_mesh_spec();

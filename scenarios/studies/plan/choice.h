@@ -30,6 +30,7 @@ struct Choice {
     kStepTokens,
     kExpertAxisSplits,
     kPrefillReplicas,
+    kSamplerMesh,
     kDecisions
   };
 
@@ -76,6 +77,9 @@ class ChoiceMeaning {
 
   // Over all slices.
   int axis_size(PlannedMesh::Axis axis) const;
+
+  // Of reinforcement learning, where the plan chooses it.
+  const PlannedMesh* sampler_mesh() const;
 
   ScenarioDraft draft() const { return applied().first; }
 

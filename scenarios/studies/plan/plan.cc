@@ -48,7 +48,7 @@ class Search {
         control_(control),
         space_(base, request, refusals_),
         ranking_(request, space_),
-        serves_(base.values().workload().has_serving()) {}
+        serves_(base.values().workload().has_serving() || base.values().workload().has_rl()) {}
 
   PlanReport run() {
     const auto all = space_.all(request_.exhaustive() ? kMostChoices
@@ -394,11 +394,11 @@ PlanRequest request_of(const Scenario& scenario) {
   const Workload& workload = scenario.workload();
   if (!request.has_minimize() && workload.serving().has_target()) request.set_minimize(PlanRequest::COST);
   const bool has_whole_run = workload.transformer().has_total_tokens() || workload.hlo().has_total_tokens() ||
-                             workload.has_maxtext() || workload.has_program();
+                             workload.has_maxtext() || workload.has_program() || workload.rl().has_steps();
   if (request.has_deadline() && !has_whole_run) {
     throw InputError("plan.deadline",
                      "a deadline is for a whole training run, and this workload does not say how long that is",
-                     "give the transformer's `total_tokens`, or limit one step with `max_time`");
+                     "give a transformer's `total_tokens` or the `steps` of `rl`, or limit one step with `max_time`");
   }
   const bool is_transformer = workload.has_transformer() || workload.has_maxtext();
   const bool trains = is_transformer && workload.transformer().phase() == TransformerWorkload::TRAIN;

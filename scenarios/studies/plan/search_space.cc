@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/base/notices.h"
+#include "models/rl/samples.h"
 #include "models/serving/settings.h"
 #include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
@@ -44,6 +45,21 @@ void object_to_server(Scenario scenario, const PlannedSystem& system) {
   const Architecture model = system.model.value_or(Architecture());
   within("workload.serving", [&] { serving::complete_serving(work, model, *system.pod, placement, unheard); });
   throw_if_any(vllm::objections_to({work, model, placement, *system.pod}));
+}
+
+// Each token of the longest answer takes a step, which reads all weights of a dense model.
+ChoiceBounds with_sampler(ChoiceBounds trainer, const RlWorkload& work, const PlannedSystem::Sampler& sampler,
+                          const PlannedMesh* mesh, const TransformerStep& step, const Pod& pod) {
+  const double replica =
+      mesh != nullptr ? (*mesh)[MeshAxisName::kTensor] * (*mesh)[MeshAxisName::kExpert] : sampler.devices;
+  const double on_device = sampler.weight_bytes / replica;
+  const double embedding = 2.0 * step.model.vocab() * step.model.d_model() / replica;
+  const bool reads_all = step.model.experts() == 0 && step.model.layer_embedding_dim() == 0 && sampler.token_s > 0;
+  const double token_s =
+      std::max(sampler.token_s, reads_all ? (on_device - embedding) / pod.device.hbm_bandwidth() : 0);
+  const double generate = token_s * (sampler.samples->longest_request() - work.input_tokens() - 1);
+  if (work.sampler_share() == 0) return {trainer.seconds + generate + sampler.sync_s, trainer.hbm_bytes + on_device};
+  return {std::max(trainer.seconds, generate) + sampler.sync_s, std::max(trainer.hbm_bytes, on_device)};
 }
 
 }  // namespace
@@ -94,6 +110,23 @@ Choice SearchSpace::on_mesh(const Choice& choice, Choice::Decision decision, int
   return within_options(next.with(Choice::kMicrobatches, stages > 1 ? kLastOption : 0));
 }
 
+// A replica begins with weights in a quarter of its HBM. A step's samples are many, so a microbatch begins short.
+Choice SearchSpace::for_samples(Choice choice) const {
+  constexpr double kTokensOnDevice = 16384;
+  const PlannedSystem& system = system_of(choice);
+  const double tokens =
+      static_cast<double>(system.batch.value_or(1)) * system.work.sequence() / system.pod->fabric.devices();
+  choice = within_options(
+      choice.with(Choice::kMicrobatches, static_cast<int>(std::ceil(std::log2(tokens / kTokensOnDevice)))));
+  if (!system.sampler || system.sampler->meshes.empty()) return choice;
+  const double devices =
+      std::max(4.0, 4 * system.sampler->weight_bytes / static_cast<double>(system.pod->device.hbm_capacity()));
+  const auto tensor = static_cast<int>(std::min(devices, system.model && system.model->experts() > 0 ? 4.0 : 1024.0));
+  const PlannedMesh wanted = mesh_with(
+      {{MeshAxisName::kTensor, tensor}, {MeshAxisName::kExpert, static_cast<int>(std::min(1e6, devices / tensor))}});
+  return choice.with(Choice::kSamplerMesh, nearest_mesh(system.sampler->meshes, wanted, MeshAxisName::kData));
+}
+
 std::vector<Choice> SearchSpace::first_guesses(int index) const {
   const PlannedSystem& system = systems_[index];
   const bool trains = system.batch && system.work.phase() == TransformerWorkload::TRAIN;
@@ -103,9 +136,10 @@ std::vector<Choice> SearchSpace::first_guesses(int index) const {
     choice = with_usual_routing(within_options(choice.with(Choice::kMesh, nearest_mesh(system.meshes, wanted, rest))));
     if (meaning(choice).axis_size(MeshAxisName::kStage) > 1)
       choice = within_options(choice.with(Choice::kMicrobatches, kLastOption));
+    if (system.sampler) choice = for_samples(choice);
     guesses.push_back(choice);
     // Where memory is to spare, it pays to recompute less.
-    if (trains) guesses.push_back(within_options(choice.with(Choice::kSaving, 0)));
+    if (trains && !system.sampler) guesses.push_back(within_options(choice.with(Choice::kSaving, 0)));
   };
   if (system.draft.values().workload().has_diffusion()) guess({}, MeshAxisName::kContext);
   if (system.batch) {
@@ -132,6 +166,8 @@ std::vector<Choice> SearchSpace::neighbours(const Choice& choice, Choice::Decisi
   const auto is_worth_trying = [&](int option) {
     switch (decision) {
       case Choice::kMesh: return meshes[option].is_next_to(meshes[own]);
+      case Choice::kSamplerMesh:
+        return meaning(choice.with(decision, option)).sampler_mesh()->is_next_to(*meaning(choice).sampler_mesh());
       case Choice::kSaving:
         // Heavy offloads mostly stall on PCIe, so one stands for them all until it leads.
         return needs.room || option <= std::max(own, Choice::kOffloadInputsAndAttention) ||
@@ -162,6 +198,12 @@ std::vector<Choice> SearchSpace::leaner(const Choice& choice, Needs needs) const
   };
   std::vector<Choice> others = {within_options(choice.with(Choice::kSaving, next_saving)), next(Choice::kMicrobatches),
                                 next(Choice::kShardOptimizer), next(Choice::kExpertChunks)};
+  if (const PlannedMesh* sampler = meaning(choice).sampler_mesh()) {
+    for (const Choice& other : neighbours(choice, Choice::kSamplerMesh, needs)) {
+      if ((*meaning(other).sampler_mesh())[MeshAxisName::kData] * 2 == (*sampler)[MeshAxisName::kData])
+        others.push_back(other);
+    }
+  }
   if (needs.smaller_logits) others.push_back(next(Choice::kLogitTiles));
   // What is offloaded is not recomputed, and so is not held all at once in the backward pass.
   if (saving == Choice::kOffloadInputsAndAttention)
@@ -175,8 +217,12 @@ Choice SearchSpace::moved_to(int system, const Choice& choice) const {
   // A larger batch keeps the size of a microbatch, and with it the memory that the choice needs.
   const auto batch_on = [](const PlannedSystem& one) { return static_cast<double>(one.batch.value_or(1)); };
   const double growth = request_.batches_size() > 1 ? batch_on(systems_[system]) / batch_on(system_of(choice)) : 1;
+  const PlannedMesh* sampler = meaning(choice).sampler_mesh();
+  const std::optional<PlannedSystem::Sampler>& other = systems_[system].sampler;
   return within_options(
       choice.with(Choice::kSystem, system)
+          .with(Choice::kSamplerMesh,
+                sampler != nullptr && other ? nearest_mesh(other->meshes, *sampler, MeshAxisName::kData) : 0)
           .with(Choice::kMesh, nearest_mesh(systems_[system].meshes, mesh, rest))
           .with(Choice::kMicrobatches, choice[Choice::kMicrobatches] + static_cast<int>(std::ceil(std::log2(growth)))));
 }
@@ -191,9 +237,12 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
     const Architecture& served = *system.model;
     return {.hbm_bytes = served.encoder_layers() > 0 ? 0 : all_weight_bytes(served, system.work.choice()) / replica};
   }
-  Scenario scenario = meaning(choice).draft().values();
-  scenario.mutable_mesh_spec()->clear_placement();
-  const TransformerWorkload& chosen = scenario.workload().transformer();
+  const Scenario scenario = meaning(choice).draft().values();
+  const RlWorkload& rl = scenario.workload().rl();
+  MeshSpec meshes = system.sampler ? rl.trainer().mesh_spec() : scenario.mesh_spec();
+  meshes.clear_placement();
+  TransformerWorkload chosen = system.sampler ? rl.trainer().step() : scenario.workload().transformer();
+  chosen.clear_teacher_override();
   TransformerWorkload work = system.work;
   work.clear_keep();
   work.clear_offload();
@@ -201,12 +250,19 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
   *work.mutable_choice()->mutable_override() = {};
   work.MergeFrom(chosen);
   Notices unheard;
-  const Placement placement(pod.fabric, scenario.mesh_spec(), unheard);
-  const TransformerStep step =
-      within("workload.transformer", [&] { return resolve_step(work, *system.model, placement, pod); });
+  const Placement placement(pod.fabric, meshes, unheard);
+  const char* field = system.sampler ? "workload.rl.trainer" : "workload.transformer";
+  if (system.sampler) {
+    const std::int64_t ways =
+        std::int64_t{mesh_of(work, placement, pod.stack).ways(axes::kBatch)} * work.microbatches();
+    work.set_batch(rl::trainer_batch(rl, *system.sampler->samples, work.sequence(), ways));
+  }
+  const TransformerStep step = within(field, [&] { return resolve_step(work, *system.model, placement, pod); });
   if (request_.launchable()) throw_if_any(objections_to(step, system.decoder_block, pod));
-  const StepBounds least = within("workload.transformer", [&] { return least_of_step(step, pod, ici_inflow(pod)); });
-  return {least.seconds, least.hbm_bytes};
+  const StepBounds least = within(field, [&] { return least_of_step(step, pod, ici_inflow(pod)); });
+  if (!system.sampler) return {least.seconds, least.hbm_bytes};
+  return with_sampler({rl.iterations() * least.seconds, least.hbm_bytes}, rl, *system.sampler,
+                      meaning(choice).sampler_mesh(), step, pod);
 }
 
 }  // namespace podsim

@@ -49,6 +49,7 @@ class SearchSpace {
 
  private:
   Choice within_options(Choice choice) const;
+  Choice for_samples(Choice choice) const;
   Choice with_usual_routing(const Choice& choice) const;
   Choice on_mesh(const Choice& choice, Choice::Decision decision, int option) const;
   bool add_all(const Choice& choice, int decision, std::size_t most, std::vector<Choice>& choices) const;

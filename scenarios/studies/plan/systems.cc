@@ -10,12 +10,16 @@
 #include "engine/base/quantity.h"
 #include "models/chips/catalog.h"
 #include "models/chips/data_type.h"
+#include "models/rl/samples.h"
+#include "models/rl/trainer_program.h"
 #include "models/workloads/diffusion/diffusion_models.h"
+#include "models/workloads/transformer/lower_transformer.h"
 #include "scenarios/input/launch/maxtext/model.h"
 #include "scenarios/input/launch/maxtext/objections.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/setup/launch_input.h"
 #include "scenarios/setup/model_choice.h"
+#include "scenarios/setup/rl_input.h"
 #include "scenarios/setup/serving_input.h"
 #include "scenarios/setup/system.h"
 #include "topology/placement/slice_rules.h"
@@ -82,10 +86,17 @@ std::vector<std::optional<int>> list_slice_counts(const ScenarioDraft& base, con
 struct WorkVariant {
   std::optional<std::int64_t> batch;
   std::optional<DataType> precision;
+  std::optional<double> sampler_share;
 };
 
-std::vector<WorkVariant> list_variants(const PlanRequest& request) {
+std::vector<WorkVariant> list_variants(const Workload& workload, const PlanRequest& request) {
   std::vector<WorkVariant> variants;
+  if (workload.has_rl() && !workload.rl().has_sampler_share()) {
+    for (const double share : {0.0, 0.25, 0.5, 0.75}) {
+      if (share > 0 || workload.rl().staleness() == 0) variants.push_back({.sampler_share = share});
+    }
+    return variants;
+  }
   for (int b = 0; b < std::max(1, request.batches_size()); ++b) {
     for (int p = 0; p < std::max(1, request.precisions_size()); ++p) {
       WorkVariant& variant = variants.emplace_back();
@@ -101,6 +112,8 @@ SystemName name_system(const ScenarioDraft& base, const PlanRequest& request, co
   std::vector<std::string> words;
   if (variant.batch && request.batches_size() > 1) words.push_back(fmt::format("batch:{}", *variant.batch));
   if (variant.precision && request.precisions_size() > 1) words.push_back("precision:" + name_of(*variant.precision));
+  if (variant.sampler_share)
+    words.push_back(variant.sampler_share == 0 ? "shared" : fmt::format("sampler_share:{:g}", *variant.sampler_share));
   const std::int64_t count = slices.value_or(base.values().system().layout().slices());
   return {size.chip.value_or(""), size.chip ? count * size.shapes.front().count() : 0, join(words, " ")};
 }
@@ -112,6 +125,7 @@ void apply_variant(const WorkVariant& variant, const PlanRequest& request, Plann
     workload.mutable_transformer()->set_batch(*variant.batch);
     system.draft.note_origin("workload.transformer.batch", "plan.batches");
   }
+  if (variant.sampler_share) workload.mutable_rl()->set_sampler_share(*variant.sampler_share);
   if (!variant.precision) return;
   const bool serves = workload.has_serving();
   (serves ? workload.mutable_serving()->mutable_choice() : workload.mutable_transformer()->mutable_choice())
@@ -157,17 +171,53 @@ void allow_longest_request(PlannedSystem& system, InputFiles& files) {
   system.tuning = fmt::format("max_model_len:{}", work.max_model_len());
 }
 
+// From here on, the system's pod is the trainer's.
+PlacedModel add_roles(const PlanRequest& request, InputFiles& files, PlannedSystem& system) {
+  RlWorkload work = system.draft.values().workload().rl();
+  work.mutable_trainer()->mutable_mesh_spec()->clear_placement();
+  std::vector<JobSite> sites = allot_rl_chips(work, *system.pod);
+  system.pod = std::move(sites[rl::kTrainerJob].pod);
+  PlannedSystem::Sampler& sampler = system.sampler.emplace();
+  sampler.samples = within(kRlField, [&] { return std::make_shared<const serving::Traffic>(rl::draw_samples(work)); });
+  Notices unheard;
+  PlacedModel placed = place_trainer(work, *sampler.samples, *system.pod, files, unheard);
+
+  const Pod& pod = *sites[rl::kSamplerJob].pod;
+  const ServingWorkload& served = work.sampler().server_fields();
+  Server server = pod.stack.server();
+  server.MergeFrom(served.server());
+  sampler.devices = pod.fabric.devices();
+  // A checkpoint may be narrower than the scenario says.
+  if (!is_file_name(placed.work.choice().model()))
+    sampler.weight_bytes = all_weight_bytes(placed.model, served.choice());
+  if (server.has_weight_sync_bandwidth() && !placed.work.has_lora_rank())
+    sampler.sync_s = sampler.weight_bytes / server.weight_sync_bandwidth();
+  if (!served.has_speculation()) sampler.token_s = server.host_time();
+  if (work.sampler().mesh_spec().has_mesh()) return placed;
+  MeshLimits limits;
+  limits[PlannedMesh::kData] = {INT32_MAX};
+  limits[PlannedMesh::kTensor] = {request.max_tensor(), placed.model.heads()};
+  limits[PlannedMesh::kExpert] = {placed.model.experts(), placed.model.experts()};
+  sampler.meshes = list_meshes(pod.fabric.devices_per_slice(), limits);
+  return placed;
+}
+
 // With `counts_steps`, the whole run is a number of steps, whatever their batch.
 void add_model(const PlanRequest& request, bool counts_steps, InputFiles& files, PlannedSystem& system) {
   const Scenario& scenario = system.draft.values();
   const bool serves = scenario.workload().has_serving();
-  if (!serves && !scenario.workload().has_transformer()) return;
-  MeshSpec spec = scenario.mesh_spec();
+  if (!serves && !scenario.workload().has_transformer() && !scenario.workload().has_rl()) return;
+  if (scenario.workload().has_rl() && request.launchable())
+    throw InputError("workload", "podsim writes no launch of reinforcement learning", "plan without one");
+  MeshSpec spec = system.given_meshes();
   spec.clear_placement();  // It may suit only another shape.
   Notices unheard;
   PlacedModel placed =
-      place_model(serves ? decode_step_of(scenario.workload().serving().choice()) : scenario.workload().transformer(),
-                  serves ? "workload.serving" : "workload.transformer", spec, *system.pod, files, unheard);
+      scenario.workload().has_rl()
+          ? add_roles(request, files, system)
+          : place_model(
+                serves ? decode_step_of(scenario.workload().serving().choice()) : scenario.workload().transformer(),
+                serves ? "workload.serving" : "workload.transformer", spec, *system.pod, files, unheard);
   system.model = std::move(placed.model);
   system.work = std::move(placed.work);
   if (request.launchable() && !serves) {
@@ -183,6 +233,7 @@ void add_model(const PlanRequest& request, bool counts_steps, InputFiles& files,
     const double tokens = static_cast<double>(*system.batch) * system.work.sequence();
     system.steps = std::max(1.0, system.work.total_tokens() / tokens);
   }
+  if (system.sampler) system.batch = std::ssize(system.sampler->samples->requests);  // However they are packed.
   const bool grows = !system.work.has_batch() && (system.chooses_shape || request.max_slices() > 1);
   if (system.batch && (system.work.has_total_tokens() ? grows && counts_steps : grows || request.batches_size() > 1))
     system.weight = 1 / static_cast<double>(*system.batch);
@@ -252,7 +303,8 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
   Notices unheard;
   const Stack stack = choose_stack(base.values(), files, unheard);
   system.pod = within("system", [&] { return build_pod(healthy, files, unheard, stack); });
-  const Fabric& fabric = system.pod->fabric;
+  const std::shared_ptr<const Pod> whole = system.pod;
+  const Fabric& fabric = whole->fabric;
   if (const auto price = chip_price(system.pod->device.chip(), chosen.billing().pricing(), unheard))
     system.usd_per_second = fabric.chips() * *price / 3600;
 
@@ -263,7 +315,7 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
     if (may_twist && is_twistable(fabric.spec(), shape)) system.layouts.push_back({shape, true});
   }
   if (system.draft.values().workload().has_maxtext())
-    translate_maxtext(system.draft, fabric.devices(), MaxTextDefaults::kLeftOpen, files, system.draft.notices());
+    translate_maxtext(system.draft, fabric, MaxTextDefaults::kLeftOpen, files, system.draft.notices());
   apply_variant(variant, request, system);
   add_model(request, base.values().workload().has_maxtext(), files, system);
   allow_longest_request(system, files);
@@ -272,6 +324,16 @@ PlannedSystem system_of(const ScenarioDraft& base, const PlanRequest& request, c
 }
 
 }  // namespace
+
+const TransformerWorkload& PlannedSystem::given_step() const {
+  const Workload& workload = draft.values().workload();
+  return workload.has_rl() ? workload.rl().trainer().step() : workload.transformer();
+}
+
+const MeshSpec& PlannedSystem::given_meshes() const {
+  const Workload& workload = draft.values().workload();
+  return workload.has_rl() ? workload.rl().trainer().mesh_spec() : draft.values().mesh_spec();
+}
 
 std::string SystemName::text() const {
   if (chip.empty()) return variant.empty() ? "as given" : variant;
@@ -283,7 +345,7 @@ std::vector<PlannedSystem> list_systems(const ScenarioDraft& base, const PlanReq
   std::vector<PlannedSystem> systems;
   for (const SliceSize& size : list_slice_sizes(base, request)) {
     for (const std::optional<int> slices : list_slice_counts(base, request)) {
-      for (const WorkVariant& variant : list_variants(request)) {
+      for (const WorkVariant& variant : list_variants(base.values().workload(), request)) {
         try {
           systems.push_back(system_of(base, request, size, slices, variant));
         } catch (const InputError& error) {

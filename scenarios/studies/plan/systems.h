@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/pod/pod.h"
+#include "models/serving/traffic/requests.h"
 #include "models/workloads/transformer/transformer.pb.h"
 #include "scenarios/setup/scenario_draft.h"
 #include "scenarios/studies/plan/meshes.h"
@@ -15,7 +16,8 @@ namespace podsim {
 struct SystemName {
   std::string chip;  // Empty, like `chips`, where the scenario fixes the slice.
   std::int64_t chips = 0;
-  std::string variant;  // The batch and the precision, where a plan has several, as in "batch:512".
+  std::string
+      variant;  // The batch, the precision and the sampler's share, where a plan has several, as in "batch:512".
 
   std::string text() const;
 };
@@ -49,6 +51,21 @@ struct PlannedSystem {
   std::vector<PlannedMesh> meshes;  // Only one if the scenario gives it.
   bool chooses_mesh = false;
   std::optional<std::int64_t> batch;  // Of a transformer, over all slices.
+
+  // Of reinforcement learning, whose trainer the fields above describe, on the trainer's own chips.
+  struct Sampler {
+    std::vector<PlannedMesh> meshes;  // Empty if the scenario gives one.
+    int devices = 1;
+    double weight_bytes = 0;  // Of one replica.
+    double sync_s = 0;        // These two are lower bounds.
+    double token_s = 0;
+    std::shared_ptr<const serving::Traffic> samples;
+  };
+  std::optional<Sampler> sampler;
+
+  // The step and the meshes as the scenario gives them.
+  const TransformerWorkload& given_step() const;
+  const MeshSpec& given_meshes() const;
 
   std::string decoder_block;  // MaxText's, if only what it can launch is searched.
 

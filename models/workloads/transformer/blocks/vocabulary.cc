@@ -17,6 +17,27 @@ Tensor pick_labels(autodiff::Tape& tape, Tensor logits, const autodiff::Dims& ro
   return picked;
 }
 
+// As in MaxText, both models' logits are cast to f32, and the divergence takes a softmax of each.
+Tensor diverge_from_teacher(LayerBuilder& builder, Tensor x, Tensor logits) {
+  const Architecture& teacher = builder.step().work.teacher_override();
+  autodiff::Tape& tape = builder.tape();
+  const Tensor states =
+      autodiff::derive(tape, "teacher states", x, with(tape.shape(x), axes::kStream(teacher.d_model())));
+  builder.freeze();
+  const Tensor taught = builder.project_exactly(
+      "teacher logits", states, {axes::kEmbedVocab(teacher.d_model()), axes::kVocab(teacher.vocab())},
+      teacher.tied_embedding() ? LayerBuilder::Owner::kEmbedding : LayerBuilder::Owner::kLayer);
+  tape[taught].rule = {};
+  tape.compute_in(F32);
+  const Tensor own = autodiff::softmax(tape, "student softmax", logits);
+  const Tensor other = autodiff::softmax(tape, "teacher softmax", taught);
+  autodiff::Dims rows = tape.shape(logits);
+  rows.pop_back();
+  const Tensor divergence = autodiff::reduce(tape, "divergence", {own, other}, rows, {.vector_ops = 3});
+  tape.compute_in(builder.step().activations);
+  return divergence;
+}
+
 }  // namespace
 
 Tensor embed_tokens(LayerBuilder& builder, const std::string& name, Tensor ids, LayerBuilder::Owner owner) {
@@ -52,11 +73,17 @@ Layer describe_head(const TransformerStep& step, HeadKind kind, int tiles) {
     const Dim rows = {axes::kLength.letter, step.ragged ? step.ragged->sampled : 1};
     x = autodiff::derive(tape, step.ragged ? "sampled tokens" : "last tokens", x, with(input, rows));
   }
+  if (step.is_critic) {
+    const Dim embed = axes::kEmbedVocab(step.model.d_model());
+    return builder.finish(builder.project_exactly("values", builder.norm("head", x), {embed, {'v', 1}}));
+  }
   const Tensor logits = builder.project(
       "logits", builder.norm("head", x), {axes::kEmbedVocab(step.model.d_model()), axes::kVocab(step.model.vocab())},
       ModelChoice::HEAD, kind == HeadKind::kOwn ? LayerBuilder::Owner::kLayer : LayerBuilder::Owner::kEmbedding);
   std::vector<Tensor> terms = {autodiff::log_sum_exp(tape, "softmax", logits)};
   if (kind == HeadKind::kOfFurtherToken) terms.push_back(pick_labels(tape, logits, tape.shape(terms.front())));
+  if (step.has_teacher() && kind != HeadKind::kOfFurtherToken)
+    terms.push_back(diverge_from_teacher(builder, x, logits));
   return builder.finish(autodiff::map(tape, step.trains() ? "loss" : "sample", terms, {.vector_ops = 2}));
 }
 

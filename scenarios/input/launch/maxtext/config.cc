@@ -43,9 +43,27 @@ class ConfigReader {
   ConfigReader(InputFiles& files, Notices& notices)
       : files_(files), notices_(notices), config_{.rules = MaxTextRules(notices)} {}
 
-  MaxTextConfig read(const std::string& path, const Document& settings) {
-    if (path.empty()) folders_.emplace_back();
-    if (!path.empty()) within("path", [&] { add_file(fs::path(path).lexically_normal(), 0); });
+  // `role` is the map of keys that go before all others, as those of a student or a teacher do.
+  MaxTextConfig read(const std::string& path, Document settings, const std::string& role) {
+    const auto is_of_rl = [](const Document& key) { return matches(key.key, "rl.* batch_size"); };
+    const Document* built_in =
+        built_in_config(path.empty() && std::ranges::any_of(settings.items, is_of_rl) ? "rl.yml" : path);
+    if (path.empty() || (built_in != nullptr && !files_.has(path))) {
+      folders_.emplace_back();
+      if (built_in != nullptr) config_.keys.add(*built_in);
+    } else {
+      within("path", [&] { add_file(fs::path(path).lexically_normal(), 0); });
+    }
+    config_.keys.add(settings);
+    for (const Document* key : config_.keys.unread()) {
+      if (!matches(key->key, "student_overrides.* teacher_overrides.*")) continue;
+      config_.keys.find(key->key);
+      config_.has_teacher = config_.has_teacher || key->key.starts_with("teacher");
+      if (!key->key.starts_with(role)) continue;
+      const std::string name = key->key.substr(role.size() + 1);
+      std::erase_if(settings.items, [&](const Document& other) { return other.key == name; });
+      settings.items.emplace_back(*key).key = name;
+    }
     config_.keys.add(settings);
     config_.keys.add_defaults(maxtext_facts("defaults"));
 
@@ -73,7 +91,7 @@ class ConfigReader {
       folder /= "..";
       if (files_.has(folder / "base.yml") && is_there(folder / base)) return folder / base;
     }
-    if (is_built_in_config(base)) return std::nullopt;
+    if (built_in_config(base) != nullptr) return std::nullopt;
     return file.parent_path() / base;
   }
 
@@ -83,8 +101,11 @@ class ConfigReader {
     folders_.push_back(name.parent_path());
     if (const Document* base = keys.find("base_config"); base != nullptr && !is_off(*base)) {
       if (depth == kDeepest) throw base->error("these configs are each other's base", "end the chain at base.yml");
-      if (const auto parent = find_base(name, base->text))
+      if (const auto parent = find_base(name, base->text)) {
         placed_in(*base, [&] { add_file(parent->lexically_normal(), depth + 1); });
+      } else {
+        config_.keys.add(*built_in_config(base->text));
+      }
     }
     config_.keys.add(keys);
     config_.rules.add_config(keys);
@@ -143,13 +164,22 @@ class ConfigReader {
 
 MaxTextConfig read_maxtext_config(const std::string& path, const Document& settings, InputFiles& files,
                                   Notices& notices) {
-  return ConfigReader(files, notices).read(path, settings);
+  return ConfigReader(files, notices).read(path, settings, "student_overrides");
+}
+
+// MaxText gives the teacher the config's keys and its own, but not those of the command line.
+MaxTextConfig read_teachers_config(const std::string& path, Document settings, InputFiles& files) {
+  std::erase_if(settings.items, [](const Document& key) { return !key.key.starts_with("teacher_overrides."); });
+  Notices unheard;
+  return ConfigReader(files, unheard).read(path, std::move(settings), "teacher_overrides");
 }
 
 void warn_of_unread(const ConfigKeys& keys, Notices& notices) {
   for (const Document* value : keys.unread()) {
     const Document* meant = key_meant_by(*value);
-    if ((has_its_default(*value) && meant == nullptr) || is_harmless_maxtext_key(value->key)) continue;
+    if ((has_its_default(*value) && meant == nullptr) || is_harmless_maxtext_key(value->key) ||
+        matches(value->key, "student_overrides.* teacher_overrides.*"))
+      continue;
     notices.warn("ignored_key",
                  fmt::format("podsim ignores the MaxText key `{}`, which may change the cost{}", printable(value->key),
                              meant != nullptr ? fmt::format("; did you mean `{}`?", meant->key) : ""));

@@ -17,11 +17,14 @@ struct MaxTextConfig {
   MaxTextRules rules;
   Architecture model;
   std::optional<Architecture> preset;  // If the model is one, but for its multi-token prediction.
+  bool has_teacher = false;
 };
 
 // Without a path, the config is MaxText's base.yml. An error about the file names the field `path`.
 MaxTextConfig read_maxtext_config(const std::string& path, const Document& settings, InputFiles& files,
                                   Notices& notices);
+
+MaxTextConfig read_teachers_config(const std::string& path, Document settings, InputFiles& files);
 
 // Warns of each key that nothing has read, and that may change the cost.
 void warn_of_unread(const ConfigKeys& keys, Notices& notices);

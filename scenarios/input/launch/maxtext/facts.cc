@@ -10,6 +10,10 @@
 namespace podsim {
 namespace {
 
+std::string_view without_role(std::string_view key) {
+  return matches(key, "student_overrides.* teacher_overrides.*") ? key.substr(key.find('.') + 1) : key;
+}
+
 bool any_lists(const Document& table, std::string_view key) {
   return std::ranges::any_of(table.items, [&](const Document& keys) { return matches(key, keys.text); });
 }
@@ -38,28 +42,35 @@ const Document& maxtext_release(const std::string& name) {
 }
 
 bool is_used_maxtext_key(std::string_view key) {
+  key = without_role(key);
   const std::string name = lower_case(key);
-  return maxtext_facts("defaults").find(key) != nullptr || matches(name, maxtext_facts("also_read").text) ||
-         any_lists(maxtext_facts("tensors"), name) ||
+  return matches(name, maxtext_facts("rl_keys").text) || maxtext_facts("defaults").find(key) != nullptr ||
+         matches(name, maxtext_facts("also_read").text) || any_lists(maxtext_facts("tensors"), name) ||
          std::ranges::any_of(maxtext_facts("sizes").items, [&](const Document& part) { return any_lists(part, name); });
 }
 
 bool is_harmless_maxtext_key(std::string_view key) {
+  key = without_role(key);
   return any_lists(maxtext_facts("harmless"), lower_case(key)) && maxtext_facts("unmodelled").find(key) == nullptr &&
          !is_used_maxtext_key(key);
 }
 
-bool is_built_in_config(std::string_view path) { return matches(path, "base.yml */base.yml sft.yml */sft.yml"); }
+const Document* built_in_config(std::string_view path) {
+  const std::vector<Document>& configs = maxtext_facts("built_in_configs").items;
+  const auto found = std::ranges::find(configs, path.substr(path.rfind('/') + 1), &Document::key);
+  return found != configs.end() ? &*found : nullptr;
+}
 
 Document with_dotted_keys(Document keys) {
-  const auto lora = std::ranges::find(keys.items, "lora", &Document::key);
-  if (lora == keys.items.end() || lora->kind != Document::Kind::kMap) return keys;
-  std::vector<Document> own = std::move(lora->items);
-  keys.items.erase(lora);
-  for (Document& item : own) {
-    item.key.insert(0, "lora.");
-    keys.items.push_back(std::move(item));
+  std::vector<Document> flat;
+  for (Document& key : keys.items) {
+    if (key.kind != Document::Kind::kMap || !matches(key.key, maxtext_facts("nested_keys").text)) {
+      flat.push_back(std::move(key));
+      continue;
+    }
+    for (Document& item : key.items) flat.emplace_back(std::move(item)).key.insert(0, key.key + '.');
   }
+  keys.items = std::move(flat);
   return keys;
 }
 

@@ -23,7 +23,7 @@ bool is_used_maxtext_key(std::string_view key);
 bool is_harmless_maxtext_key(std::string_view key);
 
 // Whether it is one of MaxText's own files that set nothing but defaults and harmless keys, and so need not be at hand.
-bool is_built_in_config(std::string_view path);
+const Document* built_in_config(std::string_view path);
 
 // With `lora: {lora_rank: 8}` as `lora.lora_rank: 8`, as on the command line.
 Document with_dotted_keys(Document keys);

@@ -62,6 +62,8 @@ class Objections {
       add(is_given, field, fmt::format("MaxText has no setting for `{}`", field), "leave it out");
     add(choice_.images() > 0, "images", "podsim writes no launch with images, which needs a dataset that has them",
         "leave it out, and add `use_multimodal=true` to the launch");
+    add(step_.has_teacher(), "teacher", "podsim writes no launch of distillation, which needs the teacher's checkpoint",
+        "leave it out, and give the keys to MaxText's `train_distill`");
     find_gaps_in_types();
     find_gaps_in_kernels();
     add(step_.stages() > 1 && work_.schedule() != Work::GPIPE, "schedule", "MaxText's only pipeline schedule is gpipe",

@@ -11,6 +11,7 @@
 #include "scenarios/input/launch/maxtext/facts.h"
 #include "scenarios/input/launch/maxtext/lora.h"
 #include "scenarios/input/launch/maxtext/model.h"
+#include "scenarios/input/launch/maxtext/rl.h"
 #include "scenarios/input/message_reader.h"
 
 namespace podsim {
@@ -21,12 +22,16 @@ Document scalar(const Value& value) {
   return {.kind = Document::Kind::kScalar, .text = fmt::format("{}", value)};
 }
 
+void choose_teacher(const MaxTextConfig& teacher, TransformerWorkload& work) {
+  teacher.preset ? work.set_teacher(teacher.preset->name()) : work.mutable_teacher_override()->CopyFrom(teacher.model);
+}
+
 class RunReader {
  public:
   RunReader(MaxTextConfig& config, Notices& notices)
       : config_(config), keys_(config.keys), rules_(config.rules), model_(config.model), notices_(notices) {}
 
-  MaxTextRun read(const MaxTextWorkload& workload) {
+  MaxTextRun read(const MaxTextWorkload& workload, const Fabric& fabric) {
     release_ = within("release", [&] { return &maxtext_release(workload.release()); });
     knows_release_ = !workload.release().empty();
     read_rules();
@@ -44,6 +49,11 @@ class RunReader {
       put("override.mtp_layers", model_.mtp_layers(), "mtp_num_layers");
     read_message(fields_, run_.work);
     if (!config_.preset) *run_.work.mutable_choice()->mutable_override() = model_;
+    read_preferences();
+    if (keys_.is_given("rl.num_generations"))
+      run_.rl = read_maxtext_rl(keys_, fabric, run_.work, run_.meshes, notices_);
+    keys_.find(maxtext_facts("rl_keys").text +
+               " freeze_vision_encoder_params max_num_images_per_example attention_for_vit");
     warn_of_unread(keys_, notices_);
     return std::move(run_);
   }
@@ -245,6 +255,14 @@ class RunReader {
     put("override.vision.patches", side * side, "image_size_for_vit");
   }
 
+  // A chosen and a rejected answer make two sequences. DPO's reference is a frozen copy of the model, as a teacher is.
+  void read_preferences() {
+    const bool has_reference = keys_.word("dpo.algo") != "orpo";
+    if (!keys_.flag("use_dpo")) return;
+    run_.work.set_batch_per_device(2 * run_.work.batch_per_device());
+    if (has_reference) choose_teacher(config_, run_.work);
+  }
+
   void read_remat() {
     const Document& policy = choose("remat_policy", maxtext_facts("remat_policies"));
     run_.chose_remat = keys_.is_given("remat_policy");
@@ -370,10 +388,12 @@ class RunReader {
 
 }  // namespace
 
-MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, InputFiles& files,
-                            Notices& notices) {
+MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, const Fabric& fabric,
+                            InputFiles& files, Notices& notices) {
   MaxTextConfig config = read_maxtext_config(workload.path(), settings, files, notices);
-  return RunReader(config, notices).read(workload);
+  MaxTextRun run = RunReader(config, notices).read(workload, fabric);
+  if (config.has_teacher) choose_teacher(read_teachers_config(workload.path(), settings, files), run.work);
+  return run;
 }
 
 }  // namespace podsim

@@ -8,6 +8,7 @@
 #include "scenarios/input/document.h"
 #include "scenarios/input/files.h"
 #include "scenarios/scenario.pb.h"
+#include "topology/graph/fabric.h"
 
 namespace podsim {
 
@@ -19,12 +20,13 @@ struct MaxTextRun {
   int accumulated = 1;       // Its steps of gradient accumulation.
   bool chose_mesh = false;   // The run's own keys give it, not MaxText's defaults. So for the next.
   bool chose_remat = false;
+  std::optional<RlWorkload> rl;  // Of reinforcement learning, whose trainer the rest describes.
   std::vector<std::pair<std::string, Document>> origins;  // Fields of the scenario, and the keys that gave them.
 };
 
 // As in MaxText, the model's file goes before the workload's config, and `settings` go before both. Without a path, the
 // config is MaxText's base.yml.
-MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, InputFiles& files,
-                            Notices& notices);
+MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, const Fabric& fabric,
+                            InputFiles& files, Notices& notices);
 
 }  // namespace podsim

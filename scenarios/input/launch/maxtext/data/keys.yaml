@@ -85,7 +85,7 @@ also_read: >-
   use_indexer use_post_ffw_norm logical_axis_rules override_logical_axis_rules shard_mode fused_mlp use_ring_of_experts
   use_ragged_sort ragged_buffer_factor moe_dispatch_no_expert_sharding use_tokamax_gdn mesh_axes shard_exp_on_fsdp
   local_sa_block_* lora.enable_lora lora.lora_rank lora.lora_module_path lora.lora_weight_qtype lora.lora_tile_size
-  use_multimodal fused_qkv
+  use_dpo dpo.algo use_multimodal freeze_vision_encoder_params max_num_images_per_example attention_for_vit fused_qkv
 
 # The paths that `lora.lora_module_path` is matched with: decoder/, one of the stacks, and a matrix's module.
 lora_paths:

@@ -76,6 +76,11 @@ harmless:
     ar_cache_axis_order reshape_q quantize_kvcache kv_quant_* mla_naive_kvcache use_ragged_attention ragged_block_size
     model_call_mode enable_model_warmup enable_llm_inference_pool multi_sampling return_log_prob prometheus_port vllm_*
     rollout_* use_weight_converter use_weight_planner weight_sync_* use_raiden_ffi kv_tp_size moe_mlp_tp_size distill_*
+  post_training: >-
+    rl.grpo_epsilon rl.epsilon_high rl.loss_* rl.system_prompt rl.reshard_chunk_size reward_* penalty_* math_verify_*
+    reasoning_* solution_* generation_configs num_test_batches test_batch_start_index num_eval_passes stop_strings debug
+    debug_converter gcs_debug_path swap_space_vllm_gb *_weight_sync enable_tunix_perf_metrics dpo.orpo_lambda dpo.dpo_*
+    dpo.max_prompt_length
   behind_a_switch: >-  # Each counts only once another key is turned on, which then gets the warning.
     eval_* *_for_eval target_eval_loss dcn_bandwidth_burst dcn_bandwidth_latency dcn_bandwidth_interface diloco_*
     num_diloco_fragments use_sequential_layers num_communication_overlapping_steps communication_overlapping_alpha elastic_*

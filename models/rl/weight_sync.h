@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "models/program/program.pb.h"
+#include "topology/placement/placement.h"
+
+namespace podsim::rl {
+
+struct WeightSync {
+  const Placement& system;  // These three are on the whole system.
+  const Placement& trainer;
+  const Placement& sampler;
+  int slices;                       // The sampler's.
+  double bytes;                     // Of one copy of what is sent.
+  double bytes_on_device;           // What each of the sampler's devices ends with,
+  double spare_bytes;               // and the room that its freed cache leaves for that.
+  std::optional<double> bandwidth;  // Of the stack, which converts the arrays one by one.
+};
+
+// A program for the whole system. Its job must follow the sampler's and the trainer's.
+Program sync_program(const WeightSync& sync);
+
+}  // namespace podsim::rl

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "models/pod/run/guest.h"
+#include "models/serving/serve.h"
+
+namespace podsim::serving {
+
+// The program of a server that is one of several jobs. It holds the server's memory, and waits for the server itself.
+// With `goes_on`, later jobs of its devices do not wait for that.
+Program hosting_program(const Deployment& deployment, const std::string& job, const std::string& label, bool goes_on);
+
+// A server on the engine of a run of jobs. Its work is booked on each class of devices as their mean.
+class ServerJob final : public Guest, Observer {
+ public:
+  // The deployment must outlive it. Each `group` requests in a row count as done only together. With
+  // `reports_batches`, so do all up to the next one that waits for them.
+  explicit ServerJob(Deployment& deployment, int group = 1, bool reports_batches = false);
+
+  void start(PodResources& resources, RunObserver* observer, std::function<void(double)> advance) override;
+  std::optional<StuckError> standstill() const override;
+  void add_work_to(RunRecord& record) const override;
+
+  const Outcome& outcome() const { return outcome_; }
+
+ private:
+  using Loads = std::array<double, 3>;  // Of the MXU, the vector unit and HBM.
+  struct Row {
+    std::map<DeviceClassId, double> shares;  // Of each class's devices, those that are in it.
+    Loads loads{};
+    Loads busy_seconds{};
+    std::array<double, kTimeCategories> seconds{};
+  };
+
+  void stage_works(Duration now, int row, const StepCost& cost) override;
+  void replica_holds(Duration /*now*/, int /*replica*/, const ReplicaState& /*state*/) override {}
+  void step_ended(const StepRecord& /*step*/) override {}
+  void request_ended(int id);
+
+  Deployment& deployment_;
+  std::vector<int> group_of_;                // By request.
+  std::vector<std::pair<int, int>> groups_;  // Their requests, and those that have ended.
+  int done_ = 0;                             // The requests of whole groups.
+  RunObserver* observer_ = nullptr;
+  std::function<void(double)> advance_;
+  Listeners listeners_;
+  std::vector<Row> rows_;
+  std::map<DeviceClassId, Loads> loads_;
+  std::unique_ptr<Cluster> cluster_;
+  Outcome outcome_;
+};
+
+}  // namespace podsim::serving
