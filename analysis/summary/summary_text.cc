@@ -139,10 +139,13 @@ std::string interval(const google::protobuf::RepeatedField<double>& range, const
   return fmt::format(" (80% interval{}: {} to {})", of, format(range[0]), format(range[1]));
 }
 
+std::string rate(double value) {
+  return value < 999.5 ? fmt::format("{:.3g}", value) : format_count(std::llround(value));
+}
+
 void add_target(const ServingSummary& serving, Rows& rows) {
   std::string verdict = serving.meets_target() ? "met" : "MISSED";
   if (serving.has_missed()) verdict += " in " + printable(serving.missed());
-  const auto rate = [](double value) { return fmt::format("{:.3g}", value); };
   if (!serving.has_max_requests_per_s()) return rows.push_back({"Target", verdict});
   rows.push_back(
       {"Target", serving.max_requests_per_s() > 0
@@ -151,19 +154,22 @@ void add_target(const ServingSummary& serving, Rows& rows) {
                                    interval(serving.ranges().max_requests_per_s(), "", rate))
                      : verdict + "; it holds at no steady rate"});
   if (serving.cost_usd_per_million_input_tokens() + serving.cost_usd_per_million_output_tokens() == 0) return;
-  rows.push_back({"", fmt::format("at that rate, a million input tokens cost {} and a million output tokens {}",
-                                  format_usd(serving.cost_usd_per_million_input_tokens()),
-                                  format_usd(serving.cost_usd_per_million_output_tokens()))});
+  std::string prices =
+      "at that rate, a million input tokens cost " + format_usd(serving.cost_usd_per_million_input_tokens());
+  if (const double output = serving.cost_usd_per_million_output_tokens(); output > 0)
+    prices += " and a million output tokens " + format_usd(output);
+  rows.push_back({"", prices});
 }
 
 void add_serving(const ServingSummary& serving, Rows& rows) {
   const auto spread = [](const ServingSummary::Latency& latency) {
     return fmt::format("median {}, p99 {}", format_seconds(latency.median_s()), format_seconds(latency.p99_s()));
   };
+  const std::string batch =
+      serving.mean_batch() > 0 ? fmt::format(" with a mean batch of {:.1f}", serving.mean_batch()) : "";
   rows.push_back(
-      {"Requests", fmt::format("{} at {:.3g} a second, on {} replica{} with a mean batch of {:.1f}",
-                               format_count(serving.requests()), serving.requests_per_s(), serving.replicas(),
-                               serving.replicas() > 1 ? "s" : "", serving.mean_batch())});
+      {"Requests", fmt::format("{} at {} a second, on {}{}", format_count(serving.requests()),
+                               rate(serving.requests_per_s()), format_count(serving.replicas(), "replica"), batch)});
   const ServingSummary::Ranges& ranges = serving.ranges();
   rows.push_back({"First token",
                   spread(serving.first_token()) + interval(ranges.first_token_s(), " of the median", format_seconds)});

@@ -89,17 +89,18 @@ void complete_prefix_cache(ServingWorkload& workload, const Server& server, cons
 }
 
 void check_output(const ServingWorkload& workload, const Architecture& model) {
-  const bool only_embeds = workload.has_output_tokens() && workload.output_tokens() == 0;
-  if (model.encoder() && !only_embeds) {
+  if (model.encoder() && !only_embeds(workload)) {
     throw InputError("output_tokens", fmt::format("{} is an encoder, and generates nothing", model.name()),
                      "give `output_tokens: 0`");
   }
   for (const auto& [is_given, field] :
        {std::pair(workload.prefill_replicas() > 0, "prefill_replicas"), {workload.has_speculation(), "speculation"}}) {
-    if (is_given && only_embeds) throw InputError(field, "no request has an output to decode", "leave this out");
+    if (is_given && only_embeds(workload))
+      throw InputError(field, "no request has an output to decode", "leave this out");
   }
   if (model.encoder() && workload.prefix_cache())
-    throw InputError("prefix_cache", "an encoder keeps no cache", "leave out whatever asks for one");
+    throw InputError("prefix_cache", "an encoder keeps no cache",
+                     "leave out `prefix_cache`, `shared_prefix`, `conversation` and `host_cache`");
 }
 
 // vLLM does not start unless a step has room for what it must take whole.
@@ -167,7 +168,8 @@ Server server_of(const ServingWorkload& workload, const Architecture& model, std
                  fmt::format("the server allows {} tokens, but the model was published for {}",
                              format_count(server.model_len()), format_count(*published_length)));
   }
-  if (!workload.has_max_model_len() && server.has_decode_block_bytes() && 2 * longest <= server.model_len()) {
+  if (!workload.has_max_model_len() && !only_embeds(workload) && server.has_decode_block_bytes() &&
+      2 * longest <= server.model_len()) {
     notices.warn("assumed_model_len",
                  fmt::format("without `max_model_len`, decoding works in blocks of up to {} tokens, as vLLM would by "
                              "default. No request has over {}, and a server that is told so can be much faster",

@@ -223,10 +223,12 @@ Document parse_yaml(const std::string& text, const std::string& file, bool has_l
   } catch (const YAML::DeepRecursion& error) {
     throw builder.too_deep(error.mark);
   } catch (const YAML::Exception& error) {
-    throw InputError(builder.place(error.mark).location(), "this is not valid YAML: " + error.msg,
-                     text.find('\t') != std::string::npos ? "indent with spaces, not tabs"
-
-                                                          : "check the indentation, brackets and quotes near here");
+    const bool is_json = file.ends_with(".json");
+    throw InputError(builder.place(error.mark).location(),
+                     fmt::format("this is not valid {}: {}", is_json ? "JSON" : "YAML", error.msg),
+                     is_json ? "check the commas, brackets and quotes near here; JSON has no comments"
+                     : text.find('\t') != std::string::npos ? "indent with spaces, not tabs"
+                                                            : "check the indentation, brackets and quotes near here");
   }
   return builder.take();
 }

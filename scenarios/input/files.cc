@@ -45,6 +45,12 @@ std::string outline_of(const std::filesystem::path& path) {
 
 }  // namespace
 
+bool is_file_name(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower.find('/') != std::string::npos || lower.ends_with(".yaml") || lower.ends_with(".yml") ||
+         lower.ends_with(".json");
+}
+
 std::string read_file(const std::filesystem::path& path, std::size_t limit) {
   constexpr unsigned kBlock = 1 << 16;
   const auto refuse = [&](const std::string& reason, const char* hint) {

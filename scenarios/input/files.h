@@ -13,6 +13,9 @@ namespace podsim {
 inline constexpr std::size_t kLargestTrace = std::size_t{2} << 30;
 inline constexpr std::size_t kLargestDocument = std::size_t{256} << 20;
 
+// Whether a chip or a model is named by the path of a file.
+bool is_file_name(std::string_view name);
+
 // A file's content, inflated if it is gzipped. Throws an InputError that its caller places.
 std::string read_file(const std::filesystem::path& path, std::size_t limit);
 

@@ -34,6 +34,7 @@ ServingWorkload beside_commands(const ServingWorkload& work) {
   if (!vllm::can_benchmark(work)) {
     beside = work;
     beside.clear_choice();
+    if (work.choice().images() > 0) beside.mutable_choice()->set_images(work.choice().images());
     beside.clear_max_batch();
     beside.clear_max_step_tokens();
     beside.clear_max_model_len();
@@ -65,9 +66,10 @@ void check_served_alike(ScenarioDraft draft, const std::string& script, const Su
     return fmt::format("{} to the first token and {} for each", format_seconds(figures(run)[1]),
                        format_seconds(figures(run)[2]));
   };
-  throw InputError(
-      "workload", fmt::format("with the nearest settings, vLLM would take {}, and not {}", text(read), text(priced)),
-      "it has no flag for a stack file, a `placement`, or most settings of `server` and of the model; leave those out");
+  throw InputError("workload",
+                   fmt::format("with the nearest settings, vLLM would take {}, and not {}", text(read), text(priced)),
+                   "it has no flag for other types than a checkpoint's, a stack file, a `placement`, or most settings "
+                   "of `server` and of the model; leave those out");
 }
 
 }  // namespace

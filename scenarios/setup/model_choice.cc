@@ -3,13 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "engine/base/text.h"
 #include "models/workloads/transformer/architecture.h"
+#include "models/workloads/transformer/matrices.h"
 #include "models/workloads/transformer/resolve_step.h"
 #include "models/workloads/transformer/workload_defaults.h"
 #include "scenarios/input/model_configs/checkpoint.h"
-#include "scenarios/setup/system.h"
 
 namespace podsim {
 namespace {
@@ -51,15 +52,34 @@ Architecture read_published(TransformerWorkload& work, InputFiles& files, Notice
                              model.has_vision() ? "; `images` adds its vision tower" : ""));
   }
   const bool is_frozen = work.phase() != TransformerWorkload::TRAIN || work.has_lora_rank();
-  if (is_frozen && !choice.has_weights() && choice.quantisation().empty())
+  if (is_frozen && !choice.has_weights())
     take_types(*read_checkpoint_types(choice.model(), files), work, choice, notices);
   return model;
+}
+
+// Of the first `count` entries, which are the scenario's own.
+void warn_of_idle_entries(const ModelChoice& choice, int count, const Architecture& model, Notices& notices) {
+  if (count == 0) return;
+  std::set<std::optional<int>> used = {quantisation_entry_of(choice, ModelChoice::EMBEDDING, {})};
+  if (!model.tied_embedding()) used.insert(quantisation_entry_of(choice, ModelChoice::HEAD, {}));
+  const std::vector<LayerKind> layers = layers_of(model, choice);
+  for (const auto& [kind, times] : count_kinds(layers)) {
+    for (const Matrix matrix : matrices_of(model, kind)) used.insert(quantisation_entry_of(choice, matrix, kind));
+  }
+  for (int index = 0; index < count; ++index) {
+    const std::string field = fmt::format("quantisation.{}", index);
+    notices.no_effect(!used.contains(index), field, "where its matrices are absent, or named by an earlier entry");
+    const auto is_absent = [&](int layer) { return layer >= std::ssize(layers); };
+    notices.no_effect(used.contains(index) && std::ranges::any_of(choice.quantisation(index).layers(), is_absent),
+                      field + ".layers", fmt::format("past layer {}, which is the last", layers.size() - 1));
+  }
 }
 
 Architecture read_model(TransformerWorkload& work, InputFiles& files, Notices& notices) {
   ModelChoice& choice = *work.mutable_choice();
   if (!choice.has_model() && !choice.has_override())
     throw InputError("", "`model` is missing", "name a preset, such as llama3-70b, or the path of a config.json");
+  const int own_entries = choice.quantisation_size();
   Architecture model;
   model.set_name("the model");
   if (choice.has_model()) {
@@ -77,6 +97,10 @@ Architecture read_model(TransformerWorkload& work, InputFiles& files, Notices& n
   if (!changes.vision().projector().empty()) model.mutable_vision()->clear_projector();
   model.MergeFrom(changes);
   within(choice.has_override() ? "override" : "model", [&] { complete_architecture(model); });
+  warn_of_idle_entries(choice, own_entries, model, notices);
+  if ((changes.has_layers() || changes.has_dense_layers()) && model.experts() > 0 && model.layers() > 2 &&
+      2 * model.dense_layers() == model.layers())
+    notices.warn("dense_layers_first", "the dense layers come first; give a `pattern` if they alternate with experts");
   return model;
 }
 

@@ -56,16 +56,18 @@ void choose_arrivals(ServingWorkload& work, const RequestLog& log, Notices& noti
 }
 
 serving::Traffic logged_traffic(ServingWorkload& work, InputFiles& files, Notices& notices) {
-  if (work.has_input_tokens() || work.has_output_tokens() || work.has_length_spread() || work.has_length_distribution())
+  if (work.has_input_tokens() || work.output_tokens() > 0 || work.has_length_spread() || work.has_length_distribution())
     throw InputError("path", "the log already gives the lengths", "leave out the token counts and their spread");
   if (work.has_conversation())
     throw InputError("conversation", "a log's requests cannot be made into turns",
                      "give `input_tokens` and `output_tokens` in place of `path`");
-  const auto log = files.parse_once(fmt::format("{} {}", work.requests(), work.path()), [&] {
-    const std::string text = within("path", [&] { return files.read_text(work.path(), kLargestTrace); });
-    return read_request_log(text, files.locate(work.path()).string(),
-                            work.has_requests() ? std::optional(work.requests()) : std::nullopt);
-  });
+  const auto log =
+      files.parse_once(fmt::format("{} {} {}", work.requests(), serving::only_embeds(work), work.path()), [&] {
+        const std::string text = within("path", [&] { return files.read_text(work.path(), kLargestTrace); });
+        return read_request_log(text, files.locate(work.path()).string(),
+                                work.has_requests() ? std::optional(work.requests()) : std::nullopt,
+                                !serving::only_embeds(work));
+      });
   for (const std::string& assumption : log->assumptions) notices.warn("request_log", assumption);
   choose_arrivals(work, *log, notices);
   if (work.has_shared_prefix() && !log->prefix_ids.empty())

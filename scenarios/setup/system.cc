@@ -159,12 +159,6 @@ void warn_of_unreal(const Pod& pod, Notices& notices) {
   }
 }
 
-bool is_file_name(std::string_view name) {
-  const std::string lower = lower_case(name);
-  return lower.find('/') != std::string::npos || lower.ends_with(".yaml") || lower.ends_with(".yml") ||
-         lower.ends_with(".json");
-}
-
 ChipFile chip_as_written(const std::string& name, InputFiles& files) {
   if (is_file_name(name)) return read_chip_file(name, files).given;
   ChipFile file;

@@ -9,9 +9,6 @@
 
 namespace podsim {
 
-// Whether a chip or a model is named by the path of a file.
-bool is_file_name(std::string_view name);
-
 // Warns of a torus that cannot be rented as one slice.
 void warn_of_unreal(const Pod& pod, Notices& notices);
 

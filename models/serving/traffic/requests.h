@@ -65,6 +65,8 @@ struct Traffic {
 };
 
 // Throws if lengths cannot be drawn so. The error names a field of the workload.
+inline bool only_embeds(const ServingWorkload& work) { return work.has_output_tokens() && work.output_tokens() == 0; }
+
 void check_spread(const ServingWorkload& workload);
 
 // With the workload's lengths and conversations. Only the text after a shared prefix varies. Errors name its fields.

@@ -25,9 +25,9 @@ struct LayerKind {
   int d_ff = 0;
   bool in_encoder = false;  // Of a model that has a decoder too.
   bool reuses_index = false;
-  bool borrows_kv = false;     // Its attention reads an earlier layer's keys and values.
-  bool predicts_next = false;  // It is a module for multi-token prediction.
-  std::vector<int> quantised;  // The entries of a step's `quantisation` that list this layer.
+  bool borrows_kv = false;                // Its attention reads an earlier layer's keys and values.
+  bool predicts_next = false;             // It is a module for multi-token prediction.
+  std::vector<int> quantisation_entries;  // The entries of a step's `quantisation` that list this layer.
 
   bool has(Block block) const { return std::ranges::find(blocks, block) != blocks.end(); }
   bool operator==(const LayerKind&) const = default;

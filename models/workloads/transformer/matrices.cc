@@ -65,24 +65,30 @@ std::vector<LayerKind> layers_of(const Architecture& model, const ModelChoice& c
   std::vector<LayerKind> layers = layers_of(model);
   for (int entry = 0; entry < choice.quantisation_size(); ++entry) {
     for (const int layer : choice.quantisation(entry).layers()) {
-      if (layer < std::ssize(layers)) layers[layer].quantised.push_back(entry);
+      if (layer < std::ssize(layers)) layers[layer].quantisation_entries.push_back(entry);
     }
   }
   return layers;
 }
 
-Storage storage_of(const ModelChoice& choice, Matrix matrix, const LayerKind& kind, DataType activations) {
-  const DataType usual = is_of_vocabulary(matrix) ? activations : choice.precision();
-  const bool is_given = group_of(matrix) == Choice::EXPERTS && choice.has_expert_weights();
+std::optional<int> quantisation_entry_of(const ModelChoice& choice, Matrix matrix, const LayerKind& kind) {
   for (int index = 0; index < choice.quantisation_size(); ++index) {
     const ModelChoice::Quantisation& entry = choice.quantisation(index);
     if (entry.matrices().empty() ? is_of_vocabulary(matrix) : !lists(entry.matrices(), matrix)) continue;
-    if (!entry.layers().empty() && std::ranges::count(kind.quantised, index) == 0) continue;
-    const DataType precision = entry.has_precision() ? entry.precision() : usual;
-    if (is_given && choice.expert_weights() != entry.weights()) return {choice.expert_weights(), precision};
-    return {entry.weights(), precision, entry.has_group() ? entry.scale_bits() / 8 / entry.group() : 0};
+    if (entry.layers().empty() || std::ranges::count(kind.quantisation_entries, index) > 0) return index;
   }
-  return {is_given ? choice.expert_weights() : choice.weights(), usual};
+  return std::nullopt;
+}
+
+Storage storage_of(const ModelChoice& choice, Matrix matrix, const LayerKind& kind, DataType activations) {
+  const DataType usual = is_of_vocabulary(matrix) ? activations : choice.precision();
+  const bool is_given = group_of(matrix) == Choice::EXPERTS && choice.has_expert_weights();
+  const std::optional<int> index = quantisation_entry_of(choice, matrix, kind);
+  if (!index) return {is_given ? choice.expert_weights() : choice.weights(), usual};
+  const ModelChoice::Quantisation& entry = choice.quantisation(*index);
+  const DataType precision = entry.has_precision() ? entry.precision() : usual;
+  if (is_given && choice.expert_weights() != entry.weights()) return {choice.expert_weights(), precision};
+  return {entry.weights(), precision, entry.has_group() ? entry.scale_bits() / 8 / entry.group() : 0};
 }
 
 bool has_adapters(const TransformerWorkload& work, Matrix matrix) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "models/workloads/transformer/architecture.h"
@@ -19,6 +20,9 @@ std::vector<Matrix> matrices_of(const Architecture& model);
 
 // The model's layers, told apart also by the entries of `quantisation` that list them.
 std::vector<LayerKind> layers_of(const Architecture& model, const ModelChoice& choice);
+
+// The first entry of `quantisation` that names it.
+std::optional<int> quantisation_entry_of(const ModelChoice& choice, Matrix matrix, const LayerKind& kind);
 
 struct Storage {
   DataType weights;

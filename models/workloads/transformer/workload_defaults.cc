@@ -54,7 +54,7 @@ void check_matrices(const Workload& work, const Architecture& model, Notices& no
     throw InputError("lora_matrices", "podsim has no adapters for the embedding", "leave it out");
   if (std::ranges::none_of(matrices_of(model), [&](Matrix matrix) { return has_adapters(work, matrix); })) {
     throw InputError("lora_matrices", fmt::format("{} has none of the matrices that LoRA would adapt", model.name()),
-                     "list some of its own in `lora_matrices`, such as mlp, experts or recurrence");
+                     "list some of those that it has, such as `attention` or `mlp`");
   }
 }
 

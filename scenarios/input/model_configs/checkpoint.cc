@@ -20,12 +20,15 @@ namespace fs = std::filesystem;
 // A name on the Hugging Face Hub looks like a path, but is none.
 fs::path config_path(const std::string& name, InputFiles& files) {
   std::error_code ignored;
+  if (!files.has(name + "/config.json") && files.has(name + "/adapter_config.json"))
+    throw InputError("", "this folder holds only adapters",
+                     "name their base model, and give `lora_rank` to train them");
   if (fs::is_directory(files.locate(name), ignored)) return fs::path(name) / "config.json";
   if (files.has(name) || name.ends_with(".json")) return name;
   std::vector<std::string> presets;
   for (const Architecture& preset : model_presets().models()) presets.push_back(preset.name());
   throw InputError("", fmt::format("there is no file {}", in_quotes(name)),
-                   "podsim downloads nothing; give the folder of the model's config.json, or a preset of `podsim "
+                   "podsim downloads nothing; give a folder with the checkpoint's JSON files, or a preset of `podsim "
                    "models`\n  " +
                        suggest(fs::path(name).filename().string(), presets));
 }
@@ -56,12 +59,14 @@ std::optional<Document> find_quantisation(const TextConfig& config, const fs::pa
 }
 
 // An index counts all parts of a checkpoint, each in the type that it is stored in.
-double most_in_index(const TextConfig& config, Architecture model, ModelChoice choice, bool has_other_parts) {
+double most_bytes_in_index(const TextConfig& config, Architecture model, ModelChoice choice, const StoredSize& index) {
   ConfigKeys keys;
   keys.add(config.whole());
   if (keys.word("dtype torch_dtype") == "float32") choice.set_weights(F32);
-  if (!has_other_parts) return all_weight_bytes(model, choice);
-  if (keys.find("audio_config") != nullptr || (config.is_nested() && !model.has_vision())) return HUGE_VAL;
+  if (index.has_head) model.set_tied_embedding(false);
+  if (!index.has_other_parts) return all_weight_bytes(model, choice);
+  const bool has_tower = config.is_nested() || keys.find("vision_config") != nullptr;
+  if (keys.find("audio_config") != nullptr || (has_tower && !model.has_vision())) return HUGE_VAL;
   choice.set_images(model.has_vision() ? 1 : 0);
   model.set_layers(model.layers() + model.mtp_layers());
   return all_weight_bytes(model, choice);
@@ -75,7 +80,7 @@ void check_size(const TextConfig& config, const Architecture& model, const fs::p
   ModelChoice choice;
   choice.mutable_quantisation()->Add(types.quantisation.begin(), types.quantisation.end());
   const double computed = all_weight_bytes(model, choice);
-  const double most = stored->is_of_index ? most_in_index(config, model, choice, stored->has_other_parts) : computed;
+  const double most = stored->is_of_index ? most_bytes_in_index(config, model, choice, *stored) : computed;
   if (stored->bytes >= computed * (1 - kTolerance) && stored->bytes <= most * (1 + kTolerance)) return;
   types.notices.warn("checkpoint_size",
                      fmt::format("by its config the model's weights take {}, but its safetensors files hold {}; if "

@@ -48,7 +48,9 @@ TextConfig::TextConfig(const Document& whole) : whole_(whole), own_(text_model_i
     if (choose_family(wrapped != nullptr ? wrapped->text : name->text)) return;
   }
   const std::string way_out = "for another architecture, leave out `model` and give its sizes under `override`";
-  if (names.empty()) throw own_->error("this config has no `model_type`", way_out);
+  if (names.empty())
+    throw own_->error("this config has no `model_type`",
+                      "name the checkpoint's config.json or its folder\n  " + way_out);
   std::vector<std::string> types;
   for (const Document& family : hugging_face_facts("families").items) {
     for (const std::string_view type : split(family.find("types")->text, ' ')) types.emplace_back(type);
@@ -98,7 +100,10 @@ ConfigKeys TextConfig::keys(bool as_its_class) const {
     const std::string name = name_in_class(value.key);
     (name == value.key ? given : renamed).items.emplace_back(value).key = name;
   }
-  if (const Document* tied = whole_.find("tie_word_embeddings")) given.items.push_back(*tied);
+  // LLaVA ties the head if either config does.
+  if (const Document* tied = whole_.find("tie_word_embeddings");
+      tied != nullptr && !(is_off(*tied) && whole_.nearest("model_type").text.starts_with("llava")))
+    given.items.push_back(*tied);
   ConfigKeys keys;
   as_its_class ? keys.add(defaults) : keys.add_defaults(defaults);
   keys.add(renamed);

@@ -45,8 +45,10 @@ void read_attention(ConfigKeys& keys, const Document& family, Architecture& mode
     model.set_value_dim(std::max(1, model.d_model() / std::max(1, model.heads())));
   if (keys.find("attention_k_eq_v") != nullptr && !model.global_shares_kv()) model.clear_global_kv_heads();
   if (keys.flag("multi_query") && !keys.flag("new_decoder_architecture")) model.set_kv_heads(1);
-  if (keys.word("use_bidirectional_attention") == "true" || keys.word("use_bidirectional_attention") == "all")
+  if (keys.word("use_bidirectional_attention") == "true" || keys.word("use_bidirectional_attention") == "all") {
     model.set_bidirectional(true);
+    model.set_encoder(model.tied_embedding());  // As in EmbeddingGemma. One with a head of its own predicts tokens.
+  }
 
   // MiMo's windowed layers have more KV heads than its global ones.
   const int local_kv_heads = keys.count("swa_num_key_value_heads")
@@ -161,10 +163,15 @@ void account_for_ignored(const TextConfig& config, Architecture model, Notices& 
 }
 
 // transformers leaves sizes out of a nested config, but not of a whole one.
-void account_for_defaults(const TextConfig& config, Notices& notices) {
+void account_for_defaults(const TextConfig& config, const Architecture& model, Notices& notices) {
   std::vector<std::string> defaults;
   for (const Document& size : hugging_face_facts("sizes").items) {
     if (!matches(size.key, "layers d_model heads d_ff vocab experts")) continue;
+    const auto has_experts = [](const auto& same) {
+      return std::ranges::count(same.blocks(), Architecture::EXPERTS) > 0;
+    };
+    if (size.key == "experts" && !model.pattern().empty() && std::ranges::none_of(model.pattern(), has_experts))
+      continue;
     ConfigKeys keys = config.keys(false);
     if (const Document* value = keys.find(size.text); value != nullptr && !keys.is_given(size.text) && !is_off(*value))
       defaults.push_back(value->key + " " + value->text);
@@ -181,7 +188,7 @@ Architecture read_hugging_face_config(const TextConfig& config, Notices& notices
   Architecture model = read_text_model(keys, config);
   account_for_unread(keys, config, notices);
   if (config.has_known_class()) account_for_ignored(config, model, notices);
-  account_for_defaults(config, notices);
+  account_for_defaults(config, model, notices);
   if (const auto vision = read_vision_config(config.whole())) *model.mutable_vision() = *vision;
   return model;
 }

@@ -27,7 +27,8 @@ std::string expression_of_glob(std::string glob) {
 
 class ModulePatterns::Expression {
  public:
-  Expression(const std::string& text, std::uint32_t options, Document::Place place) : place_(std::move(place)) {
+  Expression(const std::string& text, std::uint32_t options, Document::Place place)
+      : text_(text), place_(std::move(place)) {
     const std::string limited = fmt::format("(*LIMIT_MATCH={}){}", kMostSteps, text);
     int error = 0;
     PCRE2_SIZE offset = 0;
@@ -37,12 +38,18 @@ class ModulePatterns::Expression {
   }
 
   bool matches(const std::string& name) const {
+    // A pattern for v_proj does not mean qkv_proj, which few checkpoints have.
+    for (const auto& [fused, word] :
+         {std::pair("qkv_proj", "qkv"), {"qkv_a_proj", "qkv"}, {"gate_up_proj", "gate_up"}}) {
+      if (name.ends_with(fused) && text_.find(word) == std::string::npos) return false;
+    }
     const int found = pcre2_match(code_.get(), units_of(name), name.size(), 0, 0, match_.get(), nullptr);
     if (found >= 0 || found == PCRE2_ERROR_NOMATCH) return found >= 0;
     throw InputError(place_.location(), "this pattern takes too long to match", "write it without nested repeats");
   }
 
  private:
+  std::string text_;
   Document::Place place_;
   std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code_{nullptr, pcre2_code_free};
   std::unique_ptr<pcre2_match_data, decltype(&pcre2_match_data_free)> match_{pcre2_match_data_create(1, nullptr),
@@ -65,10 +72,10 @@ void ModulePatterns::add(std::string text, Style style, const Document::Place& p
     add_expression(fmt::format(R"((?:^|\.)(?:{})(?:\.|$))", expression), 0);
   };
   if (has_any("\\^$()[]|+")) return add_between_dots(text);
+  if (style == Style::kSubstrings && !has_any("*?0123456789") && !text.empty())
+    return add_expression(expression_of_glob(text), 0);
   if (text.ends_with('.')) text.pop_back();
   if (has_any("*?")) return add_between_dots(expression_of_glob(text));
-  if (style == Style::kSubstrings && !has_any("0123456789") && !text.empty())
-    return add_expression(expression_of_glob(text), 0);
   plain_.try_emplace(text.substr(text.starts_with('.') ? 1 : 0), number);
 }
 

@@ -24,6 +24,11 @@ ConfigKeys keys_of(const Document& map) {
   return keys;
 }
 
+std::span<const Document> items_of(const Document& map, const char* key) {
+  const Document* value = map.find(key);
+  return value != nullptr ? std::span(value->items) : std::span<const Document>();
+}
+
 DataType type_of(int bits, bool is_float, const Document& place) {
   if (bits == 4) return is_float ? FP4 : INT4;
   if (bits == 8) return is_float ? FP8 : INT8;
@@ -88,7 +93,7 @@ Scheme of_group(const Document& group) {
 
 // By a name such as FP8, W4A16_NVFP4 or INT4_AWQ.
 Scheme of_algorithm(const std::string& name, std::optional<int> group, const Document& place) {
-  const bool is_weight_only = matches(name, "*a16* int8*_wo int4_awq");
+  const bool is_weight_only = matches(name, "*a16* int8_wo int4_awq");
   const auto multiplying = [&](DataType type) {
     return is_weight_only ? std::nullopt : std::optional(matches(name, "w4a8*") ? FP8 : type);
   };
@@ -116,6 +121,13 @@ Scheme of_specs(const Document& specs) {
                 inputs.word("dtype").empty() ? std::nullopt : std::optional(type_in(inputs)));
 }
 
+bool names_fp8_cache(const Document& config) {
+  ConfigKeys cache = keys_of(config.nearest("kv_cache_scheme"));
+  return keys_of(config).word("kv_cache_quant_algo") == "fp8" || config.nearest("kv_cache_scheme").text == "static" ||
+         (cache.word("type") == "float" && cache.count("num_bits") == 8) ||
+         !items_of(config.nearest("export"), "kv_cache_group").empty();
+}
+
 }  // namespace
 
 QuantisationConfig::QuantisationConfig(const Document& config, Notices& notices) {
@@ -124,18 +136,20 @@ QuantisationConfig::QuantisationConfig(const Document& config, Notices& notices)
   spare(config, method == "awq" ? Style::kSubstrings : Style::kNames);
   if (keys.find("quant_algo") != nullptr || keys.find("quantized_layers") != nullptr) {
     read_modelopt(config);
-  } else if (keys.find("config_groups") != nullptr) {
+  } else if (keys.find("config_groups") != nullptr || method == "compressed-tensors") {
     read_compressed_tensors(config);
   } else if (method == "bitsandbytes" || keys.find("load_in_4bit load_in_8bit") != nullptr) {
     of_layers_ = of_bitsandbytes(keys, config);
   } else if (const Document* specs = keys.find("global_quant_config")) {
     of_layers_ = of_specs(*specs);
+    for (const Document& layer : items_of(config, "layer_quant_config"))
+      add(layer.key, Style::kNames, layer.key_place, of_specs(layer));
   } else if (method == "mxfp4") {
     of_layers_ = scheme(FP4, 32, 8);
     spares_all_but_experts_ = true;
   } else if (matches(method, "fp8 fbgemm_fp8")) {
     of_layers_ = scheme(FP8, group_in(keys, "weight_block_size"), 32, FP8);
-  } else if (matches(method, "*fp4* *fp8*")) {
+  } else if (matches(method, "*nvfp4 mxfp8 modelopt_* ptpc_fp8")) {
     of_layers_ = of_algorithm(method, keys.count("group_size"), config);
   } else {
     read_packed(config, method);
@@ -143,13 +157,13 @@ QuantisationConfig::QuantisationConfig(const Document& config, Notices& notices)
       notices.warn("assumed_quantisation",
                    fmt::format("{} is taken to store its weights as GPTQ does", in_quotes(method)));
   }
-  ConfigKeys cache = keys_of(config.nearest("kv_cache_scheme"));
-  if (keys.word("kv_cache_quant_algo") == "fp8" || (cache.word("type") == "float" && cache.count("num_bits") == 8))
-    kv_cache_ = FP8;
+  if (names_fp8_cache(config)) kv_cache_ = FP8;
+  if (!items_of(config, "sparsity_config").empty())
+    notices.warn("sparsity_ignored", "the checkpoint's sparse matrices are stored and multiplied as dense ones");
 }
 
 void QuantisationConfig::add(std::string pattern, Style style, const Document::Place& place, const Scheme& scheme) {
-  names_layers_ = names_layers_ || !matches(pattern, "*lm_head* *embed*");
+  has_layer_patterns_ = has_layer_patterns_ || !matches(pattern, "*lm_head* *embed*");
   patterns_.add(std::move(pattern), style, place);
   schemes_.push_back(scheme);
 }
@@ -169,6 +183,7 @@ void QuantisationConfig::read_packed(const Document& config, const std::string& 
   ConfigKeys keys = keys_of(config);
   of_layers_ = packed_integers(keys, config);
   if (keys.flag("lm_head")) of_head_ = of_layers_;
+  spares_head_ = !of_head_ && method != "auto-round";
   const Document* changes = keys.find("dynamic extra_config");
   for (std::size_t i = 0; changes != nullptr && i < changes->items.size(); ++i) {
     const Document& change = changes->items[i];
@@ -188,7 +203,7 @@ void QuantisationConfig::read_packed(const Document& config, const std::string& 
 
 // A group that names a module goes before one that names its class.
 void QuantisationConfig::read_compressed_tensors(const Document& config) {
-  for (const Document& group : config.find("config_groups")->items) {
+  for (const Document& group : items_of(config, "config_groups")) {
     // A group may be only the list of its targets, under the name of a scheme.
     const bool is_preset = group.kind == Document::Kind::kList;
     const std::string name = lower_case(group.key);
@@ -227,6 +242,7 @@ Scheme QuantisationConfig::scheme_of(ModelChoice::Matrix matrix, std::span<const
   const std::optional<int> pattern = patterns_.first_match(names);
   // Patterns are for linear modules, so a wide one does not bring the embedding with it.
   if (matrix == ModelChoice::EMBEDDING) return pattern && !schemes_[*pattern] ? std::nullopt : of_embedding_;
+  if (matrix == ModelChoice::HEAD && spares_head_) return std::nullopt;
   if (pattern) return schemes_[*pattern];
   if (matrix == ModelChoice::HEAD) return of_head_;
   return spares_all_but_experts_ && group_of(matrix) != ModelChoice::EXPERTS ? std::nullopt : of_layers_;

@@ -24,7 +24,7 @@ class QuantisationConfig {
   Scheme scheme_of(ModelChoice::Matrix matrix, std::span<const std::string> names) const;
 
   std::optional<DataType> kv_cache() const { return kv_cache_; }
-  bool names_layers() const { return names_layers_; }  // Any pattern may be for a module of a layer.
+  bool has_layer_patterns() const { return has_layer_patterns_; }  // Beyond those for the embedding and the head.
 
  private:
   using Style = ModulePatterns::Style;
@@ -41,7 +41,8 @@ class QuantisationConfig {
   Scheme of_head_;
   Scheme of_embedding_;
   bool spares_all_but_experts_ = false;
-  bool names_layers_ = false;
+  bool spares_head_ = false;  // Whatever the patterns say.
+  bool has_layer_patterns_ = false;
   std::optional<DataType> kv_cache_;
 };
 

@@ -61,14 +61,16 @@ std::optional<StoredSize> stored_size(const std::string& folder, const Architect
     const Json index = Json::parse(files.read_text(name, kLargestDocument));
     const Json tensors = index.value("weight_map", Json::object());
     std::set<std::string> shards;
-    bool has_other_parts = false;
+    StoredSize whole{.is_of_index = true, .has_other_parts = tensors.empty()};
     for (const auto& [tensor, shard] : tensors.items()) {
       shards.insert(shard.get<std::string>());
-      has_other_parts = has_other_parts || !is_of_text_model(tensor, model);
+      whole.has_other_parts = whole.has_other_parts || !is_of_text_model(tensor, model);
+      whole.has_head = whole.has_head || tensor.ends_with("lm_head.weight");
     }
     if (const auto size = shards.empty() ? std::nullopt : size_by_headers(shards, files.locate(folder), model))
       return size;
-    return StoredSize{index.at("metadata").at("total_size").get<double>(), true, has_other_parts || tensors.empty()};
+    whole.bytes = index.at("metadata").at("total_size").get<double>();
+    return whole;
   } catch (const Json::exception&) {
     return std::nullopt;  // The size only checks the config, which alone gives the result.
   }

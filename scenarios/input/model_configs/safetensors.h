@@ -13,6 +13,7 @@ struct StoredSize {
   double bytes = 0;
   bool is_of_index = false;
   bool has_other_parts = false;  // The bytes include a vision tower or the like, which an index cannot tell apart.
+  bool has_head = false;         // They include one, even if it is tied.
 };
 
 // None if the folder has neither. Of headers it counts only the text model, and weights of 32 bits as 16.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "engine/base/text.h"
@@ -53,7 +54,7 @@ std::vector<ModelChoice::Quantisation> stored_types(const QuantisationConfig& qu
   if (layers.size() > kMostLayers)
     throw config.own().error("podsim reads the types of at most 1,000 layers", "give `weights` in the scenario");
   const ModuleNames names(config);
-  if (!names.are_known() && quantised.names_layers()) {
+  if (!names.are_known() && quantised.has_layer_patterns()) {
     notices.warn("unknown_modules",
                  "podsim does not know what this family calls its modules, so it may miss some that the checkpoint "
                  "spares; `quantisation` gives each matrix's type");
@@ -69,16 +70,20 @@ std::vector<ModelChoice::Quantisation> stored_types(const QuantisationConfig& qu
   ask(ModelChoice::EMBEDDING, std::nullopt);
   if (!model.tied_embedding()) ask(ModelChoice::HEAD, std::nullopt);
 
-  std::map<std::pair<std::vector<int>, std::string>, std::vector<Matrix>> alike;
+  // A matrix's usual scheme lists no layers, so that it also holds in those that an override adds. It comes last.
+  std::map<std::pair<std::vector<int>, std::string>, std::vector<Matrix>, std::greater<>> alike;
   for (const auto& [matrix, schemes] : layers_by_scheme) {
+    const auto usual = std::ranges::max_element(schemes, {}, [](const auto& own) { return own.second.size(); });
     for (const auto& [scheme, own] : schemes) {
-      if (!scheme.empty()) alike[{schemes.size() > 1 ? own : std::vector<int>(), scheme}].push_back(matrix);
+      if (scheme != usual->first) alike[{own, scheme}].push_back(matrix);
     }
+    if (!usual->first.empty()) alike[{{}, usual->first}].push_back(matrix);
   }
   std::vector<ModelChoice::Quantisation> entries;
   for (const auto& [shared, matrices] : alike) {
     ModelChoice::Quantisation& entry = entries.emplace_back();
-    entry.ParseFromString(shared.second);
+    entry.set_weights(BF16);
+    entry.MergeFromString(shared.second);
     entry.mutable_layers()->Add(shared.first.begin(), shared.first.end());
     for (const Matrix matrix : matrices) entry.add_matrices(matrix);
   }

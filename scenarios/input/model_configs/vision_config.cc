@@ -13,7 +13,7 @@ using Vision = Architecture::Vision;
 
 // What an image is taken to be where the model keeps its size.
 constexpr double kUsualSide = 1024;
-constexpr int kLlamaTiles = 17;
+constexpr int kLargestLlamaTiles = 17;  // With the thumbnail.
 
 int capped(double count) { return static_cast<int>(std::clamp(count, 0.0, 1e9)); }
 
@@ -46,7 +46,8 @@ class TowerReader {
 
   void read_gemma3() {
     vision_.set_patches(capped(patches_in(size("image_size"))));
-    vision_.set_pooling(vision_.patches() / std::max(1, outer_.count("mm_tokens_per_image").value_or(256)));
+    const int tokens = std::clamp(outer_.count("mm_tokens_per_image").value_or(256), 1, std::max(1, vision_.patches()));
+    vision_.set_pooling(vision_.patches() / tokens);
   }
 
   void read_gemma4() {
@@ -58,7 +59,7 @@ class TowerReader {
 
   void read_llama4() {
     vision_.set_patches(capped(patches_in(size("image_size")) + 1));  // With its class token.
-    vision_.set_tiles(kLlamaTiles);
+    vision_.set_tiles(kLargestLlamaTiles);
     vision_.set_any_size(true);
     vision_.set_pooling(capped(std::round(std::pow(keys_.number("pixel_shuffle_ratio").value_or(1), -2))));
     vision_.set_concatenates(true);

@@ -47,7 +47,7 @@ long double LogBuilder::seconds_of_number(double number) {
 }
 
 bool LogBuilder::add(int line, const std::optional<long double>& time, int input_tokens, int output_tokens) {
-  if (input_tokens == 0 || output_tokens == 0) {
+  if (input_tokens == 0 || (has_answers_ && output_tokens == 0)) {
     ++failed_;
     return false;
   }
@@ -61,12 +61,15 @@ bool LogBuilder::add(int line, const std::optional<long double>& time, int input
     throw error(line, fmt::format("the log passes the limit of {} requests", format_count(kMostRequests)),
                 "give `requests` to take only the first so many");
   }
-  log_.entries.push_back({static_cast<double>(time.value_or(0) - origin_), input_tokens, output_tokens});
+  log_.entries.push_back(
+      {static_cast<double>(time.value_or(0) - origin_), input_tokens, has_answers_ ? output_tokens : 0});
   return true;
 }
 
 RequestLog LogBuilder::finish() {
-  if (log_.entries.empty()) throw error(1, "the log has no requests that were answered", "add a row");
+  if (log_.entries.empty())
+    throw error(1, "the log has no requests that were answered",
+                "add a row, or give `output_tokens: 0` for a server that only embeds");
   serial_dates_.check(file_);
   const double earliest = std::ranges::min(log_.entries, {}, &RequestLog::Entry::seconds).seconds;
   for (RequestLog::Entry& entry : log_.entries) entry.seconds -= earliest;

@@ -38,8 +38,10 @@ class SerialDateCheck {
 // Gathers requests, whichever form they come in.
 class LogBuilder {
  public:
-  LogBuilder(const std::string& file, std::optional<int> wanted) : file_(file), wanted_(wanted) {}
+  LogBuilder(const std::string& file, std::optional<int> wanted, bool has_answers)
+      : file_(file), wanted_(wanted), has_answers_(has_answers) {}
 
+  bool has_answers() const { return has_answers_; }
   RequestLog& log() { return log_; }
   SerialDateCheck& serial_dates() { return serial_dates_; }
   bool is_full() const { return wanted_ && std::ssize(log_.entries) >= *wanted_; }
@@ -58,6 +60,7 @@ class LogBuilder {
  private:
   const std::string& file_;
   std::optional<int> wanted_;
+  bool has_answers_;
   RequestLog log_;
   SerialDateCheck serial_dates_;
   long double origin_ = 0;

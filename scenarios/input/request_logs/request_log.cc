@@ -5,8 +5,9 @@
 
 namespace podsim {
 
-RequestLog read_request_log(std::string_view text, const std::string& file, std::optional<int> wanted) {
-  request_logs::LogBuilder builder(file, wanted);
+RequestLog read_request_log(std::string_view text, const std::string& file, std::optional<int> wanted,
+                            bool has_answers) {
+  request_logs::LogBuilder builder(file, wanted, has_answers);
   if (trim(text).starts_with('{') || trim(text).starts_with('[')) {
     request_logs::read_json_log(text, builder);
   } else {

@@ -34,7 +34,9 @@ struct RequestLog {
 };
 
 // Reads a table (podsim's own, Azure's, BurstGPT's or Vidur's), JSON objects of requests or of conversations, or a
-// benchmark's results. With `wanted`, it stops at that many requests. Errors have their place in `file`.
-RequestLog read_request_log(std::string_view text, const std::string& file, std::optional<int> wanted);
+// benchmark's results. With `wanted`, it stops at that many requests. Without answers, every output is 0. Errors
+// have their place in `file`.
+RequestLog read_request_log(std::string_view text, const std::string& file, std::optional<int> wanted,
+                            bool has_answers = true);
 
 }  // namespace podsim

@@ -43,11 +43,12 @@ std::optional<long double> time_in_row(const TableRow& row, LogBuilder& builder)
 }  // namespace
 
 void read_table_log(std::string_view text, const std::string& file, LogBuilder& builder) {
-  read_table_with(text, file, {kTimeColumn, kInputColumn, kOutputColumn}, [&](const TableRow& row) {
+  const TableColumn output{kOutputColumn.names, !builder.has_answers()};
+  read_table_with(text, file, {kTimeColumn, kInputColumn, output}, [&](const TableRow& row) {
     if (builder.is_full()) return;
     const auto time = time_in_row(row, builder);
     builder.add(row.line(), time, static_cast<int>(row.count(1, serving::kMostRequestTokens)),
-                static_cast<int>(row.count(2, serving::kMostRequestTokens)));
+                builder.has_answers() ? static_cast<int>(row.count(2, serving::kMostRequestTokens)) : 0);
   });
 }
 

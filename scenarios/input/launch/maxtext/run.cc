@@ -234,7 +234,7 @@ class RunReader {
 
   // MaxText stores the tower's scores, and resizes each image to its `image_size_for_vit` or pads it to all its tiles.
   void read_images() {
-    constexpr int kLlamaTiles = 20;
+    constexpr int kPaddedLlamaTiles = 20;
     constexpr int kQwenSide = 768;
     constexpr int kQwenPatch = 16;
     if (!keys_.flag("use_multimodal")) return;
@@ -249,7 +249,7 @@ class RunReader {
     put("train_vision", !keys_.flag("freeze_vision_encoder_params", true), "freeze_vision_encoder_params");
     put("vision_flash_attention", matches(keys_.word("attention_for_vit"), "flash autoselected"), "attention_for_vit");
     const Architecture::Vision& vision = config_.preset->vision();
-    if (vision.tiles() > 1) return put("override.vision.tiles", kLlamaTiles, "use_multimodal");
+    if (vision.tiles() > 1) return put("override.vision.tiles", kPaddedLlamaTiles, "use_multimodal");
     if (!vision.any_size()) return;
     const double side = std::floor(keys_.count("image_size_for_vit").value_or(kQwenSide) / double{kQwenPatch});
     put("override.vision.patches", side * side, "image_size_for_vit");

@@ -76,8 +76,11 @@ class SettingsWriter {
   // A model's name also gives its positions and its tokenizer, so it is kept wherever its sizes can be changed.
   void write_model() {
     if (is_maxtext_model(step_.model)) file_ = find_maxtext_model(step_.model.name());
-    if (file_.preset && form_ == LaunchForm::kConfig && !has_shape_of(step_.model, *file_.preset)) file_ = {};
+    const bool has_tower = file_.keys.find("use_multimodal") != nullptr;
+    if (file_.preset && form_ == LaunchForm::kConfig && (has_tower || !has_shape_of(step_.model, *file_.preset)))
+      file_ = {};
     if (file_.preset) put("model_name", step_.model.name());
+    if (file_.preset && has_tower) put("use_multimodal", false);
     for (const Document& key : shape_.items) {
       const Document* own = file_.keys.find(key.key);
       if (own == nullptr || own->to_yaml() != key.to_yaml()) put(key.key, Document(key));
@@ -187,7 +190,7 @@ class SettingsWriter {
       put("gradient_accumulation_steps", work_.microbatches());
       if (work_.sum_gradients_once()) put("shard_mode", "explicit");
     }
-    if (!work_.scan_layers()) put("scan_layers", false);
+    if (!work_.scan_layers() || file_.keys.find("scan_layers") != nullptr) put("scan_layers", work_.scan_layers());
     if (work_.logit_tiles() > 1) put("num_vocab_tiling", work_.logit_tiles());
     if (stages == 1) return;
     put("num_pipeline_microbatches", work_.microbatches());

@@ -49,7 +49,7 @@ std::optional<HubModel> find_hub_model(std::string_view name) {
 
 std::optional<int> published_length(const std::string& model, InputFiles& files) {
   if (const Document* entry = facts("models").find(model)) return count_of(*entry->find("length"));
-  if (model.find('/') == std::string::npos && !model.ends_with(".json")) return std::nullopt;
+  if (!is_file_name(model)) return std::nullopt;
   return read_checkpoint(model, files)->length;
 }
 

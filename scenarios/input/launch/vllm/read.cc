@@ -61,7 +61,7 @@ std::optional<ServerLaunch> read_launch(const std::string& script, const std::st
   read_server(*commands.server, folder, files, launch, notices);
   if (const ShellVariable* flags = commands.server->find_variable(kFlagsVariable))
     launch.flags = xla_flags_in(*flags, notices);
-  if (commands.load) read_load(*commands.load, launch.serving, notices);
+  if (commands.load) read_load(*commands.load, launch, notices);
   return launch;
 }
 

@@ -14,7 +14,8 @@ struct ServerLaunch {
   Document serving{.kind = Document::Kind::kMap};
   Document mesh;
   std::int64_t devices = 1;
-  Document flags;  // XLA's. Null unless the script sets them.
+  Document flags;        // XLA's. Null unless the script sets them.
+  int image_tokens = 0;  // Of one image.
   bool has_load = false;
 };
 
@@ -25,7 +26,7 @@ std::optional<ServerLaunch> read_launch(const std::string& script, const std::st
 // The parts of that.
 void read_server(CommandLine& command, const std::string& folder, InputFiles& files, ServerLaunch& launch,
                  Notices& notices);
-void read_load(CommandLine& command, Document& serving, Notices& notices);
+void read_load(CommandLine& command, ServerLaunch& launch, Notices& notices);
 
 // A field's value that a flag at this place leads to.
 Document scalar(std::string text, const Document::Place& place);

@@ -12,13 +12,15 @@ namespace {
 
 class LoadReader {
  public:
-  LoadReader(CommandLine& command, Document& serving, Notices& notices)
-      : command_(command), serving_(serving), notices_(notices) {}
+  LoadReader(CommandLine& command, ServerLaunch& launch, Notices& notices)
+      : command_(command), serving_(launch.serving), image_tokens_(launch.image_tokens), notices_(notices) {}
 
   void read() {
     const std::string data = command_.take("dataset-name").value_or(Document{.text = "random"}).text;
-    if (data == "random") {
-      read_random();
+    const bool only_embeds = serving_.find("output_tokens") != nullptr ||
+                             matches(command_.take("backend").value_or(Document()).text, "*embeddings* *pooling");
+    if (data == "random" || data == "random-mm") {
+      read_random(data == "random" ? 0 : read_images());
     } else if (data == "prefix_repetition") {
       read_repeated_prefixes();
     } else {
@@ -27,6 +29,7 @@ class LoadReader {
                            "run the benchmark with --save-result --save-detailed, and give its results in its place as "
                            "`serving: {path: ...}` beside the command");
     }
+    if (only_embeds) set("output_tokens", 0);
     const std::int64_t requests = command_.take_count("num-prompts").value_or(1000);
     set("requests", requests);
     read_rate();
@@ -51,13 +54,22 @@ class LoadReader {
     return value && value->text == "0" ? 0 : command_.take_count(flag).value_or(usual);
   }
 
-  void read_random() {
+  // Returns their tokens, which come on top of a prompt's text.
+  std::int64_t read_images() {
+    std::int64_t images = count_from_zero("random-mm-base-items-per-request", 1);
+    const Document limits = command_.take_json("random-mm-limit-mm-per-prompt");
+    if (const Document* most = limits.find("image")) images = std::min<std::int64_t>(images, count_of(*most));
+    set("images", images);
+    return images * image_tokens_;
+  }
+
+  void read_random(std::int64_t of_images) {
     const auto length = [&](const std::string& flag, std::int64_t usual) {
       const std::int64_t own = command_.take_count("random-" + flag).value_or(usual);
       return command_.take_count(flag).value_or(own);
     };
     const std::int64_t prefix = count_from_zero("random-prefix-len", 0);
-    set("input_tokens", prefix + length("input-len", 1024));
+    set("input_tokens", prefix + length("input-len", 1024) + of_images);
     set("output_tokens", length("output-len", 128));
     if (prefix > 0) set("shared_prefix.tokens", prefix);
     if (command_.take("random-range-ratio").value_or(Document()).text.starts_with('{'))
@@ -103,13 +115,14 @@ class LoadReader {
 
   CommandLine& command_;
   Document& serving_;
+  int image_tokens_;
   Notices& notices_;
 };
 
 }  // namespace
 
-void read_load(CommandLine& command, Document& serving, Notices& notices) {
-  LoadReader(command, serving, notices).read();
+void read_load(CommandLine& command, ServerLaunch& launch, Notices& notices) {
+  LoadReader(command, launch, notices).read();
   command.warn_of_rest(facts("harmless").find("bench")->text, notices);
 }
 

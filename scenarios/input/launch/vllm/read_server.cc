@@ -5,6 +5,7 @@
 
 #include "engine/base/text.h"
 #include "models/workloads/transformer/architecture.h"
+#include "models/workloads/transformer/vision_tower.h"
 #include "scenarios/input/launch/vllm/facts.h"
 #include "scenarios/input/launch/vllm/read.h"
 #include "scenarios/input/model_configs/checkpoint.h"
@@ -23,6 +24,7 @@ class ServerReader {
     if (const auto config = command_.take("config"))
       throw config->error("podsim does not read vLLM's config file", "give its settings as flags");
     read_model();
+    read_task();
     read_types();
     read_mesh();
     read_scheduler();
@@ -62,7 +64,7 @@ class ServerReader {
     if (const std::optional<std::string> path = config_of(*name)) {
       launch_.serving.set("model", scalar(*path, name->place));
       model_ = read_checkpoint(*path, files_)->model;
-      is_quantised_ = !read_checkpoint_types(*path, files_)->quantisation.empty();
+      stored_ = read_checkpoint_types(*path, files_)->quantisation;
     } else {
       const HubModel known = hub_model(*name);
       launch_.serving.set("model", scalar(known.entry.key, name->place));
@@ -77,6 +79,14 @@ class ServerReader {
     if (!length && length_is_known && own) return set("max_model_len", std::to_string(*own));
     notices_.warn("assumed_model_len",
                   "podsim does not know how long a request this server allows; give --max-model-len");
+  }
+
+  void read_task() {
+    launch_.image_tokens = tokens_of_image(model_.vision());
+    bool pools = model_.encoder();
+    for (const char* flag : {"runner", "task", "convert"})
+      pools = matches(command_.take(flag).value_or(Document()).text, "pooling embed* classify score reward") || pools;
+    if (pools) set("output_tokens", "0");
   }
 
   void use_fp8() {
@@ -100,8 +110,12 @@ class ServerReader {
     if (const auto type = command_.take("dtype"); type && type->text != "auto" && type_of(*type).text != "bf16") {
       for (const char* field : {"precision", "weights", "kv_cache"}) set_if(field, type_of(*type));
     }
-    if (const auto method = command_.take("quantization"); method && method->text == "fp8" && !is_quantised_)
+    const auto method = command_.take("quantization");
+    if (method && method->text == "fp8" && stored_.empty())
       use_fp8();
+    else if (method && method->text == "fp8" &&
+             std::ranges::count(stored_, FP8, &ModelChoice::Quantisation::weights) == 0)
+      throw method->error("vLLM would refuse this, since the checkpoint is quantised otherwise", "leave this flag out");
     else if (method && !launch_.serving.find("model")->text.ends_with(".json") &&
              launch_.serving.find("expert_weights") == nullptr)
       throw method->error(fmt::format("podsim cannot tell the types that {} leaves", in_quotes(method->text)),
@@ -237,7 +251,7 @@ class ServerReader {
   ServerLaunch& launch_;
   Notices& notices_;
   Architecture model_;
-  bool is_quantised_ = false;  // By its own config.
+  std::vector<ModelChoice::Quantisation> stored_;  // As its own config says.
 };
 
 }  // namespace

@@ -6,19 +6,17 @@
 
 #include "engine/base/text.h"
 #include "models/chips/data_type.h"
+#include "models/serving/traffic/requests.h"
+#include "models/workloads/transformer/vision_tower.h"
 #include "scenarios/input/launch/vllm/facts.h"
 
 namespace podsim::vllm {
 namespace {
 
-bool is_checkpoint(const std::string& model) {
-  return model.find('/') != std::string::npos || model.ends_with(".json");
-}
-
 // vLLM takes the folder of a config, or a name on the Hub.
 std::optional<std::string> name_for(const std::string& model) {
   if (model.ends_with(".json")) return std::filesystem::path(model).parent_path().string();
-  if (is_checkpoint(model)) return model;
+  if (is_file_name(model)) return model;
   const Document* entry = facts("models").find(model);
   return entry != nullptr ? std::optional(entry->find("hub")->text) : std::nullopt;
 }
@@ -69,11 +67,7 @@ void object_to_model(const PricedServer& server, std::vector<Objection>& all) {
                   "give the checkpoint's folder as `model`, without `override`");
   if (choice.kv_cache() != BF16 && choice.kv_cache() != FP8)
     object("kv_cache", "on TPUs, vLLM caches in bf16 or fp8", "give one of those");
-  if (choice.images() > 0 || (server.work.has_output_tokens() && server.work.output_tokens() == 0))
-    object(choice.images() > 0 ? "images" : "output_tokens",
-           "podsim writes only the launch of a server that makes text from text",
-           "leave out `images`, and give an output");
-  if (is_checkpoint(choice.model())) return;
+  if (is_file_name(choice.model())) return;
   if (!choice.quantisation().empty())
     object("quantisation", "vLLM takes these types only from a checkpoint", "give its folder as `model`");
   const Document& entry = *facts("models").find(choice.model());
@@ -127,13 +121,18 @@ class ScriptWriter {
 
   bool spans_hosts() const { return server_.pod.fabric.chips() > server_.pod.fabric.chips_per_host(); }
 
+  std::string image_limit() const { return fmt::format(R"({{"image": {}, "video": 0}})", work_.choice().images()); }
+
   void add_model() {
     const ModelChoice& choice = work_.choice();
     const Document* entry = facts("models").find(choice.model());
     if (needs_fp8_checkpoint(choice) ||
-        (is_checkpoint(choice.model()) && choice.precision() == FP8 && choice.quantisation().empty()))
+        (is_file_name(choice.model()) && choice.precision() == FP8 && choice.quantisation().empty()))
       flag("quantization", "fp8");
-    if (choice.kv_cache() != BF16) flag("kv-cache-dtype", name_of(choice.kv_cache()));
+    if (choice.kv_cache() != BF16 || !choice.quantisation().empty())  // A quantised checkpoint may name its own.
+      flag("kv-cache-dtype", choice.kv_cache() == BF16 ? "bfloat16" : name_of(choice.kv_cache()));
+    if (serving::only_embeds(work_)) flag("runner", "pooling");
+    if (choice.images() > 0) flag("limit-mm-per-prompt", image_limit());
     if (choice.has_expert_weights() &&
         (entry == nullptr || entry->find("expert_weights") == nullptr || choice.expert_weights() != FP4))
       variable("MOE_REQUANTIZE_WEIGHT_DTYPE", name_of(choice.expert_weights()));
@@ -193,13 +192,24 @@ class ScriptWriter {
       flag("prefix-repetition-suffix-len", work_.input_tokens() - prefix.tokens());
       flag("prefix-repetition-output-len", output);
     } else {
-      flag("dataset-name", "random");
+      const int images = work_.choice().images();
+      flag("dataset-name", images > 0 ? "random-mm" : "random");
+      if (images > 0) {
+        flag("random-mm-base-items-per-request", images);
+        flag("random-mm-limit-mm-per-prompt", image_limit());
+        flag("random-mm-bucket-config", "{(1024, 1024, 1): 1.0}");
+      }
       if (work_.has_shared_prefix()) flag("random-prefix-len", prefix.tokens());
-      flag("random-input-len", work_.input_tokens() - prefix.tokens());
-      flag("random-output-len", output);
+      flag("random-input-len",
+           work_.input_tokens() - prefix.tokens() - images * tokens_of_image(server_.model.vision()));
+      if (output > 0) flag("random-output-len", output);
       if (work_.length_spread() > 0) flag("random-range-ratio", work_.length_spread());
     }
-    flag("ignore-eos");
+    if (output == 0 || work_.choice().images() > 0) {
+      flag("backend", output == 0 ? "openai-embeddings" : "openai-chat");
+      flag("endpoint", output == 0 ? "/v1/embeddings" : "/v1/chat/completions");
+    }
+    if (output > 0) flag("ignore-eos");
     if (work_.server().has_sampling_passes() && work_.server().sampling_passes() == 0) flag("temperature", 0);
     const auto limit = [](const char* name, double seconds) {
       return seconds > 0 ? fmt::format(" {}:{:g}", name, 1e3 * seconds) : "";
@@ -266,6 +276,9 @@ bool needs_fp8_checkpoint(const ModelChoice& choice) {
 bool can_benchmark(const ServingWorkload& work) {
   const bool has_whole_rates = work.ramp().from() == std::floor(work.ramp().from()) &&
                                work.requests_per_s() == std::floor(work.requests_per_s());
+  const bool has_images = work.choice().images() > 0;
+  if (has_images && (work.length_spread() > 0 || serving::only_embeds(work))) return false;
+  if ((has_images || serving::only_embeds(work)) && work.shared_prefix().groups() > 1) return false;
   return !work.has_path() && !work.has_conversation() && !work.has_max_output_tokens() &&
          work.length_distribution() == ServingWorkload::UNIFORM && work.length_spread() < 1 &&
          (!work.has_shared_prefix() || ((work.length_spread() == 0 || work.shared_prefix().groups() == 1) &&

@@ -36,8 +36,8 @@ families:
   - {types: minimax_m2, model: {gated_mlp: true, qk_norm: true}, modules: mixtral}
   - {types: mellum, model: {gated_mlp: true, qk_norm: true}, defaults: {use_sliding_window: false}}
   - {types: olmoe hunyuan_v1_dense dots1, model: {gated_mlp: true, qk_norm: true}}
-  - {types: hy_v3, model: {gated_mlp: true, qk_norm: true}, defaults: {first_k_dense_replace: 1}}
-  - {types: hunyuan_v1_moe, model: {gated_mlp: true, qk_norm: true}, defaults: {num_shared_expert: 1}}
+  - {types: hy_v3, model: {gated_mlp: true, qk_norm: true}, defaults: {first_k_dense_replace: 1}, modules: hunyuan}
+  - {types: hunyuan_v1_moe, model: {gated_mlp: true, qk_norm: true}, defaults: {num_shared_expert: 1}, modules: hunyuan}
   - {types: glm4 glm4v hyperclovax, model: {gated_mlp: true, post_norm: true}}
   - {types: olmo2 flex_olmo exaone4, model: {gated_mlp: true, qk_norm: true, post_norm: true}}
   - {types: olmo3, model: {gated_mlp: true, qk_norm: true, post_norm: true}, defaults: {sliding_window_pattern: 4}}

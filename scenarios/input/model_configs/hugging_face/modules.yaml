@@ -5,7 +5,7 @@ modules:
     layers: model.layers
     nested_layers: model.language_model.layers language_model.model.layers thinker.model.layers model.layers
     embedding: model.embed_tokens model.language_model.embed_tokens language_model.model.embed_tokens
-    head: lm_head language_model.lm_head
+    head: lm_head language_model.lm_head thinker.lm_head llm.lm_head embed_out
     q: self_attn.q_proj self_attn.q_b_proj self_attn.qkv_proj
     k: self_attn.k_proj self_attn.kv_b_proj self_attn.qkv_proj
     v: self_attn.v_proj self_attn.kv_b_proj self_attn.qkv_proj
@@ -18,13 +18,17 @@ modules:
     mlp_gate: mlp.gate_proj mlp.gate_up_proj
     mlp_up: mlp.up_proj mlp.gate_up_proj
     mlp_down: mlp.down_proj
-    shared_gate: mlp.shared_experts.gate_proj mlp.shared_expert.gate_proj mlp.shared_mlp.gate_proj
-    shared_up: mlp.shared_experts.up_proj mlp.shared_expert.up_proj mlp.shared_mlp.up_proj
-    shared_down: mlp.shared_experts.down_proj mlp.shared_expert.down_proj mlp.shared_mlp.down_proj
+    shared_gate: mlp.shared_experts.gate_proj mlp.shared_expert.gate_proj
+    shared_up: mlp.shared_experts.up_proj mlp.shared_expert.up_proj
+    shared_down: mlp.shared_experts.down_proj mlp.shared_expert.down_proj
     expert_gate: mlp.experts.0.gate_proj mlp.experts.gate_up_proj
     expert_up: mlp.experts.0.up_proj mlp.experts.gate_up_proj
     expert_down: mlp.experts.0.down_proj mlp.experts.down_proj
     other: per_layer_projection
+  hunyuan:
+    shared_gate: mlp.shared_mlp.gate_proj mlp.shared_experts.gate_proj
+    shared_up: mlp.shared_mlp.up_proj mlp.shared_experts.up_proj
+    shared_down: mlp.shared_mlp.down_proj mlp.shared_experts.down_proj
   mixtral:
     recurrence_in: self_attn.q_proj
     recurrence_out: self_attn.o_proj

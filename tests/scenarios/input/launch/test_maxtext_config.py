@@ -68,7 +68,7 @@ def test_a_run_saves_every_ten_thousand_steps(podsim):
     [
         ("llama3.1-8b-Instruct", 8.03e9),
         ("deepseek3-671b-2dfsdp", 671e9),
-        ("qwen3-vl-4b", 4.02e9),
+        ("qwen3-vl-4b", 4.44e9),
         ("envy-switch-base", 22.1e9),
         ("qwen3.8-2.4t-a95b", 2.42e12),
         ("glm5.2-744b", 743e9),

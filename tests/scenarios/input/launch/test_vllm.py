@@ -185,6 +185,20 @@ def test_a_drawn_server_comes_back_as_it_was_written(podsim, seed):
     assert (got["time_s"], got["hbm_peak_bytes"]) == approx((priced["time_s"], priced["hbm_peak_bytes"]), rel=0.01)
 
 
+@pytest.mark.parametrize("fields", [{"output_tokens": 0}, {"model": "gemma3-4b", "images": 2}])
+def test_a_server_of_embeddings_or_images_comes_back_too(podsim, fields):
+    priced = podsim.summary(server("data=2,tensor=4", router="least_loaded", **fields))
+    podsim("convert", "s.yaml", "--to", "launch", "-o", "serve.sh")
+    got = podsim.summary({"system": {"slice": "v6e-8"}, "workload": {"launch": {"path": "serve.sh"}}})
+    assert (got["time_s"], got["parameters"]) == approx((priced["time_s"], priced["parameters"]))
+
+
+def test_a_log_of_prompts_alone_is_embedded(podsim):
+    podsim.write("log.csv", "arrival_s,input_tokens\n0,100\n1,300\n")
+    got = podsim.summary(launch(LLAMA + " --runner pooling", serving={"path": "log.csv"}))
+    assert got["tokens_per_s"] * got["time_s"] == approx(400)
+
+
 def test_traffic_that_the_benchmark_cannot_send_leaves_only_the_server(podsim):
     done = podsim("convert", podsim.write("s.yaml", server(conversation={"turns": 3})), "--to", "launch", "-o", "-")
     assert "vllm serve" in done.stdout and "bench" not in done.stdout and "only starts the server" in done.stderr

@@ -22,7 +22,8 @@ HERE = Path(__file__).resolve().parent
 FACTS = HERE.parents[3] / "scenarios/input/model_configs/hugging_face"
 KNOWN = yaml.safe_load((FACTS / "families.yaml").read_text())
 TYPES = [name for family in KNOWN["families"] for name in family["types"].split()]
-HEADER = f"""# Written by tests/scenarios/input/model_configs/read_transformers.py from transformers {transformers.__version__}.
+HEADER = f"""\
+# Written by tests/scenarios/input/model_configs/read_transformers.py from transformers {transformers.__version__}.
 # `classes` has the keys that bear on the cost, `aliases` their other names, and `wrappers` the text model that a config
 # has if its text_config names none.
 """

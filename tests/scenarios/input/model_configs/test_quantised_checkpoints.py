@@ -44,6 +44,18 @@ def weights(podsim, *args, **more):
         (AWQ, stored(PACKED, PACKED)),
         (AWQ | {"modules_to_not_convert": ["attn"]}, stored(16, PACKED)),
         (AWQ | {"modules_to_not_convert": ["model.layers.1."]}, stored(PACKED, PACKED, spared_layers=1)),
+        (AWQ | {"modules_to_not_convert": [".mlp.gate."]}, stored(PACKED, PACKED)),
+        (GPTQ | {"dynamic": {"lm_head": {}, "-:.*attn.*": {}}}, stored(16, PACKED)),
+        (tensors({"a": FP8}, ["embed_out", "re:.*v_proj$", "re:.*up_proj$"]), stored(8 + 8 / 4, 8 + 8 / 3)),
+        (tensors({"a": FP8}, ["lm_head", "re:.*gate_up_proj$"]), stored(8, 8 + 16 / 3)),
+        ({"quant_method": "compressed-tensors", "kv_cache_scheme": {"type": "float", "num_bits": 8}}, stored(16, 16)),
+        (
+            {
+                "global_quant_config": {"weight": {"dtype": "fp8_e4m3"}},
+                "layer_quant_config": {"*mlp*": {"weight": {"dtype": "fp4", "group_size": 32}}},
+            },
+            stored(8, 4.25),
+        ),
         (GPTQ | {"group_size": -1, "lm_head": True}, stored(4, 4, head=4)),
         (GPTQ | {"dynamic": {r"+:.*\.mlp\..*": {"bits": 8}, "-:.*": {}}}, stored(16, 8 + 24 / 128)),
         (
@@ -84,7 +96,19 @@ def test_mxfp4_is_for_experts_and_routers_are_never_quantised(podsim):
 
 def test_the_scenarios_own_types_go_first(podsim):
     assert weights(podsim, AWQ, weights="int8") == LAYERS * (ATTENTION + MLP) + 2 * TABLE
-    assert weights(podsim, AWQ, quantisation={"matrices": "mlp", "weights": "fp8"}) == stored(16, 8)
+    assert weights(podsim, AWQ, quantisation={"matrices": "mlp", "weights": "fp8"}) == approx(stored(PACKED, 8))
+
+
+def test_layers_that_an_override_adds_have_the_usual_types(podsim):
+    got = weights(podsim, AWQ | {"modules_to_not_convert": ["model.layers.0."]}, override={"layers": LAYERS + 1})
+    assert got == approx(stored(PACKED, PACKED, spared_layers=1) + PACKED * (ATTENTION + MLP) / 8, rel=1e-6)
+
+
+@pytest.mark.parametrize("entry", [{"matrices": "experts"}, {"layers": [0, LAYERS]}, {"matrices": "q_proj"}])
+def test_an_entry_that_names_nothing_is_told_of(podsim, entry):
+    entries = [{"matrices": "attention", "weights": "int8"}, entry | {"weights": "fp8"}]
+    (warning,) = podsim.summary(scenario(podsim, None, quantisation=entries))["warnings"]
+    assert "quantisation.1" in warning
 
 
 def test_a_checkpoint_is_trained_in_full_but_is_loras_base(podsim):
@@ -135,9 +159,16 @@ def test_the_size_is_held_against_an_index_or_headers(podsim, factor, warns):
     assert has_warning() == warns
 
 
+def test_an_index_may_count_a_tied_head(podsim):
+    index = {"metadata": {"total_size": stored(16, 16)}, "weight_map": {"lm_head.weight": "absent.safetensors"}}
+    podsim.write("model.safetensors.index.json", index)
+    assert podsim.summary(scenario(podsim, None, DENSE | {"tie_word_embeddings": True}))["warnings"] == []
+
+
 @pytest.mark.parametrize("quantised, words", [
     (GPTQ | {"bits": 3}, "3 bits"),
     ({"quant_method": "aqlm"}, "`weights`"),
+    ({"quant_method": "w4afp8"}, "`weights`"),
     (GPTQ | {"dynamic": {"-:(": {}}}, "no regular expression"),
     (GPTQ | {"dynamic": {r"-:(.*)*(.*)*\1\2[!?]": {}}}, "too long"),
 ])

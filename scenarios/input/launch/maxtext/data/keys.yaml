@@ -87,12 +87,13 @@ also_read: >-
   local_sa_block_* lora.enable_lora lora.lora_rank lora.lora_module_path lora.lora_weight_qtype lora.lora_tile_size
   use_dpo dpo.algo use_multimodal freeze_vision_encoder_params max_num_images_per_example attention_for_vit fused_qkv
 
-# The paths that `lora.lora_module_path` is matched with: decoder/, one of the stacks, and a matrix's module.
+# The paths that `lora.lora_module_path` is matched with: decoder/, one of the stacks, and a matrix's module. Qwix
+# adapts no grouped matmul, and so no routed expert.
 lora_paths:
   stacks: layers layers_0 layers/0 dense_layers moe_layers moe_stack scanned_blocks/layers_0
-  q: self_attention/query self_attention/wq_b attention/query self_attention_local/query self_attention_global/query GptOssAttention/query
-  k: self_attention/key self_attention/wkv_b attention/key self_attention_local/key self_attention_global/key GptOssAttention/key
-  v: self_attention/value self_attention/wkv_b attention/value self_attention_local/value self_attention_global/value GptOssAttention/value
+  q: self_attention/query self_attention/wq_b attention/query self_attention_local/query self_attention_global/query GptOssAttention/query self_attention/qkv_proj
+  k: self_attention/key self_attention/wkv_b attention/key self_attention_local/key self_attention_global/key GptOssAttention/key self_attention/qkv_proj
+  v: self_attention/value self_attention/wkv_b attention/value self_attention_local/value self_attention_global/value GptOssAttention/value self_attention/qkv_proj
   out_proj: self_attention/out attention/out self_attention_local/out self_attention_global/out GptOssAttention/out
   q_latent: self_attention/wq_a
   kv_latent: self_attention/wkv_a

@@ -25,7 +25,7 @@ harmless:
   bench: >-
     backend base-url endpoint host port header insecure label model served-model-name tokenizer tokenizer-mode
     trust-remote-code skip-tokenizer-init disable-tqdm num-warmups profile save-* append-result metadata result-* plot-*
-    percentile-metrics metric-percentiles request-id-prefix ready-check-timeout-sec ignore-eos
+    percentile-metrics metric-percentiles request-id-prefix ready-check-timeout-sec ignore-eos random-mm-bucket-config
 
 # Variables that may change the cost, and that podsim does not model.
 unmodelled_variables: >-
