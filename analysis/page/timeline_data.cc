@@ -27,24 +27,24 @@ constexpr std::size_t kMostLanes = 12;
 constexpr std::ptrdiff_t kMostSpans = 400'000;
 constexpr std::size_t kMostRooflinePoints = 2'000;
 
-// Devices of different rows: those that set the pace and hold most, one of each stage, those with faults, then a
-// spread.
+// Devices of different rows: those that set the pace and hold most, one of each job and stage, those with faults, then
+// a spread.
 std::vector<int> devices_to_show(const Timeline& timeline) {
   const Timeline::Devices& devices = timeline.devices;
   const std::vector<int> spread = timeline.telling_devices(kUsualDevices);
   std::vector<int> chosen;
   std::set<int> rows;
-  std::set<int> stages;
+  std::set<std::pair<std::string, int>> stages;  // With their jobs.
   const auto add = [&](int device) {
     if (!rows.insert(devices.row[device]).second) return;
     chosen.push_back(device);
-    stages.insert(devices.stage[device]);
+    stages.emplace(devices.job[device], devices.stage[device]);
   };
   // The first of a row stands for it, so that the page and the report name the same device.
   if (const auto peak = timeline.memory_peak()) add(peak->device);
   add(spread.front());
   for (int device = 0; device < std::ssize(devices.id) && stages.size() < kMostStages; ++device) {
-    if (!stages.contains(devices.stage[device])) add(device);
+    if (!stages.contains({devices.job[device], devices.stage[device]})) add(device);
   }
   const std::size_t most = std::max(kUsualDevices, chosen.size() + 2);
   for (const Slowdown& slowdown : read_slowdowns(timeline)) {
@@ -165,6 +165,7 @@ class TimelineData {
            {"id", timeline_.devices.id[device]},
            {"chip", timeline_.devices.chip[device]},
            {"stage", timeline_.devices.stage[device]},
+           {"job", timeline_.devices.job[device]},
            {"alike", timeline_.devices_in_row[rows_[i]]},
            {"setsThePace", rows_[i] == critical_row},
            {"peak", peak && peak->device == device ? Json{{"time", peak->time_s}, {"bytes", peak->bytes}} : Json()},

@@ -29,6 +29,18 @@ bool has_pipeline_stages(const Hdf5Reader& file) {
   return stage != names.end() && axes.any<int>("size")[stage - names.begin()] > 1;
 }
 
+Timeline::Texts jobs_of_devices(const Hdf5Reader& file, const StoredTable& devices) {
+  Timeline::Texts own(devices.size());
+  if (!devices.has("job")) return own;
+  const Timeline::Texts names = StoredTable(file, "jobs", "job_id").texts("name");
+  const Timeline::Ints jobs = devices.any<int>("job");
+  if (std::ranges::adjacent_find(jobs, std::not_equal_to()) == jobs.end()) return own;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    if (jobs[i] >= 0 && jobs[i] < std::ssize(names)) own[i] = names[jobs[i]];
+  }
+  return own;
+}
+
 const Hdf5Reader& only_timeline(const Hdf5Reader& file) {
   if (file.is(kTimelineFormat)) return file;  // NOLINT(bugprone-return-const-ref-from-parameter)
   throw file.error(
@@ -107,7 +119,8 @@ Timeline::Timeline(const Hdf5Reader& source)
              device.indices("y", chips),
              device.indices("z", chips),
              device.indices("row", devices_in_row.size()),
-             is_pipeline ? device.indices("mesh_stage", summary.devices()) : Ints(device.size())};
+             is_pipeline ? device.indices("mesh_stage", summary.devices()) : Ints(device.size()),
+             jobs_of_devices(file, device)};
   for (int i = 0; i < std::ssize(devices.chip); ++i) device_of_chip_.try_emplace(devices.chip[i], i);
 
   const StoredTable link(file, "links", "link_id");
@@ -198,7 +211,8 @@ std::string Timeline::position(int device_index) const {
 }
 
 std::string Timeline::device_name(int index) const {
-  return fmt::format("device {} at {}", devices.id[index], position(index));
+  const std::string& job = devices.job[index];
+  return fmt::format("device {} at {}{}", devices.id[index], position(index), job.empty() ? "" : " of " + job);
 }
 
 std::string Timeline::link_name(int index) const {

@@ -30,6 +30,7 @@ struct Timeline {
 
   struct Devices {
     Ints id, chip, slice, x, y, z, row, stage;
+    Texts job;  // Each is empty unless the devices have different jobs.
   };
   struct Links {
     Ints src, dst, kind, axis, direction, row;

@@ -34,6 +34,21 @@ Program hosting_program(const Deployment& deployment, const std::string& job, co
   return program;
 }
 
+class ServerJob::Replay final : public Actor {
+ public:
+  Replay(Engine& engine, const Course& course, std::function<void(double)> advance)
+      : Actor(engine), course_(course), advance_(std::move(advance)) {
+    for (Engine::Tag step = 0; step < std::ssize(course.progress); ++step)
+      engine.set_timer(course.progress[step].first, {this, step});
+  }
+
+ private:
+  void activity_ended(Engine::Tag step) override { advance_(course_.progress[step].second); }
+
+  const Course& course_;
+  std::function<void(double)> advance_;
+};
+
 ServerJob::ServerJob(Deployment& deployment, int group, bool reports_batches) : deployment_(deployment) {
   for (const Request& request : deployment.requests()) {
     if (groups_.empty() || (reports_batches ? request.waits_for_earlier : groups_.back().first == group))
@@ -43,17 +58,40 @@ ServerJob::ServerJob(Deployment& deployment, int group, bool reports_batches) : 
   }
 }
 
+ServerJob::~ServerJob() = default;
+
+ServerJob::Course ServerJob::rehearse(const Pod& system, const Folding& folding,
+                                      const std::function<void(double)>& progress) {
+  Engine engine;
+  PodResources resources(system, folding, engine);
+  start(resources, nullptr, [&](double share) {
+    own_.progress.emplace_back(engine.now(), share);
+    if (progress) progress(share);
+  });
+  while (!cluster_->is_done()) {
+    if (!engine.step()) throw cluster_->standstill();
+  }
+  cluster_.reset();
+  own_.outcome.record.requests = {};
+  return std::move(own_);
+}
+
 void ServerJob::start(PodResources& resources, RunObserver* observer, std::function<void(double)> advance) {
   observer_ = observer;
   advance_ = std::move(advance);
   const Site& site = deployment_.site();
   const auto& classes = resources.folding().devices;
-  rows_.resize(site.layout.rows());
+  rows_.assign(site.layout.rows(), {});
+  own_ = {.rows = std::vector<RowWork>(rows_.size())};
   for (int row = 0; row < site.layout.rows(); ++row) {
     for (const DeviceId device : site.layout.devices_of_row(row)) {
       const DeviceClassId id = classes.class_of(site.in_system(device));
       rows_[row].shares[id] += 1.0 / classes.size(id);
     }
+  }
+  if (repeated_) {
+    replay_ = std::make_unique<Replay>(resources.engine(), *repeated_, advance_);
+    return;
   }
   listeners_ = {.observer = this, .request_ended = [this](int id) { request_ended(id); }};
   cluster_ = deployment_.start(resources, listeners_);
@@ -63,7 +101,7 @@ void ServerJob::request_ended(int id) {
   auto& [requests, ended] = groups_[group_of_[id]];
   if (++ended < requests) return;
   done_ += requests;
-  if (done_ == std::ssize(group_of_)) outcome_ = deployment_.outcome_of(cluster_->take_record());
+  if (done_ == std::ssize(group_of_)) own_.outcome = deployment_.outcome_of(cluster_->take_record());
   advance_(done_ / static_cast<double>(group_of_.size()));
 }
 
@@ -74,10 +112,11 @@ std::optional<StuckError> ServerJob::standstill() const {
 // A step counts as bound by its busiest unit.
 void ServerJob::stage_works(Duration now, int row, const StepCost& cost) {
   Row& own = rows_[row];
+  RowWork& work = own_.rows[row];
   const Loads busy = {cost.mxu, cost.vpu, cost.hbm};
-  own.seconds[static_cast<int>(kBoundBy[std::ranges::max_element(busy) - busy.begin()])] += cost.seconds;
+  work.seconds[static_cast<int>(kBoundBy[std::ranges::max_element(busy) - busy.begin()])] += cost.seconds;
   for (std::size_t unit = 0; unit < busy.size(); ++unit) {
-    own.busy_seconds[unit] += busy[unit];
+    work.busy_seconds[unit] += busy[unit];
     if (observer_ == nullptr) continue;
     const double load = cost.seconds > 0 ? busy[unit] / cost.seconds : 0;
     const double change = load - std::exchange(own.loads[unit], load);
@@ -90,8 +129,9 @@ void ServerJob::stage_works(Duration now, int row, const StepCost& cost) {
 }
 
 void ServerJob::add_work_to(RunRecord& record) const {
-  for (const Row& row : rows_) {
-    for (const auto& [id, share] : row.shares) {
+  for (std::size_t index = 0; index < rows_.size(); ++index) {
+    const RowWork& row = course().rows[index];
+    for (const auto& [id, share] : rows_[index].shares) {
       auto& time_in = record.devices[id].time_in;
       Duration& idle = time_in[static_cast<int>(TimeCategory::kIdle)];
       for (std::size_t unit = 0; unit < kUnitsUsed.size(); ++unit) {
@@ -103,7 +143,7 @@ void ServerJob::add_work_to(RunRecord& record) const {
       }
     }
   }
-  for (const auto& [link, seconds] : outcome_.record.transfer_seconds) record.busy_seconds[link] += seconds;
+  for (const auto& [link, seconds] : outcome().record.transfer_seconds) record.busy_seconds[link] += seconds;
 }
 
 }  // namespace podsim::serving

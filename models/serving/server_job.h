@@ -17,26 +17,45 @@ Program hosting_program(const Deployment& deployment, const std::string& job, co
 
 // A server on the engine of a run of jobs. Its work is booked on each class of devices as their mean.
 class ServerJob final : public Guest, Observer {
+  using Loads = std::array<double, 3>;  // Of the MXU, the vector unit and HBM.
+  struct RowWork {
+    Loads busy_seconds{};
+    std::array<double, kTimeCategories> seconds{};
+  };
+
  public:
+  // What it has done. Unless it transfers caches, that does not depend on the other jobs.
+  struct Course {
+    std::vector<std::pair<Duration, double>> progress;  // The share that is done by each time since its start.
+    std::vector<RowWork> rows;
+    Outcome outcome;
+  };
+
   // The deployment must outlive it. Each `group` requests in a row count as done only together. With
   // `reports_batches`, so do all up to the next one that waits for them.
   explicit ServerJob(Deployment& deployment, int group = 1, bool reports_batches = false);
+  ~ServerJob() override;
+
+  // Runs it with no other job, and keeps no request's own times.
+  Course rehearse(const Pod& system, const Folding& folding, const std::function<void(double)>& progress);
+
+  // Makes start() repeat a course, and simulate nothing.
+  void repeat(std::shared_ptr<const Course> course) { repeated_ = std::move(course); }
 
   void start(PodResources& resources, RunObserver* observer, std::function<void(double)> advance) override;
   std::optional<StuckError> standstill() const override;
   void add_work_to(RunRecord& record) const override;
 
-  const Outcome& outcome() const { return outcome_; }
+  const Outcome& outcome() const { return course().outcome; }
 
  private:
-  using Loads = std::array<double, 3>;  // Of the MXU, the vector unit and HBM.
+  class Replay;
   struct Row {
     std::map<DeviceClassId, double> shares;  // Of each class's devices, those that are in it.
     Loads loads{};
-    Loads busy_seconds{};
-    std::array<double, kTimeCategories> seconds{};
   };
 
+  const Course& course() const { return repeated_ ? *repeated_ : own_; }
   void stage_works(Duration now, int row, const StepCost& cost) override;
   void replica_holds(Duration /*now*/, int /*replica*/, const ReplicaState& /*state*/) override {}
   void step_ended(const StepRecord& /*step*/) override {}
@@ -52,7 +71,9 @@ class ServerJob final : public Guest, Observer {
   std::vector<Row> rows_;
   std::map<DeviceClassId, Loads> loads_;
   std::unique_ptr<Cluster> cluster_;
-  Outcome outcome_;
+  Course own_;
+  std::shared_ptr<const Course> repeated_;
+  std::unique_ptr<Replay> replay_;
 };
 
 }  // namespace podsim::serving

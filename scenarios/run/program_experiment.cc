@@ -8,6 +8,7 @@
 #include "analysis/timeline/timeline_writer.h"
 #include "models/pod/prepare/given_time.h"
 #include "models/pod/run/work_totals.h"
+#include "models/rl/trainer_program.h"
 #include "models/serving/server_job.h"
 #include "scenarios/run/experiment.h"
 #include "scenarios/setup/serving_input.h"
@@ -62,6 +63,7 @@ class ProgramExperiment final : public Experiment {
       if (resolved_.jobs()[job].has_guest)
         guests[job] = &servers.try_emplace(job, resolved_, job, notices).first->second.guest;
     }
+    if (!recorder && resolved_.scenario().workload().has_rl()) share_sampling(servers.begin()->second.guest, watch);
     RunRecord record;
     resolved_.blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch, guests); });
     for (const Fault& fault : resolved_.pod().layout.faults())
@@ -97,6 +99,18 @@ class ProgramExperiment final : public Experiment {
                                             given_time(*folded_, job), lowered.recorded_on.get());
     add_ranges(spread.both_ways, summary, spread.unknown_share);
     return spread;
+  }
+
+  // A plan tries many trainers beside each sampler, which is simulated only once.
+  void share_sampling(serving::ServerJob& sampler, const Watch& watch) const {
+    const Workload& served = resolved_.lowered_job(rl::kSamplerJob).completed.value();
+    if (served.serving().prefill_replicas() > 0 || !resolved_.pod().layout.faults().empty()) return;
+    Scenario key = resolved_.scenario();
+    key.mutable_workload()->mutable_rl()->clear_trainer();
+    key.mutable_workload()->mutable_rl()->clear_staleness();
+    sampler.repeat(resolved_.input_files().parse_once(key.SerializeAsString() + served.SerializeAsString(), [&] {
+      return sampler.rehearse(resolved_.pod(), folded_->folding, watch.progress);
+    }));
   }
 
   // The whole run is as sure as the job that ends last.

@@ -24,6 +24,7 @@ class ResolvedScenario {
   const Scenario& scenario() const { return draft_.values(); }
   const Pod& pod() const { return *pod_; }
   std::vector<InputLog::Entry> inputs() const { return files_.fingerprints(); }
+  InputFiles input_files() const { return draft_.input_files(); }
   const Notices& notices() const { return notices_; }
 
   // A fleet has no placement, and only a transformer or a served model has an architecture.

@@ -89,6 +89,7 @@ def podsim(build: Path, folder: Path, case: Case, *more: str) -> Measure:
 def cases(folder: Path) -> list[Case]:
     on_pod, all_to_all = ("all-reduce", POD), w.collective("all_to_all", 1 << 26)
     light, medium, heavy = (folder / f"{name}.csv" for name in ("light", "medium", "heavy"))
+    roles = {"trainer": {"microbatches": 8}, "sampler": {"mesh": "data=-1,tensor=4"}}
     return [
         Case("all-reduce, 9,216 chips", w.scenario(POD, w.collective("all_reduce", 1 << 30)), on_pod, 1000),
         Case("step, 9,216 chips", w.scenario(POD, w.step()), on_pod, 30, 200, timeline=True),
@@ -109,6 +110,8 @@ def cases(folder: Path) -> list[Case]:
         Case("plan on 1,024 chips", w.plan_on_1024_chips(), on_pod, command="plan"),
         Case("100,000 chat requests", w.chat(100_000), on_pod, 3, timeline=True),
         Case("1,000,000 chat requests", w.chat(1_000_000), timeline=True),
+        Case("GRPO, 8,192 samples", w.grpo(sampler_share=0.5, **roles), on_pod, 3, timeline=True),
+        Case("plan for GRPO", w.grpo(), on_pod, 0.2, command="plan"),
         Case("all-to-all, 9,216 chips", w.scenario(POD, all_to_all), ("all-to-all", SLICE_128), 10),
         Case("all-to-all, 512, dead link", w.scenario(CUBE_512, all_to_all, w.DEAD_LINK), ("all-to-all", SLICE_128)),
         Case("random, light", w.random_traffic(light, CUBE_512, 0.010), (str(light), CUBE_512), 15),

@@ -161,6 +161,13 @@ def chat(requests: int) -> Json:
     return {"system": {"slice": "v6e-16"}, "mesh": "data=2,tensor=8", "stack": "vllm", "workload": {"serving": work}}
 
 
+def grpo(**fields: Any) -> Json:
+    """8,192 samples of Qwen3 32B on 1,024 chips, with a long tail of answers."""
+    samples = {"model": "qwen3-32b", "prompts": 1024, "generations": 8, "input_tokens": 512, "output_tokens": 2048}
+    tail = {"length_distribution": "lognormal", "length_spread": 1, "max_output_tokens": 7680}
+    return {"system": {"slice": "v5p-2048"}, "workload": {"rl": samples | tail | fields}}
+
+
 def many_points(count: int) -> Json:
     sizes = {"path": "workload.collective.size", "range": {"from": 1, "to": count, "step": 1}}
     return scenario((4, 4, 4), collective("all_reduce", 1)) | {"sweep": [sizes]}

@@ -19,6 +19,16 @@ function memoryFigure({hbm_peak_bytes: value, hbm_peak_range_bytes: range, hbm_c
   return {value, format: formatBytes, name, range, isAlarming: !fits || fit === 'marginal'};
 }
 
+function rlFigures({rl, total_time_s: seconds, total_cost_usd: dollars}) {
+  return figures([
+    ...['generate', 'reference', 'train', 'sync'].map(
+        (name) => ({value: rl[`${name}_s`], format: formatSeconds, name})),
+    ...['sampler', 'trainer'].map((role) => ({value: rl[`${role}_idle`], format: formatPercent, name: `${role} idle`})),
+    {value: seconds, format: formatSeconds, name: 'whole run'},
+    {value: dollars, format: formatDollars, name: 'whole cost'},
+  ]);
+}
+
 /** Its times are sums of the bar's parts, so that the two agree. */
 function addHeadline({summary, parts}) {
   const inParts = (names) =>
@@ -37,6 +47,7 @@ function addHeadline({summary, parts}) {
         {value: summary.energy_j, format: (joules) => formatMetric(joules, 'J'), name: 'energy'},
         {value: summary.cost_usd, format: formatDollars, name: 'cost', range: summary.cost_range_usd},
       ]),
+      ...summary.rl ? [rlFigures(summary)] : [],
       element('div', {className: 'parts'}, ...parts.map(
           (part) => element('div', {style: `flex: ${100 * share(part)}; background: ${kColours[part.name]}`}))),
       legend(parts.map((part) => [caption(part), kColours[part.name]])));

@@ -29,7 +29,7 @@ class TimelineView {
   }
 
   overviewRow(device) {
-    const name = this.timeline.isPipeline ? `stage ${device.stage}, device ${device.id}` : `device ${device.id}`;
+    const name = device.job || `${this.timeline.isPipeline ? `stage ${device.stage}, ` : ''}device ${device.id}`;
     return new LaneRow(name + (device.alike > 1 ? ` ×${formatCount(device.alike)}` : ''), device.overview, {
       isFound: this.isFound, peak: device.peak,
       onSelect: () => this.choose(device), isChosen: () => device === this.device,

@@ -165,6 +165,12 @@ def test_an_example_is_drawn(podsim, show, name):
     assert chip in show("a.h5")("#title")[0].text
 
 
+def test_reinforcement_learning_shows_its_phases_and_both_sides(browser, podsim, show):
+    find = open_example(podsim, show, "rl")
+    assert all(word in find("#headline")[0].text for word in ("generate", "sync", "sampler idle", "trainer idle"))
+    assert read_at(browser, find, 0.3, CORE).startswith("generate")
+
+
 def test_a_run_that_takes_no_time_is_drawn(podsim, show):
     podsim.summary({"system": {"slice": "v5e-4", "ideal": True}, "workload": {"program": {"ops": []}}}, "-o", "a.h5")
     assert "no time" in show("a.h5")("#lead")[0].text

@@ -24,6 +24,7 @@ bool are_equal(const Document& a, const Document& b) {
 }
 
 bool has_its_default(const Document& value) {
+  if (value.key == "gradient_clipping_threshold") return !is_off(value);  // Any threshold needs the same norm.
   const Document* usual = maxtext_facts("defaults").find(value.key);
   if (usual == nullptr) usual = maxtext_facts("unmodelled").find(value.key);
   return usual == nullptr ? is_off(value) : are_equal(*usual, value);

@@ -22,7 +22,7 @@ bool is_used_maxtext_key(std::string_view key);
 // Whether the key cannot bear on a training run's cost, whatever its value.
 bool is_harmless_maxtext_key(std::string_view key);
 
-// Whether it is one of MaxText's own files that set nothing but defaults and harmless keys, and so need not be at hand.
+// The keys of one of MaxText's own configs, which then need not be at hand. Null for any other file.
 const Document* built_in_config(std::string_view path);
 
 // With `lora: {lora_rank: 8}` as `lora.lora_rank: 8`, as on the command line.

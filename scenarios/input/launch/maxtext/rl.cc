@@ -82,6 +82,7 @@ RlWorkload read_maxtext_rl(ConfigKeys& keys, const Fabric& fabric, TransformerWo
       std::llround(std::clamp(keys.number("num_batches").value_or(1) * keys.number("train_fraction").value_or(1) *
                                   keys.number("num_epoch").value_or(1),
                               1.0, 1e15)));
+  if (keys.number("train_fraction").value_or(1) >= 1) keys.find("eval_interval");  // No data is left to evaluate on.
   read_sampler(keys, length, *work.mutable_sampler());
 
   const int microbatches = parts_of(keys, "train_micro_batch_size", work.prompts(), 1);

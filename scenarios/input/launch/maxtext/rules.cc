@@ -17,7 +17,12 @@ const std::string& axis_of(const AxisRule& rule) { return rule.axes(0); }
 
 }  // namespace
 
-bool is_from_base_yml(const Document& value) { return matches(value.place.location().file, "base.yml */base.yml"); }
+// rl.yml has no base, and repeats the rules.
+bool is_from_base_yml(const Document& value) {
+  const std::string file = value.place.location().file;
+  return matches(file, "base.yml */base.yml") ||
+         (value.key == "logical_axis_rules" && matches(file, "rl.yml */rl.yml"));
+}
 
 std::vector<std::string> maxtext_mesh_order(const std::string& rules) {
   if (!find_rules(rules).mesh_axes.empty()) return find_rules(rules).mesh_axes;
