@@ -57,6 +57,9 @@ void add_memory(const Summary& summary, Rows& rows) {
   const std::int64_t capacity = summary.hbm_capacity_bytes();
   const bool is_marginal = range.size() == 2 && range[0] <= capacity && capacity < range[1];
   std::string text = fit_text(summary.hbm_peak_bytes(), capacity, is_marginal ? "MARGINAL, and probably " : "");
+  if (summary.has_fits() && !summary.fits() && summary.hbm_peak_bytes() <= capacity &&
+      summary.host_peak_bytes() <= summary.host_capacity_bytes())
+    text += ", but the server WOULD NOT START";
   if (range.size() == 2 && range[0] < range[1])
     text += fmt::format(" (80% interval: {} to {})", bytes_text(range[0]), bytes_text(range[1]));
   rows.push_back({"Peak HBM", text});

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "engine/base/errors.h"
+#include "models/workloads/transformer/resolve_step.h"
 
 namespace podsim::rl {
 namespace {
@@ -64,8 +65,14 @@ int longest_allowed_answer(const RlWorkload& work, const serving::Traffic& sampl
   return samples.longest_request() - work.input_tokens();
 }
 
-std::int64_t trainer_batch(const RlWorkload& work, const serving::Traffic& samples, int sequence, std::int64_t ways) {
+std::int64_t trainer_batch(const RlWorkload& work, const serving::Traffic& samples, const TransformerWorkload& step,
+                           const Placement& placement, const Pod& pod) {
   if (!work.packing()) return std::ssize(samples.requests);
+  const std::int64_t ways = std::int64_t{mesh_of(step, placement, pod.stack).ways(axes::kBatch)} * step.microbatches();
+  return (packed_sequences(samples, step.sequence()) + ways - 1) / ways * ways;
+}
+
+std::int64_t packed_sequences(const serving::Traffic& samples, int sequence) {
   // No sample is cut, so each goes to the fullest sequence that has room for it.
   std::multiset<int> room;
   for (const serving::Request& request : samples.requests) {
@@ -73,7 +80,7 @@ std::int64_t trainer_batch(const RlWorkload& work, const serving::Traffic& sampl
     const auto fullest = room.lower_bound(tokens);
     room.insert((fullest == room.end() ? sequence : room.extract(fullest).value()) - tokens);
   }
-  return (std::ssize(room) + ways - 1) / ways * ways;
+  return std::ssize(room);
 }
 
 double tokens_of(const serving::Traffic& samples) {

@@ -2,10 +2,12 @@
 #include "models/rl/trainer_program.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include "models/compiler/compile.h"
+#include "models/pod/result/run_record.h"
 #include "models/program/ops.h"
 #include "models/workloads/transformer/lower_transformer.h"
 
@@ -65,11 +67,17 @@ void drop_weights(ops::List& held) {
   }
 }
 
+void scale_to_most(Op& op) {
+  if (op.has_allocate()) op.set_allocate(std::llround(kMostHeld[op.certainty()] * static_cast<double>(op.allocate())));
+  if (op.has_repeat()) std::ranges::for_each(*op.mutable_repeat()->mutable_ops(), scale_to_most);
+}
+
+// At the high end of its range.
 double peak_of(const ops::List& ops) {
   std::map<int, Program> stages;
   for (const Op& op : ops) {
     const int stage = op.where().empty() ? 0 : op.where().begin()->second;
-    *stages[stage].add_ops() = op;
+    scale_to_most(*stages[stage].add_ops() = op);
   }
   std::int64_t most = 0;
   for (const auto& [stage, program] : stages) most = std::max(most, compiler::peak_bytes(program));
@@ -85,12 +93,13 @@ class Composer {
     TrainerProgram trainer{lower_transformer(actor_, pod_, notices_)};
     Part own = split(trainer.program.ops());
     held_ = std::move(own.held);
+    saved_bytes_ = trainer.program.yield().checkpoints().size();
     ops::List updates = std::move(own.work);
     if (has_critic()) append(updates, add_model("critic", as_critic(actor_), true));
     const double of_updates = peak_of(updates);
 
     ops::List first = updates;
-    const auto loop = std::ranges::find(first, "microbatches", &Op::name);
+    const auto loop = std::ranges::find(first, kMicrobatchLoop, &Op::name);
     const bool streams = may_stream() && loop != first.end() && loop->has_repeat();
     ops::List before = prepare_samples(streams ? actor_.work.microbatches() : 1);
     if (streams) {
@@ -100,6 +109,8 @@ class Composer {
     } else {
       first.insert(first.begin(), before.begin(), before.end());
     }
+    if (trainer.program.yield().has_checkpoints() && !actor_.work.checkpoints().has_size())
+      trainer.program.mutable_yield()->mutable_checkpoints()->set_size(saved_bytes_);
     trainer.held_bytes = peak_of(held_);
     trainer.peak_bytes = trainer.held_bytes + std::max(of_updates, of_scoring_);
     append(held_, std::move(first));
@@ -130,6 +141,7 @@ class Composer {
   ops::List add_model(const std::string& role, const TransformerStep& step, bool has_own_weights) {
     Notices unheard;
     Program program = lower_transformer(step, pod_, unheard);
+    saved_bytes_ += program.yield().checkpoints().size();
     rename(*program.mutable_ops(), role);
     Part part = split(program.ops());
     if (!has_own_weights) drop_weights(part.held);
@@ -165,6 +177,7 @@ class Composer {
   Notices& notices_;
   ops::List held_;
   double of_scoring_ = 0;
+  std::int64_t saved_bytes_ = 0;  // In a checkpoint, of all models that are trained.
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "models/program/ops.h"
+#include "models/workloads/transformer/lower_transformer.h"
 
 namespace podsim::rl {
 namespace {
@@ -51,12 +52,17 @@ void add_among_samplers(const WeightSync& sync, bool across_replicas, Op op, Pro
 
 }  // namespace
 
+double conversion_seconds(const Architecture& model, const ModelChoice& choice, const Server& server) {
+  return server.has_weight_sync_bandwidth() ? 2 * count_parameters(model, choice) / server.weight_sync_bandwidth() : 0;
+}
+
 Program sync_program(const WeightSync& sync) {
   Program program;
   const std::vector<int> from = ranks_of(sync.trainer, sync.system);
   const std::vector<int> to = ranks_of(sync.sampler, sync.system);
   if (sync.bytes_on_device > sync.spare_bytes) {
-    Op& copy = *program.add_ops() = ops::allocate("new weights", sync.bytes_on_device - sync.spare_bytes, Op::WEIGHTS);
+    Op& copy = *program.add_ops() = ops::allocate("second copy of the weights, during the sync",
+                                                  sync.bytes_on_device - sync.spare_bytes, Op::WEIGHTS);
     copy.mutable_devices()->Assign(to.begin(), to.end());
   }
   // The stack converts each array while the last one travels, so the slower of the two sets the time.
@@ -69,10 +75,13 @@ Program sync_program(const WeightSync& sync) {
   add_among_samplers(sync, true, ops::collective("weight gather", Collective::ALL_GATHER, sync.bytes_on_device, {}),
                      traffic);
   *program.add_ops() = ops::async(ops::repeat(1, {traffic.ops().begin(), traffic.ops().end()}));
-  if (!sync.bandwidth) return program;
-  Op& convert = *program.add_ops();
-  convert.set_name("convert weights");
-  convert.set_delay(sync.bytes / *sync.bandwidth);
+  if (sync.conversion_s > 0) {
+    Op& convert = *program.add_ops();
+    convert.set_name("convert weights");
+    convert.set_delay(sync.conversion_s);
+  }
+  // The next step needs every chip.
+  (*program.add_ops() = ops::collective("end of sync", Collective::ALL_REDUCE, 4, {})).set_fence(true);
   return program;
 }
 

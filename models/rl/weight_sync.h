@@ -1,8 +1,8 @@
 #pragma once
 
-#include <optional>
-
 #include "models/program/program.pb.h"
+#include "models/stacks/stack.pb.h"
+#include "models/workloads/transformer/transformer.pb.h"
 #include "topology/placement/placement.h"
 
 namespace podsim::rl {
@@ -11,12 +11,15 @@ struct WeightSync {
   const Placement& system;  // These three are on the whole system.
   const Placement& trainer;
   const Placement& sampler;
-  int slices;                       // The sampler's.
-  double bytes;                     // Of one copy of what is sent.
-  double bytes_on_device;           // What each of the sampler's devices ends with,
-  double spare_bytes;               // and the room that its freed cache leaves for that.
-  std::optional<double> bandwidth;  // Of the stack, which converts the arrays one by one.
+  int slices;              // The sampler's.
+  double bytes;            // Of one copy of what is sent.
+  double bytes_on_device;  // What each of the sampler's devices ends with,
+  double spare_bytes;      // and the room that its freed cache leaves for that.
+  double conversion_s;     // That the stack takes to convert the arrays, one by one.
 };
+
+// The stack's own time for a sync of these weights, which the trainer has in bf16 whatever the sampler keeps.
+double conversion_seconds(const Architecture& model, const ModelChoice& choice, const Server& server);
 
 // A program for the whole system. Its job must follow the sampler's and the trainer's.
 Program sync_program(const WeightSync& sync);

@@ -109,12 +109,17 @@ std::optional<StuckError> ServerJob::standstill() const {
   return cluster_ && !cluster_->is_done() ? std::optional(cluster_->standstill()) : std::nullopt;
 }
 
-// A step counts as bound by its busiest unit.
+// A step is bound by its busiest unit for as long as that works. The rest is fixed costs and collectives.
 void ServerJob::stage_works(Duration now, int row, const StepCost& cost) {
   Row& own = rows_[row];
   RowWork& work = own_.rows[row];
   const Loads busy = {cost.mxu, cost.vpu, cost.hbm};
-  work.seconds[static_cast<int>(kBoundBy[std::ranges::max_element(busy) - busy.begin()])] += cost.seconds;
+  const Calibration& rates = deployment_.site().pod.device.calibration();
+  const Loads sustained = {cost.mxu / rates.mxu_efficiency(), cost.vpu / rates.vpu_efficiency(),
+                           cost.hbm / rates.hbm_efficiency()};
+  const auto* const busiest = std::ranges::max_element(sustained);
+  work.seconds[static_cast<int>(kBoundBy[busiest - sustained.begin()])] += std::min(*busiest, cost.seconds);
+  work.seconds[static_cast<int>(TimeCategory::kOverhead)] += std::max(0.0, cost.seconds - *busiest);
   for (std::size_t unit = 0; unit < busy.size(); ++unit) {
     work.busy_seconds[unit] += busy[unit];
     if (observer_ == nullptr) continue;
@@ -134,9 +139,9 @@ void ServerJob::add_work_to(RunRecord& record) const {
     for (const auto& [id, share] : rows_[index].shares) {
       auto& time_in = record.devices[id].time_in;
       Duration& idle = time_in[static_cast<int>(TimeCategory::kIdle)];
-      for (std::size_t unit = 0; unit < kUnitsUsed.size(); ++unit) {
+      for (std::size_t unit = 0; unit < kUnitsUsed.size(); ++unit)
         record.busy_seconds[Folding::resource(id, kUnitsUsed[unit])] += share * row.busy_seconds[unit];
-        const int category = static_cast<int>(kBoundBy[unit]);
+      for (int category = 0; category < static_cast<int>(TimeCategory::kIdle); ++category) {
         const Duration spent = std::min(idle, to_duration(share * row.seconds[category]));  // Death cuts a step short.
         time_in[category] += spent;
         idle -= spent;

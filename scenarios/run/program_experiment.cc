@@ -21,7 +21,8 @@ struct RunningServer {
   RunningServer(const ResolvedScenario& resolved, int job, Notices& notices)
       : prepared(resolved.lowered_job(job), *resolved.jobs()[job].pod, resolved.scenario().options().run(),
                  &resolved.pod(), &resolved.jobs()[job], notices),
-        guest(prepared.deployment(), resolved.scenario().workload().rl().generations(),
+        guest(prepared.deployment(),
+              resolved.scenario().workload().has_rl() ? resolved.scenario().workload().rl().generations() : 1,
               resolved.scenario().workload().rl().has_sampler_calls()) {}
 
   PreparedServer prepared;

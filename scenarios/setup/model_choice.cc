@@ -117,10 +117,13 @@ void read_teacher(TransformerWorkload& work, const Architecture& student, InputF
     throw InputError(error.field() == "model" ? "teacher" : "teacher_override", error.what(), error.hint());
   }
   if (teacher.vocab() != student.vocab()) {
-    throw InputError("teacher",
-                     fmt::format("the teacher has {} tokens in its vocabulary, and the student {}", teacher.vocab(),
-                                 student.vocab()),
-                     "choose two models with one tokenizer");
+    throw InputError(
+        "teacher",
+        fmt::format("the teacher has {} tokens in its vocabulary, and the student {}", teacher.vocab(),
+                    student.vocab()),
+        fmt::format(
+            "choose two models with one tokenizer; if only the padding differs, give `teacher_override: {{vocab: {}}}`",
+            student.vocab()));
   }
   if (work.has_teacher()) work.set_teacher(own.choice().model());
   teacher.clear_source();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
@@ -35,8 +36,10 @@ decltype(auto) in_role(const char* role, const Body& body) {
   } catch (InputError& error) {
     const std::string first = error.field().substr(0, error.field().find('.'));
     if (first == "batch" || first == "requests") {
-      throw InputError(join_fields(kRlField, "prompts"), error.what(),
-                       error.hint() + "\n  the batch is `prompts` x `generations`");
+      throw InputError(
+          join_fields(kRlField, "prompts"), error.what(),
+          error.hint() +
+              "\n  the batch is `prompts` x `generations`, or MaxText's `batch_size` x `rl.num_generations`");
     }
     error.nest_in(matches(first, "model override") ? kRlField : join_fields(kRlField, role));
     throw;
@@ -50,7 +53,8 @@ void refuse_fields(const google::protobuf::Message& role, const char* fields) {
     const std::string name(field->name());
     if (name == "choice") refuse_fields(role.GetReflection()->GetMessage(role, field), fields);
     if (matches(name, fields))
-      throw InputError("", fmt::format("a role has no `{}` of its own", name), "the fields of `rl` itself set that");
+      throw InputError("", fmt::format("a role has no `{}` of its own", name),
+                       "leave it out; the fields of `rl` itself give the model and the samples");
   }
 }
 
@@ -62,7 +66,8 @@ void choose_model(const RlWorkload& work, ModelChoice& choice) {
 std::optional<int> whole_part(double share, int count) {
   const double part = share * count;
   const auto whole = static_cast<int>(std::lround(part));
-  return std::abs(part - whole) < 1e-3 * count && whole > 0 && whole < count ? std::optional(whole) : std::nullopt;
+  return std::abs(part - whole) < std::min(0.2, 5e-3 * count) && whole > 0 && whole < count ? std::optional(whole)
+                                                                                            : std::nullopt;
 }
 
 // Whole slices if the share allows, or else the far end of each slice along its last axis that does.
@@ -128,6 +133,11 @@ class RlLowering {
           fmt::format("without `max_output_tokens`, answers are taken to end at the longest that was drawn, {}",
                       format_count(rl::longest_allowed_answer(work_, samples_))));
     }
+    if (work_.has_max_output_tokens() && work_.output_tokens() > work_.max_output_tokens()) {
+      notices.warn("answers_cut",
+                   fmt::format("most answers are cut at their limit of {} tokens, which is below their mean",
+                               format_count(work_.max_output_tokens())));
+    }
     if (!input_.pod.device.ideal()) {
       notices.warn(
           "unmeasured_rl",
@@ -145,6 +155,14 @@ class RlLowering {
     });
     if (work_.has_model()) work_.set_model(placed.work.choice().model());
     work_.mutable_trainer()->mutable_mesh_spec()->set_mesh(placed.mesh);
+
+    const std::int64_t filled =
+        work_.packing() ? rl::packed_sequences(samples_, placed.work.sequence()) : placed.work.batch();
+    if (4 * filled < 3 * placed.work.batch()) {
+      input_.notices.warn("empty_sequences", fmt::format("the samples fill {} sequences, but the trainer's devices and "
+                                                         "microbatches need {}; try fewer `microbatches`",
+                                                         format_count(filled), format_count(placed.work.batch())));
+    }
 
     double answers = 0;
     for (const serving::Request& request : samples_.requests) answers += request.output_tokens;
@@ -173,25 +191,33 @@ class RlLowering {
 
   // On shared chips the cache stays while the trainer runs. vLLM makes it of what its share of HBM has left. Where no
   // share is given, it is what the samples can use, within what the high end of the trainer's peak leaves.
-  std::int64_t cache_beside_trainer(const serving::Deployment& alone) const {
-    constexpr double kMostOverPredicted = 1.5;
+  void fit_cache_beside_trainer(const serving::Deployment& alone, ServingWorkload& served) const {
+    if (alone.shortfall()) return;
     const serving::Limits& limits = alone.limits();
     const auto of_request =
         static_cast<double>(limits.cache_size.of(limits.in_whole_pages(alone.site().server.model_len())));
-    double room = static_cast<double>(limits.cache_bytes) - trainer_.held_bytes;
-    if (!alone.workload().server().has_memory_share()) {
-      const double ranks = alone.site().layout.replicas() * alone.site().layout.ranks();
-      const double requests = std::ceil(work_.prompts() / ranks) * work_.generations();
-      room = std::min(room - kMostOverPredicted * (trainer_.peak_bytes - trainer_.held_bytes), requests * of_request);
-    }
-    return std::llround(std::max({room, of_request, 1.0}));
+    const auto room = static_cast<double>(limits.cache_bytes);
+    if (served.server().has_memory_share())
+      return served.set_kv_capacity(std::llround(std::max(1.0, room - trainer_.held_bytes)));
+    const double ranks = alone.site().layout.replicas() * alone.site().layout.ranks();
+    const double wanted = std::ceil(work_.prompts() / ranks) * work_.generations() * of_request;
+    const double bytes = std::max({std::min(room - trainer_.peak_bytes, wanted), of_request, 1.0});
+    served.set_kv_capacity(std::llround(bytes));
+    if (4 * bytes >= wanted) return;
+    input_.notices.warn("small_cache",
+                        fmt::format("the trainer's peak leaves the sampler {} of cache on a device, where its samples "
+                                    "could use {}; lower that peak, or give `sampler.kv_capacity`",
+                                    format_bytes(bytes), format_bytes(wanted)));
   }
 
   void lower_sampler() {
     const Pod& pod = pod_of(kSamplerJob);
     const RunOptions& options = input_.draft.values().options().run();
     ScenarioDraft own = input_.draft;
-    *own.values().mutable_mesh_spec() = work_.sampler().mesh_spec();
+    MeshSpec& mesh = *own.values().mutable_mesh_spec() = work_.sampler().mesh_spec();
+    if (!mesh.has_mesh())  // More devices than KV heads would each hold a copy of the cache.
+      mesh.set_mesh(
+          fmt::format("data=-1,tensor={}", std::gcd(pod.fabric.devices_per_slice(), actor_.model.kv_heads())));
     LoweredWorkload& lowered = rl_.jobs[kSamplerJob];
     in_role(rl::kSampler, [&] {
       lowered = lower_serving(sampler_work(), "", {own, pod, input_.files, input_.notices}, &samples_);
@@ -199,8 +225,7 @@ class RlLowering {
       if (served.prefix_cache() && !served.has_router()) served.set_router(ServingWorkload::PREFIX);
       Notices unheard;
       if (!is_split() && !served.has_kv_capacity())
-        served.set_kv_capacity(
-            cache_beside_trainer(PreparedServer(lowered, pod, options, nullptr, nullptr, unheard).deployment()));
+        fit_cache_beside_trainer(PreparedServer(lowered, pod, options, nullptr, nullptr, unheard).deployment(), served);
       PreparedServer server(lowered, pod, options, nullptr, nullptr, input_.notices);
       lowered.program = shared(serving::hosting_program(server.deployment(), rl::kSampler, "generate", true));
       lower_sync(server.deployment());
@@ -220,10 +245,13 @@ class RlLowering {
     const Placement trainer = rl_.jobs[kTrainerJob].placement.value().moved_to(rl_.sites[kTrainerJob].part, fabric);
     const Placement served = sampler.site().placement.moved_to(rl_.sites[kSamplerJob].part, fabric);
     rl_.jobs[kSyncJob].placement = system;
-    rl_.jobs[kSyncJob].program = shared(rl::sync_program(
-        {system, trainer, served, pod_of(kSamplerJob).fabric.slices(), bytes,
-         is_adapted ? bytes : sampler.weight_bytes(), static_cast<double>(sampler.limits().cache_bytes),
-         server.has_weight_sync_bandwidth() ? std::optional(server.weight_sync_bandwidth()) : std::nullopt}));
+    const double conversion_s = rl::conversion_seconds(actor_.model, sampler.workload().choice(), server);
+    const double of_adapters = bytes / 2 / count_parameters(actor_.model, sampler.workload().choice());
+    rl_.jobs[kSyncJob].program =
+        shared(rl::sync_program({system, trainer, served, pod_of(kSamplerJob).fabric.slices(), bytes,
+                                 is_adapted ? bytes : sampler.weight_bytes(),
+                                 work_.chunked_sync() ? HUGE_VAL : static_cast<double>(sampler.limits().cache_bytes),
+                                 is_adapted ? of_adapters * conversion_s : conversion_s}));
     rl_.summary.set_sync_bytes(bytes);
     rl_.summary.set_kv_capacity_bytes(sampler.limits().cache_bytes);
   }
@@ -266,9 +294,7 @@ PlacedModel place_trainer(const RlWorkload& work, const serving::Traffic& sample
       step.set_document_tokens(static_cast<int>(rl::tokens_of(samples) / static_cast<double>(step.batch())));
     if (work.has_steps()) step.set_total_tokens(1);
     PlacedModel placed = place_model(step, "", work.trainer().mesh_spec(), pod, files, notices);
-    const autodiff::Mesh mesh = mesh_of(placed.work, placed.placement, pod.stack);
-    const std::int64_t ways = std::int64_t{mesh.ways(axes::kBatch)} * step.microbatches();
-    placed.work.set_batch(rl::trainer_batch(work, samples, step.sequence(), ways));
+    placed.work.set_batch(rl::trainer_batch(work, samples, placed.work, placed.placement, pod));
     if (work.has_steps())
       placed.work.set_total_tokens(static_cast<double>(work.steps()) * static_cast<double>(placed.work.batch()) *
                                    step.sequence());

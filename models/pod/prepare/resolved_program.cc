@@ -90,6 +90,7 @@ class Resolver {
     const auto found = job_numbers_.find(name);
     if (found == job_numbers_.end()) {
       std::vector<std::string> known;
+      known.reserve(job_numbers_.size());
       for (const auto& [own, number] : job_numbers_) known.push_back(own);
       throw InputError("job", fmt::format("there is no job {}", in_quotes(name)), suggest(name, known));
     }

@@ -16,6 +16,11 @@ namespace podsim {
 
 using MemoryByContent = std::array<std::int64_t, Op::Content_ARRAYSIZE>;
 
+// What real runs hold of each certainty of buffer, over what is predicted: the ends of an 80% interval. The method is
+// in docs/accuracy.md.
+inline constexpr std::array<double, Op::Certainty_ARRAYSIZE> kLeastHeld = {1, 0.85, 0.85};
+inline constexpr std::array<double, Op::Certainty_ARRAYSIZE> kMostHeld = {1, 1.15, 1.5};
+
 // The most that one device holds.
 struct MemoryUse {
   std::int64_t hbm_peak = 0;

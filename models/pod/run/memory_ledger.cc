@@ -14,11 +14,6 @@ namespace {
 constexpr int kMostBuffers = 20'000'000;
 constexpr std::int64_t kSmallestShareListed = 500;  // One part in so many of the peak.
 
-// What real runs hold of each certainty of buffer, over what is predicted: the ends of an 80% interval. The method is
-// in docs/accuracy.md.
-constexpr std::array<double, Op::Certainty_ARRAYSIZE> kLeastHeld = {1, 0.85, 0.85};
-constexpr std::array<double, Op::Certainty_ARRAYSIZE> kMostHeld = {1, 1.15, 1.5};
-
 std::int64_t weighted(const std::array<std::int64_t, Op::Certainty_ARRAYSIZE>& held,
                       const std::array<double, Op::Certainty_ARRAYSIZE>& weights) {
   std::int64_t bytes = held[Op::EXACT];

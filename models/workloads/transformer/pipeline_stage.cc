@@ -231,7 +231,7 @@ void PipelineStage::write_loop(const PassLoop& loop) {
   if (step_.trains() && step_.work.microbatches() == 1) return body();
   std::vector<NodeId*> variables;
   add_variables(loop, variables);
-  writer_.loop("microbatches", loop.times, variables, body);
+  writer_.loop(kMicrobatchLoop, loop.times, variables, body);
 }
 
 compiler::Graph PipelineStage::write_step() {

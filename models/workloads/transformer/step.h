@@ -10,6 +10,8 @@
 
 namespace podsim {
 
+inline constexpr const char* kMicrobatchLoop = "microbatches";  // Its name in a step's program.
+
 // A workload resolved for one system: its mesh, its batch and its kernels.
 struct TransformerStep {
   using Workload = TransformerWorkload;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
+#include <utility>
 
 #include "engine/base/text.h"
 #include "scenarios/input/launch/maxtext/facts.h"
@@ -113,8 +115,14 @@ class LaunchReader {
       if (launch_.config.kind == Document::Kind::kNull)
         launch_.config = {.kind = Document::Kind::kScalar, .text = usual->text, .place = trainer.place};
     }
+    if (!module.ends_with("train_rl")) {
+      std::erase_if(launch_.keys.items, [&](const Document& key) {
+        notices_.no_effect(key.key.starts_with("rl."), key.key, "outside `train_rl`");
+        return key.key.starts_with("rl.");
+      });
+    }
     const Document* adapts = launch_.keys.find("lora.enable_lora");
-    if (adapts != nullptr && !is_off(*adapts) && !launch_.fine_tunes && launch_.post_trainer.empty())
+    if (adapts != nullptr && !is_off(*adapts) && !launch_.fine_tunes && !module.ends_with("train_distill"))
       notices_.warn("maxtext_would_refuse",
                     "only MaxText's `train_sft` adds LoRA's adapters, and this trainer would not");
   }

@@ -48,11 +48,11 @@ class Search {
         control_(control),
         space_(base, request, refusals_),
         ranking_(request, space_),
-        serves_(base.values().workload().has_serving() || base.values().workload().has_rl()) {}
+        has_server_(base.values().workload().has_serving() || base.values().workload().has_rl()) {}
 
   PlanReport run() {
     const auto all = space_.all(request_.exhaustive() ? kMostChoices
-                                : serves_             ? kMostForExactServing
+                                : has_server_         ? kMostForExactServing
                                                       : kMostForExactSearch);
     if (request_.exhaustive() && !all) {
       throw InputError("plan", fmt::format("the search passes the limit of {} choices", format_count(kMostChoices)),
@@ -164,7 +164,7 @@ class Search {
   std::vector<Choice> neighbours_of_leaders() {
     std::vector<const Trial*> leaders;
     for (const auto& [system, leader] : leader_of_each_system()) {
-      const bool is_near_limits = leader->excess() < (serves_ ? 4 : 1.5) && !leader->is_bound;
+      const bool is_near_limits = leader->excess() < (has_server_ ? 4 : 1.5) && !leader->is_bound;
       if (is_promising(*leader) && (is_near_limits || ranking_.best() == nullptr)) leaders.push_back(leader);
     }
     if (ranking_.best() == nullptr) {
@@ -368,7 +368,7 @@ class Search {
   std::set<std::string> systems_that_ran_;
   SearchSpace space_;
   Ranking ranking_;
-  bool serves_;
+  bool has_server_;
   bool is_local_ = false;              // There are too many choices to consider all.
   std::map<int, double> best_scores_;  // Of each system on which a choice qualifies.
   std::set<int> tuned_systems_;        // Those whose settings have been varied.

@@ -50,8 +50,9 @@ void object_to_server(Scenario scenario, const PlannedSystem& system) {
 // Each token of the longest answer takes a step, which reads all weights of a dense model.
 ChoiceBounds with_sampler(ChoiceBounds trainer, const RlWorkload& work, const PlannedSystem::Sampler& sampler,
                           const PlannedMesh* mesh, const TransformerStep& step, const Pod& pod) {
-  const double replica =
-      mesh != nullptr ? (*mesh)[MeshAxisName::kTensor] * (*mesh)[MeshAxisName::kExpert] : sampler.devices;
+  const double replica = mesh != nullptr && !work.sampler().mesh_spec().has_dcn_mesh()
+                             ? (*mesh)[MeshAxisName::kTensor] * (*mesh)[MeshAxisName::kExpert]
+                             : sampler.devices;
   const double on_device = sampler.weight_bytes / replica;
   const double embedding = 2.0 * step.model.vocab() * step.model.d_model() / replica;
   const bool reads_all = step.model.experts() == 0 && step.model.layer_embedding_dim() == 0 && sampler.token_s > 0;
@@ -252,11 +253,7 @@ ChoiceBounds SearchSpace::bounds(const Choice& choice) const {
   Notices unheard;
   const Placement placement(pod.fabric, meshes, unheard);
   const char* field = system.sampler ? "workload.rl.trainer" : "workload.transformer";
-  if (system.sampler) {
-    const std::int64_t ways =
-        std::int64_t{mesh_of(work, placement, pod.stack).ways(axes::kBatch)} * work.microbatches();
-    work.set_batch(rl::trainer_batch(rl, *system.sampler->samples, work.sequence(), ways));
-  }
+  if (system.sampler) work.set_batch(rl::trainer_batch(rl, *system.sampler->samples, work, placement, pod));
   const TransformerStep step = within(field, [&] { return resolve_step(work, *system.model, placement, pod); });
   if (request_.launchable()) throw_if_any(objections_to(step, system.decoder_block, pod));
   const StepBounds least = within(field, [&] { return least_of_step(step, pod, ici_inflow(pod)); });

@@ -12,6 +12,7 @@
 #include "models/chips/data_type.h"
 #include "models/rl/samples.h"
 #include "models/rl/trainer_program.h"
+#include "models/rl/weight_sync.h"
 #include "models/workloads/diffusion/diffusion_models.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "scenarios/input/launch/maxtext/model.h"
@@ -120,6 +121,9 @@ SystemName name_system(const ScenarioDraft& base, const PlanRequest& request, co
 
 void apply_variant(const WorkVariant& variant, const PlanRequest& request, PlannedSystem& system) {
   Workload& workload = *system.draft.values().mutable_workload();
+  if (workload.has_rl() && (variant.batch || variant.precision))
+    throw InputError("plan", "a plan chooses neither the batch nor the precision of reinforcement learning",
+                     "sweep them");
   if (variant.batch) {
     workload.mutable_transformer()->clear_batch_per_device();
     workload.mutable_transformer()->set_batch(*variant.batch);
@@ -190,8 +194,7 @@ PlacedModel add_roles(const PlanRequest& request, InputFiles& files, PlannedSyst
   // A checkpoint may be narrower than the scenario says.
   if (!is_file_name(placed.work.choice().model()))
     sampler.weight_bytes = all_weight_bytes(placed.model, served.choice());
-  if (server.has_weight_sync_bandwidth() && !placed.work.has_lora_rank())
-    sampler.sync_s = sampler.weight_bytes / server.weight_sync_bandwidth();
+  if (!placed.work.has_lora_rank()) sampler.sync_s = rl::conversion_seconds(placed.model, served.choice(), server);
   if (!served.has_speculation()) sampler.token_s = server.host_time();
   if (work.sampler().mesh_spec().has_mesh()) return placed;
   MeshLimits limits;

@@ -16,8 +16,7 @@ namespace podsim {
 struct SystemName {
   std::string chip;  // Empty, like `chips`, where the scenario fixes the slice.
   std::int64_t chips = 0;
-  std::string
-      variant;  // The batch, the precision and the sampler's share, where a plan has several, as in "batch:512".
+  std::string variant;  // What else differs between a plan's systems, as in "batch:512".
 
   std::string text() const;
 };

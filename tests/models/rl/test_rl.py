@@ -83,6 +83,30 @@ def test_ppo_and_iterations_repeat_the_update(podsim):
     assert all(1.5 * plain[phase] < ppo[phase] < 2 * plain[phase] for phase in ("reference_s", "train_s"))
 
 
+def test_a_checkpoint_holds_the_critic_too(podsim):
+    plain, ppo = (podsim.summary(step(steps=9, algorithm=name))["whole_run"] for name in ("grpo", "ppo"))
+    assert ppo["checkpoint_bytes"] == approx(2 * plain["checkpoint_bytes"], rel=0.01)
+
+
+def test_the_sync_converts_bf16_and_holds_a_second_copy_unless_it_is_chunked(podsim):
+    narrow = {"weights": "int8", "kv_capacity": "20 MB"}
+    whole, chunked = (podsim.summary(split(sampler=narrow, chunked_sync=own))["rl"] for own in (False, True))
+    assert whole["sync_s"] == approx(WEIGHTS / 2.7e9, rel=0.02)
+    assert whole["sampler_hbm_peak_bytes"] == approx(2 * WEIGHTS / 4, rel=0.01) and (
+        chunked["sampler_hbm_peak_bytes"] < 0.8 * whole["sampler_hbm_peak_bytes"])
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_sampler_that_would_not_start_does_not_fit(podsim, share):
+    got = podsim.summary(step(TWO, sampler={"server": {"memory_share": 0.005}}, sampler_share=share))
+    assert got["fit"] == "does_not_fit" and "would not start" in got["warnings"][-1]
+
+
+def test_a_chip_that_dies_during_the_sync_stops_the_step(podsim):
+    fault = {"chip": [0, 0, 0], "factor": 0, "at": f"{podsim.summary(step())['time_s'] - 0.01} s"}
+    assert "dead chip" in podsim("run", podsim.write("s.yaml", step(ONE | {"faults": [fault]})), status=3).stderr
+
+
 def test_the_trainer_pads_to_the_limit_unless_it_packs(podsim):
     padded, packed = (podsim.summary(step(max_output_tokens=576, packing=packs))["rl"] for packs in (False, True))
     assert (padded["padding"], packed["padding"]) == approx((0.75, 0))

@@ -46,7 +46,7 @@ class ConfigReader {
 
   // `role` is the map of keys that go before all others, as those of a student or a teacher do.
   MaxTextConfig read(const std::string& path, Document settings, const std::string& role) {
-    const auto is_of_rl = [](const Document& key) { return matches(key.key, "rl.* batch_size"); };
+    const auto is_of_rl = [](const Document& key) { return key.key.starts_with("rl."); };
     const Document* built_in =
         built_in_config(path.empty() && std::ranges::any_of(settings.items, is_of_rl) ? "rl.yml" : path);
     if (path.empty() || (built_in != nullptr && !files_.has(path))) {
@@ -62,6 +62,8 @@ class ConfigReader {
       config_.has_teacher = config_.has_teacher || key->key.starts_with("teacher");
       if (!key->key.starts_with(role)) continue;
       const std::string name = key->key.substr(role.size() + 1);
+      const auto is_replaced = [&](const Document& other) { return other.key == name && other.text != key->text; };
+      notices_.no_effect(std::ranges::any_of(settings.items, is_replaced), name, "beside `" + key->key + "`");
       std::erase_if(settings.items, [&](const Document& other) { return other.key == name; });
       settings.items.emplace_back(*key).key = name;
     }
@@ -169,10 +171,16 @@ MaxTextConfig read_maxtext_config(const std::string& path, const Document& setti
 }
 
 // MaxText gives the teacher the config's keys and its own, but not those of the command line.
-MaxTextConfig read_teachers_config(const std::string& path, Document settings, InputFiles& files) {
+MaxTextConfig read_teachers_config(const std::string& path, Document settings, InputFiles& files, Notices& notices) {
   std::erase_if(settings.items, [](const Document& key) { return !key.key.starts_with("teacher_overrides."); });
   Notices unheard;
-  return ConfigReader(files, unheard).read(path, std::move(settings), "teacher_overrides");
+  MaxTextConfig config = ConfigReader(files, unheard).read(path, std::move(settings), "teacher_overrides");
+  for (const Document* key : config.keys.unread()) {
+    const std::string own = "teacher_overrides." + key->key;
+    notices.no_effect(config.keys.is_given(own) && !is_harmless_maxtext_key(key->key), own,
+                      "in podsim, whose teacher has the student's settings");
+  }
+  return config;
 }
 
 void warn_of_unread(const ConfigKeys& keys, Notices& notices) {

@@ -24,7 +24,7 @@ struct MaxTextConfig {
 MaxTextConfig read_maxtext_config(const std::string& path, const Document& settings, InputFiles& files,
                                   Notices& notices);
 
-MaxTextConfig read_teachers_config(const std::string& path, Document settings, InputFiles& files);
+MaxTextConfig read_teachers_config(const std::string& path, Document settings, InputFiles& files, Notices& notices);
 
 // Warns of each key that nothing has read, and that may change the cost.
 void warn_of_unread(const ConfigKeys& keys, Notices& notices);

@@ -73,7 +73,8 @@ RlWorkload read_maxtext_rl(ConfigKeys& keys, const Fabric& fabric, TransformerWo
   work.set_input_tokens(keys.count("max_prefill_predict_length").value_or(1));
   if (work.input_tokens() >= length) {
     throw keys.find("max_target_length")
-        ->error("the prompt leaves no room for an answer", "make it longer than `max_prefill_predict_length`");
+        ->error("the prompt leaves no room for an answer",
+                "make `max_target_length` longer than `max_prefill_predict_length`");
   }
   work.set_output_tokens(length - work.input_tokens());
   work.set_max_output_tokens(work.output_tokens());
@@ -83,6 +84,7 @@ RlWorkload read_maxtext_rl(ConfigKeys& keys, const Fabric& fabric, TransformerWo
                                   keys.number("num_epoch").value_or(1),
                               1.0, 1e15)));
   if (keys.number("train_fraction").value_or(1) >= 1) keys.find("eval_interval");  // No data is left to evaluate on.
+  if (keys.count("rl.reshard_chunk_size") > 0) work.set_chunked_sync(true);
   read_sampler(keys, length, *work.mutable_sampler());
 
   const int microbatches = parts_of(keys, "train_micro_batch_size", work.prompts(), 1);

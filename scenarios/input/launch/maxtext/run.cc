@@ -391,8 +391,10 @@ class RunReader {
 MaxTextRun read_maxtext_run(const MaxTextWorkload& workload, const Document& settings, const Fabric& fabric,
                             InputFiles& files, Notices& notices) {
   MaxTextConfig config = read_maxtext_config(workload.path(), settings, files, notices);
+  const bool is_offline = !config.keys.word("offline_data_dir").empty();  // The teacher's logits are read from files.
   MaxTextRun run = RunReader(config, notices).read(workload, fabric);
-  if (config.has_teacher) choose_teacher(read_teachers_config(workload.path(), settings, files), run.work);
+  if (config.has_teacher && !is_offline)
+    choose_teacher(read_teachers_config(workload.path(), settings, files, notices), run.work);
   return run;
 }
 

@@ -200,7 +200,7 @@ class ServerReader {
     set_if("kv_capacity", command_.take("kv-cache-memory-bytes"));
     set_if("prefix_cache", command_.take("enable-prefix-caching"));
     set_if("server.overlap_host", command_.take("async-scheduling"));
-    if (command_.take_switch("enable-chunked-prefill") == false)
+    if (!command_.take_switch("enable-chunked-prefill").value_or(true))
       throw command_.error("enable-chunked-prefill", "podsim has vLLM only with chunked prefill",
                            "leave this flag out");
     if (const auto gap = command_.variable("VLLM_TPU_BUCKET_PADDING_GAP"); gap && !is_off(*gap))

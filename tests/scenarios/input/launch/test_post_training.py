@@ -43,14 +43,20 @@ def test_a_config_gives_what_its_command_does(podsim):
 
 
 @pytest.mark.parametrize("command, teacher, sequences", [
-    ("dpo.train_dpo model_name=qwen3-0.6b", "qwen3-0.6b", 4),
+    ("dpo.train_dpo", "qwen3-0.6b", 4),
     ("dpo.train_dpo model_name=qwen3-0.6b dpo.algo=orpo", None, 4),
     ("distillation.train_distill student_overrides.model_name=qwen3-0.6b teacher_overrides.model_name=qwen3-4b",
      "qwen3-4b", 2),
+    ("distillation.train_distill student_overrides.model_name=qwen3-0.6b offline_data_dir=gs://logits", None, 2),
 ])
 def test_preferences_and_distillation_have_a_frozen_model(podsim, command, teacher, sequences):
     got = read(podsim, TRAINERS + command)["transformer"]
     assert (got["model"], got.get("teacher"), got["batch_per_device"]) == ("qwen3-0.6b", teacher, sequences)
+
+
+@pytest.mark.parametrize("key", ["batch_size=64", "rl.num_generations=4"])
+def test_pre_training_stays_pre_training(podsim, key):
+    assert "transformer" in read(podsim, "python3 -m maxtext.trainers.pre_train.train model_name=qwen3-0.6b " + key)
 
 
 def test_a_teacher_adds_its_weights_and_its_forward_pass(podsim):

@@ -2,7 +2,7 @@
 built_in_configs:
   base.yml: {}
   sft.yml: {}
-  dpo.yml: {use_dpo: true, per_device_batch_size: 2, steps: 10, max_target_length: 512}
+  dpo.yml: {model_name: qwen3-0.6b, use_dpo: true, per_device_batch_size: 2, steps: 10, max_target_length: 512}
   distillation.yml: {student_overrides.model_name: llama3.1-8b, teacher_overrides.model_name: llama3.1-8b,
     per_device_batch_size: 2, steps: 200000, checkpoint_period: 2000}
   rl.yml: {batch_size: 1, num_batches: 4, rl.num_generations: 2, rl.grpo_beta: 0.08, max_prefill_predict_length: 256,
@@ -23,4 +23,4 @@ rl_keys: >-
   num_trainer_slices num_samplers_slices rollout_data_parallelism rollout_tensor_parallelism rollout_expert_parallelism
   hbm_utilization_vllm max_num_seqs max_num_batched_tokens vllm_block_size async_scheduling enable_dp_attention
   enable_prefix_caching rl.num_generations rl.num_iterations rl.grpo_beta rl.use_agentic_rollout rl.max_concurrency
-  rl.off_policy_steps
+  rl.off_policy_steps rl.reshard_chunk_size

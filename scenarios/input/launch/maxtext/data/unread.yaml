@@ -29,7 +29,7 @@ unmodelled: {
   sa_fuse_reciprocal: true, sa_use_base2_exp: true, sa_qk_diag_grid: 2, sa_num_stacked_q_heads: 1,
   context_parallel_attention_load_balance_order: dual_chunk_swap, context_parallel_reorder_strategy: auto,
   gdn_cp_mode: auto, ulysses_pin_row_major_layout: auto, mhc_expansion_rate: 1, te_mhc: false, engram_layers: [],
-  elastic_enabled: false}
+  elastic_enabled: false, free_kv_cache_during_weight_sync: true}
 
 # These do not bear on a training run's cost. A * stands for anything.
 harmless:
@@ -77,9 +77,9 @@ harmless:
     model_call_mode enable_model_warmup enable_llm_inference_pool multi_sampling return_log_prob prometheus_port vllm_*
     rollout_* use_weight_converter use_weight_planner weight_sync_* use_raiden_ffi kv_tp_size moe_mlp_tp_size distill_*
   post_training: >-
-    rl.grpo_epsilon rl.epsilon_high rl.loss_* rl.system_prompt rl.reshard_chunk_size reward_* penalty_* math_verify_*
+    rl.grpo_epsilon rl.epsilon_high rl.loss_* rl.system_prompt reward_* penalty_* math_verify_*
     reasoning_* solution_* generation_configs num_test_batches test_batch_start_index num_eval_passes stop_strings debug
-    debug_converter gcs_debug_path swap_space_vllm_gb *_weight_sync enable_tunix_perf_metrics dpo.orpo_lambda dpo.dpo_*
+    debug_converter gcs_debug_path swap_space_vllm_gb gc_collect_* enable_tunix_perf_metrics dpo.orpo_lambda dpo.dpo_*
     dpo.max_prompt_length
   behind_a_switch: >-  # Each counts only once another key is turned on, which then gets the warning.
     eval_* *_for_eval target_eval_loss dcn_bandwidth_burst dcn_bandwidth_latency dcn_bandwidth_interface diloco_*
