@@ -16,6 +16,7 @@ namespace podsim {
 namespace {
 
 constexpr std::size_t kMostInMemory = 32 << 20;
+constexpr std::size_t kWindow = 64 << 10;
 
 std::string temporary_folder() {
   const char* chosen = std::getenv("TMPDIR");
@@ -32,6 +33,8 @@ std::string temporary_folder() {
 Spool& Spool::operator=(Spool&& other) noexcept {
   std::swap(memory_, other.memory_);
   std::swap(size_, other.size_);
+  std::swap(unwritten_, other.unwritten_);
+  std::swap(last_read_, other.last_read_);
   std::swap(file_, other.file_);
   return *this;
 }
@@ -58,6 +61,7 @@ Spool Spool::written_by(const std::function<void(const std::string& path)>& open
 
 std::size_t Spool::size() const {
   if (!is_on_disk()) return size_;
+  flush();
   struct stat status {};
   if (fstat(file_, &status) != 0) fail();
   return status.st_size;
@@ -75,12 +79,20 @@ void Spool::write(std::size_t offset, std::string_view bytes) {
     bytes.copy(memory_.data() + offset, bytes.size());
     return;
   }
-  while (!bytes.empty()) {
-    const ssize_t written = pwrite(file_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+  if (last_read_.overlaps(offset, bytes.size())) last_read_.bytes.clear();
+  if (offset != unwritten_.end() || unwritten_.bytes.size() >= kWindow) flush();
+  if (unwritten_.bytes.empty()) unwritten_.offset = offset;
+  unwritten_.bytes += bytes;
+}
+
+void Spool::flush() const {
+  for (std::size_t done = 0; done < unwritten_.bytes.size();) {
+    const std::string_view rest = std::string_view(unwritten_.bytes).substr(done);
+    const ssize_t written = pwrite(file_, rest.data(), rest.size(), static_cast<off_t>(unwritten_.offset + done));
     if (written < 0) fail();
-    bytes.remove_prefix(written);
-    offset += written;
+    done += written;
   }
+  unwritten_.bytes.clear();
 }
 
 void Spool::read(std::size_t offset, std::span<char> into) const {
@@ -88,12 +100,20 @@ void Spool::read(std::size_t offset, std::span<char> into) const {
     memory_.copy(into.data(), into.size(), offset);
     return;
   }
-  while (!into.empty()) {
-    const ssize_t got = pread(file_, into.data(), into.size(), static_cast<off_t>(offset));
-    if (got <= 0) fail();
-    into = into.subspan(got);
-    offset += got;
+  if (offset < last_read_.offset || offset + into.size() > last_read_.end()) {
+    flush();
+    last_read_.offset = offset;
+    last_read_.bytes.resize(std::max(kWindow, into.size()));
+    std::size_t done = 0;
+    while (done < into.size()) {
+      const ssize_t got =
+          pread(file_, &last_read_.bytes[done], last_read_.bytes.size() - done, static_cast<off_t>(offset + done));
+      if (got <= 0) fail();
+      done += got;
+    }
+    last_read_.bytes.resize(done);
   }
+  last_read_.bytes.copy(into.data(), into.size(), offset - last_read_.offset);
 }
 
 void Spool::for_each_block(const std::function<void(std::string_view)>& visit) const {

@@ -29,6 +29,19 @@ class Spool {
   void for_each_block(const std::function<void(std::string_view)>& visit) const;
 
  private:
+  // A part of the file, so that small reads and writes in a row cost one call of the system.
+  struct Window {
+    std::size_t offset = 0;
+    std::string bytes;
+
+    std::size_t end() const { return offset + bytes.size(); }
+    bool overlaps(std::size_t from, std::size_t size) const { return from < end() && from + size > offset; }
+  };
+
+  void flush() const;
+
+  mutable Window unwritten_;
+  mutable Window last_read_;
   std::string memory_;
   std::size_t size_ = 0;
   int file_ = -1;

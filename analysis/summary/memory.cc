@@ -116,9 +116,10 @@ void describe_hosts(const Pod& pod, std::int64_t of_device, Summary& summary, No
 
 void describe_memory(const RunSubject& run, const Pod& pod, const RunRecord& record, Summary& summary,
                      Notices& notices) {
-  MemoryUse use =
-      std::ranges::max_element(record.devices, {}, [](const auto& one) { return one.memory.hbm_peak; })->memory;
-  for (const RunRecord::Device& device : record.devices) {
+  const auto peak_of = [&](DeviceClassId id) { return record.devices[id].memory.hbm_peak; };
+  MemoryUse use = record.devices[std::ranges::max(record.device_classes, {}, peak_of)].memory;
+  for (const DeviceClassId id : record.device_classes) {
+    const RunRecord::Device& device = record.devices[id];
     use.least_peak = std::max(use.least_peak, device.memory.least_peak);
     use.most_peak = std::max(use.most_peak, device.memory.most_peak);
     use.host_peak = std::max(use.host_peak, device.memory.host_peak);

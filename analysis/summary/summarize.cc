@@ -33,7 +33,7 @@ void break_time_down(const RunSubject& run, const RunRecord& record, Summary& su
   summary.set_bound_by("nothing");
   for (int category = 0; category < kTimeCategories; ++category) {
     double mean = 0;
-    for (DeviceClassId id; id < record.devices.end_id(); ++id) {
+    for (const DeviceClassId id : record.device_classes) {
       const double weight = static_cast<double>(run.folding.devices.size(id)) / summary.devices();
       mean += weight * to_seconds(record.devices[id].time_in[category]);
     }
@@ -58,7 +58,7 @@ void sum_usage(const RunSubject& run, const RunRecord& record, Summary& summary)
   double busiest = 0;
   double ici = 0;
   double dcn = 0;
-  for (LinkClassId id; id < run.folding.links.count(); ++id) {
+  for (const LinkClassId id : record.link_classes) {
     const Link& link = run.pod.fabric.link(run.folding.links.representative(id));
     const double seconds = record.busy_seconds[run.folding.resource(id)];
     busiest = std::max(busiest, seconds);
@@ -77,7 +77,7 @@ void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary
   const DeviceModel& device = pod.device;
   // At the reference rate, no MXU does its FLOPs in less than its busy time.
   double busiest = 0;
-  for (DeviceClassId id; id < record.devices.end_id(); ++id)
+  for (const DeviceClassId id : record.device_classes)
     busiest = std::max(busiest, record.busy_seconds[Folding::resource(id, Unit::kMxu)]);
   const bool is_faster = record.matmul_flops > 1.001 * busiest * device.reference_peak();
   if (!is_faster || device.highest_peak() == device.reference_peak()) return;

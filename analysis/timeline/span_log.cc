@@ -8,11 +8,6 @@
 #include "engine/base/quantity.h"
 
 namespace podsim {
-namespace {
-
-constexpr std::size_t kLongestCriticalPath = 20'000'000;
-
-}  // namespace
 
 SpanId SpanLog::open(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause) {
   if (spans_.size() >= prune_at_) prune(now);
@@ -61,7 +56,10 @@ void SpanLog::prune(Duration now) {
   }
   spans_.resize(left);
   prune_at_ = left + std::max(kSpansBetweenPrunings, left - settled_);
-  if (on_paths <= kLongestCriticalPath) return;
+  if (on_paths > kLongestCriticalPath) refuse_long_path();
+}
+
+void SpanLog::refuse_long_path() {
   throw InputError(
       "", fmt::format("the timeline's critical paths pass the limit of {} ops", format_count(kLongestCriticalPath)),
       "run with --no-timeline, or repeat fewer times");

@@ -21,6 +21,9 @@ class SpanLog {
     bool is_critical = false;
   };
 
+  static constexpr std::size_t kLongestCriticalPath = 20'000'000;
+  [[noreturn]] static void refuse_long_path();
+
   SpanId open(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause);
   Span& close(Duration now, SpanId id);
 

@@ -260,11 +260,13 @@ class TimelineWriter {
     column<double>("end_s", {"s"}, [&](Index i) { return to_seconds(record_.job_times[i].second); });
     file_.add_column<int>("ops/job", "ops/op_id", {.meaning = "its job_id"},
                           [&](Index i) { return ops_[i].job.value_or(kAbsent); });
-    file_.add_column<int>("devices/job", "devices/device_id", {.meaning = "its job_id; -1 for none"}, [&](Index i) {
-      const auto owner =
-          std::ranges::find_if(run_.jobs, [&](const PlacedJob& one) { return one.placement.holds(device(i)); });
-      return owner == run_.jobs.end() ? kAbsent : static_cast<int>(owner - run_.jobs.begin());
-    });
+    IdVector<DeviceId, int> owners(run_.pod.fabric.devices(), kAbsent);
+    for (int job = static_cast<int>(run_.jobs.size()) - 1; job >= 0; --job) {
+      const Placement& placement = run_.jobs[job].placement;
+      for (int rank = 0; rank < placement.devices(); ++rank) owners[placement.device_of(rank)] = job;
+    }
+    file_.add_column<int>("devices/job", "devices/device_id", {.meaning = "its job_id; -1 for none"},
+                          [&](Index i) { return owners[device(i)]; });
   }
 
   void traffic(TrafficTable& table) {

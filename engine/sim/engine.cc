@@ -160,10 +160,20 @@ void Engine::schedule_end(ActivityId id, Duration since, double left, double rat
   queue_.put({end, id});
 }
 
+// A count that is far above a new member's work would blur its end.
+void Engine::restart_count(PoolClock& pool) {
+  const long double done = pool.done_at(now_);
+  for (const auto& [mark, id] : std::exchange(pool.marks, {})) marks_[id] = pool.marks.emplace(mark - done, id).first;
+  pool.done = 0;
+  pool.since = now_;
+}
+
 void Engine::join_pool(ActivityId id, PoolId pool) {
   if (pool >= std::ssize(pools_)) pools_.resize(pool + 1);
   if (id >= std::ssize(marks_)) marks_.resize(id + 1);
   activities_[id].pool = pool;
+  constexpr double kWidestRatio = 1e6;
+  if (pools_[pool].done_at(now_) > kWidestRatio * activities_[id].left.seconds) restart_count(pools_[pool]);
   marks_[id] = pools_[pool].marks.emplace(pools_[pool].done_at(now_) + activities_[id].left.seconds, id).first;
   queue_.remove(id);
   touched_pools_.push_back(pool);

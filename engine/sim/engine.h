@@ -93,6 +93,7 @@ class Engine {
   void end_work(ActivityId id);
   void reschedule();
   void schedule_end(ActivityId id, Duration since, double left, double rate);
+  void restart_count(PoolClock& pool);
   void join_pool(ActivityId id, PoolId pool);
   PoolId leave_pool(ActivityId id);
   void schedule_pool(PoolId id);

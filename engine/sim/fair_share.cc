@@ -11,7 +11,7 @@
 namespace podsim {
 namespace {
 
-constexpr int kFewestToPool = 4;  // Joining costs a pass over a flow's edges, so a few flows stay apart.
+constexpr int kMostQuickLooks = 32;  // Then the load is summed afresh, so that rounding cannot build up.
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 }  // namespace
@@ -74,7 +74,7 @@ void FairShare::add(FlowId flow, std::span<const Demand> demands) {
   }
   shares_[node].rate = 0;
   shares_[node].owner = owner;
-  ++resources_[owner].owned;
+  count_owned(owner, 1);
   unsettle(owner, 0);
   report(node);
 }
@@ -83,7 +83,7 @@ void FairShare::remove(FlowId flow) {
   if (pool_of_[flow]) leave_pool(*pool_of_[flow], {&flow, 1});
   const Node node = node_of(flow);
   Share& share = shares_[node];
-  --resources_[share.owner].owned;
+  count_owned(share.owner, -1);
   for (const Edge& edge : edges_[node]) {
     detach(edge);
     const Resource& resource = resources_[edge.resource];
@@ -99,7 +99,7 @@ FairShare::Changes FairShare::solve() {
   while (!unsettled_.empty()) {
     const ResourceId id(static_cast<std::uint32_t>(unsettled_.top()));
     unsettled_.pop();
-    relax(id);
+    if (!relax_quickly(id)) relax(id);
     resources_[id].unsettled = false;
     set_alarm(id);
   }
@@ -131,7 +131,29 @@ void FairShare::set_alarm(ResourceId id) {
   loads_[id].alarm = resources_[id].owned > 0 ? -kUnbounded : resources_[id].capacity * (1 + tolerance_);
 }
 
+void FairShare::count_owned(ResourceId id, int change) {
+  resources_[id].owned += change;
+  resources_[id].quick_looks_left = 0;
+}
+
+// Most changes only move a level, and no flow to another owner. That needs no look at the resource's users.
+bool FairShare::relax_quickly(ResourceId id) {
+  constexpr double kLeastOwnShare = 1e-2;  // Below it, the level would be mostly the rounding of the others' load.
+  Resource& resource = resources_[id];
+  if (resource.quick_looks_left == 0) return false;
+  const double before = shares_[resource.nodes.front()].rate;
+  const double level = before + (resource.capacity - loads_[id].now) / resource.own_weight;
+  if (level < loads_[id].fastest || std::min(level, before) * resource.own_weight <= kLeastOwnShare * resource.capacity)
+    return false;
+  --resource.quick_looks_left;
+  resource.level = level;
+  if (std::abs(before - level) <= level * tolerance_) return true;
+  for (const Node node : std::span(resource.nodes).first(resource.owned)) set_rate(node, level);
+  return true;
+}
+
 void FairShare::relax(ResourceId id) {
+  resources_[id].quick_looks_left = 0;
   const double level = fill_level(id);
   if (level == kUnbounded) return;
   Resource& resource = resources_[id];
@@ -139,10 +161,16 @@ void FairShare::relax(ResourceId id) {
   const double rounding = (1e-9 + tolerance_) * (loads_[id].now + resource.capacity);
   const double ceiling = level * (1 + tolerance_);
   bool owns_pool = false;
+  std::size_t owned = 0;
+  double own_weight = 0;
+  double fastest = 0;
   for (const User& user : users_[id]) {
     const Share& share = shares_[user.node];
     if (share.owner != id) {
-      if (share.rate <= ceiling) continue;
+      if (share.rate <= ceiling) {
+        fastest = std::max(fastest, share.rate);
+        continue;
+      }
       if (const PoolId pool = pool_at(user.node);
           is_pool(user.node) && pools_[pool].flows_on_edge[user.edge] < std::ssize(pools_[pool].members)) {
         pools_to_split_.push_back(pool);
@@ -152,6 +180,18 @@ void FairShare::relax(ResourceId id) {
     }
     owns_pool = owns_pool || is_pool(user.node);
     if (std::abs(share.rate - level) > level * tolerance_) set_rate(user.node, level);
+    if (owned < resource.nodes.size()) resource.nodes[owned] = user.node;
+    ++owned;
+    own_weight += user.load;
+  }
+  const auto is_level_with_first = [&](Node node) {
+    return shares_[node].rate == shares_[resource.nodes.front()].rate;
+  };
+  if (owned > 0 && owned <= resource.nodes.size() &&
+      std::ranges::all_of(std::span(resource.nodes).first(owned), is_level_with_first)) {
+    resource.quick_looks_left = kMostQuickLooks;
+    resource.own_weight = own_weight;
+    loads_[id].fastest = fastest;
   }
   for (const PoolId pool : pools_to_split_) take_from_pool(pool, id);
   pools_to_split_.clear();
@@ -160,8 +200,8 @@ void FairShare::relax(ResourceId id) {
 }
 
 void FairShare::take_over(Node node, ResourceId id) {
-  --resources_[std::exchange(shares_[node].owner, id)].owned;
-  ++resources_[id].owned;
+  count_owned(std::exchange(shares_[node].owner, id), -1);
+  count_owned(id, 1);
 }
 
 // The level at which the resource is just full, if its own flows run at that level and the others at no more.
@@ -209,14 +249,18 @@ void FairShare::set_rate(Node node, double rate) {
   const double before = std::exchange(shares_[node].rate, rate);
   report(node);
   const std::span<Load> loads = loads_;
+  double& fastest_at_owner = loads[shares_[node].owner].fastest;
+  const double of_others = fastest_at_owner;
   for (const Edge& edge : edges_[node]) {
     Load& load = loads[edge.resource];
     load.now += edge.load * (rate - before);
+    load.fastest = std::max(load.fastest, rate);
     if (load.now <= load.alarm) continue;
     set_alarm(edge.resource);
     const Resource& resource = resources_[edge.resource];
     if (load.now > load.alarm) unsettle(edge.resource, resource.owned > 0 ? resource.level : before);
   }
+  fastest_at_owner = of_others;
 }
 
 void FairShare::report(Node node) {

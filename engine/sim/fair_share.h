@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <queue>
@@ -72,6 +73,7 @@ class FairShare {
  private:
   // What has a rate of its own: a flow that is in no pool, or a pool. The two kinds alternate.
   using Node = int;
+  static constexpr int kFewestToPool = 4;  // Joining costs a pass over a flow's edges, so a few flows stay apart.
   static Node node_of(FlowId flow) { return 2 * flow; }
   static Node node_of_pool(PoolId pool) { return 2 * pool + 1; }
   static bool is_pool(Node node) { return (node & 1) != 0; }
@@ -98,12 +100,18 @@ class FairShare {
     double level = 0;
     int owned = 0;
     bool unsettled = false;
+
+    // What the last full look found, while the resource owns the same nodes. Its level then follows from its load.
+    int quick_looks_left = 0;
+    double own_weight = 0;
+    std::array<Node, kFewestToPool - 1> nodes{};
   };
 
   // What the innermost loop needs of a resource. A load past `alarm` calls for a closer look.
   struct Load {
     double now = 0;
     double alarm = 0;
+    double fastest = 0;  // No node that another resource owns is faster.
   };
 
   // Its members keep their edges, in order of resource, but are not among the resources' users.
@@ -117,6 +125,8 @@ class FairShare {
   void detach(const Edge& edge);
   void unsettle(ResourceId id, double level);
   void set_alarm(ResourceId id);
+  void count_owned(ResourceId id, int change);
+  bool relax_quickly(ResourceId id);
   void relax(ResourceId id);
   double fill_level(ResourceId id);
   void take_over(Node node, ResourceId id);

@@ -48,7 +48,7 @@ void FairShare::pool_owned_flows(ResourceId id) {
     make_room(node);
     shares_[node].rate = resources_[id].level;
     shares_[node].owner = id;
-    ++resources_[id].owned;
+    count_owned(id, 1);
     report(node);
   }
   index_edges(node_of_pool(*largest));
@@ -75,7 +75,7 @@ void FairShare::join_pool(PoolId id, FlowId flow) {
     ++pool.flows_on_edge[at];
   }
   if (!std::ranges::is_sorted(edges_[node], {}, &Edge::resource)) std::ranges::sort(edges_[node], {}, &Edge::resource);
-  --resources_[shares_[node].owner].owned;
+  count_owned(shares_[node].owner, -1);
   pool_of_[flow] = id;
   place_in_pool_[flow] = static_cast<int>(pool.members.size());
   pool.members.push_back(flow);
@@ -122,11 +122,11 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
     }
     shares_[node].rate = shares_[pool_node].rate;
     shares_[node].owner = shares_[pool_node].owner;
-    ++resources_[shares_[node].owner].owned;
+    count_owned(shares_[node].owner, 1);
     report(node);
   }
   if (!pool.members.empty()) return;
-  --resources_[shares_[pool_node].owner].owned;
+  count_owned(shares_[pool_node].owner, -1);
   pools_.release(id);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -35,7 +36,14 @@ class CollectiveGroup {
 
   // Of its phases within a domain.
   LeastCost least_cost_of(Collective::Kind kind, Collective::Algorithm algorithm, bool has_neighbours) const {
-    return least_cost(fabric_, domains_.front(), kind, algorithm, has_neighbours);
+    LeastCost least = least_cost(fabric_, domains_.front(), kind, algorithm, has_neighbours);
+    if (algorithm == Collective::LOW_LATENCY && kind == Collective::ALL_REDUCE &&
+        domains() == 1) {  // It sends whole arrays.
+      least.seconds_per_byte =
+          std::max(least.seconds_per_byte,
+                   least_cost(fabric_, domains_.front(), kind, Collective::RELAY, has_neighbours).seconds_per_byte);
+    }
+    return least;
   }
 
   // Why the algorithm cannot run on this group, if it cannot. Only one that can may be asked for its phases.

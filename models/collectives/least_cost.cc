@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "topology/graph/slice_graph.h"
+
 namespace podsim {
 namespace {
 
@@ -24,10 +26,42 @@ double latency_across(const Fabric& fabric, const Grid& grid) {
   return hops * std::min(spec.ici_latency(), spec.has_optical_latency() ? spec.optical_latency() : HUGE_VAL);
 }
 
+// Where each member sends a shard straight to each other, all between the members within some hops of the first and
+// the rest cross the links that lead one hop further out.
+double seconds_across_cuts(const Fabric& fabric, const Grid& grid) {
+  const auto node_of = [&](DeviceId device) { return fabric.node_of(fabric.chip_of(device)); };
+  const std::vector<int> hops = SliceGraph(fabric).hops_from(node_of(grid.members().front()));
+  if (std::ranges::count(hops, SliceGraph::kUnreachable) > 0) return 0;
+  std::vector<double> members(std::ranges::max(hops) + 1);
+  std::vector<double> outward(members.size());
+  for (const DeviceId member : grid.members()) ++members[hops[node_of(member)]];
+  for (const Link& link : fabric.slice_links().first(fabric.ici_links()))
+    outward[hops[link.from]] += hops[link.to] > hops[link.from] ? link.bandwidth : 0;
+  double seconds = 0;
+  double inside = 0;
+  for (std::size_t radius = 0; radius + 1 < members.size(); ++radius) {
+    inside += members[radius];
+    seconds = std::max(seconds, inside * (grid.size() - inside) / grid.size() / outward[radius]);
+  }
+  return seconds;
+}
+
 }  // namespace
 
 LeastCost least_cost(const Fabric& fabric, const Grid& grid, Collective::Kind kind, Collective::Algorithm algorithm,
                      bool has_neighbours) {
+  const int passes = kind == Collective::ALL_REDUCE ? 2 : 1;
+  const auto is_in_first_slice = [&](DeviceId member) {
+    return member / fabric.devices_per_slice() == grid.members().front() / fabric.devices_per_slice();
+  };
+  // On a graph of one level, these algorithms are direct too.
+  const bool is_one_level = grid.dimensions().size() == 1 && grid.dimensions().front().kind == Dimension::Kind::kLevel;
+  const bool is_direct = algorithm == Collective::DIRECT || (is_one_level && (algorithm == Collective::LOW_LATENCY ||
+                                                                              algorithm == Collective::MULTI_LEVEL ||
+                                                                              algorithm == Collective::MULTI_AXIS));
+  if (fabric.style() == Fabric::Style::kGraph && is_direct && kind != Collective::BROADCAST &&
+      std::ranges::all_of(grid.members(), is_in_first_slice))
+    return {0, passes * seconds_across_cuts(fabric, grid)};
   const std::span<const Dimension> dimensions = grid.chip_dimensions();
   if (dimensions.empty() || dimensions.front().kind != Dimension::Kind::kAxis) return {};
   const int cores = dimensions.size() < grid.dimensions().size() ? grid.dimensions().front().size : 1;
@@ -52,7 +86,6 @@ LeastCost least_cost(const Fabric& fabric, const Grid& grid, Collective::Kind ki
   const bool has_no_centre = std::ranges::all_of(dimensions, &Dimension::closed);
   const double from_root = has_no_centre ? across : across / 2;
   if (kind == Collective::BROADCAST) return {from_root, 1 / inflow};
-  const int passes = kind == Collective::ALL_REDUCE ? 2 : 1;
   const double seconds_of_a_pass = (1 - static_cast<double>(cores) / grid.size()) / inflow;
   switch (algorithm) {
     case Collective::RELAY: return {across, other_members / inflow};

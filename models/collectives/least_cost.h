@@ -11,7 +11,8 @@ struct LeastCost {
 };
 
 // What an algorithm takes at least on a box of a torus, from the distance between its members and the links into its
-// corner. It spares a search from routing an algorithm that cannot win. On any other grid it is zero.
+// corner. It spares a search from routing an algorithm that cannot win. On other graphs only direct
+// messages have a bound, since they cost most to route.
 // `has_neighbours` says that groups like this one take all other devices, and so share its links.
 LeastCost least_cost(const Fabric& fabric, const Grid& grid, Collective::Kind kind, Collective::Algorithm algorithm,
                      bool has_neighbours);

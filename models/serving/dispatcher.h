@@ -14,7 +14,9 @@ class Dispatcher {
   Dispatcher(Engine& engine, const ServingWorkload& workload, const Replica::Setup& setup, int replicas);
 
   const std::deque<Replica>& replicas() const { return replicas_; }
-  void wake(const Rank& rank) { replicas_[rank.replica()].wake(); }
+
+  // Call it when the rank has lost a sequence or gained room.
+  void wake(const Rank& rank);
 
   // The sequences of dead replicas must have been taken from them.
   void set_alive(const std::vector<bool>& is_alive);
@@ -30,11 +32,13 @@ class Dispatcher {
   void hand_over(Sequence& sequence);
 
  private:
+  void recount(int replica) { (replica < prefill_replicas_ ? prefillers_ : decoders_).recount(replicas_[replica]); }
+
   int prefill_replicas_;
   RequestRouter route_;
   std::deque<Replica> replicas_;
-  std::vector<Replica*> prefillers_;  // The live replicas that only prefill.
-  std::vector<Replica*> decoders_;    // All other live ones.
+  LiveReplicas prefillers_;  // The live replicas that only prefill.
+  LiveReplicas decoders_;    // All other live ones.
 };
 
 }  // namespace podsim::serving

@@ -40,6 +40,16 @@ RunOptions options_of(const ResolvedScenario& resolved) {
   return options;
 }
 
+// A device's kernels follow each other, so most of them would be on the timeline's critical path.
+void check_spans_in_a_row(const FoldedPlan& plan) {
+  for (const std::vector<OpId>& ops : plan.program_classes.op_lists) {
+    double kernels = 0;
+    for (const OpId id : ops)
+      kernels += plan.program.ops[id].runner == OpRunner::kTensorCore ? plan.program.ops[id].executions : 0;
+    if (kernels > 2.0 * SpanLog::kLongestCriticalPath) SpanLog::refuse_long_path();
+  }
+}
+
 class ProgramExperiment final : public Experiment {
  public:
   ProgramExperiment(const ResolvedScenario& resolved, Notices& notices) : resolved_(resolved) {
@@ -58,6 +68,7 @@ class ProgramExperiment final : public Experiment {
     std::optional<TimelineRecorder> recorder;
     if (scenario_text != nullptr)
       within("options", [&] { recorder.emplace(folded_->subject(), resolved_.scenario().options().timeline()); });
+    if (recorder) resolved_.blaming_workload([&] { check_spans_in_a_row(*folded_); });
     Servers servers;
     std::map<int, Guest*> guests;
     for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
@@ -117,6 +128,7 @@ class ProgramExperiment final : public Experiment {
   // The whole run is as sure as the job that ends last.
   void add_jobs(const RunRecord& record, Servers& servers, Summary& whole) const {
     const Billing& billing = resolved_.scenario().system().billing();
+    JobRecords records(*folded_, record);
     std::tuple<double, double, double> last;  // Its end, and its spread.
     for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
       Summary& own = *whole.add_jobs();
@@ -128,7 +140,7 @@ class ProgramExperiment final : public Experiment {
         own.set_name(resolved_.jobs()[job].name);
         spread.both_ways = std::log(own.time_range_s(1) / own.time_s());
       } else {
-        own = summarize_job(folded_->subject(), job, record_of_job(*folded_, record, job), billing);
+        own = summarize_job(folded_->subject(), job, records.of(job), billing);
         spread = add_ranges_of(resolved_.lowered_job(job), job, own);
       }
       own.set_start_s(to_seconds(record.job_times[job].first));

@@ -127,12 +127,15 @@ std::vector<JobSite> allot_chips(Workload& workload, const Pod& system) {
   return sites;
 }
 
-ScenarioDraft draft_of_job(const ScenarioDraft& whole, int job) {
-  ScenarioDraft draft = whole;
-  const Job& own = whole.values().workload().jobs(job);
-  *draft.values().mutable_workload() = own.workload();
-  *draft.values().mutable_mesh_spec() = own.mesh_spec();
-  draft.note_origin("workload", whole.document().nearest(job_field(job) + ".workload"));
+JobDrafts::JobDrafts(const ScenarioDraft& whole) : shared_(whole), written_(whole.document()) {
+  shared_.values().clear_workload();
+}
+
+ScenarioDraft JobDrafts::of(const Job& job, int index) const {
+  ScenarioDraft draft = shared_;
+  *draft.values().mutable_workload() = job.workload();
+  *draft.values().mutable_mesh_spec() = job.mesh_spec();
+  draft.note_origin("workload", written_.nearest(job_field(index) + ".workload"));
   return draft;
 }
 

@@ -21,8 +21,16 @@ JobSite site_of(const Job& job, const Pod& system, bool serves);
 // Gives each job its chips, and its name if it has none. No chip may be given twice. Errors name fields of `workload`.
 std::vector<JobSite> allot_chips(Workload& workload, const Pod& system);
 
-// The scenario of a job, as its front end sees it.
-ScenarioDraft draft_of_job(const ScenarioDraft& whole, int job);
+// The scenario of each job, as its front end sees it.
+class JobDrafts {
+ public:
+  explicit JobDrafts(const ScenarioDraft& whole);
+  ScenarioDraft of(const Job& job, int index) const;
+
+ private:
+  ScenarioDraft shared_;
+  Document written_;
+};
 
 inline std::string job_field(int job) { return "workload.jobs[" + std::to_string(job) + "]"; }
 

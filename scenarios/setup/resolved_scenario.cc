@@ -157,10 +157,11 @@ void ResolvedScenario::resolve_jobs() {
   if (scenario().mesh_spec().ByteSizeLong() > 0)
     throw InputError("mesh", "each job has a mesh of its own", "move `mesh`, `dcn_mesh` and `placement` into the jobs");
   lowered_.placement.emplace(pod_->fabric, MeshSpec(), notices_);
+  const JobDrafts drafts(draft_);
   for (int index = 0; index < workload.jobs_size(); ++index) {
     const Pod& alone = *job_sites_[index].pod;
-    ScenarioDraft own = draft_of_job(draft_, index);
     Job& job = *workload.mutable_jobs(index);
+    ScenarioDraft own = drafts.of(job, index);
     within(job_field(index), [&] {
       fill_workload_defaults(*own.values().mutable_workload());
       const bool is_of_maxtext = translate_if_maxtext(own, alone);

@@ -168,6 +168,27 @@ def grpo(**fields: Any) -> Json:
     return {"system": {"slice": "v5p-2048"}, "workload": {"rl": samples | tail | fields}}
 
 
+def many_jobs(count: int) -> Json:
+    jobs = [{"slices": [i], "workload": collective("all_reduce", 1 << 20)} for i in range(count)]
+    return {"system": {"slice": "v5e-4", "slices": count}, "workload": {"jobs": jobs}}
+
+
+def incast(duration: str) -> Json:
+    traffic = {"pattern": "incast", "size": "100 KB", "load": 0.5, "duration": duration}
+    return {"system": {"slice": "v5p-128"}, "workload": {"traffic": traffic}}
+
+
+def many_replicas(count: int) -> Json:
+    load = {"requests": 10 * count, "requests_per_s": 2 * count, "input_tokens": 500, "output_tokens": 20}
+    work = {"model": "llama3-8b", "router": "least_loaded"} | load
+    return {"system": {"slice": "v6e-1", "slices": count}, "workload": {"serving": work}}
+
+
+def ring_of_links(chips: int) -> Json:
+    links = [{"from": str(chip), "to": str((chip + 1) % chips)} for chip in range(chips)]
+    return {"system": {"chip": "v5e", "links": links}, "workload": collective("all_reduce", 1 << 30)}
+
+
 def many_points(count: int) -> Json:
     sizes = {"path": "workload.collective.size", "range": {"from": 1, "to": count, "step": 1}}
     return scenario((4, 4, 4), collective("all_reduce", 1)) | {"sweep": [sizes]}

@@ -20,14 +20,15 @@ Placement::Placement(const Fabric& fabric, const MeshSpec& spec, Notices& notice
                           strides_[axis].rank * axes_[axis].size()};
   }
   std::iota(slices_.begin(), slices_.end(), 0);
-  invert(fabric.slices());
+  invert();
 }
 
-void Placement::invert(int system_slices) {
+void Placement::invert() {
   place_.assign(per_slice_, -1);
-  slice_place_.assign(system_slices, -1);
+  first_slice_ = std::ranges::min(slices_);
+  slice_place_.assign(std::ranges::max(slices_) - first_slice_ + 1, -1);
   for (int place = 0; place < std::ssize(order_); ++place) place_[order_[place]] = place;
-  for (int place = 0; place < std::ssize(slices_); ++place) slice_place_[slices_[place]] = place;
+  for (int place = 0; place < std::ssize(slices_); ++place) slice_place_[slices_[place] - first_slice_] = place;
 }
 
 Placement Placement::moved_to(const Allotment& part, const Fabric& system) const {
@@ -35,7 +36,7 @@ Placement Placement::moved_to(const Allotment& part, const Fabric& system) const
   for (DeviceId& device : moved.order_) device = part.in_slice[device];
   moved.slices_ = part.slices;
   moved.per_slice_ = system.devices_per_slice();
-  moved.invert(system.slices());
+  moved.invert();
   return moved;
 }
 
@@ -85,7 +86,8 @@ int Placement::rank_of(DeviceId device) const {
 }
 
 int Placement::coordinate(DeviceId device, int axis) const {
-  const int outer = slice_place_[device / per_slice_] / strides_[axis].across_slices % axes_[axis].across_slices;
+  const int outer =
+      slice_place_[device / per_slice_ - first_slice_] / strides_[axis].across_slices % axes_[axis].across_slices;
   return outer * axes_[axis].in_slice + place_[device % per_slice_] / strides_[axis].in_slice % axes_[axis].in_slice;
 }
 

@@ -28,7 +28,9 @@ class Placement {
 
   int devices() const { return static_cast<int>(order_.size() * slices_.size()); }
   bool holds(DeviceId device) const {
-    return slice_place_[device / per_slice_] >= 0 && place_[device % per_slice_] >= 0;
+    const int slice = device / per_slice_ - first_slice_;
+    return slice >= 0 && slice < std::ssize(slice_place_) && slice_place_[slice] >= 0 &&
+           place_[device % per_slice_] >= 0;
   }
 
   const std::vector<MeshAxis>& axes() const { return axes_; }
@@ -57,7 +59,7 @@ class Placement {
     int rank = 1;
   };
 
-  void invert(int system_slices);
+  void invert();
 
   std::vector<MeshAxis> axes_;
   std::vector<Strides> strides_;
@@ -67,7 +69,8 @@ class Placement {
 
   // The inverses of order_ and slices_; negative for what the mesh does not hold.
   std::vector<int> place_;
-  std::vector<int> slice_place_;
+  std::vector<int> slice_place_;  // From its lowest slice on.
+  int first_slice_ = 0;
 };
 
 }  // namespace podsim

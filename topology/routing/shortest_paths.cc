@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <boost/range/adaptor/reversed.hpp>
+#include <utility>
 
 namespace podsim {
 
@@ -111,7 +112,7 @@ ShortestPaths::Delivery ShortestPaths::walk(int slice, Node source, const Target
 // Where a healthy torus's shortest paths survive, they are still the shortest, and so is a cable to a neighbour on any
 // graph. Only otherwise is the graph searched.
 ShortestPaths::Delivery ShortestPaths::send(int slice, Node source, std::span<const Target> targets, LoadSum& loads) {
-  const auto attempt = [&](Node origin, auto lay) {
+  const auto attempt = [&](Node origin, std::span<const Target> ends, auto lay) {
     if (fabric_.style() == Fabric::Style::kTorus) {
       const Delivery delivery = lay([&](Node node) { return fabric_.torus_distance(origin, node); });
       if (!delivery.unreachable) return delivery;
@@ -123,25 +124,55 @@ ShortestPaths::Delivery ShortestPaths::send(int slice, Node source, std::span<co
       });
       if (!delivery.unreachable) return delivery;
     }
+    const bool is_searched = searched_.contains(key_of(slice, origin));
+    if (!is_searched && search_near(slice, origin, ends)) {
+      return lay([&](Node node) {
+        return near_[node].search == near_searches_ ? near_[node].hops : SliceGraph::kUnreachable;
+      });
+    }
     const std::vector<int>& hops = searched_hops(slice, origin);
     return lay([&](Node node) { return hops[node]; });
   };
   if (routing_ != DIMENSION_ORDER) {
-    return attempt(source, [&](auto distance) { return spread(slice, source, targets, distance, loads); });
+    return attempt(source, targets, [&](auto distance) { return spread(slice, source, targets, distance, loads); });
   }
   Delivery all;
   for (const Target& target : targets) {
+    const Target back{source, 0};
     const Delivery one =
-        attempt(target.chip, [&](auto distance) { return walk(slice, source, target, distance, loads); });
+        attempt(target.chip, {&back, 1}, [&](auto distance) { return walk(slice, source, target, distance, loads); });
     if (one.unreachable) return one;
     all.latency = std::max(all.latency, one.latency);
   }
   return all;
 }
 
+// Most detours are short, so a search first looks only this far. Small graphs are searched whole, once.
+bool ShortestPaths::search_near(int slice, Node from, std::span<const Target> ends) {
+  constexpr std::size_t kMostNodes = 256;
+  if (std::cmp_less_equal(fabric_.nodes(), 4 * kMostNodes) || ends.size() > kMostNodes) return false;
+  near_.resize(fabric_.nodes());
+  near_[from] = {++near_searches_, 0};
+  const auto is_reached = [&](const Target& end) { return near_[end.chip].search == near_searches_; };
+  std::vector<Node> queue = {from};
+  for (std::size_t next = 0; !std::ranges::all_of(ends, is_reached);) {
+    if (next == queue.size() || queue.size() > kMostNodes) return false;
+    for (const std::size_t end_of_layer = queue.size(); next < end_of_layer; ++next) {
+      const Node node = queue[next];
+      for (int link = fabric_.first_link(node); link < fabric_.first_link(node + 1); ++link) {
+        const Node to = fabric_.slice_links()[link].to;
+        if (near_[to].search == near_searches_ || is_dead(slice, link)) continue;
+        near_[to] = {near_searches_, near_[node].hops + 1};
+        queue.push_back(to);
+      }
+    }
+  }
+  return true;
+}
+
 const std::vector<int>& ShortestPaths::searched_hops(int slice, Node from) {
   constexpr std::size_t kMostKept = std::size_t{1} << 24;
-  const std::pair key(dead_.empty() ? 0 : slice, from);
+  const std::pair key = key_of(slice, from);
   if (const auto found = searched_.find(key); found != searched_.end()) return found->second;
   if (searched_.size() * fabric_.nodes() > kMostKept) searched_.clear();
   if (!graph_) graph_ = std::make_unique<SliceGraph>(fabric_);

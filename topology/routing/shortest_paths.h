@@ -39,6 +39,11 @@ class ShortestPaths {
     double latency = 0;
   };
 
+  struct Near {
+    std::int64_t search = 0;
+    int hops = 0;
+  };
+
   template <typename Distance>
   Delivery spread(int slice, Node source, std::span<const Target> targets, Distance from_source, LoadSum& loads);
   template <typename Distance>
@@ -47,6 +52,8 @@ class ShortestPaths {
   bool is_dead(int slice, int link) const {
     return !dead_.empty() && dead_[slice * fabric_.links_per_slice() + link] != 0;
   }
+  std::pair<int, Node> key_of(int slice, Node from) const { return {dead_.empty() ? 0 : slice, from}; }
+  bool search_near(int slice, Node from, std::span<const Target> ends);
   const std::vector<int>& searched_hops(int slice, Node from);
 
   const Fabric& fabric_;
@@ -55,6 +62,8 @@ class ShortestPaths {
   std::unique_ptr<SliceGraph> graph_;
   std::map<std::pair<int, Node>, std::vector<int>> searched_;
   std::vector<Visit> nodes_;
+  std::vector<Near> near_;
+  std::int64_t near_searches_ = 0;
   std::vector<std::optional<Node>> neighbour_of_;  // For each node, the last origin that had a cable to it.
   std::vector<std::vector<Node>> at_distance_;
   std::vector<int> path_links_;

@@ -45,6 +45,7 @@ FoldedCommunicators::FoldedCommunicators(const Communicators& communicators, con
 
 const FoldedCommunicators::Participant* FoldedCommunicators::find(ParticipantMapId map, DeviceClassId device) const {
   const std::span<const Participant> all = participants(map);
+  if (device < std::ssize(all) && all[device].device == device) return &all[device];
   const auto found =
       std::partition_point(all.begin(), all.end(), [&](const Participant& one) { return one.device < device; });
   return found != all.end() && found->device == device ? &*found : nullptr;

@@ -150,6 +150,16 @@ FoldedPlan::FoldedPlan(const Pod& pod, const Placement& placement, const Program
   traffic = FoldedTraffic(built, unfolded, planner, symmetry.communicators, program_classes.devices, folding);
 }
 
+std::vector<DeviceClassId> FoldedPlan::device_classes_of(std::optional<int> job) const {
+  std::vector<DeviceClassId> classes;
+  for (DeviceClassId id; !job && id < folding.devices.count(); ++id) classes.push_back(id);
+  for (int rank = 0; job && rank < jobs[*job].placement.devices(); ++rank)
+    classes.push_back(folding.devices.class_of(jobs[*job].placement.device_of(rank)));
+  std::ranges::sort(classes);
+  classes.erase(std::unique(classes.begin(), classes.end()), classes.end());
+  return classes;
+}
+
 RunSubject FoldedPlan::subject() const {
   return {pod,
           placement,

@@ -35,6 +35,9 @@ struct FoldedPlan {
     return program_classes.op_list(folding.devices.built_representative(id));
   }
 
+  // Those of a job, or else all, in order.
+  std::vector<DeviceClassId> device_classes_of(std::optional<int> job) const;
+
   // What analysis is told of it. The result refers to the plan.
   RunSubject subject() const;
 

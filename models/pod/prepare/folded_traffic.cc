@@ -61,6 +61,7 @@ FoldedTraffic::FoldedTraffic(const Pod& pod, const Communicators& communicators,
             uses.push_back(
                 {plan.phases[routes][entry.first_phase + index], communicators.all()[entry.communicator].members});
           folder.fold(uses, index == 0 ? plan.launch : 0, phases_.emplace_back());
+          std::ranges::sort(phases_.back().on_links.demands, {}, &Demand::resource);  // As a pool wants them.
           if (index == 0) phases_.back().latency_s_per_byte = plan.copy_seconds_per_byte;
         }
       }

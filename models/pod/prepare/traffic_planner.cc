@@ -116,14 +116,17 @@ TrafficPlanId TrafficPlanner::use(TrafficPlanId id, ParticipantMapId map, std::i
   return id;
 }
 
-std::vector<TrafficPlanner::Alternative>& TrafficPlanner::alternatives(ParticipantMapId map, Collective::Kind kind) {
-  const auto [known, is_new] = setting_->alternatives.try_emplace({map, kind});
+std::vector<TrafficPlanner::Alternative>& TrafficPlanner::alternatives(ParticipantMapId map, Collective::Kind kind,
+                                                                       bool are_usual) {
+  const auto [known, is_new] = setting_->alternatives.try_emplace({map, kind, are_usual});
   if (!is_new) return known->second;
   const CollectiveGroup& group = largest_group(map);
   const bool takes_all =
       std::ssize(communicators_.maps()[map].participants) == std::int64_t{slices_} * fabric().devices_per_slice();
-  for (const Collective::Algorithm algorithm : group.other_algorithms(kind))
-    known->second.push_back({algorithm, group.least_cost_of(kind, algorithm, takes_all)});
+  for (const Collective::Algorithm algorithm : are_usual ? group.candidates(kind) : group.other_algorithms(kind)) {
+    const bool is_first = are_usual && known->second.empty();  // It is routed in any case.
+    known->second.push_back({algorithm, is_first ? LeastCost() : group.least_cost_of(kind, algorithm, takes_all)});
+  }
   return known->second;
 }
 
@@ -133,9 +136,10 @@ TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& col
   const bool sees_faults = tries_all && routing_ != ADAPTIVE && !pod_.faults.links().empty();
   const auto seconds = [&](TrafficPlanId id) { return estimate(id, sees_faults).seconds(collective.size()); };
 
-  const std::vector<Collective::Algorithm> usual = largest_group(map).candidates(collective.kind());
-  TrafficPlanId best = plan_of({map, collective.kind(), usual.front()});
-  for (const Collective::Algorithm algorithm : usual) {
+  const std::vector<Alternative>& usual = alternatives(map, collective.kind(), true);
+  TrafficPlanId best = plan_of({map, collective.kind(), usual.front().algorithm});
+  for (const auto& [algorithm, least, can_run] : std::span(usual).subspan(1)) {
+    if (least.latency + least.seconds_per_byte * static_cast<double>(collective.size()) >= seconds(best)) continue;
     const TrafficPlanId next = plan_of({map, collective.kind(), algorithm});
     if (seconds(next) < seconds(best) * kTie) best = next;
   }
@@ -143,7 +147,7 @@ TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& col
 
   double to_beat = seconds(best) * (is_fastest ? kTie : kWorthLeavingTheStack);
   const double over_dcn = estimate(best, sees_faults).dcn_seconds_per_byte;  // All algorithms send the same there.
-  for (auto& [algorithm, least, can_run] : alternatives(map, collective.kind())) {
+  for (auto& [algorithm, least, can_run] : alternatives(map, collective.kind(), false)) {
     if (least.latency + (least.seconds_per_byte + over_dcn) * static_cast<double>(collective.size()) >= to_beat)
       continue;
     const CollectiveKey key{map, collective.kind(), algorithm};

@@ -42,7 +42,7 @@ class TrafficPlanner {
  private:
   using CollectiveKey = std::tuple<ParticipantMapId, Collective::Kind, Collective::Algorithm>;
 
-  // An algorithm that the stack would not choose.
+  // An algorithm that is routed only if its bound lets it win. The usual ones are those that the stack would choose.
   struct Alternative {
     Collective::Algorithm algorithm;
     LeastCost least;
@@ -57,7 +57,7 @@ class TrafficPlanner {
     Circuits circuits;
     std::map<ParticipantMapId, std::vector<CollectiveGroup>> groups;
     std::map<CollectiveKey, TrafficPlanId> collectives;  // Until finish(), they have only the first set of routes.
-    std::map<std::pair<ParticipantMapId, Collective::Kind>, std::vector<Alternative>> alternatives;
+    std::map<std::tuple<ParticipantMapId, Collective::Kind, bool>, std::vector<Alternative>> alternatives;
     std::map<std::uint64_t, TrafficPlanId> permutes;  // By a fingerprint of the pairs.
     std::optional<TrafficPlanId> point_to_point;
     std::vector<bool> is_routed;  // By communicator.
@@ -71,7 +71,7 @@ class TrafficPlanner {
   std::optional<std::string> obstacle(const CollectiveKey& key);
   TrafficPlanId plan_of(const CollectiveKey& key);
   void route_collective(const CollectiveKey& key, TrafficPlanId id, RouteSetId routes);
-  std::vector<Alternative>& alternatives(ParticipantMapId map, Collective::Kind kind);
+  std::vector<Alternative>& alternatives(ParticipantMapId map, Collective::Kind kind, bool are_usual);
   TrafficPlanId choose(ParticipantMapId map, const Collective& collective);
   const PlanEstimate& estimate(TrafficPlanId id, bool sees_faults);
   TrafficPlanId use(TrafficPlanId id, ParticipantMapId map, std::int64_t size, bool is_fence);

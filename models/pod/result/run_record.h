@@ -54,6 +54,11 @@ struct RunRecord {
 
   Duration time{};
   std::int64_t events = 0;
+
+  // Those that it tells of: all, or those of one job. The entries of others mean nothing.
+  std::vector<DeviceClassId> device_classes;
+  std::vector<LinkClassId> link_classes;
+
   IdVector<DeviceClassId, Device> devices;
   IdVector<ResourceId, double> busy_seconds;  // At the nominal rate.
   std::vector<Traffic> traffic;               // In the order of the ops.
@@ -76,10 +81,10 @@ struct RunRecord {
     flow_seconds[job.value_or(0)].push_back(to_seconds(completion));
   }
 
-  // Over all devices.
+  // Over its devices.
   double total_busy_seconds(const Folding& folding, Unit unit) const {
     double seconds = 0;
-    for (DeviceClassId id; id < folding.devices.count(); ++id)
+    for (const DeviceClassId id : device_classes)
       seconds += folding.devices.size(id) * busy_seconds[Folding::resource(id, unit)];
     return seconds;
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/base/random.h"
 #include "models/pod/prepare/unit_use.h"
 
 namespace podsim {
@@ -59,20 +58,9 @@ std::optional<Cores::Started> Cores::start_next() {
 
 void Cores::start(CoreId id, const Kernel& kernel) {
   const DeviceClassId device = device_with(id);
-  const DeviceModel& model = plan_.pod.device;
   const ResolvedOp& op = plan_.program.ops[kernel.op];
-  const OpCost& cost = plan_.program.costs[*op.cost];
-  const double alone = model.seconds_alone(cost);
-  double latency = cost.latency;
-  auto seconds = seconds_by_unit(cost);
-  const auto of = [&](Unit unit) -> double& { return seconds[static_cast<int>(unit)]; };
-  if (op.runner == OpRunner::kTensorCore) {
-    of(Unit::kCore) = cost.core_seconds;
-    if (cost.is_measured) std::swap(of(Unit::kHbm), of(Unit::kMeasuredHbm));
-  } else if (cost.is_measured) {
-    latency = alone;
-    seconds = {};
-  }
+  const KernelRun run(plan_, op);
+  const auto& seconds = run.seconds;
   // Like a collective, a copy in the background takes only the HBM bandwidth that kernels leave.
   const double weight = op.runner == OpRunner::kDmaEngine ? kHbmWeight : 1;
   const double longest = *std::max_element(seconds.begin(), seconds.end()) / weight;
@@ -82,14 +70,13 @@ void Cores::start(CoreId id, const Kernel& kernel) {
     if (seconds[unit] > 0)
       core.demands[count++] = {Folding::resource(device, static_cast<Unit>(unit)), seconds[unit] / longest};
   }
-  core.seconds_begun += alone;
-  if (!std::exchange(core.has_begun, true) && !cost.is_measured) latency += model.calibration().program_launch();
-  if (const double jitter = plan_.options.jitter(); jitter > 0) {
-    Random draws(plan_.options.seed(), mix(plan_.folding.devices.representative(device), kernel.number));
-    latency += jitter * std::abs(draws.normal()) * alone;
-  }
+  core.seconds_begun += run.alone;
+  const bool is_first = !std::exchange(core.has_begun, true);
+  if (is_first) core.jitter = Jitter(plan_, device, *op.runner);
+  const double latency =
+      run.latency + (is_first ? run.launch : 0) + core.jitter.next(plan_.options.jitter()) * run.alone;
   Engine& engine = executor_.engine();
-  core.doing = time_category(cost, model);
+  core.doing = run.category;
   times_.enter(device, *core.doing, engine.now());
   engine.start(to_duration(latency), {longest, std::span(core.demands).first(count)},
                {&executor_, EventTag{EventTag::kOpEnds, kernel.issued}.pack()});

@@ -7,6 +7,7 @@
 #include "engine/sim/engine.h"
 #include "models/pod/prepare/folded_plan.h"
 #include "models/pod/run/event_tag.h"
+#include "models/pod/run/kernel_run.h"
 #include "models/pod/run/time_ledger.h"
 
 namespace podsim {
@@ -50,6 +51,7 @@ class Cores {
     std::array<Demand, kUnits> demands{};
     std::optional<TimeCategory> doing;
     bool has_begun = false;
+    Jitter jitter;
     double seconds_begun = 0;
     std::optional<double> seconds_in_all;
   };

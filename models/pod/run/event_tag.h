@@ -19,13 +19,15 @@ struct EventTag {
     kFlowArrives,
     kFlowCrossedLinks,
     kFlowPassedHbm,
+    kFlowJoinsConvoy,
+    kConvoyDelivers,
   };
 
   Kind kind;
-  int index;  // Of the issued op, the rendezvous, the sender or the flow.
+  int index;  // Of the issued op, the rendezvous, the sender, the flow or the convoy.
 
-  Engine::Tag pack() const { return Engine::Tag{index} << 3 | kind; }
-  static EventTag unpack(Engine::Tag tag) { return {static_cast<Kind>(tag & 7), static_cast<int>(tag >> 3)}; }
+  Engine::Tag pack() const { return Engine::Tag{index} << 4 | kind; }
+  static EventTag unpack(Engine::Tag tag) { return {static_cast<Kind>(tag & 15), static_cast<int>(tag >> 4)}; }
 };
 
 }  // namespace podsim

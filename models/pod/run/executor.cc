@@ -1,14 +1,10 @@
 #include "models/pod/run/executor.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "engine/base/check.h"
-#include "engine/base/quantity.h"
-#include "engine/base/text.h"
 #include "models/pod/prepare/unit_use.h"
 #include "models/pod/run/cores.h"
 #include "models/pod/run/flows_under_way.h"
@@ -16,6 +12,8 @@
 #include "models/pod/run/memory_ledger.h"
 #include "models/pod/run/pod_resources.h"
 #include "models/pod/run/rendezvous.h"
+#include "models/pod/run/run_ahead.h"
+#include "models/pod/run/standstill.h"
 #include "models/pod/run/work_totals.h"
 
 namespace podsim {
@@ -65,7 +63,7 @@ int position_in(const std::vector<OpId>& op_list, OpId op) {
   return static_cast<int>(std::lower_bound(op_list.begin(), op_list.end(), op) - op_list.begin());
 }
 
-class Executor final : Actor {
+class Executor final : Actor, RendezvousTable::Members {
  public:
   Executor(const FoldedPlan& plan, PodResources& resources, RunObserver* observer, Watch watch,
            const std::map<int, Guest*>& guests)
@@ -80,7 +78,7 @@ class Executor final : Actor {
         record_{.devices = IdVector<DeviceClassId, RunRecord::Device>(plan.folding.devices.count())},
         times_(record_.devices),
         memory_(plan.program, record_.devices, observer),
-        rendezvous_(plan, *this, times_, resources.routes(plan.options.routing())),
+        rendezvous_(plan, *this, *this, resources.routes(plan.options.routing())),
         flows_(plan, *this, times_, record_, observer, resources.routes(plan.options.routing())),
         cores_(plan, *this, times_),
         job_waits_(plan),
@@ -96,27 +94,14 @@ class Executor final : Actor {
 
   bool is_done() const { return issued_.in_use() == 0; }
 
-  // Why an engine with nothing left to do has not brought the program to its end: who waits for what.
   StuckError standstill() const {
-    constexpr std::size_t kMostLines = 12;
     for (const auto& [job, guest] : guests_) {
       if (const auto error = guest->standstill()) return *error;
     }
-    std::vector<std::string> lines = resources_.dead_chips();
     std::vector<std::string> cuts = rendezvous_.cuts();
     std::ranges::move(flows_.cuts(), std::back_inserter(cuts));
-    const char* reason = !lines.empty()  ? "a dead chip stops the run"
-                         : !cuts.empty() ? "the network is cut"
-                                         : "deadlock";
-    for (const std::string& line : cuts.empty() ? rendezvous_.waits() : cuts) lines.push_back(line);
-    if (lines.empty()) lines = job_waits_.waits();
-    if (lines.empty()) lines.emplace_back("an op's `after` names a repeat that it stands in");
-    if (lines.size() > kMostLines) {
-      lines[kMostLines] = fmt::format("and {} more", lines.size() - kMostLines);
-      lines.resize(kMostLines + 1);
-    }
-    return StuckError{fmt::format("{}: nothing can go on at {}\n  {}", reason, format_seconds(to_seconds(now())),
-                                  join(lines, "\n  "))};
+    const std::vector<std::string> waits = rendezvous_.waits();
+    return explain_standstill(resources_, cuts, waits.empty() ? job_waits_.waits() : waits);
   }
 
   RunRecord take_record() {
@@ -149,6 +134,8 @@ class Executor final : Actor {
       case EventTag::kFlowArrives:
       case EventTag::kFlowCrossedLinks:
       case EventTag::kFlowPassedHbm:
+      case EventTag::kFlowJoinsConvoy:
+      case EventTag::kConvoyDelivers:
         if (++flow_events_ % kOpsBetweenReports == 0) report_progress(DeviceClassId());
         return end_flows(flows_.handle({kind, index}));
     }
@@ -164,7 +151,7 @@ class Executor final : Actor {
   void settle() override {
     const RouteSetId routes = resources_.routes(plan_.options.routing());
     rendezvous_.reroute(routes);
-    flows_.reroute(routes);
+    flows_.settle(routes);
     std::size_t next_ready = 0;
     std::size_t next_runnable = 0;
     while (next_ready < ready_.size() || next_runnable < runnable_.size()) {
@@ -373,7 +360,9 @@ class Executor final : Actor {
 
   void arrive(IssuedOpId id) {
     const IssuedOp& last = issued_[id];
-    const auto complete = rendezvous_.arrive(*last.participant, last.sequence_number, {id, last.device, last.op});
+    times_.enter(last.device, TimeCategory::kPeers, now());
+    const auto complete =
+        rendezvous_.arrive(*last.participant, last.sequence_number, {id, last.device, last.op}, now());
     if (!complete) return;
     const Cause cause = last.span;
     for (const RendezvousTable::Arrival& arrival : rendezvous_.arrivals(*complete)) {
@@ -387,10 +376,21 @@ class Executor final : Actor {
     if (rendezvous_.proceed(id)) return;
     note_if_transfer(id);
     for (const RendezvousTable::Arrival& arrival : rendezvous_.arrivals(id)) {
+      times_.leave(arrival.device, TimeCategory::kPeers, now());
       close_span(arrival.issued);
       finish(arrival.issued);
     }
     rendezvous_.dismiss(id);
+  }
+
+  void count_phase(std::span<const RendezvousTable::Arrival> arrivals, TimeCategory category, int change) override {
+    for (const RendezvousTable::Arrival& arrival : arrivals) times_.change(arrival.device, category, change, now());
+  }
+
+  int start_in_hbm(RendezvousId id, Duration latency, Work work) override {
+    for (const Demand& own : work.demands)
+      engine().start(latency, {work.seconds, {&own, 1}}, {this, EventTag{EventTag::kPhasePassedHbm, id}.pack()});
+    return static_cast<int>(work.demands.size());
   }
 
   void note_if_transfer(RendezvousId id) {
@@ -490,6 +490,12 @@ class Executor final : Actor {
 
 RunRecord execute(const FoldedPlan& plan, RunObserver* observer, const Watch& watch,
                   const std::map<int, Guest*>& guests) {
+  constexpr int kFewestToRunAhead = 16;  // Classes of devices.
+  constexpr double kMostOpsOneByOne = 1e7;
+  const bool is_large = plan.folding.devices.count() >= kFewestToRunAhead || plan.executions > kMostOpsOneByOne;
+  if (observer == nullptr && plan.options.fold() && is_large) {
+    if (const auto steps = steps_of(plan)) return run_ahead(plan, *steps, watch);
+  }
   Engine engine(observer, plan.options.rate_tolerance());
   PodResources resources(plan.pod, plan.folding, engine);
   Executor executor(plan, resources, observer, watch, guests);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "engine/base/hash.h"
+
 namespace podsim {
 
 FlowsUnderWay::OpState::OpState(const FoldedPlan& plan, OpId op)
@@ -14,7 +16,14 @@ FlowsUnderWay::OpState::OpState(const FoldedPlan& plan, OpId op)
 
 FlowsUnderWay::FlowsUnderWay(const FoldedPlan& plan, Actor& executor, TimeLedger& times, RunRecord& record,
                              RunObserver* observer, RouteSetId routes)
-    : plan_(plan), executor_(executor), times_(times), record_(record), observer_(observer), routes_(routes) {}
+    : plan_(plan),
+      executor_(executor),
+      times_(times),
+      record_(record),
+      observer_(observer),
+      routes_(routes),
+      has_convoys_(plan.options.fold() && plan.options.routing() != ADAPTIVE && plan.pod.faults.changes().size() == 1) {
+}
 
 std::optional<IssuedOpId> FlowsUnderWay::start(IssuedOpId issued, DeviceClassId device, OpId op,
                                                std::int64_t execution) {
@@ -30,7 +39,12 @@ std::optional<IssuedOpId> FlowsUnderWay::handle(EventTag event) {
     senders_[SenderId(event.index)].has_timer = false;
     return send_what_has_arrived(SenderId(event.index));
   }
+  if (event.kind == EventTag::kConvoyDelivers) return deliver(ConvoyId(event.index));
   const FlowId id(event.index);
+  if (event.kind == EventTag::kFlowJoinsConvoy) {
+    joining_.push_back(id);
+    return std::nullopt;
+  }
   return flows_[id].transit.end_part(event.kind == EventTag::kFlowPassedHbm) ? end_flow(id) : std::nullopt;
 }
 
@@ -63,10 +77,14 @@ void FlowsUnderWay::launch(SenderId sender_id) {
   const auto start = [&](const Work& part, EventTag::Kind end) {
     return executor_.engine().start(flow.route.latency, part, {&executor_, EventTag{end, id}.pack()});
   };
-  flow.transit.on_links = start(work, EventTag::kFlowCrossedLinks);
+  // Several flows are likely to have one route only where a sender keeps to one target, as in an incast.
+  const bool joins =
+      has_convoys_ && !flow.route.cut && work.seconds > 0 && flow.facts.to == sender.last_target && sender.open > 1;
+  sender.last_target = flow.facts.to;
+  flow.transit.on_links = joins ? start({}, EventTag::kFlowJoinsConvoy) : start(work, EventTag::kFlowCrossedLinks);
   const double hbm_seconds = flow.route.in_hbm.seconds_per_byte * static_cast<double>(flow.facts.bytes);
-  flow.transit.is_in_hbm = hbm_seconds > 0;
-  if (!flow.transit.is_in_hbm) return;
+  if (hbm_seconds == 0) return;
+  flow.transit.in_hbm = 1;
   start({hbm_seconds, flow.route.in_hbm.demands}, EventTag::kFlowPassedHbm);
   for (const auto& [resource, load] : flow.route.in_hbm.demands)
     sender.state->busy_seconds[resource] += load * hbm_seconds;
@@ -96,6 +114,28 @@ std::optional<IssuedOpId> FlowsUnderWay::end_flow(FlowId id) {
   flows_.release(id);
   --senders_[flow.sender].open;
   return send_what_has_arrived(flow.sender);
+}
+
+void FlowsUnderWay::settle(RouteSetId routes) {
+  reroute(routes);
+  for (const FlowId id : joining_) {
+    const Flow& flow = flows_[id];
+    const auto [entry, is_new] = convoy_of_.try_emplace(pair_key(flow.sender, flow.facts.to));
+    if (is_new) entry->second = convoys_.acquire();
+    convoys_[entry->second].join(id, {flow.transit.seconds, flow.route.on_links.demands}, executor_.engine(),
+                                 {&executor_, EventTag{EventTag::kConvoyDelivers, entry->second}.pack()});
+  }
+  joining_.clear();
+}
+
+std::optional<IssuedOpId> FlowsUnderWay::deliver(ConvoyId id) {
+  const FlowId flow(
+      convoys_[id].deliver(executor_.engine(), {&executor_, EventTag{EventTag::kConvoyDelivers, id}.pack()}));
+  if (convoys_[id].empty()) {
+    convoy_of_.erase(pair_key(flows_[flow].sender, flows_[flow].facts.to));
+    convoys_.release(id);
+  }
+  return flows_[flow].transit.end_part(false) ? end_flow(flow) : std::nullopt;
 }
 
 void FlowsUnderWay::reroute(RouteSetId routes) {

@@ -3,10 +3,12 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/sim/engine.h"
 #include "models/pod/result/observer.h"
+#include "models/pod/run/convoy.h"
 #include "models/pod/run/event_tag.h"
 #include "models/pod/run/flow_router.h"
 #include "models/pod/run/time_ledger.h"
@@ -25,7 +27,8 @@ class FlowsUnderWay {
   std::optional<IssuedOpId> start(IssuedOpId issued, DeviceClassId device, OpId op, std::int64_t execution);
   std::optional<IssuedOpId> handle(EventTag event);
 
-  void reroute(RouteSetId routes);
+  // Call it once all that ends at this instant has been handled.
+  void settle(RouteSetId routes);
 
   // The share of all flows that have ended; 1 if there are none.
   double progress() const;
@@ -39,6 +42,7 @@ class FlowsUnderWay {
  private:
   using SenderId = Id<struct SenderTag>;
   using FlowId = Id<struct FlowTag>;
+  using ConvoyId = Id<struct ConvoyTag>;
 
   struct OpState {
     OpState(const FoldedPlan& plan, OpId op);
@@ -57,6 +61,7 @@ class FlowsUnderWay {
     FlowSource::Cursor cursor;
     std::optional<FlowSource::Flow> next;
     int open = 0;
+    std::optional<DeviceId> last_target;
     bool has_timer = false;
   };
   struct Flow {
@@ -69,6 +74,8 @@ class FlowsUnderWay {
   Duration now() const { return executor_.engine().now(); }
   std::optional<IssuedOpId> send_what_has_arrived(SenderId id);
   void launch(SenderId sender_id);
+  void reroute(RouteSetId routes);
+  std::optional<IssuedOpId> deliver(ConvoyId id);
   Work take_route(Flow& flow);
   void leave_route(Flow& flow, double seconds_done);
   std::optional<IssuedOpId> end_flow(FlowId id);
@@ -82,6 +89,10 @@ class FlowsUnderWay {
   std::map<OpId, OpState> ops_;
   Slab<SenderId, Sender> senders_;
   Slab<FlowId, Flow> flows_;
+  bool has_convoys_;  // Routes neither change nor depend on the load.
+  Slab<ConvoyId, Convoy> convoys_;
+  std::unordered_map<std::int64_t, ConvoyId> convoy_of_;  // By sender and target.
+  std::vector<FlowId> joining_;
 };
 
 }  // namespace podsim

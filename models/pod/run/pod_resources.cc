@@ -1,17 +1,9 @@
 #include "models/pod/run/pod_resources.h"
 
-#include <array>
-
 #include "engine/base/check.h"
+#include "models/pod/prepare/unit_use.h"
 
 namespace podsim {
-namespace {
-
-std::array<double, kUnits> unit_efficiencies(const Calibration& calibration) {
-  return {calibration.mxu_efficiency(), calibration.vpu_efficiency(), calibration.hbm_efficiency(), 1, 1, 1};
-}
-
-}  // namespace
 
 PodResources::PodResources(const Pod& pod, const Folding& folding, Engine& engine)
     : Actor(engine), pod_(pod), folding_(folding) {

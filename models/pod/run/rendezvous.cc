@@ -3,17 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/base/hash.h"
 #include "engine/base/quantity.h"
 
 namespace podsim {
-RendezvousTable::RendezvousTable(const FoldedPlan& plan, Actor& executor, TimeLedger& times, RouteSetId routes)
+RendezvousTable::RendezvousTable(const FoldedPlan& plan, Actor& executor, Members& members, RouteSetId routes)
     : plan_(plan),
       executor_(executor),
-      times_(times),
+      members_(members),
       routes_(routes),
       counters_(plan.communicators.sequence_counters()),
+      incomplete_(plan.communicators.sequence_counters() > 0 ? plan.communicators.classes().size() : 0),
       first_work_(plan.traffic.phases().size()),
       held_demands_(plan.traffic.phases().size()) {}
 
@@ -21,25 +23,43 @@ std::int64_t RendezvousTable::next_sequence_number(const Participant& participan
   return participant.counter ? counters_[*participant.counter]++ : 0;
 }
 
+RendezvousId RendezvousTable::join(CommunicatorClassId communicator, std::int64_t sequence_number) {
+  Incomplete& own = incomplete_[communicator];
+  const auto place = static_cast<std::size_t>(sequence_number - own.first);
+  if (place >= own.slots.size()) own.slots.resize(place + 1);
+  std::optional<RendezvousId>& id = own.slots[place].id;
+  if (!id) id = table_.acquire();
+  return *id;
+}
+
+void RendezvousTable::complete(CommunicatorClassId communicator, std::int64_t sequence_number) {
+  Incomplete& own = incomplete_[communicator];
+  own.slots[sequence_number - own.first].is_complete = true;
+  while (own.complete < own.slots.size() && own.slots[own.complete].is_complete) ++own.complete;
+  if (2 * own.complete < own.slots.size()) return;
+  const auto count = static_cast<std::int64_t>(std::exchange(own.complete, 0));
+  own.slots.erase(own.slots.begin(), own.slots.begin() + count);
+  own.first += count;
+}
+
 std::optional<RendezvousId> RendezvousTable::arrive(const Participant& participant, std::int64_t sequence_number,
-                                                    const Arrival& arrival) {
-  const int awaited = plan_.communicators.classes()[participant.communicator].arrivals;
-  const std::int64_t key = pair_key(participant.communicator, sequence_number);
-  const auto known = awaited > 1 ? incomplete_.find(key) : incomplete_.end();
-  const RendezvousId id = known != incomplete_.end() ? known->second : table_.acquire();
+                                                    const Arrival& arrival, Duration time) {
+  const RendezvousId id = participant.counter ? join(participant.communicator, sequence_number) : table_.acquire();
   Rendezvous& rendezvous = table_[id];
-  if (!rendezvous.arrivals.empty()) check_agreement(rendezvous.arrivals.front(), arrival);
-  if (rendezvous.arrivals.empty() || plan_.program.ops[arrival.op].spec->has_send()) rendezvous.op = arrival.op;
-  rendezvous.communicator = participant.communicator;
-  rendezvous.arrivals.push_back(arrival);
-  times_.enter(arrival.device, TimeCategory::kPeers, now());
-  if (std::ssize(rendezvous.arrivals) < awaited) {
-    if (known == incomplete_.end()) incomplete_.emplace(key, id);
-    return std::nullopt;
+  if (rendezvous.arrivals.empty()) {
+    rendezvous.op = arrival.op;
+    rendezvous.communicator = participant.communicator;
+    rendezvous.awaited = plan_.communicators.classes()[participant.communicator].arrivals;
+    rendezvous.began = time;
+  } else if (arrival.op != rendezvous.op) {
+    check_agreement(rendezvous.arrivals.front(), arrival);
+    if (plan_.program.ops[arrival.op].spec->has_send()) rendezvous.op = arrival.op;
   }
-  if (known != incomplete_.end()) incomplete_.erase(known);
+  rendezvous.began = std::max(rendezvous.began, time);
+  rendezvous.arrivals.push_back(arrival);
+  if (std::ssize(rendezvous.arrivals) < rendezvous.awaited) return std::nullopt;
+  if (participant.counter) complete(participant.communicator, sequence_number);
   rendezvous.phases = &plan_.traffic.phase_list(*plan_.program.ops[rendezvous.op].traffic, participant.communicator);
-  rendezvous.began = now();
   rendezvous.phases_done = 0;
   return id;
 }
@@ -70,21 +90,16 @@ bool RendezvousTable::proceed(RendezvousId id) {
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
   const Duration unscaled = phase.latency + to_duration(phase.latency_s_per_byte * bytes);
   const Duration latency = scale == 1 ? unscaled : to_duration(scale * to_seconds(unscaled));
-  const auto start = [&](const Work& part, EventTag::Kind end) {
-    return executor_.engine().start(latency, part, {&executor_, EventTag{end, id}.pack()});
-  };
-  rendezvous.transit.on_links = start(work, EventTag::kPhaseCrossedLinks);
-  const double hbm_seconds = phase.in_hbm.seconds_per_byte * std::min(1.0, scale) * bytes;
-  rendezvous.transit.is_in_hbm = hbm_seconds > 0;
-  if (rendezvous.transit.is_in_hbm) {
-    start({hbm_seconds, phase.in_hbm.demands}, EventTag::kPhasePassedHbm);
+  rendezvous.transit.on_links =
+      executor_.engine().start(latency, work, {&executor_, EventTag{EventTag::kPhaseCrossedLinks, id}.pack()});
+  if (const double hbm_seconds = phase.in_hbm.seconds_per_byte * std::min(1.0, scale) * bytes; hbm_seconds > 0) {
+    rendezvous.transit.in_hbm = members_.start_in_hbm(id, latency, {hbm_seconds, phase.in_hbm.demands});
     work_done(rendezvous).hbm_seconds += hbm_seconds;
   }
   return true;
 }
 
 void RendezvousTable::dismiss(RendezvousId id) {
-  for (const Arrival& arrival : table_[id].arrivals) times_.leave(arrival.device, TimeCategory::kPeers, now());
   table_[id].arrivals.clear();
   table_.release(id);
 }
@@ -98,7 +113,7 @@ Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
   rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, routes_);
   const FoldedPhase& phase = running_phase(rendezvous);
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
-  for (const Arrival& arrival : rendezvous.arrivals) times_.enter(arrival.device, category_of(rendezvous), now());
+  members_.count_phase(rendezvous.arrivals, category_of(rendezvous), 1);
   const Work work = rendezvous.transit.work_on(phase, bytes, time_scale(rendezvous));
   if (!phase.most_rate) return work;
   // The group's share is a resource of its own, which all of its ops that take this phase have in common.
@@ -121,8 +136,7 @@ RendezvousTable::WorkDone& RendezvousTable::work_done(const Rendezvous& rendezvo
 }
 
 void RendezvousTable::leave_phase(Rendezvous& rendezvous, double seconds_done) {
-  const TimeCategory category = category_of(rendezvous);
-  for (const Arrival& arrival : rendezvous.arrivals) times_.leave(arrival.device, category, now());
+  members_.count_phase(rendezvous.arrivals, category_of(rendezvous), -1);
   // A collective that is slowed holds its links for longer, but moves no more bytes.
   work_done(rendezvous).link_seconds += seconds_done / std::max(1.0, time_scale(rendezvous));
   rendezvous.running.reset();

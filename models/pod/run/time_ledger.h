@@ -15,6 +15,17 @@ class TimeLedger {
   void enter(DeviceClassId device, TimeCategory category, Duration now) { change(device, category, 1, now); }
   void leave(DeviceClassId device, TimeCategory category, Duration now) { change(device, category, -1, now); }
 
+  void change(DeviceClassId device, TimeCategory category, int by, Duration now) {
+    Open& open = open_[device];
+    for (int first = 0; now > open.since && first < kTimeCategories; ++first) {
+      if (open.depth[first] == 0) continue;
+      totals_[device].time_in[first] += now - open.since;
+      break;
+    }
+    open.since = now;
+    open.depth[static_cast<int>(category)] += by;
+  }
+
   // What is left of a run of this length is idle.
   void close(Duration length) {
     for (RunRecord::Device& total : totals_) {
@@ -29,17 +40,6 @@ class TimeLedger {
     std::array<int, kTimeCategories> depth{};
     Duration since{};
   };
-
-  void change(DeviceClassId device, TimeCategory category, int by, Duration now) {
-    Open& open = open_[device];
-    for (int first = 0; now > open.since && first < kTimeCategories; ++first) {
-      if (open.depth[first] == 0) continue;
-      totals_[device].time_in[first] += now - open.since;
-      break;
-    }
-    open.since = now;
-    open.depth[static_cast<int>(category)] += by;
-  }
 
   IdVector<DeviceClassId, RunRecord::Device>& totals_;
   IdVector<DeviceClassId, Open> open_;

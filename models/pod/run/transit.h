@@ -11,15 +11,15 @@ namespace podsim {
 // links and passed HBM, and their route may change meanwhile.
 struct Transit {
   std::optional<ActivityId> on_links;
-  bool is_in_hbm = false;
+  int in_hbm = 0;         // Its activities there.
   double share_left = 1;  // Of the bytes, when they were last routed.
   double seconds = 0;     // Of work on links, to move those.
 
   // Of the work on links, or in HBM. It returns whether the bytes have arrived with that.
   bool end_part(bool was_in_hbm) {
-    if (was_in_hbm) is_in_hbm = false;
+    if (was_in_hbm) --in_hbm;
     if (!was_in_hbm) on_links.reset();
-    return !on_links && !is_in_hbm;
+    return !on_links && in_hbm == 0;
   }
 
   // A route that is cut has work on a resource with no capacity, so it waits for the links to recover.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "models/pod/prepare/unit_use.h"
@@ -36,16 +37,10 @@ std::vector<RunRecord::Collectives> collectives_of(const FoldedPlan& plan, Devic
   return totals;
 }
 
-bool is_in_job(const FoldedPlan& plan, DeviceClassId device, int job) {
-  return plan.jobs[job].placement.holds(plan.folding.devices.representative(device));
-}
-
-void add_totals(const FoldedPlan& plan, std::optional<int> job, RunRecord& record) {
-  record.busy_seconds.resize(plan.folding.resources());
+void add_totals(const FoldedPlan& plan, RunRecord& record) {
   std::pair<double, double> most_work;
   std::optional<DeviceClassId> busiest;
-  for (DeviceClassId device; device < plan.folding.devices.count(); ++device) {
-    if (job && !is_in_job(plan, device, *job)) continue;
+  for (const DeviceClassId device : record.device_classes) {
     double flops = 0;
     double collective_bytes = 0;
     for (const OpId id : plan.op_list(device)) {
@@ -71,23 +66,44 @@ void add_totals(const FoldedPlan& plan, std::optional<int> job, RunRecord& recor
 
 }  // namespace
 
-void add_work_totals(const FoldedPlan& plan, RunRecord& record) { add_totals(plan, std::nullopt, record); }
+void add_work_totals(const FoldedPlan& plan, RunRecord& record) {
+  record.device_classes = plan.device_classes_of(std::nullopt);
+  for (LinkClassId id; id < plan.folding.links.count(); ++id) record.link_classes.push_back(id);
+  record.busy_seconds.resize(plan.folding.resources());
+  add_totals(plan, record);
+}
 
-RunRecord record_of_job(const FoldedPlan& plan, const RunRecord& whole, int job) {
-  const auto [start, end] = whole.job_times[job];
-  const Duration delay = to_duration(plan.jobs[job].wait_for_start.delay());
-  RunRecord own{.time = end - start, .devices = IdVector<DeviceClassId, RunRecord::Device>(whole.devices.size())};
-  for (DeviceClassId id; id < whole.devices.end_id(); ++id) {
-    if (!is_in_job(plan, id, job)) continue;
-    auto& time_in = (own.devices[id] = whole.devices[id]).time_in;
+JobRecords::JobRecords(const FoldedPlan& plan, const RunRecord& whole) : plan_(plan), whole_(whole) {
+  own_.devices.resize(whole.devices.size());
+  own_.busy_seconds.resize(plan.folding.resources());
+}
+
+const RunRecord& JobRecords::of(int job) {
+  const auto [start, end] = whole_.job_times[job];
+  const Duration delay = to_duration(plan_.jobs[job].wait_for_start.delay());
+  own_.time = end - start;
+  own_.device_classes = plan_.device_classes_of(job);
+  for (const DeviceClassId id : own_.device_classes) {
+    auto& time_in = (own_.devices[id] = whole_.devices[id]).time_in;
     time_in[static_cast<int>(TimeCategory::kDelay)] -= delay;
-    time_in[static_cast<int>(TimeCategory::kIdle)] -= whole.time - delay - own.time;
+    time_in[static_cast<int>(TimeCategory::kIdle)] -= whole_.time - delay - own_.time;
+    std::fill_n(&own_.busy_seconds[Folding::resource(id, Unit::kMxu)], kUnits, 0);
   }
-  std::ranges::copy_if(whole.traffic, std::back_inserter(own.traffic),
-                       [&](const RunRecord::Traffic& traffic) { return plan.program.job_of(traffic.op) == job; });
-  if (job < std::ssize(whole.flow_seconds)) own.flow_seconds = {whole.flow_seconds[job]};
-  add_totals(plan, job, own);
-  return own;
+  const auto job_of = [&](const RunRecord::Traffic& traffic) { return plan_.program.job_of(traffic.op); };
+  const auto traffic = std::ranges::equal_range(whole_.traffic, std::optional(job), {}, job_of);
+  own_.traffic.assign(traffic.begin(), traffic.end());
+  std::set<LinkClassId> links;
+  for (const RunRecord::Traffic& own : traffic) {
+    for (const Demand& demand : own.loads) {
+      own_.busy_seconds[demand.resource] = 0;
+      if (const auto link = plan_.folding.link_class_at(demand.resource)) links.insert(*link);
+    }
+  }
+  own_.link_classes.assign(links.begin(), links.end());
+  own_.flow_seconds.clear();
+  if (job < std::ssize(whole_.flow_seconds)) own_.flow_seconds = {whole_.flow_seconds[job]};
+  add_totals(plan_, own_);
+  return own_;
 }
 
 }  // namespace podsim

@@ -12,13 +12,13 @@ namespace {
 
 class PrefixRouter {
  public:
-  Replica& operator()(std::span<Replica* const> replicas, const Sequence& sequence) {
+  Replica& operator()(const LiveReplicas& replicas, const Sequence& sequence) {
     constexpr double kMostImbalance = 1.5;
     constexpr int kSlack = 8;
-    Replica* best = &route_to_least_loaded(replicas, sequence);
+    Replica* best = &replicas.least_loaded();
     auto least = cost_on(*best, sequence);
     const double most_requests = kMostImbalance * best->requests() + kSlack;
-    for (Replica* replica : replicas) {
+    for (Replica* replica : replicas.all()) {
       if (replica->requests() > most_requests) continue;
       if (const auto cost = cost_on(*replica, sequence); cost < least) {
         best = replica;

@@ -4,8 +4,8 @@
 namespace podsim::serving {
 
 RequestRouter round_robin_router() {
-  return [turn = std::size_t{0}](std::span<Replica* const> replicas, const Sequence& /*sequence*/) mutable -> Replica& {
-    return *replicas[turn++ % replicas.size()];
+  return [turn = std::size_t{0}](const LiveReplicas& replicas, const Sequence& /*sequence*/) mutable -> Replica& {
+    return *replicas.all()[turn++ % replicas.all().size()];
   };
 }
 

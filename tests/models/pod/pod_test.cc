@@ -171,6 +171,73 @@ TEST(Folding, ChangesNothingOnRandomSystemsAndPrograms) {
   EXPECT_LT(folded_rows, plain_rows / 2);
 }
 
+// Named communication that later ops wait for, between kernels that leave more or less of HBM.
+std::string random_step(Random& random) {
+  std::vector<std::string> ops = {"{name: held, allocate: 1 GB}"};
+  for (int i = 0, count = 3 + random.below(6); i < count; ++i) {
+    const int size = 1'000'000 + random.below(100'000'000);
+    const std::string after = i > 0 && random.below(2) == 0 ? fmt::format("c{}", random.below(i)) : "";
+    ops.push_back(fmt::format("{{name: c{}, collective: {{kind: {}, size: {}, axes: [{}]}}, async: {}, after: [{}]}}",
+                              i, pick(random, {"all_reduce", "all_gather", "all_to_all"}), size,
+                              pick(random, {"a", "b", "a, b"}), pick(random, {"true", "true", "false"}), after));
+    ops.push_back(fmt::format("{{compute: {{flops: {}e{}, bytes: {}}}, after: [{}], fence: {}}}", size,
+                              2 + random.below(3), std::int64_t{size} * random.below(20),
+                              random.below(2) == 0 ? after : "", random.below(8) == 0));
+    if (const std::string other = random_op(random); !other.starts_with("{compute")) ops.push_back(other);
+  }
+  return program("{repeat: {times: 3, ops: [" + join(ops) + ", {free: held}]}}");
+}
+
+TEST(RunAhead, AgreesWithTheGeneralExecutor) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Random random(seed);
+    const std::string fault =
+        pick(random, {"", "{chip: [1, 0], factor: 0.5}", "{link: {from: [0, 1], to: [1, 1]}, factor: 0}",
+                      "{link: {from: [0, 1], to: [1, 1]}, factor: 0, at: 2 ms, until: 9 ms}"});
+    const std::string scenario =
+        fmt::format("system: {{slice: {}, slices: {}, faults: [{}]}}\nmesh: a=-1,b=4\noptions: {{jitter: {}}}\n",
+                    pick(random, {"v5e-16", "v4-32", "tpu7x-32"}), pick(random, {"1", "2"}), fault,
+                    pick(random, {"0.01", "0.5"})) +
+        random_step(random);
+    SCOPED_TRACE(fmt::format("seed {}\n{}", seed, scenario));
+    const Summary quick = run(scenario);
+    const Summary plain = run(scenario, {"options.fold=false"});
+    ASSERT_LT(quick.engine().events(), plain.engine().events());
+    ASSERT_THAT(quick.time_s(), Near(plain.time_s()));
+    ASSERT_THAT(quick.energy_j(), Near(plain.energy_j()));
+    ASSERT_EQ(quick.hbm_peak_bytes(), plain.hbm_peak_bytes());
+    for (const auto part : {&Summary::Breakdown::ici_s, &Summary::Breakdown::dcn_s, &Summary::Breakdown::peers_s,
+                            &Summary::Breakdown::memory_s, &Summary::Breakdown::idle_s})
+      ASSERT_NEAR((quick.breakdown().*part)(), (plain.breakdown().*part)(), 1e-6 * plain.time_s());
+  }
+}
+
+TEST(Convoy, AgreesWithFlowsThatGoAlone) {
+  for (const char* pattern : {"incast", "hotspot", "transpose"}) {
+    const std::string scenario = fmt::format(
+        "system: {{slice: v5e-16}}\nworkload: {{traffic: {{pattern: {}, size: 100 KB, load: 0.9, duration: 0.1 ms}}}}",
+        pattern);
+    const Summary together = run(scenario);
+    const Summary alone = run(scenario, {"options.fold=false"});
+    EXPECT_THAT(together.time_s(), Near(alone.time_s()));
+    EXPECT_THAT(together.flows().completion().mean_s(), Near(alone.flows().completion().mean_s()));
+    EXPECT_THAT(together.link_bytes(), Near(alone.link_bytes()));
+  }
+}
+
+// After each kernel, all wait for the latest of n half-normal draws, whose mean is the integral of 1 - F^n.
+TEST(Jitter, CostsABarrierTheExpectedMaximumOfItsDevicesDraws) {
+  for (const auto& [shape, devices] : {std::pair("4x4x4", 64), {"8x8x8", 512}, {"16x24x24", 9216}}) {
+    double expected = 0;
+    for (int i = 0; i < 10'000; ++i)
+      expected += 1e-3 * (1 - std::pow(std::erf((i + 0.5) * 1e-3 / std::sqrt(2)), devices));
+    const double time = seconds(ideal(shape) + "options: {jitter: 0.1}\n" +
+                                program("{repeat: {times: 100, ops: [{compute: {}, time: 10 ms}, "
+                                        "{collective: {kind: all_reduce, size: 4}}]}}"));
+    EXPECT_NEAR((time - 1) / 0.1, expected, 0.12) << shape;  // Three standard errors.
+  }
+}
+
 std::string fleet(const std::string& fields) {
   return "system: {slice: v4-1024}\nworkload: {fleet: {link: {availability: 1}, optical_switch: {availability: 1}, " +
          fields + "}}\n";

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "models/pod/prepare/folded_plan.h"
+#include "models/pod/result/run_record.h"
+
+namespace podsim {
+
+// An op of a program in which only communication runs beside the TensorCore, with all that is needed to issue it.
+struct Step {
+  enum class Kind : std::uint8_t { kNothing, kKernel, kDelay, kCommunication, kBeginRepeat, kEndRepeat };
+
+  Kind kind = Kind::kNothing;
+  bool async = false;
+  bool fence = false;
+  TimeCategory category = TimeCategory::kDelay;
+  OpId op;
+  int name = -1;  // Names are numbered among those of async communication, for which alone an op may have to wait.
+  int jump = 0;   // From the end of a repeat back to its first step.
+  ParticipantMapId participants;
+  std::int64_t times = 0;
+  std::vector<int> after;
+
+  // A delay has only a latency. The others are of a kernel on a healthy device.
+  double latency = 0;
+  double launch = 0;
+  double alone = 0;
+  double work = 0;
+  double hbm_share = 0;  // Of the sustained rate, while it works.
+};
+
+struct Steps {
+  std::vector<std::vector<Step>> of_program;  // By program class.
+  IdVector<OpId, int> name_of;                // As in its step.
+  int names = 0;
+};
+
+// None if some op needs the general executor, or a chip's speed changes during the run.
+std::optional<Steps> steps_of(const FoldedPlan& plan);
+
+// What a class of devices holds, which in such a program does not depend on time.
+MemoryUse memory_in_program_order(const FoldedPlan& plan, const std::vector<OpId>& op_list);
+
+}  // namespace podsim
