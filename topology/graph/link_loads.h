@@ -9,6 +9,8 @@ namespace podsim {
 struct LinkLoad {
   LinkId link;
   double bytes;
+
+  bool operator==(const LinkLoad&) const = default;
 };
 
 // Adds up positive amounts by id, in time that depends only on the ids touched.

@@ -14,6 +14,8 @@ namespace podsim {
 struct Cut {
   ChipId from;
   ChipId to;
+
+  bool operator==(const Cut&) const = default;
 };
 
 // Turns messages between devices into bytes on links, for one set of dead links.

@@ -23,6 +23,7 @@ class Circuits {
   DeviceId device(DeviceId as_built) const { return rewiring_ ? rewiring_->rewired(as_built) : as_built; }
   int links() const { return slices_ * fabric().links_per_slice(); }
   Router& router(RouteSetId routes);
+  void drop_routers() { routers_.clear(); }
 
   // For adaptive routing: it takes each ICI link that is slow at the time to be dead.
   Router& router_round_slow_links(RouteSetId routes);

@@ -38,13 +38,15 @@ void add_memberships(const Communicators& communicators, SymmetryProblem& proble
   }
 }
 
-void add_phases(const Pod& pod, const TrafficPlan& plan, const std::vector<Phase>& phases, SymmetryProblem& problem) {
+// A phase that an earlier set of routes has too can split no further class.
+void add_phases(const Pod& pod, const TrafficPlan& plan, RouteSetId routes, SymmetryProblem& problem) {
   const std::size_t first = problem.phases.size();
   for (const TrafficPlan::Entry& entry : plan.entries) {
     for (int index = 0; index < entry.phase_count; ++index) {
       const std::size_t number = first + index;
       if (number == problem.phases.size()) problem.phases.push_back({.runs_alone = plan.runs_alone});
-      const Phase& phase = phases[entry.first_phase + index];
+      if (plan.is_unchanged(routes, entry, index)) continue;
+      const Phase& phase = plan.phase(routes, entry, index);
       problem.phases[number].uses.push_back({entry.communicator, phase.loads});
       const std::uint64_t shape = mix(mix_text(mix(0, number), *entry.algorithm), phase.cut ? 1 : 0);
       problem.communicator_colours[entry.communicator] +=
@@ -63,7 +65,7 @@ SymmetryProblem initial_colouring(const Pod& pod, const Communicators& communica
   add_memberships(communicators, problem);
   for (const TrafficPlan& plan : planner.plans()) {
     if (!plan.used) continue;
-    for (const std::vector<Phase>& phases : plan.phases) add_phases(pod, plan, phases, problem);
+    for (RouteSetId routes; routes < plan.places.end_id(); ++routes) add_phases(pod, plan, routes, problem);
   }
   return problem;
 }

@@ -14,11 +14,9 @@ class FoldedTraffic {
   // The phases that one class of communicators goes through, one after another.
   struct PhaseList {
     CommunicatorClassId communicator;
-    FoldedPhaseId first;
+    int first;  // In the ids of each set of routes.
     int count;
     const std::string* algorithm;
-
-    FoldedPhaseId at(int index, RouteSetId routes) const { return FoldedPhaseId(first + routes * count + index); }
   };
 
   FoldedTraffic() = default;
@@ -28,9 +26,17 @@ class FoldedTraffic {
   const PhaseList& phase_list(TrafficPlanId plan, CommunicatorClassId communicator) const;
   const IdVector<FoldedPhaseId, FoldedPhase>& phases() const { return phases_; }
 
+  // It stays the same from one set of routes to the next unless the phase changes.
+  FoldedPhaseId phase_of(const PhaseList& list, int index, RouteSetId routes) const {
+    return ids_[routes][list.first + index];
+  }
+
  private:
+  class Builder;
+
   IdVector<TrafficPlanId, std::vector<PhaseList>> lists_;  // In the order of their communicators.
   IdVector<FoldedPhaseId, FoldedPhase> phases_;
+  IdVector<RouteSetId, std::vector<FoldedPhaseId>> ids_;
 };
 
 }  // namespace podsim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace podsim {
 namespace {
@@ -29,7 +30,24 @@ bool rebalance_together(const std::vector<Phase*>& phases, const Fabric& fabric,
   return is_thorough;
 }
 
+// Adaptive routing will move each set's messages in its own way.
+bool can_stand_for(const Phase& a, const Phase& b) {
+  const auto facts = [](const Phase& p) {
+    return std::tie(p.latency, p.rounds, p.hbm_bytes, p.cut, p.dcn_messages, p.ici_messages, p.loads);
+  };
+  return !a.messages && !b.messages && facts(a) == facts(b);
+}
+
 }  // namespace
+
+void TrafficPlan::add(RouteSetId routes, Phase phase) {
+  if (routes > 0) {
+    const int before = places[RouteSetId(routes - 1)][places[routes].size()];
+    if (can_stand_for(phases[before], phase)) return places[routes].push_back(before);
+  }
+  places[routes].push_back(static_cast<int>(phases.size()));
+  phases.push_back(std::move(phase));
+}
 
 double phase_latency(const Pod& pod, const Phase& phase) {
   const double round = pod.device.calibration().collective_step();
@@ -47,7 +65,7 @@ PlanEstimate estimate_plan(const Pod& pod, const Circuits& circuits, const Traff
     bool crosses_dcn = false;
     for (const TrafficPlan::Entry& entry : plan.entries) {
       if (index >= entry.phase_count) continue;
-      const Phase& phase = plan.phases.front()[entry.first_phase + index];
+      const Phase& phase = plan.phase(RouteSetId(0), entry, index);
       if (sees_faults && phase.cut) return {.latency = HUGE_VAL};
       latency = std::max(latency, phase_latency(pod, phase));
       crosses_dcn = crosses_dcn || phase.dcn_messages > 0;
@@ -70,13 +88,14 @@ PlanEstimate estimate_plan(const Pod& pod, const Circuits& circuits, const Traff
 }
 
 void adapt_routes(const Pod& pod, const Circuits& circuits, TrafficPlan& plan, Notices& notices) {
-  for (RouteSetId routes; routes < plan.phases.end_id(); ++routes) {
+  for (RouteSetId routes; routes < plan.places.end_id(); ++routes) {
     const std::vector<double> rates = circuits.rates(pod.faults.changes()[routes].time);
     for (int index = 0, count = most_phases(plan); index < count; ++index) {
       std::vector<Phase*> together;
       for (const TrafficPlan::Entry& entry : plan.entries) {
-        Phase* phase = index < entry.phase_count ? &plan.phases[routes][entry.first_phase + index] : nullptr;
-        if (phase != nullptr && !phase->cut && !phase->loads.empty()) together.push_back(phase);
+        if (index >= entry.phase_count) continue;
+        Phase& phase = plan.phases[plan.places[routes][entry.first_phase + index]];
+        if (!phase.cut && !phase.loads.empty()) together.push_back(&phase);
       }
       if (rebalance_together(together, circuits.fabric(), rates, plan.largest_size)) continue;
       notices.warn("routing_not_adaptive", fmt::format("some communication is too large for adaptive routing to take "

@@ -18,8 +18,19 @@ struct TrafficPlan {
     const std::string* algorithm;
   };
 
+  // Appends to the phases of a set of routes. A dead link changes few, so an equal one of the set before is shared.
+  void add(RouteSetId routes, Phase phase);
+
+  const Phase& phase(RouteSetId routes, const Entry& entry, int index) const {
+    return phases[places[routes][entry.first_phase + index]];
+  }
+  bool is_unchanged(RouteSetId routes, const Entry& entry, int index) const {
+    return routes > 0 && &phase(routes, entry, index) == &phase(RouteSetId(routes - 1), entry, index);
+  }
+
   std::vector<Entry> entries;
-  IdVector<RouteSetId, std::vector<Phase>> phases;
+  std::vector<Phase> phases;
+  IdVector<RouteSetId, std::vector<int>> places;  // In `phases`.
   double launch = 0;
   double copy_seconds_per_byte = 0;  // In which the array passes through HBM, and no link is busy.
   std::int64_t largest_size = 0;     // Of the ops that use it.

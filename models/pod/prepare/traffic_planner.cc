@@ -36,7 +36,7 @@ TrafficPlanner::TrafficPlanner(const Pod& pod, Routing routing, int slices, cons
 
 TrafficPlanId TrafficPlanner::new_plan(double launch) {
   TrafficPlan plan{.launch = launch};
-  plan.phases.resize(pod_.faults.route_sets(routing_));
+  plan.places.resize(pod_.faults.route_sets(routing_));
   setting_of_.push_back(setting_);
   return plans_.add(std::move(plan));
 }
@@ -46,10 +46,10 @@ template <typename MakePhase>
 void TrafficPlanner::add_entry(TrafficPlanId id, CommunicatorId communicator, const std::string& algorithm,
                                MakePhase make) {
   TrafficPlan& plan = plans_[id];
-  const auto first = static_cast<int>(plan.phases.front().size());
+  const auto first = static_cast<int>(plan.places.front().size());
   plan.entries.push_back({communicator, first, 1, &*algorithm_names_.insert(algorithm).first});
-  for (RouteSetId routes; routes < plan.phases.end_id(); ++routes)
-    plan.phases[routes].push_back(make(setting_->circuits.router(routes)));
+  for (RouteSetId routes; routes < plan.places.end_id(); ++routes)
+    plan.add(routes, make(setting_->circuits.router(routes)));
 }
 
 const std::vector<CollectiveGroup>& TrafficPlanner::groups_of(ParticipantMapId map) {
@@ -89,15 +89,15 @@ TrafficPlanId TrafficPlanner::plan_of(const CollectiveKey& key) {
 void TrafficPlanner::route_collective(const CollectiveKey& key, TrafficPlanId id, RouteSetId routes) {
   const auto [map, kind, algorithm] = key;
   const std::vector<CollectiveGroup>& groups = groups_of(map);
-  std::vector<Phase>& phases = plans_[id].phases[routes];
+  TrafficPlan& plan = plans_[id];
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    const auto first = static_cast<int>(phases.size());
+    const auto first = static_cast<int>(plan.places[routes].size());
     for (Phase& phase : groups[i].phases(kind, algorithm, setting_->circuits.router(routes)))
-      phases.push_back(std::move(phase));
+      plan.add(routes, std::move(phase));
     if (routes > 0) continue;
-    plans_[id].entries.push_back({communicators_.groups(map).communicators[i], first,
-                                  static_cast<int>(phases.size()) - first,
-                                  &*algorithm_names_.insert(groups[i].algorithm_name(algorithm)).first});
+    plan.entries.push_back({communicators_.groups(map).communicators[i], first,
+                            static_cast<int>(plan.places[routes].size()) - first,
+                            &*algorithm_names_.insert(groups[i].algorithm_name(algorithm)).first});
   }
 }
 
@@ -239,25 +239,29 @@ TrafficPlanId TrafficPlanner::reconfigure(ParticipantMapId map, const Reconfigur
   return use(*reconfiguration_, map, 0, true);
 }
 
-void TrafficPlanner::finish(Notices& notices) {
-  std::map<TrafficPlanId, CollectiveKey> keys;
-  for (const auto& [key, id] : as_built_.collectives) keys.emplace(id, key);
-  for (const auto& [name, setting] : rewired_) {
-    for (const auto& [key, id] : setting.collectives) keys.emplace(id, key);
+// A router is as large as the fabric, so each serves all plans and is then dropped.
+void TrafficPlanner::route_round_dead_links(Setting& setting) {
+  setting_ = &setting;
+  for (RouteSetId routes(1); routes < pod_.faults.route_sets(routing_); ++routes) {
+    for (const auto& [key, id] : setting.collectives) {
+      if (plans_[id].used) route_collective(key, id, routes);
+    }
+    setting.circuits.drop_routers();
   }
+}
+
+void TrafficPlanner::finish(Notices& notices) {
+  route_round_dead_links(as_built_);
+  for (auto& [name, setting] : rewired_) route_round_dead_links(setting);
   for (TrafficPlanId id; id < plans_.end_id(); ++id) {
     TrafficPlan& plan = plans_[id];
     if (!plan.used) {
       plan = {};
       continue;
     }
-    setting_ = setting_of_[id];
-    for (RouteSetId routes(1); keys.contains(id) && routes < plan.phases.end_id(); ++routes)
-      route_collective(keys.at(id), id, routes);
-    if (routing_ == ADAPTIVE) adapt_routes(pod_, setting_->circuits, plan, notices);
-    for (std::vector<Phase>& phases : plan.phases) {
-      for (Phase& phase : phases) setting_->circuits.renumber_as_built(phase);
-    }
+    const Circuits& circuits = setting_of_[id]->circuits;
+    if (routing_ == ADAPTIVE) adapt_routes(pod_, circuits, plan, notices);
+    for (Phase& phase : plan.phases) circuits.renumber_as_built(phase);
   }
 }
 

@@ -71,6 +71,7 @@ class TrafficPlanner {
   std::optional<std::string> obstacle(const CollectiveKey& key);
   TrafficPlanId plan_of(const CollectiveKey& key);
   void route_collective(const CollectiveKey& key, TrafficPlanId id, RouteSetId routes);
+  void route_round_dead_links(Setting& setting);
   std::vector<Alternative>& alternatives(ParticipantMapId map, Collective::Kind kind, bool are_usual);
   TrafficPlanId choose(ParticipantMapId map, const Collective& collective);
   const PlanEstimate& estimate(TrafficPlanId id, bool sees_faults);

@@ -110,7 +110,7 @@ TimeCategory RendezvousTable::category_of(const Rendezvous& rendezvous) const {
 }
 
 Work RendezvousTable::begin_phase(Rendezvous& rendezvous) {
-  rendezvous.running = rendezvous.phases->at(rendezvous.phases_done, routes_);
+  rendezvous.running = due_phase(rendezvous);
   const FoldedPhase& phase = running_phase(rendezvous);
   const auto bytes = static_cast<double>(plan_.program.ops[rendezvous.op].bytes);
   members_.count_phase(rendezvous.arrivals, category_of(rendezvous), 1);
@@ -148,7 +148,7 @@ void RendezvousTable::reroute(RouteSetId routes) {
   Engine& engine = executor_.engine();
   for (RendezvousId id; id < table_.end_id(); ++id) {
     Rendezvous& rendezvous = table_[id];
-    if (!rendezvous.transit.on_links) continue;
+    if (!rendezvous.transit.on_links || rendezvous.running == due_phase(rendezvous)) continue;
     leave_phase(rendezvous, rendezvous.transit.stop_for_new_route(engine));
     engine.redirect(*rendezvous.transit.on_links, begin_phase(rendezvous));
   }

@@ -96,6 +96,9 @@ class RendezvousTable {
   const FoldedPhase& running_phase(const Rendezvous& rendezvous) const {
     return plan_.traffic.phases()[*rendezvous.running];
   }
+  FoldedPhaseId due_phase(const Rendezvous& rendezvous) const {
+    return plan_.traffic.phase_of(*rendezvous.phases, rendezvous.phases_done, routes_);
+  }
   RendezvousId join(CommunicatorClassId communicator, std::int64_t sequence_number);
   void complete(CommunicatorClassId communicator, std::int64_t sequence_number);
   void check_agreement(const Arrival& first, const Arrival& next) const;
