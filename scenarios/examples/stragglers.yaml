@@ -1,9 +1,14 @@
-# What a step loses to stragglers as the pod grows from 64 to 9,216 chips. Each kernel is late by 5% times a normal draw.
-system: {slice: tpu7x-128}
-mesh: data=-1,fsdp=64
-options: {jitter: 0.05}
+# What stragglers cost as a pod grows from 64 to 9,216 chips. Each of 100 kernels of 10 ms is late by 10% times the size of
+# a normal draw, and a small all-reduce then waits for the slowest chip. Without jitter the run takes 1 s.
+system: {chip: v5p, shape: 4x4x4, ideal: true}
+options: {jitter: 0.1}
 workload:
-  transformer: {model: llama3-8b, override: {layers: 4}, batch_per_device: 2, sequence: 8192}
+  program:
+    ops:
+      - repeat:
+          times: 100
+          ops:
+            - {compute: {}, time: 10 ms}
+            - {collective: {kind: all_reduce, size: 4}}
 sweep:
-  - {path: options.jitter, values: [0, 0.05]}
-  - {path: system.slice, values: [tpu7x-128, tpu7x-1024, tpu7x-18432]}
+  - {path: system.shape, values: [4x4x4, 8x8x8, 16x16x16, 16x24x24]}

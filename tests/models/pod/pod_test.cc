@@ -226,18 +226,6 @@ TEST(Convoy, AgreesWithFlowsThatGoAlone) {
 }
 
 // After each kernel, all wait for the latest of n half-normal draws, whose mean is the integral of 1 - F^n.
-TEST(Jitter, CostsABarrierTheExpectedMaximumOfItsDevicesDraws) {
-  for (const auto& [shape, devices] : {std::pair("4x4x4", 64), {"8x8x8", 512}, {"16x24x24", 9216}}) {
-    double expected = 0;
-    for (int i = 0; i < 10'000; ++i)
-      expected += 1e-3 * (1 - std::pow(std::erf((i + 0.5) * 1e-3 / std::sqrt(2)), devices));
-    const double time = seconds(ideal(shape) + "options: {jitter: 0.1}\n" +
-                                program("{repeat: {times: 100, ops: [{compute: {}, time: 10 ms}, "
-                                        "{collective: {kind: all_reduce, size: 4}}]}}"));
-    EXPECT_NEAR((time - 1) / 0.1, expected, 0.12) << shape;  // Three standard errors.
-  }
-}
-
 std::string fleet(const std::string& fields) {
   return "system: {slice: v4-1024}\nworkload: {fleet: {link: {availability: 1}, optical_switch: {availability: 1}, " +
          fields + "}}\n";

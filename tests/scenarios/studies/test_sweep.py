@@ -1,4 +1,5 @@
 import csv
+import math
 import os
 import shutil
 import signal
@@ -157,3 +158,13 @@ def test_a_load_sweep_shows_latencies_and_its_frontier_meets_the_target(podsim):
     assert "first_token.p99_s" in podsim("sweep", podsim.write("s.yaml", scenario), "-o", "out").stdout
     report = podsim.json("report", "out")
     assert [point["point"] for point in report["frontier"]] == [1] and report["points_missing_target"] == 1
+
+
+def test_stragglers_cost_the_expected_maximum_of_their_draws(podsim):
+    podsim("sweep", ROOT / "scenarios/examples/stragglers.yaml", "-o", "out")
+    points = rows(podsim, "out")
+    assert [int(point["chips"]) for point in points] == [64, 512, 4096, 9216]
+    for point in points:
+        # The mean of a maximum is the integral of the chance that some draw exceeds x.
+        expected = sum(1e-3 * (1 - math.erf(x * 1e-3 / math.sqrt(2)) ** int(point["chips"])) for x in range(10_000))
+        assert (float(point["time_s"]) - 1) / 0.1 == pytest.approx(expected, abs=0.12)  # Three standard errors.
