@@ -6,6 +6,9 @@ list(REMOVE_DUPLICATES sources)
 add_executable(podsim_tests ${sources})
 target_link_libraries(podsim_tests PRIVATE podsim_scenarios GTest::gmock_main)
 target_compile_options(podsim_tests PRIVATE -O0)  # They build in half the time, and the product does the work.
+# The linker keeps the tests' copies of inline functions, so unoptimised ones of the engine would slow every run.
+file(GLOB_RECURSE engine_tests engine/sim/*_test.cc)
+set_source_files_properties(${engine_tests} PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 if(PODSIM_UNITY)
   get_target_property(headers podsim_headers PRECOMPILE_HEADERS)
   target_precompile_headers(podsim_tests PRIVATE ${headers} <random> <gmock/gmock.h> <gtest/gtest.h>)

@@ -51,6 +51,9 @@ struct Document {
 // Reads valid JSON as JSON, and anything else as YAML. Aliases are expanded. Text without a value is a null document.
 Document parse_document(const std::string& text, const std::string& file);
 
+// The scenario in a file of results, which opens whatever its size.
+Document parse_stored_scenario(const std::string& text);
+
 // A value from the command line. Errors name `origin`, and no line.
 Document parse_argument(const std::string& text, const std::string& origin);
 

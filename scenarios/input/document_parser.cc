@@ -235,18 +235,22 @@ Document parse_yaml(const std::string& text, const std::string& file, bool has_l
 
 // yaml-cpp refuses some JSON, such as a character that is escaped as a surrogate pair.
 Document parse(const std::string& text, const std::string& file, bool has_lines) {
-  constexpr std::size_t kLargest = std::size_t{32} << 20;  // Its values take up to 100 times their size in memory.
-  if (text.size() > kLargest) {
-    throw InputError(SourceLocation{file}, "this file passes the limit of 32 MiB for YAML and JSON",
-                     "use `repeat`, a table of flows, or a program in the binary form, which may have 2 GiB");
-  }
   TreeBuilder builder(file, has_lines);
   return JsonEvents(text, builder).parse() ? builder.take() : parse_yaml(text, file, has_lines);
 }
 
 }  // namespace
 
-Document parse_document(const std::string& text, const std::string& file) { return parse(text, file, true); }
+Document parse_document(const std::string& text, const std::string& file) {
+  constexpr std::size_t kLargest = std::size_t{32} << 20;  // Its values take up to 100 times their size in memory.
+  if (text.size() > kLargest) {
+    throw InputError(SourceLocation{file}, "this file passes the limit of 32 MiB for YAML and JSON",
+                     "use `repeat`, a table of flows, or a program in the binary form, which may have 2 GiB");
+  }
+  return parse(text, file, true);
+}
+
+Document parse_stored_scenario(const std::string& text) { return parse(text, "", true); }
 Document parse_argument(const std::string& text, const std::string& origin) { return parse(text, origin, false); }
 
 }  // namespace podsim

@@ -31,7 +31,7 @@ void note_withheld(const Document& stored, const std::string& shown, std::set<st
 
 // The scenario stays word for word unless it has something to withhold.
 void withhold_in_scenario(Hdf5Reader& file, std::set<std::string>& withheld) {
-  Document stored = parse_document(file.scenario(), "");
+  Document stored = parse_stored_scenario(file.scenario());
   Notices ignored;
   upgrade(stored, *Scenario::descriptor(), ignored);
   const std::string shown = without_unused_values(stored).to_block_yaml();

@@ -35,7 +35,7 @@ Fields fields_of(const Hdf5Reader& file) {
   const std::string& text = file.scenario();
   Fields fields;
   try {
-    flatten(parse_document(text, ""), "", fields);
+    flatten(parse_stored_scenario(text), "", fields);
   } catch (const InputError&) {
     throw file.damaged("scenario");
   }

@@ -123,7 +123,7 @@ TEST(Traffic, TheHighestRateOfConversationsIsThatOfTheirSteadyState) {
         .max_requests_per_s();
   };
   const double one = seconds(served(clients(1, 4, 1000, 1) + ", prefix_cache: false, conversation: {turns: 4}"));
-  for (const char* pause : {"0 s", "3000 s"}) EXPECT_THAT(highest(pause) * one, Between(0.85, 1.05)) << pause;
+  for (const char* pause : {"0 s", "1000 s"}) EXPECT_THAT(highest(pause) * one, Between(0.85, 1.05)) << pause;
 }
 
 TEST(Traffic, RefusesWhatCannotBeDrawn) {

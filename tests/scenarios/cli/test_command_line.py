@@ -80,6 +80,17 @@ def test_a_mistake_is_placed_and_explained(podsim, old, new, message):
     assert re.search(message, podsim("run", podsim.write("s.yaml", CLEAN.replace(old, new)), status=2).stderr)
 
 
+def test_a_document_past_the_limit_is_pointed_to_the_binary_form(podsim):
+    error = podsim("run", podsim.write("s.yaml", CLEAN + "#" * 2**25), status=2).stderr
+    assert "limit of 32 MiB" in error and "binary form" in error
+
+
+def test_a_chain_of_kernels_too_long_for_a_timeline_is_refused_before_it_runs(podsim):
+    layers = [{"dense": {"inputs": 128, "outputs": 128}, "times": 10**8}]
+    podsim.write("s.yaml", {"system": {"slice": "v5e-1"}, "workload": {"network": {"batch": 8, "layers": layers}}})
+    assert "--no-timeline" in podsim("run", "s.yaml", status=2).stderr
+
+
 def test_set_reaches_an_item_without_its_list_and_removes_nothing_harmlessly(podsim):
     def seconds(factor, *settings):
         fault = f"  faults: {{link: {{from: [0, 0], to: [1, 0]}}, factor: {factor}}}\nworkload"
