@@ -75,9 +75,9 @@ void check_served_alike(ScenarioDraft draft, const std::string& script, const Su
 }  // namespace
 
 std::string system_in_words(const ResolvedScenario& resolved) {
-  const Layout& layout = resolved.scenario().system().layout();
-  return fmt::format("{} of {} {}{}", format_count(resolved.pod().fabric.slices(), "slice"),
-                     resolved.pod().device.chip().name(), layout.shape(), layout.twisted() ? ", twisted" : "");
+  const Fabric& fabric = resolved.pod().fabric;
+  return fmt::format("{} of {} {}{}", format_count(fabric.slices(), "slice"), resolved.pod().device.chip().name(),
+                     fabric.shape().text(fabric.spec().torus_dimensions()), fabric.twisted() ? ", twisted" : "");
 }
 
 std::string write_server_launch(const ScenarioDraft& draft, const ResolvedScenario& resolved, Notices& notices) {

@@ -5,8 +5,9 @@
 namespace podsim {
 namespace {
 
-// Each of these doubles the rates of one part in `system`, and says whether the chip has that part.
-bool double_mxu(const Chip& chip, System& system) {
+// Each of these doubles the rates of one part of `pod` in `system`, and says whether the pod has that part.
+bool double_mxu(const Pod& pod, System& system) {
+  const Chip& chip = pod.device.chip();
   const auto& reflection = *Chip::GetReflection();
   bool has_part = false;
   for (int i = 0; i < Chip::descriptor()->field_count(); ++i) {
@@ -19,15 +20,22 @@ bool double_mxu(const Chip& chip, System& system) {
   return has_part;
 }
 
-bool double_hbm(const Chip& chip, System& system) {
-  system.mutable_override()->set_hbm_bandwidth(2 * chip.hbm_bandwidth());
+bool double_hbm(const Pod& pod, System& system) {
+  system.mutable_override()->set_hbm_bandwidth(2 * pod.device.chip().hbm_bandwidth());
   return true;
 }
 
-bool double_ici(const Chip& chip, System& system) {
-  bool has_part = chip.fabric().has_ici_bandwidth();
-  if (has_part) system.mutable_override()->mutable_fabric()->set_ici_bandwidth(2 * chip.fabric().ici_bandwidth());
-  for (CustomLink& link : *system.mutable_layout()->mutable_links()) {
+bool double_ici(const Pod& pod, System& system) {
+  const FabricSpec& spec = pod.device.chip().fabric();
+  bool has_part = spec.has_ici_bandwidth();
+  if (has_part) system.mutable_override()->mutable_fabric()->set_ici_bandwidth(2 * spec.ici_bandwidth());
+  if (spec.has_z_bandwidth()) system.mutable_override()->mutable_fabric()->set_z_bandwidth(2 * spec.z_bandwidth());
+  Layout& layout = *system.mutable_layout();
+  if (layout.topology().has_path()) {
+    layout.clear_topology();
+    *layout.mutable_links() = pod.layout.links();
+  }
+  for (CustomLink& link : *layout.mutable_links()) {
     if (!link.has_bandwidth()) continue;
     link.set_bandwidth(2 * link.bandwidth());
     has_part = true;
@@ -35,14 +43,15 @@ bool double_ici(const Chip& chip, System& system) {
   return has_part;
 }
 
-bool double_dcn(const Chip& chip, System& system) {
-  system.mutable_override()->mutable_fabric()->set_dcn_bandwidth(2 * chip.fabric().dcn_bandwidth());
+bool double_dcn(const Pod& pod, System& system) {
+  system.mutable_override()->mutable_fabric()->set_dcn_bandwidth(2 * pod.device.chip().fabric().dcn_bandwidth());
+  if (pod.layout.has_dcn_core()) system.mutable_layout()->set_dcn_core(2 * pod.layout.dcn_core());
   return true;
 }
 
 struct Doubling {
   const char* part;
-  bool (*apply)(const Chip&, System&);
+  bool (*apply)(const Pod&, System&);
 };
 constexpr std::array kDoublings = {Doubling{"MXU", double_mxu}, Doubling{"HBM", double_hbm},
                                    Doubling{"ICI", double_ici}, Doubling{"DCN", double_dcn}};
@@ -61,12 +70,12 @@ void prepare_for_what_if(ScenarioDraft& draft) {
 }
 
 WhatIf ask_what_if(const ScenarioDraft& draft, const Summary& summary, const Progress& progress) {
-  const Chip chip = ResolvedScenario(draft).pod().device.chip();
+  const ResolvedScenario resolved(draft);
   WhatIf answer;
   *answer.mutable_summary() = summary;
   for (int i = 0; i < std::ssize(kDoublings); ++i) {
     ScenarioDraft changed = draft;
-    if (!kDoublings[i].apply(chip, *changed.values().mutable_system())) continue;
+    if (!kDoublings[i].apply(resolved.pod(), *changed.values().mutable_system())) continue;
     const Watch watch{.progress = [&](double share) { progress((i + share) / static_cast<double>(kDoublings.size())); },
                       .finds_highest_rate = false};
     const Summary result = Simulation(std::move(changed)).run(false, watch).summary;

@@ -55,6 +55,18 @@ def test_what_if_doubles_one_thing_at_a_time(known_run):
     assert {row["doubled"]: row["time_s"] for row in rows} == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("part, system, axes", [
+    ("ICI", {"chip": "trn2", "shape": "4x4x4"}, "z"),
+    ("ICI", {"chip": "v5p", "topology": {"path": "cables.csv"}}, "x"),
+    ("DCN", {"slice": "v5e-4", "slices": 2, "dcn_core": "1 GB/s"}, "slice"),
+], ids=["z_bandwidth", "cable_table", "dcn_core"])
+def test_what_if_doubles_links_that_have_a_rate_of_their_own(podsim, part, system, axes):
+    podsim.write("cables.csv", "from,to,bandwidth\n0,1,1 GB/s\n")
+    workload = {"collective": {"kind": "all_reduce", "size": "10 GB", "axes": axes}}
+    rows = podsim.summary({"system": system | {"ideal": True}, "workload": workload}, "--no-timeline", "--what-if")
+    assert {row["doubled"]: row["speedup"] for row in rows["what_if"]}[part] == pytest.approx(2, rel=0.01)
+
+
 def test_diff_accounts_for_the_change(podsim, known_run):
     known_run()
     known_run("b.h5", "8 GB")

@@ -200,3 +200,9 @@ def test_slices_whose_batches_grow_with_them_are_ranked_by_the_token(podsim):
     }
     best = podsim.json("plan", podsim.write("s.yaml", own))["candidates"][0]
     assert (best["chips"], best["batch"]) == (16, 32)
+
+
+def test_a_launch_names_the_shape_of_a_topology(podsim):
+    system = {"chip": "v5p", "topology": {"hyperx": {"shape": "2x4"}}}
+    podsim.write("s.yaml", scenario(system=system, model="llama3-8b", batch=8, sequence=1024))
+    assert "For 1 slice of v5p 2x4x1, where" in podsim("convert", "s.yaml", "--to", "launch", "-o", "-").stdout
