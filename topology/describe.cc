@@ -28,7 +28,7 @@ void measure_distances(const Fabric& fabric, TopologyReport& report) {
     pairs = chips - 1;
   } else {
     const SliceGraph graph(fabric);
-    const int sources = fabric.style() == Fabric::Style::kGraph ? chips : 1;  // Others look alike from every chip.
+    const int sources = fabric.style() == Fabric::Style::kGraph ? chips : 1;  // Others are vertex-transitive.
     for (Node source = 0; source < sources; ++source) {
       const std::vector<int> distances = graph.hops_from(source);
       for (Node chip = 0; chip < chips; ++chip) {

@@ -9,7 +9,7 @@
 
 namespace podsim {
 
-// Writes a long table for each set of arrays with the same dimensions, and the summary. Returns the files' names.
+// Writes the summary, and a long-format table for each set of arrays with equal dimensions. Returns the files' names.
 std::vector<std::string> export_csv(const Hdf5Reader& file, const std::filesystem::path& folder, Outputs outputs);
 
 }  // namespace podsim

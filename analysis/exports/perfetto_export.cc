@@ -63,7 +63,7 @@ class TraceWriter {
     return {trace_.add_counter(process, name, unit), column};
   }
 
-  // On the core, neighbours whose names begin with the same scopes stand within a slice for each scope.
+  // On the core's track, consecutive ops whose names share scopes are nested in a slice for each scope.
   void add_slices(TrackId track, const Lane& lane) {
     std::vector<std::string_view> open;
     std::int64_t last_end = 0;

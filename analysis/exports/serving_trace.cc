@@ -8,6 +8,7 @@
 #include <queue>
 
 #include "analysis/exports/trace_packets.h"
+#include "analysis/storage/stored_table.h"
 #include "engine/sim/time.h"
 
 namespace podsim {
@@ -45,8 +46,7 @@ class ServingTraceWriter {
 
   Spool write() {
     add_requests();
-    const auto is_of_steps = [](const Hdf5Reader::Array& array) { return array.group == "steps"; };
-    if (std::ranges::none_of(file_.arrays(), is_of_steps)) return trace_.finish();
+    if (!file_.has("steps/step_id")) return trace_.finish();
     for (const int replica : file_.read<int>("usage/replica"))
       replicas_.push_back(
           trace_.add_process(static_cast<int>(replicas_.size()) + 1, fmt::format("replica {}", replica)));
@@ -62,12 +62,6 @@ class ServingTraceWriter {
 
  private:
   using Event = perfetto::Event;
-
-  template <typename T>
-  std::vector<T> column(const std::string& path, const std::string& dimension) const {
-    if (file_.array(path).sides != file_.array(dimension).sides) throw file_.damaged(path);
-    return file_.read<T>(path);
-  }
 
   std::int64_t picoseconds(double seconds) const {
     if (!(seconds >= 0 && seconds <= to_seconds(kTimeLimit))) throw file_.damaged("a time");
@@ -87,12 +81,12 @@ class ServingTraceWriter {
   }
 
   void add_requests() {
-    const std::string id = "requests/request_id";
-    const auto arrivals = column<std::int64_t>("requests/arrival_ps", id);
-    const auto firsts = column<std::int64_t>("requests/first_token_ps", id);
-    const auto lasts = column<std::int64_t>("requests/last_token_ps", id);
-    const auto inputs = column<int>("requests/input_tokens", id);
-    const auto outputs = column<int>("requests/output_tokens", id);
+    const StoredTable requests(file_, "requests", "request_id");
+    const auto arrivals = requests.any<std::int64_t>("arrival_ps");
+    const auto firsts = requests.any<std::int64_t>("first_token_ps");
+    const auto lasts = requests.any<std::int64_t>("last_token_ps");
+    const auto inputs = requests.any<int>("input_tokens");
+    const auto outputs = requests.any<int>("output_tokens");
     FreeTracks tracks(trace_, trace_.add_process(0, "requests"), "requests");
     for (std::size_t i = 0; i < arrivals.size(); ++i) {
       const TracePackets::TrackId track = tracks.take(arrivals[i], lasts[i]);
@@ -106,15 +100,14 @@ class ServingTraceWriter {
   }
 
   void add_steps() {
-    const std::string id = "steps/step_id";
-    const auto starts = column<double>("steps/start_s", id);
-    const auto durations = column<double>("steps/duration_s", id);
-    const auto replicas = column<int>("steps/replica", id);
-    const auto prefills = column<int>("steps/prefill_tokens", id);
-    const auto decodes = column<int>("steps/decode_tokens", id);
+    const StoredTable steps(file_, "steps", "step_id");
+    const auto starts = steps.any<double>("start_s");
+    const auto durations = steps.any<double>("duration_s");
+    const auto replicas = steps.indices("replica", replicas_.size());
+    const auto prefills = steps.any<int>("prefill_tokens");
+    const auto decodes = steps.any<int>("decode_tokens");
     std::map<int, FreeTracks> tracks;
     for (std::size_t i = 0; i < starts.size(); ++i) {
-      if (replicas[i] < 0 || replicas[i] >= std::ssize(replicas_)) throw file_.damaged("steps/replica");
       // It ends a nanosecond early, so that rounding cannot make it overlap the next.
       const std::int64_t start = picoseconds(starts[i]);
       const std::int64_t end = std::max(start, picoseconds(starts[i] + durations[i]) - 1000);

@@ -6,7 +6,7 @@
 namespace podsim {
 
 // A native Perfetto trace of a serving run: a process for each replica, with its steps and counters, and one for the
-// requests. A file from before steps were kept gives only the requests.
+// requests. An older file without steps gives only the requests.
 Spool export_serving_trace(const Hdf5Reader& file);
 
 }  // namespace podsim

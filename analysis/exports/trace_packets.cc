@@ -9,7 +9,7 @@ constexpr int kPacketsInBatch = 10'000;
 
 }  // namespace
 
-// Traces that follow each other are one trace.
+// Concatenated Trace messages parse as one.
 void TracePackets::flush() {
   bytes_.append(batch_.SerializeAsString());
   batch_.Clear();

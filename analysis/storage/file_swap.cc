@@ -37,7 +37,7 @@ int create_like(const fs::path& path, const fs::path& replaced) {
   const bool keeps_mode = stat(replaced.c_str(), &old) == 0 || stat(aside_of(replaced).c_str(), &old) == 0;
   const mode_t mode = keeps_mode ? old.st_mode & 0777 : 0666;
   const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, mode);
-  // For what the umask took. It fails only where files have no modes.
+  // Restores the bits that the umask cleared. It fails only on file systems without modes.
   if (descriptor >= 0 && keeps_mode) fchmod(descriptor, mode);
   return descriptor;
 }

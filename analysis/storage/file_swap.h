@@ -11,7 +11,7 @@ namespace podsim {
 
 // Where a symbolic link leads, even if nothing is there yet.
 std::filesystem::path target_of(std::filesystem::path path);
-// Where a file is kept while its successor is made. That is beside a link's target, so the link stays.
+// Where a file is kept while its replacement is made. For a symbolic link it is beside the target, so the link stays.
 std::filesystem::path aside_of(const std::filesystem::path& path);
 
 struct FileChange {

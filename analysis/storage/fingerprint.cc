@@ -10,17 +10,21 @@ namespace {
 
 struct Fingerprint {
   std::size_t size = 0;
-  uLong checksum = 0;
+  std::uint32_t checksum = 0;
 
   Fingerprint& add(std::string_view block) {
     size += block.size();
-    checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(block.data()), block.size());
+    checksum = crc32_after(checksum, block);
     return *this;
   }
   std::string text() const { return fmt::format("{} bytes, crc32 {:08x}", size, checksum); }
 };
 
 }  // namespace
+
+std::uint32_t crc32_after(std::uint32_t crc, std::string_view block) {
+  return static_cast<std::uint32_t>(crc32_z(crc, reinterpret_cast<const Bytef*>(block.data()), block.size()));
+}
 
 std::string fingerprint_of(std::string_view content) { return Fingerprint().add(content).text(); }
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <zlib.h>
-
 #include <array>
 #include <cstdint>
 #include <cstring>
 #include <map>
 #include <string>
+
+#include "analysis/storage/fingerprint.h"
 
 namespace podsim::hdf5 {
 
@@ -15,7 +15,7 @@ inline constexpr std::array kTextAttributes = {"format", "podsim_version", "scen
                                                "units",  "long_name",      "flag_meanings"};
 inline constexpr const char* kChecksumAttribute = "TEXT_CRC32";
 
-// Of what one object keeps in HDF5's global heap, which has no checksum. docs/timeline.md gives the recipe.
+// A CRC-32 of one object's strings, which HDF5 keeps in a heap without a checksum. docs/timeline.md defines it.
 class TextChecksum {
  public:
   // Each string value, and then the path of each dimension.
@@ -23,19 +23,19 @@ class TextChecksum {
   void set_attribute(const std::string& name, const std::string& text) { attributes_[name] = text; }
 
   std::int64_t value() const {
-    uLong crc = crc_;
+    std::uint32_t crc = crc_;
     for (const char* name : kTextAttributes)
       crc = crc_with(crc, attributes_.contains(name) ? attributes_.at(name) : "");
-    return static_cast<std::int64_t>(crc);
+    return crc;
   }
 
  private:
   // HDF5 ends a text at its first NUL.
-  static uLong crc_with(uLong crc, const std::string& text) {
-    return crc32_z(crc, reinterpret_cast<const Bytef*>(text.c_str()), std::strlen(text.c_str()) + 1);
+  static std::uint32_t crc_with(std::uint32_t crc, const std::string& text) {
+    return crc32_after(crc, {text.c_str(), std::strlen(text.c_str()) + 1});
   }
 
-  uLong crc_ = 0;
+  std::uint32_t crc_ = 0;
   std::map<std::string, std::string> attributes_;
 };
 

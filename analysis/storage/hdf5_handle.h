@@ -12,7 +12,7 @@
 
 namespace podsim::hdf5 {
 
-// Not every build of HDF5 is thread-safe. It also turns off HDF5's printing of its error stack.
+// Serialises calls, since not every build of HDF5 is thread-safe, and stops HDF5 from printing its error stack.
 inline std::unique_lock<std::recursive_mutex> lock_library() {
   static std::recursive_mutex library;
   std::unique_lock lock(library);
@@ -35,7 +35,7 @@ class Handle {
     if (id_ >= 0) H5Idec_ref(id_);
   }
 
-  // The destructor cannot tell of a failure.
+  // Unlike the destructor, this reports a failure.
   void close() { checked(H5Idec_ref(std::exchange(id_, H5I_INVALID_HID))); }
 
   operator hid_t() const { return id_; }

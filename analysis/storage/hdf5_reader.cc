@@ -24,11 +24,11 @@ using hdf5::checked;
 using hdf5::Handle;
 using Array = Hdf5Reader::Array;
 
-constexpr double kMostCompression = 1100;  // Deflate's, in elements for each byte.
+constexpr double kMostCompression = 1100;  // Deflate's highest ratio, in elements for each byte.
 constexpr std::uintmax_t kBytesCheckedEachSecond = 5'000'000;
 
-// A failure of the library's while it reads is the file's. None may be passed over: HDF5 tells of a damaged header only
-// once, and then goes on with the sound part of it.
+// Reports any failure of HDF5 in `body` as a damaged file. None may be ignored: HDF5 reports a damaged header only
+// once, and then continues with its intact part.
 template <typename Body>
 decltype(auto) reading(const Hdf5Reader& file, const std::string& part, Body&& body) {
   try {
@@ -161,8 +161,8 @@ Hdf5Reader::Hdf5Reader(const std::filesystem::path& path) : name_(path.string())
   stream.read(signature.data(), std::ssize(signature));
   if (signature != "\x89HDF") throw error("this is no HDF5 file; give one that `podsim run` wrote");
 
-  // HDF5 can crash, loop or spoil memory on damaged strings and dimension lists, before any checksum of theirs can be
-  // worked out. So only a child process reads those, and this one reads numbers.
+  // HDF5 can crash, loop or corrupt memory on damaged strings and dimension lists, before their checksums can be
+  // verified. So only a child process reads those, and this one reads numbers.
   const std::optional<std::string> packed =
       result_in_child([&] { return read_contents(); }, static_cast<int>(2 + size_ / kBytesCheckedEachSecond));
   const auto contents = nlohmann::json::from_cbor(packed.value_or(""), true, false);
@@ -178,7 +178,7 @@ Hdf5Reader::Hdf5Reader(const std::filesystem::path& path) : name_(path.string())
 
 Hdf5Reader::~Hdf5Reader() = default;
 
-// As CBOR: all but the numbers, or else the problem.
+// Returns everything but the numeric arrays as CBOR, or an error's message as a CBOR string.
 std::string Hdf5Reader::read_contents() {
   nlohmann::json contents;
   try {

@@ -1,12 +1,12 @@
 #include "analysis/storage/hdf5_seal.h"
 
 #include <fmt/format.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <fstream>
 #include <string>
 
+#include "analysis/storage/fingerprint.h"
 #include "engine/base/check.h"
 
 namespace podsim::hdf5 {
@@ -15,11 +15,7 @@ namespace {
 constexpr std::size_t kSealedHead = std::size_t{1} << 16;  // The seal lies within these first bytes.
 constexpr std::string_view kSealLabel = kBlankSeal.substr(0, kBlankSeal.find('0'));
 
-uLong crc_after(uLong crc, std::string_view block) {
-  return crc32_z(crc, reinterpret_cast<const Bytef*>(block.data()), block.size());
-}
-
-std::string seal_with(uLong crc) { return fmt::format("{}{:08x}", kSealLabel, crc); }
+std::string seal_with(std::uint32_t crc) { return fmt::format("{}{:08x}", kSealLabel, crc); }
 
 }  // namespace
 
@@ -28,8 +24,8 @@ void fill_in_seal(Spool& file) {
   file.read(0, head);
   const std::size_t at = head.find(kBlankSeal);
   check_invariant(at != std::string::npos, "the seal is near the start of its file");
-  uLong crc = 0;
-  file.for_each_block([&](std::string_view block) { crc = crc_after(crc, block); });
+  std::uint32_t crc = 0;
+  file.for_each_block([&](std::string_view block) { crc = crc32_after(crc, block); });
   file.write(at, seal_with(crc));
 }
 
@@ -45,8 +41,8 @@ bool has_whole_seal(const std::filesystem::path& path) {
   if (at == std::string::npos) return false;
   const std::string stored = block.substr(at, kBlankSeal.size());
   block.replace(at, kBlankSeal.size(), kBlankSeal);
-  uLong crc = 0;
-  for (; !block.empty(); block = next_block()) crc = crc_after(crc, block);
+  std::uint32_t crc = 0;
+  for (; !block.empty(); block = next_block()) crc = crc32_after(crc, block);
   return stored == seal_with(crc);
 }
 

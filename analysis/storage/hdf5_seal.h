@@ -12,7 +12,7 @@ namespace podsim::hdf5 {
 inline constexpr const char* kSealAttribute = "FILE_CRC32";
 inline constexpr std::string_view kBlankSeal = "podsim seal 00000000";
 
-// Of a file that has the blank seal among its first texts.
+// Replaces the blank seal, which must be near the start of the file, with the checksum.
 void fill_in_seal(Spool& file);
 
 bool has_whole_seal(const std::filesystem::path& path);

@@ -24,7 +24,7 @@ InputError refusal(const fs::path& path, const std::string& problem, std::string
 
 void refuse_dash(const fs::path& path) {
   if (path == "-")
-    throw InputError("", "this output cannot go to standard output", "give it a name; ./- is one that is called -");
+    throw InputError("", "this output cannot go to standard output", "give it a name, or write ./- for a file named -");
 }
 
 bool is_same_file(const fs::path& a, const fs::path& b) {
@@ -75,8 +75,8 @@ void Outputs::check() {
   for (File& file : files_) check(file);
 }
 
-// Looking can take long, so a verdict holds until the file changes. Another shard of a sweep may replace the file even
-// while it is looked at.
+// `is_ours` can be slow, so its answer is cached until the file changes. Another shard of a sweep may replace the file
+// during the check, which is then repeated.
 bool Outputs::is_foreign(File& file, const Unnamed& unnamed) {
   const auto identity = [&]() -> std::optional<Identity> {
     struct stat status {};

@@ -34,7 +34,7 @@ class Outputs {
 
   // Announces a file, so that long work is refused before it begins.
   void claim(const std::filesystem::path& path, std::optional<Unnamed> unnamed = {});
-  // Holds the claims to the rule again, since more inputs may have been read.
+  // Checks the claims again, since more inputs may have been read.
   void check();
   bool is_input(const std::filesystem::path& path) const;
 
@@ -45,7 +45,7 @@ class Outputs {
   // Renames it to `aside_of(path)`. A later file at `path` takes its mode.
   void set_aside(const std::filesystem::path& path);
 
-  // Old files go in the reverse order of their claims, and new ones then come in that order.
+  // Removes the old files in the reverse order of their claims, and then moves the new ones in, first claim first.
   void commit();
 
  private:

@@ -6,8 +6,8 @@ namespace podsim {
 // belong to the whole process, so only `main` calls this.
 void listen_for_signals();
 
-// Guards work that must be wound up, such as a temporary file. While one lives, those signals wait, and they end the
-// process when the last is gone. Once such a signal has come, no new one is made.
+// Defers those signals during work that needs cleaning up, such as a temporary file. A deferred signal ends the process
+// when the last SignalDelay is destroyed. After such a signal, the constructor never returns.
 class SignalDelay {
  public:
   SignalDelay();
@@ -15,7 +15,7 @@ class SignalDelay {
   SignalDelay& operator=(const SignalDelay&) = delete;
   ~SignalDelay();
 
-  // The signal that waits, or 0.
+  // The deferred signal, or 0.
   static int waiting_signal();
   // For a child process, which has its parent's delays but will never end them.
   static void forget_all();

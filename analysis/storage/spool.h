@@ -29,7 +29,7 @@ class Spool {
   void for_each_block(const std::function<void(std::string_view)>& visit) const;
 
  private:
-  // A part of the file, so that small reads and writes in a row cost one call of the system.
+  // A part of the file, so that small reads and writes in a row cost one system call.
   struct Window {
     std::size_t offset = 0;
     std::string bytes;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/base/quantity.h"
 #include "models/chips/catalog.h"
 
 namespace podsim {
@@ -15,7 +16,6 @@ double device_energy(const Chip& chip, double elapsed, double mxu, double vpu, d
 
 void account_for_site(const Chip& chip, const Billing& billing, Summary& summary, Notices& notices) {
   constexpr double kJoulesPerKwh = 3.6e6;
-  constexpr double kSecondsPerYear = 365.25 * 86400;
   if (!summary.has_energy_j()) return notices.no_effect(billing.has_site(), "system.site", "on a run without energy");
   const Site& site = billing.site();
   const double chip_seconds = summary.chips() * summary.time_s();

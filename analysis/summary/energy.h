@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "analysis/summary/summary.pb.h"
-#include "engine/base/errors.h"
 #include "engine/base/notices.h"
 #include "models/chips/chip.pb.h"
 

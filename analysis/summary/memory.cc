@@ -93,7 +93,7 @@ void say_no_fit(const std::string& why, Summary& summary, Notices& notices) {
   notices.warn(kDoesNotFit, "DOES NOT FIT: " + why);
 }
 
-// A host is taken to have the fullest device throughout, as it does in an SPMD program.
+// Every device of a host is assumed to use as much host memory as the fullest one, as in an SPMD program.
 void describe_hosts(const Pod& pod, std::int64_t of_device, Summary& summary, Notices& notices) {
   if (of_device == 0) return;
   const FabricSpec& spec = pod.fabric.spec();
@@ -136,8 +136,8 @@ void add_failed_start(const std::string& job, const std::string& why, Summary& s
   store_notices(notices, summary);
 }
 
-void describe_memory(const Pod& pod, const MemoryByContent& held, std::int64_t on_host, const std::string& why_no_start,
-                     Summary& summary, Notices& notices) {
+void describe_server_memory(const Pod& pod, const MemoryByContent& held, std::int64_t on_host,
+                            const std::string& why_no_start, Summary& summary, Notices& notices) {
   const std::int64_t peak = std::accumulate(held.begin(), held.end(), std::int64_t{0});
   describe_hbm(pod, {peak, peak, peak, held}, summary, notices);
   if (summary.fits() && !why_no_start.empty())

@@ -17,9 +17,9 @@ void describe_memory(const RunSubject& run, const Pod& pod, const RunRecord& rec
 // Changes a finished summary's verdict, for a server among its jobs that would not start.
 void add_failed_start(const std::string& job, const std::string& why, Summary& summary);
 
-// Of a server's devices, which each hold this for certain, and `on_host` on their host. `why_no_start` is empty if it
-// starts.
-void describe_memory(const Pod& pod, const MemoryByContent& held, std::int64_t on_host, const std::string& why_no_start,
-                     Summary& summary, Notices& notices);
+// For a server, whose memory is known exactly: each device has `held` in HBM and `on_host` in its host's memory.
+// `why_no_start` is empty if the server starts.
+void describe_server_memory(const Pod& pod, const MemoryByContent& held, std::int64_t on_host,
+                            const std::string& why_no_start, Summary& summary, Notices& notices);
 
 }  // namespace podsim

@@ -1,7 +1,6 @@
 #include "analysis/summary/ranges.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <optional>
 #include <string>
@@ -23,7 +22,7 @@ using Part = FitError::Part;
 // Measurements are assumed to say nothing of a system with a figure that is this many times larger or smaller.
 constexpr double kUnrelatedRatio = 2;
 
-// Beside the user's own groups of measurements, the built-in spread is a prior that is worth this many.
+// The built-in spread is a prior with the weight of this many groups of the user's measurements.
 constexpr double kBuiltInGroups = 4;
 
 const HeldOutErrors& held_out_errors() {
@@ -48,7 +47,7 @@ bool bears_on(const google::protobuf::FieldDescriptor& figure, Part part) {
 // A distance runs from 0, for what was measured, to 1, for what is unrelated to it.
 double distance_of(double log_ratio) { return std::min(1.0, std::abs(log_ratio) / std::log(kUnrelatedRatio)); }
 
-// By the figure that differs most. A constant that was fitted to measurements is no step away from them.
+// The distance of the figure that differs most. Constants that were fitted to measurements do not count.
 double distance_between(const Chip& chip, const Chip& measured, Part part) {
   double distance = 0;
   for (const auto& [figure, log_ratio] : differences(chip, measured)) {
@@ -69,7 +68,7 @@ double distance_at_any_clock(const Chip& chip, Chip measured, Part part) {
   return std::min(at_highest, distance_between(chip, measured, part));
 }
 
-// Faster kernels expose other waits, so they bear on every part. A recording has no faults.
+// A change in kernel speed exposes other waits, so it counts for every part. The recorded pod has no faults.
 double distance_from_recording(const Pod& pod, const Pod& recorded, Part part) {
   Chip chip = pod.device.chip();
   *chip.mutable_calibration() = recorded.device.calibration();
@@ -94,7 +93,7 @@ double listed_spread(Part part, const std::optional<std::string>& chip) {
   return *unmeasured;
 }
 
-// That of the chip's latest calibration on this part.
+// The error that the chip's latest calibration left in this part, or null.
 const FitError* fit_error_of(const Chip& chip, Part part) {
   const FitError* latest = nullptr;
   for (const Chip::Source& source : chip.sources()) {
@@ -116,7 +115,7 @@ double spread_of_part(const Pod& pod, Part part) {
   if (fit == nullptr) return spread;
   const double groups =
       fit->groups() * (1 - (pod.before_override ? distance_at_any_clock(chip, *pod.before_override, part) : 0));
-  // However well the measured runs are fitted, one with another setting is off by the error of their ratio.
+  // Even after a perfect fit, a run with other settings has the error of a predicted ratio between two runs.
   const double fitted = std::max(fit->spread(), held_out_errors().ratio_spread());
   return std::lerp(spread, fitted, groups / (groups + kBuiltInGroups));
 }
@@ -173,7 +172,7 @@ Spread spread_of_program(const Pod& pod, const Program& program, const Summary& 
   return spread;
 }
 
-// A server is known no better than a model's step on its chip.
+// A server's spread is at least that of a model's step on the same chip.
 void add_serving_ranges(const Pod& pod, double paced_share, Summary& summary) {
   const auto spread = [&](double of_servers) {
     return pod.device.ideal() ? 0 : std::max(of_servers, spread_of_part(pod, FitError::MODELS));
@@ -217,7 +216,7 @@ PartShares shares_of_parts(const Program& program, const Summary& summary) {
 }
 
 void add_ranges(double spread, Summary& summary, double unknown_share) {
-  // A kernel takes no less time than its bytes do, so only the top moves.
+  // A kernel of unknown work takes at least the time of its HBM traffic, so it raises only the top of the range.
   const double factor = std::exp(spread);
   const double beyond = unknown_share * std::expm1(held_out_errors().unknown_spread());
   const auto set = [&](double value, google::protobuf::RepeatedField<double>* range) {

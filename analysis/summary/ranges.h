@@ -13,11 +13,11 @@ namespace podsim {
 
 struct Spread {
   double both_ways = 0;
-  double unknown_share = 0;  // Of the time, which kernels of unknown work may add to the range's top.
+  double unknown_share = 0;  // The share of the time in kernels of unknown work. It raises only the top.
 };
 
-// Of a program's run, whose summary has a breakdown. Stated time carries no error, unless it is a profile's, and the
-// pod differs from the one that it was `recorded_on`.
+// Of a program's run, whose summary has a breakdown. Times that the user gave have no error. A profile's times have one
+// where `pod` differs from `recorded_on`.
 Spread spread_of_program(const Pod& pod, const Program& program, const Summary& summary, const GivenTime& given,
                          const Pod* recorded_on);
 

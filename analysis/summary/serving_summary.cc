@@ -34,7 +34,7 @@ ServingSummary::Latency latency_in(const serving::Deployment& deployment, const 
   return latency;
 }
 
-// Of the run's time: that until the last request is due, or that which conversations spend in their pauses.
+// The share of the run's time that the clients set: the time until the last arrival, or the pauses of conversations.
 double share_paced_by_clients(const std::vector<Request>& requests, const serving::Record& record) {
   double paused = 0;
   double served = 0;
@@ -65,7 +65,7 @@ void warn_of_lost_turns(const serving::Deployment& deployment, const serving::Re
                   100 * lost / earlier, strays ? "`router: prefix`, or " : ""));
 }
 
-// What no measured server stands behind.
+// Lists the features in use that no measurement of a server covers.
 void note_unmeasured(const serving::Deployment& deployment, Notices& notices) {
   const serving::Site& site = deployment.site();
   const ServingWorkload& workload = deployment.workload();
@@ -165,8 +165,8 @@ Summary summarize_serving(const serving::Deployment& deployment, const serving::
   held[Op::WEIGHTS] = ops::whole(deployment.weight_bytes());
   held[Op::ACTIVATIONS] = ops::whole(deployment.working_bytes());
   held[Op::CACHE] = record.cache_peak;
-  describe_memory(site.pod, held, deployment.limits().host_cache_bytes,
-                  deployment.shortfall().value_or(serving::Shortfall()).reason, summary, notices);
+  describe_server_memory(site.pod, held, deployment.limits().host_cache_bytes,
+                         deployment.shortfall().value_or(serving::Shortfall()).reason, summary, notices);
 
   serving::StepCost mean;
   mean.add(record.work, 1.0 / site.layout.rows());

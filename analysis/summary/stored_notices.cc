@@ -5,7 +5,7 @@
 namespace podsim {
 
 Notices::Notice notice_of_uncoded(std::string text) {
-  // The words are those of the released files, and do not follow today's.
+  // These are the words in the old files. They must not change with today's messages.
   constexpr std::pair<const char*, const char*> kNotes[] = {
       {"estimated_power", "energy rests on estimates of"},
       {"estimated_price", "cost rests on an estimate of"},

@@ -3,10 +3,10 @@
 #include "analysis/summary/notice.pb.h"
 #include "engine/base/notices.h"
 
-// A result, such as a Summary, holds its `notices`, and the texts of its `warnings` once more.
+// A result, such as a Summary, stores its `notices`, and repeats the text of each warning in `warnings`.
 namespace podsim {
 
-// Files from before podsim 0.3 have only texts, and call each a warning.
+// Recovers the code and level of a notice from a file older than podsim 0.3, which stored only its text.
 Notices::Notice notice_of_uncoded(std::string text);
 
 template <typename Result>

@@ -9,7 +9,6 @@
 #include "analysis/summary/memory.h"
 #include "analysis/summary/stored_notices.h"
 #include "analysis/summary/time_categories.h"
-#include "engine/base/quantity.h"
 #include "models/fleet/whole_run.h"
 
 namespace podsim {
@@ -75,7 +74,7 @@ void sum_usage(const RunSubject& run, const RunRecord& record, Summary& summary)
 
 void explain_mfu(const Pod& pod, const RunRecord& record, const Summary& summary, Notices& notices) {
   const DeviceModel& device = pod.device;
-  // At the reference rate, no MXU does its FLOPs in less than its busy time.
+  // The FLOPs exceed the busy time x the 16-bit peak only if some matmuls ran in a faster type.
   double busiest = 0;
   for (const DeviceClassId id : record.device_classes)
     busiest = std::max(busiest, record.busy_seconds[Folding::resource(id, Unit::kMxu)]);

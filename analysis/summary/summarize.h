@@ -13,14 +13,13 @@ Summary summarize(const RunSubject& run, const RunRecord& record, const Billing&
 // The same for one of the run's jobs, from the record of that job alone.
 Summary summarize_job(const RunSubject& run, int job, const RunRecord& record, const Billing& billing);
 
-// Of times in any order. Those of none are all 0.
+// The times may be in any order. Without any, every statistic is 0.
 ServingSummary::Latency latency_of(std::vector<double> seconds);
 
 // The fields that name the system.
 void describe_system(const Pod& pod, Summary& summary);
 
-// The last step of every summary, which copies the notices into it.
-// Sets the cost of the summary's time, and what follows from its time, energy and cost for this work.
+// The last step of every summary. It sets the cost and the rates for this work, and copies the notices in.
 void account(const Pod& pod, const Billing& billing, const Yield& work, Summary& summary, Notices& notices);
 
 }  // namespace podsim

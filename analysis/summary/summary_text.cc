@@ -39,7 +39,7 @@ std::string bound(const Summary& summary) {
   return resource.empty() ? summary.bound_by() : fmt::format("{} (time in {})", resource, join(parts));
 }
 
-// Waiting for peers is told apart, since faster links would not shorten a straggler or a pipeline's bubble.
+// Waiting for peers is shown separately, since faster links would not shorten a straggler or a pipeline's bubble.
 std::string exposed_communication(const Summary& summary) {
   const double waiting = summary.breakdown().peers_s();
   if (waiting <= 0.005 * summary.time_s()) return format_seconds(summary.exposed_comm_s());
@@ -114,8 +114,7 @@ void add_costs(const Summary& summary, Rows& rows) {
   rows.push_back({"Cost", cost});
   if (summary.has_site()) add_site(summary, rows);
   if (!summary.has_total_time_s()) return;
-  constexpr double kYearSeconds = 365.25 * 86400;
-  if (const double years = summary.total_time_s() / kYearSeconds; years > 100) {
+  if (const double years = summary.total_time_s() / kSecondsPerYear; years > 100) {
     rows.push_back({"Whole run", fmt::format("HOPELESS, at {:.3g} years; the warning says why", years)});
   } else {
     rows.push_back({"Whole run", fmt::format("{}, {}", format_seconds(summary.total_time_s()),
@@ -275,8 +274,8 @@ std::string collectives(const Summary& summary) {
 
 std::string system_title(const Summary& summary) {
   return fmt::format(
-      "{}{} {}: {} chip{}{}{}", summary.slices() > 1 ? fmt::format("{} slices of ", summary.slices()) : "",
-      summary.chip(), summary.shape(), format_count(summary.chips()), summary.chips() > 1 ? "s" : "",
+      "{}{} {}: {}{}{}", summary.slices() > 1 ? fmt::format("{} slices of ", summary.slices()) : "", summary.chip(),
+      summary.shape(), format_count(summary.chips(), "chip"),
       summary.devices() != summary.chips() ? fmt::format(", {} devices", format_count(summary.devices())) : "",
       (summary.mesh().empty() ? "" : ", mesh " + summary.mesh()) +
           (summary.has_stack() && !summary.has_fleet() ? ", stack " + summary.stack() : ""));

@@ -8,8 +8,8 @@
 
 #include "analysis/text/scalars.h"
 #include "analysis/text/utf8.h"
+#include "engine/base/reflection.h"
 #include "engine/base/text.h"
-#include "engine/field.pb.h"
 
 namespace podsim {
 namespace {
@@ -22,7 +22,7 @@ void add_members(const Message& message, Json& object) {
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor& field = *message.GetDescriptor()->field(i);
     const std::string key(field.name());
-    if (field.options().GetExtension(field::inlined)) {
+    if (is_inlined(field)) {
       add_members(reflection.GetMessage(message, &field), object);
     } else if (field.is_repeated()) {
       Json& items = object[key] = Json::array();

@@ -1,10 +1,10 @@
 #include "analysis/text/scalars.h"
 
 #include <charconv>
-#include <vector>
 
 #include "engine/base/errors.h"
 #include "engine/base/quantity.h"
+#include "engine/base/reflection.h"
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -33,9 +33,7 @@ std::string scalar_text(const Message& message, const FieldDescriptor& field, in
 }
 
 void for_each_scalar(const Message& message, const ScalarVisitor& visit, const std::string& prefix) {
-  std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
+  for (const FieldDescriptor* field : present_fields(message)) {
     if (field->is_repeated()) continue;
     const std::string name = join_fields(prefix, field->name());
     const auto type = field->cpp_type();

@@ -6,7 +6,7 @@
 
 namespace podsim {
 
-// Stirs `value` into `seed`, with the SplitMix64 finaliser. It is the same on every platform, unlike std::hash.
+// Combines `value` with `seed`, with the SplitMix64 finaliser. It is the same on every platform, unlike std::hash.
 inline std::uint64_t mix(std::uint64_t seed, std::uint64_t value) {
   std::uint64_t x = std::rotl(seed, 23) * 0x9e3779b97f4a7c15U + value + 0x632be59bd9b4e019U;
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;

@@ -7,7 +7,7 @@
 
 namespace podsim {
 
-// The codes that more than one place gives or looks for. Any other stands where its notice is made.
+// The codes that are used in more than one file. The others are written where their notices are made.
 inline constexpr std::string_view kDoesNotFit = "does_not_fit";
 inline constexpr std::string_view kNoEffect = "no_effect";
 inline constexpr std::string_view kSpansLeftOut = "spans_left_out";
@@ -16,10 +16,10 @@ inline constexpr std::string_view kFineTuning = "fine_tuning";
 inline constexpr std::string_view kKeysNotWritten = "keys_not_written";
 inline constexpr std::string_view kAssumption = "assumption";  // One that a program or a model states itself.
 
-// What a run tells beside its result, each thing once. Code tells notices apart by their codes, never by their text.
+// The warnings and notes of a run, without repeats. Code tells notices apart by their codes, never by their text.
 class Notices {
  public:
-  enum class Level : std::uint8_t { kNote, kWarning };  // Only a warning bears on the answer that was asked for.
+  enum class Level : std::uint8_t { kNote, kWarning };  // Only a warning affects the result that was asked for.
 
   struct Notice {
     std::string code;

@@ -70,7 +70,7 @@ std::optional<long double> factor_of(std::string_view name, std::span<const Scal
   return std::nullopt;
 }
 
-// Takes the first of `suffixes` that ends `text` off it, in any letter case.
+// Removes the first of `suffixes` that `text` ends in, ignoring case. Returns whether there was one.
 bool strip(std::string_view& text, std::initializer_list<std::string_view> suffixes) {
   for (const std::string_view suffix : suffixes) {
     if (!lower_case(text).ends_with(suffix)) continue;
@@ -119,6 +119,13 @@ std::string exact(double value, std::span<const Scale> scales, std::string_view 
 }
 
 }  // namespace
+
+bool parse_bool(std::string_view text) {
+  const std::string word = spelling_key(text);
+  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  refuse(text, "is neither true nor false", "write true or false");
+}
 
 double parse_number(std::string_view text) {
   double plain = 0;

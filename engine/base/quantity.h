@@ -6,9 +6,11 @@
 
 namespace podsim {
 
-// Quantities as people type them. Each parser throws an InputError that its caller places.
+// Quantities as people type them. Each parser throws an InputError without a location, which its caller adds.
 inline constexpr std::int64_t kLargestSize = std::int64_t{1} << 60;
+inline constexpr double kSecondsPerYear = 365.25 * 86400;
 
+bool parse_bool(std::string_view text);  // Also yes or no, on or off, and 1 or 0.
 double parse_number(std::string_view text);
 std::int64_t parse_integer(std::string_view text);
 std::int64_t parse_bytes(std::string_view text);  // A bare number is bytes.

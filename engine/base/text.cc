@@ -77,7 +77,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 namespace {
 
-// By the pairs of neighbouring letters that they share, so that a name with further words still finds its own.
+// Ranks the choices by the bigrams that they share with `key`, which tolerates extra words.
 std::vector<std::string> most_alike(const std::string& key, std::vector<std::string> choices) {
   constexpr std::size_t kShown = 4;
   const auto unlikeness = [&](const std::string& choice) {

@@ -19,7 +19,7 @@ std::string replace_all(std::string text, std::string_view from, std::string_vie
 // The whole text as a decimal integer.
 std::optional<std::int64_t> to_integer(std::string_view text);
 
-// A name without its letter case, blanks, hyphens and underscores, so that "AllReduce" meets "all_reduce".
+// A name without its letter case, blanks, hyphens and underscores, so that "AllReduce" equals "all_reduce".
 std::string spelling_key(std::string_view name);
 
 std::size_t edit_distance(std::string_view a, std::string_view b);

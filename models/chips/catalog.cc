@@ -8,7 +8,6 @@
 
 #include "engine/base/embedded.h"
 #include "engine/base/errors.h"
-#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "topology/placement/slice_rules.h"
 
@@ -23,7 +22,7 @@ std::vector<Chip> read_chips() {
 #include "models/chips/data.inc"
   });
   for (Chip& chip : chips) chip.set_generation(chip.name());
-  std::sort(chips.begin(), chips.end(), [](const Chip& a, const Chip& b) { return a.listed_at() < b.listed_at(); });
+  std::ranges::sort(chips, [](const Chip& a, const Chip& b) { return a.listed_at() < b.listed_at(); });
   return chips;
 }
 
@@ -42,7 +41,7 @@ void note_changes(Message& target, const Message& changes, Chip::Source& source)
   }
 }
 
-// All rates go with the cycles of all cores, and the matrix rates with the MXUs of one core too.
+// Every core rate scales with `cycles`, the clock times the cores. The matrix rates also scale with the MXUs per core.
 void scale_core_rates(Chip& chip, double cycles, double mxus) {
   const auto scale = [&](const char* figure, double factor) {
     const FieldDescriptor* field = Chip::descriptor()->FindFieldByName(figure);
@@ -85,7 +84,7 @@ const Chip& find_chip(std::string_view name) {
   std::vector<std::string> names;
   for (const Chip& chip : all_chips()) {
     const auto matches = [&](const std::string& known) { return key == known || key == "tpu" + known; };
-    if (matches(chip.name()) || std::any_of(chip.aliases().begin(), chip.aliases().end(), matches)) return chip;
+    if (matches(chip.name()) || std::ranges::any_of(chip.aliases(), matches)) return chip;
     names.push_back(chip.name());
     names.insert(names.end(), chip.aliases().begin(), chip.aliases().end());
   }
@@ -111,8 +110,7 @@ NamedSlice find_slice(std::string_view name) {
   if (shapes.empty()) return {&chip, Shape::parse(std::to_string(*count))};
 
   const std::int64_t per_chip = chip.fabric().name_count_per_chip();
-  const auto next =
-      std::find_if(shapes.begin(), shapes.end(), [&](const Shape& s) { return s.count() * per_chip >= *count; });
+  const auto next = std::ranges::find_if(shapes, [&](const Shape& s) { return s.count() * per_chip >= *count; });
   if (next != shapes.end() && next->count() * per_chip == *count) return {&chip, *next};
   std::vector<std::string> nearest;
   if (next != shapes.begin()) nearest.push_back(slice_name(chip, std::prev(next)->count()));
@@ -125,7 +123,7 @@ NamedSlice find_slice(std::string_view name) {
 const Chip::Source* source_of(const Chip& chip, std::string_view figure) {
   const Chip::Source* last = nullptr;
   for (const Chip::Source& source : chip.sources()) {
-    if (std::find(source.figures().begin(), source.figures().end(), figure) != source.figures().end()) last = &source;
+    if (std::ranges::find(source.figures(), figure) != source.figures().end()) last = &source;
   }
   return last;
 }

@@ -32,15 +32,15 @@ std::string slice_name(const Chip& chip, int chips);
 const Chip::Source* source_of(const Chip& chip, std::string_view figure);
 bool is_estimated(const Chip& chip, std::string_view figure);  // Or provisional.
 
-// None for a field that is no single number.
+// Returns nothing unless the field is a single number.
 std::optional<double> number_in(const google::protobuf::Message& figures,
                                 const google::protobuf::FieldDescriptor& field);
 
-// The figures that bear on time and differ between two chips, each with |ln| of its ratio. That is infinite for one
-// that is no number, or that only one chip has.
+// The figures that affect time and differ between two chips, each with |ln| of its ratio. That is infinite if the
+// figure is not a number, or if only one chip has it.
 std::vector<std::pair<const google::protobuf::FieldDescriptor*, double>> differences(Chip a, Chip b);
 
-// Whether they differ in no more than their constants.
+// Whether they differ only in their calibration.
 bool is_same_hardware(const Chip& a, const Chip& b);
 
 void warn_of_provisional_figures(const Chip& chip, Notices& notices);
@@ -51,8 +51,8 @@ void change_figures(Chip& chip, const Chip& changes, const std::string& source);
 // Throws an InputError if a figure that every run needs is missing.
 void check_complete(const Chip& chip);
 
-// Slows the cores from the highest clock state, which the chip's figures are of. They keep this share of its gain over
-// the standard one.
+// A chip's figures are for its highest clock state. This sets the clock `share_of_gain` of the way from the standard
+// state to that one.
 void lower_clock(Chip& chip, double share_of_gain, Notices& notices);
 
 }  // namespace podsim

@@ -19,11 +19,11 @@ struct OpCost {
   double lookup_seconds = 0;
   double core_seconds = 0;         // What the core needs for work that does not overlap, at its sustained rates.
   double weight_wait_seconds = 0;  // The part of `mxu_seconds` in which it only waits for weights to load.
-  double own_seconds = 0;          // `core_seconds` without its waits for HBM. It and the next three name the bound.
-  double on_chip_seconds = 0;      // Reading VMEM, transposing and unpacking.
-  double dma_seconds = 0;          // Issuing a DMA or a look-up for each row or tile.
-  double fixed_seconds = 0;        // The launch, and the steps of a grid.
-  double matmul_flops = 0;         // Unpadded.
+  double own_seconds = 0;      // `core_seconds` without its waits for HBM. what_bounds() reads it and the next three.
+  double on_chip_seconds = 0;  // Reading VMEM, transposing and unpacking.
+  double dma_seconds = 0;      // Issuing a DMA or a look-up for each row or tile.
+  double fixed_seconds = 0;    // The launch, and the steps of a grid.
+  double matmul_flops = 0;     // Unpadded.
   double hbm_bytes = 0;
   bool is_measured = false;  // The user gave its time, so no model may stretch it.
 };
@@ -43,12 +43,12 @@ class DeviceModel {
   const Calibration& calibration() const { return chip_.calibration(); }
   bool ideal() const { return ideal_; }
 
-  // What a program may use.
+  // The HBM that a program may use.
   std::int64_t hbm_capacity() const { return (chip_.hbm_capacity() - chip_.hbm_reserved()) / devices_; }
 
   double hbm_bandwidth() const { return chip_.hbm_bandwidth() / devices_; }
 
-  // What it sustains while all devices of its chip load.
+  // The sustained PCIe rate, while all devices of the chip load at once.
   double rate_from_host() const { return chip_.fabric().pcie_bandwidth() / devices_ * calibration().pcie_efficiency(); }
 
   double on_chip_memory() const { return static_cast<double>(chip_.on_chip_memory()) / devices_; }
@@ -66,7 +66,7 @@ class DeviceModel {
   // What utilisation is measured against: bf16, or the chip's nearest to it.
   double reference_peak() const;
 
-  // Of the type that the chip multiplies fastest.
+  // The peak of the type that the chip multiplies fastest.
   double highest_peak() const;
 
   // A type that the chip lacks runs as its nearest, with a warning. An error names the field `dtype`.

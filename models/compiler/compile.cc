@@ -8,14 +8,15 @@
 #include "models/compiler/actions.h"
 #include "models/compiler/emit.h"
 #include "models/compiler/passes/passes.h"
+#include "models/program/ops.h"
 
 namespace podsim::compiler {
 namespace {
 
 constexpr double kMiB = 1 << 20;
 
-// While early gathers and the heap's gaps take the peak back over the limit, rematerialisation aims this share of HBM
-// lower. XLA's scheduler likewise runs again with 0.9 times its limit, which is two such tries.
+// If prefetches and fragmentation push the peak back over the limit, rematerialisation tries again with a target that
+// is lower by this share of HBM. XLA's scheduler likewise runs again with 0.9 times its limit, which is two such tries.
 constexpr double kShareLessForEachTry = 0.05;
 constexpr int kMostTries = 9;
 
@@ -26,7 +27,7 @@ double resident_bytes(const DeviceModel& device) {
   return has_vmem ? kShareOfACore * device.on_chip_memory() / device.cores() : 0;
 }
 
-// Copies to the host, sends, and sums in place have no reader in their trip, which therefore need not wait for them.
+// Copies to the host, sends and in-place sums have no reader in their trip, so it need not wait for them.
 void mark_trailing_tasks(Schedule& schedule) {
   const std::vector<bool> is_read = schedule.which_are_read();
   for (TaskId id; id < schedule.tasks.end_id(); ++id) {
@@ -84,7 +85,7 @@ Program finish(const Graph& graph, Schedules schedules, const DeviceModel& devic
 }
 
 // A trip frees all that it allocates.
-double peak_of(const google::protobuf::RepeatedPtrField<Op>& ops) {
+double peak_of(const Ops& ops) {
   std::unordered_map<std::string_view, double> sizes;
   double held = 0;
   double peak = 0;
@@ -137,6 +138,10 @@ Program compile(Graph graph, const DeviceModel& device, const Options& options) 
     if (peak > limit) break;
   }
   return best;
+}
+
+Program compile(Graph graph, const DeviceModel& device, const Stack& stack) {
+  return compile(std::move(graph), device, options_of(stack, device.chip()));
 }
 
 std::int64_t peak_bytes(const Program& program) { return whole_bytes(peak_of(program.ops())); }

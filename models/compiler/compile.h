@@ -14,7 +14,7 @@ struct Options {
   XlaSettings xla;
   bool pipelines_reloads = true;  // As in Stack.
 
-  bool preload_cache = true;  // A cache that lies in scattered pages cannot be.
+  bool preload_cache = true;  // Off for a paged KV cache, which cannot be preloaded.
   bool fuse = true;           // As in Stack.
 };
 
@@ -26,6 +26,8 @@ void simplify(Graph& graph);
 // Fuses, schedules and writes out a graph, as a stand-in for XLA. A buffer is allocated before its writer and freed
 // after its last reader, in each trip of a loop.
 Program compile(Graph graph, const DeviceModel& device, const Options& options = {});
+// The same with the options of a stack.
+Program compile(Graph graph, const DeviceModel& device, const Stack& stack);
 
 // The most HBM that a compiled program holds.
 std::int64_t peak_bytes(const Program& program);

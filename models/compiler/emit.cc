@@ -14,8 +14,6 @@
 namespace podsim::compiler {
 namespace {
 
-using Ops = google::protobuf::RepeatedPtrField<Op>;
-
 // Transfers with the same key queue behind each other: those over the same groups, or to the same peer or host.
 std::string queue_of(const Op& op) {
   if (op.has_send()) return "send " + op.send().SerializePartialAsString();
@@ -41,7 +39,7 @@ void add_wait(const std::string& label, const std::vector<std::string>& names, O
   for (const std::string& name : names) op.add_after(name);
 }
 
-// As HLO writes it, after a colon.
+// The node's shape for a label, as in ": bf16[8,128]".
 std::string text_of(const Node& node) {
   const Shape& shape = node.shape;
   if (shape.type.empty()) return "";
@@ -51,9 +49,9 @@ std::string text_of(const Node& node) {
                      lower_case(shape.type), fmt::join(sides, ","));
 }
 
-// The loops that do most of their work themselves, and not in further loops as one over microbatches does.
+// Marks the loops over layers. They have most of their kernels in their own body, unlike a loop over microbatches.
 IdVector<RegionId, char> find_layers(const Graph& graph) {
-  IdVector<RegionId, int> lead(graph.regions.size());  // Its own matmuls, less those of the loops in it.
+  IdVector<RegionId, int> lead(graph.regions.size());  // A region's kernels, less those of its inner loops.
   for (const Node& node : graph.nodes) {
     if (!node.action || node.kind == Kind::kCollective) continue;
     ++lead[node.region];
@@ -133,7 +131,7 @@ class Emitter {
       Task& task = schedule.tasks[id];
       Op& op = task.ops.front();
       for (const TaskId need : task.needs) {
-        // Once the next trip's load has been issued, its name no longer means this trip's.
+        // Once a pipelined load has been issued, its name refers to the next trip's load.
         const bool is_of_next_trip = schedule.tasks[need].is_trailing && is_issued[need];
         if (schedule.tasks[need].is_async() && !is_of_next_trip) op.add_after(schedule.tasks[need].ops.back().name());
       }
@@ -168,7 +166,7 @@ class Emitter {
         add_wait("wait for " + name, {name}, ops);
       for (const Lifetime* lifetime : born[place]) dying[lifetime->last].push_back(allocate(lifetime->buffer, ops));
       emit_task(task, ops);
-      task = {};  // An unrolled module's ops would otherwise take their room twice.
+      task = {};  // Or an unrolled module's ops would be in memory twice.
       if (place + 1 == end && region != kEntry) add_wait("end of trip", unfinished, ops);
       for (std::string& buffer : dying[place]) ops.Add()->set_free(std::move(buffer));
     }
@@ -210,7 +208,7 @@ class Emitter {
   void keep_waits_for_earlier_ops(Op& op, const Schedule& schedule, TaskId id) const {
     op.clear_after();
     if (op.has_from_host() && !last_offload_.empty()) op.add_after(last_offload_);
-    const auto place = std::find(schedule.prologue.begin(), schedule.prologue.end(), id);
+    const auto place = std::ranges::find(schedule.prologue, id);
     for (auto earlier = schedule.prologue.begin(); earlier != place && op.async(); ++earlier) {
       const Op& other = schedule.tasks[*earlier].ops.back();
       if (other.action_case() == op.action_case()) op.add_after(other.name());

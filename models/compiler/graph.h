@@ -49,7 +49,7 @@ struct Work {
   Work times(double factor) const { return Work().add(*this, factor); }
 };
 
-// Attention's backward pass may be a repeat of two kernels, and ring attention is one of many.
+// Looks into repeats, since attention's backward pass and ring attention are several kernels.
 inline bool runs_pallas_kernel(const Op& op) {
   return op.has_attention() || op.has_grouped_matmul() || std::ranges::any_of(op.repeat().ops(), runs_pallas_kernel);
 }
@@ -87,13 +87,13 @@ struct Node {
   // How many such arrays its buffer holds: one for each trip of a loop, or none if it is streamed or shares another's.
   double footprint = 1;
 
-  int group_size = 1;           // Of a collective.
-  bool crosses_slices = false;  // Its group does.
+  int group_size = 1;           // The devices of a collective's group.
+  bool crosses_slices = false;  // That group spans slices.
   bool is_manual = false;       // The program wrote this collective itself, as in shard_map.
   double written_share = 1;     // Of an update.
   bool merges = false;          // An update that must first read all that it writes.
-  bool is_gathered = false;     // It moves rows in no order.
-  bool is_stored = false;       // It is light, and yet no user computes it for itself.
+  bool is_gathered = false;     // A gather or a scatter of rows.
+  bool is_stored = false;       // It is light, but is written to memory and not fused into its users.
   bool is_unknown = false;      // A kernel of which only the arrays are known.
   bool is_constant = false;
   bool is_async = false;
@@ -103,6 +103,8 @@ struct Node {
   std::shared_ptr<const Op> action;
   std::shared_ptr<const Description> description;
   std::shared_ptr<const Description> fusion;  // In a compiled graph, the nodes of one fusion share it.
+
+  void set_action(Op op) { action = std::make_shared<const Op>(std::move(op)); }
 
   double count() const { return shape.count(); }
   double bytes() const { return shape.bytes(); }

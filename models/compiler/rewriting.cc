@@ -48,7 +48,7 @@ std::string exchange_of(const Node& collective) {
 void resize_collective(Node& collective, double bytes) {
   Op op = *collective.action;
   op.mutable_collective()->set_size(whole_bytes(bytes));
-  collective.action = std::make_shared<const Op>(std::move(op));
+  collective.set_action(std::move(op));
 }
 
 }  // namespace podsim::compiler

@@ -8,7 +8,7 @@ namespace podsim::compiler {
 // Being a region's result counts as a use.
 IdVector<NodeId, int> count_uses(const Graph& graph);
 
-// Makes all that refers to a node refer to its replacement.
+// Redirects every reference to a node to its replacement.
 void replace_nodes(Graph& graph, const IdVector<NodeId, NodeId>& replacements);
 
 // Puts all nodes in this order.

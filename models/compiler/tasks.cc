@@ -67,7 +67,7 @@ Schedule list_tasks(const Graph& graph, const std::vector<Kernel>& kernels, cons
     for (const NodeId input : kernel.inputs) {
       if (const auto writer = writers.find(input); writer != writers.end()) task.needs.push_back(writer->second);
     }
-    std::sort(task.needs.begin(), task.needs.end());
+    std::ranges::sort(task.needs);
     task.needs.erase(std::unique(task.needs.begin(), task.needs.end()), task.needs.end());
     if (needs_times) task.seconds = guess_seconds(task.ops.back(), device);
     const TaskId id = schedule.tasks.add(std::move(task));

@@ -15,10 +15,10 @@ struct Task {
   const Node* root = nullptr;
   const Description* description = nullptr;
   std::vector<Op> ops;        // Without names or order.
-  std::optional<Op> wait;     // It runs first, whether or not the inputs are there.
+  std::optional<Op> wait;     // The first round of the gather before it. It needs none of the inputs.
   std::vector<TaskId> needs;  // The tasks of its region whose results it reads.
   double seconds = 0;         // A rough guess.
-  bool is_again = false;      // It makes anew what was dropped for want of memory.
+  bool is_again = false;      // It is a rematerialised copy.
   bool is_trailing = false;   // Nothing in its trip of a loop waits for it.
 
   bool is_async() const { return ops.back().async(); }

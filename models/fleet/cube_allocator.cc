@@ -9,7 +9,7 @@ CubeAllocator::CubeAllocator(const Shape& pod_cubes, int cube_side, bool is_opti
 
 std::optional<std::vector<int>> CubeAllocator::take(Shape slice) {
   if (is_optical_) return pod_.build_slice(slice, {true, true, true}, false);
-  std::sort(slice.sides.begin(), slice.sides.end());
+  std::ranges::sort(slice.sides);
   do {
     if (auto box = find_box(slice)) {
       for (const int cube : *box) in_box_[cube] = true;

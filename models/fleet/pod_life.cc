@@ -76,13 +76,13 @@ class Life final : Actor {
   }
   void settle() override { start_waiting_jobs(); }
 
-  // Draws are far longer than the clock holds, so those past the horizon are dropped before they reach it.
+  // A random draw can overflow the clock, so no timer is set past the horizon.
   std::optional<ActivityId> after(double seconds, Event event, int index) {
     if (now_ + seconds >= workload_.horizon()) return std::nullopt;
     return engine().set_timer(to_duration(seconds), {this, Engine::Tag{index} * kEvents + event});
   }
 
-  // Parts start as they would be found on any day.
+  // Parts start in their steady state, so some are down already.
   void begin() {
     for (int index = 0; index < std::ssize(parts_); ++index) {
       Part& part = parts_[index];
@@ -175,7 +175,7 @@ class Life final : Actor {
     }
   }
 
-  // An end at this very instant has already left the engine, and stands.
+  // A timer that fires at this instant can no longer be cancelled.
   bool is_ending(const Job& job) const { return job.end && job.ends_at == engine().now(); }
 
   void plan_end(int id) {

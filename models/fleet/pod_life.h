@@ -8,7 +8,7 @@
 
 namespace podsim {
 
-// One seed's course, with one wiring. Totals are in chip-seconds, in equal bins of the horizon.
+// The history of one seed, with one wiring. Totals are in chip-seconds, in equal bins of the horizon.
 struct PodLife {
   std::vector<double> healthy;
   std::vector<double> wanted;

@@ -78,7 +78,7 @@ class CheckpointCycle {
     std::string remedy;
   };
 
-  // Of the largest loss.
+  // Names the largest loss.
   Diagnosis diagnose() const {
     const double work = chosen_work();
     const double best = best_work();
@@ -141,7 +141,7 @@ class CheckpointCycle {
   const Checkpoints& given_;
   double step_;
   double steps_;
-  double rate_ = 0;                 // Of failures.
+  double rate_ = 0;                 // Failures per second.
   std::string_view storage_field_;  // The rate that bounds `storing_`.
   double storing_ = 0;
   double in_background_ = 0;

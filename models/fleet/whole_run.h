@@ -7,7 +7,7 @@
 
 namespace podsim {
 
-// What a fleet's simulation comes to for one job that always finds spare hardware, in closed form. It warns if
+// The goodput of one job that always finds spare hardware, in closed form. It warns if
 // most of the run's time is lost.
 WholeRun whole_run_of(const Yield& work, double step_seconds, const Pod& pod, Notices& notices);
 

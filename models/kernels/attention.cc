@@ -17,7 +17,6 @@
 #include <cmath>
 #include <limits>
 
-#include "models/chips/data_type.h"
 #include "models/kernels/kernel_cost.h"
 #include "models/kernels/kernels.h"
 
@@ -30,11 +29,11 @@ struct Lengths {
   double keys;
 };
 
-// One suits a few queries on a long cache. The last is taken to fit on any chip.
+// 128 x 8192 suits a few queries on a long cache. The last is taken to fit on any chip.
 constexpr std::array<AttentionBlock, 6> kTunedBlocks = {
     {{1024, 1024}, {2048, 2048}, {128, 8192}, {512, 512}, {256, 256}, {128, 128}}};
 
-// The largest sides of whole registers, up to the block's, that leave no padding. A length without any keeps its side.
+// Shrinks each side of the block to a multiple of 128 that divides its length, if there is one.
 AttentionBlock dividing(const AttentionBlock& block, double queries, double keys) {
   const auto side_for = [](double length, double most) {
     if (std::fmod(length, kLanes) != 0) return most;
@@ -187,7 +186,7 @@ class AttentionModel {
             .all = queries * (is_whole ? keys : seen)};
   }
 
-  // With megacore, each core takes half of the parts that a kernel may run apart.
+  // With megacore, the two cores share the parallel dimensions of the kernel's grid.
   double cores_used(const Lengths& lengths) const {
     if (attention_.paged()) return device_.cores();
     const double parts = lengths.count * (is_forward() || attention_.megacore() ? heads_ : 1);
@@ -207,9 +206,8 @@ class AttentionModel {
     const double rows = grid.block.queries * stacked_heads();
     const double streaming = flops * std::max(rows, kSublanes) / rows / rate_.peak;
     const double mxu = std::max(streaming, flops * device_.chip().mxu_load_rows() / rows / rate_.peak);
-    const double sustained_mxu =
-        mxu / (rate_.on_vector_unit ? calibration.vpu_efficiency() : calibration.mxu_efficiency());
-    // Each further part of a block scales and adds to the sums of its queries, or of its keys' gradients, once more.
+    const double sustained_mxu = mxu / efficiency_of(rate_, calibration);
+    // Where a block's keys are scored in parts, each further part rescales and adds to the accumulators once more.
     const double further_sums = 2 * value_dim_ * (1 / scored_keys(grid.block) - 1 / grid.block.keys);
     const double softmax = scores * (calibration.softmax_slots() + further_sums) / device_.vector_peak();
     const double masking = heads * grid.masked * calibration.mask_slots() / device_.vector_peak();

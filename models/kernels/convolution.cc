@@ -6,10 +6,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "engine/base/quantity.h"
-#include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
@@ -22,15 +20,14 @@ std::int64_t whole_count(double value) {
 
 void check_sides(const Convolution& convolution) {
   const int dimensions = convolution.output_size();
-  if (convolution.window_size() != dimensions ||
-      (convolution.stride_size() != dimensions && !convolution.stride().empty())) {
-    const bool is_window = convolution.window_size() != dimensions;
-    throw InputError(
-        is_window ? "window" : "stride",
-        fmt::format("`output` has {}, but `{}` has {}", format_count(dimensions, "side"),
-                    is_window ? "window" : "stride", is_window ? convolution.window_size() : convolution.stride_size()),
-        "give `output`, `window` and `stride` one number for each spatial dimension");
-  }
+  const auto check = [&](const char* field, int sides) {
+    if (sides == dimensions) return;
+    throw InputError(field,
+                     fmt::format("`output` has {}, but `{}` has {}", format_count(dimensions, "side"), field, sides),
+                     "give `output`, `window` and `stride` one number for each spatial dimension");
+  };
+  check("window", convolution.window_size());
+  if (!convolution.stride().empty()) check("stride", convolution.stride_size());
   if (convolution.in_channels() % convolution.groups() != 0 || convolution.out_channels() % convolution.groups() != 0) {
     throw InputError("groups", fmt::format("the channels do not divide into {} groups", convolution.groups()),
                      "give a divisor of both `in_channels` and `out_channels`");

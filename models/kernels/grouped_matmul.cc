@@ -15,7 +15,6 @@
 #include <cmath>
 
 #include "engine/base/quantity.h"
-#include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
@@ -34,11 +33,9 @@ class GroupedMatmulModel {
         sums_rows_(grouped.pass() == GroupedMatmul::WEIGHT_GRADIENT),
         cores_(grouped.megacore() ? device.cores() : 1) {
     const double width = bytes_per_element(grouped.dtype());
-    const double out_width = grouped.has_out_dtype() ? bytes_per_element(grouped.out_dtype()) : width;
-    const double rhs_width = grouped.has_rhs_dtype() ? bytes_per_element(grouped.rhs_dtype()) : width;
     k_row_bytes_ = k_ * width;
-    n_row_bytes_ = n_ * (sums_rows_ ? width : out_width);
-    group_bytes_ = k_ * n_ * (sums_rows_ ? out_width : rhs_width + grouped.scale_bytes());
+    n_row_bytes_ = n_ * (sums_rows_ ? width : out_width(grouped));
+    group_bytes_ = k_ * n_ * (sums_rows_ ? out_width(grouped) : rhs_width(grouped) + grouped.scale_bytes());
   }
 
   OpCost cost() const {
@@ -73,7 +70,7 @@ class GroupedMatmulModel {
     return std::max(cost.core_seconds, cost.hbm_bytes / sustained_hbm_rate(device_));
   }
 
-  // A last tile is computed whole, and the cores share the tiles across n, so that one may have none left to do.
+  // A partial tile is computed whole. The cores share the tiles across n, so one idles if their number is odd.
   Tiles given_tiles(const Matmul::Blocks& blocks) const {
     const double side = device_.chip().mxu_side();
     const auto padding = [&](double size, double tile) {
@@ -114,8 +111,7 @@ class GroupedMatmulModel {
     const double streamed = round_up(sums_rows_ ? k_ : tiles.rows, kSublanes);
     const double flops_per_row = 2 * round_up(sums_rows_ ? tiles.rows : k_, side) * round_up(n_, side);
     const double mxu = std::max<double>(streamed, device_.chip().mxu_load_rows()) * flops_per_row / rate_.peak;
-    const double sustained_mxu =
-        mxu / (rate_.on_vector_unit ? calibration.vpu_efficiency() : calibration.mxu_efficiency());
+    const double sustained_mxu = mxu / efficiency_of(rate_, calibration);
     const double results = sums_rows_ ? k_ * n_ : tiles.rows * n_ * tiles.across_k;
     const double vector =
         (results * calibration.result_slots() + k_ * n_ * grouped_.widen_slots()) / device_.vector_peak();
@@ -144,7 +140,7 @@ class GroupedMatmulModel {
     return cost;
   }
 
-  // XLA lays an array out with another dimension minor if its last is not whole registers. The kernel needs the last.
+  // The kernel needs row-major arrays. XLA picks another layout unless a row is a multiple of 128, and then copies.
   double copied_bytes() const {
     if (grouped_.laid_out()) return 0;
     const double with_k = rows_ * k_row_bytes_;

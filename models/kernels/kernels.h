@@ -6,9 +6,10 @@
 #include <string_view>
 
 #include "engine/base/notices.h"
+#include "models/chips/data_type.h"
 #include "models/chips/device_model.h"
 
-// The model of each kernel, and what they share. Other folders call kernel_cost().
+// The model of each kernel, and what they share. Other folders cost an op with kernel_cost().
 namespace podsim {
 
 OpCost matmul_cost(const Matmul& matmul, const DeviceModel& device, Notices& notices);
@@ -43,6 +44,22 @@ inline double volume(const google::protobuf::RepeatedField<std::int64_t>& sides)
 }
 inline double round_up(double value, double multiple) { return std::ceil(value / multiple) * multiple; }
 
+// The bytes of one number of a product's right operand, and of its result.
+template <typename Product>
+double rhs_width(const Product& product) {
+  return bytes_per_element(product.has_rhs_dtype() ? product.rhs_dtype() : product.dtype());
+}
+
+template <typename Product>
+double out_width(const Product& product) {
+  return bytes_per_element(product.has_out_dtype() ? product.out_dtype() : product.dtype());
+}
+
+// Of the unit that multiplies at this rate.
+inline double efficiency_of(const DeviceModel::MatrixRate& rate, const Calibration& calibration) {
+  return rate.on_vector_unit ? calibration.vpu_efficiency() : calibration.mxu_efficiency();
+}
+
 inline void add_launch_and_traffic(OpCost& cost, double hbm_bytes, const DeviceModel& device) {
   cost.latency += device.calibration().op_launch();
   cost.fixed_seconds += device.calibration().op_launch();
@@ -64,7 +81,7 @@ inline double fill_seconds(double hbm_bytes, double core_seconds, const DeviceMo
   return std::min(bytes / sustained_hbm_rate(device), core_seconds);
 }
 
-// On all of the device's cores.
+// The device's cores share the work.
 inline double transpose_seconds(double bytes, const DeviceModel& device) {
   return seconds_of_cycles(bytes / kRegisterBytes * device.calibration().relayout_cycles(), device) / device.cores();
 }

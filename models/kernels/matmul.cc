@@ -15,13 +15,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
 namespace {
 
-// How many times each operand is gone through.
+// How many times each operand is read.
 struct Passes {
   double lhs = 1;
   double rhs = 1;
@@ -79,8 +78,8 @@ class MatmulModel {
       const double k = std::min(k_, real(matmul_.blocks().k()));
       const double n = std::min(n_, real(matmul_.blocks().n()));
       const double width = bytes_per_element(matmul_.dtype());
-      const double rhs_width = matmul_.has_rhs_dtype() ? bytes_per_element(matmul_.rhs_dtype()) : width;
-      warn_unless_blocks_fit("a matmul", bytes_of_blocks(m * k * width, k * n * rhs_width, m * n), device_, notices);
+      warn_unless_blocks_fit("a matmul", bytes_of_blocks(m * k * width, k * n * rhs_width(matmul_), m * n), device_,
+                             notices);
     }
     if (tiles_kept_ > 1.01 * matmul_.density()) {
       notices.warn(
@@ -138,16 +137,11 @@ class MatmulModel {
 
   double traffic() const {
     const Matmul::Fused& fused = matmul_.fused();
-    const auto width = [&](bool is_given, DataType type) {
-      return bytes_per_element(is_given ? type : matmul_.dtype());
-    };
     const double lhs =
         matmul_.has_lhs_bytes() ? real(matmul_.lhs_bytes()) : batch_ * m_ * k_ * bytes_per_element(matmul_.dtype());
-    const double rhs = matmul_.has_rhs_bytes()
-                           ? real(matmul_.rhs_bytes())
-                           : batch_ * k_ * n_ * width(matmul_.has_rhs_dtype(), matmul_.rhs_dtype()) * tiles_kept_;
-    const double out = matmul_.has_out_bytes() ? real(matmul_.out_bytes())
-                                               : batch_ * m_ * n_ * width(matmul_.has_out_dtype(), matmul_.out_dtype());
+    const double rhs =
+        matmul_.has_rhs_bytes() ? real(matmul_.rhs_bytes()) : batch_ * k_ * n_ * rhs_width(matmul_) * tiles_kept_;
+    const double out = matmul_.has_out_bytes() ? real(matmul_.out_bytes()) : batch_ * m_ * n_ * out_width(matmul_);
     if (device_.chip().activations_on_chip() && lhs + out <= device_.on_chip_memory()) return rhs;
 
     const double once = (fused.out_on_chip() ? 0 : out) + real(fused.other_bytes());

@@ -10,7 +10,6 @@
 #include <cmath>
 #include <utility>
 
-#include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
@@ -19,7 +18,7 @@ namespace {
 constexpr double kMostTokensOneByOne = 16;
 constexpr double kStateBytes = 4;
 
-// Where channels decay apart, the scores within this many tokens cannot be a matmul without overflowing.
+// Where each channel has its own decay, the scores within this many tokens cannot be a matmul without overflowing.
 constexpr double kExactlyDecayedTokens = 16;
 
 class RecurrenceModel {
@@ -73,7 +72,7 @@ class RecurrenceModel {
     return 2 * std::max<double>(m, device_.chip().mxu_load_rows()) * round_up(k, side) * round_up(n, side);
   }
 
-  // Of all heads.
+  // The padded FLOPs of one chunk, over all heads.
   double chunk_flops() const {
     const double chunk = real(recurrence_.chunk());
     const double scores = padded_flops(chunk, key_dim_, chunk);

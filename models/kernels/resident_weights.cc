@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "models/chips/data_type.h"
 #include "models/kernels/kernels.h"
 
 namespace podsim {
@@ -14,8 +13,7 @@ double weight_bytes_of(const Op& op) {
     const Matmul& matmul = op.matmul();
     if (matmul.fused().rhs_on_chip()) return 0;
     if (matmul.has_rhs_bytes()) return real(matmul.rhs_bytes());
-    return real(matmul.batch()) * real(matmul.k()) * real(matmul.n()) * matmul.density() *
-           bytes_per_element(matmul.has_rhs_dtype() ? matmul.rhs_dtype() : matmul.dtype());
+    return real(matmul.batch()) * real(matmul.k()) * real(matmul.n()) * matmul.density() * rhs_width(matmul);
   }
   if (op.has_convolution()) {
     const Convolution& convolution = op.convolution();
@@ -27,15 +25,14 @@ double weight_bytes_of(const Op& op) {
   const GroupedMatmul& grouped = op.grouped_matmul();
   const std::int64_t read =
       grouped.has_active_groups() ? grouped.active_groups() : std::min(grouped.groups(), grouped.rows());
-  return real(read) * real(grouped.k()) * real(grouped.n()) *
-         (bytes_per_element(grouped.has_rhs_dtype() ? grouped.rhs_dtype() : grouped.dtype()) + grouped.scale_bytes());
+  return real(read) * real(grouped.k()) * real(grouped.n()) * (rhs_width(grouped) + grouped.scale_bytes());
 }
 
 }  // namespace
 
 double resident_share(const Program& program, const DeviceModel& device, Notices& notices) {
   if (device.chip().weight_memory() == 0) return 0;
-  std::map<std::map<std::string, int>, double> held;  // By `where`, so that a pipeline's stages count apart.
+  std::map<std::map<std::string, int>, double> held;  // By `where`, so that each pipeline stage is counted separately.
   bool trains = false;
   for (const Op& op : program.ops()) {
     trains = trains || op.holds() == Op::OPTIMIZER || op.holds() == Op::GRADIENTS;

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include "models/program/program.pb.h"
+
+namespace podsim {
+using Ops = google::protobuf::RepeatedPtrField<Op>;
+}  // namespace podsim
 
 // Short ways for front ends to write ops. Sizes are rounded up to whole numbers.
 namespace podsim::ops {
@@ -22,10 +26,10 @@ std::int64_t whole(double value);
 
 Op matmul(const std::string& name, const Sides& sides, DataType type);
 
-// Ends the label of an op that runs again for want of memory.
+// The suffix of a rematerialised op's label.
 inline constexpr const char* kRematerialised = ", remat";
 
-// Of a gather's time: a member sends its own shard to both neighbours, in a ring that needs n - 1 shards.
+// The share of a ring all-gather's time that its first round takes. A member receives 2 of its n - 1 shards in it.
 inline double first_round_share(int members) { return 2.0 / std::max(2, members - 1); }
 
 // A convolution by the sides of its result. Its `flops` count the taps on padding too, as published figures do.

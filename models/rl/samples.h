@@ -14,12 +14,11 @@ serving::Traffic draw_samples(const RlWorkload& work);
 // What the trainer pads an answer to.
 int longest_allowed_answer(const RlWorkload& work, const serving::Traffic& samples);
 
-// The trainer's sequences, of the step's length. Packed ones are filled up until each device has some in each
-// microbatch.
+// How many sequences the trainer runs. A packed batch is rounded up to divide over the devices and the microbatches.
 std::int64_t trainer_batch(const RlWorkload& work, const serving::Traffic& samples, const TransformerWorkload& step,
                            const Placement& placement, const Pod& pod);
 
-// The sequences of this length that hold all samples.
+// How many sequences of this length the samples pack into.
 std::int64_t packed_sequences(const serving::Traffic& samples, int sequence);
 
 double tokens_of(const serving::Traffic& samples);

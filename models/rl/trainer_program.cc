@@ -14,10 +14,9 @@
 namespace podsim::rl {
 namespace {
 
-using Ops = google::protobuf::RepeatedPtrField<Op>;
 using Workload = TransformerWorkload;
 
-// A compiled step, with the allocations that outlive it apart from the rest.
+// A compiled step, split into the allocations that outlive it and all other ops.
 struct Part {
   ops::List held;
   ops::List work;
@@ -72,7 +71,7 @@ void scale_to_most(Op& op) {
   if (op.has_repeat()) std::ranges::for_each(*op.mutable_repeat()->mutable_ops(), scale_to_most);
 }
 
-// At the high end of its range.
+// The high end of the range of the fullest stage's peak.
 double peak_of(const ops::List& ops) {
   std::map<int, Program> stages;
   for (const Op& op : ops) {
@@ -137,7 +136,7 @@ class Composer {
   // all samples first, and a pipeline's microbatches are not one loop.
   bool may_stream() const { return is_split() && !is_stale() && !has_critic() && !work_.packing(); }
 
-  // Returns its work. Its weights are held from the start, unless another step has them already.
+  // Compiles a model's step, holds its state from the start, and returns its other ops.
   ops::List add_model(const std::string& role, const TransformerStep& step, bool has_own_weights) {
     Notices unheard;
     Program program = lower_transformer(step, pod_, unheard);
@@ -149,7 +148,8 @@ class Composer {
     return std::move(part.work);
   }
 
-  // For one of so many parts of the batch. Stale samples are there already. With LoRA, the reference is the base.
+  // Waits for one of `parts` parts of the batch, and scores it. Stale samples need no wait. With LoRA, the reference
+  // model shares the actor's base weights.
   ops::List prepare_samples(int parts) {
     ops::List ops;
     if (!is_stale()) {

@@ -19,8 +19,8 @@ inline constexpr const char* kScoring = "score samples";
 
 struct TrainerProgram {
   Program program;        // Its yield is that of the actor's step.
-  double held_bytes = 0;  // On the fullest device, of all models between their steps,
-  double peak_bytes = 0;  // and at the high end of their peak's range.
+  double held_bytes = 0;  // What all models hold between steps, on the fullest device.
+  double peak_bytes = 0;  // The high end of the range of that device's peak.
 };
 
 // All that the trainer's chips do in one step: they wait for samples, score them, and train the actor and any critic.

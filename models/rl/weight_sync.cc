@@ -10,7 +10,7 @@
 namespace podsim::rl {
 namespace {
 
-// By their ranks in the system, in the order of their ids, so that equal sides are paired with their like.
+// One side's ranks in the system, sorted by device id, so that corresponding devices of two equal sides are paired.
 std::vector<int> ranks_of(const Placement& side, const Placement& system) {
   std::vector<DeviceId> devices(side.devices());
   for (int rank = 0; rank < side.devices(); ++rank) devices[rank] = side.device_of(rank);

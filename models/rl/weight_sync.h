@@ -13,9 +13,9 @@ struct WeightSync {
   const Placement& sampler;
   int slices;              // The sampler's.
   double bytes;            // Of one copy of what is sent.
-  double bytes_on_device;  // What each of the sampler's devices ends with,
-  double spare_bytes;      // and the room that its freed cache leaves for that.
-  double conversion_s;     // That the stack takes to convert the arrays, one by one.
+  double bytes_on_device;  // The weights that each of the sampler's devices receives.
+  double spare_bytes;      // The room that its freed KV cache leaves for them.
+  double conversion_s;     // The stack's time to convert the arrays, one by one.
 };
 
 // The stack's own time for a sync of these weights, which the trainer has in bf16 whatever the sampler keeps.

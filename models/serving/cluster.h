@@ -14,14 +14,14 @@ namespace podsim::serving {
 
 struct Listeners {
   Observer* observer = nullptr;
-  std::function<void(double)> progress;  // Told now and then of the share of tokens that are made.
+  std::function<void(double)> progress;  // Called now and then with the share of tokens generated.
 
-  // Told of each request that ends. If it returns false, the run is given up.
+  // Called for each request that ends. Returning false stops the run.
   std::function<bool(const Request&, const RequestRecord&)> goes_on;
-  std::function<void(int id)> request_ended;  // Told once the step that ends it is recorded.
+  std::function<void(int id)> request_ended;  // Called once the request's last step is recorded.
 };
 
-// The replicas of a server, which serve its requests from now on, whoever steps the engine.
+// The replicas of a server, as actors on an engine that the caller steps.
 class Cluster {
  public:
   // With `clients`, no more than so many conversations are open at once. All arguments must outlive it.
@@ -35,8 +35,7 @@ class Cluster {
   virtual Record take_record() = 0;           // Its time ends with the last request.
 };
 
-// The same alone on a new engine. Returns nothing if a listener gives the run up, and throws if it comes to a
-// standstill.
+// Runs a cluster on an engine of its own. Returns nothing if a listener stops the run, and throws if it gets stuck.
 std::optional<Record> run_cluster(const ServingWorkload& workload, const Limits& limits, StepCosts& costs,
                                   const std::vector<Request>& requests, std::optional<int> clients,
                                   const Listeners& listeners);

@@ -9,7 +9,7 @@
 
 namespace podsim::serving {
 
-// Durations that are too many to keep, in buckets of at most 0.2% of their value. A bucket stands for its mean.
+// A histogram of the gaps between tokens, whose buckets are at most 0.2% wide. A bucket stands for its mean.
 class GapHistogram {
  public:
   void add(Duration gap, std::int64_t times) {
@@ -22,7 +22,7 @@ class GapHistogram {
     count_ += times;
   }
 
-  // The least that this share of the durations do not pass.
+  // The nearest-rank percentile, for a share between 0 and 1.
   double percentile_s(double share) const {
     auto left = static_cast<std::int64_t>(std::ceil(share * static_cast<double>(count_)));
     for (const Bucket& bucket : buckets_) {

@@ -26,7 +26,7 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
-  // A stage begins work of this cost. One that stops is given no cost.
+  // A stage begins work of this cost. A cost of zero means that it has stopped.
   virtual void stage_works(Duration now, int row, const StepCost& cost) = 0;
   virtual void replica_holds(Duration now, int replica, const ReplicaState& state) = 0;
   virtual void step_ended(const StepRecord& step) = 0;

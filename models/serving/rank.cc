@@ -8,7 +8,7 @@ namespace {
 
 template <typename List>
 bool take_out(List& list, const Sequence& sequence) {
-  const auto place = std::find(list.begin(), list.end(), &sequence);
+  const auto place = std::ranges::find(list, &sequence);
   if (place == list.end()) return false;
   list.erase(place);
   return true;
@@ -89,7 +89,7 @@ bool Rank::make_room(Sequence& sequence, int tokens) {
 void Rank::add_prompts(RankBatch& batch, bool admits_more) {
   const std::int64_t bytes_before = pool_.bytes_in_use();
   const auto has_its_share = [&] {
-    return !batch.prompts.empty() && (std::ssize(batch.prompts) * limits_.stages >= waiting() + running() ||
+    return !batch.prompts.empty() && (std::ssize(batch.prompts) * limits_.stages >= requests() ||
                                       pool_.bytes_in_use() - bytes_before >= limits_.cache_bytes / limits_.stages);
   };
   while (batch.tokens() < limits_.step_tokens && batch.requests() < limits_.batch) {
@@ -150,7 +150,7 @@ bool Rank::admit_prompt(RankBatch& batch) {
   return true;
 }
 
-// Those that were preempted come first.
+// Preempted sequences go before any transfer.
 Sequence* Rank::admit_transfer() {
   if (unfetched_.empty() || !waiting_.empty() || !admit(*unfetched_.front())) return nullptr;
   fetching_.push_back(unfetched_.front());

@@ -45,7 +45,7 @@ class Rank {
 
   int requests() const { return waiting() + running(); }
 
-  // The prompt tokens that it would have to compute: of this sequence, and of all up to the end of this one.
+  // The prompt tokens that the rank would have to compute: for this sequence alone, and with its whole queue.
   int uncached_tokens(const Sequence& sequence) const;
   std::int64_t backlog_with(const Sequence& sequence) const;
 
@@ -65,7 +65,7 @@ class Rank {
 
   std::deque<Sequence*> waiting_;
   std::int64_t waiting_tokens_ = 0;
-  Sequence* prefilling_ = nullptr;   // The one whose prompt was cut.
+  Sequence* prefilling_ = nullptr;   // The sequence whose prompt is partly computed.
   std::vector<Sequence*> decoding_;  // In order of admission.
   std::size_t next_to_decode_ = 0;
   std::deque<Sequence*> unfetched_;

@@ -39,14 +39,14 @@ struct Limits {
   int prefill_tokens = kNone;  // No further prompt joins a step that it would take past this.
   int stages = 1;              // Each has a step of its own.
   int decode_width = 1;        // The tokens of a request in a decode step: its last one, and any drafts.
-  int images = 0;              // Of each request. They end its prompt, and a step takes each whole.
-  int image_tokens = 0;        // Of one.
+  int images = 0;              // Per request. They end its prompt, and none is split over two steps.
+  int image_tokens = 0;        // Per image.
   bool cuts_prompts = true;    // An encoder must see a prompt at once.
 
   CacheSize cache_size;
   std::int64_t cache_bytes = 0;
   int page_tokens = 1;
-  double reserved_output = 0;         // The share of its output that a request has room kept for from the start.
+  double reserved_output = 0;         // The share of a request's output that is reserved on admission.
   std::optional<int> slot_tokens;     // Where every request has a slot of the same size.
   std::int64_t host_cache_bytes = 0;  // Each device's share of its host's cache.
 

@@ -10,7 +10,7 @@
 
 namespace podsim::serving {
 
-// What came of one stream of requests.
+// The results of serving one stream of requests.
 class Record {
  public:
   std::vector<RequestRecord> requests;

@@ -1,7 +1,6 @@
 #include "models/serving/replica.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace podsim::serving {
 namespace {
@@ -89,7 +88,7 @@ void Replica::settle() {
   report_state();
 }
 
-// A host that overlaps has chosen this step's requests when the last one began.
+// With async scheduling, the host chose this step's requests when the previous step began.
 bool Replica::begin_step(bool follows_a_step) {
   intake_.release(follows_a_step && setup_.server.overlap_host() ? last_start_ : engine().now(), ranks_);
   const std::size_t place = place_of(under_way_);

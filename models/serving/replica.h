@@ -55,7 +55,7 @@ class Replica final : public Actor {
     std::vector<RankBatch> batches;
     std::vector<StepCost> costs;
     Duration start{};
-    int stage = 0;  // That it runs on, or waits for.
+    int stage = 0;  // The one that it runs on, or waits for.
     std::optional<ActivityId> activity;
   };
 

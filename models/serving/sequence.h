@@ -15,8 +15,8 @@ struct RequestRecord {
   Duration first_token{};
   Duration last_token{};
   Duration longest_gap{};
-  int reused_tokens = 0;  // Of its prompt, when it was first admitted,
-  int replica = 0;        // and where that was.
+  int reused_tokens = 0;  // Prompt tokens found in the prefix cache at its first admission.
+  int replica = 0;        // The one that first admitted it.
 };
 
 // A request, from its arrival to its last token.

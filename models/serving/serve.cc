@@ -48,7 +48,7 @@ Deployment::Deployment(const Site& site, const ServingWorkload& workload, const 
                  "a served model's encoder is left out, and its prompts are taken to run through the decoder instead");
 }
 
-// A server makes its cache before any request comes, and does not start unless that holds the longest that it allows.
+// A server makes its cache before any request comes, and does not start unless its longest request fits.
 void Deployment::size_cache(Notices& notices) {
   const int longest_input = std::ranges::max(traffic_.requests, {}, &Request::input_tokens).input_tokens;
   const int step_tokens = std::min(limits_.step_tokens, std::max(limits_.prefill_tokens, longest_input));

@@ -10,7 +10,7 @@ namespace podsim::serving {
 
 // Why a server would not start.
 struct Shortfall {
-  std::int64_t bytes;  // That each device lacks.
+  std::int64_t bytes;  // What each device lacks.
   std::string reason;
 };
 

@@ -24,15 +24,15 @@ class ServerJob final : public Guest, Observer {
   };
 
  public:
-  // What it has done. Unless it transfers caches, that does not depend on the other jobs.
+  // A recording of its run. Unless it transfers caches, that does not depend on the other jobs.
   struct Course {
     std::vector<std::pair<Duration, double>> progress;  // The share that is done by each time since its start.
     std::vector<RowWork> rows;
     Outcome outcome;
   };
 
-  // The deployment must outlive it. Each `group` requests in a row count as done only together. With
-  // `reports_batches`, so do all up to the next one that waits for them.
+  // The deployment must outlive it. Each `group` requests in a row count as done only together. With `reports_batches`,
+  // a group instead runs up to the next request that `waits_for_earlier`.
   explicit ServerJob(Deployment& deployment, int group = 1, bool reports_batches = false);
   ~ServerJob() override;
 
@@ -51,7 +51,7 @@ class ServerJob final : public Guest, Observer {
  private:
   class Replay;
   struct Row {
-    std::map<DeviceClassId, double> shares;  // Of each class's devices, those that are in it.
+    std::map<DeviceClassId, double> shares;  // The share of each class's devices that is in this row.
     Loads loads{};
   };
 
@@ -63,7 +63,7 @@ class ServerJob final : public Guest, Observer {
 
   Deployment& deployment_;
   std::vector<int> group_of_;                // By request.
-  std::vector<std::pair<int, int>> groups_;  // Their requests, and those that have ended.
+  std::vector<std::pair<int, int>> groups_;  // Each group's requests, and how many have ended.
   int done_ = 0;                             // The requests of whole groups.
   RunObserver* observer_ = nullptr;
   std::function<void(double)> advance_;

@@ -18,6 +18,10 @@ constexpr int kUsualPrefillTokens = 8192;
 // A request that stalls for this many tokens' time misses the target, however fast its other tokens come.
 constexpr double kTokensInStall = 20;
 
+bool has_host_cache(const ServingWorkload& workload) {
+  return workload.host_cache() > 0 || workload.host_cache_pages() > 0;
+}
+
 // A stack's budgets are those of its own scheduler.
 void complete_budgets(ServingWorkload& workload, const Server& server, Notices& notices) {
   if (!workload.has_scheduler()) workload.set_scheduler(server.scheduler());
@@ -116,7 +120,7 @@ void check_budget(const ServingWorkload& workload, const Architecture& model, co
       fmt::format("give `max_step_tokens` of {} or more", whole));
 }
 
-// A short request has 16 pages, and a long one as small ones as the table of all requests' pages has room for.
+// Up to 8,192 tokens, a request has about 16 pages. Beyond that, pages are as small as the page table allows.
 // tpu-inference 0.32.0: layers/vllm/backends/flash_attn.py and flash_attn_mla.py.
 int page_tokens_of_vllm(const Server& server, int max_batch, const Architecture& model) {
   if (model.kv_rank() > 0) return 1024;

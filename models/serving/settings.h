@@ -8,10 +8,6 @@
 // What a serving workload takes from its stack. Errors name the workload's fields.
 namespace podsim::serving {
 
-inline bool has_host_cache(const ServingWorkload& workload) {
-  return workload.host_cache() > 0 || workload.host_cache_pages() > 0;
-}
-
 // Fills in the defaults that the stack gives, and warns of fields that have no effect.
 void complete_serving(ServingWorkload& workload, const Architecture& model, const Pod& pod, const Placement& placement,
                       Notices& notices);

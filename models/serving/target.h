@@ -8,7 +8,7 @@
 
 namespace podsim::serving {
 
-// The seconds that a request sees. One with a single token has no gaps.
+// A request's latencies. The last two need more than one output token.
 std::optional<double> first_token_s(const Request& request, const RequestRecord& times);
 std::optional<double> per_token_s(const Request& request, const RequestRecord& times);
 std::optional<double> longest_gap_s(const Request& request, const RequestRecord& times);
@@ -16,10 +16,10 @@ std::optional<double> longest_gap_s(const Request& request, const RequestRecord&
 // How many of so many requests may miss each field of the target.
 int misses_allowed(const ServingWorkload::Target& target, std::int64_t requests);
 
-// Holds requests against a target.
+// Counts the requests that miss a target.
 class TargetTally {
  public:
-  // Of a run of these requests.
+  // `requests` are all those of the run.
   TargetTally(const ServingWorkload::Target& target, const std::vector<Request>& requests);
 
   // Returns false once the target is missed, whatever the other requests do.

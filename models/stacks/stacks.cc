@@ -25,7 +25,7 @@ Stack over(Stack base, const Stack& settings) {
 }
 
 bool is_for(const Stack& stack, const Chip& chip) {
-  return stack.chips().empty() || std::any_of(stack.chips().begin(), stack.chips().end(), [&](const std::string& name) {
+  return stack.chips().empty() || std::ranges::any_of(stack.chips(), [&](const std::string& name) {
            return find_chip(name).name() == chip.generation();
          });
 }
@@ -47,14 +47,10 @@ std::vector<Stack> read_stacks() {
 
 }  // namespace
 
-const std::vector<Stack>& all_stacks() {
-  static const std::vector<Stack> stacks = read_stacks();
-  return stacks;
-}
-
 const Stack& find_stack(std::string_view name) {
+  static const std::vector<Stack> stacks = read_stacks();
   std::vector<std::string> names;
-  for (const Stack& stack : all_stacks()) {
+  for (const Stack& stack : stacks) {
     if (spelling_key(stack.name()) == spelling_key(name)) return stack;
     names.push_back(stack.name());
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
 #include "engine/base/errors.h"
 #include "engine/base/notices.h"
@@ -9,10 +8,7 @@
 
 namespace podsim {
 
-// The built-in stacks, each with its base's settings filled in.
-const std::vector<Stack>& all_stacks();
-
-// By name, in any spelling. Throws an InputError that its caller places.
+// A built-in stack with its base's settings, by its name in any spelling. Throws an InputError that its caller places.
 const Stack& find_stack(std::string_view name);
 
 // The stack of a scenario that names none.

@@ -20,7 +20,7 @@ struct Switch {
   bool XlaSettings::*setting;
 };
 
-// Of several for one setting, the first is written.
+// If several flags share a setting, xla_flags_of() writes the first.
 constexpr std::array<Switch, 12> kSwitches = {{
     {"xla_tpu_enable_latency_hiding_scheduler", &XlaSettings::hides_latency},
     {"xla_tpu_enable_sparse_core_collective_offload_all_gather", &XlaSettings::offloads_gathers},
@@ -166,7 +166,7 @@ void check_xla_flags(const std::string& flags, Notices& notices) {
     notices.warn("ignored_flag", "podsim ignores these flags of XLA's, which may change the cost: " + join(ignored));
 }
 
-// Recipes give 96 of v6e's 128 MiB, and all 64 MiB of tpu7x's. Most of v4's on-chip memory is no VMEM.
+// Recipes give 96 of v6e's 128 MiB, and all 64 MiB of tpu7x's. Most of v4's on-chip memory is CMEM, not VMEM.
 double launched_vmem_kib(const XlaSettings& settings, const Chip& chip) {
   constexpr double kLeast = 65536;
   if (!std::isinf(settings.scoped_vmem_kib)) return settings.scoped_vmem_kib;

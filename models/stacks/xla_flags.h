@@ -44,7 +44,7 @@ struct XlaSettings {
   bool blocks(Collective::Kind kind) const;
 };
 
-// Those of the stack's `flags`, or without the field, those of Google's recipes.
+// The settings of the stack's `flags`. Without that field, they are those of Google's recipes.
 XlaSettings xla_settings_of(const Stack& stack, const Chip& chip);
 
 // Warns of the flags that podsim cannot model. Throws an InputError that its caller places.
@@ -53,7 +53,7 @@ void check_xla_flags(const std::string& flags, Notices& notices);
 // The scoped VMEM that a launch with these settings has.
 double launched_vmem_kib(const XlaSettings& settings, const Chip& chip);
 
-// The flags that give these settings, with those that stood behind the measured steps.
+// The flags that give these settings, and those that the measured steps ran with.
 std::string xla_flags_of(XlaSettings settings, const Chip& chip, bool crosses_slices);
 
 }  // namespace podsim

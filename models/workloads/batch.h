@@ -9,7 +9,7 @@ namespace podsim {
 
 void check_one_batch(bool has_batch, bool has_batch_per_device);
 
-// Each way's share of a batch. Throws, naming `field` and the nearest batches that work, unless it divides evenly.
+// The batch divided by `ways`. Throws, naming `field` and the nearest batches that work, unless it divides evenly.
 std::int64_t split_batch(std::int64_t batch, std::int64_t ways, const std::string& field, const std::string& over);
 
 // Throws, naming `field`, if the chip has no floating point to train with.

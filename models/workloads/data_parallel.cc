@@ -20,8 +20,6 @@ constexpr const char* kGradientSum = "gradient all-reduce";
 constexpr double kSmallestBucket = 30 << 20;
 constexpr double kMostBuckets = 256;
 
-using ProgramOps = google::protobuf::RepeatedPtrField<Op>;
-
 void repeat_groups(google::protobuf::RepeatedPtrField<DeviceGroup>& groups, const Replication& replication) {
   const int own = groups.size();
   for (int replica = 1; replica < replication.replicas; ++replica) {
@@ -32,8 +30,8 @@ void repeat_groups(google::protobuf::RepeatedPtrField<DeviceGroup>& groups, cons
   }
 }
 
-// Returns whether any collective was of all devices, and so is now of its own replica.
-bool replicate_ops(ProgramOps& ops, const Replication& replication) {
+// Confines each collective over all devices to its own replica. Returns whether there was any.
+bool replicate_ops(Ops& ops, const Replication& replication) {
   bool is_any_of_all = false;
   for (Op& op : ops) {
     if (op.has_repeat()) is_any_of_all |= replicate_ops(*op.mutable_repeat()->mutable_ops(), replication);
@@ -69,8 +67,8 @@ class BucketSums {
       : bucket_(std::max(kSmallestBucket, bytes / kMostBuckets)), bytes_per_second_(bytes / seconds), device_(device) {}
 
   // The ops up to `end` hold all of the list's backward pass.
-  void insert(ProgramOps& ops, int end, bool in_loop) {
-    ProgramOps before;
+  void insert(Ops& ops, int end, bool in_loop) {
+    Ops before;
     before.Swap(&ops);
     double pending = 0;
     for (int i = 0; i < before.size(); ++i) {
@@ -98,7 +96,7 @@ class BucketSums {
 };
 
 // Returns false if no op is known to be of the backward pass.
-bool sum_during_backward_pass(ProgramOps& ops, double bytes, const DeviceModel& device) {
+bool sum_during_backward_pass(Ops& ops, double bytes, const DeviceModel& device) {
   double seconds = 0;
   int end = 0;
   for (int i = 0; i < ops.size(); ++i) {

@@ -11,7 +11,6 @@
 #include "analysis/report/report_text.h"
 #include "analysis/report/sweep_results.h"
 #include "analysis/summary/stored_notices.h"
-#include "analysis/text/json.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "scenarios/cli/command.h"

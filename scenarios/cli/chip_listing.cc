@@ -7,6 +7,7 @@
 #include "analysis/text/scalars.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
+#include "engine/base/reflection.h"
 #include "engine/base/text.h"
 #include "models/chips/catalog.h"
 #include "scenarios/input/message_writer.h"
@@ -17,11 +18,8 @@ namespace {
 using google::protobuf::FieldDescriptor;
 
 void add_figures(const Chip& chip, const google::protobuf::Message& part, ChipList::Entry& entry) {
-  std::vector<const FieldDescriptor*> fields;
-  part.GetReflection()->ListFields(part, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->options().GetExtension(field::inlined))
-      add_figures(chip, part.GetReflection()->GetMessage(part, field), entry);
+  for (const FieldDescriptor* field : present_fields(part)) {
+    if (is_inlined(*field)) add_figures(chip, part.GetReflection()->GetMessage(part, field), entry);
     const Chip::Source* source = source_of(chip, field->name());
     if (source == nullptr) continue;
     ChipList::Figure& figure = *entry.add_figures();

@@ -4,10 +4,8 @@
 #include "analysis/profiles/comparison_text.h"
 #include "analysis/storage/outputs.h"
 #include "analysis/summary/stored_notices.h"
-#include "analysis/text/json.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
-#include "scenarios/cli/terminal.h"
 #include "scenarios/studies/compare.h"
 
 namespace podsim {

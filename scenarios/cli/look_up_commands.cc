@@ -1,10 +1,8 @@
-#include "analysis/text/json.h"
 #include "models/chips/catalog.h"
 #include "scenarios/cli/chip_listing.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/model_listing.h"
-#include "scenarios/cli/terminal.h"
 
 namespace podsim {
 namespace {

@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
 #include "analysis/report/report_text.h"
-#include "analysis/storage/outputs.h"
 #include "analysis/summary/stored_notices.h"
 #include "analysis/summary/summary_text.h"
-#include "analysis/text/json.h"
 #include "scenarios/cli/command.h"
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"

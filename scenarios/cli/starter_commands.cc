@@ -37,7 +37,7 @@ struct InitCommand {
     const std::filesystem::path path = file.empty() ? "scenario.yaml" : file;
     const std::filesystem::path schema = path.parent_path() / kSchemaFile;
     Outputs outputs;
-    // A scenario is there to be edited, so even podsim's own stays.
+    // The user may have edited an existing scenario, so it is never replaced.
     outputs.claim(path,
                   {{[](const auto& /*path*/) { return false; }, "give another name, as in `podsim init next.yaml`"}});
     outputs.claim(schema, {{is_own_schema, "move that file away"}});

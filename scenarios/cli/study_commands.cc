@@ -4,7 +4,6 @@
 #include "analysis/storage/outputs.h"
 #include "analysis/storage/signals.h"
 #include "analysis/summary/stored_notices.h"
-#include "analysis/text/json.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "scenarios/cli/command.h"
@@ -77,11 +76,6 @@ struct SweepCommand {
   }
 };
 
-// With or without its brackets.
-Document parse_list(const std::string& text, const std::string& flag) {
-  return parse_argument(text.starts_with('[') ? text : "[" + text + "]", flag);
-}
-
 struct PlanCommand {
   ScenarioOptions scenario;
   std::string output;
@@ -109,8 +103,8 @@ struct PlanCommand {
 
   PlanReport search(ScenarioFile file) const {
     if (!time_limit.empty()) file.set("plan.time_limit", parse_argument(time_limit, "--time-limit"));
-    if (!batches.empty()) file.set("plan.batches", parse_list(batches, "--batches"));
-    if (!precisions.empty()) file.set("plan.precisions", parse_list(precisions, "--precisions"));
+    if (!batches.empty()) file.set("plan.batches", parse_list_argument(batches, "--batches"));
+    if (!precisions.empty()) file.set("plan.precisions", parse_list_argument(precisions, "--precisions"));
     if (!launch.empty() || !maxtext.empty()) file.set("plan.launchable", parse_argument("true", "--launch"));
     const Interrupt interrupt;
     return with_progress_bar([&](const Progress& progress) {

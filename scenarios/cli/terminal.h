@@ -9,8 +9,8 @@
 
 namespace podsim {
 
-// To stdout. Each throws a MachineError if that fails, as on a full disk. Text is for a person, so no name in it may
-// steer the terminal. Data is printed as it is.
+// To stdout. Each throws a MachineError if that fails, as on a full disk. Text is for a person, so its control
+// characters are blanked. Data is printed as it is.
 void print_text(std::string_view text);
 void print_data(std::string_view bytes);
 // To stderr, as text.

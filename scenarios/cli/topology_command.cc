@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "analysis/profiles/readers.h"
-#include "analysis/text/json.h"
 #include "analysis/text/text_table.h"
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
@@ -9,7 +8,6 @@
 #include "scenarios/cli/commands.h"
 #include "scenarios/cli/terminal.h"
 #include "scenarios/run/simulation.h"
-#include "scenarios/setup/system.h"
 #include "topology/describe.h"
 
 namespace podsim {
@@ -59,7 +57,7 @@ struct TopologyCommand {
     notices.define_flag(app);
   }
 
-  // A slice's name or a chip's, as a scenario that does nothing. What --set gives comes first.
+  // A slice's name or a chip's, as a scenario that does nothing. Fields from --set take precedence.
   ScenarioDraft idle_scenario() const {
     ScenarioDraft draft = ScenarioDraft::partial(subject.with_settings(ScenarioFile(Document(), "")));
     System& system = *draft.values().mutable_system();

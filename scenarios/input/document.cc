@@ -24,6 +24,12 @@ std::optional<std::size_t> index_in(std::string_view part) {
 
 }  // namespace
 
+Document Document::scalar(std::string text) { return scalar(std::move(text), Place()); }
+
+Document Document::scalar(std::string text, Place place) {
+  return {.kind = Kind::kScalar, .text = std::move(text), .place = std::move(place)};
+}
+
 const Document* Document::find(std::string_view name) const {
   if (kind != Kind::kMap) return nullptr;
   const std::string wanted = spelling_key(name);

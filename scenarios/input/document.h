@@ -28,6 +28,9 @@ struct Document {
   Place place;
   Place key_place;
 
+  static Document scalar(std::string text);
+  static Document scalar(std::string text, Place place);
+
   // The item of a map with this key, in any spelling.
   const Document* find(std::string_view name) const;
 
@@ -39,6 +42,9 @@ struct Document {
 
   // In flow style, on one line.
   std::string to_yaml() const;
+
+  // A scalar's text without quotes, and anything else as to_yaml() has it.
+  std::string to_text() const { return kind == Kind::kScalar ? text : to_yaml(); }
 
   // As a file, with a line for each field of the top levels.
   std::string to_block_yaml() const;
@@ -56,6 +62,9 @@ Document parse_stored_scenario(const std::string& text);
 
 // A value from the command line. Errors name `origin`, and no line.
 Document parse_argument(const std::string& text, const std::string& origin);
+
+// The same for a list, whose brackets may be left out.
+Document parse_list_argument(const std::string& text, const std::string& origin);
 
 // Plain where YAML allows that, else quoted.
 std::string yaml_scalar(const std::string& text);

@@ -42,7 +42,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override { add({{.place = place(mark)}, anchor}); }
   void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                 const std::string& value) override {
-    add({{.kind = Kind::kScalar, .text = value, .place = place(mark)}, anchor, 1 + std::ssize(value) / 64});
+    add({Document::scalar(value, place(mark)), anchor, 1 + std::ssize(value) / 64});
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value /*style*/) override {
@@ -252,5 +252,9 @@ Document parse_document(const std::string& text, const std::string& file) {
 
 Document parse_stored_scenario(const std::string& text) { return parse(text, "", true); }
 Document parse_argument(const std::string& text, const std::string& origin) { return parse(text, origin, false); }
+
+Document parse_list_argument(const std::string& text, const std::string& origin) {
+  return parse_argument(text.starts_with('[') ? text : "[" + text + "]", origin);
+}
 
 }  // namespace podsim

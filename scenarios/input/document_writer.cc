@@ -63,6 +63,6 @@ std::string emitted(const Document& document, bool on_one_line) {
 
 std::string Document::to_yaml() const { return emitted(*this, true); }
 std::string Document::to_block_yaml() const { return emitted(*this, false) + "\n"; }
-std::string yaml_scalar(const std::string& text) { return Document{.kind = Kind::kScalar, .text = text}.to_yaml(); }
+std::string yaml_scalar(const std::string& text) { return Document::scalar(text).to_yaml(); }
 
 }  // namespace podsim

@@ -160,6 +160,10 @@ std::string InputFiles::read_text(const std::string& name, std::size_t limit) {
   return decode_text(std::move(content), locate(name).string());
 }
 
+Document InputFiles::read_document(const std::string& name) {
+  return parse_document(read_text(name, kLargestDocument), locate(name).string());
+}
+
 std::shared_ptr<const void> InputFiles::find_or_parse(std::type_index call_site, const std::string& key,
                                                       const std::function<std::shared_ptr<const void>()>& parse) {
   if (!cache_) return parse();

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "scenarios/input/document.h"
 #include "scenarios/input/input_cache.h"
 
 namespace podsim {
@@ -30,11 +31,12 @@ class InputFiles {
 
   std::filesystem::path locate(const std::string& name) const { return (folder_ / name).lexically_normal(); }
 
-  // Each of these four logs what it finds, since a result depends on a file that is missing too.
+  // Each of these logs what it finds, since a result also depends on which files are missing.
   bool has(const std::string& name);
   std::vector<std::filesystem::path> profiles_in(const std::string& folder);
   std::string read(const std::string& name, std::size_t limit);
   std::string read_text(const std::string& name, std::size_t limit);
+  Document read_document(const std::string& name);  // YAML or JSON.
 
   // A shared pointer to what `parse` returns, which reads its files through this object. With a cache, each call site
   // runs `parse` once for each `key`, so the key must hold all that the result depends on, such as the file's name.

@@ -7,6 +7,7 @@
 
 #include "analysis/text/scalars.h"
 #include "engine/base/quantity.h"
+#include "engine/base/reflection.h"
 #include "engine/base/text.h"
 #include "engine/field.pb.h"
 #include "scenarios/input/schema_walk.h"
@@ -19,8 +20,6 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using Kind = Document::Kind;
 
-bool is_inlined(const FieldDescriptor& field) { return field.options().GetExtension(field::inlined); }
-
 std::vector<std::string> keys_of(const Descriptor& type) {
   std::vector<std::string> keys;
   for (const FieldDescriptor* field : typed_fields(type)) keys.emplace_back(field->name());
@@ -31,14 +30,11 @@ InputError unknown_key(const Descriptor& type, std::string_view key) {
   return {"", fmt::format("there is no field {} here", in_quotes(key)), suggest(key, keys_of(type))};
 }
 
-// The limits of a map's values stand on the map.
+// `rules` has the limits. It is the field itself, or the map whose value the field is.
 void check_range(const FieldDescriptor& field, const FieldDescriptor& rules, double value) {
   const auto& options = rules.options();
   const double least = options.GetExtension(field::least);
-  const double most = options.HasExtension(field::most)                    ? options.GetExtension(field::most)
-                      : field.cpp_type() == FieldDescriptor::CPPTYPE_INT32 ? std::numeric_limits<int>::max()
-                      : field.cpp_type() == FieldDescriptor::CPPTYPE_INT64 ? static_cast<double>(kLargestSize)
-                                                                           : 1e100;
+  const double most = largest_value(field, options);
   if (options.GetExtension(field::positive) && value <= 0) {
     throw InputError("", fmt::format("`{}` must be more than zero", rules.name()),
                      options.GetExtension(field::unit) == field::BYTES_PER_SECOND
@@ -62,13 +58,6 @@ void check_needed(const Message& message) {
       continue;
     throw InputError("", fmt::format("`{}` is missing", field->name()), "the fields here are " + join(keys_of(type)));
   }
-}
-
-bool read_bool(const std::string& text) {
-  const std::string word = spelling_key(text);
-  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
-  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
-  throw InputError("", fmt::format("{} is neither true nor false", in_quotes(text)), "write true or false");
 }
 
 int read_enum(const FieldDescriptor& field, const std::string& text) {
@@ -103,7 +92,7 @@ void store(const std::string& text, Message& message, const FieldDescriptor& fie
     case FieldDescriptor::CPPTYPE_STRING:
       return many ? to.AddString(&message, &field, text) : to.SetString(&message, &field, text);
     case FieldDescriptor::CPPTYPE_BOOL:
-      return many ? to.AddBool(&message, &field, read_bool(text)) : to.SetBool(&message, &field, read_bool(text));
+      return many ? to.AddBool(&message, &field, parse_bool(text)) : to.SetBool(&message, &field, parse_bool(text));
     case FieldDescriptor::CPPTYPE_ENUM:
       return many ? to.AddEnumValue(&message, &field, read_enum(field, text))
                   : to.SetEnumValue(&message, &field, read_enum(field, text));
@@ -178,9 +167,7 @@ void read_field(const Document& value, Message& message, const FieldDescriptor& 
 bool is_one_message(const FieldDescriptor& field) { return field.message_type() != nullptr && !field.is_repeated(); }
 
 void check_needed_within(const Message& message) {
-  std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
+  for (const FieldDescriptor* field : present_fields(message)) {
     if (!is_one_message(*field)) continue;
     const Message& part = message.GetReflection()->GetMessage(message, field);
     is_inlined(*field) ? check_needed_within(part) : within(field->name(), [&] { check_needed_fields(part); });
@@ -192,11 +179,10 @@ void read_fields(const Document& document, Message& message, bool is_partial) {
   if (document.kind != Kind::kMap && document.kind != Kind::kNull) {
     if (!is_only_a_list(type))
       throw document.error("expected fields here, as in `name: value`", "the fields are " + join(keys_of(type)));
-    read_field(document, message, *type.field(0));
+    return read_field(document, message, *type.field(0));
   }
   std::set<const FieldDescriptor*> seen;
   for (const Document& item : document.items) {
-    if (document.kind != Kind::kMap) break;
     const SourceLocation place = item.key_place.location();
     const auto path = path_to(type, item.key);
     if (path.empty()) {
@@ -242,6 +228,12 @@ std::vector<const FieldDescriptor*> typed_fields(const Descriptor& type) {
   return fields;
 }
 
+double largest_value(const FieldDescriptor& field, const google::protobuf::FieldOptions& rules) {
+  if (rules.HasExtension(field::most)) return rules.GetExtension(field::most);
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_INT32) return std::numeric_limits<int>::max();
+  return field.cpp_type() == FieldDescriptor::CPPTYPE_INT64 ? static_cast<double>(kLargestSize) : 1e100;
+}
+
 bool is_only_a_list(const Descriptor& type) { return type.field_count() == 1 && type.field(0)->is_repeated(); }
 
 void read_message(const Document& document, Message& message) {
@@ -279,9 +271,7 @@ void check_message(const Message& message) {
                      "it is damaged, is something else, or needs a newer podsim");
   }
   check_needed(message);
-  std::vector<const FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
+  for (const FieldDescriptor* field : present_fields(message)) {
     const auto type = field->cpp_type();
     const bool is_number = type == FieldDescriptor::CPPTYPE_INT32 || type == FieldDescriptor::CPPTYPE_INT64 ||
                            type == FieldDescriptor::CPPTYPE_DOUBLE;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/message.h>
 
 #include "scenarios/input/document.h"
@@ -9,7 +10,10 @@ namespace podsim {
 // The fields that users type in a message: its own, with those of each inlined one in its place.
 std::vector<const google::protobuf::FieldDescriptor*> typed_fields(const google::protobuf::Descriptor& type);
 
-// Whether users may write the list that is its only field in its place.
+// The upper limit of a numeric field: the `most` of its annotations, or else that of its type.
+double largest_value(const google::protobuf::FieldDescriptor& field, const google::protobuf::FieldOptions& rules);
+
+// Whether the message's only field is a list. Users may then write the list in place of the message.
 bool is_only_a_list(const google::protobuf::Descriptor& type);
 
 // Fills a message from YAML, by reflection and the annotations of engine/field.proto. Keys and enum values may be
@@ -26,7 +30,7 @@ void check_needed_fields(const google::protobuf::Message& message);
 // A path such as "System.Faults[0].factor" in the schema's spelling. If it names no field, its caller places the error.
 std::string usual_path(const google::protobuf::Descriptor& type, std::string_view path);
 
-// Holds a message that was not read from YAML to the same rules. Errors name its fields.
+// Checks a message that was not read from YAML by the same rules. Errors name its fields.
 void check_message(const google::protobuf::Message& message);
 
 }  // namespace podsim

@@ -1,11 +1,13 @@
 #include "scenarios/input/message_writer.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include <algorithm>
-#include <vector>
 
 #include "analysis/text/scalars.h"
 #include "engine/base/quantity.h"
-#include "engine/base/text.h"
+#include "engine/base/reflection.h"
 #include "engine/field.pb.h"
 #include "scenarios/input/document.h"
 
@@ -22,7 +24,7 @@ Document value_of(const Message& message, const FieldDescriptor& field, int inde
   if (field.options().GetExtension(field::form) == field::VERBATIM)
     return parse_argument(scalar_text(message, field, index), "");
   if (field.cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE)
-    return {.kind = Kind::kScalar, .text = quantity_text(message, field, index)};
+    return Document::scalar(quantity_text(message, field, index));
   const auto& reflection = *message.GetReflection();
   Document map{.kind = Kind::kMap};
   add_fields(index < 0 ? reflection.GetMessage(message, &field) : reflection.GetRepeatedMessage(message, &field, index),
@@ -49,10 +51,8 @@ Document list_of(const Message& message, const FieldDescriptor& field) {
 }
 
 void add_fields(const Message& message, Document& map) {
-  std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->options().GetExtension(field::inlined)) {
+  for (const FieldDescriptor* field : present_fields(message)) {
+    if (is_inlined(*field)) {
       add_fields(message.GetReflection()->GetMessage(message, field), map);
     } else {
       map.items.push_back(field->is_repeated() ? list_of(message, *field) : value_of(message, *field, -1));
@@ -84,11 +84,22 @@ Document to_document(const Message& message) {
 
 std::string to_yaml(const Message& message) { return to_document(message).to_block_yaml(); }
 
+std::optional<std::string> to_binary(const Message& message) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    if (!message.SerializeToCodedStream(&coded)) return std::nullopt;
+  }
+  return bytes;
+}
+
 void fill_defaults(Message& message) {
   const auto& own = *message.GetReflection();
   for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
     const FieldDescriptor* field = message.GetDescriptor()->field(i);
-    if (field->options().GetExtension(field::inlined)) fill_defaults(*own.MutableMessage(&message, field));
+    if (is_inlined(*field)) fill_defaults(*own.MutableMessage(&message, field));
     if (!field->has_default_value()) continue;
     switch (field->cpp_type()) {
       case FieldDescriptor::CPPTYPE_INT32: own.SetInt32(&message, field, own.GetInt32(message, field)); break;

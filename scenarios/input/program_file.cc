@@ -1,8 +1,6 @@
 #include "scenarios/input/program_file.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "analysis/profiles/readers.h"
 #include "engine/base/text.h"
@@ -47,7 +45,7 @@ SourcedProgram read_program_file(const std::string& name, InputFiles& files) {
   const std::string shown = files.locate(name).string();
   SourcedProgram read;
   if (is_text_name(name)) {
-    Document& document = read.document.emplace(parse_document(files.read_text(name, kLargestDocument), shown));
+    Document& document = read.document.emplace(files.read_document(name));
     upgrade(document, *Program::descriptor(), read.notices);
     read_message(document, read.program);
     placed_in(document, [&] { check_format_version(read.program); });
@@ -76,15 +74,8 @@ SourcedProgram read_program_file(const std::string& name, InputFiles& files) {
 std::string program_file_content(Program program, const std::string& name) {
   program.set_format_version(kProgramVersion);
   if (is_text_name(name)) return to_yaml(program);
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    if (!program.SerializeToCodedStream(&coded))
-      throw InputError("", "the program passes the limit of 2 GiB", "run the scenario as it is");
-  }
-  return bytes;
+  if (auto bytes = to_binary(program)) return std::move(*bytes);
+  throw InputError("", "the program passes the limit of 2 GiB", "run the scenario as it is");
 }
 
 }  // namespace podsim

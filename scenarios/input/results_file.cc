@@ -21,7 +21,8 @@ std::string comments_in(const std::string& scenario) {
   return comments;
 }
 
-// Notes how each long value begins that `shown` lacks. A message may have quoted it, cut short or in lower case.
+// Collects the start of each long value that `shown` withholds. A message may have quoted it, cut short or in lower
+// case.
 void note_withheld(const Document& stored, const std::string& shown, std::set<std::string>& starts) {
   constexpr std::size_t kShortestSecret = 8;
   if (stored.text.size() >= kShortestSecret && shown.find(stored.text) == std::string::npos)
@@ -45,13 +46,12 @@ void withhold_in_table(Hdf5Reader& file, std::set<std::string>& withheld) {
     if (follow_path(*Scenario::descriptor(), field).field == nullptr) continue;  // A retired constant.
     std::vector<std::string> cells = results.texts(field);
     for (std::string& cell : cells) {
-      Document stored{.kind = Document::Kind::kScalar, .text = cell};
+      Document stored = Document::scalar(cell);
       try {
         if (cell.starts_with('{') || cell.starts_with('[')) stored = parse_argument(cell, "");
       } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): then it was one value.
       }
-      const Document shown = without_unused_values(stored, field);
-      cell = shown.kind == Document::Kind::kScalar ? shown.text : shown.to_yaml();
+      cell = without_unused_values(stored, field).to_text();
       note_withheld(stored, cell, withheld);
     }
     file.replace_texts(field, std::move(cells));

@@ -34,7 +34,7 @@ class ScenarioFile {
   // The file itself, and all that the runs which are made of it or of its copies have read.
   const std::shared_ptr<InputLog>& inputs() const { return inputs_; }
 
-  // The line by which a stored result knows this file again. Empty if the scenario came as text.
+  // The comment with this file's fingerprint, for a stored result. Empty if the scenario came as text.
   std::string own_comment() const;
   // The file's path, if it now holds something else than was loaded.
   std::optional<std::filesystem::path> edited_file() const;
@@ -47,7 +47,7 @@ class ScenarioFile {
   std::shared_ptr<InputLog> inputs_ = std::make_shared<InputLog>();
 };
 
-// The line by which a stored result knows an input again.
+// The comment with an input's fingerprint, for a stored result.
 std::string comment_on(const InputLog::Entry& input);
 
 // How errors name a flag's "path=value". It leaves out the value, which may be a secret.

@@ -1,7 +1,7 @@
 #include "scenarios/input/schema_walk.h"
 
+#include "engine/base/reflection.h"
 #include "engine/base/text.h"
-#include "engine/field.pb.h"
 #include "scenarios/scenario.pb.h"
 
 namespace podsim {
@@ -17,7 +17,6 @@ const Descriptor* message_in(const FieldDescriptor& field) {
 }  // namespace
 
 std::vector<const FieldDescriptor*> path_to(const Descriptor& type, const std::string& key) {
-  const auto is_inlined = [](const FieldDescriptor& field) { return field.options().GetExtension(field::inlined); };
   if (const FieldDescriptor* exact = type.FindFieldByName(key); exact != nullptr && !is_inlined(*exact)) return {exact};
   for (int i = 0; i < type.field_count(); ++i) {
     const FieldDescriptor& field = *type.field(i);

@@ -17,11 +17,10 @@ std::vector<const google::protobuf::FieldDescriptor*> path_to(const google::prot
 
 // What the schema expects at the end of a path such as "system.faults[0]".
 struct PathEnd {
-  const google::protobuf::Descriptor* owner;  // The last message on the way.
-  std::string key;                            // Of that message.
-  const google::protobuf::FieldDescriptor*
-      field;            // Null if the message has no such key, and then the path is cut there.
-  std::string map_key;  // If the path leads on into a map of plain values.
+  const google::protobuf::Descriptor* owner;       // The last message on the way.
+  std::string key;                                 // A key of that message.
+  const google::protobuf::FieldDescriptor* field;  // Null if there is no such key; the path is then cut there.
+  std::string map_key;                             // If the path leads on into a map of plain values.
 };
 PathEnd follow_path(const google::protobuf::Descriptor& type, std::string_view path);
 

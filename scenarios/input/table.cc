@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
@@ -145,118 +146,160 @@ Duration TableRow::instant(std::size_t column) const {
   return to_duration(given);
 }
 
+class TableReader {
+ public:
+  TableReader(std::string_view text, const std::string& file, const std::vector<TableColumn>& columns)
+      : text_(text), file_(file), columns_(columns) {
+    row_.file_ = &file;
+  }
+
+  void read(const std::function<void(const TableRow&)>& visit) {
+    find_header();
+    const int header_line = next_line_ - 1;
+    bool has_rows = false;
+    while (!text_.empty()) {
+      if (!read_row()) continue;
+      visit(row_);
+      has_rows = true;
+    }
+    if (!has_rows) {
+      throw InputError(SourceLocation{file_, header_line}, "the table has no rows under its header",
+                       "add one; rows that begin with # are comments");
+    }
+  }
+
+ private:
+  // Looks for the columns among the row's cells, and returns the names of those that it lacks or repeats.
+  std::vector<std::string> match_columns() {
+    std::vector<std::string> missing;
+    row_.positions_.assign(columns_.size(), TableRow::kAbsent);
+    row_.names_.resize(columns_.size());
+    for (std::size_t i = 0; i < columns_.size(); ++i) {
+      std::ptrdiff_t count = 0;
+      for (const std::string& name : columns_[i].names) {
+        const auto has_name = [&](const TableRow::Cell& cell) { return spelling_key(cell.text) == spelling_key(name); };
+        row_.names_[i] = name;
+        count = std::ranges::count_if(row_.cells_, has_name);
+        if (count == 0) continue;
+        row_.positions_[i] = std::ranges::find_if(row_.cells_, has_name) - row_.cells_.begin();
+        break;
+      }
+      if (count > 1 || (count == 0 && !columns_[i].is_optional)) missing.push_back(columns_[i].names.front());
+    }
+    return missing;
+  }
+
+  // The header is the first line that names every required column. It also shows which separator the table uses.
+  void find_header() {
+    std::vector<std::string> needed;
+    for (const TableColumn& column : columns_) {
+      if (!column.is_optional) needed.push_back(column.names.front());
+    }
+    std::vector<std::string> fewest_missing = needed;
+    while (!text_.empty() && next_line_ <= kMostTitleRows) {
+      const std::string_view line = text_.substr(0, text_.find('\n'));
+      text_.remove_prefix(std::min(line.size() + 1, text_.size()));
+      ++next_line_;
+      for (const char separator : {',', ';', '\t', '|'}) {
+        std::string_view rest = line;
+        if (!take_row(rest, separator, row_.cells_).is_closed) continue;
+        const std::vector<std::string> missing = match_columns();
+        if (missing.size() < fewest_missing.size()) fewest_missing = missing;
+        if (!missing.empty()) continue;
+        separator_ = separator;
+        width_ = row_.cells_.size();
+        row_.has_decimal_commas_ = separator != ',';
+        return;
+      }
+    }
+    throw InputError(
+        SourceLocation{file_},
+        fewest_missing == needed ? "found no header row" : "the header lacks or repeats " + join(fewest_missing),
+        "it must name each of these columns once: " + join(needed));
+  }
+
+  bool is_blank_from(std::size_t first_cell) const {
+    return std::ranges::all_of(std::span(row_.cells_).subspan(std::min(first_cell, row_.cells_.size())),
+                               [](const TableRow::Cell& cell) { return trim(cell.text).empty(); });
+  }
+
+  // Returns false for a comment or a blank row.
+  bool read_row() {
+    row_.line_ = next_line_;
+    const TakenRow taken = take_row(text_, separator_, row_.cells_);
+    next_line_ += 1 + static_cast<int>(std::ranges::count(taken.text, '\n'));
+    // A quoted text that starts with #, such as a prompt in Markdown, does not make its row a comment.
+    const bool starts_with_text =
+        taken.text.starts_with('"') && std::ranges::count(row_.positions_, 0) == 0 && !is_blank_from(1);
+    const bool is_remark = !starts_with_text && is_comment(row_.cells_.front().text, row_.cells_.size());
+    check_quotes(taken, is_remark);
+    if (is_remark || is_blank_from(0)) return false;
+    if (!is_blank_from(width_)) {
+      throw InputError(SourceLocation{file_, row_.line_, row_.cells_[width_].column},
+                       "this row has more cells than the header",
+                       "write numbers without thousands separators, and with a decimal point");
+    }
+    return true;
+  }
+
+  void check_quotes(const TakenRow& taken, bool is_remark) const {
+    const auto refuse = [&](std::size_t quote, const std::string& problem, std::string hint) {
+      const std::vector<std::string_view> before = split(taken.text.substr(0, quote), '\n');
+      const SourceLocation place{file_, row_.line_ + static_cast<int>(before.size()) - 1,
+                                 static_cast<int>(before.back().size()) + 1};
+      throw InputError(place, problem, std::move(hint));
+    };
+    if (!taken.is_closed) refuse(taken.last_quote, "a quote is never closed", kStrayQuoteHint);
+    const bool has_lines = taken.joining_quote != std::string_view::npos;
+    if (taken.loose_quote != std::string_view::npos && (has_lines || (!is_remark && row_.cells_.size() < width_)))
+      refuse(taken.loose_quote, "this quote is closed in the middle of a later cell", kStrayQuoteHint);
+    if (has_lines && joins_whole_rows(taken, is_remark)) {
+      refuse(taken.joining_quote,
+             fmt::format("this quote makes one row of lines {} to {}, which look like rows of their own", row_.line_,
+                         next_line_ - 1),
+             std::string(kStrayQuoteHint) + "; if the lines are one text, begin and end it with a line break");
+    }
+  }
+
+  // Two stray quotes can make valid CSV. A real cell of several lines leaves a part of its row on the first line and
+  // the rest on the last, whereas with stray quotes both lines are whole rows or comments. A text may end in a Markdown
+  // heading, so a last line that starts with # counts as a comment only if a row stands above it.
+  bool joins_whole_rows(const TakenRow& taken, bool is_remark) const {
+    const std::size_t cells = is_remark ? width_ : std::min(width_, row_.cells_.size());
+    std::vector<std::size_t> numbers;
+    for (const std::size_t at : row_.positions_) {
+      if (!is_remark && at < cells && looks_like_number(row_.cells_[at].text)) numbers.push_back(at);
+    }
+    const auto is_row = [&](std::string_view line) { return looks_like_row(line, separator_, cells, numbers); };
+    const auto is_short_row = [&](std::string_view line) {
+      return looks_like_row(line, separator_, numbers.empty() ? cells : std::ranges::max(numbers) + 1, numbers);
+    };
+    const std::vector<std::string_view> lines = split(taken.text, '\n');
+    const bool ends_in_comment = trim(lines.back()).starts_with('#');
+    return (is_remark || is_row(lines.front())) &&
+           (is_row(lines.back()) || (ends_in_comment && std::any_of(lines.begin() + 1, lines.end() - 1, is_short_row)));
+  }
+
+  std::string_view text_;  // What is left to read.
+  const std::string& file_;
+  const std::vector<TableColumn>& columns_;
+  TableRow row_;
+  int next_line_ = 1;
+  char separator_ = ',';
+  std::size_t width_ = 0;  // The header's count of cells.
+};
+
+void read_table_with(std::string_view text, const std::string& file, const std::vector<TableColumn>& columns,
+                     const std::function<void(const TableRow&)>& visit) {
+  TableReader(text, file, columns).read(visit);
+}
+
 void read_table(std::string_view text, const std::string& file, const std::vector<std::string>& columns,
                 const std::function<void(const TableRow&)>& visit) {
   std::vector<TableColumn> named;
   named.reserve(columns.size());
   for (const std::string& name : columns) named.push_back({{name}});
   read_table_with(text, file, named, visit);
-}
-
-void read_table_with(std::string_view text, const std::string& file, const std::vector<TableColumn>& columns,
-                     const std::function<void(const TableRow&)>& visit) {
-  TableRow row;
-  row.file_ = &file;
-  std::vector<std::string> needed;
-  for (const TableColumn& column : columns) {
-    if (!column.is_optional) needed.push_back(column.names.front());
-  }
-  std::vector<std::string> fewest_missing = needed;
-  const auto is_header = [&] {
-    std::vector<std::string> missing;
-    row.positions_.assign(columns.size(), TableRow::kAbsent);
-    row.names_.resize(columns.size());
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      std::ptrdiff_t count = 0;
-      for (auto name = columns[i].names.begin(); name != columns[i].names.end() && count == 0; ++name) {
-        const auto matches = [&](const TableRow::Cell& cell) { return spelling_key(cell.text) == spelling_key(*name); };
-        count = std::ranges::count_if(row.cells_, matches);
-        if (count > 0) row.positions_[i] = std::ranges::find_if(row.cells_, matches) - row.cells_.begin();
-        row.names_[i] = *name;
-      }
-      if (count > 1 || (count == 0 && !columns[i].is_optional)) missing.push_back(columns[i].names.front());
-    }
-    if (missing.size() < fewest_missing.size()) fewest_missing = missing;
-    return missing.empty();
-  };
-  char separator = '\0';
-  int line = 1;
-  for (; separator == '\0' && !text.empty() && line <= kMostTitleRows; ++line) {
-    const std::string_view whole = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(whole.size() + 1, text.size()));
-    for (const char candidate : {',', ';', '\t', '|'}) {
-      std::string_view copy = whole;
-      if (separator == '\0' && take_row(copy, candidate, row.cells_).is_closed && is_header()) separator = candidate;
-    }
-  }
-  if (separator == '\0')
-    throw InputError(
-        SourceLocation{file},
-        fewest_missing == needed ? "found no header row" : "the header lacks or repeats " + join(fewest_missing),
-        "it must name each of these columns once: " + join(needed));
-  const std::size_t width = row.cells_.size();
-  row.has_decimal_commas_ = separator != ',';
-
-  const auto is_blank = [](const TableRow::Cell& cell) { return trim(cell.text).empty(); };
-  const auto check_quotes = [&](const TakenRow& taken, bool is_remark) {
-    const auto refuse = [&](std::size_t quote, const std::string& problem, std::string hint) {
-      const std::vector<std::string_view> before = split(taken.text.substr(0, quote), '\n');
-      const SourceLocation place{file, row.line_ + static_cast<int>(before.size()) - 1,
-                                 static_cast<int>(before.back().size()) + 1};
-      throw InputError(place, problem, std::move(hint));
-    };
-    if (!taken.is_closed) refuse(taken.last_quote, "a quote is never closed", kStrayQuoteHint);
-    const bool has_lines = taken.joining_quote != std::string_view::npos;
-    if (taken.loose_quote != std::string_view::npos && (has_lines || (!is_remark && row.cells_.size() < width)))
-      refuse(taken.loose_quote, "this quote is closed in the middle of a later cell", kStrayQuoteHint);
-    if (!has_lines) return;
-
-    // Two stray quotes can make valid CSV. But a real cell splits its row between its first and last line, whereas
-    // here each of them is a whole row or a comment. A text may end in a heading, so a comment counts only below a row.
-    const std::size_t cells = is_remark ? width : std::min(width, row.cells_.size());
-    std::vector<std::size_t> numbers;
-    for (const std::size_t at : row.positions_) {
-      if (!is_remark && at < cells && looks_like_number(row.cells_[at].text)) numbers.push_back(at);
-    }
-    const std::vector<std::string_view> lines = split(taken.text, '\n');
-    const auto is_row = [&](std::string_view one) { return looks_like_row(one, separator, cells, numbers); };
-    const auto is_short_row = [&](std::string_view one) {
-      return looks_like_row(one, separator, numbers.empty() ? cells : std::ranges::max(numbers) + 1, numbers);
-    };
-    const bool ends_in_comment = trim(lines.back()).starts_with('#');
-    if ((is_remark || is_row(lines.front())) &&
-        (is_row(lines.back()) || (ends_in_comment && std::any_of(lines.begin() + 1, lines.end() - 1, is_short_row)))) {
-      refuse(taken.joining_quote,
-             fmt::format("this quote makes one row of lines {} to {}, which look like rows of their own", row.line_,
-                         line - 1),
-             std::string(kStrayQuoteHint) + "; if the lines are one text, begin and end it with a line break");
-    }
-  };
-  const int header_line = line - 1;
-  bool has_rows = false;
-  while (!text.empty()) {
-    row.line_ = line;
-    const TakenRow taken = take_row(text, separator, row.cells_);
-    line += 1 + static_cast<int>(std::ranges::count(taken.text, '\n'));
-    // A quoted text that starts with #, such as a prompt in Markdown, does not make its row a comment.
-    const bool starts_with_text = taken.text.starts_with('"') && std::ranges::count(row.positions_, 0) == 0 &&
-                                  !std::all_of(row.cells_.begin() + 1, row.cells_.end(), is_blank);
-    const bool is_remark = !starts_with_text && is_comment(row.cells_.front().text, row.cells_.size());
-    check_quotes(taken, is_remark);
-    if (is_remark || std::ranges::all_of(row.cells_, is_blank)) continue;
-    if (row.cells_.size() > width &&
-        !std::all_of(row.cells_.begin() + static_cast<std::ptrdiff_t>(width), row.cells_.end(), is_blank)) {
-      throw InputError(SourceLocation{file, row.line_, row.cells_[width].column},
-                       "this row has more cells than the header",
-                       "write numbers without thousands separators, and with a decimal point");
-    }
-    visit(row);
-    has_rows = true;
-  }
-  if (!has_rows) {
-    throw InputError(SourceLocation{file, header_line}, "the table has no rows under its header",
-                     "add one; rows that begin with # are comments");
-  }
 }
 
 }  // namespace podsim

@@ -34,8 +34,7 @@ class TableRow {
   InputError error(std::size_t column, const std::string& problem, std::string hint) const;
 
  private:
-  friend void read_table_with(std::string_view, const std::string&, const std::vector<TableColumn>&,
-                              const std::function<void(const TableRow&)>&);
+  friend class TableReader;
 
   static constexpr std::size_t kAbsent = SIZE_MAX;
 

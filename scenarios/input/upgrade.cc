@@ -136,14 +136,14 @@ void upgrade_measurements(Document& input, Notices& notices) {
   Document keep = *input.find("keep");
   if (keep.kind == Document::Kind::kScalar) {
     for (const std::string_view name : split(keep.text, ','))
-      keep.items.push_back({.kind = Document::Kind::kScalar, .text = std::string(trim(name)), .place = keep.place});
+      keep.items.push_back(Document::scalar(std::string(trim(name)), keep.place));
     keep.kind = Document::Kind::kList;
   }
   std::erase_if(keep.items, [&](const Document& name) { return warn_if_retired(name.text, notices); });
   input.set("keep", std::move(keep));
 }
 
-// An `ici_efficiency` that was fitted before collectives copied their arrays has that copy's time in it.
+// An `ici_efficiency` that was fitted before `collective_copy` existed already includes the copy's time.
 void upgrade_chip_file(Document& chip) {
   const Document* sources = chip.find("sources");
   const auto is_from_calibrate = [](const Document& source) {
@@ -151,7 +151,7 @@ void upgrade_chip_file(Document& chip) {
   };
   if (sources != nullptr && std::ranges::any_of(sources->items, is_from_calibrate) &&
       chip.find("ici_efficiency") != nullptr && chip.find("collective_copy") == nullptr)
-    chip.set("collective_copy", {.kind = Document::Kind::kScalar, .text = "false", .place = chip.place});
+    chip.set("collective_copy", Document::scalar("false", chip.place));
 }
 
 void upgrade_stack(Document& stack, Notices& notices) {

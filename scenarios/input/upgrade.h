@@ -6,7 +6,7 @@
 #include "models/program/program.pb.h"
 #include "scenarios/input/document.h"
 
-// The one door for what users stored with an earlier release. It becomes today's as it is read, with a warning where a
+// Migrates the files of earlier releases to the current schema as they are read, with a warning where a
 // result changes. No other code knows a retired name.
 namespace podsim {
 

@@ -7,6 +7,7 @@
 #include "analysis/summary/summarize.h"
 #include "analysis/timeline/timeline_writer.h"
 #include "models/pod/prepare/given_time.h"
+#include "models/pod/run/executor.h"
 #include "models/pod/run/work_totals.h"
 #include "models/rl/trainer_program.h"
 #include "models/serving/server_job.h"
@@ -30,7 +31,7 @@ struct RunningServer {
 };
 using Servers = std::map<int, RunningServer>;
 
-// Caches go between any two replicas at any time, so no link can stand for another.
+// Disaggregated servers send KV caches between any two replicas at any time, so their links cannot be folded.
 RunOptions options_of(const ResolvedScenario& resolved) {
   RunOptions options = resolved.scenario().options().run();
   for (int job = 0; job < std::ssize(resolved.jobs()); ++job) {
@@ -40,7 +41,8 @@ RunOptions options_of(const ResolvedScenario& resolved) {
   return options;
 }
 
-// A device's kernels follow each other, so most of them would be on the timeline's critical path.
+// Refuses early a run whose critical path would be too long to record. A device's kernels run in sequence, so most of
+// them would be on that path.
 void check_spans_in_a_row(const FoldedPlan& plan) {
   for (const std::vector<OpId>& ops : plan.program_classes.op_lists) {
     double kernels = 0;
@@ -78,8 +80,7 @@ class ProgramExperiment final : public Experiment {
     if (!recorder && resolved_.scenario().workload().has_rl()) share_sampling(servers.begin()->second.guest, watch);
     RunRecord record;
     resolved_.blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch, guests); });
-    for (const Fault& fault : resolved_.pod().layout.faults())
-      notices.no_effect(fault.at() > to_seconds(record.time), "faults", "where `at` is past the run's end");
+    warn_of_late_faults(resolved_.pod(), record.time, notices);
     if (recorder) recorder->finish(record.time, notices);
     RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), notices)};
     if (resolved_.scenario().workload().has_profile() && result.summary.hbm_peak_bytes() == 0) {
@@ -125,11 +126,11 @@ class ProgramExperiment final : public Experiment {
     }));
   }
 
-  // The whole run is as sure as the job that ends last.
+  // The whole run gets the spread of the job that ends last.
   void add_jobs(const RunRecord& record, Servers& servers, Summary& whole) const {
     const Billing& billing = resolved_.scenario().system().billing();
     JobRecords records(*folded_, record);
-    std::tuple<double, double, double> last;  // Its end, and its spread.
+    std::tuple<double, double, double> last;  // That job's end, and the two parts of its spread.
     for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
       Summary& own = *whole.add_jobs();
       Spread spread;

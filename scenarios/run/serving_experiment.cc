@@ -28,8 +28,7 @@ class ServingExperiment final : public Experiment {
     const serving::Outcome outcome = within(kField, [&] {
       return deployment.serve(recorder ? &*recorder : nullptr, watch.progress, watch.finds_highest_rate);
     });
-    for (const Fault& fault : resolved_.pod().layout.faults())
-      notices.no_effect(fault.at() > to_seconds(outcome.record.time), "faults", "where `at` is past the run's end");
+    warn_of_late_faults(resolved_.pod(), outcome.record.time, notices);
     if (recorder) recorder->finish(outcome.record.time, notices);
     RunResult result{
         summarize_serving(deployment, outcome, server->parameters(), scenario.system().billing(), notices)};

@@ -11,7 +11,6 @@
 #include "scenarios/input/launch/maxtext/tuned_kernels.h"
 #include "scenarios/run/simulation.h"
 #include "scenarios/run/write_server_launch.h"
-#include "scenarios/setup/launch_input.h"
 
 namespace podsim {
 namespace {
@@ -58,7 +57,7 @@ Launch launch_of(const ResolvedScenario& resolved, const Summary& priced, Launch
   return launch;
 }
 
-// The last guard, for what no rule foresees.
+// Simulates the written launch, and refuses it if its step differs. This catches what the objections miss.
 void check_read_back(ScenarioDraft draft, const Launch& launch, const Summary& priced, Notices& notices) {
   constexpr double kTolerance = 0.01;
   Scenario& scenario = draft.values();

@@ -9,8 +9,8 @@
 namespace podsim {
 
 // The script or the config file with which MaxText runs the scenario's training step, or the script with which vLLM
-// runs its server. It simulates the scenario, and then what it wrote, and adds the former's notices. Throws an
-// InputError, with its place, if the stack would refuse the job or run another one.
+// runs its server. It simulates both the scenario and what it wrote, to compare them, and adds the scenario's notices.
+// Throws an InputError, with its place, if the stack would refuse the job or run another one.
 std::string write_launch(const ScenarioDraft& draft, LaunchForm form, Notices& notices);
 
 }  // namespace podsim

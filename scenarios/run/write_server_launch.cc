@@ -6,18 +6,16 @@
 
 #include "analysis/summary/stored_notices.h"
 #include "engine/base/quantity.h"
-#include "engine/base/text.h"
 #include "scenarios/input/launch/vllm/facts.h"
 #include "scenarios/input/launch/vllm/write.h"
 #include "scenarios/run/simulation.h"
-#include "scenarios/setup/system.h"
 
 namespace podsim {
 namespace {
 
 Summary run_once(const Simulation& simulation) { return simulation.run(false, {.finds_highest_rate = false}).summary; }
 
-// With what a launch must state, where the scenario leaves that open.
+// The workload with the settings that a launch must state, and that the scenario may leave open.
 ServingWorkload as_launched(const ScenarioDraft& draft, const ResolvedScenario& resolved) {
   ServingWorkload work = resolved.scenario().workload().serving();
   if (!draft.values().workload().serving().has_router() && resolved.placement().axis_size("data") > 1)
@@ -46,7 +44,7 @@ ServingWorkload beside_commands(const ServingWorkload& work) {
   return beside;
 }
 
-// The last guard, for what no rule foresees.
+// Simulates the written launch, and refuses it if its latencies differ. This catches what the objections miss.
 void check_served_alike(ScenarioDraft draft, const std::string& script, const Summary& priced) {
   constexpr double kTolerance = 0.01;
   Scenario& scenario = draft.values();

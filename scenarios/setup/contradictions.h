@@ -1,6 +1,5 @@
 #pragma once
 
-#include "engine/base/errors.h"
 #include "engine/base/notices.h"
 #include "models/pod/pod.h"
 #include "scenarios/scenario.pb.h"
@@ -8,7 +7,7 @@
 
 namespace podsim {
 
-// Warns of figures that can each be right, but not together. Those that no run could follow are errors of their models.
+// Warns of fields that are each valid, but contradict one another. The models themselves refuse those that cannot run.
 void warn_of_contradictions(const Scenario& scenario, const Pod& pod, const LoweredWorkload& lowered, Notices& notices);
 
 }  // namespace podsim

@@ -84,7 +84,7 @@ LoweredWorkload of_program(const Program& program, const FrontEndInput& input) {
   })};
 }
 
-// This and the next two name fields of the scenario in their errors, and not of the workload.
+// The errors of with_meshes(), of_hlo() and of_profile() name fields of the scenario, and not of the workload.
 LoweredWorkload with_meshes(LoweredWorkload lowered, int step_devices, const FrontEndInput& input,
                             std::span<const MeshAxis> own = {}) {
   const MeshSpec meshes =
@@ -115,7 +115,7 @@ LoweredWorkload of_profile(const std::string& field, const FrontEndInput& input)
 }
 
 ChakraGroups read_chakra_groups(const std::string& name, InputFiles& files) {
-  const Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  const Document document = files.read_document(name);
   if (document.kind != Document::Kind::kMap)
     throw document.error("this is no map of groups", R"(write {"1": [0, 1], "2": [2, 3]})");
   ChakraGroups groups;
@@ -159,7 +159,7 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
   })};
 }
 
-// The summary then names no mesh that was not simulated.
+// For a workload that ignores the mesh. It runs on the physical axes, so that the summary names no unused mesh.
 LoweredWorkload without_mesh(Program program, const FrontEndInput& input) {
   const MeshSpec& spec = input.mesh_spec();
   for (const auto& [is_given, field] : {std::pair(spec.has_mesh(), "mesh"), std::pair(spec.has_dcn_mesh(), "dcn_mesh"),
@@ -198,7 +198,8 @@ LoweredWorkload of_fleet(FleetWorkload work, const FrontEndInput& input) {
   return lowered;
 }
 
-// This, the next and lower_serving() name fields of the scenario in their errors, since the mesh can be at fault too.
+// The errors of of_diffusion(), of_transformer() and lower_serving() name fields of the scenario, since the mesh can be
+// at fault too.
 LoweredWorkload of_diffusion(DiffusionWorkload work, const std::string& field, const FrontEndInput& input) {
   within(field, [&] { complete_diffusion(work, input.pod.device.chip(), input.notices); });
   LoweredWorkload lowered;
@@ -257,9 +258,9 @@ LoweredWorkload lower_workload(const FrontEndInput& input) {
     case Workload::kFleet: return lower(of_fleet, workload.fleet());
     case Workload::kTransformer: return of_transformer(workload.transformer(), field, input);
     case Workload::kServing: return lower_serving(workload.serving(), field, input);
-    case Workload::kRl:  // It is several jobs.
-    case Workload::kLaunch:
-    case Workload::kMaxtext:  // They have become transformers by now.
+    case Workload::kRl:      // lower_rl() makes jobs of it.
+    case Workload::kLaunch:  // This and the next have been translated into other kinds.
+    case Workload::kMaxtext:
     case Workload::KIND_NOT_SET: break;
   }
   fail_invariant("each workload has a front end");

@@ -40,7 +40,7 @@ Document settings_of(const ScenarioDraft& draft) {
   return settings;
 }
 
-// Their values may be secret, so they go no further.
+// Names the keys that a written launch will lack. Their values may be secret, so they are not kept.
 void note_other_keys(std::vector<std::string> names, Notices& notices) {
   std::erase(names, "run_name");
   std::ranges::sort(names);
@@ -75,7 +75,7 @@ void merge_over(Document& base, const Document& changes) {
   }
 }
 
-// The mesh's own error would advise what no flag can say. A plan's scenario may name no slice.
+// Checks the count of devices here, so that the hint can name vLLM's flags. A plan's scenario may have no slice yet.
 void check_devices(const vllm::ServerLaunch& launch, const ScenarioDraft& draft) {
   System system = draft.values().system();
   if (!system.has_slice() && !system.layout().has_shape()) return;
@@ -124,7 +124,7 @@ void expand_server(ScenarioDraft& draft, vllm::ServerLaunch launch, const Servin
   }
 }
 
-// The scenario's system goes first, since one job is often priced on several.
+// The scenario's system overrides the launcher's, since one job is often priced on several systems.
 void follow_launcher(const Launch& launch, ScenarioDraft& draft, Notices& notices) {
   System& system = *draft.values().mutable_system();
   if (!launch.slices.text.empty() && !system.layout().has_slices()) {

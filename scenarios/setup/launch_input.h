@@ -3,7 +3,8 @@
 #include "engine/base/notices.h"
 #include "scenarios/setup/front_ends.h"
 
-// A launch becomes a server, or a MaxText run and that a transformer. Errors name fields of the scenario.
+// A launch is translated into a server or a MaxText run, and a MaxText run into a transformer. Errors name fields of
+// the scenario.
 namespace podsim {
 
 // Puts a server or a MaxText run in place of each launch, and makes a run's flags the scenario's. The system is built

@@ -25,8 +25,8 @@ std::string as_path_if_folder(const std::string& name, InputFiles& files, Notice
   return name;
 }
 
-// Training starts from weights in full, whatever type a checkpoint was published in. LoRA keeps its frozen base as it
-// is stored, and widens it.
+// Takes a checkpoint's types for frozen weights. LoRA stores its base in those types, but multiplies in the workload's
+// own precision.
 void take_types(const CheckpointTypes& types, const TransformerWorkload& work, ModelChoice& choice, Notices& notices) {
   const bool trains = work.phase() == TransformerWorkload::TRAIN;
   notices.add(types.notices);
@@ -57,7 +57,7 @@ Architecture read_published(TransformerWorkload& work, InputFiles& files, Notice
   return model;
 }
 
-// Of the first `count` entries, which are the scenario's own.
+// Warns of entries of `quantisation` that match nothing. Only the first `count` are the scenario's own.
 void warn_of_idle_entries(const ModelChoice& choice, int count, const Architecture& model, Notices& notices) {
   if (count == 0) return;
   std::set<std::optional<int>> used = {quantisation_entry_of(choice, ModelChoice::EMBEDDING, {})};
@@ -132,7 +132,7 @@ void read_teacher(TransformerWorkload& work, const Architecture& student, InputF
   *work.mutable_teacher_override() = std::move(teacher);
 }
 
-// As a model of its own, it has one copy of the vocabulary.
+// The served model's multi-token prediction module as a draft model. Its embedding is tied, so that it counts once.
 Architecture multi_token_module(const Architecture& served) {
   if (served.mtp_layers() == 0)
     throw InputError("", fmt::format("{} has no module for multi-token prediction", served.name()),
@@ -169,7 +169,7 @@ PlacedModel place_model(TransformerWorkload work, const std::string& field, Mesh
   return {std::move(work), mesh.mesh(), std::move(model), std::move(placement)};
 }
 
-// It has the served model's types, but for those that a checkpoint gives.
+// The draft has the served model's types, unless its own checkpoint gives others.
 serving::Draft read_draft_model(std::string& name, const PlacedModel& served, InputFiles& files, Notices& notices) {
   serving::Draft draft{.choice = served.work.choice()};
   draft.choice.clear_images();

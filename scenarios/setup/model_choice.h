@@ -28,7 +28,7 @@ PlacedModel place_model(TransformerWorkload work, const std::string& field, Mesh
 // InputError that its caller places.
 serving::Draft read_draft_model(std::string& name, const PlacedModel& served, InputFiles& files, Notices& notices);
 
-// What stands for a served model when it is placed.
+// The decode step by which a served model is placed on its mesh.
 TransformerWorkload decode_step_of(const ModelChoice& choice);
 
 }  // namespace podsim

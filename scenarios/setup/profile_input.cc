@@ -81,7 +81,8 @@ Shape usual_shape(const FabricSpec& spec, int devices) {
   return shapes.empty() ? Shape::parse(std::to_string(chips)) : shapes.front();
 }
 
-// The system without its faults and overrides, as far as `name` and the devices that the profile shows allow.
+// The pod that recorded a profile. It is the scenario's system without faults and overrides, unless `name` or the count
+// of devices that the profile has `shown` says otherwise.
 std::unique_ptr<Pod> recorded_pod(const std::string& name, std::optional<int> shown, const System& system,
                                   const Pod& pod, InputFiles& files) {
   const std::optional<NamedSlice> slice = slice_named_by(name);
@@ -136,11 +137,9 @@ std::shared_ptr<const LoadedProfile> load_profile(const ProfileWorkload& workloa
 std::optional<std::string> recorded_on(const ProfileWorkload& workload, const Profile& profile, Notices& notices) {
   if (workload.has_recorded_on()) return workload.recorded_on();
   if (!profile.chip) {
-    notices.warn(
-        "assumed_recording_chip",
-        "the profile does not name its chip, so it is taken to be of this system's, without faults and overrides; to "
-        "say "
-        "otherwise, give workload.profile.recorded_on");
+    notices.warn("assumed_recording_chip",
+                 "the profile does not name its chip, so it is taken to be of this system's, without faults and "
+                 "overrides; to say otherwise, give workload.profile.recorded_on");
   }
   return profile.chip;
 }

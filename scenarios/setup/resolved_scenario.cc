@@ -200,7 +200,7 @@ void ResolvedScenario::resolve_rl() {
   place_job(rl::kSync, {rl::kSampler, rl::kTrainer});
 }
 
-// The next one, whose site is allotted and whose workload is lowered.
+// Places the next job. Its site must be allotted, and its workload lowered.
 PlacedJob& ResolvedScenario::place_job(const std::string& name, const std::vector<std::string>& after) {
   const auto& [part, pod] = job_sites_[jobs_.size()];
   const LoweredWorkload& lowered = lowered_jobs_[jobs_.size()];

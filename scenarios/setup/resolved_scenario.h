@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -52,7 +51,8 @@ class ResolvedScenario {
   enum class Paths : std::uint8_t { kAsWritten, kAbsolute };
   std::string yaml(Paths paths) const;
 
-  // The workload as a program that runs to the same result on the same system. Throws an InputError if it is none.
+  // The workload as a program that runs to the same result on the same system. Throws an InputError if it is not one
+  // program.
   Program standalone_program() const;
 
   // Runs `body`, whose errors name fields of the scenario, and places them.

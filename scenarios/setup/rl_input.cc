@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "engine/base/quantity.h"
-#include "engine/base/text.h"
+#include "engine/base/reflection.h"
 #include "models/rl/samples.h"
 #include "models/rl/trainer_program.h"
 #include "models/rl/weight_sync.h"
@@ -22,13 +22,13 @@ namespace {
 
 using enum rl::Job;
 
-// What the step's own fields give its roles.
+// The fields that a role may not have, since `rl` itself sets them.
 constexpr const char* kOfTrainer = "model override batch batch_per_device total_tokens phase teacher* document_tokens";
 constexpr const char* kOfSampler =
     "model override path requests requests_per_s burstiness ramp conversation *put_tokens length_* shared_prefix seed "
     "target";
 
-// Runs `body`, whose errors name fields of a role, of which some are the step's own.
+// Runs `body`, whose errors name fields of a role. An error about a field that `rl` sets is moved to `rl`.
 template <typename Body>
 decltype(auto) in_role(const char* role, const Body& body) {
   try {
@@ -47,9 +47,7 @@ decltype(auto) in_role(const char* role, const Body& body) {
 }
 
 void refuse_fields(const google::protobuf::Message& role, const char* fields) {
-  std::vector<const google::protobuf::FieldDescriptor*> given;
-  role.GetReflection()->ListFields(role, &given);
-  for (const auto* field : given) {
+  for (const auto* field : present_fields(role)) {
     const std::string name(field->name());
     if (name == "choice") refuse_fields(role.GetReflection()->GetMessage(role, field), fields);
     if (matches(name, fields))
@@ -70,7 +68,8 @@ std::optional<int> whole_part(double share, int count) {
                                                                                             : std::nullopt;
 }
 
-// Whole slices if the share allows, or else the far end of each slice along its last axis that does.
+// The sampler gets whole slices if its share allows. Otherwise it gets the far end of each slice, along the last axis
+// that the share divides.
 void split_chips(double share, const Fabric& fabric, Job& trainer, Job& sampler) {
   if (const auto last = whole_part(share, fabric.slices())) {
     for (int slice = 0; slice < fabric.slices(); ++slice)
@@ -189,8 +188,9 @@ class RlLowering {
     return own;
   }
 
-  // On shared chips the cache stays while the trainer runs. vLLM makes it of what its share of HBM has left. Where no
-  // share is given, it is what the samples can use, within what the high end of the trainer's peak leaves.
+  // On shared chips the KV cache stays allocated while the trainer runs. With a `memory_share`, it gets what the
+  // trainer's resident arrays leave of that share, as in vLLM. Otherwise it gets what the samples can use, up to what
+  // the high end of the trainer's peak leaves.
   void fit_cache_beside_trainer(const serving::Deployment& alone, ServingWorkload& served) const {
     if (alone.shortfall()) return;
     const serving::Limits& limits = alone.limits();

@@ -18,8 +18,7 @@ void ScenarioDraft::note_origin(std::string field, Document written) {
 }
 
 void ScenarioDraft::note_origin(std::string field, const std::string& origin) {
-  note_origin(std::move(field),
-              Document{.kind = Document::Kind::kScalar, .place = {std::make_shared<const std::string>(origin)}});
+  note_origin(std::move(field), Document::scalar("", {std::make_shared<const std::string>(origin)}));
 }
 
 Document ScenarioDraft::document() const {

@@ -33,7 +33,7 @@ class ScenarioDraft {
   void note_origin(std::string field, Document written);
   void note_origin(std::string field, const std::string& origin);
 
-  // From now on, this draft and its copies parse each input file once. A single run does without, to save memory.
+  // From now on, this draft and its copies parse each input file once. A single run has no cache, to save memory.
   void share_inputs(std::shared_ptr<InputCache> cache = std::make_shared<InputCache>()) { cache_ = std::move(cache); }
   // From now on, they log their inputs there, and not in the file's log.
   void log_inputs_in(std::shared_ptr<InputLog> log) { log_ = std::move(log); }

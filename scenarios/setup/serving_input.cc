@@ -18,7 +18,7 @@ namespace podsim {
 namespace {
 
 constexpr int kUsualRequests = 1000;
-constexpr std::int64_t kTokensForABlock = 10;  // That take as long to simulate.
+constexpr std::int64_t kTokensForABlock = 10;  // A prefix block takes as long to simulate as this many tokens.
 constexpr std::int64_t kMostServedTokens = 10'000'000'000;
 
 serving::Traffic drawn_traffic(ServingWorkload& work, int image_tokens) {
@@ -40,7 +40,7 @@ serving::Traffic drawn_traffic(ServingWorkload& work, int image_tokens) {
   return serving::draw_requests(work, work.requests(), image_tokens);
 }
 
-// A log without times arrives as the scenario says, or else as its benchmark was run.
+// If a log has no times, arrivals follow the scenario, or else the settings of the log's benchmark.
 void choose_arrivals(ServingWorkload& work, const RequestLog& log, Notices& notices) {
   if (work.has_concurrency() && !work.has_requests_per_s() && log.has_times)
     notices.warn("arrivals_ignored", "with `concurrency`, the log gives only the lengths");

@@ -12,7 +12,7 @@ namespace podsim {
 LoweredWorkload lower_serving(ServingWorkload work, const std::string& field, const FrontEndInput& input,
                               const serving::Traffic* given = nullptr);
 
-// A lowered server, ready to serve. It refers to all that it is made of.
+// A lowered server, ready to serve. It keeps references to its constructor's arguments.
 class PreparedServer {
  public:
   // `system` and `job` are null unless it is one of several jobs. Errors name fields of the workload.

@@ -19,7 +19,7 @@ namespace {
 // XLA reshards over parts of axes too, but moves few bytes that way.
 constexpr double kMostBytesOffAxes = 0.25;
 
-// An inferred mesh has `axis0` and so on, which claim nothing.
+// Whether the name suits a data-parallel axis. The names of an inferred mesh, `axis0` and so on, suit any use.
 bool may_hold_replicas(std::string_view axis) {
   constexpr std::array kBeginnings = {"data", "dp", "batch", "replica", "slice", "dcn", "axis"};
   return std::ranges::any_of(kBeginnings, [&](const char* beginning) { return axis.starts_with(beginning); });

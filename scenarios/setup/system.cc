@@ -20,7 +20,7 @@ struct ReadChip {
 };
 
 ReadChip read_chip_file(const std::string& name, InputFiles& files) {
-  Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  Document document = files.read_document(name);
   ReadChip read;
   upgrade(document, *ChipFile::descriptor(), read.notices);
   ChipFile& given = read.given;
@@ -35,7 +35,7 @@ ReadChip read_chip_file(const std::string& name, InputFiles& files) {
 }
 
 Stack read_stack_file(const std::string& name, InputFiles& files, Notices& notices) {
-  Document document = parse_document(files.read_text(name, kLargestDocument), files.locate(name).string());
+  Document document = files.read_document(name);
   upgrade(document, *StackFile::descriptor(), notices);
   StackFile given;
   read_message(document, given);

@@ -4,7 +4,6 @@
 
 #include "analysis/profiles/compare.h"
 #include "engine/base/notices.h"
-#include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
 #include "scenarios/setup/profile_input.h"
 #include "scenarios/setup/system.h"

@@ -20,7 +20,7 @@ using Fields = std::vector<std::pair<std::string, std::string>>;
 void flatten(const Document& value, const std::string& path, Fields& fields) {
   const auto is_scalar = [](const Document& item) { return item.kind == Document::Kind::kScalar; };
   if (value.kind != Document::Kind::kMap && std::all_of(value.items.begin(), value.items.end(), is_scalar)) {
-    fields.emplace_back(path, is_scalar(value) ? value.text : value.to_yaml());
+    fields.emplace_back(path, value.to_text());
     return;
   }
   for (std::size_t i = 0; i < value.items.size(); ++i) {

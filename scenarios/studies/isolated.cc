@@ -117,7 +117,7 @@ std::string run_some(const IsolatedWork& work, const std::vector<int>& indices, 
   }
   const int signal = run_in_child(work, indices, board);
   if (board.state(indices.front()) == State::kWaiting) throw MachineError("a process ended before it could begin");
-  // An exception cannot leave its process, so it is brought about again.
+  // An exception cannot leave the child, so the index that threw is run again here.
   for (const int index : board.all_that_are(State::kThrew)) run_here(work, {index}, work.progress, board);
   if (signal == 0) return kOutOfMemory;
   return signal == SIGKILL ? "podsim was killed, most likely for lack of memory"

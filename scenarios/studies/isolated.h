@@ -4,13 +4,13 @@
 #include <functional>
 #include <string>
 
-#include "models/pod/run/executor.h"
+#include "models/pod/run/watch.h"
 
 namespace podsim {
 
 struct IsolatedWork {
-  // Where memory runs out, Linux ends the whole process, so only a child process is safe from that. A library may not
-  // fork the program that calls it, and learns only of allocations that fail.
+  // When memory runs out, Linux kills the whole process, so the command works in a child. A library must not fork its
+  // caller, so it works in this process and can catch only failed allocations.
   enum class Where : std::uint8_t { kThisProcess, kChildProcess };
 
   int count;

@@ -15,7 +15,7 @@ Wiring wire_fat_tree(const FabricSpec& spec, const Topology::FatTree& tree) {
     const Node node = wiring.add_switch("leaf" + std::to_string(leaf));
     for (int i = 0; i < size; ++i) wiring.cables.push_back(copper_cable(spec, leaf * size + i, node));
   }
-  // Where the uplinks do not come to a whole number, each is that much slower.
+  // A fractional count of uplinks is rounded up, and their rates are lowered to keep the total.
   const double uplinks = size / tree.oversubscription();
   const int spines = tree.leaves() > 1 ? static_cast<int>(std::ceil(uplinks)) : 0;
   for (int spine = 0; spine < spines; ++spine) {

@@ -37,9 +37,9 @@ Wiring wire_slice(const FabricSpec& spec, const Layout& layout) {
   Wiring wiring = wire_family(spec, layout);
   if (wiring.style == Fabric::Style::kTorus) return wiring;
   if (std::count(layout.wrap().begin(), layout.wrap().end(), true) > 0)
-    throw InputError("wrap", "only a torus wraps, and this fabric is none", "leave `wrap` out");
+    throw InputError("wrap", "only a torus wraps, and this fabric is not a torus", "leave `wrap` out");
   if (layout.twisted())
-    throw InputError("twisted", "only a torus can be twisted, and this fabric is none", "leave `twisted` out");
+    throw InputError("twisted", "only a torus can be twisted, and this fabric is not a torus", "leave `twisted` out");
   if (layout.has_shape() && shape_of(layout).count() != wiring.shape.count()) {
     throw InputError(
         "topology",
@@ -90,7 +90,7 @@ void join_groups(const FabricSpec& spec, int group_size, int ports, Wiring& wiri
       for (int i = 0; i < count / 2; ++i)
         wiring.cables.push_back(
             optical_cable(spec, chip_at(group, first + i), chip_at(group + i + 1, first + count - 1 - i)));
-      // An odd port leads half way round, to its like.
+      // If the count is odd, the middle port leads to the same port of the opposite group.
       const int middle = first + count / 2;
       if (count % 2 == 1 && groups % 2 == 0 && group < groups / 2)
         wiring.cables.push_back(optical_cable(spec, chip_at(group, middle), chip_at(group + groups / 2, middle)));
@@ -100,6 +100,7 @@ void join_groups(const FabricSpec& spec, int group_size, int ports, Wiring& wiri
 
 void check_graph_size(double chips, double links_per_chip) {
   constexpr double kMostLinks = 4e6;
+  constexpr double kMostChipsTimesLinks = 1e9;
   const double links = chips * std::max(1.0, links_per_chip);
   if (links <= kMostLinks && chips * links <= kMostChipsTimesLinks) return;
   throw InputError("",

@@ -27,7 +27,7 @@ struct Wiring {
   }
 };
 
-// Hands the layout to its family. Errors name fields of `layout`.
+// Calls the family that the layout chooses. Errors name fields of `layout`.
 Wiring wire_slice(const FabricSpec& spec, const Layout& layout);
 
 // The families. The errors of each name fields of its last argument.
@@ -54,11 +54,11 @@ void wire_optical_cubes(const FabricSpec& spec, bool twisted, Wiring& wiring);
 void join_all_pairs(const FabricSpec& spec, Node first, int count, int stride, Wiring& wiring);
 
 // Optical cables from each group of consecutive chips to all others, on `ports` ports of each that are spread evenly
-// over its chips. Ports that do not go round once more join the groups that are nearest in number.
+// over its chips. If `ports` is no multiple of the count of other groups, the remaining ports join the nearest groups
+// by index.
 void join_groups(const FabricSpec& spec, int group_size, int ports, Wiring& wiring);
 
 // Routes on a graph take a search from each chip, so the product of chips and links has a limit.
-inline constexpr double kMostChipsTimesLinks = 1e9;
 void check_graph_size(double chips, double links_per_chip);
 
 }  // namespace podsim

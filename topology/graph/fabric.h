@@ -25,7 +25,7 @@ using Node = int;
 enum class LinkKind : std::uint8_t { kCopper, kOptical, kDieToDie, kPcie, kNicOut, kNicIn, kSliceUplink, kDcnCore };
 enum class Way : std::uint8_t { kOut, kIn };
 
-// The ends of a link that lie in a host or in the data-centre network, and so are no nodes.
+// Which ends of a link lie in a host or in the data-centre network, and so are not nodes.
 enum class HostSide : std::uint8_t { kNeither, kFrom, kTo, kBoth };
 
 // One direction of a cable. Every slice has the same links, so ends and `reverse` count within a slice.
@@ -114,8 +114,8 @@ class Fabric {
   LinkId nic_link(ChipId chip, Way way) const;
   std::optional<LinkId> slice_uplink(int slice, Way way) const;
 
-  // The core of the network between slices, if it can block. It is one link, which stands among the first slice's.
-  // The same place in each other slice is empty.
+  // The core of the network between slices, if it can block. It is one link, numbered among those of the first slice.
+  // The matching id of each other slice is unused.
   std::optional<LinkId> dcn_core() const { return dcn_core_; }
   bool exists(LinkId id) const { return link(id).kind != LinkKind::kDcnCore || id < links_per_slice(); }
 
@@ -142,7 +142,7 @@ class Fabric {
   std::vector<std::string> switches_;
   std::vector<Link> links_;
   std::vector<int> first_link_;
-  // Where each port stands among its chip's links, or -1.
+  // The index of each port's link among those of its chip, or -1.
   std::vector<std::array<std::int16_t, std::size_t{2} * kAxes>> torus_ports_;
   int first_die_to_die_ = 0;
   int first_pcie_ = 0;

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "engine/base/errors.h"
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -56,7 +57,7 @@ auto preference(const Factors& choice, const Factors& sides, const Factors& avai
   return std::tuple(in_whole, whole, may_split ? in_used : 1, choice);
 }
 
-// Places the open axes, the last and busiest first.
+// Places the mesh axes that are not yet assigned. The last goes first, since it has the most traffic.
 std::optional<Assignment> assign(const Factors& sides, const std::vector<MeshAxis>& axes, Assignment assignment,
                                  bool may_split) {
   for (auto axis = std::ssize(axes) - 1; axis >= 0; --axis) {

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "engine/base/errors.h"
 #include "engine/base/notices.h"
 #include "topology/placement/mesh.h"
 

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "engine/base/errors.h"
 #include "engine/base/notices.h"
 #include "topology/placement/mesh.h"
 
@@ -23,7 +22,7 @@ class Placement {
   // Without a mesh in `spec`, the axes are the physical ones. Errors name fields of `spec`.
   Placement(const Fabric& fabric, const MeshSpec& spec, Notices& notices);
 
-  // The same mesh, on a part of a larger system. Its devices then go by that system's ids.
+  // The same mesh, on a part of a larger system. Its devices then have that system's ids.
   Placement moved_to(const Allotment& part, const Fabric& system) const;
 
   int devices() const { return static_cast<int>(order_.size() * slices_.size()); }

@@ -14,8 +14,8 @@ constexpr double kCloseEnough = 1.003;
 constexpr double kMostRounds = 400;
 constexpr int kRoundsOfPatience = 40;
 constexpr double kLinkVisitsToRebalance = 2e7;  // About half a second.
-constexpr int kMostRatesShunned = 4;
-constexpr double kLeastPrice = 1e-3;  // Of an idle link, beside the busiest one. It keeps detours short.
+constexpr int kMostRatesAvoided = 4;
+constexpr double kLeastPrice = 1e-3;  // Of an idle link, relative to the busiest. It keeps detours short.
 
 // The first rounds weigh many links, and later ones only the busiest.
 double sharpness_in(double round) { return 20 + round; }
@@ -43,14 +43,14 @@ class Rebalancer {
   double longest_seconds() const { return *std::max_element(seconds_.begin(), seconds_.end()); }
 
   // Moves a share of all bytes to the paths that they would take if the links at this factor or below were dead.
-  void shun(double factor) {
-    std::vector<char> is_shunned(rates_.size());
+  void avoid_slow_links(double factor) {
+    std::vector<char> is_avoided(rates_.size());
     for (LinkId id; id < std::ssize(rates_); ++id) {
       const Link& link = fabric_.link(id);
       if (link.is_ici() && rates_[id] / link.bandwidth <= factor)
-        is_shunned[id] = is_shunned[fabric_.link_id(id / fabric_.links_per_slice(), link.reverse)] = 1;
+        is_avoided[id] = is_avoided[fabric_.link_id(id / fabric_.links_per_slice(), link.reverse)] = 1;
     }
-    ShortestPaths paths(fabric_, BALANCED, is_shunned);
+    ShortestPaths paths(fabric_, BALANCED, is_avoided);
     std::vector<Routes> detours;
     detours.reserve(traffic_.size());
     for (const RoutedMessages& part : traffic_) {
@@ -101,7 +101,7 @@ class Rebalancer {
     return seconds;
   }
 
-  // For this and the next, the messages are in the order of their sources. Nothing if one of them has no path.
+  // Here and in on_cheapest_paths(), the messages are sorted by source. Returns nothing if one of them has no path.
   std::optional<Routes> on_shortest_paths(const std::vector<SliceMessage>& messages, ShortestPaths& paths) {
     Routes routes;
     bool is_cut = false;
@@ -179,7 +179,7 @@ class Rebalancer {
   std::span<const double> rates_;
   std::span<const RoutedMessages> traffic_;
   std::vector<Routes> routes_;
-  std::vector<double> seconds_;  // For which each ICI link is busy.
+  std::vector<double> seconds_;  // The busy time of each ICI link.
   std::vector<double> prices_;   // Of a byte on each link.
   LoadSum sum_;
 };
@@ -192,7 +192,7 @@ std::vector<double> slow_factors(const Fabric& fabric, std::span<const double> r
     if (factor > 0 && factor < 1 && fabric.link(id).is_ici()) factors.insert(factor);
   }
   return {factors.begin(),
-          std::next(factors.begin(), std::min<std::ptrdiff_t>(kMostRatesShunned, std::ssize(factors)))};
+          std::next(factors.begin(), std::min<std::ptrdiff_t>(kMostRatesAvoided, std::ssize(factors)))};
 }
 
 }  // namespace
@@ -208,7 +208,7 @@ bool rebalance(const Fabric& fabric, std::span<const double> rates, double size,
   if (searches == 0) return true;
   Rebalancer rebalancer(fabric, rates, traffic);
   const double before = rebalancer.longest_seconds();
-  for (const double factor : slow_factors(fabric, rates)) rebalancer.shun(factor);
+  for (const double factor : slow_factors(fabric, rates)) rebalancer.avoid_slow_links(factor);
 
   const auto rounds = static_cast<int>(std::min(kMostRounds, kLinkVisitsToRebalance / (searches * fabric.ici_links())));
   std::vector<Rebalancer::Routes> best = rebalancer.routes();

@@ -34,7 +34,7 @@ class Router {
   // Of an all-to-all, whose messages grow with the square of its devices.
   static constexpr int kMostListedDevices = 1024;
 
-  // Only the first `slices` slices may be asked about, and the others are taken to do as they do.
+  // Only the first `slices` slices are routed. The others are assumed to carry the same traffic.
   Router(const Fabric& fabric, Routing routing, std::span<const LinkId> dead, int slices);
   Router(const Router&) = delete;
   Router& operator=(const Router&) = delete;
@@ -48,7 +48,8 @@ class Router {
   // Straight along a torus axis, whatever the routing, and round any dead link on the way.
   double send_along(ChipId from, int axis, int direction, int hops, double bytes);
 
-  // Over the data-centre network. With `between_slices`, the chips stand for their likes in two different slices.
+  // Over the data-centre network. With `between_slices`, the two chips represent the same positions in two different
+  // slices.
   double send_over_dcn(ChipId from, ChipId to, double bytes, bool between_slices);
 
   double copy_with_host(ChipId chip, Way way, double bytes);
@@ -73,7 +74,7 @@ class Router {
   bool crosses_dcn_ = false;
   std::optional<std::vector<SliceMessage>> messages_;
   std::vector<ShortestPaths::Target> targets_;
-  std::optional<LoadSum> sample_;  // Traffic of the sources that stand for their translations.
+  std::optional<LoadSum> sample_;  // Traffic of the representative sources, under symmetry.
 };
 
 }  // namespace podsim

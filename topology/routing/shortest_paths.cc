@@ -147,7 +147,8 @@ ShortestPaths::Delivery ShortestPaths::send(int slice, Node source, std::span<co
   return all;
 }
 
-// Most detours are short, so a search first looks only this far. Small graphs are searched whole, once.
+// Most detours are short, so a search first visits only the nearest nodes. Returns whether it reached all `ends`. Small
+// graphs skip this, since their full searches are cached.
 bool ShortestPaths::search_near(int slice, Node from, std::span<const Target> ends) {
   constexpr std::size_t kMostNodes = 256;
   if (std::cmp_less_equal(fabric_.nodes(), 4 * kMostNodes) || ends.size() > kMostNodes) return false;

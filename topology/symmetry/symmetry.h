@@ -35,7 +35,7 @@ struct SymmetryProblem {
   // One phase of one traffic plan, as each of its communicators runs it.
   struct PhaseLoads {
     std::vector<Use> uses;
-    bool runs_alone = false;  // Nothing else is ever under way, so how it loads links cannot set others apart.
+    bool runs_alone = false;  // It overlaps no other phase, so its loads cannot split communicators.
   };
 
   std::vector<std::uint64_t> device_colours;

@@ -7,7 +7,8 @@
 namespace podsim::compiler {
 namespace {
 
-// The sum that only this operand of an addition reads. A module's reduce-scatter has a slice of all of it behind it.
+// The collective sum behind an operand of `add`, if it has no other user. In an HLO module, a whole-array slice may
+// follow a reduce-scatter.
 std::optional<NodeId> lone_sum(const Graph& graph, const IdVector<NodeId, int>& uses, NodeId operand, const Node& add) {
   const Node& node = graph.nodes[operand];
   if (uses[operand] > 1 || node.region != add.region || node.count() != add.count()) return std::nullopt;

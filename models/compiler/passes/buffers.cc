@@ -90,7 +90,7 @@ std::vector<Lifetime> find_lifetimes(const Graph& graph, const IdVector<NodeId, 
   for (std::size_t place = 0; place <= end; ++place) {
     const TaskId id = schedule.order[place];
     const Task& task = schedule.tasks[id];
-    // What trails into the next trip is held from that trip's start too.
+    // An offload that runs on into the next trip holds its buffer at that trip's start too.
     const bool wraps = task.is_trailing && region != kEntry && task.ops.back().has_to_host();
     for (const auto* values : {&task.kernel->inputs, &task.kernel->outputs}) {
       for (const NodeId value : *values) {

@@ -15,7 +15,8 @@ struct Lifetime {
   std::size_t last;
 };
 
-// Of the region's own buffers. An asynchronous op holds its buffers until some op has waited for it.
+// The lifetimes of the buffers that the region allocates. An asynchronous op holds its buffers until some op has waited
+// for it.
 std::vector<Lifetime> find_lifetimes(const Graph& graph, const IdVector<NodeId, NodeId>& home, RegionId region,
                                      const Schedule& schedule);
 

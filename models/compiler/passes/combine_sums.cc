@@ -44,7 +44,7 @@ std::vector<std::vector<NodeId>> find_batches(const Graph& graph) {
   return batches;
 }
 
-// Each node keeps its turn, unless it must wait for an input that now comes later. Parts follow their op at once, and
+// A topological sort that keeps the order of `turns` where it can. Parts follow their op at once, and
 // a loop follows its body.
 std::vector<NodeId> sort_nodes(const Graph& graph, const IdVector<NodeId, NodeId>& turns) {
   IdVector<RegionId, NodeId> loops(graph.regions.size());

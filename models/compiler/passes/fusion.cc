@@ -68,7 +68,7 @@ class Fuser {
     bool in_memory = false;
     bool has_users = false;
     bool is_resident = false;
-    // Places among the merged kernels of its region.
+    // Indices into the merged kernels of its region.
     std::optional<std::size_t> writer;
     std::optional<std::size_t> last_reader;
     std::optional<RegionId> last_read_in;
@@ -201,9 +201,9 @@ class Fuser {
     if (!(is_loop_result(first) || first.kind == Kind::kMatmul) || host.outputs.size() >= kMostOutputs ||
         extent(host.outputs.front()) != extent(guest.root))
       return false;
-    return std::none_of(guest.inputs.begin(), guest.inputs.end(), [&](NodeId id) {
+    return std::ranges::none_of(guest.inputs, [&](NodeId id) {
       if (!std::binary_search(host.outputs.begin(), host.outputs.end(), id)) return false;
-      const bool is_sliced = std::find(guest.sliced.begin(), guest.sliced.end(), id) != guest.sliced.end();
+      const bool is_sliced = std::ranges::find(guest.sliced, id) != guest.sliced.end();
       return is_sliced || node(id).count() != extent(guest.root);
     });
   }
@@ -264,7 +264,7 @@ class Fuser {
     }
   }
 
-  // What outlives the program is in HBM, as is a stack of a loop's arrays.
+  // Small temporaries stay in on-chip memory. The program's results and a loop's stacked arrays do not.
   void keep_on_chip(double most_bytes) {
     for (NodeId id; id < values_.end_id(); ++id) {
       const Node& own = node(id);
@@ -275,8 +275,7 @@ class Fuser {
     for (const NodeId id : graph_.regions[kEntry].results) values_[id].is_resident = false;
     for (auto& kernels : kernels_) {
       for (Kernel& kernel : kernels) {
-        if (std::any_of(kernel.inputs.begin(), kernel.inputs.end(), [&](NodeId id) { return values_[id].is_resident; }))
-          retrace(kernel);
+        if (std::ranges::any_of(kernel.inputs, [&](NodeId id) { return values_[id].is_resident; })) retrace(kernel);
       }
     }
   }
@@ -285,7 +284,7 @@ class Fuser {
     for (const Kernel& inner : kernels_[body])
       loop.inputs.insert(loop.inputs.end(), inner.inputs.begin(), inner.inputs.end());
     std::erase_if(loop.inputs, [&](NodeId id) { return node(id).region == body; });
-    std::sort(loop.inputs.begin(), loop.inputs.end());
+    std::ranges::sort(loop.inputs);
     loop.inputs.erase(std::unique(loop.inputs.begin(), loop.inputs.end()), loop.inputs.end());
   }
 

@@ -48,8 +48,8 @@ class Scheduler {
   struct State {
     std::vector<TaskId> users;
     int unmet = 0;
-    std::optional<TaskId> serves;  // The transfer that it is, or only makes the operand of.
-    double start = 0;              // Of a transfer: the most work that the core may do before it.
+    std::optional<TaskId> serves;  // The transfer itself, or the one whose operand is this task's only use.
+    double start = 0;              // A transfer's deadline, in seconds of the core's work.
     double inputs_at = 0;
     double holding = 0;  // Of a prefetch: its bytes, until its first reader is placed.
     bool placed = false;

@@ -1,6 +1,6 @@
 // Temporary buffers get fixed offsets in one heap. They are placed largest first, each in the smallest gap that is free
-// for its whole life. A second try goes longest-lived first, and the smaller heap wins. What that heap has beyond the
-// most that is alive at once is held throughout. XLA: buffer_assignment.cc and heap_simulator.cc.
+// for its whole life. A second try goes longest-lived first, and the smaller heap wins. Its fragmentation, the size
+// beyond the peak of live bytes, is held throughout. XLA: buffer_assignment.cc and heap_simulator.cc.
 
 #include <algorithm>
 #include <limits>
@@ -8,6 +8,7 @@
 
 #include "engine/base/quantity.h"
 #include "models/compiler/passes/passes.h"
+#include "models/program/ops.h"
 
 namespace podsim::compiler {
 namespace {
@@ -31,7 +32,7 @@ class Blocks {
   std::int64_t most_alive = 0;
 
  private:
-  void add(const google::protobuf::RepeatedPtrField<Op>& ops) {
+  void add(const Ops& ops) {
     for (const Op& op : ops) {
       if (op.has_repeat()) add(op.repeat().ops());
       if (op.certainty() != Op::EXACT) {

@@ -8,7 +8,8 @@
 namespace podsim::compiler {
 namespace {
 
-// What the loop has before a trip begins, with its slices and casts. Scalars, such as the trip's number, are too.
+// Whether a value is known before its trip: it is from outside the loop, a scalar such as the counter, or a slice or a
+// cast of those.
 bool is_known_ahead(const Graph& graph, NodeId id, RegionId loop) {
   const Node& node = graph.nodes[id];
   if (node.region != loop || node.count() <= 1) return true;
@@ -30,7 +31,7 @@ void pipeline_reloads(const Graph& graph, Schedule& schedule, bool from_host, bo
     const Task& task = schedule.tasks[reload];
     if (!(task.ops.back().has_from_host() ? from_host : gathers) || !is_reload(graph, task)) continue;
     // It moves to just after the first op that waits for this trip's copy.
-    const auto place = std::find(order.begin(), order.end(), reload);
+    const auto place = std::ranges::find(order, reload);
     const auto reader = std::find_if(place, order.end(), [&](TaskId id) { return schedule.tasks[id].reads(reload); });
     if (reader == order.end() || schedule.tasks[*reader].is_async()) continue;
     std::rotate(place, place + 1, reader + 1);

@@ -16,7 +16,7 @@ double hbm_bytes_of(const Op& op, const DeviceModel& device) {
   return kernel_cost(op, device, unheard).value_or(OpCost()).hbm_bytes;
 }
 
-// This and the next tell kernels that an operand is on the chip, while there is room, and return the bytes to load.
+// Both of these mark operands as on the chip while there is room, and return the bytes to load.
 double preload_weights(Schedule& schedule, const DeviceModel& device) {
   double loaded = 0;
   for (const TaskId id : schedule.order) {

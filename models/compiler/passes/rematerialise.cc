@@ -13,8 +13,8 @@
 namespace podsim::compiler {
 namespace {
 
-// As shares of the peak. A round drops arrays until it has gained the first, which takes many where layers are
-// unrolled. One that cannot gain the second is not made. With the counts, that bounds the work.
+// A round drops arrays until it has saved kRoundsGain of the peak, which takes many if layers are unrolled. The pass
+// stops when a round cannot save kLeastGain of it. These and the two counts bound its running time.
 constexpr double kRoundsGain = 1.0 / 64;
 constexpr double kLeastGain = 1.0 / 512;
 constexpr int kMostRounds = 256;
@@ -45,13 +45,13 @@ class Rematerialiser {
  private:
   struct Peak {
     double bytes = 0;
-    std::vector<std::pair<RegionId, int>> path;  // Its place in a region, and in each around that.
+    std::vector<std::pair<RegionId, int>> path;  // Its position in each region, from the innermost outward.
   };
   struct Choice {
     double gain;
     RegionId region;
     TaskId writer;
-    TaskId reader;  // The next one.
+    TaskId reader;  // The first one after the peak.
   };
 
   void update(RegionId region) { lifetimes_[region] = find_lifetimes(graph_, home_, region, schedules_[region]); }
@@ -89,8 +89,8 @@ class Rematerialiser {
     for (const auto& [buffer, first, last] : lifetimes_[region]) {
       if (std::cmp_less_equal(first, place) && std::cmp_greater_equal(last, place)) held[buffer] = TaskId(first);
     }
-    std::map<NodeId, TaskId> readers;   // The first from this place on.
-    std::map<NodeId, TaskId> updaters;  // The first of all.
+    std::map<NodeId, TaskId> readers;   // Each buffer's first reader from this place on.
+    std::map<NodeId, TaskId> updaters;  // The first task that writes into each buffer in place.
     for (TaskId id; id < tasks.end_id(); ++id) {
       for (const NodeId output : tasks[id].kernel->outputs) {
         if (home_[output] != output) updaters.try_emplace(home_[output], id);
@@ -172,7 +172,7 @@ class Rematerialiser {
     for (const Choice& choice : choices) {
       if (choice.region == region) make_again(choice, end);
     }
-    // What nothing has read yet is only made later.
+    // If the original has no reader left, the copy replaces it.
     for (const Choice& choice : choices) {
       if (choice.region == region &&
           std::ranges::none_of(schedule.tasks, [&](const Task& task) { return task.reads(choice.writer); }))

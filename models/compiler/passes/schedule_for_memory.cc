@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kLargeBytes = 1 << 20;
 
-// Of the tasks that move together. Small ones make indices and masks, of which a kernel may need many.
+// Limits on the tasks that move together. Small ones make indices and masks, of which a kernel may need many.
 constexpr std::size_t kMostLarge = 8;
 constexpr std::size_t kMostSmall = 256;
 

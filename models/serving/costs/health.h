@@ -6,10 +6,10 @@
 
 namespace podsim::serving {
 
-// The faults that hold at this instant, as if they held for good.
+// The faults that are active at this instant, made permanent.
 Layout faults_held_at(const Layout& layout, Duration time);
 
-// A pod under faults that neither come nor go, and what they leave of its replicas.
+// A pod under permanent faults, and the state of its replicas.
 struct Health {
   Health(const Site& site, const Layout& held);
 

@@ -41,7 +41,7 @@ void interpolate(int count, const Visit& visit) {
 }
 
 void keep_to_live_replicas(Program& program, const Site& site, const Health& health) {
-  if (std::find(health.is_alive.begin(), health.is_alive.end(), false) == health.is_alive.end()) return;
+  if (std::ranges::find(health.is_alive, false) == health.is_alive.end()) return;
   Op all = ops::repeat(1, {program.ops().begin(), program.ops().end()});
   for (int row = 0; row < site.layout.rows(); ++row) {
     if (!health.is_alive[row / site.layout.stages()]) continue;
@@ -119,7 +119,7 @@ ModelCosts::Rows ModelCosts::simulate(const Health& health, const TransformerSte
   return rows;
 }
 
-// What further logits or images add to the least step.
+// What further logits or images add to a step of one token.
 ModelCosts::Rows ModelCosts::simulate_excess(const Health& health, int sampled, int images) {
   Rows& least = tables_[&health].least;
   if (least.empty()) least = simulate(health, step_of(1, 1));

@@ -50,7 +50,7 @@ class ModelCosts {
   using Grid = std::array<Rows, 64>;
   struct Tables {
     std::map<std::optional<int>, Grid> layers;  // By the distinct tokens.
-    Grid logits;                                // Beyond those of one token.
+    Grid logits;                                // The cost beyond that of one sampled token.
     Grid images;
     Rows least;  // Of a step of one token.
   };

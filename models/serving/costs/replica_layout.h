@@ -7,8 +7,9 @@
 
 namespace podsim::serving {
 
-// Which devices serve as what. Each position of `data` is a replica, and each position of the other axes that split
-// the batch is a rank of attention's data parallelism. A row is one pipeline stage of one replica.
+// Groups the devices into replicas, ranks and rows. Each position of `data` is a replica, and each position of the
+// other axes that split the batch is a rank of attention's data parallelism. A row is one pipeline stage of one
+// replica.
 class ReplicaLayout {
  public:
   ReplicaLayout(const Placement& placement, int devices, const ModelChoice& choice);

@@ -41,16 +41,11 @@ const SequenceCosts::Sum& SequenceCosts::remembered(int queries, int keys) {
 
 void SequenceCosts::add(std::span<const Piece> pieces, Sum& sum) {
   Sum all = sum;
-  const auto add_one = [&](const Sum& one) {
+  for (const Piece& piece : pieces) {
+    const bool is_short = piece.queries <= kMostRememberedQueries;
+    const Sum one = is_short ? remembered(piece.queries, piece.keys) : compute(piece.queries, piece.keys);
     all.work.add(one.work);
     all.fill += one.fill;
-  };
-  for (const Piece& piece : pieces) {
-    if (piece.queries <= kMostRememberedQueries) {
-      add_one(remembered(piece.queries, piece.keys));
-    } else {
-      add_one(compute(piece.queries, piece.keys));
-    }
   }
   sum = all;
 }

@@ -25,8 +25,8 @@ class StepCosts {
   const Site& site() const { return site_; }
   const Health& health_at(Duration time);
 
-  // Sets each stage's cost, and returns the share of the step's time that is spent on prompts. With
-  // `follows_a_step`, the host had the step before to prepare this one in.
+  // Sets each stage's cost, and returns the share of the step's time that is spent on prompts. With `follows_a_step`,
+  // the host's work can overlap the previous step.
   double price(std::span<const RankBatch> ranks, const Limits& limits, const Health& health, int replica,
                bool follows_a_step, std::span<StepCost> stages);
 
@@ -35,7 +35,7 @@ class StepCosts {
   double working_bytes(int tokens, int sampled, int images) const;
   CacheSize cache_size() const;
 
-  // Of the simulations behind the costs.
+  // The engine's events in the simulations behind the costs.
   std::int64_t events() const { return served_.events() + (draft_ ? draft_->events() : 0); }
 
  private:
@@ -46,7 +46,7 @@ class StepCosts {
 
   const Site& site_;
   const Server& server_;
-  bool mixes_prompts_;  // With decoding, in one program.
+  bool mixes_prompts_;  // Prefill and decode share a step.
   bool samples_;        // A server that only embeds makes no logits.
   int last_bucket_;
   double logit_bytes_;  // Of one token.

@@ -25,7 +25,7 @@ class CacheTransfers final : public Actor {
   void start(Sequence& sequence, std::int64_t bytes_per_device);
   void cancel(const Sequence& sequence);
 
-  // Of those that have landed.
+  // Totals of the transfers that have ended.
   double bytes() const { return bytes_; }
   double dcn_bytes() const { return dcn_bytes_; }
   const std::map<ResourceId, double>& busy_seconds() const { return busy_seconds_; }
@@ -57,7 +57,7 @@ class CacheTransfers final : public Actor {
   DeadLinkSetId dead_links_;  // Those that the flows' routes avoid.
   std::map<std::tuple<int, int, int, int, DeadLinkSetId>, Route> routes_;
   std::map<int, Flow> flows_;                     // By the sequence's id.
-  std::map<const Rank*, Duration> senders_free_;  // When each has handed over all that it was asked for.
+  std::map<const Rank*, Duration> senders_free_;  // When each sender's queue is next empty.
   double bytes_ = 0;
   double dcn_bytes_ = 0;
   std::map<ResourceId, double> busy_seconds_;

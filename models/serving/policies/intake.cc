@@ -6,7 +6,7 @@
 namespace podsim::serving {
 namespace {
 
-// That with the fewest prompt tokens to compute, and then with the fewest requests.
+// The rank with the fewest prompt tokens to compute, and then with the fewest requests.
 Rank& rank_for(const Sequence& sequence, std::span<Rank> ranks) {
   if (ranks.size() == 1) return ranks.front();
   return *std::ranges::min_element(

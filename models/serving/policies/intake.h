@@ -21,7 +21,7 @@ class Intake {
   // Gives the ranks those that were ready at `seen`, unless they are held back.
   void release(Duration seen, std::span<Rank> ranks);
 
-  // When the next one is ready that is not yet.
+  // When the next request will have been tokenised.
   std::optional<Duration> next_ready() const { return tokenising_.empty() ? std::nullopt : tokenising_.front()->ready; }
 
   int size() const { return static_cast<int>(tokenising_.size() + held_.size()); }

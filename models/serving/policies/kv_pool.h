@@ -9,8 +9,8 @@
 
 namespace podsim::serving {
 
-// The paged KV cache of one rank, as bytes on each of its devices, with the prefixes that its hosts keep. A sequence
-// that has it to itself is never refused, so one that is too long still ends, and shows in the peak.
+// The paged KV cache of one rank, as bytes on each of its devices, with the prefixes that its hosts keep. A lone
+// sequence is never refused, so one that is too long still ends, and shows in the peak.
 class KvPool {
  public:
   // What one sequence holds: whole pages, the first of which may be blocks of the prefix cache.
@@ -31,7 +31,7 @@ class KvPool {
   bool admit(const Request& request, int known, int tokens, Lease& lease);
   bool grow(Lease& lease, int tokens) { return tokens <= lease.tokens || add_pages(lease, tokens); }
 
-  // Lets others use what they can of its first `computed` tokens.
+  // Adds the shareable pages of its first `computed` tokens to the prefix cache.
   void share(const Request& request, int computed, Lease& lease);
 
   void release(Lease& lease);

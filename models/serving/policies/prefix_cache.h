@@ -19,14 +19,14 @@ class PrefixCache {
     std::list<Key>::iterator place;  // Among the unused.
   };
 
-  // An empty one if it is not there.
+  // Returns an empty block if the key is not cached.
   const Block& find(Key key) const;
 
   // Adds the block if it is new.
   void acquire(Key key);
   void release(Key key);
 
-  // Of a block in use. It never shrinks.
+  // Extends a block that is in use. A block never shrinks.
   void fill(Key key, int end, std::int64_t bytes);
 
   // Adds a copy of a block, or marks the one that it has as just used.

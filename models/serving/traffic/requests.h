@@ -44,7 +44,7 @@ struct Request {
   // How many of its first `tokens` others may share.
   int shareable(int tokens) const { return conversation > 0 || tokens < prefix_tokens ? tokens : prefix_tokens; }
 
-  // That of a token which others may share.
+  // The block that holds a shareable token.
   PrefixBlock block_of(int token) const;
 };
 
@@ -54,19 +54,19 @@ struct Traffic {
   std::shared_ptr<const std::vector<std::uint64_t>> prefix_ids;  // What the requests point into.
   bool has_logged_times = false;
 
-  int longest_possible = 0;  // Of uniform lengths, which a benchmark would draw anew.
+  int longest_possible = 0;  // The longest request that uniform lengths could give with any seed.
   int image_tokens = 0;      // Of each request.
 
   int longest_request() const;
   int length_to_allow() const { return std::max(longest_possible, longest_request()); }
 
-  // The requests that are no later turn.
+  // How many requests open a conversation, or stand alone.
   int first_turns() const;
 };
 
-// Throws if lengths cannot be drawn so. The error names a field of the workload.
 inline bool only_embeds(const ServingWorkload& work) { return work.has_output_tokens() && work.output_tokens() == 0; }
 
+// Throws if `length_spread` does not suit the distribution. The error names a field of the workload.
 void check_spread(const ServingWorkload& workload);
 
 // With the workload's lengths and conversations. Only the text after a shared prefix varies. Errors name its fields.

@@ -53,7 +53,7 @@ NodeId GraphWriter::add_op(Op op, std::vector<NodeId> inputs, double bytes) {
             .holds = Op::ACTIVATIONS,
             .is_async = op.async(),
             .description = described_as(op.name())};
-  node.action = std::make_shared<const Op>(std::move(op));
+  node.set_action(std::move(op));
   return add(std::move(node));
 }
 

@@ -56,7 +56,7 @@ Tensor reshape(Tape& tape, Tensor x, const Dims& shape) { return ManualRegion(ta
 Tensor kernel(Tape& tape, const std::string& name, const std::vector<Tensor>& inputs, const Dims& result, Op action,
               std::optional<Op> backward) {
   Tape::Entry entry = tape.make(Form::kAsGiven, Kind::kOpaque, inputs, result);
-  entry.node.action = std::make_shared<const Op>(std::move(action));
+  entry.node.set_action(std::move(action));
   const Tensor output = tape.add(name, std::move(entry));
   if (!backward || !tape.trains()) return output;
   tape[output].rule = [=, op = std::make_shared<const Op>(std::move(*backward))](Tape& back, Tensor gradient) {

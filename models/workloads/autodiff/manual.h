@@ -11,7 +11,7 @@ class ManualRegion {
   // The devices along `axes` do different work, so the gradient of what they share is summed over them.
   ManualRegion(Tape& tape, AxisSet axes) : tape_(tape), axes_(axes) {}
 
-  // This device's part of `x`, when it is split so.
+  // This device's part of `x` under the sharding.
   Tensor enter(Tensor x, const Sharding& sharding) const;
   Tensor enter(Tensor x) const { return enter(x, tape_.mesh().sharding_of(tape_.shape(x))); }
 
@@ -27,7 +27,7 @@ class ManualRegion {
 // The same numbers in another shape.
 Tensor reshape(Tape& tape, Tensor x, const Dims& shape);
 
-// A grouped matmul, a convolution or a matmul that einsum cannot say, and the products that make its gradients.
+// A grouped matmul, a convolution or a matmul that einsum cannot express, and the products that make its gradients.
 struct Products {
   explicit Products(const Op& product);
 

@@ -103,8 +103,8 @@ class Partitioner {
     return result;
   }
 
-  // An axis stays on a dimension that both operands are split along and summed over. Else it follows the result. If
-  // the result has no use for it, it stays on a summed dimension of an operand that is larger than the result.
+  // A mesh axis that splits a contracting dimension of both operands stays there. Any other follows the result. One
+  // that the result does not use stays on a contracting dimension of an operand, if that is larger than the result.
   Sharding split_of_product(const Tape::Entry& entry, const Sharding& wanted) const {
     const auto summed = [&](Tensor operand) {
       const Sharding& own = splits_[operand].sharding;
@@ -137,7 +137,7 @@ class Partitioner {
     if (op.has_grouped_matmul()) set_types(*op.mutable_grouped_matmul());
     if (const double scales = tape_[entry.node.inputs[1]].scale_bytes; scales > 0 && op.has_grouped_matmul())
       op.mutable_grouped_matmul()->set_scale_bytes(scales);
-    node.action = std::make_shared<const Op>(std::move(op));
+    node.set_action(std::move(op));
     return result_of(std::move(node), entry, split);
   }
 
@@ -235,7 +235,7 @@ class Partitioner {
     copy.set_written_bytes(ops::whole(node.bytes()));
     copy.set_pieces(ops::whole(node.count() / node.shape.dimensions.back()));
     copy.set_gathered(true);
-    node.action = std::make_shared<const Op>(std::move(op));
+    node.set_action(std::move(op));
     return node;
   }
 
@@ -326,6 +326,10 @@ void DeviceTape::save_all() {
     Entry& entry = entries[tensor];
     if (entry.node.holds == Op::ACTIVATIONS && !entry.node.is(Collective::ALL_GATHER)) entry.saving = Saving::kKeep;
   }
+}
+
+void DeviceTape::prefix_names(const std::string& prefix) {
+  for (Entry& entry : entries) entry.node.description = described_as(prefix + entry.node.description->name);
 }
 
 DeviceTape partition(const Tape& tape) { return Partitioner(tape).run(); }

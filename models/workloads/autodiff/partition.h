@@ -22,6 +22,7 @@ struct DeviceTape {
 
   // Saves every activation that is not gathered anew from its shards.
   void save_all();
+  void prefix_names(const std::string& prefix);
 };
 
 // Splits each array of a finished tape as its mesh's rules say, and each op as XLA's SPMD partitioner would.

@@ -31,7 +31,7 @@ Scan::Scan(GraphWriter& writer, const DeviceTape& tape, std::int64_t count, cons
     const DeviceTape::Entry& entry = tape[tensor];
     if (entry.node.kind == Kind::kArgument) {
       Node all = entry.node;
-      all.footprint *= options.shares_weights ? 1 : static_cast<double>(count);
+      all.footprint *= weight_sets();
       arguments_[tensor] = writer.add(std::move(all));
       if (entry.is_trained && entry.gradient) gradients_.try_emplace(tensor);
     } else if (is_read[tensor] && entry.saving != Saving::kRecompute) {
@@ -56,7 +56,7 @@ Node Scan::saved_stack(Tensor of, double microbatches) const {
 
 // It starts as zeros.
 Node Scan::gradient_stack(Tensor of) const {
-  Node stack = stack_of(tape_[of].node, options_.shares_weights ? 1 : static_cast<double>(count_), ", gradients");
+  Node stack = stack_of(tape_[of].node, weight_sets(), ", gradients");
   stack.kind = Kind::kLight;
   stack.holds = Op::GRADIENTS;
   stack.shape = array_of(options_.gradients, stack.shape.dimensions);
@@ -71,7 +71,7 @@ void Scan::add_gradient_stacks(Stacks& stacks) {
   for (auto& [parameter, stack] : stacks) stack = writer_.add(gradient_stack(parameter));
 }
 
-// They hold the activations that cross from the chain of the input's gradient to the rest of the backward pass.
+// These stacks hold what the input's gradient computes and the weights' gradients read later.
 void Scan::add_postponed_stacks() {
   const std::vector<bool> is_needed = needed_backward();
   const std::vector<bool> is_early = leads_to_input();
@@ -160,8 +160,8 @@ NodeId Scan::load(Tensor tensor, NodeId stack) {
        .description = described_as(tape_[tensor].node.description->name + (is_offloaded ? ", reload" : ", restore"))});
 }
 
-// As with JAX's barrier round a checkpoint, what is computed from it can neither run early nor be merged with the
-// forward pass.
+// Puts a value behind the checkpoint's optimisation barrier, as JAX does. Recomputation from it can then neither run
+// early nor be merged with the forward pass.
 NodeId Scan::after_gate(NodeId value) {
   return gate_ ? writer_.add_like(writer_[value], Kind::kLight, {value, *gate_}) : value;
 }
@@ -240,7 +240,7 @@ void Scan::copy_backward(const std::vector<bool>& is_wanted, Copies& copies) {
   }
 }
 
-// It works in place, and so has no result of its own. Tied weights' gradients are summed with those that they join.
+// The sum is in place, and so has no result of its own. Tied weights' gradients are summed with those that they join.
 void Scan::sum_over_replicas(Tensor parameter, NodeId gradients, double blocks) {
   const DeviceTape::Entry& entry = tape_[parameter];
   if (entry.replicas.size == 1 || entry.node.footprint == 0) return;
@@ -253,8 +253,7 @@ void Scan::sum_over_replicas(Tensor parameter, NodeId gradients, double blocks) 
 }
 
 void Scan::sum_accumulated() {
-  for (const auto& [parameter, total] : sums_)
-    sum_over_replicas(parameter, total, options_.shares_weights ? 1 : static_cast<double>(count_));
+  for (const auto& [parameter, total] : sums_) sum_over_replicas(parameter, total, weight_sets());
 }
 
 void Scan::store_gradients(Sum sum, Copies& copies) {

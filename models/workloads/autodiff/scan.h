@@ -13,7 +13,7 @@ namespace podsim::autodiff {
 // stacks, computes again whatever else it needs, and stacks the weights' gradients.
 class Scan {
  public:
-  // How the gradients of several microbatches are added up.
+  // How gradients are accumulated over microbatches.
   enum class Accumulation : std::uint8_t {
     kNone,
     kApart,     // Each microbatch makes its own stacks, and then adds its gradients to a second copy.
@@ -47,10 +47,10 @@ class Scan {
   std::optional<NodeId> backward(std::optional<NodeId> gradient, Sum sum);
   void finish_backward(Sum sum);
 
-  // Sums the gradients of all microbatches over their replicas, where those were added up apart.
+  // Sums the gradients of all microbatches over their replicas, with Accumulation::kApart.
   void sum_accumulated();
 
-  // The variables that the passes set, for a loop around them.
+  // The variables that an enclosing loop must carry.
   std::vector<NodeId*> saved_stacks();
   std::vector<NodeId*> gradient_stacks();
   std::vector<NodeId*> postponed_stacks();
@@ -78,6 +78,7 @@ class Scan {
   NodeId after_gate(NodeId value);
   NodeId copy(Tensor tensor, Copies& copies, bool is_backward);
   void copy_backward(const std::vector<bool>& is_wanted, Copies& copies);
+  double weight_sets() const { return options_.shares_weights ? 1 : static_cast<double>(count_); }
   bool is_piped() const { return options_.accumulation == Accumulation::kPipeline; }
   bool sums_after_loop(Sum sum) const { return sum == Sum::kAccumulated && options_.shares_weights; }
   void store_gradients(Sum sum, Copies& copies);
@@ -96,7 +97,7 @@ class Scan {
   Copies arguments_;
   Stacks saved_;
   Stacks gradients_;  // By parameter.
-  Stacks sums_;       // Of the gradients of all microbatches so far, where those are apart.
+  Stacks sums_;       // The accumulated gradients, with Accumulation::kApart.
   Stacks postponed_;  // What backward() computes and finish_backward() reads.
 };
 

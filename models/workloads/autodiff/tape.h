@@ -20,7 +20,7 @@ using compiler::Work;
 
 using Tensor = NodeId;
 
-// How the backward pass comes by an activation.
+// How the backward pass gets an activation.
 enum class Saving : std::uint8_t { kRecompute, kKeep, kOffload };
 
 std::shared_ptr<const compiler::Description> described_as(const std::string& name);
@@ -58,8 +58,8 @@ class Tape {
     DataType type = BF16;
     double scale_bytes = 0;     // Of quantised weights: the share of the scales that goes with each.
     DataType precision = BF16;  // What an einsum multiplies in.
-    Sharding manual;            // At the edge of a manual region, how the array is split within it,
-    AxisSet unreduced = 0;      // and the axes over which it is still to be summed.
+    Sharding manual;            // At the edge of a manual region: how the array is split within it.
+    AxisSet unreduced = 0;      // At the same edge: the axes over which it is still to be summed.
     bool sums_at_once = false;  // Of a scatter: see take_rows().
     Rule rule;
     DataType gradient_type = BF16;

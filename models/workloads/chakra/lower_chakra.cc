@@ -16,7 +16,7 @@ namespace {
 using Addresses = std::vector<RankTrace::Address>;
 
 // Ranks whose ops are the same but for their groups and peers.
-struct Role {
+struct RankClass {
   std::vector<Op> ops;
   std::vector<int> ranks;
 };
@@ -32,26 +32,26 @@ class Merger {
       RankTrace trace = read_rank_trace(file.bytes, file.name, costs, groups_, notices_);
       std::string key;
       for (const Op& op : trace.ops) key += op.SerializeAsString();
-      const auto [role, is_new] = role_ids_.try_emplace(std::move(key), roles_.size());
-      if (is_new) roles_.push_back({std::move(trace.ops)});
-      last_role_ = role->second;
+      const auto [known, is_new] = class_ids_.try_emplace(std::move(key), classes_.size());
+      if (is_new) classes_.push_back({std::move(trace.ops)});
+      last_class_ = known->second;
       addresses_.push_back(std::make_shared<Addresses>(std::move(trace.addresses)));
       last_bytes_ = std::move(bytes);
     } else {
       addresses_.push_back(addresses_.back());
     }
-    roles_[last_role_].ranks.push_back(rank);
+    classes_[last_class_].ranks.push_back(rank);
     files_.push_back(std::move(file.name));
   }
 
   Program finish() {
-    role_ids_.clear();
-    for (Role& role : roles_) {
+    class_ids_.clear();
+    for (RankClass& alike : classes_) {
       ops::List list;
-      for (std::size_t index = 0; index < role.ops.size(); ++index) add_op(role, index, list);
-      role.ops = std::vector<Op>();  // Thousands of roles would otherwise be held twice.
+      for (std::size_t index = 0; index < alike.ops.size(); ++index) add_op(alike, index, list);
+      alike.ops = std::vector<Op>();  // Thousands of classes would otherwise be held twice.
       Op& all = *program_.add_ops() = ops::repeat(1, std::move(list));
-      if (roles_.size() > 1) all.mutable_devices()->Add(role.ranks.begin(), role.ranks.end());
+      if (classes_.size() > 1) all.mutable_devices()->Add(alike.ranks.begin(), alike.ranks.end());
     }
     return std::move(program_);
   }
@@ -61,11 +61,11 @@ class Merger {
     return {SourceLocation{files_[rank], 0}, fmt::format("{} {}", in_quotes(op.label()), problem), std::move(hint)};
   }
 
-  void add_op(const Role& role, std::size_t index, ops::List& list) {
-    const Op& op = role.ops[index];
-    if (op.has_collective()) return add_collective(role, index, list);
+  void add_op(const RankClass& alike, std::size_t index, ops::List& list) {
+    const Op& op = alike.ops[index];
+    if (op.has_collective()) return add_collective(alike, index, list);
     if (!op.has_send() && !op.has_recv()) return list.push_back(op);
-    for (const int rank : role.ranks) {
+    for (const int rank : alike.ranks) {
       const int peer = (*addresses_[rank])[index].peer;
       if (peer >= fabric_.devices())
         throw error(rank, op, fmt::format("names rank {}", peer),
@@ -84,22 +84,22 @@ class Merger {
       throw error(rank, op, fmt::format("names the unknown group {}", in_quotes(group)),
                   "give a file of groups in `groups`");
     const auto is_rank = [&](int member) { return member >= 0 && member < fabric_.devices(); };
-    if (!std::all_of(found->second.begin(), found->second.end(), is_rank)) {
+    if (!std::ranges::all_of(found->second, is_rank)) {
       throw error(rank, op, fmt::format("names group {}, which has a rank that the system lacks", group),
                   fmt::format("ranks are 0 to {}", fabric_.devices() - 1));
     }
     return found->second;
   }
 
-  // One op for all the role's groups if they are of one size and do not overlap; else one for each.
-  void add_collective(const Role& role, std::size_t index, ops::List& list) {
-    const Op& op = role.ops[index];
+  // One op for all of the class's groups if they are of one size and do not overlap; else one for each.
+  void add_collective(const RankClass& alike, std::size_t index, ops::List& list) {
+    const Op& op = alike.ops[index];
     std::map<std::string, std::vector<int>> ranks_by_group;
-    for (const int rank : role.ranks) ranks_by_group[(*addresses_[rank])[index].group].push_back(rank);
+    for (const int rank : alike.ranks) ranks_by_group[(*addresses_[rank])[index].group].push_back(rank);
     std::vector<std::string> names;
     std::set<int> covered;
     std::set<std::size_t> sizes;
-    std::size_t seats = 0;
+    std::size_t listed = 0;
     for (const auto& [name, ranks] : ranks_by_group) {
       const std::vector<int>& group = members(name, ranks.front(), op);
       const std::set<int> own(group.begin(), group.end());
@@ -111,9 +111,9 @@ class Merger {
       names.push_back(name);
       covered.insert(group.begin(), group.end());
       sizes.insert(group.size());
-      seats += group.size();
+      listed += group.size();
     }
-    if (sizes.size() == 1 && seats == covered.size()) return list.push_back(over_groups(op, names, *sizes.begin()));
+    if (sizes.size() == 1 && listed == covered.size()) return list.push_back(over_groups(op, names, *sizes.begin()));
     for (const auto& [name, ranks] : ranks_by_group) {
       list.push_back(over_groups(op, {name}, members(name, ranks.front(), op).size()));
       list.back().mutable_devices()->Add(ranks.begin(), ranks.end());
@@ -127,8 +127,7 @@ class Merger {
     if (size == 0) {
       ranks = 1;
       for (const MeshAxis& axis : physical_axes(fabric_)) {
-        if (collective.axes().empty() || std::count(collective.axes().begin(), collective.axes().end(), axis.name) > 0)
-          ranks *= axis.size();
+        if (collective.axes().empty() || std::ranges::count(collective.axes(), axis.name) > 0) ranks *= axis.size();
       }
     } else {
       const auto [known, is_new] = set_ids_.try_emplace(names, set_ids_.size());
@@ -150,11 +149,11 @@ class Merger {
   Notices& notices_;
   std::vector<std::string> files_;
   std::vector<std::shared_ptr<const Addresses>> addresses_;
-  std::vector<Role> roles_;
-  std::map<std::string, std::size_t> role_ids_;
+  std::vector<RankClass> classes_;
+  std::map<std::string, std::size_t> class_ids_;
   std::map<std::vector<std::string>, std::size_t> set_ids_;
   std::string last_bytes_;
-  std::size_t last_role_ = 0;
+  std::size_t last_class_ = 0;
   Program program_;
 };
 

@@ -181,7 +181,7 @@ class TraceReader {
         if (with_control && by_id.contains(id) && id != node.id()) needs.push_back(by_id[id]);
         lacks_nodes_ = lacks_nodes_ || !by_id.contains(id);
       }
-      std::sort(needs.begin(), needs.end());
+      std::ranges::sort(needs);
       needs.erase(std::unique(needs.begin(), needs.end()), needs.end());
     }
   }
@@ -209,10 +209,10 @@ class TraceReader {
   [[noreturn]] void refuse_cycle(const std::vector<std::size_t>& unmet) const {
     constexpr std::size_t kMostNamed = 10;
     const auto stuck_need = [&](int index) {
-      return *std::find_if(needs_[index].begin(), needs_[index].end(), [&](int need) { return unmet[need] > 0; });
+      return *std::ranges::find_if(needs_[index], [&](int need) { return unmet[need] > 0; });
     };
-    auto on_cycle = static_cast<int>(
-        std::find_if(unmet.begin(), unmet.end(), [](std::size_t count) { return count > 0; }) - unmet.begin());
+    auto on_cycle =
+        static_cast<int>(std::ranges::find_if(unmet, [](std::size_t count) { return count > 0; }) - unmet.begin());
     for (std::set<int> seen; seen.insert(on_cycle).second;) on_cycle = stuck_need(on_cycle);
     std::vector<std::string> names = {name_of(nodes_[on_cycle])};
     for (int index = stuck_need(on_cycle); names.size() < kMostNamed; index = stuck_need(index)) {
@@ -306,7 +306,7 @@ class TraceReader {
         address.group = group->has_text() ? group->text() : std::to_string(needed(node, key));
     }
     if (address.group == "0" && !groups_.contains("0")) address.group.clear();
-    // The flags are of the network that the trace was written for, so all of them mean all ranks on any other.
+    // The flags name dimensions of the trace's own network. If all are set, they mean all ranks of any network.
     const Attribute* spanned = attribute(node, "involved_dim");
     if (spanned == nullptr || !address.group.empty() || std::ranges::count(spanned->flags().values(), false) == 0)
       return;
@@ -343,7 +343,7 @@ class TraceReader {
   google::protobuf::Arena arena_;  // Thousands of ranks each have thousands of small messages.
   std::vector<std::reference_wrapper<ChakraNode>> nodes_;
   std::vector<std::vector<int>> needs_;
-  bool lacks_nodes_ = false;  // That control dependencies name.
+  bool lacks_nodes_ = false;  // A control dependency names a node that the file lacks.
 };
 
 }  // namespace

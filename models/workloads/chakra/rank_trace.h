@@ -13,8 +13,8 @@ namespace podsim {
 
 using ChakraGroups = std::map<std::string, std::vector<int>>;
 
-// One rank's nodes as async ops, each after its dependencies. What differs between ranks that do the same is kept
-// apart.
+// One rank's nodes as async ops, each after its dependencies. Groups and peers are kept apart from the ops, so that
+// ranks can share those.
 struct RankTrace {
   struct Address {
     std::string group;  // Of a collective; empty for all ranks.

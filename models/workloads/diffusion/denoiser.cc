@@ -39,6 +39,7 @@ Layer double_block(const TransformerStep& step, double text_tokens) {
   const auto part_streams = [&](const char* name, Tensor x) {
     return autodiff::cut(tape, name, x, length, {step.work.sequence() - text_tokens, text_tokens});
   };
+  constexpr std::array kSuffixes = {" q", " k", " v"};
   const std::array<std::string, 2> names = {"image", "text"};
 
   std::vector<Tensor> streams =
@@ -49,7 +50,7 @@ Layer double_block(const TransformerStep& step, double text_tokens) {
     modulations[i] = modulation(builder, names[i], 6);
     const Tensor normed = norm_modulated(builder, names[i] + " attention", streams[i], modulations[i]);
     for (std::size_t part = 0; part < qkv.size(); ++part)
-      qkv[part].push_back(builder.project(names[i] + " " + "qkv" [part], normed, { embed, heads, head_dim }));
+      qkv[part].push_back(builder.project(names[i] + kSuffixes[part], normed, {embed, heads, head_dim}));
   }
   const auto rotated = [&](const char* name, const std::vector<Tensor>& parts) {
     return rotate_heads(builder, name, autodiff::concatenate(tape, name, parts, length));
@@ -104,12 +105,15 @@ Architecture architecture_of(const DiffusionModel& model) {
   return architecture;
 }
 
+int latent_frames(const DiffusionModel& model, const DiffusionWorkload& work) {
+  return model.has_frames_per_latent() ? 1 + (work.frames() - 1) / model.frames_per_latent() : 1;
+}
+
 double denoiser_tokens(const DiffusionModel& model, const DiffusionWorkload& work) {
   const DiffusionModel::Transformer& transformer = model.transformer();
-  const int frames = model.has_frames_per_latent() ? 1 + (work.frames() - 1) / model.frames_per_latent() : 1;
   const double patches =
       static_cast<double>(work.height()) * work.width() / transformer.shrink() / transformer.shrink();
-  return frames * patches + (transformer.cross_blocks() > 0 ? 0 : model.text_tokens());
+  return latent_frames(model, work) * patches + (transformer.cross_blocks() > 0 ? 0 : model.text_tokens());
 }
 
 std::vector<LayerRun> describe_denoiser(const DiffusionModel& model, const TransformerStep& step) {

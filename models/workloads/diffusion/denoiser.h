@@ -10,7 +10,9 @@ namespace podsim {
 
 Architecture architecture_of(const DiffusionModel& model);
 
-// Those of one image or video, with its text where that attends too.
+int latent_frames(const DiffusionModel& model, const DiffusionWorkload& work);
+
+// The tokens of one image or video, and of its text unless cross-attention reads that.
 double denoiser_tokens(const DiffusionModel& model, const DiffusionWorkload& work);
 
 std::vector<LayerRun> describe_denoiser(const DiffusionModel& model, const TransformerStep& step);

@@ -30,15 +30,6 @@ int passes_of(const DiffusionWorkload& work) {
   return guides && !find_diffusion_model(work.model()).has_distilled_guidance() ? 2 : 1;
 }
 
-TransformerStep forward_step(const Architecture& model, int tokens, double sequences, DataType type) {
-  TransformerStep step{.model = model, .batch = sequences, .activations = type};
-  step.work.set_phase(TransformerWorkload::FORWARD);
-  step.work.set_sequence(tokens);
-  step.work.mutable_choice()->set_precision(type);
-  step.work.mutable_choice()->set_weights(type);
-  return step;
-}
-
 // The encoders' weights are sharded over `axes`.
 void encode_text(const DiffusionModel& model, double prompts, DataType type, MeshAxes axes,
                  autodiff::GraphWriter& writer) {
@@ -47,12 +38,13 @@ void encode_text(const DiffusionModel& model, double prompts, DataType type, Mes
   const int shards = mesh.ways(mesh.all());
   for (const DiffusionModel::TextEncoder& own : model.text_encoders()) {
     const Architecture& encoder = find_model(own.model());
-    TransformerStep step =
-        forward_step(encoder, own.has_tokens() ? own.tokens() : model.text_tokens(), prompts * shards, type);
-    step.mesh = mesh;
+    TransformerStep step{.model = encoder, .mesh = mesh, .batch = prompts * shards, .activations = type};
+    step.work.set_phase(TransformerWorkload::FORWARD);
+    step.work.set_sequence(own.has_tokens() ? own.tokens() : model.text_tokens());
+    step.work.mutable_choice()->set_precision(type);
+    step.work.mutable_choice()->set_weights(type);
     autodiff::DeviceTape layer = describe_layer(step, layers_of(encoder).front()).tape;
-    for (auto& entry : layer.entries)
-      entry.node.description = autodiff::described_as(encoder.name() + " " + entry.node.description->name);
+    layer.prefix_names(encoder.name() + " ");
     autodiff::Scan(writer, layer, encoder.layers(), {}).forward(std::nullopt);
     writer.hold(encoder.name() + " embedding", bytes_per_element(type) * encoder.vocab() * encoder.d_model() / shards,
                 Op::WEIGHTS);
@@ -121,9 +113,9 @@ Program generate(const DiffusionModel& model, const DiffusionWorkload& work, con
   DiffusionWorkload decoding = work;
   decoding.set_precision(step.activations);
   const Canvas canvas = canvas_of(work, static_cast<double>(images_of(work, pod.fabric)) / pod.fabric.devices());
-  writer.loop("decoding", model.has_frames_per_latent() ? 1 + (work.frames() - 1) / model.frames_per_latent() : 1, {},
+  writer.loop("decoding", latent_frames(model, work), {},
               [&] { write_levels(model, model.decoder(), decoding, canvas, writer); });
-  return compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack, pod.device.chip()));
+  return compiler::compile(writer.take_graph(), pod.device, pod.stack);
 }
 
 Program generate(const DiffusionModel& model, const DiffusionWorkload& work, const TransformerStep& step,
@@ -138,8 +130,7 @@ Program generate(const DiffusionModel& model, const DiffusionWorkload& work, con
 Program train(const DiffusionModel& model, const TransformerStep& step, const Pod& pod) {
   StageLayers layers{describe_denoiser(model, step)};
   layers.chunk_of_run.resize(layers.runs.size());
-  return compiler::compile(PipelineStage(step, 0, std::move(layers)).write_step(), pod.device,
-                           compiler::options_of(pod.stack, pod.device.chip()));
+  return compiler::compile(PipelineStage(step, 0, std::move(layers)).write_step(), pod.device, pod.stack);
 }
 
 }  // namespace
@@ -153,8 +144,9 @@ double count_parameters(const DiffusionModel& model) {
   for (const DiffusionModel::TextEncoder& encoder : model.text_encoders())
     count += count_parameters(find_model(encoder.model()));
   if (!model.has_transformer()) return count;
-  for (const auto& [layer, layers] : describe_denoiser(model, forward_step(architecture_of(model), kAnySide, 1, BF16)))
-    count += layers * layer.parameters;
+  TransformerStep step = TransformerStep::of_one_token(architecture_of(model));
+  step.work.set_sequence(kAnySide);
+  for (const auto& [layer, layers] : describe_denoiser(model, step)) count += layers * layer.parameters;
   return count;
 }
 
@@ -170,8 +162,7 @@ Program lower_unet(const DiffusionWorkload& work, const Pod& pod) {
               [&] { write_levels(model, model.unet(), work, canvas_of(work, prompts), writer); });
   write_levels(model, model.decoder(), work, canvas_of(work, images), writer);
 
-  Program program =
-      compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack, pod.device.chip()));
+  Program program = compiler::compile(writer.take_graph(), pod.device, pod.stack);
   program.mutable_yield()->set_parameters(count_parameters(model));
   program.mutable_yield()->set_images(images * devices);
   return program;

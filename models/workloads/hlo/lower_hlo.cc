@@ -6,7 +6,6 @@
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
-#include "models/compiler/compile.h"
 #include "models/workloads/checkpoints.h"
 #include "models/workloads/hlo/graph/contents.h"
 #include "models/workloads/hlo/graph/graph_builder.h"
@@ -20,10 +19,8 @@ namespace {
 // The axes of a mesh read `#sdy.mesh<["dp"=1, "tp2"=4]>`.
 bool has_mesh_of_several(std::string_view attributes) {
   if (attributes.find("sdy.mesh") == std::string_view::npos) return false;
-  const std::vector<std::string_view> parts = split(attributes, '=');
-  return std::ranges::any_of(parts, [](std::string_view part) {
-    return to_integer(part.substr(0, part.find_first_not_of("0123456789"))) > 1;
-  });
+  return std::ranges::any_of(split(attributes, '='),
+                             [](std::string_view part) { return hlo::leading_integer(part) > 1; });
 }
 
 void add_whole_run(const hlo::Module& module, const HloWorkload& workload, int devices, bool is_ideal, Program& program,
@@ -58,7 +55,7 @@ void add_whole_run(const hlo::Module& module, const HloWorkload& workload, int d
 
 }  // namespace
 
-// A partitioned module keeps its shardings as notes, so they tell only where the partitioner has left no mark.
+// A partitioned module keeps its sharding annotations, so they decide only if it has no other sign of partitioning.
 bool is_partitioned(const hlo::Module& module) {
   const hlo::Computation& entry = module.computations[module.entry];
   if (module.is_compiled() || entry.name.find("_spmd") != std::string_view::npos) return true;

@@ -235,8 +235,7 @@ Program lower_network(const NetworkWorkload& workload, const Pod& pod) {
     write_update(scans, weights, workload.precision(), writer);
   }
   yield.set_examples(batch * devices);
-  Program program =
-      compiler::compile(writer.take_graph(), pod.device, compiler::options_of(pod.stack, pod.device.chip()));
+  Program program = compiler::compile(writer.take_graph(), pod.device, pod.stack);
 
   *program.mutable_yield() = yield;
   return program;

@@ -34,8 +34,8 @@ void drop_collective_context(std::vector<const hlo::ValueShape*>& operands,
     return array->type == "s32" && array->count == 2 && array->tile[0].length == 1 &&
            array->space != compiler::MemorySpace::kHbm;
   };
-  const auto in = std::find_if(operands.begin(), operands.end(), is_semaphore);
-  const auto out = std::find_if(results.begin(), results.end(), is_semaphore);
+  const auto in = std::ranges::find_if(operands, is_semaphore);
+  const auto out = std::ranges::find_if(results, is_semaphore);
   if (in == operands.end() || out == results.end()) return;
   const auto is_passed = [&](const hlo::ValueShape* result) {
     return std::any_of(operands.begin(), in,
@@ -58,13 +58,12 @@ std::vector<Access> accesses_of(const LoneInstruction& lone, double accessed) {
       if (array->bytes > 0) all.push_back({array, arrays == &results});
     }
   }
-  std::stable_sort(all.begin(), all.end(),
-                   [](const auto& a, const auto& b) { return a.shape->bytes < b.shape->bytes; });
+  std::ranges::stable_sort(all, [](const auto& a, const auto& b) { return a.shape->bytes < b.shape->bytes; });
   if (accessed <= 0) return all;
 
   // A result is whole, unless it is an operand that is updated in place.
   const auto may_be_sliced = [&](const Access& access) {
-    return !access.is_result || std::any_of(operands.begin(), operands.end(), [&](const hlo::ValueShape* operand) {
+    return !access.is_result || std::ranges::any_of(operands, [&](const hlo::ValueShape* operand) {
       return operand->dimensions == access.shape->dimensions;
     });
   };
@@ -107,7 +106,7 @@ std::optional<RecoveredMatmul> recover_matmul(const std::vector<Access>& arrays,
   std::map<const Access*, std::set<double>> sides;
   for (const Access& own : largest) sides[&own] = side_products(*own.shape);
   const auto find = [&](bool is_result, double count, const Access* other) -> const Access* {
-    const auto found = std::find_if(largest.begin(), largest.end(), [&](const Access& own) {
+    const auto found = std::ranges::find_if(largest, [&](const Access& own) {
       return &own != other && own.is_result == is_result && sides[&own].contains(count);
     });
     return found == largest.end() ? nullptr : &*found;
@@ -210,8 +209,8 @@ compiler::Work loop_work(const std::vector<Access>& arrays, double flops) {
   const auto is_smaller = [](const Access& a, const Access& b) {
     return std::pair(a.count(), a.is_result) < std::pair(b.count(), b.is_result);
   };
-  const hlo::ValueShape& loop = *std::ranges::max_element(arrays, is_smaller)->shape;
-  const double share = std::ranges::max_element(arrays, is_smaller)->share;
+  const Access& largest = *std::ranges::max_element(arrays, is_smaller);
+  const hlo::ValueShape& loop = *largest.shape;
   const auto lanes = loop.dimensions.empty() ? 1 : static_cast<double>(loop.dimensions[loop.tile[0].dimension]);
   compiler::Work work{flops * hlo::register_spread(loop)};
   for (const Access& array : arrays) {
@@ -219,8 +218,8 @@ compiler::Work loop_work(const std::vector<Access>& arrays, double flops) {
       work.lane_reductions += array.shape->count;
     if (array.is_result || array.shape->count != loop.count) continue;
     const compiler::Work moves = hlo::relayout_work(*array.shape, loop);
-    work.relaid_bytes += share * moves.relaid_bytes;
-    work.vector_ops = std::max(work.vector_ops, share * moves.vector_ops);
+    work.relaid_bytes += largest.share * moves.relaid_bytes;
+    work.vector_ops = std::max(work.vector_ops, largest.share * moves.vector_ops);
   }
   return work;
 }

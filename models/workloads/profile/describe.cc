@@ -75,7 +75,7 @@ int cores_per_device(const Profile& profile) {
 }
 
 // An instruction that is inlined in several places keeps the ops of its first.
-void collect_by_origin(const google::protobuf::RepeatedPtrField<Op>& ops, OpsByOrigin& found) {
+void collect_by_origin(const Ops& ops, OpsByOrigin& found) {
   std::string open;
   for (const Op& op : ops) {
     if (op.has_repeat()) collect_by_origin(op.repeat().ops(), found);
@@ -144,7 +144,7 @@ class Describer {
       described_.devices = hlo::stated_devices(*module_);
       described_.gradient_bytes = hlo::gradient_bytes(*module_);
       // Only for a module without a schedule would the compiler's stand-in ask for the device's rates.
-      if (module_->attributes["is_scheduled"] != "true") throw InputError("", "it has no schedule", "");
+      if (!module_->is_compiled()) throw InputError("", "it has no schedule", "");
       from_module_ = lower(*module_);
     } catch (const InputError& error) {
       notices_.warn("unreadable_module",
@@ -214,7 +214,7 @@ class Describer {
     return opcode.ends_with("-start") ? Role::kStart : Role::kWork;
   }
 
-  // An async call that is no collective copies a slice.
+  // An async call that is not a collective copies a slice.
   static Op async_call(const hlo::Instruction& start) {
     Op op;
     op.mutable_compute()->set_bytes(ops::whole(hlo::result_of_start(start).padded_bytes));

@@ -24,7 +24,7 @@ struct DescribedOp {
   std::vector<Op> actions;
   std::optional<int> start;  // Of a done.
   int group_size = 0;        // Of a collective.
-  int idle_cores = 0;        // Of a megacore, while this op runs on one of them.
+  int idle_cores = 0;        // The cores of a megacore that this op does not use.
   double padding = 1;        // How much larger its arrays are in tiles.
   double narrowness = 1;     // How much larger those tiles are in registers.
   bool needs_lengths = false;
@@ -35,7 +35,7 @@ struct DescribedOp {
 struct DescribedModule {
   std::vector<DescribedOp> ops;  // In step with the profiled ones.
   std::vector<GroupSet> group_sets;
-  std::optional<int> devices;  // That it was compiled for, if that shows.
+  std::optional<int> devices;  // How many it was compiled for, if the profile shows that.
   double hbm_bytes = 0;
   double gradient_bytes = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "engine/base/text.h"
@@ -33,11 +34,6 @@ std::string as_module(std::string_view text) {
   return fmt::format("HloModule lone, is_scheduled=true\nENTRY lone {{\n{}{}\n}}\n", parameters, text);
 }
 
-void add_arrays(const hlo::ValueShape& shape, std::vector<const hlo::ValueShape*>& arrays) {
-  if (!shape.is_tuple()) arrays.push_back(&shape);
-  for (const hlo::ValueShape& element : shape.elements) add_arrays(element, arrays);
-}
-
 }  // namespace
 
 LoneInstruction::LoneInstruction(std::string_view text)
@@ -46,14 +42,8 @@ LoneInstruction::LoneInstruction(std::string_view text)
 std::vector<const hlo::ValueShape*> LoneInstruction::operands() const {
   std::vector<const hlo::ValueShape*> arrays;
   for (const hlo::Instruction& own : computation().instructions) {
-    if (own.opcode == "parameter") add_arrays(own.shape, arrays);
+    if (own.opcode == "parameter") std::ranges::copy(own.shape.arrays(), std::back_inserter(arrays));
   }
-  return arrays;
-}
-
-std::vector<const hlo::ValueShape*> LoneInstruction::results() const {
-  std::vector<const hlo::ValueShape*> arrays;
-  add_arrays(instruction().shape, arrays);
   return arrays;
 }
 

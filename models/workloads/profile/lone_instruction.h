@@ -20,7 +20,7 @@ class LoneInstruction {
 
   // The arrays of its distinct operands, and those of its result.
   std::vector<const hlo::ValueShape*> operands() const;
-  std::vector<const hlo::ValueShape*> results() const;
+  std::vector<const hlo::ValueShape*> results() const { return instruction().shape.arrays(); }
 
  private:
   std::unique_ptr<const std::string> text_;  // The module points into it.

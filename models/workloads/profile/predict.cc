@@ -14,7 +14,7 @@
 namespace podsim {
 namespace {
 
-using OpRole = DescribedOp::Role;
+using Role = DescribedOp::Role;
 
 OpCost cost_on_its_cores(const Op& action, const DescribedOp& op, const DeviceModel& device, Notices& notices) {
   OpCost cost = kernel_cost(action, device, notices).value_or(OpCost());
@@ -95,8 +95,8 @@ OpPrediction predict_op(const DescribedOp& op, const DeviceModel& device, Transf
     prediction.hbm_bytes += cost.hbm_bytes;
     if (seconds > std::exchange(longest, std::max(longest, seconds))) prediction.cost = cost;
   }
-  if (op.role == OpRole::kStart) std::swap(prediction.seconds, prediction.background_seconds);
-  if (op.role == OpRole::kFusedStart) {
+  if (op.role == Role::kStart) std::swap(prediction.seconds, prediction.background_seconds);
+  if (op.role == Role::kFusedStart) {
     // The core puts its own shard in place, and does the first round.
     const double share = ops::first_round_share(op.group_size);
     const double shard = static_cast<double>(op.actions.front().collective().size()) / std::max(1, op.group_size);

@@ -11,7 +11,7 @@ namespace podsim {
 
 struct OpPrediction {
   double seconds = 0;             // The self time of one execution.
-  double background_seconds = 0;  // Of what a start sets going.
+  double background_seconds = 0;  // The async work that a -start begins.
   double flops = 0;               // Of matmuls, without padding.
   double hbm_bytes = 0;
   OpCost cost;  // Of its longest kernel.

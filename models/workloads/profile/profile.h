@@ -56,7 +56,7 @@ struct ProfiledModule {
 struct Profile {
   std::string device;                   // The one that was read, as in "/device:TPU:0".
   std::optional<std::string> chip;      // As the file names it: "TPU v6 Lite".
-  int cores = 0;                        // That ran ops, where the file says.
+  int cores = 0;                        // How many ran ops, where the file says.
   bool sums_cores = false;              // Counts are summed over all of a host's cores.
   std::vector<ProfiledModule> modules;  // The busiest first. There is at least one.
   Notices notices;

@@ -38,16 +38,15 @@ ProfiledCollective as_written(const hlo::Module& module, const hlo::Computation&
 }
 
 std::optional<ProfiledCollective> in_callee(const hlo::Module& module, const hlo::Instruction& caller, int depth) {
-  std::string_view name = caller.attributes[caller.opcode.starts_with("call") ? "to_apply" : "calls"];
-  if (name.starts_with('%')) name.remove_prefix(1);
-  if (depth > kDeepestWrapper || !module.computation_ids.contains(name)) return std::nullopt;
-  const hlo::Computation& callee = module.computation(name);
+  const auto id = module.find_computation(caller.attributes[caller.opcode.starts_with("call") ? "to_apply" : "calls"]);
+  if (depth > kDeepestWrapper || !id) return std::nullopt;
+  const hlo::Computation& callee = module.computations[*id];
   for (const hlo::Instruction& instruction : callee.instructions) {
     if (const auto kind = hlo::collective_kind(instruction.opcode))
       return as_written(module, callee, instruction, *kind);
   }
-  const auto inner = std::find_if(callee.instructions.begin(), callee.instructions.end(),
-                                  [](const auto& own) { return own.opcode == "call" || own.opcode == "fusion"; });
+  const auto inner = std::ranges::find_if(
+      callee.instructions, [](const auto& own) { return own.opcode == "call" || own.opcode == "fusion"; });
   return inner == callee.instructions.end() ? std::nullopt : in_callee(module, *inner, depth + 1);
 }
 

@@ -18,7 +18,7 @@ struct ProfiledCollective {
   std::optional<hlo::Groups> groups;  // Or a permute's pairs. The text of a fusion or an async call has neither.
   int group_size = 0;                 // As its shapes imply; zero if they do not.
 
-  int least_devices() const;  // That its groups or its shapes imply.
+  int least_devices() const;  // The fewest that its groups or its shapes imply.
 };
 
 // The collective that an op runs or starts, if it does. `module` is null unless the profile holds it.

@@ -17,10 +17,6 @@ hlo::Groups consecutive_groups(int devices, int size) {
   return groups;
 }
 
-void write_groups(const hlo::Groups& groups, google::protobuf::RepeatedPtrField<DeviceGroup>& written) {
-  for (const auto& group : groups) written.Add()->mutable_devices()->Add(group.begin(), group.end());
-}
-
 hlo::Groups groups_in(const google::protobuf::RepeatedPtrField<DeviceGroup>& written) {
   hlo::Groups groups;
   for (const DeviceGroup& group : written) groups.emplace_back(group.devices().begin(), group.devices().end());
@@ -59,14 +55,14 @@ void address_collectives(const std::map<int, ProfiledCollective>& collectives, D
     collective.set_kind(found.kind);
     collective.set_size(ops::whole(found.size));
     if (found.kind == Collective::PERMUTE) {
-      write_groups(groups.empty() ? hlo::Groups{{0, 0}} : groups, *collective.mutable_pairs());
+      hlo::write_groups(groups.empty() ? hlo::Groups{{0, 0}} : groups, *collective.mutable_pairs());
     } else if (!groups.empty()) {
       const auto [name, is_new] = names.try_emplace(groups, fmt::format("groups{}", names.size()));
       collective.set_group_set(name->second);
       if (!is_new) continue;
       GroupSet& set = module.group_sets.emplace_back();
       set.set_name(name->second);
-      write_groups(groups, *set.mutable_groups());
+      hlo::write_groups(groups, *set.mutable_groups());
     }
   }
 }

@@ -16,8 +16,6 @@
 namespace podsim {
 namespace {
 
-using ReplayOps = google::protobuf::RepeatedPtrField<Op>;
-
 constexpr double kNegligibleSeconds = 1e-11;
 
 // A table of statistics has no order. Its backward pass goes last, so that gradients can be summed beside it.
@@ -48,7 +46,7 @@ class Replayer {
   const std::vector<MeasuredCollective>& collectives() const { return collectives_; }
 
   // There is an anchor for each of collectives().
-  void add_step(const std::vector<Anchor>& anchors, ReplayOps& ops) {
+  void add_step(const std::vector<Anchor>& anchors, Ops& ops) {
     double gaps = profiled_.typical.seconds;
     for (const ProfiledStep::Entry& entry : entries_) gaps -= entry.seconds * static_cast<double>(entry.times);
     if (gaps > kNegligibleSeconds) {
@@ -58,7 +56,7 @@ class Replayer {
     }
     for (std::size_t place = 0; place < entries_.size(); ++place) {
       const ProfiledStep::Entry& entry = entries_[place];
-      ReplayOps* list = &ops;
+      Ops* list = &ops;
       if (entry.times != 1) {
         Repeat& repeat = *ops.Add()->mutable_repeat();
         repeat.set_times(entry.times);
@@ -109,7 +107,7 @@ class Replayer {
     for (const std::size_t index : never_awaited) collectives_[index].awaited_from = collectives_[index].end = now;
   }
 
-  Op& append(int index, const Op& action, ReplayOps& ops) const {
+  Op& append(int index, const Op& action, Ops& ops) const {
     const DescribedOp& described = module_.ops[index];
     const std::string& name = profiled_.ops[index].instruction.name;
     Op& op = *ops.Add() = action;
@@ -120,7 +118,7 @@ class Replayer {
     return op;
   }
 
-  void add(const ProfiledStep::Entry& entry, ReplayOps& ops) {
+  void add(const ProfiledStep::Entry& entry, Ops& ops) {
     const DescribedOp& op = module_.ops[entry.op];
     const DescribedOp& work = op.start ? module_.ops[*op.start] : op;
     if (work.actions.empty()) return append(entry.op, Op(), ops).set_delay(entry.seconds);
@@ -145,7 +143,7 @@ class Replayer {
   }
 
   // A fusion of several matmuls shares its time as the model does.
-  void add_kernels(const ProfiledStep::Entry& entry, ReplayOps& ops) {
+  void add_kernels(const ProfiledStep::Entry& entry, Ops& ops) {
     const DescribedOp& op = module_.ops[entry.op];
     double total = 0;
     for (const Op& action : op.actions) total += kernel_seconds(action, op, recorded_, notices_);
@@ -156,7 +154,7 @@ class Replayer {
     }
   }
 
-  void add_collective(const ProfiledStep::Entry& entry, const Op& action, const Anchor& anchor, ReplayOps& ops) const {
+  void add_collective(const ProfiledStep::Entry& entry, const Op& action, const Anchor& anchor, Ops& ops) const {
     const DescribedOp& op = module_.ops[entry.op];
     Op& first = append(entry.op, action, ops);
     if (!blocks(op) && op.start) {
@@ -184,7 +182,7 @@ class Replayer {
   std::vector<std::optional<std::size_t>> collective_at_;  // The one that each entry starts or waits for.
 };
 
-// Of the devices that the step was compiled for.
+// How many devices the step was compiled for.
 int devices_of_step(const DescribedModule& module, const Pod& recorded, const Pod& pod) {
   const int devices = pod.fabric.devices();
   const int needed =

@@ -8,6 +8,7 @@
 namespace podsim {
 
 Program lower_traffic(Flows::Table table, const std::vector<int>& lines, const std::string& file, bool is_adaptive) {
+  constexpr int kMostRowsAsOps = 10'000;  // An op takes a kilobyte, so a longer table stays one op.
   Program program;
   if (is_adaptive || table.from_size() > kMostRowsAsOps) {
     Op& op = *program.add_ops();

@@ -22,7 +22,8 @@ Block feed_forward_in(const Architecture& model, int layer) {
   return model.experts() > 0 && layer >= model.dense_layers() ? Architecture::EXPERTS : Architecture::MLP;
 }
 
-// Without a pattern, `same` has no blocks. With one, a field that is given still decides its own kind of block.
+// Without a pattern, `same` has no blocks. With one, `global_every` and `dense_layers` still override the kinds of
+// attention and feed-forward blocks.
 LayerKind layer_of(const Architecture& model, const Architecture::Layers& same, int layer) {
   LayerKind kind{.reuses_index = same.reuses_index()};
   const bool sets_attention = model.has_global_every() || (model.has_window() && model.window() == 0);
@@ -212,9 +213,7 @@ bool has_block(const Architecture& model, Block block) {
 }
 
 double count_parameters(const Architecture& model) {
-  TransformerStep whole{.model = model};
-  whole.work.set_phase(TransformerWorkload::FORWARD);
-  whole.work.set_sequence(1);
+  const TransformerStep whole = TransformerStep::of_one_token(model);
   double count = (model.tied_embedding() ? 1.0 : 2.0) * model.vocab() * model.d_model();
   for (const auto& [kind, layers] : count_kinds(layers_of(model)))
     count += layers * describe_layer(whole, kind).parameters;

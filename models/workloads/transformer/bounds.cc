@@ -11,13 +11,13 @@
 namespace podsim {
 namespace {
 
-// Sums over one microbatch's ops, of what no fusion or schedule can save.
+// The costs of one microbatch that no fusion or schedule can remove.
 struct Tally {
   double core_seconds = 0;
-  double weight_bytes = 0;    // That matmuls read.
+  double weight_bytes = 0;    // Read by matmuls.
   double received_bytes = 0;  // From other chips.
-  double summed_bytes = 0;    // The part of those that sums bring,
-  double gathered_bytes = 0;  // and that which gathers do.
+  double summed_bytes = 0;    // The part of those from all-reduces and reduce-scatters.
+  double gathered_bytes = 0;  // The part from all-gathers.
   double pallas_seconds = 0;  // The part of the core's time in which it can drive no gather.
 };
 

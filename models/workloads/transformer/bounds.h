@@ -5,7 +5,7 @@
 
 namespace podsim {
 
-// What no simulation of the step can come in under, on any healthy fabric of its chip.
+// Lower bounds on a step's time and memory, on any healthy fabric of its chip.
 struct StepBounds {
   double seconds = 0;
   double hbm_bytes = 0;

@@ -19,59 +19,46 @@ std::string name_of(Block block) {
   }
 }
 
-class LayerWriter {
- public:
-  LayerWriter(LayerBuilder& builder, const LayerKind& kind, Tensor input)
-      : step_(builder.step()),
-        kind_(kind),
-        builder_(builder),
-        stream_(builder.save(input, {TransformerWorkload::LAYER_INPUT})) {}
-
-  Tensor write() {
-    builder_.enter(kind_);
-    if (kind_.predicts_next) stream_ = merge_next_token(builder_, stream_);
-    // The blocks of a parallel layer share their input.
-    std::optional<Tensor> normed;
-    std::optional<Tensor> branch;
-    for (const Block& block : kind_.blocks) {
-      if (!normed) normed = builder_.norm(name_of(block), stream_);
-      const Tensor own = write_block(block, *normed);
-      branch = branch ? autodiff::sum(builder_.tape(), "block sum", *branch, own) : own;
-      if (step_.model.parallel_block() && &block != &kind_.blocks.back()) continue;
-      const bool is_mlp = block == Architecture::MLP;
-      if (block != Architecture::EXPERTS)
-        builder_.save(*branch, {is_mlp ? TransformerWorkload::MLP_OUT : TransformerWorkload::OUT_PROJ});
-      add_residual(name_of(block), *branch);
-      normed = branch = std::nullopt;
-    }
-    if (step_.model.layer_embedding_dim() > 0 && !kind_.in_encoder)
-      add_residual("layer embedding", layer_embedding_block(builder_, builder_.norm("layer embedding", stream_)));
-    if (kind_.in_encoder) builder_.layer().cache_bytes = 0;
-    return stream_;
+Tensor write_block(LayerBuilder& builder, const LayerKind& kind, Block block, Tensor x) {
+  switch (block) {
+    case Architecture::DELTA_NET: return delta_net_block(builder, x);
+    case Architecture::MAMBA: return mamba_block(builder, x);
+    case Architecture::MLP: return mlp_block(builder, "mlp", x, kind.d_ff);
+    case Architecture::EXPERTS: return experts_block(builder, x);
+    default: return attention_block(builder, x, block, kind);
   }
+}
 
- private:
-  Tensor write_block(Block block, Tensor x) {
-    switch (block) {
-      case Architecture::DELTA_NET: return delta_net_block(builder_, x);
-      case Architecture::MAMBA: return mamba_block(builder_, x);
-      case Architecture::MLP: return mlp_block(builder_, "mlp", x, kind_.d_ff);
-      case Architecture::EXPERTS: return experts_block(builder_, x);
-      default: return attention_block(builder_, x, block, kind_);
-    }
+// Takes and returns the residual stream.
+Tensor write_layer(LayerBuilder& builder, const LayerKind& kind, Tensor stream) {
+  const Architecture& model = builder.step().model;
+  autodiff::Tape& tape = builder.tape();
+  const auto add_residual = [&](const std::string& name, Tensor branch) {
+    if (model.post_norm()) branch = autodiff::normalize(tape, name + " post-norm", branch);
+    stream = autodiff::sum(tape, name + " residual", branch, stream);
+  };
+  builder.save(stream, {TransformerWorkload::LAYER_INPUT});
+  builder.enter(kind);
+  if (kind.predicts_next) stream = merge_next_token(builder, stream);
+  // The blocks of a parallel layer share their input.
+  std::optional<Tensor> normed;
+  std::optional<Tensor> branch;
+  for (const Block& block : kind.blocks) {
+    if (!normed) normed = builder.norm(name_of(block), stream);
+    const Tensor own = write_block(builder, kind, block, *normed);
+    branch = branch ? autodiff::sum(tape, "block sum", *branch, own) : own;
+    if (model.parallel_block() && &block != &kind.blocks.back()) continue;
+    const bool is_mlp = block == Architecture::MLP;
+    if (block != Architecture::EXPERTS)
+      builder.save(*branch, {is_mlp ? TransformerWorkload::MLP_OUT : TransformerWorkload::OUT_PROJ});
+    add_residual(name_of(block), *branch);
+    normed = branch = std::nullopt;
   }
-
-  void add_residual(const std::string& name, Tensor branch) {
-    autodiff::Tape& tape = builder_.tape();
-    if (step_.model.post_norm()) branch = autodiff::normalize(tape, name + " post-norm", branch);
-    stream_ = autodiff::sum(tape, name + " residual", branch, stream_);
-  }
-
-  const TransformerStep& step_;
-  const LayerKind& kind_;
-  LayerBuilder& builder_;
-  Tensor stream_;
-};
+  if (model.layer_embedding_dim() > 0 && !kind.in_encoder)
+    add_residual("layer embedding", layer_embedding_block(builder, builder.norm("layer embedding", stream)));
+  if (kind.in_encoder) builder.layer().cache_bytes = 0;
+  return stream;
+}
 
 }  // namespace
 
@@ -80,12 +67,9 @@ Layer describe_layer(const TransformerStep& step, const LayerKind& kind) { retur
 Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> kinds, const std::string& prefix) {
   LayerBuilder builder(step, prefix + "layer", step.stream());
   Tensor stream = autodiff::Tape::input();
-  for (const LayerKind& kind : kinds) stream = LayerWriter(builder, kind, stream).write();
+  for (const LayerKind& kind : kinds) stream = write_layer(builder, kind, stream);
   Layer layer = builder.finish_layer(stream);
-  for (Tensor tensor; !prefix.empty() && tensor < layer.tape.end(); ++tensor) {
-    auto& description = layer.tape.entries[tensor].node.description;
-    description = autodiff::described_as(prefix + description->name);
-  }
+  if (!prefix.empty()) layer.tape.prefix_names(prefix);
   layer.is_outside_scan = kinds.front().predicts_next;
   if (layer.is_outside_scan && step.trains()) layer.tape.save_all();  // Remat covers only the scan.
   return layer;

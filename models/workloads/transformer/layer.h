@@ -28,7 +28,7 @@ struct Layer {
 
   autodiff::DeviceTape tape;
   double parameters = 0;
-  double active_weights = 0;   // That one token meets.
+  double active_weights = 0;   // The weights that one token is multiplied by.
   double attention_flops = 0;  // Forward, for one token, with nothing masked counted.
   double untrained_flops = 0;  // The same, of work that has no backward pass.
   double cache_bytes = 0;      // For each sequence.
@@ -37,7 +37,7 @@ struct Layer {
   bool routes_tokens = false;
   bool is_frozen = false;  // It has no backward pass.
   bool is_idle = false;    // Its weights are held, but it does not run.
-  bool is_head = false;    // All of its run use the same weights.
+  bool is_head = false;    // All layers of its run share their weights.
   std::vector<Matrices> matrices;
   std::vector<SequenceKernel> sequence_kernels;
 };
@@ -50,7 +50,7 @@ struct LayerRun {
 
 Layer describe_layer(const TransformerStep& step, const LayerKind& kind);
 
-// As one checkpoint. The names of its ops begin with `prefix`.
+// Several layers as one remat checkpoint. The names of its ops begin with `prefix`.
 Layer describe_layers(const TransformerStep& step, std::span<const LayerKind> kinds, const std::string& prefix = "");
 
 Layer describe_embedding(const TransformerStep& step);

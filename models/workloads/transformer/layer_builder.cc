@@ -68,7 +68,7 @@ Tensor LayerBuilder::weights(const std::string& name, const Dims& shape, const S
   return is_cast ? autodiff::convert(tape_, stored, wanted) : stored;
 }
 
-// Only the shards that a matmul gathers are dealt out anew, so a matrix stays split over the other axes.
+// Muon redistributes a matrix only over the axes that its matmul gathers it over. It stays split over the others.
 void LayerBuilder::count_matrices(const Dims& weights, const Dims& inputs) {
   if (step_.work.has_lora_rank() || is_frozen_) return;
   const autodiff::Mesh& mesh = step_.mesh;

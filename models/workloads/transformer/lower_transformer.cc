@@ -52,16 +52,14 @@ Yield yield_of(const TransformerStep& step, bool is_ideal) {
   const int further_tokens = step.trains() ? step.model.mtp_layers() : 0;
   std::vector<LayerKind> layers = layers_of(step.model);
   layers.insert(layers.end(), further_tokens, multi_token_layer(step.model));
-  const double passes = step.trains() ? 3 : 1;
-  const double weight_passes = step.trains() && step.work.has_lora_rank() ? 2 : passes;
   const double heads = step.model.encoder() && !step.trains() ? 0 : 1 + further_tokens;
-  double flops = 2 * weight_passes * heads * step.model.vocab() * step.model.d_model() /
+  double flops = 2 * step.weight_passes() * heads * step.model.vocab() * step.model.d_model() /
                  (step.work.phase() == Workload::PREFILL ? whole.queries() : 1);
   for (const auto& [kind, count] : count_kinds(layers)) {
     if (kind.in_encoder && step.decodes()) continue;
     const Layer layer = describe_layer(whole, kind);
-    flops +=
-        count * (2 * weight_passes * layer.active_weights + passes * layer.attention_flops + layer.untrained_flops);
+    flops += count * (2 * step.weight_passes() * layer.active_weights + step.passes() * layer.attention_flops +
+                      layer.untrained_flops);
   }
 
   Yield yield;
@@ -123,10 +121,8 @@ double all_trained_bytes(const TransformerStep& step) {
 }
 
 double all_weight_bytes(const Architecture& model, const ModelChoice& choice) {
-  TransformerStep whole{.model = model};
+  TransformerStep whole = TransformerStep::of_one_token(model);
   *whole.work.mutable_choice() = choice;
-  whole.work.set_phase(Workload::FORWARD);
-  whole.work.set_sequence(1);
   return most_weight_bytes(whole);
 }
 

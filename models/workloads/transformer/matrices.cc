@@ -4,8 +4,6 @@
 #include <array>
 #include <set>
 
-#include "models/chips/data_type.h"
-
 namespace podsim {
 namespace {
 

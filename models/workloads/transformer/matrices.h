@@ -11,10 +11,10 @@ namespace podsim {
 
 using Matrix = ModelChoice::Matrix;
 
-// The group that stands for it too, or else itself.
+// The group that a matrix belongs to, or the matrix itself if it has none.
 Matrix group_of(Matrix matrix);
 
-// Those of one layer, or of all, with no group among them.
+// The single matrices of one layer, or of the whole model.
 std::vector<Matrix> matrices_of(const Architecture& model, const LayerKind& kind);
 std::vector<Matrix> matrices_of(const Architecture& model);
 

@@ -28,7 +28,7 @@ double sum_over_parameters(std::span<const LayerRun> runs, const Measure& measur
   return sum;
 }
 
-// Of what the optimizer updates, in 16 bits at least.
+// The type of the weights that the optimizer updates. It has at least 16 bits.
 DataType trained_type(const Workload& work) {
   if (work.has_lora_rank()) return F32;
   return bytes_per_element(work.choice().weights()) < 2 ? BF16 : work.choice().weights();
@@ -119,18 +119,20 @@ void write_optimizer_step(const TransformerStep& step, std::span<const LayerRun>
     last = writer.add_op(ops::collective("gradient norm sum", Collective::ALL_REDUCE, 4, parts.axes), {last});
 
   for (const auto& [layer, layers] : runs) {
-    if (step.work.optimizer() != TransformerWorkload::MUON || layer.is_vocabulary) continue;
+    if (step.work.optimizer() != Workload::MUON || layer.is_vocabulary) continue;
     for (const Layer::Matrices& matrices : layer.matrices) last = orthogonalise(step, matrices, layers, last, writer);
   }
 
   // Offloaded state streams in and out again as the update goes.
   const double state = optimizer_state_bytes(step, runs);
-  for (const bool is_in : {true, false}) {
-    if (!step.offloads_optimizer()) break;
-    Op copy;
-    copy.set_name(is_in ? "optimizer state in" : "optimizer state out");
-    is_in ? copy.set_from_host(ops::whole(state)) : copy.set_to_host(ops::whole(state));
-    writer.add_op(ops::async(std::move(copy)), {last});
+  if (step.offloads_optimizer()) {
+    Op in;
+    in.set_name("optimizer state in");
+    in.set_from_host(ops::whole(state));
+    Op out;
+    out.set_name("optimizer state out");
+    out.set_to_host(ops::whole(state));
+    for (const Op& copy : {in, out}) writer.add_op(ops::async(copy), {last});
   }
   const double trained = trained_bytes_of(runs);
   const double written = state + trained / updaters(step);

@@ -48,7 +48,7 @@ std::vector<std::pair<std::span<const LayerKind>, int>> count_checkpoints(const 
   return counts;
 }
 
-// Its head is part of the student's.
+// The teacher's head is not here: describe_head() puts it in the student's.
 std::vector<LayerRun> describe_teacher(const TransformerStep& teacher) {
   std::vector<LayerRun> runs = {{describe_embedding(teacher), 1}};
   for (const auto& [kind, count] : count_kinds(layers_of(teacher.model)))
@@ -152,8 +152,8 @@ bool PipelineStage::has_neighbour(int chunk, bool is_later) const {
   return is_later ? index_ + 1 < step_.stages() || chunk + 1 < step_.virtual_stages() : index_ > 0 || chunk > 0;
 }
 
-// Activations come from the stage before, and gradients from the one after. Those may be the same, so tags tell the
-// two apart.
+// Activations come from the stage before, and gradients from the one after. With two stages those are the same stage,
+// so tags tell the messages apart.
 std::optional<autodiff::NodeId> PipelineStage::receive(int chunk, bool is_backward) {
   if (!has_neighbour(chunk, is_backward)) return std::nullopt;
   const double bytes = stream_bytes(step_);

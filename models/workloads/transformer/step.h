@@ -25,7 +25,7 @@ struct TransformerStep {
     // The tokens of all ranks that choose their own experts, if not all do. Padding is copies of one token.
     std::optional<double> distinct;
 
-    int images = 0;  // That each rank encodes before the step.
+    int images = 0;  // How many each rank encodes before the step.
   };
 
   Architecture model;
@@ -35,9 +35,17 @@ struct TransformerStep {
   DataType activations = BF16;
   Stack::Training kernels;            // Empty outside training.
   Server server;                      // Empty outside prefill and decode.
-  std::optional<double> text_tokens;  // What cross-attention attends to, if not an encoding of as many tokens.
+  std::optional<double> text_tokens;  // The keys of cross-attention. The default is the sequence's length.
   std::optional<Ragged> ragged;
   bool is_critic = false;  // Its head makes one value for each token, in place of logits.
+
+  // A forward pass over one token on one device, which is enough to count a model's weights.
+  static TransformerStep of_one_token(const Architecture& model) {
+    TransformerStep step{.model = model};
+    step.work.set_phase(Workload::FORWARD);
+    step.work.set_sequence(1);
+    return step;
+  }
 
   const ModelChoice& choice() const { return work.choice(); }
   bool trains() const { return work.phase() == Workload::TRAIN; }
@@ -45,6 +53,9 @@ struct TransformerStep {
   bool has_cache() const { return decodes() || work.phase() == Workload::PREFILL; }
   bool offloads_optimizer() const { return std::ranges::count(work.offload(), Workload::OPTIMIZER) > 0; }
   bool has_teacher() const { return trains() && work.has_teacher_override(); }
+  // Model FLOPs over those of the forward pass: of attention, and of products with weights, which LoRA freezes.
+  double passes() const { return trains() ? 3 : 1; }
+  double weight_passes() const { return trains() && work.has_lora_rank() ? 2 : passes(); }
   double width() const { return bytes_per_element(activations); }
 
   int stages() const { return mesh.ways(mesh.in_role("stage")); }

@@ -48,7 +48,7 @@ Layer describe_patches(const TransformerStep& tower, const Architecture::Vision&
       builder.project_exactly("vision patches", autodiff::Tape::input(), {pixels, axes::kEmbed(vision.d_model())}));
 }
 
-// From the builder's input, which is the tower's result.
+// Pools the tower's result, which is the builder's input, and projects it into the language model's stream.
 Tensor project_images(LayerBuilder& builder) {
   const Architecture& model = builder.step().model;
   const Architecture::Vision& vision = model.vision();
@@ -92,14 +92,6 @@ std::vector<LayerRun> describe_tower(const TransformerStep& tower, const Archite
   return {{describe_patches(tower, vision), 1}, {describe_layers(tower, {&kind, 1}, "vision "), vision.layers()}};
 }
 
-// One image on one device.
-TransformerStep one_image(const Architecture& model) {
-  TransformerStep step{.model = model};
-  step.work.set_phase(Workload::FORWARD);
-  step.work.set_sequence(1);
-  return step;
-}
-
 }  // namespace
 
 int tokens_of_image(const Architecture::Vision& vision) {
@@ -123,7 +115,7 @@ std::vector<LayerRun> describe_inputs(const TransformerStep& step) {
 }
 
 double count_vision_parameters(const Architecture& model) {
-  const TransformerStep step = one_image(model);
+  const TransformerStep step = TransformerStep::of_one_token(model);
   const TransformerStep tower = tower_of(step);
   double count = describe_projector(step, tower).parameters;
   for (const auto& [layer, times] : describe_tower(tower, model.vision())) count += times * layer.parameters;
@@ -133,15 +125,13 @@ double count_vision_parameters(const Architecture& model) {
 double vision_flops(const TransformerStep& step) {
   if (images_run(step) == 0) return 0;
   const Architecture::Vision& vision = step.model.vision();
-  const TransformerStep alone = one_image(step.model);
+  const TransformerStep alone = TransformerStep::of_one_token(step.model);
   const TransformerStep tower = tower_of(alone);
-  const double passes = step.trains() ? 3 : 1;
-  const double weight_passes = step.trains() && step.work.has_lora_rank() ? 2 : passes;
   const bool is_trained = step.work.train_vision();
-  double flops = 2 * weight_passes * describe_projector(alone, tower).active_weights * tokens_of_image(vision);
+  double flops = 2 * step.weight_passes() * describe_projector(alone, tower).active_weights * tokens_of_image(vision);
   for (const auto& [layer, times] : describe_tower(tower, vision)) {
-    flops += (2 * (is_trained ? weight_passes : 1) * layer.active_weights +
-              (is_trained ? passes : 1) * layer.attention_flops) *
+    flops += (2 * (is_trained ? step.weight_passes() : 1) * layer.active_weights +
+              (is_trained ? step.passes() : 1) * layer.attention_flops) *
              times * vision.patches() * vision.tiles();
   }
   return images_run(step) * flops;

@@ -74,9 +74,7 @@ class LaunchReader {
       const ShellWord& value = words[equals == std::string::npos && i + 1 < words.size() ? i + 1 : i];
       if (!value.unknown.empty()) continue;
       Document& asked = flag == "--num-slices" ? launch_.slices : launch_.slice;
-      asked.text = value.text.substr(value.text.find('=') + 1);
-      asked.kind = Document::Kind::kScalar;
-      asked.place = value.place;
+      asked = Document::scalar(value.text.substr(value.text.find('=') + 1), value.place);
     }
   }
 
@@ -112,8 +110,7 @@ class LaunchReader {
     }
     if (const Document* usual = config_of_trainer(module)) {
       launch_.post_trainer = module;
-      if (launch_.config.kind == Document::Kind::kNull)
-        launch_.config = {.kind = Document::Kind::kScalar, .text = usual->text, .place = trainer.place};
+      if (launch_.config.kind == Document::Kind::kNull) launch_.config = Document::scalar(usual->text, trainer.place);
     }
     if (!module.ends_with("train_rl")) {
       std::erase_if(launch_.keys.items, [&](const Document& key) {
@@ -129,7 +126,7 @@ class LaunchReader {
 
   void read_variable(const ShellVariable& variable) {
     if (variable.name == kReleaseVariable && !variable.words.empty()) {
-      launch_.release = {.kind = Document::Kind::kScalar, .text = variable.words[0].text, .place = variable.place};
+      launch_.release = Document::scalar(variable.words[0].text, variable.place);
     } else if (variable.name == kFlagsVariable) {
       launch_.flags = xla_flags_in(variable, notices_);
     } else if (variable.is_exported && variable.name.starts_with("M_") && variable.words.size() == 1) {
@@ -145,7 +142,7 @@ class LaunchReader {
     if (launch_.config.kind == Document::Kind::kNull && matches(word.text, "*.yml *.yaml")) {
       const std::string known = word.text.substr(word.text.size() - word.known_end);
       if (!word.unknown.empty() && built_in_config(known) == nullptr) throw unknown_error(word, "the config file");
-      launch_.config = {.kind = Document::Kind::kScalar, .text = known, .place = word.place};
+      launch_.config = Document::scalar(known, word.place);
       return;
     }
     if (!word.unknown.empty()) throw unknown_error(word, "an argument");
@@ -157,7 +154,7 @@ class LaunchReader {
     if (is_harmless_maxtext_key(key)) return launch_.other_keys.push_back(key);
     if (!word.unknown.empty()) throw unknown_error(word, fmt::format("`{}`", key));
     if (key == "compile_xla_flags") return add_flags(text);
-    Document value{.kind = Document::Kind::kScalar, .text = text};
+    Document value = Document::scalar(text);
     if (is_used_maxtext_key(key) && text.starts_with('[')) {
       try {
         value = parse_argument(text, "");
@@ -185,9 +182,7 @@ std::string trainer_of(const Launch& launch) {
                            : "python3 -m maxtext.trainers.pre_train.train";
 }
 
-std::string argument_of(const Document& key) {
-  return shell_quoted(key.key + '=' + (key.kind == Document::Kind::kScalar ? key.text : key.to_yaml()));
-}
+std::string argument_of(const Document& key) { return shell_quoted(key.key + '=' + key.to_text()); }
 
 }  // namespace
 

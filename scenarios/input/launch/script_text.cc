@@ -20,7 +20,8 @@ Document xla_flags_in(const ShellVariable& variable, Notices& notices) {
   notices.no_effect(!variable.is_exported, kFlagsVariable, "unless it is exported");
   std::vector<std::string> flags;
   for (const ShellWord& word : variable.is_exported ? variable.words : std::vector<ShellWord>()) {
-    // A script often adds its flags to those of its environment. One that is set in a branch stands alone.
+    // A script often appends its flags to those of its environment. If the unknown value is the only word, it was set
+    // in a branch, and is an error.
     if (word.text.empty() && word.unknown == std::vector{"$" + variable.name} && variable.words.size() > 1) {
       notices.warn("assumed_no_flags", "the launch adds to the LIBTPU_INIT_ARGS of its environment, taken to be empty");
     } else if (!word.text.starts_with("--xla_dump")) {
@@ -28,7 +29,7 @@ Document xla_flags_in(const ShellVariable& variable, Notices& notices) {
       flags.push_back(word.text);
     }
   }
-  return {.kind = Document::Kind::kScalar, .text = join(flags, " "), .place = variable.place};
+  return Document::scalar(join(flags, " "), variable.place);
 }
 
 void place_at(const Document::Place& place, Document& value) {

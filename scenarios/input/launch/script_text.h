@@ -16,7 +16,7 @@ InputError unknown_error(const ShellWord& word, const std::string& what);
 // The value of that variable, without the flags that only dump. It is empty unless the variable is exported.
 Document xla_flags_in(const ShellVariable& variable, Notices& notices);
 
-// Has the errors of a value, and of all that it holds, point there.
+// Gives a value, and all values within it, this place for their errors.
 void place_at(const Document::Place& place, Document& value);
 
 std::string as_comment(const std::string& text);

@@ -12,9 +12,9 @@
 namespace podsim {
 namespace {
 
-// The reader blanks control characters, so that these two are its own.
+// Markers within expanded text. The script's own control characters are blanked, so they cannot clash.
 constexpr char kUnknown = '\1';   // A pair of them holds the name of an unknown variable, or nothing for an output.
-constexpr char kNextItem = '\2';  // It parts the items of an array.
+constexpr char kNextItem = '\2';  // It separates the items of an array.
 
 // A character keeps its place through every variable that it passes.
 struct Glyph {
@@ -274,8 +274,7 @@ class ShellReader {
 
   // Returns whether the word belongs to the shell's grammar.
   bool follow_keyword(const std::string& word) {
-    if (matches(word, "if for while until case")) ++blocks_;
-    if (word == "{") ++blocks_;
+    if (matches(word, "if for while until case {")) ++blocks_;
     if (matches(word, "fi done esac }")) blocks_ = std::max(0, blocks_ - 1);
     if (word == "for") {
       skip_blanks();
@@ -318,7 +317,7 @@ class ShellReader {
     outer_variables_.push_back(variables_);
   }
 
-  // A pattern of a `case` has only this one of the two brackets.
+  // A pattern of a `case` ends in a closing bracket too, with no subshell open.
   void leave_subshell() {
     if (outer_variables_.empty()) return;
     variables_ = std::move(outer_variables_.back());
@@ -399,7 +398,7 @@ class ShellReader {
     for (const auto& [name, variable] : assigned) command.assigned.push_back(shown(name, variable));
     for (const Glyphs& word : words) command.words.push_back(word_of(word));
     if (!words.empty() && matches(command.words[0].text, "echo printf pkill pgrep grep"))
-      return;  // They only name one.
+      return;  // These run no trainer.
     if (!words.empty() || !assigned.empty()) reading_.visit(command);
 
     // A launcher's `--command` runs on other machines, which know none of this shell's variables.

@@ -33,19 +33,16 @@ fs::path config_path(const std::string& name, InputFiles& files) {
                        suggest(fs::path(name).filename().string(), presets));
 }
 
-Document read_json(const fs::path& path, InputFiles& files) {
-  return parse_document(files.read_text(path.string(), kLargestDocument), files.locate(path.string()).string());
-}
-
 // The files beside a config are its own only if it has its usual name.
 bool has_own_folder(const fs::path& path) { return path.filename() == "config.json"; }
 
-// ModelOpt's own file says more than the config does. Early releases of GPTQ and AWQ wrote only their own.
+// ModelOpt's own file goes before the config, which says less. Early releases of GPTQ and AWQ wrote only a separate
+// file.
 std::optional<Document> find_quantisation(const TextConfig& config, const fs::path& path, InputFiles& files) {
   const auto beside = [&](const char* name) -> std::optional<Document> {
     const fs::path own = path.parent_path() / name;
     if (!has_own_folder(path) || !files.has(own.string())) return std::nullopt;
-    const Document whole = read_json(own, files);
+    const Document whole = files.read_document(own.string());
     return whole.nearest("quantization");
   };
   if (auto found = beside("hf_quant_config.json")) return found;
@@ -60,8 +57,7 @@ std::optional<Document> find_quantisation(const TextConfig& config, const fs::pa
 
 // An index counts all parts of a checkpoint, each in the type that it is stored in.
 double most_bytes_in_index(const TextConfig& config, Architecture model, ModelChoice choice, const StoredSize& index) {
-  ConfigKeys keys;
-  keys.add(config.whole());
+  ConfigKeys keys(config.whole());
   if (keys.word("dtype torch_dtype") == "float32") choice.set_weights(F32);
   if (index.has_head) model.set_tied_embedding(false);
   if (!index.has_other_parts) return all_weight_bytes(model, choice);
@@ -93,7 +89,7 @@ void check_size(const TextConfig& config, const Architecture& model, const fs::p
 std::shared_ptr<const Checkpoint> read_checkpoint(const std::string& name, InputFiles& files) {
   const fs::path path = config_path(name, files);
   return files.parse_once(path.string(), [&] {
-    const Document whole = read_json(path, files);
+    const Document whole = files.read_document(path.string());
     const TextConfig config(whole);
     Checkpoint checkpoint;
     checkpoint.model = read_hugging_face_config(config, checkpoint.notices);
@@ -107,7 +103,7 @@ std::shared_ptr<const Checkpoint> read_checkpoint(const std::string& name, Input
 std::shared_ptr<const CheckpointTypes> read_checkpoint_types(const std::string& name, InputFiles& files) {
   const fs::path path = config_path(name, files);
   return files.parse_once(path.string(), [&] {
-    const Document whole = read_json(path, files);
+    const Document whole = files.read_document(path.string());
     const TextConfig config(whole);
     Notices unheard;
     Architecture model = read_hugging_face_config(config, unheard);

@@ -28,7 +28,7 @@ struct CheckpointTypes {
 // `name` is a folder, or its config. Errors have a place in a file, or else their caller places them.
 std::shared_ptr<const Checkpoint> read_checkpoint(const std::string& name, InputFiles& files);
 
-// Warns if the folder's weights do not take what these types make them.
+// Warns if the size of the folder's weights does not match these types.
 std::shared_ptr<const CheckpointTypes> read_checkpoint_types(const std::string& name, InputFiles& files);
 
 }  // namespace podsim

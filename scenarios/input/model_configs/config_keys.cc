@@ -10,6 +10,8 @@
 namespace podsim {
 namespace {
 
+constexpr std::int64_t kLargestCount = 1 << 30;
+
 bool is_null(const Document& value) {
   return value.kind == Document::Kind::kNull || (value.kind == Document::Kind::kScalar && value.text == "None");
 }
@@ -30,23 +32,21 @@ void ConfigKeys::add_defaults(const Document& map) {
 }
 
 // A key of the config's own goes before any default.
-ConfigKeys::Entry* ConfigKeys::entry_of(std::string_view names) {
-  Entry* found = nullptr;
+const ConfigKeys::Entry* ConfigKeys::entry_of(std::string_view names) {
+  const Entry* found = nullptr;
   for (const std::string_view name : split(names, ' ')) {
     const auto known = entries_.find(spelling_key(name));
     if (known == entries_.end()) continue;
     Entry& entry = known->second;
-    entry.is_read = entry.is_read || !entry.is_default;
+    entry.is_read = true;
     if (!is_null(entry.value) && (found == nullptr || (found->is_default && !entry.is_default))) found = &entry;
   }
   return found;
 }
 
 const Document* ConfigKeys::find(std::string_view names) {
-  Entry* entry = entry_of(names);
-  if (entry == nullptr) return nullptr;
-  entry->is_read = true;
-  return &entry->value;
+  const Entry* entry = entry_of(names);
+  return entry != nullptr ? &entry->value : nullptr;
 }
 
 bool ConfigKeys::is_given(std::string_view names) {
@@ -69,10 +69,7 @@ std::optional<double> ConfigKeys::number(std::string_view names) {
 bool ConfigKeys::flag(std::string_view names, bool otherwise) {
   const Document* value = find(names);
   if (value == nullptr) return otherwise;
-  const std::string word = spelling_key(text_in(*value));
-  if (matches(word, "true yes on 1")) return true;
-  if (matches(word, "false no off 0")) return false;
-  throw value->error(fmt::format("{} is neither true nor false", in_quotes(value->text)), "write true or false");
+  return placed_in(*value, [&] { return parse_bool(text_in(*value)); });
 }
 
 std::string ConfigKeys::word(std::string_view names) {
@@ -85,17 +82,14 @@ const Document* ConfigKeys::list(std::string_view names) {
   return value != nullptr && value->kind == Document::Kind::kList && !value->items.empty() ? value : nullptr;
 }
 
-std::vector<const Document*> ConfigKeys::entries_where(bool is_default, bool is_read) const {
+std::vector<const Document*> ConfigKeys::unread() const {
   std::vector<const Document*> values;
   for (const auto& [key, entry] : entries_) {
-    if (entry.is_default == is_default && entry.is_read == is_read) values.push_back(&entry.value);
+    if (!entry.is_default && !entry.is_read) values.push_back(&entry.value);
   }
   std::ranges::sort(values, {}, &Document::key);
   return values;
 }
-
-std::vector<const Document*> ConfigKeys::unread() const { return entries_where(false, false); }
-std::vector<const Document*> ConfigKeys::used_defaults() const { return entries_where(true, true); }
 
 Document parse_embedded_document(std::initializer_list<const char*> texts) {
   std::string all;
@@ -104,12 +98,13 @@ Document parse_embedded_document(std::initializer_list<const char*> texts) {
 }
 
 int count_of(const Document& value) {
-  constexpr std::int64_t kLargest = 1 << 30;
   const std::int64_t count = placed_in(value, [&] { return parse_integer(text_in(value)); });
-  if (count >= 0 && count <= kLargest) return static_cast<int>(count);
+  if (count >= 0 && count <= kLargestCount) return static_cast<int>(count);
   throw value.error(fmt::format("`{}` is past its limits", printable(value.key)),
-                    fmt::format("give 0 to {}", kLargest));
+                    fmt::format("give 0 to {}", kLargestCount));
 }
+
+int capped_product(int a, int b) { return static_cast<int>(std::min(std::int64_t{a} * b, kLargestCount)); }
 
 bool is_off(const Document& value) {
   if (value.kind != Document::Kind::kScalar) return std::ranges::all_of(value.items, is_off);

@@ -14,6 +14,9 @@ namespace podsim {
 // `names` are synonyms between blanks, of which the first that has a value counts. Null is no value.
 class ConfigKeys {
  public:
+  ConfigKeys() = default;
+  explicit ConfigKeys(const Document& map) { add(map); }
+
   // Its keys replace those added before.
   void add(const Document& map);
 
@@ -30,9 +33,10 @@ class ConfigKeys {
   std::string word(std::string_view names);      // In lower case; empty if there is none.
   const Document* list(std::string_view names);  // Null if it is empty, or one value.
 
-  // The config's own keys that nothing has asked for, and the defaults that were used, in the order of their names.
+  void mark_read(std::string_view names) { entry_of(names); }
+
+  // The config's own keys that nothing has asked for, in the order of their names.
   std::vector<const Document*> unread() const;
-  std::vector<const Document*> used_defaults() const;
 
  private:
   struct Entry {
@@ -41,8 +45,7 @@ class ConfigKeys {
     bool is_read = false;
   };
 
-  Entry* entry_of(std::string_view names);
-  std::vector<const Document*> entries_where(bool is_default, bool is_read) const;
+  const Entry* entry_of(std::string_view names);
 
   std::unordered_map<std::string, Entry> entries_;  // By spelling_key.
 };
@@ -50,7 +53,9 @@ class ConfigKeys {
 // The YAML files that the build has compiled in from a folder, as one map.
 Document parse_embedded_document(std::initializer_list<const char*> texts);
 
+// A config's counts are at most 2^30, and so are the products of them that `capped_product` gives.
 int count_of(const Document& value);
+int capped_product(int a, int b);
 
 // Whether the value is null, false, zero, negative or empty, as configs write that a feature is off.
 bool is_off(const Document& value);

@@ -87,12 +87,12 @@ const Document* TextConfig::default_of(std::string_view key) const {
   return value != nullptr && value->kind != Document::Kind::kNull ? value : nullptr;
 }
 
-// Other code may have other names for the class's keys, so there any key of the config goes before any default.
+// A checkpoint's own code may use synonyms of the class's keys, so without `as_its_class` any key of the config
+// overrides any default.
 ConfigKeys TextConfig::keys(bool as_its_class) const {
   Document defaults;
-  for (const Document& value : class_ != nullptr ? class_->items : defaults.items) {
-    if (value.kind != Document::Kind::kNull) defaults.items.push_back(value);
-  }
+  if (class_ != nullptr) defaults.items = class_->items;
+  std::erase_if(defaults.items, [](const Document& value) { return value.kind == Document::Kind::kNull; });
   Document renamed;
   Document given;
   for (const Document& value : own_->items) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "scenarios/input/model_configs/config_keys.h"
 

@@ -24,8 +24,7 @@ Architecture read_sizes(ConfigKeys& keys, const Document& family) {
   Document fields = *family.find("model");
   for (const Document& size : hugging_face_facts("sizes").items) {
     const Document* value = keys.find(size.text);
-    if (value == nullptr || value->text == "auto") continue;
-    if (!is_off(*value) || value->text != "0") fields.set(size.key, one_value(*value));
+    if (value != nullptr && value->text != "auto" && value->text != "0") fields.set(size.key, one_value(*value));
   }
   Architecture model;
   read_message(fields, model);
@@ -35,8 +34,6 @@ Architecture read_sizes(ConfigKeys& keys, const Document& family) {
 int factor_of(const Document& family, const char* name) {
   return family.find(name) == nullptr ? 0 : count_of(*family.find(name));
 }
-
-int capped_product(int a, int b) { return static_cast<int>(std::min<std::int64_t>(std::int64_t{a} * b, 1 << 30)); }
 
 void read_attention(ConfigKeys& keys, const Document& family, Architecture& model) {
   if (const auto unrotated = keys.count("qk_nope_head_dim"); model.kv_rank() > 0)
@@ -68,8 +65,7 @@ void read_attention(ConfigKeys& keys, const Document& family, Architecture& mode
 
 void read_states(ConfigKeys& keys, Architecture& model) {
   if (const Document* linear = keys.find("linear_attn_config")) {
-    ConfigKeys own;
-    own.add(*linear);
+    ConfigKeys own(*linear);
     Architecture::State& state = *model.mutable_delta_net();
     if (const auto heads = own.count("num_heads")) state.set_heads(*heads);
     if (const auto size = own.count("head_dim")) state.set_key_dim(*size);
@@ -123,7 +119,7 @@ bool is_harmless(const Document& value) {
   return is_off(value) || matches(lower_case(value.key), hugging_face_facts("harmless").text);
 }
 
-// The family's model is that of the class's defaults. Any other value of a key that podsim does not read may not be.
+// podsim models a family with its class's defaults. So a key that it does not read is safe only at its default.
 void account_for_unread(const ConfigKeys& keys, const TextConfig& config, Notices& notices) {
   std::vector<std::string> unknown;
   for (const Document* value : keys.unread()) {

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <set>
 
-#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "scenarios/input/model_configs/families.h"
 
@@ -140,8 +139,7 @@ class LayerReader {
       return is_listed && is_due ? Architecture::EXPERTS : Architecture::MLP;
     });
     const int doubled = keys_.flag("use_double_wide_mlp") ? std::min(size(), model_.kv_shared_layers()) : 0;
-    for (int layer = size() - doubled; layer < size(); ++layer)
-      layers_[layer].d_ff = 2 * std::min(model_.d_ff(), 1 << 29);
+    for (int layer = size() - doubled; layer < size(); ++layer) layers_[layer].d_ff = capped_product(2, model_.d_ff());
   }
 
   // In NVIDIA's DeciLM, a search has dropped or narrowed the blocks of each layer.
@@ -149,10 +147,8 @@ class LayerReader {
     constexpr double kWidthStep = 256;
     const Document* configs = of_each_layer("block_configs");
     for (int layer = 0; configs != nullptr && layer < size(); ++layer) {
-      ConfigKeys attention;
-      ConfigKeys mlp;
-      attention.add(configs->items[layer].nearest("attention"));
-      mlp.add(configs->items[layer].nearest("ffn"));
+      ConfigKeys attention(configs->items[layer].nearest("attention"));
+      ConfigKeys mlp(configs->items[layer].nearest("ffn"));
       if (attention.flag("replace_with_linear") || mlp.flag("replace_with_linear"))
         throw configs->items[layer].error("podsim cannot model `replace_with_linear`", "make that block a `no_op`");
       LayerKind& kind = layers_[layer];
@@ -177,8 +173,7 @@ class LayerReader {
       const std::int64_t layer = sizes.key.empty() ? static_cast<std::int64_t>(i) : to_integer(sizes.key).value_or(-1);
       if (layer < 0 || layer >= size())
         throw sizes.error(fmt::format("there is no layer {}", in_quotes(sizes.key)), "number them from 0");
-      ConfigKeys own;
-      own.add(sizes);
+      ConfigKeys own(sizes);
       heads[layer] = {own.count("head_dim"), own.count("num_key_value_heads")};
       if (const auto d_ff = own.count("intermediate_size")) layers_[layer].d_ff = *d_ff;
       for (const Document* other : own.unread()) {

@@ -18,12 +18,6 @@ constexpr int kLeastGroup = 16;
 constexpr int kUsualGroup = 128;
 constexpr const char* kWayOut = "give the type in the scenario as `weights`, or for each matrix as `quantisation`";
 
-ConfigKeys keys_of(const Document& map) {
-  ConfigKeys keys;
-  keys.add(map);
-  return keys;
-}
-
 std::span<const Document> items_of(const Document& map, const char* key) {
   const Document* value = map.find(key);
   return value != nullptr ? std::span(value->items) : std::span<const Document>();
@@ -76,14 +70,14 @@ Scheme of_bitsandbytes(ConfigKeys& keys, const Document& place) {
 Scheme of_group(const Document& group) {
   const Document* stored = group.find("weights");
   if (stored == nullptr || stored->items.empty()) return std::nullopt;
-  ConfigKeys keys = keys_of(*stored);
+  ConfigKeys keys(*stored);
   const int bits = keys.count("num_bits").value_or(8);
   const bool is_float = keys.word("type") == "float";
   if (bits >= 16) return std::nullopt;
   const bool is_microscaled = is_float && keys.count("group_size") > 0 && keys.count("group_size") <= 32;
   std::optional<DataType> precision;
   if (const Document* inputs = group.find("input_activations"); inputs != nullptr && !inputs->items.empty()) {
-    ConfigKeys own = keys_of(*inputs);
+    ConfigKeys own(*inputs);
     if (const int width = own.count("num_bits").value_or(8); width < 16)
       precision = type_of(width, own.word("type") == "float", *inputs);
   }
@@ -109,21 +103,22 @@ Scheme of_algorithm(const std::string& name, std::optional<int> group, const Doc
 
 // AMD's Quark.
 Scheme of_specs(const Document& specs) {
-  ConfigKeys stored = keys_of(specs.nearest("weight"));
+  ConfigKeys stored(specs.nearest("weight"));
   const auto type_in = [&](ConfigKeys& keys) {
     const std::string name = keys.word("dtype");
     return type_of(matches(name, "fp4 *int4") ? 4 : (matches(name, "fp8* *int8") ? 8 : 0), name.starts_with("fp"),
                    specs);
   };
   const DataType type = type_in(stored);
-  ConfigKeys inputs = keys_of(specs.nearest("input_tensors"));
+  ConfigKeys inputs(specs.nearest("input_tensors"));
   return scheme(type, group_in(stored, "block_size"), type == FP4 ? 8 : 16,
                 inputs.word("dtype").empty() ? std::nullopt : std::optional(type_in(inputs)));
 }
 
 bool names_fp8_cache(const Document& config) {
-  ConfigKeys cache = keys_of(config.nearest("kv_cache_scheme"));
-  return keys_of(config).word("kv_cache_quant_algo") == "fp8" || config.nearest("kv_cache_scheme").text == "static" ||
+  ConfigKeys cache(config.nearest("kv_cache_scheme"));
+  return ConfigKeys(config).word("kv_cache_quant_algo") == "fp8" ||
+         config.nearest("kv_cache_scheme").text == "static" ||
          (cache.word("type") == "float" && cache.count("num_bits") == 8) ||
          !items_of(config.nearest("export"), "kv_cache_group").empty();
 }
@@ -131,7 +126,7 @@ bool names_fp8_cache(const Document& config) {
 }  // namespace
 
 QuantisationConfig::QuantisationConfig(const Document& config, Notices& notices) {
-  ConfigKeys keys = keys_of(config);
+  ConfigKeys keys(config);
   const std::string method = keys.word("quant_method");
   spare(config, method == "awq" ? Style::kSubstrings : Style::kNames);
   if (keys.find("quant_algo") != nullptr || keys.find("quantized_layers") != nullptr) {
@@ -180,7 +175,7 @@ void QuantisationConfig::spare(const Document& config, Style style) {
 
 // GPTQ's `dynamic` and AutoRound's `extra_config` change the settings for the modules that their keys match.
 void QuantisationConfig::read_packed(const Document& config, const std::string& method) {
-  ConfigKeys keys = keys_of(config);
+  ConfigKeys keys(config);
   of_layers_ = packed_integers(keys, config);
   if (keys.flag("lm_head")) of_head_ = of_layers_;
   spares_head_ = !of_head_ && method != "auto-round";
@@ -227,7 +222,7 @@ void QuantisationConfig::read_compressed_tensors(const Document& config) {
 
 void QuantisationConfig::read_modelopt(const Document& config) {
   const auto scheme_in = [](const Document& settings) {
-    ConfigKeys keys = keys_of(settings);
+    ConfigKeys keys(settings);
     return of_algorithm(keys.word("quant_algo"), keys.count("group_size"), settings);
   };
   const Document* layers = config.find("quantized_layers");

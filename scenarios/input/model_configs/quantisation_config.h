@@ -14,7 +14,7 @@ namespace podsim {
 // What a quantiser has written of a checkpoint: a `quantization_config`, or a file of its own.
 class QuantisationConfig {
  public:
-  // The types of a module, without `matrices` or `layers`. There are none if it is spared.
+  // The types of a module, without `matrices` or `layers`. None if it is not quantised.
   using Scheme = std::optional<ModelChoice::Quantisation>;
 
   // Throws an InputError at the place of what podsim cannot model.

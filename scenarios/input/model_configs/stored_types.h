@@ -7,7 +7,7 @@
 
 namespace podsim {
 
-// Asks a quantiser's config of each matrix of the model, by its name in the checkpoint, and joins equal answers.
+// Looks up each matrix of the model in a quantiser's config, by its name in the checkpoint, and merges equal types.
 std::vector<ModelChoice::Quantisation> stored_types(const QuantisationConfig& quantised, const TextConfig& config,
                                                     const Architecture& model, Notices& notices);
 

@@ -19,9 +19,8 @@ int capped(double count) { return static_cast<int>(std::clamp(count, 0.0, 1e9));
 
 class TowerReader {
  public:
-  TowerReader(const Document& whole, const Document& own, const Document& kind) : kind_(kind.key) {
-    outer_.add(whole);
-    keys_.add(own);
+  TowerReader(const Document& whole, const Document& own, const Document& kind)
+      : kind_(kind.key), outer_(whole), keys_(own) {
     keys_.add_defaults(*kind.find("defaults"));
   }
 

@@ -25,7 +25,7 @@ ServingWorkload load_of(const LoggedObject& results) {
     return value != nullptr && value->is_number() && *value > 0 ? std::optional(value->get<double>()) : std::nullopt;
   };
   ServingWorkload load;
-  if (const auto rate = positive("request_rate"); rate < kInfinity && rate) load.set_requests_per_s(*rate);
+  if (const auto rate = positive("request_rate"); rate && *rate < kInfinity) load.set_requests_per_s(*rate);
   if (const LogJson* shape = results.find("ramp_up_strategy")) {
     const auto [first, last] = std::pair(positive("ramp_up_start_rps"), positive("ramp_up_end_rps"));
     if (!first || !last || (*shape != "linear" && *shape != "exponential")) {

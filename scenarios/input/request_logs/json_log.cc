@@ -75,7 +75,7 @@ class JsonLog {
   }
 
  private:
-  // Only Mooncake counts milliseconds, in whole numbers. Its logs also show by their names and their blocks.
+  // Only Mooncake counts milliseconds, in whole numbers. Its logs are recognised by their keys and block size.
   void choose_unit() {
     constexpr double kMostLikelyRate = 100;
     if (has_chats_ || has_fractions_) return;

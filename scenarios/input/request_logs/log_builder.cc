@@ -74,8 +74,8 @@ RequestLog LogBuilder::finish() {
   const double earliest = std::ranges::min(log_.entries, {}, &RequestLog::Entry::seconds).seconds;
   for (RequestLog::Entry& entry : log_.entries) entry.seconds -= earliest;
   if (failed_ > 0) {
-    log_.assumptions.push_back(fmt::format("{} failed request{} of the log, with no input or no output, {} left out",
-                                           format_count(failed_), failed_ > 1 ? "s" : "", failed_ > 1 ? "are" : "is"));
+    log_.assumptions.push_back(fmt::format("{} of the log, with no input or no output, {} left out",
+                                           format_count(failed_, "failed request"), failed_ > 1 ? "are" : "is"));
   }
   if (epoch_unit_ != nullptr)
     log_.assumptions.push_back(fmt::format("the log's times are taken for {}seconds since 1970", epoch_unit_));

@@ -49,7 +49,7 @@ class LogBuilder {
     return {SourceLocation{file_, line}, problem, std::move(hint)};
   }
 
-  // A count from 1970 in a finer unit than seconds shows that by its size.
+  // A Unix time in milli-, micro- or nanoseconds is recognised by its magnitude.
   long double seconds_of_number(double number);
 
   // Returns false for a request that failed.

@@ -1,4 +1,4 @@
-"""While a function is traced and lowered, code that asks what it runs on hears of the system's TPU."""
+"""While a function is traced and lowered, code that asks for its device sees the system's TPU."""
 
 import contextlib
 import dataclasses
@@ -38,7 +38,7 @@ TPUS = {
 
 @contextlib.contextmanager
 def posing_as(tpu: Tpu | None) -> Iterator[None]:
-    """Other threads hear nothing of it. Without a `tpu`, it only lets JAX lower for one."""
+    """Other threads are not affected. Without a `tpu`, it only lets JAX lower for one."""
     from unittest import mock
 
     import jax

@@ -165,7 +165,7 @@ class Calibration(_Summarized):
 
 
 def launch_of(source: _core.Source, path: Path | None, more_inputs: Inputs = ((), "")) -> str:
-    """Text has no room for warnings, so they are Python's."""
+    """The result is plain text, so podsim's warnings are issued as Python warnings."""
     output = run_job("launch", lambda _: _core.launch(source))
     for warning in output.warnings:
         warnings.warn(warning, stacklevel=3)

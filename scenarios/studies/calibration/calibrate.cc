@@ -97,7 +97,7 @@ double mean_error(const Measurements& measurements, const CalibrationReport& rep
   return sum / std::accumulate(weights.begin(), weights.end(), 0.0);
 }
 
-// What is left of the error of each whole run, laid on its parts by their shares of its time.
+// Attributes each run's residual error to its parts, in proportion to their shares of its time.
 void add_fit_errors(const Measurements& measurements, const CalibrationReport& report, int threads,
                     Chip::Source& source) {
   constexpr double kSpreadPerMeanError =
@@ -120,7 +120,7 @@ void add_fit_errors(const Measurements& measurements, const CalibrationReport& r
   parallel_for(static_cast<int>(runs.size()), threads,
                [&](int i) { runs[i].parts = measurements.parts_of_entry(i, report.constants()); });
 
-  // Each fitted constant takes up the error of one row, which a new run will still have.
+  // Corrects for the degrees of freedom that the fit has used, one for each fitted constant.
   const double optimism =
       std::sqrt(report.rows_size() / std::max(1.0, 1.0 * report.rows_size() - report.fitted_size()));
   for (int part = 0; part < FitError::Part_ARRAYSIZE; ++part) {
@@ -149,7 +149,7 @@ std::string chip_file(const Measurements& measurements, const CalibrationReport&
         number_in(changed, field) == number_in(measurements.chip().calibration(), field))
       Calibration::GetReflection()->ClearField(&changed, &field);
   }
-  // A rate of the links holds only together with what the fit assumed of the copy.
+  // A fitted `ici_efficiency` is valid only with the `collective_copy` that the fit assumed.
   if (changed.has_ici_efficiency()) changed.set_collective_copy(report.constants().collective_copy());
   figures.mutable_calibration()->MergeFrom(changed);
   Chip::Source& source = *figures.add_sources();

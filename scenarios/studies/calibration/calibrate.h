@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "models/pod/run/executor.h"
+#include "models/pod/run/watch.h"
 #include "scenarios/studies/calibration/calibration.pb.h"
 #include "scenarios/studies/calibration/measurements.h"
 

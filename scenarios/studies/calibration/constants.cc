@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "engine/base/quantity.h"
 #include "engine/field.pb.h"
 #include "models/chips/catalog.h"
+#include "scenarios/input/message_reader.h"
 
 namespace podsim {
 namespace {
@@ -31,11 +31,7 @@ void set_number(Calibration& constants, const FieldDescriptor& field, double val
 
 double least_value(const FieldDescriptor& field) { return field.options().GetExtension(field::least); }
 
-double most_value(const FieldDescriptor& field) {
-  if (field.options().HasExtension(field::most)) return field.options().GetExtension(field::most);
-  if (field.cpp_type() == FieldDescriptor::CPPTYPE_INT32) return std::numeric_limits<int>::max();
-  return field.cpp_type() == FieldDescriptor::CPPTYPE_INT64 ? static_cast<double>(kLargestSize) : HUGE_VAL;
-}
+double most_value(const FieldDescriptor& field) { return largest_value(field, field.options()); }
 
 }  // namespace
 

@@ -33,7 +33,7 @@ struct FitProblem {
 
 struct FitResult {
   std::vector<double> x;
-  std::vector<bool> is_fitted;  // A parameter that the data does not pin down is not, and keeps its start exactly.
+  std::vector<bool> is_fitted;  // False where the data does not pin a parameter down. It then keeps its start.
 
   // Of the posterior, linearised near x. It is the prior's where the data says nothing.
   std::vector<std::vector<double>> covariance;

@@ -40,7 +40,7 @@ const std::vector<Saving>& savings() {
   return all;
 }
 
-// With the runs of layers that each stage holds. GPipe is never faster than 1F1B, and needs more memory.
+// Each schedule, with its `virtual_stages`. GPipe is never faster than 1F1B, and needs more memory.
 constexpr std::array<std::pair<Step::Schedule, int>, 4> kSchedules = {
     {{Step::ONE_F_ONE_B, 1}, {Step::ZERO_BUBBLE, 1}, {Step::INTERLEAVED, 2}, {Step::INTERLEAVED, 4}}};
 constexpr std::array<std::pair<Step::Schedule, int>, 3> kSchedulesOfMaxText = {
@@ -99,8 +99,6 @@ std::span<const std::pair<Step::Schedule, int>> ChoiceMeaning::schedules() const
   return kSchedules;
 }
 
-bool ChoiceMeaning::trains() const { return system_.batch && system_.work.phase() == Step::TRAIN; }
-
 // Empty where there is nothing to choose.
 std::vector<PlannedMesh::Axis> ChoiceMeaning::axes_across_slices() const {
   const int slices = system_.pod->fabric.slices();
@@ -122,8 +120,8 @@ int ChoiceMeaning::axis_size(PlannedMesh::Axis axis) const {
   return mesh()[axis] * (crosses ? system_.pod->fabric.slices() : 1);
 }
 
-// JAX gives `tensor` as many whole axes as it can, for which the empty list stands. The other sets of whole axes of
-// that size follow.
+// The placements of `tensor` to try. The first is empty, for JAX's own, which takes as many whole axes as it can. The
+// other sets of whole axes of that size follow.
 std::vector<std::vector<std::string>> ChoiceMeaning::tensor_axes() const {
   std::vector<std::vector<std::string>> placements(1);
   if (!system_.chooses_mesh || system_.sampler || request_.launchable() || system_.given_meshes().has_placement() ||
@@ -159,7 +157,7 @@ int ChoiceMeaning::microbatch_options() const {
 // Tiles cost time, so more are tried only while one tile takes a good part of HBM.
 int ChoiceMeaning::logit_tile_options() const {
   constexpr double kShareWorthTiling = 1.0 / 16;
-  if (!trains() || system_.given_step().has_logit_tiles()) return 1;
+  if (!system_.trains() || system_.given_step().has_logit_tiles()) return 1;
   const double tokens = static_cast<double>(*system_.batch >> choice_[Choice::kMicrobatches]) * system_.work.sequence();
   const double devices = static_cast<double>(system_.pod->fabric.devices()) / axis_size(PlannedMesh::kStage);
   const double bytes = tokens * system_.model->vocab() * bytes_per_element(BF16) / devices;
@@ -201,22 +199,21 @@ std::vector<int> ChoiceMeaning::step_token_budgets() const {
 int ChoiceMeaning::options(Choice::Decision decision) const {
   const Step& step = system_.given_step();
   const ServingWorkload& serving = given().workload().serving();
-  const auto if_open = [](bool is_open, const auto& options) {
-    return is_open ? std::max(1, static_cast<int>(options.size())) : 1;
-  };
+  const auto count = [](const auto& options) { return std::max(1, static_cast<int>(options.size())); };
+  const auto if_open = [&](bool is_open, const auto& options) { return is_open ? count(options) : 1; };
   switch (decision) {
     case Choice::kSystem: return systems_;
-    case Choice::kMesh: return if_open(true, system_.meshes);
-    case Choice::kAcrossSlices: return if_open(true, axes_across_slices());
-    case Choice::kLayout: return if_open(true, system_.layouts);
-    case Choice::kTensorAxes: return if_open(true, tensor_axes());
+    case Choice::kMesh: return count(system_.meshes);
+    case Choice::kAcrossSlices: return count(axes_across_slices());
+    case Choice::kLayout: return count(system_.layouts);
+    case Choice::kTensorAxes: return count(tensor_axes());
     case Choice::kMicrobatches: return microbatch_options();
     case Choice::kSaving:
-      return if_open(trains() && !step.has_remat() && system_.work.remat() != Step::CUSTOM, savings());
+      return if_open(system_.trains() && !step.has_remat() && system_.work.remat() != Step::CUSTOM, savings());
     case Choice::kLogitTiles: return logit_tile_options();
     case Choice::kSchedule:
       return if_open(
-          trains() && axis_size(PlannedMesh::kStage) > 1 && !step.has_schedule() && !step.has_virtual_stages(),
+          system_.trains() && axis_size(PlannedMesh::kStage) > 1 && !step.has_schedule() && !step.has_virtual_stages(),
           schedules());
     case Choice::kContextMethod:
       return if_open(system_.batch && step.phase() != Step::DECODE && axis_size(PlannedMesh::kContext) > 1 &&
@@ -224,7 +221,7 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
                      kContextMethods);
     case Choice::kShardOptimizer:
       if (request_.launchable() && axis_size(PlannedMesh::kFsdp) > 1) return 1;
-      return trains() && axis_size(PlannedMesh::kData) > 1 && !step.has_shard_optimizer() ? 2 : 1;
+      return system_.trains() && axis_size(PlannedMesh::kData) > 1 && !step.has_shard_optimizer() ? 2 : 1;
     case Choice::kExpertMethod: {
       const bool has_cache = step.phase() == Step::PREFILL || step.phase() == Step::DECODE;
       const bool is_ring_anyway = has_cache && system_.pod->stack.server().gather_for_experts();
@@ -236,15 +233,15 @@ int ChoiceMeaning::options(Choice::Decision decision) const {
         return 1;
       return if_open(routes_tokens() && step.phase() != Step::DECODE && !step.choice().has_expert_chunks(),
                      kExpertChunkCounts);
-    case Choice::kStepTokens: return if_open(true, step_token_budgets());
+    case Choice::kStepTokens: return count(step_token_budgets());
     case Choice::kExpertAxisSplits: {
       const int devices = axis_size(PlannedMesh::kExpert) * axis_size(PlannedMesh::kTensor);
       const bool is_open =
           given().workload().has_serving() && system_.model && !serving.choice().has_expert_axis_splits();
       return is_open && axis_size(PlannedMesh::kExpert) > 1 && system_.model->heads() % devices == 0 ? 2 : 1;
     }
-    case Choice::kSamplerMesh: return system_.sampler ? if_open(true, system_.sampler->meshes) : 1;
-    default: return if_open(true, prefill_replica_counts());
+    case Choice::kSamplerMesh: return system_.sampler ? count(system_.sampler->meshes) : 1;
+    default: return count(prefill_replica_counts());
   }
 }
 
@@ -267,7 +264,7 @@ void ChoiceMeaning::apply_system(Writer& writer) const {
 
 void ChoiceMeaning::apply_transformer(Writer& writer) const {
   if (options(Choice::kSaving) > 1) {
-    // Only MaxText's latest release has the first, which is no remat.
+    // A launch skips the first option, no remat, which only MaxText's latest release has.
     const Saving& saving = savings()[std::max(choice_[Choice::kSaving], request_.launchable() ? 1 : 0)];
     writer
         .change_step("remat", saving.remat == Step::CUSTOM ? "" : "remat:" + lower_case(Step::Remat_Name(saving.remat)))
@@ -287,8 +284,8 @@ void ChoiceMeaning::apply_transformer(Writer& writer) const {
     writer.change_step("microbatches", fmt::format("microbatches:{}", count)).set_microbatches(count);
   if (const int tiles = kLogitTileCounts[choice_[Choice::kLogitTiles]]; tiles > 1)
     writer.change_step("logit_tiles", fmt::format("logit_tiles:{}", tiles)).set_logit_tiles(tiles);
-  const bool needs_gpipe =
-      request_.launchable() && trains() && axis_size(PlannedMesh::kStage) > 1 && !system_.given_step().has_schedule();
+  const bool needs_gpipe = request_.launchable() && system_.trains() && axis_size(PlannedMesh::kStage) > 1 &&
+                           !system_.given_step().has_schedule();
   if (choice_[Choice::kSchedule] > 0 || needs_gpipe) {
     const auto [schedule, runs] = schedules()[choice_[Choice::kSchedule]];
     writer

@@ -34,7 +34,7 @@ struct Choice {
     kDecisions
   };
 
-  // Ways of saving activations go from the most memory to the least. These are worth knowing by name.
+  // Some options of kSaving, which run from the most memory to the least. They index savings() in choice.cc.
   static constexpr int kFullRemat = 7;
   static constexpr int kOffloadInputsAndAttention = 10;
   static constexpr int kOffloadAllOfAttention = 12;
@@ -72,7 +72,7 @@ class ChoiceMeaning {
         choice_(choice),
         systems_(static_cast<int>(systems.size())) {}
 
-  // 1 where the scenario has decided, or the decision does not arise.
+  // The count of a decision's options. It is 1 where the scenario has decided, or the decision does not arise.
   int options(Choice::Decision decision) const;
 
   // Over all slices.
@@ -94,7 +94,6 @@ class ChoiceMeaning {
 
   const Scenario& given() const { return system_.draft.values(); }
   const PlannedMesh& mesh() const { return system_.meshes[choice_[Choice::kMesh]]; }
-  bool trains() const;
   std::span<const std::pair<TransformerWorkload::Schedule, int>> schedules() const;
   std::vector<PlannedMesh::Axis> axes_across_slices() const;
   std::vector<std::vector<std::string>> tensor_axes() const;

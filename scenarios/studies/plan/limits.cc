@@ -12,7 +12,7 @@
 namespace podsim {
 namespace {
 
-// To three digits, so that a limit which is raised to the printed figure does hold.
+// Covers the rounding to three digits, so that a limit which is raised to the printed figure is met.
 double rounded_up(double value) { return value * 1.005; }
 
 void add_memory_violations(const Summary& summary, const char* at_least, double margin, bool allows_marginal,

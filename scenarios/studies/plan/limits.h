@@ -7,7 +7,7 @@
 
 namespace podsim {
 
-// A limit of a plan that a choice passes.
+// A limit of a plan that a choice exceeds.
 struct Violation {
   enum Kind : std::uint8_t {
     kMemory,

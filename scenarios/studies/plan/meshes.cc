@@ -55,7 +55,7 @@ int nearest_mesh(std::span<const PlannedMesh> meshes, const PlannedMesh& wanted,
   const auto distance = [&](const PlannedMesh& mesh) {
     double sum = 0;
     for (int axis = 0; axis < PlannedMesh::kAxisCount; ++axis) {
-      // A pipeline is the last thing that anyone adds unasked.
+      // Pipelining is a last resort, so a difference in `stage` counts double.
       const double weight = axis == rest ? 0 : axis == PlannedMesh::kStage ? 2 : 1;
       sum += weight * std::abs(std::log2(static_cast<double>(mesh.sizes[axis]) / wanted.sizes[axis]));
     }

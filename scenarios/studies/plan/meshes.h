@@ -23,7 +23,7 @@ struct PlannedMesh {
   bool is_next_to(const PlannedMesh& other) const;
 };
 
-// An axis may have any size up to `most` that divides `divides`. Zero is divided by all.
+// An axis may have any size up to `most` that divides `divides`. Every size divides zero.
 struct AxisLimit {
   int most = 1;
   int divides = 0;

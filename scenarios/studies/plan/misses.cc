@@ -13,7 +13,7 @@ namespace podsim {
 namespace {
 
 constexpr std::size_t kMostMissesOfAKind = 3;
-constexpr double kMostMemoryOfANearMiss = 1.5;  // Of what there is, where other choices fit.
+constexpr double kMostMemoryOfANearMiss = 1.5;  // As a multiple of the capacity, if other choices fit.
 
 using LimitSet = unsigned;                                             // A bit for each kind of violation.
 using MissesByLimits = std::map<LimitSet, std::vector<const Trial*>>;  // The nearest first.
@@ -50,7 +50,7 @@ void keep_nearest(std::vector<const Trial*>& trials, bool trusts_bounds) {
   trials = std::move(kept);
 }
 
-// Beside a winner, only those that would beat it are of interest.
+// If a choice qualifies, only the misses that would beat it are kept.
 MissesByLimits nearest_misses(const Ranking& ranking) {
   const Trial* best = ranking.best();
   MissesByLimits misses;
@@ -63,7 +63,7 @@ MissesByLimits nearest_misses(const Ranking& ranking) {
   return misses;
 }
 
-// The minimal sets of violated limits. Memory is no limit that can be raised, so it counts only if all choices lack it.
+// The minimal sets of violated limits. Memory cannot be raised, so it counts only if no choice fits.
 std::vector<LimitSet> limits_to_relax(const MissesByLimits& misses) {
   const bool some_fit = std::ranges::any_of(misses, [](const auto& one) { return (one.first & kNoRoom) == 0; });
   std::vector<LimitSet> least;

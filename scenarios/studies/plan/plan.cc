@@ -89,7 +89,7 @@ class Search {
     return std::nullopt;
   }
 
-  // Ends a run that it hears of, once there is a reason.
+  // A progress callback that ends its simulation once the search must stop.
   std::function<void(double)> stopping() const {
     return [this](double /*share*/) {
       if (reason_to_stop()) throw PastDeadline();
@@ -112,7 +112,8 @@ class Search {
     }
   }
 
-  // Of the trials on each system that would lead it but for memory, those that come nearest.
+  // Leaner variants of the trials that would be the best on their system if they fitted, and that come nearest to
+  // fitting.
   std::vector<Choice> leaner_choices() {
     const std::map<int, const Trial*> leaders = leader_of_each_system();
     std::map<int, std::vector<const Trial*>> by_system;
@@ -132,7 +133,7 @@ class Search {
       std::size_t passed = 0;
       std::size_t used = 0;
       for (const Trial* trial : trials) {
-        // Where the nearest lead nowhere, others are worth following only for a large gain.
+        // Past the first few trials, only those that promise a large gain are followed.
         const bool gains_much = fits_yet && kPromising * trial->score < leaders.at(system)->score;
         if (passed++ >= kChoicesToMakeLeaner && !gains_much) continue;
         const std::size_t before = choices.size();
@@ -186,8 +187,8 @@ class Search {
     return choices;
   }
 
-  // Settings are tuned once, and then again only on a mesh that no other beats. Layouts go last. So few choices are
-  // tried beside a leader that is about to be replaced.
+  // The next neighbours of a leader to try. Its settings are tuned once, and then again only when no neighbouring mesh
+  // is better. Layouts go last. This order wastes few trials on a leader that is about to be replaced.
   std::vector<Choice> next_neighbours(const Trial& leader) {
     std::vector<Choice> choices;
     const auto vary = [&](int first, int last) {
@@ -234,7 +235,7 @@ class Search {
                          [&](const Choice& choice) { return !seen_.contains(choice); });
   }
 
-  // As a summary, so that the same limits judge it.
+  // A choice's lower bounds, in the form of a summary, so that the limits apply as they do to a simulated one.
   Trial bound_of(const Choice& choice) const {
     const PlannedSystem& system = space_.system_of(choice);
     const ChoiceBounds least = space_.bounds(choice);
@@ -256,14 +257,14 @@ class Search {
   bool is_ruled_out(const Trial& bound) const {
     if (!bound.violations.empty() && bound.violations.front().kind == Violation::kNoPrice) return true;
     if (request_.exhaustive()) return false;
-    // A local search does not simulate what could at best fill a low row. Slow pipelines would take most of its time.
+    // A local search skips choices that could at best rank low. Otherwise slow pipelines would take most of its time.
     const auto best_here = best_scores_.find(bound.choice[Choice::kSystem]);
     if (is_local_ && best_here != best_scores_.end() && bound.score > kPromising * best_here->second) return true;
     return bound.lacks_memory() || (ranking_.best() != nullptr && !bound.violations.empty()) ||
            bound.summary.time_s() >= ranking_.seconds_to_beat(bound);
   }
 
-  // A guess that is sure to be worse than one that lacks memory waits until that one has tried to be leaner.
+  // A first guess is deferred if a better one lacks memory, until the leaner variants of that one have been tried.
   bool can_wait(const Trial& bound) const {
     return is_local_ && is_guessing_ && std::ranges::any_of(ranking_.trials(), [&](const Trial& other) {
              return other.choice[Choice::kSystem] == bound.choice[Choice::kSystem] && !other.is_bound &&
@@ -329,7 +330,7 @@ class Search {
     ranking_.add(std::move(trial));
   }
 
-  // The most hopeful go first, so that their results rule out others.
+  // The choices with the best bounds go first, so that their results rule out others.
   void try_choices(std::vector<Choice> choices, double share_when_done) {
     std::erase_if(choices, [&](const Choice& choice) { return !seen_.insert(choice).second; });
     std::vector<Trial> bounds = each_that_works(choices, [&](int i) { return bound_of(choices[i]); });

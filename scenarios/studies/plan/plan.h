@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "models/pod/run/executor.h"
+#include "models/pod/run/watch.h"
 #include "scenarios/setup/scenario_draft.h"
 
 namespace podsim {

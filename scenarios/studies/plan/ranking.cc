@@ -84,7 +84,7 @@ void break_ties(PlanReport& report, int ties) {
   }
 }
 
-// What is a mere note of a run bears on a choice among runs.
+// An unmeasured feature is only a note for one run, but it may have decided the ranking, so it becomes a warning.
 void warn_of_unmeasured(Summary& winner) {
   Notices notices;
   const Notices told = notices_of(winner);

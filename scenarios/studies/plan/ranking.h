@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "models/pod/run/executor.h"
+#include "models/pod/run/watch.h"
 #include "scenarios/studies/plan/leaderboard.h"
 #include "scenarios/studies/plan/search_space.h"
 
@@ -28,8 +28,8 @@ class Ranking {
   // Past this time for a step, a choice with these bounds would be neither ranked nor on the frontier.
   double seconds_to_beat(const Trial& bound) const;
 
-  // With `finds_headroom`, served candidates are run again to find the highest rate that meets their target.
-  // With `headroom`, servers are run under it to find their highest rates. Any that it stops has none.
+  // Unless `headroom` is null, servers are run again under that watch, to find the highest rate that meets their
+  // target. A server whose run it stops gets no headroom.
   PlanReport report(const Watch* headroom, int threads) const;
 
  private:

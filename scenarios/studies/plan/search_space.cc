@@ -6,7 +6,6 @@
 #include "engine/base/notices.h"
 #include "models/rl/samples.h"
 #include "models/serving/settings.h"
-#include "models/workloads/transformer/architecture.h"
 #include "models/workloads/transformer/bounds.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/resolve_step.h"
@@ -18,7 +17,7 @@ namespace {
 
 using MeshAxisName = PlannedMesh::Axis;
 
-constexpr int kLastOption = 1 << 20;  // It is cut to the last that there is.
+constexpr int kLastOption = 1 << 20;  // within_options() clamps it to the last option.
 constexpr int kComfortableContextTokens = 16384;
 
 PlannedMesh mesh_with(std::initializer_list<std::pair<MeshAxisName, int>> sizes) {
@@ -111,7 +110,8 @@ Choice SearchSpace::on_mesh(const Choice& choice, Choice::Decision decision, int
   return within_options(next.with(Choice::kMicrobatches, stages > 1 ? kLastOption : 0));
 }
 
-// A replica begins with weights in a quarter of its HBM. A step's samples are many, so a microbatch begins short.
+// The first guess for reinforcement learning: microbatches of about kTokensOnDevice, and sampler replicas whose weights
+// fill a quarter of their HBM.
 Choice SearchSpace::for_samples(Choice choice) const {
   constexpr double kTokensOnDevice = 16384;
   const PlannedSystem& system = system_of(choice);
@@ -130,7 +130,6 @@ Choice SearchSpace::for_samples(Choice choice) const {
 
 std::vector<Choice> SearchSpace::first_guesses(int index) const {
   const PlannedSystem& system = systems_[index];
-  const bool trains = system.batch && system.work.phase() == TransformerWorkload::TRAIN;
   std::vector<Choice> guesses;
   const auto guess = [&](const PlannedMesh& wanted, MeshAxisName rest) {
     Choice choice = within_options(Choice().with(Choice::kSystem, index).with(Choice::kSaving, Choice::kFullRemat));
@@ -140,7 +139,7 @@ std::vector<Choice> SearchSpace::first_guesses(int index) const {
     if (system.sampler) choice = for_samples(choice);
     guesses.push_back(choice);
     // Where memory is to spare, it pays to recompute less.
-    if (trains && !system.sampler) guesses.push_back(within_options(choice.with(Choice::kSaving, 0)));
+    if (system.trains() && !system.sampler) guesses.push_back(within_options(choice.with(Choice::kSaving, 0)));
   };
   if (system.draft.values().workload().has_diffusion()) guess({}, MeshAxisName::kContext);
   if (system.batch) {
@@ -151,7 +150,7 @@ std::vector<Choice> SearchSpace::first_guesses(int index) const {
       guess(mesh_with({{MeshAxisName::kExpert, expert}, {MeshAxisName::kContext, context}}), MeshAxisName::kFsdp);
   }
   guess({}, MeshAxisName::kData);
-  if (!trains) {
+  if (!system.trains()) {
     for (const int tensor : {4, 8, 16}) guess(mesh_with({{MeshAxisName::kTensor, tensor}}), MeshAxisName::kData);
     for (const auto& [expert, tensor] : {std::pair(8, 1), {4, 4}, {64, 4}}) {
       guess(mesh_with({{MeshAxisName::kExpert, expert}, {MeshAxisName::kTensor, tensor}}), MeshAxisName::kData);

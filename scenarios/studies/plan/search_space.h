@@ -13,7 +13,7 @@ struct ChoiceBounds {
   double hbm_bytes = 0;
 };
 
-// What a choice would gain by, as its trial showed.
+// What a choice's trial showed it to be short of.
 struct Needs {
   bool room = false;
   bool smaller_logits = false;

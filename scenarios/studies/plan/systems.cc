@@ -146,16 +146,20 @@ void apply_variant(const WorkVariant& variant, const PlanRequest& request, Plann
   }
 }
 
-MeshLimits mesh_limits(const PlannedSystem& system, const PlanRequest& request) {
-  const bool serves = system.draft.values().workload().has_serving();
-  const Architecture& model = *system.model;
-  const int sequence = system.work.sequence();
-  const int context = request.has_max_context() ? request.max_context() : std::max(4, sequence / kLeastContextTokens);
+MeshLimits server_mesh_limits(const Architecture& model, const PlanRequest& request) {
   MeshLimits limits;
   limits[PlannedMesh::kData] = {INT32_MAX};
   limits[PlannedMesh::kTensor] = {request.max_tensor(), model.heads()};
   limits[PlannedMesh::kExpert] = {model.experts(), model.experts()};
-  if (serves) return limits;
+  return limits;
+}
+
+MeshLimits mesh_limits(const PlannedSystem& system, const PlanRequest& request) {
+  const Architecture& model = *system.model;
+  MeshLimits limits = server_mesh_limits(model, request);
+  if (system.draft.values().workload().has_serving()) return limits;
+  const int sequence = system.work.sequence();
+  const int context = request.has_max_context() ? request.max_context() : std::max(4, sequence / kLeastContextTokens);
   if (request.launchable() && model.kv_rank() == 0) limits[PlannedMesh::kTensor].divides = model.kv_heads();
   limits[PlannedMesh::kFsdp] = {INT32_MAX};
   limits[PlannedMesh::kContext] = {context, sequence};
@@ -163,7 +167,7 @@ MeshLimits mesh_limits(const PlannedSystem& system, const PlanRequest& request) 
   return limits;
 }
 
-// A server that allows longer requests than it gets is only slower for it.
+// Sets `max_model_len` to the longest request, since a larger value only makes the server slower.
 void allow_longest_request(PlannedSystem& system, InputFiles& files) {
   constexpr int kLargestPage = 256;
   if (!system.draft.values().workload().has_serving() || !system.pod->stack.server().has_decode_block_bytes()) return;
@@ -197,11 +201,7 @@ PlacedModel add_roles(const PlanRequest& request, InputFiles& files, PlannedSyst
   if (!placed.work.has_lora_rank()) sampler.sync_s = rl::conversion_seconds(placed.model, served.choice(), server);
   if (!served.has_speculation()) sampler.token_s = server.host_time();
   if (work.sampler().mesh_spec().has_mesh()) return placed;
-  MeshLimits limits;
-  limits[PlannedMesh::kData] = {INT32_MAX};
-  limits[PlannedMesh::kTensor] = {request.max_tensor(), placed.model.heads()};
-  limits[PlannedMesh::kExpert] = {placed.model.experts(), placed.model.experts()};
-  sampler.meshes = list_meshes(pod.fabric.devices_per_slice(), limits);
+  sampler.meshes = list_meshes(pod.fabric.devices_per_slice(), server_mesh_limits(placed.model, request));
   return placed;
 }
 
@@ -253,7 +253,7 @@ void add_model(const PlanRequest& request, bool counts_steps, InputFiles& files,
                  (mesh[PlannedMesh::kFsdp] * mesh[PlannedMesh::kContext] * mesh[PlannedMesh::kExpert]) ==
              0;
     };
-    // If none does, they stay, so that the user hears why.
+    // If no mesh passes, all are kept, so that their errors reach the user.
     const auto keep_if = [&](const auto& holds) {
       if (std::ranges::any_of(system.meshes, holds)) std::erase_if(system.meshes, std::not_fn(holds));
     };

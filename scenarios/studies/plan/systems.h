@@ -62,17 +62,19 @@ struct PlannedSystem {
   };
   std::optional<Sampler> sampler;
 
-  // The step and the meshes as the scenario gives them.
-  const TransformerWorkload& given_step() const;
-  const MeshSpec& given_meshes() const;
-
   std::string decoder_block;  // MaxText's, if only what it can launch is searched.
 
   // The steps that do the work on which choices are compared: the whole run, or one sequence if batches differ.
   double steps = 1;
+
+  bool trains() const { return batch && work.phase() == TransformerWorkload::TRAIN; }
+
+  // The step and the meshes as the scenario gives them.
+  const TransformerWorkload& given_step() const;
+  const MeshSpec& given_meshes() const;
 };
 
-// From the cheapest to the dearest. `refusals` gets those that cannot work.
+// In rising order of price. `refusals` gets those that cannot work.
 std::vector<PlannedSystem> list_systems(const ScenarioDraft& base, const PlanRequest& request,
                                         std::vector<Refusal>& refusals);
 

@@ -25,7 +25,7 @@ struct Trial {
   bool qualifies() const { return !is_bound && violations.empty(); }
   bool lacks_memory() const { return !violations.empty() && violations.front().kind <= Violation::kMarginal; }
 
-  // How far it is from qualifying: the product of the ratios by which it passes limits.
+  // How far it is from qualifying: the product of the ratios by which it exceeds limits.
   double excess() const {
     double product = 1;
     for (const Violation& violation : violations) product *= violation.ratio;

@@ -27,14 +27,6 @@ InputError too_many(const Document& at) {
                   "vary fewer values");
 }
 
-Document scalar(std::string text, const Document& at) {
-  return {.kind = Document::Kind::kScalar, .text = std::move(text), .place = at.place};
-}
-
-std::string text_of(const Document& value) {
-  return value.kind == Document::Kind::kScalar ? value.text : value.to_yaml();
-}
-
 std::vector<Document> items_of(const Document& list) {
   return list.kind == Document::Kind::kList ? list.items : std::vector<Document>{list};
 }
@@ -45,7 +37,7 @@ std::vector<Document> range_values(const SweepEntry::Range& range, const Documen
   for (double value = range.from(); value <= range.to() * (1 + 1e-12);
        value = range.has_step() ? value + range.step() : value * range.factor()) {
     if (std::ssize(values) == kMostPoints) throw too_many(at);
-    values.push_back(scalar(exact_number(parse_number(fmt::format("{:.13g}", value))), at));
+    values.push_back(Document::scalar(exact_number(parse_number(fmt::format("{:.13g}", value))), at.place));
   }
   return values;
 }
@@ -57,8 +49,8 @@ Columns slice_columns(const SweepEntry::Slices& wanted, const Document& at) {
     if (usual.count() < wanted.min_chips() || (wanted.has_max_chips() && usual.count() > wanted.max_chips())) continue;
     if (wanted.powers_of_two() && !std::has_single_bit(static_cast<unsigned>(usual.count()))) continue;
     for (const Shape& shape : wanted.all_shapes() ? legal_shapes(chip.fabric(), usual.count()) : std::vector{usual}) {
-      columns[0].values.push_back(scalar(slice_name(chip, usual.count()), at));
-      columns[1].values.push_back(scalar(shape.text(chip.fabric().torus_dimensions()), at));
+      columns[0].values.push_back(Document::scalar(slice_name(chip, usual.count()), at.place));
+      columns[1].values.push_back(Document::scalar(shape.text(chip.fabric().torus_dimensions()), at.place));
     }
   }
   return columns;
@@ -96,8 +88,7 @@ SweepGrid::Column variation_of(const std::string& text) {
   if (equals == std::string::npos || equals == 0)
     throw InputError(SourceLocation{origin, 0}, "this names no path", "write path=a,b,c");
   const std::string list(trim(text.substr(equals + 1)));
-  SweepGrid::Column column{text.substr(0, equals),
-                           items_of(parse_argument(list.starts_with('[') ? list : "[" + list + "]", origin))};
+  SweepGrid::Column column{text.substr(0, equals), items_of(parse_list_argument(list, origin))};
   if (column.values.empty()) throw InputError(SourceLocation{origin, 0}, "this has no values", "write path=a,b,c");
   return column;
 }
@@ -192,9 +183,9 @@ std::vector<std::string> SweepGrid::values_at(int point) const {
     for (const Column& column : dimensions_[d]) {
       const Document& given = column.values[position[d]];
       const Document value = column.is_field ? without_unused_values(given, column.path) : given;
-      texts.push_back(text_of(value));
+      texts.push_back(value.to_text());
       // Values that are withheld are told apart by their places in the list.
-      if (column.values.size() > 1 && texts.back() != text_of(given))
+      if (column.values.size() > 1 && texts.back() != given.to_text())
         texts.back() += fmt::format(" #{}", position[d] + 1);
     }
   }
@@ -206,7 +197,7 @@ std::uint64_t SweepGrid::hash() const {
   for (const Dimension& dimension : dimensions_) {
     for (const auto& [path, values, is_field] : dimension) {
       hash = mix_text(hash, fmt::format("{} of {}", path, dimension.size()));
-      for (const Document& value : values) hash = mix_text(hash, text_of(value));
+      for (const Document& value : values) hash = mix_text(hash, value.to_text());
     }
   }
   return hash;

@@ -1,8 +1,6 @@
 #include "scenarios/studies/sweep/point_store.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <set>
 
@@ -21,24 +19,17 @@ constexpr std::size_t kKeyDigits = 16;
 std::string canonical_bytes(Scenario scenario) {
   fill_defaults(*scenario.mutable_system());
   fill_defaults(*scenario.mutable_options());
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream stream(&bytes);
-    google::protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    scenario.SerializeToCodedStream(&coded);
-  }
-  return bytes;
+  return to_binary(scenario).value();
 }
 
-// It goes last in the record's file, and covers all before it. A file that is cut short is still valid Protobuf.
+// A checksum of the record, which ends its file. It is needed since a truncated file can still be valid Protobuf.
 std::string seal_of(const std::string& key, std::string_view bytes) {
   PointRecord seal;
   seal.set_checksum(mix_text(mix_text(0, key), bytes));
   return seal.SerializeAsString();
 }
 
-// One that is too damaged to open is of no use to anyone.
+// A timeline that is too damaged to open counts as unedited, so that it can be replaced.
 bool is_unedited(const std::filesystem::path& timeline) {
   try {
     return Hdf5Reader(timeline).is_as_written();

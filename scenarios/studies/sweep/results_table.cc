@@ -16,6 +16,7 @@
 #include "analysis/text/text_table.h"
 #include "engine/base/notices.h"
 #include "engine/base/quantity.h"
+#include "engine/base/reflection.h"
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -115,9 +116,7 @@ void ResultsTable::add_summary(const Summary& summary, int point) {
   });
   // A range is two columns: `time_range_s` becomes `time_low_s` and `time_high_s`.
   const auto& reflection = *Summary::GetReflection();
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  reflection.ListFields(summary, &fields);
-  for (const auto* field : fields) {
+  for (const auto* field : present_fields(summary)) {
     const std::string name(field->name());
     if (name.find("_range") == std::string::npos || reflection.FieldSize(summary, field) != 2) continue;
     for (const int end : {0, 1}) {

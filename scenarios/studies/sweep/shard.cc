@@ -15,7 +15,7 @@ std::optional<std::int64_t> variable(const char* name) {
   return value == nullptr ? std::nullopt : to_integer(value);
 }
 
-// A job array's tasks may each be several processes. mpirun within a Slurm job knows better than Slurm which this is.
+// A job array's tasks may each be several processes. Within a Slurm job, mpirun's rank overrides Slurm's.
 std::pair<std::int64_t, std::int64_t> shard_from_scheduler() {
   std::int64_t index = 0;
   std::int64_t count = 0;
@@ -48,7 +48,7 @@ Shard Shard::parse(const std::string& text) {
   if (index >= 0 && index < count && count <= std::numeric_limits<int>::max() / 2)
     return {static_cast<int>(index), static_cast<int>(count)};
   throw InputError(SourceLocation{"--shard " + text, 0},
-                   text == "auto" ? "no evenly numbered Slurm array, srun or mpirun is in sight" : "this is no shard",
+                   text == "auto" ? "found no evenly numbered Slurm array, srun or mpirun" : "this is no shard",
                    "write K/N, with K from 0 to N - 1");
 }
 

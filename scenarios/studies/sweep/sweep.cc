@@ -1,7 +1,5 @@
 #include "scenarios/studies/sweep/sweep.h"
 
-#include <fmt/format.h>
-
 #include "analysis/storage/outputs.h"
 #include "engine/base/hash.h"
 #include "engine/base/text.h"
@@ -82,7 +80,7 @@ void run_shard(const SweepGrid& grid, const SweepRequest& request, int round, co
                 note_failure, progress});
 }
 
-// A failure goes into one table. For the next, its shard must have tried the point again.
+// A point that failed in an earlier round must be tried again by its shard before the next table is written.
 bool awaits_retry(const PointRecord& record, int round) {
   return record.status() == PointRecord::FAILED && record.round() < round;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <variant>
 
-#include "models/pod/run/executor.h"
+#include "models/pod/run/watch.h"
 #include "scenarios/studies/isolated.h"
 #include "scenarios/studies/sweep/model_fingerprint.h"
 #include "scenarios/studies/sweep/results_table.h"

@@ -12,7 +12,7 @@
 namespace podsim {
 namespace {
 
-// In this order, so that results.csv is never there without the file that vouches for it.
+// In this order, so that results.csv never exists without the results.h5 that is_own_table() checks it against.
 constexpr std::array kTableNames = {"results.h5", "results.csv"};
 constexpr const char* kMarkName = ".podsim-sweep";
 

@@ -28,9 +28,7 @@ SweepGrid grid_of_steps(const ScenarioFile& base, const std::vector<std::string>
     const TracedStep& step = steps[index];
     HloWorkload& hlo = *point.draft.values().mutable_workload()->mutable_hlo();
     hlo.set_path(paths[index]);
-    const Document written{.kind = Document::Kind::kScalar,
-                           .text = paths[index],
-                           .place = {std::make_shared<const std::string>("the traced step")}};
+    const Document written = Document::scalar(paths[index], {std::make_shared<const std::string>("the traced step")});
     point.draft.note_origin("workload.hlo.path", written);
     if (step.tokens && !hlo.has_tokens()) hlo.set_tokens(*step.tokens);
     if (!step.problem.empty() && !point.error) point.error = written.error(step.problem, step.hint);

@@ -11,7 +11,7 @@
 
 namespace podsim::hlo {
 
-// What a module leaves open: the scenario's word where it gives one, and otherwise an assumption with a warning.
+// Settles what a module leaves open, from the scenario if it says, and otherwise by an assumption with a warning.
 class Choices {
  public:
   Choices(const Module& module, const HloWorkload& workload, Notices& notices)

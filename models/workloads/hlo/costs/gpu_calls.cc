@@ -27,7 +27,7 @@ Op gemm(const Module& module, const Instruction& call, const ValueShape& lhs, co
   return op;
 }
 
-// Its window and labels are those of the forward convolution, whose products a gradient makes as many of.
+// A gradient's call has the window and the labels of the forward convolution, and as many FLOPs.
 Op cudnn_convolution(const Module& module, const Instruction& call, const ValueShape& first, const ValueShape& second,
                      const ValueShape& result, Notices& notices) {
   const bool makes_input = call.target().ends_with("BackwardInput");

@@ -33,7 +33,7 @@ class KernelCall {
  public:
   KernelCall(const Computation& computation, const Instruction& call, std::optional<bool> causal, Notices& notices)
       : call_(call), name_(kernel_name(call)), body_(read_mosaic_body(call)), causal_(causal), notices_(notices) {
-    // With short locations the scope is an outer one, or there is none. With full ones it may hold more settings.
+    // With short source locations, the scope does not name the kernel. With full ones, it may hold further settings.
     if (body_ && !is_named(body_->function)) name_ = fmt::format("{}/{}", body_->function, name_);
     for (const int id : call.operands) {
       const ValueShape& shape = computation.instructions[id].shape;
@@ -73,8 +73,7 @@ class KernelCall {
     auto value = to_integer(nested_value(call_.attributes["frontend_attributes"], key));
     for (std::size_t at = name_.find(key); !value && at != std::string::npos; at = name_.find(key, at + 1)) {
       const std::string_view rest = std::string_view(name_).substr(at + key.size());
-      if (rest.starts_with('_') || rest.starts_with('='))
-        value = to_integer(rest.substr(1, rest.find_first_not_of("0123456789", 1) - 1));
+      if (rest.starts_with('_') || rest.starts_with('=')) value = leading_integer(rest.substr(1));
     }
     return value > 0 && value <= std::int64_t{1} << 40 ? value : std::nullopt;
   }

@@ -15,7 +15,7 @@ std::optional<double> estimated(const Instruction& call, std::string_view figure
 
 // The op that a `ragged-dot` or a well-known Pallas kernel performs, told from its names, shapes and attributes alone:
 // splash, flash and ragged paged attention, the grouped matmuls of megablox and tokamax, and vLLM's quantised matmul.
-// `causal` is the user's word on masks that the module does not hold; without it they are assumed, with a warning.
+// `causal` is the user's setting for masks that the module does not hold. Without it they are assumed, with a warning.
 std::optional<Op> known_kernel(const Computation& computation, const Instruction& instruction,
                                std::optional<bool> causal, Notices& notices);
 

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "engine/base/text.h"
+#include "models/kernels/kernels.h"
 
 namespace podsim::hlo {
 namespace {
@@ -124,10 +125,8 @@ Sides convolution_sides(const Instruction& convolution, const ValueShape& lhs, c
 // outputs. Sides past any real array's are left to the matmul.
 std::optional<Convolution> with_real_window(const Sides& sides, const Matmul& matmul) {
   Convolution convolution = sides.spatial;
-  double positions = 1;
-  double taps = 1;
-  for (const std::int64_t side : convolution.output()) positions *= static_cast<double>(side);
-  for (const std::int64_t side : convolution.window()) taps *= static_cast<double>(side);
+  const double positions = volume(convolution.output());
+  const double taps = volume(convolution.window());
   if (taps == 1 || positions == 1 || matmul.flops() == 0 || sides.batch * std::max(sides.channels, sides.n) > 0x1p50)
     return std::nullopt;
   convolution.set_batch(whole_side(sides.m / positions));

@@ -11,7 +11,7 @@ namespace {
 bool reduces_lanes(const Instruction& instruction, const ValueShape& from) {
   const std::vector<std::int64_t> reduced = integers_in(instruction.attributes["dimensions"]);
   const std::int64_t minor = from.tile[0].length > 1 ? from.tile[0].dimension : std::ssize(from.dimensions) - 1;
-  return std::find(reduced.begin(), reduced.end(), minor) != reduced.end();
+  return std::ranges::find(reduced, minor) != reduced.end();
 }
 
 // The slices that a gather reads, or that a scatter writes.

@@ -43,7 +43,7 @@ NodeId Communication::add(const Site& site, Collective::Kind kind, double bytes,
   op.mutable_collective()->set_kind(kind);
   op.mutable_collective()->set_size(compiler::whole_bytes(bytes));
   Node& node = graph_.nodes[id];
-  node.action = std::make_shared<const Op>(std::move(op));
+  node.set_action(std::move(op));
   node.is_async |= !graph_.is_compiled;
   // Its second operand is the buffer that it fills.
   if (site.instruction.opcode.starts_with("ragged") && node.inputs.size() > 1) node.overwrites = node.inputs[1];

@@ -30,7 +30,7 @@ class Communication {
   NodeId remote_writes(const Site& site, double bytes);
 
  private:
-  // What the copies of a collective have in common. Its channel is not enough: all of shard_map's share one.
+  // Identifies the copies of one collective. The channel is not enough, since all of shard_map's collectives share one.
   using Chain = std::tuple<RegionId, std::string_view, std::string_view, Collective::Kind, double>;
 
   NodeId add(const Site& site, Collective::Kind kind, double bytes, const ValueShape& shape);

@@ -70,9 +70,7 @@ class ContentFinder {
       } else if (node.is_gathered && node.kind == Node::Kind::kSlice) {
         mark(node.inputs.front());
       } else if (node.action && node.action->attention().paged() && !node.inputs.empty()) {
-        const NodeId largest = *std::max_element(node.inputs.begin(), node.inputs.end(), [&](NodeId a, NodeId b) {
-          return nodes_[a].bytes() < nodes_[b].bytes();
-        });
+        const NodeId largest = std::ranges::max(node.inputs, {}, [&](NodeId id) { return nodes_[id].bytes(); });
         if (const auto source = sources_[largest]) nodes_[*source].holds = Op::CACHE;
       }
     }

@@ -38,7 +38,7 @@ bool is_invariant(const Computation& body, std::size_t index) {
          element->attributes["index"] == std::to_string(index);
 }
 
-// What the builder of a module shares with those that it starts to weigh branches.
+// State that a module's builder shares with the builders that weigh its branches.
 struct Inlining {
   int depth = 0;
   std::int64_t instructions = 0;
@@ -177,8 +177,7 @@ class Builder : NodeMaker {
       if (written > elements) node.work.sub_tile_bytes = node.written_share * node.bytes();
     }
     if (node.kind == Kind::kMatmul)
-      node.action = std::make_shared<const Op>(
-          product_op(module, instruction, site.operand_shape(0), site.operand_shape(1), notices));
+      node.set_action(product_op(module, instruction, site.operand_shape(0), site.operand_shape(1), notices));
     return results_of(id, instruction.shape);
   }
 
@@ -205,7 +204,7 @@ class Builder : NodeMaker {
   NodeId add_kernel(const Instruction& instruction, const ValueShape& shape, std::vector<NodeId> inputs,
                     std::optional<Op> cost) {
     const NodeId id = add(Kind::kOpaque, instruction, shape, std::move(inputs));
-    if (cost) graph.nodes[id].action = std::make_shared<const Op>(std::move(*cost));
+    if (cost) graph.nodes[id].set_action(std::move(*cost));
     return id;
   }
 

@@ -16,7 +16,7 @@ constexpr double kStrayShare = 0.002;
 
 // The strides at which axes must begin and end for device 0's group to lie along whole axes. None if it cannot.
 std::set<int> axis_bounds(std::vector<int> group) {
-  std::sort(group.begin(), group.end());
+  std::ranges::sort(group);
   std::set<int> bounds;
   for (std::size_t block = 1; block < group.size();) {
     const int stride = group[block] - group[0];
@@ -53,6 +53,10 @@ std::vector<int> chain_of(const Groups& pairs) {
 
 }  // namespace
 
+void write_groups(const Groups& groups, google::protobuf::RepeatedPtrField<DeviceGroup>& written) {
+  for (const auto& group : groups) written.Add()->mutable_devices()->Add(group.begin(), group.end());
+}
+
 Groups ring_of_pairs(int devices) {
   Groups pairs;
   pairs.reserve(devices);
@@ -71,7 +75,7 @@ GroupTable::GroupTable(const Module& module, const ModuleGraph& graph, const Fab
       const auto [entry, is_distinct] = by_content.try_emplace(read_groups(module, instruction), all_.size());
       if (is_distinct) all_.push_back(entry->first);
       known->second = entry->second;
-      if (devices_in(entry->first) > fabric.devices()) break;  // It is refused below, before more such fill memory.
+      if (devices_in(entry->first) > fabric.devices()) break;  // count_devices() refuses it, so read no more.
     }
     index_of_[id] = known->second;
   }
@@ -117,8 +121,7 @@ std::vector<GroupSet> GroupTable::address(ModuleGraph& graph, int devices_per_sl
     Op op = *node.action;
     Collective& collective = *op.mutable_collective();
     if (collective.kind() == Collective::PERMUTE) {
-      for (const auto& pair : groups.empty() ? Groups{{0, 0}} : groups)
-        collective.add_pairs()->mutable_devices()->Add(pair.begin(), pair.end());
+      write_groups(groups.empty() ? Groups{{0, 0}} : groups, *collective.mutable_pairs());
       // A resharding permute loads links unevenly. Run alone, it leaves all devices alike, and they still fold.
       if (!is_shift(groups) && !(graph.is_compiled && node.is_async)) op.set_fence(true);
     } else if (!groups.empty()) {
@@ -126,10 +129,10 @@ std::vector<GroupSet> GroupTable::address(ModuleGraph& graph, int devices_per_sl
       if (written.insert(index).second) {
         GroupSet& set = sets.emplace_back();
         set.set_name(collective.group_set());
-        for (const auto& group : groups) set.add_groups()->mutable_devices()->Add(group.begin(), group.end());
+        write_groups(groups, *set.mutable_groups());
       }
     }
-    node.action = std::make_shared<const Op>(std::move(op));
+    node.set_action(std::move(op));
   }
   return sets;
 }
@@ -152,14 +155,13 @@ std::optional<std::string> GroupTable::infer_mesh(const ModuleGraph& graph, int 
 std::string mesh_for(std::vector<GroupTraffic> traffic, int devices_per_slice) {
   double total = 0;
   for (const GroupTraffic& own : traffic) total += own.bytes;
-  std::stable_sort(traffic.begin(), traffic.end(),
-                   [](const GroupTraffic& a, const GroupTraffic& b) { return a.bytes > b.bytes; });
+  std::ranges::stable_sort(traffic, [](const GroupTraffic& a, const GroupTraffic& b) { return a.bytes > b.bytes; });
   std::set<int> bounds = {1, devices_per_slice};
   for (const auto& [groups, bytes, is_pairs] : traffic) {
     if (bytes < kStrayShare * total || groups.empty() || (is_pairs && !is_shift(groups))) continue;
     for (const int bound : axis_bounds(is_pairs ? chain_of(groups) : groups.front())) {
       const auto nests = [&](int other) { return std::max(bound, other) % std::min(bound, other) == 0; };
-      if (bound < devices_per_slice && std::all_of(bounds.begin(), bounds.end(), nests)) bounds.insert(bound);
+      if (bound < devices_per_slice && std::ranges::all_of(bounds, nests)) bounds.insert(bound);
     }
   }
   std::vector<std::string> axes;

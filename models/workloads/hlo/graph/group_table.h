@@ -14,7 +14,7 @@ namespace podsim::hlo {
 // The distinct groups, and lists of pairs, of a module's collectives.
 class GroupTable {
  public:
-  // Throws unless the module is for all of the fabric's devices, or for some of its slices that divide the rest.
+  // Throws unless the module is for a whole number of slices, and that number divides the fabric's.
   GroupTable(const Module& module, const ModuleGraph& graph, const Fabric& fabric, Notices& notices);
 
   // Of one copy of the module.
@@ -43,6 +43,8 @@ struct GroupTraffic {
 
 // Axes that the groups of the heavier collectives run along, as a `mesh` for one slice.
 std::string mesh_for(std::vector<GroupTraffic> traffic, int devices_per_slice);
+
+void write_groups(const Groups& groups, google::protobuf::RepeatedPtrField<DeviceGroup>& written);
 
 // Each device sends to the next.
 Groups ring_of_pairs(int devices);

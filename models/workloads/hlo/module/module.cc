@@ -24,7 +24,7 @@ std::optional<double> bits_of(std::string_view type) {
   if (type == "token" || type == "opaque") return 0;
   const std::size_t first = type.find_first_of("123456789");
   if (first == 0 || first > 2) return std::nullopt;
-  const auto bits = to_integer(type.substr(first, type.find_first_not_of("0123456789", first) - first));
+  const auto bits = leading_integer(type.substr(first));
   return bits && *bits <= 128 ? std::optional<double>(*bits) : std::nullopt;
 }
 
@@ -65,6 +65,13 @@ void ValueShape::add_element(ValueShape element) {
   bytes += element.bytes;
   padded_bytes += element.padded_bytes;
   elements.push_back(std::move(element));
+}
+
+std::vector<const ValueShape*> ValueShape::arrays() const {
+  if (!is_tuple()) return {this};
+  std::vector<const ValueShape*> all;
+  for (const ValueShape& element : elements) std::ranges::copy(element.arrays(), std::back_inserter(all));
+  return all;
 }
 
 double ValueShape::count_in_tiles(const ValueShape& block) const {
@@ -132,7 +139,7 @@ bool Module::mentions(std::string_view part) const {
 InputError Module::error(std::string_view at, const std::string& problem, std::string hint) const {
   const bool is_inside = at.data() >= text.data() && at.data() <= text.data() + text.size();
   const std::string_view before = text.substr(0, is_inside ? at.data() - text.data() : 0);
-  const auto line = static_cast<int>(std::count(before.begin(), before.end(), '\n')) + 1;
+  const auto line = static_cast<int>(std::ranges::count(before, '\n')) + 1;
   const auto column = static_cast<int>(before.size() - (before.rfind('\n') + 1)) + 1;
   return {SourceLocation{file, line, column}, problem, std::move(hint)};
 }
@@ -170,6 +177,10 @@ std::vector<std::int64_t> integers_in(std::string_view text) {
     at = std::max(next, at + 1);
   }
   return values;
+}
+
+std::optional<std::int64_t> leading_integer(std::string_view text) {
+  return to_integer(text.substr(0, text.find_first_not_of("0123456789")));
 }
 
 std::string_view nested_value(std::string_view text, std::string_view key) {

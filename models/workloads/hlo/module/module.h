@@ -37,6 +37,8 @@ struct ValueShape {
   bool is_float() const { return type.starts_with('f') || type == "bf16"; }
   void add_element(ValueShape element);
 
+  // The arrays at the leaves of its tuples, or the array itself.
+  std::vector<const ValueShape*> arrays() const;
   // A tuple's first element, or the array itself.
   const ValueShape& first() const { return elements.empty() ? *this : elements[0]; }
 
@@ -99,7 +101,7 @@ struct Module {
   bool has_tiles = false;
   StackFrames frames;
   std::optional<ValueShape> result_layout;  // From the header. Before compilation, only it gives the memory spaces.
-  int other_graphs = 0;                     // That a dump of PyTorch/XLA holds beside this one.
+  int other_graphs = 0;                     // How many more graphs a dump of PyTorch/XLA holds.
 
   // For the readers of text and of protos. Errors in the sides of an array are placed at `at`.
   ValueShape array(std::string_view type, std::vector<std::int64_t> sides, const ArrayLayout& layout,
@@ -128,6 +130,9 @@ struct Module {
 
 // All integers in a piece of text, as in "{0,2}" or "2_2x1_1".
 std::vector<std::int64_t> integers_in(std::string_view text);
+
+// The digits that a text begins with, as a number.
+std::optional<std::int64_t> leading_integer(std::string_view text);
 
 // The value that follows a key in a nested attribute, as in `key="value"`, `key=3` or `"key":"3"`. Empty if absent.
 std::string_view nested_value(std::string_view text, std::string_view key);

@@ -21,7 +21,7 @@ std::optional<OpcodeTraits> traits_of(const Instruction& instruction);
 // Whether an attribute is read, or is known to change no cost.
 bool is_known_attribute(std::string_view key);
 
-// Whether it takes no time and computes nothing: a token, a blank buffer, or a note to the compiler that is no view.
+// Whether it takes no time and computes nothing: a token, a blank buffer, or an annotation that is not a view.
 bool does_nothing(const Instruction& instruction);
 
 // With or without "-start".

@@ -92,7 +92,7 @@ Groups read_mesh(std::string_view text) {
   std::vector<std::pair<int, int>> digits;  // Stride and size.
   for (const std::string_view part : split(between(text.substr(braces), "{", '}'), ',')) {
     if (trim(part).empty()) continue;
-    const auto axis = std::find(names.begin(), names.end(), between(part, "'", '\'')) - names.begin();
+    const auto axis = std::ranges::find(names, between(part, "'", '\'')) - names.begin();
     if (axis == std::ssize(names)) throw MalformedGroups();
     Integers sub = integers_in(part.substr(part.rfind('\'')));
     if (sub.empty()) sub = {1, sizes[axis]};
@@ -114,8 +114,7 @@ Groups read_mesh(std::string_view text) {
   }
   Groups groups;
   for (int first = 0; first < devices; ++first) {
-    if (std::any_of(digits.begin(), digits.end(),
-                    [&](const auto& digit) { return first / digit.first % digit.second != 0; }))
+    if (std::ranges::any_of(digits, [&](const auto& digit) { return first / digit.first % digit.second != 0; }))
       continue;
     std::vector<int>& group = groups.emplace_back();
     for (const int offset : offsets) {
@@ -138,7 +137,7 @@ Groups read_numbers(std::string_view text) {
   return groups;
 }
 
-// Device r x partitions + p is partition p of replica r. Numbers past those of their mode can only be devices.
+// Device r x partitions + p is partition p of replica r. Numbers too large for their mode are taken as device ids.
 Groups as_devices(Groups numbers, GroupMode mode, int replicas, int partitions) {
   const bool of_partitions = mode == GroupMode::kPartitions;
   const int count = of_partitions ? partitions : replicas;

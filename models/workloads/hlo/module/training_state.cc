@@ -30,11 +30,6 @@ bool lacks_backward_pass(const Module& module) {
   return module.mentions("op_name=\"jit(") && !module.mentions("transpose(jvp");
 }
 
-void list_arrays(const ValueShape& shape, std::vector<const ValueShape*>& arrays) {
-  if (!shape.is_tuple()) arrays.push_back(&shape);
-  for (const ValueShape& element : shape.elements) list_arrays(element, arrays);
-}
-
 // A tuple's sharding lists those of all its arrays, as in "{{replicated}, {devices=[2,4]<=[8]}}".
 std::vector<std::string_view> shardings_in(std::string_view text) {
   if (!text.starts_with("{{")) return {text};
@@ -60,7 +55,7 @@ double shards_by_named_axes(std::string_view sharding) {
     if (declared == std::string_view::npos) continue;
     const std::string_view size = is_part ? parts[name + 1].substr(parts[name + 1].find(')') + 1)
                                           : sharding.substr(declared + parts[name].size() + 3);
-    shards *= static_cast<double>(to_integer(size.substr(0, size.find_first_not_of("0123456789"))).value_or(1));
+    shards *= static_cast<double>(leading_integer(size).value_or(1));
   }
   return shards;
 }
@@ -83,17 +78,15 @@ std::optional<double> distinct_shards(std::string_view sharding, const ValueShap
 SavedState saved_state(const Module& module, int devices) {
   if (lacks_backward_pass(module)) return {};
   const Computation& entry = module.computations[module.entry];
-  std::vector<const ValueShape*> arrays;
-  list_arrays(entry.instructions[entry.root].shape, arrays);
   std::map<std::pair<std::string_view, std::vector<std::int64_t>>, int> unmatched_results;
-  for (const ValueShape* array : arrays) ++unmatched_results[{array->type, array->dimensions}];
+  for (const ValueShape* array : entry.instructions[entry.root].shape.arrays())
+    ++unmatched_results[{array->type, array->dimensions}];
 
   const double assumed_shards = module.mentions("all-gather") || module.mentions("reduce-scatter") ? devices : 1;
   SavedState state;
   for (const Instruction& instruction : entry.instructions) {
     if (instruction.opcode != "parameter") continue;
-    arrays.clear();
-    list_arrays(instruction.shape, arrays);
+    const std::vector<const ValueShape*> arrays = instruction.shape.arrays();
     const std::vector<std::string_view> shardings = shardings_in(instruction.attributes["sharding"]);
     for (std::size_t i = 0; i < arrays.size(); ++i) {
       const ValueShape& array = *arrays[i];

@@ -88,7 +88,7 @@ Shard needed_for(Shard shard, const Instruction& reader, const Instruction& oper
   const bool keeps_rank = operand.shape.dimensions.size() == shard.ways.size();
   if (is_top_k(reader)) return keeps_rank && shard.ways.back() == 1 ? Shard{shard.ways, true} : Shard();
   if (const auto dimension = gathered_dimension(reader)) {
-    // Elsewhere a gather is the user's, whose slice may be another device's.
+    // Any other gather is the user's own, and its slice may be another device's shard.
     if (!shard.is_for_top_k || !keeps_rank) return {};
     shard.ways[*dimension] = 1;
     return shard;
@@ -114,7 +114,7 @@ bool is_state_of_generator(const std::vector<FlatInstruction>& all, std::size_t 
          first_operand(all, id).opcode == "rng-bit-generator";
 }
 
-// Of each instruction; nothing for one that is not read.
+// The shard that each instruction's readers need; nothing if it has no reader.
 std::vector<std::optional<Shard>> needed_shards(const Module& module, const std::vector<FlatInstruction>& all) {
   const std::vector<std::vector<bool>> indices = find_device_indices(module);
   const auto is_index = [&](int id) { return indices[all[id].computation][all[id].index]; };
@@ -193,7 +193,8 @@ void warn_of_gather(const Instruction& top_k, const Instruction& operand, Notice
                            top_k.name));
 }
 
-// What makes the shard in an instruction's place, if anything can. `follows` says that its operand is a shard by now.
+// The opcode that computes only the shard of an instruction's result, if any. With `follows`, its operand has been
+// shrunk already.
 std::optional<std::string_view> opcode_for(const Module& module, const Shard& shard, const Instruction& own,
                                            const Instruction& operand, bool follows, Notices& notices) {
   if (own.opcode == "all-reduce" && !own.shape.is_tuple()) {
@@ -226,7 +227,7 @@ std::optional<Module> with_own_shards(const Module& module, Notices& notices) {
   std::optional<Module> changed;
   std::vector<bool> is_shrunk(all.size());
   for (std::size_t i = 0; i < all.size(); ++i) {
-    // The compiler has had its say, but it writes a reduce-scatter as a fusion of an all-reduce and a slice.
+    // A compiled module is left alone, except that it writes a reduce-scatter as a fusion of an all-reduce and a slice.
     if (all[i].operands.empty() || (is_compiled && !fused.contains(&module.computations[all[i].computation]))) continue;
     const Instruction& own = *all[i].instruction;
     const Instruction& operand = first_operand(all, i);

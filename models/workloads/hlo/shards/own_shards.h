@@ -7,9 +7,9 @@
 
 namespace podsim::hlo {
 
-// The module in which what is made whole, and then only sliced by the device's own index, is made for that shard alone,
-// as on a TPU. An all-reduce becomes a reduce-scatter, random bits shrink, and a top_k loses the gather of its rows.
-// Nothing if the module has no such work.
+// Where a module computes a whole array and then only slices it by the device's own index, this computes that shard
+// alone, as a TPU does. An all-reduce becomes a reduce-scatter, random bits shrink, and a top_k loses the gather of its
+// rows. Nothing if the module has no such work.
 std::optional<Module> with_own_shards(const Module& module, Notices& notices);
 
 }  // namespace podsim::hlo

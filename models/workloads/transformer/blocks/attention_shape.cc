@@ -30,7 +30,7 @@ AttentionShape attention_of(const TransformerStep& step, Block block, bool in_en
 double AttentionShape::keys_met(double sequence) const {
   const double reach = window > 0 ? std::min<double>(window, sequence) : sequence;
   if (!is_causal) return reach;
-  // Within its reach, a query meets a triangle's worth.
+  // The first `reach` queries of a causal mask meet half as many keys on average.
   return chunked ? reach / 2 : reach * (1 - reach / (2 * sequence));
 }
 

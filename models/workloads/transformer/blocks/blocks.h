@@ -35,7 +35,7 @@ Op indexer_kernel(const TransformerStep& step, std::span<const Attention::Sequen
 Tensor delta_net_block(LayerBuilder& builder, Tensor x);
 Tensor mamba_block(LayerBuilder& builder, Tensor x);
 
-// What those two share: from the projected `tokens` and their `decay` to the output's projection of the gated result.
+// The part that both share: the convolution, the recurrence, the gate and the output projection.
 Tensor recur(LayerBuilder& builder, const std::string& name, Block block, Tensor tokens, Tensor decay, Tensor gate);
 Op recurrence_kernel(const TransformerStep& step, Block block, std::span<const Attention::Sequences> sequences);
 

@@ -286,8 +286,8 @@ class RoutedExperts {
   const autodiff::Mesh& mesh_;
   autodiff::Dims shape_;  // Of the whole input and result.
   Experts experts_;
-  AxisSet holders_;  // The axes that split the experts,
-  AxisSet tensor_;   // and those that split each of them.
+  AxisSet holders_;  // The axes that split the set of experts.
+  AxisSet tensor_;   // The axes that split each expert's hidden size.
   autodiff::Sharding tokens_;
   AxisSet senders_;  // The holders that split the tokens too.
   autodiff::ManualRegion region_;

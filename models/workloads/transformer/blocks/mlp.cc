@@ -2,7 +2,7 @@
 
 namespace podsim {
 
-// In the schema, the three follow their group.
+// In the schema's enum, the gate, up and down matrices follow their group in that order.
 Matrix matrix_of(Matrix group, MlpPart part) { return static_cast<Matrix>(group + 1 + static_cast<int>(part)); }
 
 Tensor mlp_block(LayerBuilder& builder, const std::string& name, Tensor x, const Projection& project) {

@@ -46,7 +46,7 @@ Tensor embed_tokens(LayerBuilder& builder, const std::string& name, Tensor ids, 
   const double vocab = step.model.vocab();
   const Tensor table = builder.weights(name, {axes::kVocab(vocab), axes::kEmbedVocab(step.model.d_model())},
                                        builder.storage_of(ModelChoice::EMBEDDING), owner);
-  // A stack that does not say how it embeds, as the ideal one, is spared XLA's detour.
+  // If the stack leaves `one_hot_embedding` unset, as the ideal one does, the gradient is one reduce-scatter.
   if (!step.kernels.one_hot_embedding())
     return autodiff::take_rows(tape, name, table, ids, step.stream(), !step.kernels.has_one_hot_embedding());
   const Tensor one_hot = autodiff::derive(tape, "one-hot", ids, step.tokens_by({axes::kLogits(vocab)}));

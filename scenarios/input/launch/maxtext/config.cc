@@ -58,7 +58,7 @@ class ConfigReader {
     config_.keys.add(settings);
     for (const Document* key : config_.keys.unread()) {
       if (!matches(key->key, "student_overrides.* teacher_overrides.*")) continue;
-      config_.keys.find(key->key);
+      config_.keys.mark_read(key->key);
       config_.has_teacher = config_.has_teacher || key->key.starts_with("teacher");
       if (!key->key.starts_with(role)) continue;
       const std::string name = key->key.substr(role.size() + 1);
@@ -76,7 +76,7 @@ class ConfigReader {
 
  private:
   Document read_keys_in(const std::string& name) {
-    Document keys = parse_document(files_.read_text(name, kLargestDocument), files_.locate(name).string());
+    Document keys = files_.read_document(name);
     if (keys.kind != Document::Kind::kMap)
       throw keys.error("this is no config of MaxText's", "write a line such as `model_name: llama3.1-8b` for each key");
     keys = with_dotted_keys(std::move(keys));
@@ -149,7 +149,7 @@ class ConfigReader {
     check_overrides(file.keys, settings, name);
     keys.add(file.keys);
     keys.add(settings);
-    keys.find("base_config model_name override_model_config");  // They have been read.
+    keys.mark_read("base_config model_name override_model_config");
     config_.rules.add_changes(file.keys);
     config_.rules.add_changes(settings);
     config_.model = read_maxtext_model(keys);

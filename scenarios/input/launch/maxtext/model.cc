@@ -12,10 +12,6 @@
 namespace podsim {
 namespace {
 
-int capped_times(std::int64_t size, std::int64_t factor) {
-  return static_cast<int>(std::min<std::int64_t>(size * factor, 1 << 30));
-}
-
 const Document& find_decoder_block(ConfigKeys& keys) {
   const Document& name = *keys.find("decoder_block");
   std::vector<std::string> names;
@@ -34,12 +30,12 @@ void scale_model(ConfigKeys& keys, Architecture& model) {
     throw keys.find("global_parameter_scale")->error("the scale is no power of two", "give 1, 2, 4, 8 and so on");
   const int doublings = std::countr_zero(scale);
   const int wide = 1 << (doublings + 2) / 3;
-  model.set_heads(capped_times(model.heads(), wide));
-  model.set_kv_heads(capped_times(model.kv_heads(), wide));
-  model.set_d_ff(capped_times(model.d_ff(), wide));
-  if (model.has_expert_d_ff()) model.set_expert_d_ff(capped_times(model.expert_d_ff(), wide));
-  model.set_d_model(capped_times(model.d_model(), 1 << (doublings + 1) / 3));
-  model.set_layers(capped_times(model.layers(), 1 << doublings / 3));
+  model.set_heads(capped_product(model.heads(), wide));
+  model.set_kv_heads(capped_product(model.kv_heads(), wide));
+  model.set_d_ff(capped_product(model.d_ff(), wide));
+  if (model.has_expert_d_ff()) model.set_expert_d_ff(capped_product(model.expert_d_ff(), wide));
+  model.set_d_model(capped_product(model.d_model(), 1 << (doublings + 1) / 3));
+  model.set_layers(capped_product(model.layers(), 1 << doublings / 3));
 }
 
 void read_sizes_of(const char* group, ConfigKeys& keys, Document& fields) {
@@ -66,7 +62,7 @@ std::vector<LayerKind> read_layer_kinds(ConfigKeys& keys, const Document& block,
     if (model.has_delta_net() && (layer + 1) % cycle != 0) kind.blocks[0] = Architecture::DELTA_NET;
     if (model.experts() > 0 && layer >= first_sparse && (layer + 1) % sparse_every == 0)
       kind.blocks[1] = Architecture::EXPERTS;
-    if (is_doubled && layer >= model.layers() - model.kv_shared_layers()) kind.d_ff = capped_times(model.d_ff(), 2);
+    if (is_doubled && layer >= model.layers() - model.kv_shared_layers()) kind.d_ff = capped_product(model.d_ff(), 2);
     kind.reuses_index = !shares.empty() && shares[layer % shares.size()] == 's';
   }
   return layers;
@@ -147,8 +143,7 @@ std::vector<std::string_view> parts_of(const Architecture& model) {
 }
 
 Architecture model_of(const Document& shape) {
-  ConfigKeys keys;
-  keys.add(shape);
+  ConfigKeys keys(shape);
   keys.add_defaults(maxtext_facts("defaults"));
   return read_maxtext_model(keys);
 }
@@ -221,11 +216,11 @@ Architecture read_maxtext_model(ConfigKeys& keys) {
   } else if (window > 0 && (model.has_global_every() || attention == "local_sliding")) {
     model.set_window(window);
   }
-  if (block.key == "gemma2") model.set_layers(capped_times(model.layers(), 2));  // It counts pairs.
+  if (block.key == "gemma2") model.set_layers(capped_product(model.layers(), 2));  // It counts pairs.
   scale_model(keys, model);
   if (const int shared = keys.count("shared_experts").value_or(0); shared > 0 && model.experts() > 0) {
     const bool is_dense_mlp = block.key == "gemma4" || !model.has_expert_d_ff();
-    model.set_shared_d_ff(capped_times(is_dense_mlp ? model.d_ff() : model.expert_d_ff(), shared));
+    model.set_shared_d_ff(capped_product(is_dense_mlp ? model.d_ff() : model.expert_d_ff(), shared));
   }
   placed_in(*keys.find("decoder_block"), [&] { check_message(model); });
   set_layers(model, read_layer_kinds(keys, block, model));

@@ -25,7 +25,7 @@ Architecture read_maxtext_model(ConfigKeys& keys);
 // As a file of MaxText's models folder has them. None if no decoder block of MaxText's makes this model.
 std::optional<Document> maxtext_keys_of(const Architecture& model);
 
-// These two throw an InputError, which their caller places, where there is none.
+// If no decoder block makes the model, these two throw an InputError that their caller places.
 Document maxtext_shape_of(const Architecture& model);
 std::string decoder_block_of(const Architecture& model);
 

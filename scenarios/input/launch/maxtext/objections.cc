@@ -275,8 +275,8 @@ class Objections {
   const autodiff::Mesh& mesh_;
   const std::string& block_;
   struct Split {
-    int most;             // The devices that divide all that these axes split.
-    std::string problem;  // With the first that they do not.
+    int most;             // The most devices that divide every dimension on these axes.
+    std::string problem;  // About the first dimension that the axes do not divide.
   };
   std::map<std::string, Split> splits_;  // By their axes.
   std::vector<Objection> all_;

@@ -8,7 +8,7 @@
 #include "scenarios/input/launch/script_text.h"
 
 // Why MaxText would not run a training step as podsim prices it. The rules come from the checks in its source, and
-// from lowering drawn steps with its release 0.2.5.
+// from lowering randomly chosen steps with its release 0.2.5.
 namespace podsim {
 
 // What MaxText or JAX would stop at. `block` is the model's `decoder_block`.

@@ -83,7 +83,8 @@ RlWorkload read_maxtext_rl(ConfigKeys& keys, const Fabric& fabric, TransformerWo
       std::llround(std::clamp(keys.number("num_batches").value_or(1) * keys.number("train_fraction").value_or(1) *
                                   keys.number("num_epoch").value_or(1),
                               1.0, 1e15)));
-  if (keys.number("train_fraction").value_or(1) >= 1) keys.find("eval_interval");  // No data is left to evaluate on.
+  if (keys.number("train_fraction").value_or(1) >= 1)
+    keys.mark_read("eval_interval");  // No data is left to evaluate on.
   if (keys.count("rl.reshard_chunk_size") > 0) work.set_chunked_sync(true);
   read_sampler(keys, length, *work.mutable_sampler());
 

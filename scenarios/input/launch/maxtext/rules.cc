@@ -99,7 +99,7 @@ void MaxTextRules::shard_experts_on_fsdp() {
   add_changes(parse_argument("logical_axis_rules: [[exp, [fsdp, context]], [embed_moe, []]]", "podsim"));
 }
 
-// Further rules for an axis only stand in for its first, so an axis whose first rule is the table's needs none.
+// An axis's later rules are only fallbacks, so an axis whose first rule equals the table's needs no change.
 std::vector<AxisRule> MaxTextRules::changes(bool keeps_slots_apart) const {
   const LogicalRules& usual = find_rules(table_).rules;
   std::vector<AxisRule> changed;

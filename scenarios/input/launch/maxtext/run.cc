@@ -17,11 +17,6 @@
 namespace podsim {
 namespace {
 
-template <typename Value>
-Document scalar(const Value& value) {
-  return {.kind = Document::Kind::kScalar, .text = fmt::format("{}", value)};
-}
-
 void choose_teacher(const MaxTextConfig& teacher, TransformerWorkload& work) {
   teacher.preset ? work.set_teacher(teacher.preset->name()) : work.mutable_teacher_override()->CopyFrom(teacher.model);
 }
@@ -52,8 +47,8 @@ class RunReader {
     read_preferences();
     if (keys_.is_given("rl.num_generations"))
       run_.rl = read_maxtext_rl(keys_, fabric, run_.work, run_.meshes, notices_);
-    keys_.find(maxtext_facts("rl_keys").text +
-               " freeze_vision_encoder_params max_num_images_per_example attention_for_vit");
+    keys_.mark_read(maxtext_facts("rl_keys").text +
+                    " freeze_vision_encoder_params max_num_images_per_example attention_for_vit");
     warn_of_unread(keys_, notices_);
     return std::move(run_);
   }
@@ -70,7 +65,7 @@ class RunReader {
   // Writes a field of the workload, whose errors are placed at the key that it comes from.
   template <typename Value>
   void put(std::string_view field, const Value& value, std::string_view key) {
-    Document written = scalar(value);
+    Document written = Document::scalar(fmt::format("{}", value));
     if (keys_.is_given(key)) {
       written.place = keys_.find(key)->place;
       run_.origins.emplace_back(join_fields("workload.transformer", field), written);
@@ -144,8 +139,7 @@ class RunReader {
   }
 
   void read_rules() {
-    keys_.find("logical_axis_rules");
-    keys_.find("override_logical_axis_rules");
+    keys_.mark_read("logical_axis_rules override_logical_axis_rules");
     const std::string variant = keys_.word("custom_mesh_and_rule");
     const bool has_slots =
         has_experts() && !keys_.flag("sparse_matmul") && keys_.number("capacity_factor").value_or(-1) > 0;
@@ -293,7 +287,7 @@ class RunReader {
       if (tensor == "layer_input" && place == "device" && !shares_checkpoints_) continue;
       const char* field = place == "device" ? "keep" : "offload";
       Document list = fields_.find(field) != nullptr ? *fields_.find(field) : Document{.kind = Document::Kind::kList};
-      list.items.push_back(scalar(tensor));
+      list.items.push_back(Document::scalar(tensor));
       fields_.set(field, std::move(list));
     }
   }
@@ -362,7 +356,7 @@ class RunReader {
       notices_.warn("assumed_whole_sorts", "`use_ragged_sort` is taken to move its whole buffer, on the TensorCore");
   }
 
-  // The count of tokens needs the devices, so the caller makes it of the steps.
+  // The caller turns `steps` into `total_tokens`, since that needs the count of devices.
   void read_whole_run() {
     run_.steps = keys_.count("steps");
     const bool saves = keys_.flag("enable_checkpointing", true);

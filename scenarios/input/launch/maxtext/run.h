@@ -16,10 +16,10 @@ namespace podsim {
 struct MaxTextRun {
   TransformerWorkload work;
   MeshSpec meshes;
-  std::optional<int> steps;  // Of the whole run, if its keys say.
-  int accumulated = 1;       // Its steps of gradient accumulation.
-  bool chose_mesh = false;   // The run's own keys give it, not MaxText's defaults. So for the next.
-  bool chose_remat = false;
+  std::optional<int> steps;      // Of the whole run, if its keys say.
+  int accumulated = 1;           // Its steps of gradient accumulation.
+  bool chose_mesh = false;       // The run's own keys give the mesh, and not MaxText's defaults.
+  bool chose_remat = false;      // The same for the remat policy.
   std::optional<RlWorkload> rl;  // Of reinforcement learning, whose trainer the rest describes.
   std::vector<std::pair<std::string, Document>> origins;  // Fields of the scenario, and the keys that gave them.
 };

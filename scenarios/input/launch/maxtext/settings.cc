@@ -41,21 +41,19 @@ class SettingsWriter {
     if (step_.model.experts() > 0) write_experts();
     if (work_.has_lora_rank()) write_lora();
     settle_with_model_file();
-    launch_.config = text(launch_.fine_tunes ? kFineTuningConfig : "base.yml");
-    if (needs_later_maxtext(step_, block_)) launch_.release = text(kLaterMaxText);
+    launch_.config = Document::scalar(launch_.fine_tunes ? kFineTuningConfig : "base.yml");
+    if (needs_later_maxtext(step_, block_)) launch_.release = Document::scalar(kLaterMaxText);
     return std::move(launch_);
   }
 
  private:
-  static Document text(std::string value) { return {.kind = Document::Kind::kScalar, .text = std::move(value)}; }
-
   void put(std::string_view key, Document value) {
     value.key = key;
     launch_.keys.items.push_back(std::move(value));
   }
   template <typename Value>
   void put(std::string_view key, const Value& value) {
-    put(key, text(fmt::format("{}", value)));
+    put(key, Document::scalar(fmt::format("{}", value)));
   }
   void put_list(std::string_view key, const std::vector<std::string>& items) {
     put(key, parse_argument(fmt::format("[{}]", join(items)), "podsim"));
@@ -100,7 +98,7 @@ class SettingsWriter {
     if (overrides) put("override_model_config", true);
   }
 
-  // `order` lists all of MaxText's axes. Those that span several devices of a slice take each other's places.
+  // `order` lists all of MaxText's axes. Those that span several devices of a slice are permuted into the mesh's order.
   std::vector<std::string> in_own_order(std::vector<std::string> order) const {
     std::vector<std::string> own;
     for (const MeshAxis& axis : placement_.axes()) {

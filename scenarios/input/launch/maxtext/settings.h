@@ -11,8 +11,8 @@ namespace podsim {
 // cannot.
 enum class LaunchForm : std::uint8_t { kCommand, kConfig };
 
-// The keys that make MaxText train as this step does, as far as there are no objections. Those that only writing shows
-// are added. Blocks that the step leaves well tuned are left to MaxText's defaults.
+// The keys that make MaxText run this step. Objections that arise only while writing them are added to `objections`.
+// Kernel blocks that the step does not give are left to MaxText's defaults.
 Launch maxtext_launch_of(const TransformerStep& step, const Placement& placement, LaunchForm form,
                          std::vector<Objection>& objections);
 

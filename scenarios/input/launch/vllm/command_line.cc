@@ -28,7 +28,7 @@ std::string flag_name(std::string_view word) {
 
 Document value_of(const ShellWord& word, const std::string& what) {
   if (!word.unknown.empty()) throw unknown_error(word, what);
-  return {.kind = Document::Kind::kScalar, .text = word.text, .place = word.place};
+  return Document::scalar(word.text, word.place);
 }
 
 }  // namespace

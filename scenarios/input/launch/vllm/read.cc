@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "engine/base/text.h"
 #include "scenarios/input/launch/script_text.h"
 #include "scenarios/input/model_configs/config_keys.h"
 
@@ -42,10 +41,6 @@ class Commands {
 };
 
 }  // namespace
-
-Document scalar(std::string text, const Document::Place& place) {
-  return {.kind = Document::Kind::kScalar, .text = std::move(text), .place = place, .key_place = place};
-}
 
 std::optional<ServerLaunch> read_launch(const std::string& script, const std::string& file, const std::string& folder,
                                         InputFiles& files, Notices& notices) {

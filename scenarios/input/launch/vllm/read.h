@@ -23,12 +23,9 @@ struct ServerLaunch {
 std::optional<ServerLaunch> read_launch(const std::string& script, const std::string& file, const std::string& folder,
                                         InputFiles& files, Notices& notices);
 
-// The parts of that.
+// The steps of read_launch().
 void read_server(CommandLine& command, const std::string& folder, InputFiles& files, ServerLaunch& launch,
                  Notices& notices);
 void read_load(CommandLine& command, ServerLaunch& launch, Notices& notices);
-
-// A field's value that a flag at this place leads to.
-Document scalar(std::string text, const Document::Place& place);
 
 }  // namespace podsim::vllm

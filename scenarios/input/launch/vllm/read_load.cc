@@ -43,7 +43,7 @@ class LoadReader {
 
  private:
   void set(const char* field, std::int64_t value) {
-    serving_.set(field, scalar(std::to_string(value), command_.place()));
+    serving_.set(field, Document::scalar(std::to_string(value), command_.place()));
   }
   void copy(const std::string& flag, const char* field) {
     serving_.set(field, command_.take(flag).value_or(Document()));
@@ -97,8 +97,9 @@ class LoadReader {
         throw shape->error("the ramp has no start or no end", "give --ramp-up-start-rps and --ramp-up-end-rps");
     }
     if (const auto shape = command_.take("burstiness"); shape && serving_.find("requests_per_s") != nullptr)
-      serving_.set("burstiness",
-                   is_infinite(*shape) ? scalar(fmt::to_string(serving::kMostBurstiness), shape->place) : *shape);
+      serving_.set("burstiness", is_infinite(*shape)
+                                     ? Document::scalar(fmt::to_string(serving::kMostBurstiness), shape->place)
+                                     : *shape);
   }
 
   // Its limits are in milliseconds.
@@ -109,7 +110,7 @@ class LoadReader {
         notices_.warn("ignored_flag", "podsim's target has no limit for a whole request, and so ignores `e2el`");
       if (!limit.starts_with("ttft:") && !limit.starts_with("tpot:")) continue;
       serving_.set(limit.starts_with("ttft") ? "target.first_token" : "target.per_token",
-                   scalar(fmt::format("{} ms", limit.substr(5)), limits.place));
+                   Document::scalar(fmt::format("{} ms", limit.substr(5)), limits.place));
     }
   }
 

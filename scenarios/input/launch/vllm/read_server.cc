@@ -34,14 +34,15 @@ class ServerReader {
 
  private:
   void set(const char* field, std::string text) {
-    launch_.serving.set(field, scalar(std::move(text), command_.place()));
+    launch_.serving.set(field, Document::scalar(std::move(text), command_.place()));
   }
   void set_if(const char* field, const std::optional<Document>& value) {
     if (value) launch_.serving.set(field, *value);
   }
   void copy_count(const std::string& flag, const char* field) {
     if (const auto count = command_.take_count(flag))
-      launch_.serving.set(field, scalar(std::to_string(*count), command_.take(flag).value_or(Document()).place));
+      launch_.serving.set(field,
+                          Document::scalar(std::to_string(*count), command_.take(flag).value_or(Document()).place));
   }
 
   // A folder that is at hand goes before a name.
@@ -62,12 +63,12 @@ class ServerReader {
     if (!name) throw command_.error("", "the server has no model", "name it after `vllm serve`");
     bool length_is_known = true;
     if (const std::optional<std::string> path = config_of(*name)) {
-      launch_.serving.set("model", scalar(*path, name->place));
+      launch_.serving.set("model", Document::scalar(*path, name->place));
       model_ = read_checkpoint(*path, files_)->model;
       stored_ = read_checkpoint_types(*path, files_)->quantisation;
     } else {
       const HubModel known = hub_model(*name);
-      launch_.serving.set("model", scalar(known.entry.key, name->place));
+      launch_.serving.set("model", Document::scalar(known.entry.key, name->place));
       model_ = find_model(known.entry.key);
       length_is_known = known.length_is_known;
       if (known.is_fp8) use_fp8();
@@ -126,8 +127,8 @@ class ServerReader {
       set_if("expert_weights", type_of(*type));
   }
 
-  // By default `tensor` keeps as many devices as can each hold a 32-bit word of every token's cache. The rest are
-  // ranks.
+  // By default `tensor` keeps as many devices as can each hold a 32-bit word of every token's cache. The other devices
+  // become data-parallel attention ranks.
   std::int64_t attention_ranks(const Document& strategy, std::int64_t tensor) const {
     const Document* is_on = strategy.find("enable_dp_attention");
     if (is_on == nullptr || is_off(*is_on)) return 1;
@@ -184,7 +185,7 @@ class ServerReader {
       launch_.devices = std::min<std::int64_t>(launch_.devices * size, INT32_MAX);
       if (size > 1) mesh += fmt::format(",{}={}", axis, size);
     }
-    launch_.mesh = scalar(mesh, command_.take("tensor-parallel-size").value_or(launch_.serving).place);
+    launch_.mesh = Document::scalar(mesh, command_.take("tensor-parallel-size").value_or(launch_.serving).place);
     for (const char* flag : {"decode-context-parallel-size", "prefill-context-parallel-size"}) {
       if (command_.take_count(flag) > 1)
         throw command_.error(flag, "podsim cannot model vLLM's context parallelism",
@@ -207,7 +208,7 @@ class ServerReader {
       set_if("server.bucket_gap", gap);
     set_if("server.least_token_bucket", command_.variable("MIN_TOKEN_BUCKET"));
     if (const auto time = command_.variable("DP_SCHED_BATCH_PREFILL_FLUSH_TIMEOUT_MS"))
-      set_if("server.hold_time", scalar(time->text + " ms", time->place));
+      set_if("server.hold_time", Document::scalar(time->text + " ms", time->place));
     if (const auto holds = command_.variable("DP_SCHED_BATCH_PREFILL"); holds && is_off(*holds))
       set("server.hold_time", "0 s");
   }
