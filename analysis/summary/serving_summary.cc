@@ -80,7 +80,7 @@ void note_unmeasured(const serving::Deployment& deployment, Notices& notices) {
          fmt::format("experts on over {} devices", kMostMeasuredExpertDevices)},
         {site.server.fixed_slots(), "fixed slots"},
         {workload.prefill_replicas() > 0 && site.layout.replicas() > 2,
-         "several replicas that prefill or decode apart"},
+         "disaggregated prefill on more than two replicas"},
         {workload.has_speculation(), "speculation"},
         {workload.choice().images() > 0, "images"},
         {deployment.requests().front().output_tokens == 0, "requests without an output"},
@@ -90,6 +90,14 @@ void note_unmeasured(const serving::Deployment& deployment, Notices& notices) {
   if (!parts.empty() && !site.pod.device.ideal())
     notices.note(kUnmeasuredServer,
                  "no measured server stands behind this use of " + join(parts) + "; expect a larger error");
+  if (workload.prefill_replicas() > 0 && site.server.has_transfer_bandwidth() &&
+      !workload.server().has_transfer_bandwidth()) {
+    notices.warn(
+        "cache_transfer_rate",
+        fmt::format("each device hands over its KV cache at the stack's {}/s, which may bound the first token; "
+                    "`server.transfer_bandwidth` gives your connector's rate",
+                    format_bytes(site.server.transfer_bandwidth())));
+  }
 }
 
 void judge_by_target(const serving::Deployment& deployment, const serving::Record& record, ServingSummary& summary) {

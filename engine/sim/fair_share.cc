@@ -172,7 +172,7 @@ void FairShare::relax(ResourceId id) {
         continue;
       }
       if (const PoolId pool = pool_at(user.node);
-          is_pool(user.node) && pools_[pool].flows_on_edge[user.edge] < std::ssize(pools_[pool].members)) {
+          is_pool(user.node) && pools_[pool].edges[user.edge].flows < std::ssize(pools_[pool].members)) {
         pools_to_split_.push_back(pool);
         continue;
       }

@@ -114,10 +114,16 @@ class FairShare {
     double fastest = 0;  // No node that another resource owns is faster.
   };
 
+  // One of a pool's edges, whose load is the sum of its members'.
+  struct PooledEdge {
+    int flows = 0;
+    double rounding = 0;  // What that sum has lost. With it, a heavy flow that leaves takes no light one's load along.
+  };
+
   // Its members keep their edges, in order of resource, but are not among the resources' users.
   struct Pool {
     std::vector<FlowId> members;
-    std::vector<int> flows_on_edge;
+    std::vector<PooledEdge> edges;
   };
 
   void make_room(Node node);
@@ -125,6 +131,7 @@ class FairShare {
   void detach(const Edge& edge);
   void unsettle(ResourceId id, double level);
   void set_alarm(ResourceId id);
+  void add_pooled_load(PoolId id, int edge, double load);
   void count_owned(ResourceId id, int change);
   bool relax_quickly(ResourceId id);
   void relax(ResourceId id);

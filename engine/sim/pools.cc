@@ -55,6 +55,18 @@ void FairShare::pool_owned_flows(ResourceId id) {
   for (const FlowId flow : moving_) join_pool(*largest, flow);
 }
 
+// A compensated sum, by Knuth's TwoSum.
+void FairShare::add_pooled_load(PoolId id, int edge, double load) {
+  Edge& total = edges_[node_of_pool(id)][edge];
+  double& rounding = pools_[id].edges[edge].rounding;
+  const double sum = total.load + load;
+  const double added = sum - total.load;
+  rounding += (total.load - (sum - added)) + (load - added);
+  total.load = sum + rounding;
+  rounding -= total.load - sum;
+  users_[total.resource][total.position].load = total.load;
+}
+
 // Call index_edges() for the pool first.
 void FairShare::join_pool(PoolId id, FlowId flow) {
   const Node node = node_of(flow);
@@ -68,11 +80,11 @@ void FairShare::join_pool(PoolId id, FlowId flow) {
     if (at >= std::ssize(sums) || sums[at].resource != edge.resource) {
       at = static_cast<int>(sums.size());
       sums.push_back({edge.resource, 0, 0});
-      pool.flows_on_edge.push_back(0);
+      pool.edges.emplace_back();
       attach(pool_node, at);
     }
-    users_[edge.resource][sums[at].position].load = sums[at].load += edge.load;
-    ++pool.flows_on_edge[at];
+    add_pooled_load(id, at, edge.load);
+    ++pool.edges[at].flows;
   }
   if (!std::ranges::is_sorted(edges_[node], {}, &Edge::resource)) std::ranges::sort(edges_[node], {}, &Edge::resource);
   count_owned(shares_[node].owner, -1);
@@ -84,16 +96,15 @@ void FairShare::join_pool(PoolId id, FlowId flow) {
 
 // Each flow keeps the pool's rate and owner.
 void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
-  constexpr double kMostCancellation = 1e-3;
   const Node pool_node = node_of_pool(id);
   Pool& pool = pools_[id];
   std::vector<Edge>& sums = edges_[pool_node];
   const auto drop_edge = [&](int at) {
     detach(sums[at]);
     sums[at] = sums.back();
-    pool.flows_on_edge[at] = pool.flows_on_edge.back();
+    pool.edges[at] = pool.edges.back();
     sums.pop_back();
-    pool.flows_on_edge.pop_back();
+    pool.edges.pop_back();
     if (at < std::ssize(sums))
       users_[sums[at].resource][sums[at].position].edge = edge_on_resource_[sums[at].resource] = at;
   };
@@ -107,16 +118,10 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
     for (int index = 0; index < std::ssize(edges_[node]); ++index) {
       const Edge& edge = edges_[node][index];
       const int at = edge_on_resource_[edge.resource];
-      if (--pool.flows_on_edge[at] == 0) {
+      if (--pool.edges[at].flows == 0) {
         drop_edge(at);
       } else {
-        double& sum = sums[at].load;
-        sum -= edge.load;
-        if (sum < kMostCancellation * edge.load) {  // What is left may be mostly rounding, so it is summed afresh.
-          sum = 0;
-          for (const FlowId member : pool.members) sum += pooled_load(member, edge.resource);
-        }
-        users_[edge.resource][sums[at].position].load = sum;
+        add_pooled_load(id, at, -edge.load);
       }
       attach(node, index);
     }

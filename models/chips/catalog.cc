@@ -8,6 +8,7 @@
 
 #include "engine/base/embedded.h"
 #include "engine/base/errors.h"
+#include "engine/base/reflection.h"
 #include "engine/base/text.h"
 #include "topology/placement/slice_rules.h"
 
@@ -28,10 +29,8 @@ std::vector<Chip> read_chips() {
 
 // Lists replace the chip's own, where a merge would add to them.
 void note_changes(Message& target, const Message& changes, Chip::Source& source) {
-  std::vector<const FieldDescriptor*> fields;
-  changes.GetReflection()->ListFields(changes, &fields);
-  for (const FieldDescriptor* field : fields) {
-    if (field->options().GetExtension(field::inlined)) {
+  for (const FieldDescriptor* field : present_fields(changes)) {
+    if (is_inlined(*field)) {
       note_changes(*target.GetReflection()->MutableMessage(&target, field),
                    changes.GetReflection()->GetMessage(changes, field), source);
     } else if (field->message_type() != Chip::Source::descriptor()) {

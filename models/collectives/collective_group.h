@@ -37,11 +37,10 @@ class CollectiveGroup {
   // Of its phases within a domain.
   LeastCost least_cost_of(Collective::Kind kind, Collective::Algorithm algorithm, bool has_neighbours) const {
     LeastCost least = least_cost(fabric_, domains_.front(), kind, algorithm, has_neighbours);
-    if (algorithm == Collective::LOW_LATENCY && kind == Collective::ALL_REDUCE &&
-        domains() == 1) {  // It sends whole arrays.
-      least.seconds_per_byte =
-          std::max(least.seconds_per_byte,
-                   least_cost(fabric_, domains_.front(), kind, Collective::RELAY, has_neighbours).seconds_per_byte);
+    // Within one domain, such an all-reduce sends whole arrays, as a relay does.
+    if (algorithm == Collective::LOW_LATENCY && kind == Collective::ALL_REDUCE && domains() == 1) {
+      const LeastCost relay = least_cost(fabric_, domains_.front(), kind, Collective::RELAY, has_neighbours);
+      least.seconds_per_byte = std::max(least.seconds_per_byte, relay.seconds_per_byte);
     }
     return least;
   }

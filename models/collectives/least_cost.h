@@ -8,6 +8,8 @@ namespace podsim {
 struct LeastCost {
   double latency = 0;
   double seconds_per_byte = 0;
+
+  double seconds(std::int64_t size) const { return latency + seconds_per_byte * static_cast<double>(size); }
 };
 
 // What an algorithm takes at least on a box of a torus, from the distance between its members and the links into its

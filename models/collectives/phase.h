@@ -19,6 +19,8 @@ struct Phase {
   int dcn_messages = 0;  // That each member sends over the data-centre network, one after another.
   int ici_messages = 0;  // That each member sends within one round. Each takes a collective_step to issue.
   std::optional<std::vector<SliceMessage>> messages;  // What adaptive routing may move to other paths.
+
+  bool operator==(const Phase&) const = default;
 };
 
 // The phase that consists of all that was last put on the router.

@@ -16,8 +16,7 @@ constexpr double kHopelessGoodput = 0.5;
 constexpr double kGainWorthTelling = 1.1;    // In goodput, from a better interval.
 constexpr double kLeastGoodput = 1e-100;     // Below it, the run's totals could overflow.
 constexpr double kLossWorthAWarning = 3600;  // In seconds. A run of a few steps may well spend most of its time saving.
-constexpr double kYear = 365.25 * kDay;
-constexpr double kLongestRun = 5 * kYear;
+constexpr double kLongestRun = 5 * kSecondsPerYear;
 
 void warn_of_assumed(const Checkpoints& checkpoints, Notices& notices) {
   std::vector<std::string> assumed = {"spare hardware for each failure"};
@@ -182,7 +181,7 @@ void warn_of_endless_run(const Yield& work, double step_seconds, Notices& notice
   notices.warn("endless_run",
                fmt::format("the whole run's steps alone take {:.3g} years, at {:.3g} tokens a second; use "
                            "more chips, or check `total_tokens` (or MaxText's `steps`)",
-                           seconds / kYear, work.tokens() / step_seconds));
+                           seconds / kSecondsPerYear, work.tokens() / step_seconds));
 }
 
 }  // namespace podsim

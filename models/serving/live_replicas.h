@@ -13,6 +13,10 @@ namespace podsim::serving {
 // Replicas that can take requests, with an index by their load.
 class LiveReplicas {
  public:
+  LiveReplicas() = default;
+  LiveReplicas(LiveReplicas&&) = default;  // A copy's places would point into the original.
+  LiveReplicas& operator=(LiveReplicas&&) = default;
+
   void add(Replica& replica) {
     places_[replica.index()] = by_load_.emplace(replica.requests(), all_.size()).first;
     all_.push_back(&replica);
@@ -28,6 +32,7 @@ class LiveReplicas {
   }
 
   std::span<Replica* const> all() const { return all_; }
+  bool has(const Replica& replica) const { return places_.contains(replica.index()); }
   bool empty() const { return all_.empty(); }
 
   // The first of those with the fewest requests, waiting or running.

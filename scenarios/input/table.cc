@@ -212,10 +212,10 @@ class TableReader {
         return;
       }
     }
-    throw InputError(
-        SourceLocation{file_},
-        fewest_missing == needed ? "found no header row" : "the header lacks or repeats " + join(fewest_missing),
-        "it must name each of these columns once: " + join(needed));
+    throw InputError(SourceLocation{file_},
+                     fewest_missing == needed ? "found no header row with known columns"
+                                              : "the header lacks or repeats " + join(fewest_missing),
+                     "it must name each of these columns once: " + join(needed));
   }
 
   bool is_blank_from(std::size_t first_cell) const {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 
 #include "analysis/summary/memory.h"
@@ -41,14 +42,19 @@ RunOptions options_of(const ResolvedScenario& resolved) {
   return options;
 }
 
-// Refuses early a run whose critical path would be too long to record. A device's kernels run in sequence, so most of
-// them would be on that path.
+// Ops that block their device follow each other, so they would be on the timeline's critical path. Only communication
+// that runs beside them can take the place of some.
 void check_spans_in_a_row(const FoldedPlan& plan) {
   for (const std::vector<OpId>& ops : plan.program_classes.op_lists) {
-    double kernels = 0;
-    for (const OpId id : ops)
-      kernels += plan.program.ops[id].runner == OpRunner::kTensorCore ? plan.program.ops[id].executions : 0;
-    if (kernels > 2.0 * SpanLog::kLongestCriticalPath) SpanLog::refuse_long_path();
+    double blocking = 0;
+    bool overlaps = false;
+    for (const OpId id : ops) {
+      const ResolvedOp& op = plan.program.ops[id];
+      if (!op.runner) continue;
+      if (!op.async || op.runner == OpRunner::kTensorCore) blocking += op.executions;
+      overlaps = overlaps || (op.async && op.runner != OpRunner::kTensorCore);
+    }
+    if (blocking > (overlaps ? 2.0 : 1.0) * SpanLog::kLongestCriticalPath) SpanLog::refuse_long_path();
   }
 }
 
@@ -82,9 +88,13 @@ class ProgramExperiment final : public Experiment {
     resolved_.blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch, guests); });
     warn_of_late_faults(resolved_.pod(), record.time, notices);
     if (recorder) recorder->finish(record.time, notices);
+    const auto holds_nothing = [](const RunRecord::Device& device) { return device.memory.hbm_peak == 0; };
+    const bool lacks_memory =
+        resolved_.scenario().workload().has_profile() && std::ranges::all_of(record.devices, holds_nothing);
+    if (lacks_memory) notices.note("memory_unknown", "the profile has no data on memory, so the fit is not checked");
     RunResult result{summarize(folded_->subject(), record, resolved_.scenario().system().billing(), notices)};
-    if (resolved_.scenario().workload().has_profile() && result.summary.hbm_peak_bytes() == 0) {
-      result.summary.clear_fit();  // The profile says nothing of memory.
+    if (lacks_memory) {
+      result.summary.clear_fit();
       result.summary.clear_hbm_peak_range_bytes();
     }
     for (auto& [job, server] : servers) {

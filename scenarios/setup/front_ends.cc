@@ -15,6 +15,7 @@
 #include "models/workloads/traffic/lower_traffic.h"
 #include "models/workloads/transformer/lower_transformer.h"
 #include "models/workloads/transformer/resolve_step.h"
+#include "scenarios/input/launch/maxtext/objections.h"
 #include "scenarios/input/layer_table.h"
 #include "scenarios/input/message_reader.h"
 #include "scenarios/input/message_writer.h"
@@ -220,8 +221,9 @@ LoweredWorkload of_diffusion(DiffusionWorkload work, const std::string& field, c
 LoweredWorkload of_transformer(const TransformerWorkload& work, const std::string& field, const FrontEndInput& input) {
   PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.notices);
   LoweredWorkload lowered = as_lowered(within(field, [&] {
-    return lower_transformer(resolve_step(placed.work, placed.model, placed.placement, input.pod), input.pod,
-                             input.notices);
+    const TransformerStep step = resolve_step(placed.work, placed.model, placed.placement, input.pod);
+    if (!work.has_remat_layers() && input.pod.stack.name() == "maxtext") warn_of_remat_layers(step, input.notices);
+    return lower_transformer(step, input.pod, input.notices);
   }));
   *lowered.completed.emplace().mutable_transformer() = placed.work;
   return with_model(std::move(lowered), std::move(placed));

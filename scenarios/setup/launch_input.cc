@@ -131,12 +131,13 @@ void follow_launcher(const Launch& launch, ScenarioDraft& draft, Notices& notice
     system.mutable_layout()->set_slices(std::max(1, count_of(launch.slices)));
     draft.note_origin("system.slices", launch.slices);
   }
-  const auto differs = [](const Document& asked, const std::string& own) {
-    return !asked.text.empty() && spelling_key(asked.text) != spelling_key(own);
+  const auto warn_if_other = [&](const char* field, const std::string& own, const Document& asked) {
+    if (asked.text.empty() || spelling_key(asked.text) == spelling_key(own)) return;
+    notices.warn("system_overrules_launch",
+                 fmt::format("`system.{}` is {}, which overrides what the command asks for", field, own));
   };
-  if ((system.has_slice() && differs(launch.slice, system.slice())) ||
-      differs(launch.slices, std::to_string(system.layout().slices())))
-    notices.warn("system_overrules_launch", "the scenario's `system` goes before the slices that the command asks for");
+  if (system.has_slice()) warn_if_other("slice", system.slice(), launch.slice);
+  warn_if_other("slices", std::to_string(system.layout().slices()), launch.slices);
 }
 
 // `field` is that of the workload. A script's config or model is looked for beside the script.

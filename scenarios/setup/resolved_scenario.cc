@@ -250,7 +250,9 @@ std::string ResolvedScenario::yaml(Paths paths) const {
 
 Program ResolvedScenario::standalone_program() const {
   if (program() == nullptr)
-    throw draft_.document().nearest("workload").error("this workload is no single program", "run it with `podsim run`");
+    throw draft_.document()
+        .nearest("workload")
+        .error("this kind of workload cannot be converted to a program", "run it with `podsim run`");
   Program standalone = *program();
   if (scenario().mesh_spec().has_mesh()) standalone.set_mesh(scenario().mesh_spec().mesh());
   standalone.clear_assumptions();

@@ -123,6 +123,7 @@ def cases(folder: Path) -> list[Case]:
         Case("2,000,000 light transfers", w.random_traffic(folder / "2.csv", CUBE_512, 1, 2_000_000), most_mib=953),
         Case("4,000 collectives at once", w.concurrent_collectives(CUBE_512, 4_000)),
         Case("40,000 collectives at once", w.concurrent_collectives(CUBE_512, 40_000)),
+        *(Case(f"growth: backlog of {count:,}", w.backlog(count)) for count in (1_000, 10_000)),
         *(Case(f"growth: {count:,} jobs", w.many_jobs(count)) for count in (200, 2_000)),
         *(Case(f"growth: incast for {time}", w.incast(time)) for time in ("0.1 ms", "1 ms")),
         *(Case(f"growth: {count:,} replicas", w.many_replicas(count)) for count in (256, 2_560)),

@@ -168,6 +168,13 @@ def grpo(**fields: Any) -> Json:
     return {"system": {"slice": "v5p-2048"}, "workload": {"rl": samples | tail | fields}}
 
 
+def backlog(trips: int) -> Json:
+    """Collectives pile up, and share HBM with the kernels of devices that all differ."""
+    ops = [collective("all_reduce", 10**8) | {"async": True}, {"compute": {"bytes": 10**8}}]
+    program = {"ops": [{"repeat": {"times": trips, "ops": ops}}]}
+    return {"system": {"slice": "v5e-16"}, "options": {"jitter": 0.01}, "workload": {"program": program}}
+
+
 def many_jobs(count: int) -> Json:
     jobs = [{"slices": [i], "workload": collective("all_reduce", 1 << 20)} for i in range(count)]
     return {"system": {"slice": "v5e-4", "slices": count}, "workload": {"jobs": jobs}}

@@ -13,6 +13,8 @@ struct SliceMessage {
   ChipId to;
   double bytes;
   double latency;
+
+  bool operator==(const SliceMessage&) const = default;
 };
 
 // Messages that move together, each of which has a path, and all that they put on links.

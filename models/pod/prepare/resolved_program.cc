@@ -13,8 +13,6 @@
 namespace podsim {
 namespace {
 
-using Ops = google::protobuf::RepeatedPtrField<Op>;
-
 constexpr double kMostFlows = 5e7;
 
 Timing timing_of(const Op& op) {

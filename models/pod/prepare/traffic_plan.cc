@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 
 namespace podsim {
 namespace {
@@ -30,20 +29,13 @@ bool rebalance_together(const std::vector<Phase*>& phases, const Fabric& fabric,
   return is_thorough;
 }
 
-// Adaptive routing will move each set's messages in its own way.
-bool can_stand_for(const Phase& a, const Phase& b) {
-  const auto facts = [](const Phase& p) {
-    return std::tie(p.latency, p.rounds, p.hbm_bytes, p.cut, p.dcn_messages, p.ici_messages, p.loads);
-  };
-  return !a.messages && !b.messages && facts(a) == facts(b);
-}
-
 }  // namespace
 
 void TrafficPlan::add(RouteSetId routes, Phase phase) {
   if (routes > 0) {
     const int before = places[RouteSetId(routes - 1)][places[routes].size()];
-    if (can_stand_for(phases[before], phase)) return places[routes].push_back(before);
+    const bool may_be_adapted = phase.messages.has_value();  // Each set of routes then moves them in its own way.
+    if (!may_be_adapted && phases[before] == phase) return places[routes].push_back(before);
   }
   places[routes].push_back(static_cast<int>(phases.size()));
   phases.push_back(std::move(phase));

@@ -138,9 +138,9 @@ TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& col
 
   const std::vector<Alternative>& usual = alternatives(map, collective.kind(), true);
   TrafficPlanId best = plan_of({map, collective.kind(), usual.front().algorithm});
-  for (const auto& [algorithm, least, can_run] : std::span(usual).subspan(1)) {
-    if (least.latency + least.seconds_per_byte * static_cast<double>(collective.size()) >= seconds(best)) continue;
-    const TrafficPlanId next = plan_of({map, collective.kind(), algorithm});
+  for (const Alternative& other : std::span(usual).subspan(1)) {
+    if (other.least.seconds(collective.size()) >= seconds(best)) continue;
+    const TrafficPlanId next = plan_of({map, collective.kind(), other.algorithm});
     if (seconds(next) < seconds(best) * kTie) best = next;
   }
   if (!tries_all) return best;
@@ -148,8 +148,7 @@ TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& col
   double to_beat = seconds(best) * (is_fastest ? kTie : kWorthLeavingTheStack);
   const double over_dcn = estimate(best, sees_faults).dcn_seconds_per_byte;  // All algorithms send the same there.
   for (auto& [algorithm, least, can_run] : alternatives(map, collective.kind(), false)) {
-    if (least.latency + (least.seconds_per_byte + over_dcn) * static_cast<double>(collective.size()) >= to_beat)
-      continue;
+    if (least.seconds(collective.size()) + over_dcn * static_cast<double>(collective.size()) >= to_beat) continue;
     const CollectiveKey key{map, collective.kind(), algorithm};
     if (!can_run) can_run = !obstacle(key);
     if (!*can_run || seconds(plan_of(key)) >= to_beat) continue;

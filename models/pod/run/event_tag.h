@@ -14,6 +14,8 @@ struct EventTag {
     kOpEnds,
     kOpMayStart,
     kOpIsDispatched,
+    kDeviceResumes,
+    kRendezvousBegins,
     kPhaseCrossedLinks,
     kPhasePassedHbm,
     kFlowArrives,
@@ -24,7 +26,7 @@ struct EventTag {
   };
 
   Kind kind;
-  int index;  // Of the issued op, the rendezvous, the sender, the flow or the convoy.
+  int index;  // Of the issued op, the device, the rendezvous, the sender, the flow or the convoy.
 
   Engine::Tag pack() const { return Engine::Tag{index} << 4 | kind; }
   static EventTag unpack(Engine::Tag tag) { return {static_cast<Kind>(tag & 15), static_cast<int>(tag >> 4)}; }

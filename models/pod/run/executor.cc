@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "engine/base/check.h"
-#include "models/pod/prepare/unit_use.h"
 #include "models/pod/run/cores.h"
 #include "models/pod/run/flows_under_way.h"
 #include "models/pod/run/job_waits.h"
@@ -127,6 +126,8 @@ class Executor final : Actor, RendezvousTable::Members {
       case EventTag::kOpIsDispatched:
         times_.leave(issued_[IssuedOpId(index)].device, TimeCategory::kDelay, now());
         return enqueue(IssuedOpId(index));
+      case EventTag::kDeviceResumes:
+      case EventTag::kRendezvousBegins: return;  // Only an executor that runs ahead sets these.
       case EventTag::kPhaseCrossedLinks:
       case EventTag::kPhasePassedHbm:
         if (rendezvous_.end_part(RendezvousId(index), kind == EventTag::kPhasePassedHbm)) proceed(RendezvousId(index));
@@ -494,7 +495,7 @@ RunRecord execute(const FoldedPlan& plan, RunObserver* observer, const Watch& wa
   constexpr double kMostOpsOneByOne = 1e7;
   const bool is_large = plan.folding.devices.count() >= kFewestToRunAhead || plan.executions > kMostOpsOneByOne;
   if (observer == nullptr && plan.options.fold() && is_large) {
-    if (const auto steps = steps_of(plan)) return run_ahead(plan, *steps, watch);
+    if (auto record = run_ahead(plan, watch)) return *std::move(record);
   }
   Engine engine(observer, plan.options.rate_tolerance());
   PodResources resources(plan.pod, plan.folding, engine);

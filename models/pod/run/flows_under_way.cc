@@ -22,8 +22,8 @@ FlowsUnderWay::FlowsUnderWay(const FoldedPlan& plan, Actor& executor, TimeLedger
       record_(record),
       observer_(observer),
       routes_(routes),
-      has_convoys_(plan.options.fold() && plan.options.routing() != ADAPTIVE && plan.pod.faults.changes().size() == 1) {
-}
+      has_convoys_(plan.options.fold() && plan.options.routing() != ADAPTIVE &&
+                   plan.pod.faults.route_sets(plan.options.routing()) == 1) {}
 
 std::optional<IssuedOpId> FlowsUnderWay::start(IssuedOpId issued, DeviceClassId device, OpId op,
                                                std::int64_t execution) {

@@ -9,6 +9,7 @@
 #include "models/pod/run/rendezvous.h"
 #include "models/pod/run/spare_hbm.h"
 #include "models/pod/run/standstill.h"
+#include "models/pod/run/steps.h"
 #include "models/pod/run/time_ledger.h"
 #include "models/pod/run/work_totals.h"
 
@@ -16,6 +17,8 @@ namespace podsim {
 namespace {
 
 constexpr std::size_t kMostKernelsAhead = 256;
+constexpr int kMostOpsAhead = 256;
+constexpr std::size_t kMostPhasesInHbm = 48;  // On one device. The time to share it grows with their square.
 constexpr std::int64_t kStepsBetweenReports = 1 << 14;
 constexpr std::size_t kFetchedAhead = 4;
 constexpr IssuedOpId kNone(-1);
@@ -52,6 +55,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
   }
 
   bool is_done() const { return unfinished_ == 0 && under_way_ == 0; }
+  bool is_crowded() const { return is_crowded_; }
   StuckError standstill() const { return explain_standstill(resources_, rendezvous_.cuts(), rendezvous_.waits()); }
 
   RunRecord take_record() const {
@@ -114,14 +118,15 @@ class RunAhead final : Actor, RendezvousTable::Members {
   double steps_in(const std::vector<Step>& steps) const {
     double count = 0;
     for (const Step& step : steps)
-      count += step.kind == Step::Kind::kEndRepeat ? 0 : plan_.program.ops[step.op].executions;
+      count += plan_.program.ops[step.op].executions *
+               (step.kind == Step::Kind::kEndRepeat ? static_cast<double>(step.times) : 1);
     return count;
   }
 
   void activity_ended(Engine::Tag tag) override {
     const auto [kind, index] = EventTag::unpack(tag);
-    if (kind == EventTag::kOpEnds) return runnable_.push_back(DeviceClassId(index));
-    if (kind == EventTag::kOpMayStart) return due_.push_back(RendezvousId(index));
+    if (kind == EventTag::kDeviceResumes) return runnable_.push_back(DeviceClassId(index));
+    if (kind == EventTag::kRendezvousBegins) return due_.push_back(RendezvousId(index));
     if (kind == EventTag::kPhaseCrossedLinks) rendezvous_.end_part(RendezvousId(index), false);
     await_hbm(RendezvousId(index));
   }
@@ -153,17 +158,16 @@ class RunAhead final : Actor, RendezvousTable::Members {
   bool take_step(DeviceClassId id, Device& device, const Step& step) {
     const bool communicates = step.kind == Step::Kind::kCommunication;
     const auto* participant = communicates ? plan_.communicators.find(step.participants, id) : nullptr;
-    if (communicates && participant == nullptr) return ++device.next, true;
-    if (!(communicates && step.async) && must_wait(id, device, step)) return false;
+    const bool waits_here = !communicates || (participant != nullptr && !step.async);
+    if (waits_here && must_wait(id, device, step)) return false;
     ++device.next;
-    if (communicates) return issue(id, device, step, *participant);
+    if (communicates) return participant == nullptr || issue(id, device, step, *participant);
     if (step.name >= 0) latest(id, step.name) = kNone;
     switch (step.kind) {
       case Step::Kind::kKernel: return run_kernel(id, device, step);
       case Step::Kind::kDelay: spend(device, step.category, plan_.program.ops[step.op].wait); break;
       case Step::Kind::kBeginRepeat: device.trips_left.push_back(step.times); break;
       case Step::Kind::kEndRepeat:
-        --steps_taken_;
         if (--device.trips_left.back() == 0) {
           device.trips_left.pop_back();
         } else {
@@ -189,7 +193,13 @@ class RunAhead final : Actor, RendezvousTable::Members {
     device.time_in[static_cast<int>(category)] += time;
   }
 
-  // A device that is far ahead waits for the clock, so that its list of kernels stays short.
+  // This keeps a device's lists of kernels and communication short. Returns whether the device may go on at once.
+  bool wait_for_clock(DeviceClassId id, const Device& device) {
+    if (device.time <= now()) return true;
+    set_timer(device.time, {EventTag::kDeviceResumes, id});
+    return false;
+  }
+
   bool run_kernel(DeviceClassId id, Device& device, const Step& step) {
     const double launch = std::exchange(device.has_begun, true) ? 0 : step.launch;
     const Duration work = to_duration(step.work / device.speed);
@@ -200,9 +210,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     device.hbm.add_kernel(device.time - work, device.time, step.hbm_share);
     if (device.hbm.kernels_ahead() < kMostKernelsAhead) return true;
     device.hbm.catch_up(now());
-    if (device.hbm.kernels_ahead() < kMostKernelsAhead / 2) return true;
-    set_timer(device.time, {EventTag::kOpEnds, id});
-    return false;
+    return device.hbm.kernels_ahead() < kMostKernelsAhead / 2 || wait_for_clock(id, device);
   }
 
   bool issue(DeviceClassId id, Device& device, const Step& step, const RendezvousTable::Participant& participant) {
@@ -223,7 +231,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     if (step.name >= 0) latest(id, step.name) = issued;
     if (!step.async) device.awaited = issued;
     if (!held) arrive(own);
-    return step.async;
+    return step.async && (device.under_way < kMostOpsAhead || wait_for_clock(id, device));
   }
 
   void arrive(const Communication& own) {
@@ -231,7 +239,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
         rendezvous_.arrive(*own.participant, own.sequence_number, own.arrival, std::max(own.time, now()));
     if (!complete) return;
     if (rendezvous_.began(*complete) == now()) return due_.push_back(*complete);
-    set_timer(rendezvous_.began(*complete), {EventTag::kOpMayStart, *complete});
+    set_timer(rendezvous_.began(*complete), {EventTag::kRendezvousBegins, *complete});
   }
 
   // A phase that has crossed its links waits for the earliest time at which it can have passed HBM, and looks again.
@@ -303,6 +311,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     for (const auto& [resource, load] : work.demands) {
       Device& device = devices_[DeviceClassId(resource / kUnits)];
       device.hbm.add_phase(id, now() + latency, work.seconds * load / (hbm_rate_ * device.speed), load / kHbmWeight);
+      is_crowded_ = is_crowded_ || device.hbm.phases() > kMostPhasesInHbm;
     }
     return 0;
   }
@@ -325,6 +334,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
   Slab<HeldId, Communication> held_;  // What is issued, and waits for other communication of its device.
   std::unordered_multimap<std::int64_t, HeldId> dependents_;  // By that device and communication.
   int under_way_ = 0;
+  bool is_crowded_ = false;
   std::vector<DeviceClassId> runnable_;
   std::vector<RendezvousId> due_;
   std::vector<RendezvousId> beginning_;
@@ -335,11 +345,14 @@ class RunAhead final : Actor, RendezvousTable::Members {
 
 }  // namespace
 
-RunRecord run_ahead(const FoldedPlan& plan, const Steps& steps, const Watch& watch) {
+std::optional<RunRecord> run_ahead(const FoldedPlan& plan, const Watch& watch) {
+  const std::optional<Steps> steps = steps_of(plan);
+  if (!steps) return std::nullopt;
   Engine engine(nullptr, plan.options.rate_tolerance());
   PodResources resources(plan.pod, plan.folding, engine);
-  RunAhead executor(plan, steps, resources, watch);
+  RunAhead executor(plan, *steps, resources, watch);
   while (!executor.is_done()) {
+    if (executor.is_crowded()) return std::nullopt;
     if (!engine.step()) throw executor.standstill();
   }
   return executor.take_record();

@@ -11,10 +11,13 @@ void SpareHbm::catch_up(Duration now) {
   kernels_.erase(kernels_.begin(), std::ranges::find_if(kernels_, [&](const Kernel& one) { return one.to > now; }));
 }
 
-Duration SpareHbm::earliest_end(RendezvousId id) const {
-  if (std::ranges::find(phases_, id, &Phase::id) == phases_.end()) return now_;
+Duration SpareHbm::earliest_end(RendezvousId id) {
+  const auto own = std::ranges::find(phases_, id, &Phase::id);
+  if (own == phases_.end()) return now_;
   Phases copy = phases_;
-  return serve(copy, Duration::max(), id);
+  const Duration end = serve(copy, Duration::max(), id);
+  if (end == now_) phases_.erase(own);  // Its id may be given to another before time goes on.
+  return end;
 }
 
 Duration SpareHbm::serve(Phases& phases, Duration limit, RendezvousId awaited) const {

@@ -18,13 +18,14 @@ class SpareHbm {
     phases_.push_back({start, seconds / weight, weight, id});
   }
 
+  std::size_t phases() const { return phases_.size(); }
   std::size_t kernels_ahead() const { return kernels_.size(); }
 
   // All kernels and phases that start before `now` must have been added.
   void catch_up(Duration now);
 
   // Call catch_up() first. Kernels and phases that are yet to be added can only make the end later.
-  Duration earliest_end(RendezvousId id) const;
+  Duration earliest_end(RendezvousId id);
 
  private:
   struct Kernel {

@@ -54,10 +54,12 @@ class StepWriter {
       if (op.is_repeat() && !body.empty() && op.spec->repeat().times() > 0) {
         step.kind = Step::Kind::kBeginRepeat;
         step.times = op.spec->repeat().times();
+        Step end{.kind = Step::Kind::kEndRepeat, .op = step.op, .times = step.times};
         steps.push_back(std::move(step));
         const auto first = std::ssize(steps);
         add(body, steps);
-        steps.push_back({.kind = Step::Kind::kEndRepeat, .jump = static_cast<int>(std::ssize(steps) - first)});
+        end.jump = static_cast<int>(std::ssize(steps) - first);
+        steps.push_back(std::move(end));
       } else if (step.kind != Step::Kind::kNothing || step.fence || step.name >= 0 || !step.after.empty()) {
         steps.push_back(std::move(step));
       }

@@ -23,7 +23,7 @@ struct Step {
   std::int64_t times = 0;
   std::vector<int> after;
 
-  // A delay has only a latency. The others are of a kernel on a healthy device.
+  // Of a kernel on a healthy device, in seconds.
   double latency = 0;
   double launch = 0;
   double alone = 0;

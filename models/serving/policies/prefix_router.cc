@@ -2,8 +2,10 @@
 // passed over, or a prefix that all share would draw all requests to it.
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
+#include <vector>
 
 #include "models/serving/policies/routers.h"
 
@@ -15,17 +17,21 @@ class PrefixRouter {
   Replica& operator()(const LiveReplicas& replicas, const Sequence& sequence) {
     constexpr double kMostImbalance = 1.5;
     constexpr int kSlack = 8;
+    const Request& request = sequence.request;
     Replica* best = &replicas.least_loaded();
     auto least = cost_on(*best, sequence);
+    if (request.shareable(sequence.known_tokens()) == 0) return *best;
+    std::vector<Replica*>& holders = holders_[request.block_of(0).key];
     const double most_requests = kMostImbalance * best->requests() + kSlack;
-    for (Replica* replica : replicas.all()) {
-      if (replica->requests() > most_requests) continue;
+    for (Replica* replica : holders) {
+      if (!replicas.has(*replica) || replica->requests() > most_requests) continue;
       if (const auto cost = cost_on(*replica, sequence); cost < least) {
         best = replica;
         least = cost;
       }
     }
-    const Request& request = sequence.request;
+    const auto place = std::ranges::lower_bound(holders, best->index(), {}, &Replica::index);
+    if (place == holders.end() || *place != best) holders.insert(place, best);
     for (int token = 0; token < request.prefix_tokens; token = request.block_of(token).end)
       sent_[best->index()].insert(request.block_of(token).key);
     return *best;
@@ -44,6 +50,9 @@ class PrefixRouter {
     for (const Rank& rank : replica.ranks()) tokens = std::min(tokens, rank.uncached_tokens(sequence));
     return {tokens, replica.requests()};
   }
+
+  // The replicas that were ever sent a prompt with this first block. No other can have any of it.
+  std::unordered_map<PrefixCache::Key, std::vector<Replica*>> holders_;
 
   // The blocks that each replica was sent since its queue was last empty. Its cache may not have them yet.
   std::map<int, std::unordered_set<PrefixCache::Key>> sent_;

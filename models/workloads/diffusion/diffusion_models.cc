@@ -30,8 +30,9 @@ std::vector<DiffusionModel> read_diffusion_models() {
 void check_size(const char* field, int size, int step, int first) {
   const int below = (size - first) / step * step + first;
   if (below == size) return;
+  const int lower = below > 0 ? below : step;
   throw InputError(field, fmt::format("{} is no multiple of {}{}", size, step, first > 0 ? ", plus one" : ""),
-                   fmt::format("the nearest that work are {} and {}", below > 0 ? below : 2 * step, below + step));
+                   fmt::format("the nearest that work are {} and {}", lower, lower + step));
 }
 
 void complete_sizes(DiffusionWorkload& work, const DiffusionModel& model, Notices& notices) {

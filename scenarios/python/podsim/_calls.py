@@ -100,6 +100,7 @@ def table_of_sweep(sweep_into: Callable[[_core.Job, Path], None], folder: Path |
 def plan(scenario: Scenario, *, set: Settings | None = None, threads: int = 0) -> Plan:
     """Searches what the scenario leaves open, and returns the best choices that fit, the best first.
 
+    Its goal and limits are the scenario's `plan`, as in `set={"plan.minimize": "cost"}`.
     The table's `attrs` hold the `frontier` of time and cost, the `near_misses`, any `advice`, and why the search
     `stopped` early, if it did. Its `launch()` is the best one's, and `set={"plan.launchable": True}`
     searches only what MaxText or vLLM can launch.

@@ -58,15 +58,17 @@ class Result(_Summarized):
 
     @property
     def time_s(self) -> float:
+        """The simulated time, such as that of one step."""
         return float(self.summary["time_s"])
 
     @property
     def fits(self) -> bool:
-        """Whether the fullest device has room for it in HBM."""
+        """The best guess of whether it fits in HBM. `summary["fit"]` is safer, since it may also be "marginal"."""
         return bool(self.summary.get("fits", True))
 
     @property
     def timeline(self) -> Timeline:
+        """The run's spans, usage and links."""
         if self._timeline is None:
             raise InputError("error: this run recorded no timeline\n  hint: leave out timeline=False")
         return self._timeline
@@ -107,6 +109,7 @@ class Comparison(_Summarized):
         return _plots.comparison(self.ops)
 
     def report(self) -> Report:
+        """The comparison as text, data and a page."""
         return self._report
 
 

@@ -56,6 +56,7 @@ class Timeline:
 
     @functools.cached_property
     def summary(self) -> dict[str, Any]:
+        """All that `--json` printed for the run."""
         with self._open() as file:
             return dict(json.loads(file["summary"][()]))
 

@@ -212,10 +212,22 @@ TEST(RunAhead, AgreesWithTheGeneralExecutor) {
   }
 }
 
+TEST(RunAhead, AgreesWhereMuchIsIssuedAheadOrPilesUp) {
+  for (const char* kernel : {"{flops: 1e11}", "{bytes: 1e6}"}) {
+    const std::string scenario =
+        "system: {slice: v5e-16}\noptions: {jitter: 0.01}\n" +
+        program(fmt::format("{{repeat: {{times: 600, ops: [{{compute: {}}}, "
+                            "{{collective: {{kind: all_reduce, size: 1e7}}, async: true}}]}}}}",
+                            kernel));
+    EXPECT_THAT(seconds(scenario), Near(run(scenario, {"options.fold=false"}).time_s())) << kernel;
+  }
+}
+
 TEST(Convoy, AgreesWithFlowsThatGoAlone) {
   for (const char* pattern : {"incast", "hotspot", "transpose"}) {
     const std::string scenario = fmt::format(
-        "system: {{slice: v5e-16}}\nworkload: {{traffic: {{pattern: {}, size: 100 KB, load: 0.9, duration: 0.1 ms}}}}",
+        "system: {{slice: v5e-16, faults: {{link: {{from: [0, 0], to: [1, 0]}}, factor: 0.5, at: 50 us}}}}\n"
+        "workload: {{traffic: {{pattern: {}, size: 100 KB, load: 0.9, duration: 0.1 ms}}}}",
         pattern);
     const Summary together = run(scenario);
     const Summary alone = run(scenario, {"options.fold=false"});
@@ -225,7 +237,6 @@ TEST(Convoy, AgreesWithFlowsThatGoAlone) {
   }
 }
 
-// After each kernel, all wait for the latest of n half-normal draws, whose mean is the integral of 1 - F^n.
 std::string fleet(const std::string& fields) {
   return "system: {slice: v4-1024}\nworkload: {fleet: {link: {availability: 1}, optical_switch: {availability: 1}, " +
          fields + "}}\n";

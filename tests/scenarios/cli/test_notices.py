@@ -38,6 +38,22 @@ def test_it_is_a_warning_where_the_scenario_asks(podsim, asked, code):
     assert [notice["level"] for notice in notices if notice["code"] == code] == ["warning"]
 
 
+@pytest.mark.parametrize(
+    "kind, fields, given, code",
+    [
+        ("transformer", {"model": "gemma3-4b", "batch": 4, "sequence": 512}, {"remat_layers": 1}, "remat_layers"),
+        ("serving", {"model": "qwen3-0.6b", "concurrency": 1, "requests": 2, "input_tokens": 8, "output_tokens": 2,
+                     "prefill_replicas": 1}, {"server": {"transfer_bandwidth": "9 GB/s"}}, "cache_transfer_rate"),
+    ],
+)
+def test_a_default_that_may_decide_the_answer_is_a_warning_until_it_is_given(podsim, kind, fields, given, code):
+    def warned(work):
+        summary = podsim.summary({"system": {"slice": "v6e-4"}, "mesh": "data=4", "workload": {kind: work}})
+        return [notice["code"] for notice in summary["notices"] if notice["level"] == "warning"]
+
+    assert code in warned(fields) and code not in warned(fields | given)
+
+
 def test_warnings_are_the_texts_of_the_notices_of_that_level(podsim):
     summary = podsim.summary(STEP | {"system": {"slice": "v5e-4"}})
     warned = {notice["code"]: notice["text"] for notice in summary["notices"] if notice["level"] == "warning"}

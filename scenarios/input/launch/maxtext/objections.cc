@@ -300,6 +300,19 @@ void settle_for_maxtext(Work& work, const Architecture& model, const std::string
   if (!work.has_remat_layers() && work.scan_layers() && together > 1) work.set_remat_layers(together);
 }
 
+void warn_of_remat_layers(const TransformerStep& step, Notices& notices) {
+  const bool has_cycle = step.model.window() > 0 || step.model.has_delta_net();
+  if (!has_cycle || !step.trains() || !shares_checkpoints(step) || step.work.remat() == Work::NONE ||
+      !maxtext_keys_of(step.model))
+    return;
+  const int together = remat_layers_in(is_later_model(step.model) ? kLaterMaxText : "", decoder_block_of(step.model));
+  if (together == 1) return;
+  notices.warn("remat_layers",
+               fmt::format("each layer is taken to be recomputed alone, but MaxText's scan recomputes {0} "
+                           "of this model's together, which holds more; for that, give `remat_layers: {0}`",
+                           together));
+}
+
 bool needs_later_maxtext(const TransformerStep& step, const std::string& block) {
   const int together = step.work.remat_layers();
   return step.work.remat() == Work::NONE || (step.model.has_delta_net() && step.kernels.delta_net_kernel()) ||

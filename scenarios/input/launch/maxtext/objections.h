@@ -20,6 +20,9 @@ std::vector<Objection> objections_to(const TransformerStep& step, const std::str
 // Gives each field that the workload leaves open the only value that MaxText has for it.
 void settle_for_maxtext(TransformerWorkload& work, const Architecture& model, const std::string& block);
 
+// Warns if MaxText would remat several of the step's layers together, which needs more memory than is predicted.
+void warn_of_remat_layers(const TransformerStep& step, Notices& notices);
+
 // Whether only the later release runs the step as it is priced.
 bool needs_later_maxtext(const TransformerStep& step, const std::string& block);
 

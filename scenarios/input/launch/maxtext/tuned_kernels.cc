@@ -5,13 +5,12 @@
 #include <map>
 
 #include "models/kernels/kernel_cost.h"
+#include "models/program/ops.h"
 
 namespace podsim {
 namespace {
 
 constexpr int kRegisterLanes = 128;
-
-using Ops = google::protobuf::RepeatedPtrField<Op>;
 
 // Each distinct kernel of attention or of experts, as the bytes of its op, and how often it runs.
 void count_kernels(const Ops& ops, double times, std::map<std::string, double>& counts) {
