@@ -222,7 +222,7 @@ LoweredWorkload of_transformer(const TransformerWorkload& work, const std::strin
   PlacedModel placed = place_model(work, field, input.mesh_spec(), input.pod, input.files, input.notices);
   LoweredWorkload lowered = as_lowered(within(field, [&] {
     const TransformerStep step = resolve_step(placed.work, placed.model, placed.placement, input.pod);
-    if (!work.has_remat_layers() && input.pod.stack.name() == "maxtext") warn_of_remat_layers(step, input.notices);
+    if (input.pod.stack.name() == "maxtext") warn_of_remat_layers(step, input.notices);
     return lower_transformer(step, input.pod, input.notices);
   }));
   *lowered.completed.emplace().mutable_transformer() = placed.work;

@@ -41,7 +41,7 @@ def test_it_is_a_warning_where_the_scenario_asks(podsim, asked, code):
 @pytest.mark.parametrize(
     "kind, fields, given, code",
     [
-        ("transformer", {"model": "gemma3-4b", "batch": 4, "sequence": 512}, {"remat_layers": 1}, "remat_layers"),
+        ("transformer", {"model": "gemma3-4b", "batch": 4, "sequence": 512}, {"remat_layers": 6}, "remat_layers"),
         ("serving", {"model": "qwen3-0.6b", "concurrency": 1, "requests": 2, "input_tokens": 8, "output_tokens": 2,
                      "prefill_replicas": 1}, {"server": {"transfer_bandwidth": "9 GB/s"}}, "cache_transfer_rate"),
     ],

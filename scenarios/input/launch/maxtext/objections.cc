@@ -305,11 +305,12 @@ void warn_of_remat_layers(const TransformerStep& step, Notices& notices) {
   if (!has_cycle || !step.trains() || !shares_checkpoints(step) || step.work.remat() == Work::NONE ||
       !maxtext_keys_of(step.model))
     return;
-  const int together = remat_layers_in(is_later_model(step.model) ? kLaterMaxText : "", decoder_block_of(step.model));
-  if (together == 1) return;
+  const std::string block = decoder_block_of(step.model);
+  const int together = remat_layers_in(needs_later_maxtext(step, block) ? kLaterMaxText : "", block);
+  if (step.work.remat_layers() > 1 || together == 1) return;
   notices.warn("remat_layers",
-               fmt::format("each layer is taken to be recomputed alone, but MaxText's scan recomputes {0} "
-                           "of this model's together, which holds more; for that, give `remat_layers: {0}`",
+               fmt::format("MaxText's scan recomputes {0} layers of this model together, which holds more than is "
+                           "predicted; give `remat_layers: {0}` for that, or launch with `scan_layers: false`",
                            together));
 }
 

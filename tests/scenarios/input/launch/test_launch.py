@@ -140,7 +140,7 @@ def test_jobs_share_one_set_of_flags(podsim):
 @pytest.mark.parametrize("command, words", [
     (f"export M_PER_DEVICE_BATCH_SIZE=4\n{TRAIN} {KEYS}", "both as a variable and as a key"),
     (f"{TRAIN} {KEYS} scan_layer=false", "did you mean `scan_layers`"),
-    (f"xpk workload create --tpu-type=v5p-8 --command '{TRAIN} {KEYS}'", "`system` goes before"),
+    (f"xpk workload create --tpu-type=v5p-8 --command '{TRAIN} {KEYS}'", "overrides what the command asks for"),
 ])
 def test_a_command_that_would_run_otherwise_is_warned_of(podsim, command, words):
     assert words in " ".join(podsim.summary(scenario(command))["warnings"])
