@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 namespace podsim {
 namespace {
@@ -46,6 +47,17 @@ void write_intervals(const std::string& group, const std::string& dimension, con
 }
 
 }  // namespace
+
+std::string fabric_name(const Fabric& fabric) {
+  if (fabric.style() == Fabric::Style::kTorus) {
+    if (fabric.twisted()) return "twisted torus";
+    return std::ranges::count(fabric.wrap(), true) > 0 ? "torus" : "torus without wraparound";
+  }
+  if (!fabric.is_routed()) return fabric.style() == Fabric::Style::kPcieHosts ? "PCIe hosts" : "switched hosts";
+  const std::map<std::string_view, std::string_view> titles = {
+      {"boardfly", "Boardfly"}, {"hyperx", "HyperX"}, {"fat_tree", "fat tree"}, {"table", "table of cables"}};
+  return std::string(titles.contains(fabric.family()) ? titles.at(fabric.family()) : fabric.family());
+}
 
 void write_switches(const RunSubject& run, const Selection& shown, Hdf5Writer& file) {
   const Fabric& fabric = run.pod.fabric;

@@ -5,6 +5,8 @@
 
 namespace podsim {
 
+std::string fabric_name(const Fabric& fabric);  // Such as "twisted torus" or "Boardfly".
+
 // The groups of a file that only some systems have. Each writes nothing where it would be empty.
 void write_switches(const RunSubject& run, const Selection& shown, Hdf5Writer& file);  // After /links.
 void write_dcn_rows(const RunSubject& run, const Selection& shown, Hdf5Writer& file);

@@ -29,11 +29,12 @@ bool has_pipeline_stages(const Hdf5Reader& file) {
   return stage != names.end() && axes.any<int>("size")[stage - names.begin()] > 1;
 }
 
-Timeline::Texts jobs_of_devices(const Hdf5Reader& file, const StoredTable& devices) {
-  Timeline::Texts own(devices.size());
-  if (!devices.has("job")) return own;
+// Of each device or op. The names are empty if all have the same job.
+Timeline::Texts jobs_of(const Hdf5Reader& file, const StoredTable& table) {
+  Timeline::Texts own(table.size());
+  if (!table.has("job")) return own;
   const Timeline::Texts names = StoredTable(file, "jobs", "job_id").texts("name");
-  const Timeline::Ints jobs = devices.any<int>("job");
+  const Timeline::Ints jobs = table.any<int>("job");
   if (std::ranges::adjacent_find(jobs, std::not_equal_to()) == jobs.end()) return own;
   for (std::size_t i = 0; i < own.size(); ++i) {
     if (jobs[i] >= 0 && jobs[i] < std::ssize(names)) own[i] = names[jobs[i]];
@@ -107,7 +108,8 @@ Timeline::Timeline(const Hdf5Reader& source)
          op.amounts("critical_s"),
          op.any<int>("group_size"),
          op.indices("bound_by", kOpBounds.size()),
-         op.amounts(op.has("slowest_s") ? "slowest_s" : "mean_s")};
+         op.amounts(op.has("slowest_s") ? "slowest_s" : "mean_s"),
+         jobs_of(file, op)};
 
   const StoredTable device(file, "devices", "device_id");
   const std::size_t chips = std::max(summary.chips(), 0);
@@ -120,7 +122,7 @@ Timeline::Timeline(const Hdf5Reader& source)
              device.indices("z", chips),
              device.indices("row", devices_in_row.size()),
              is_pipeline ? device.indices("mesh_stage", summary.devices()) : Ints(device.size()),
-             jobs_of_devices(file, device)};
+             jobs_of(file, device)};
   for (int i = 0; i < std::ssize(devices.chip); ++i) device_of_chip_.try_emplace(devices.chip[i], i);
 
   const StoredTable link(file, "links", "link_id");
@@ -191,6 +193,13 @@ std::string Timeline::bound_of(std::size_t op) const {
                                        : kOpBounds[ops.bound_by[op]];
 }
 
+// The marks are those of built-in models, of podsim's compiler, of JAX's checkpoints and of XLA.
+bool Timeline::is_recomputed(std::size_t op) const {
+  const auto is_marked = [&](const char* mark) { return ops.name[op].find(mark) != std::string::npos; };
+  return is_marked(", again") || is_marked(", remat") || is_marked("rematted_computation") ||
+         ops.origin[op].find(".remat") != std::string::npos;
+}
+
 Timeline::Ints Timeline::telling_devices(std::size_t most) const {
   const auto critical = std::find(devices.id.begin(), devices.id.end(), critical_device);
   Ints firsts = {critical == devices.id.end() ? 0 : static_cast<int>(critical - devices.id.begin())};
@@ -210,20 +219,23 @@ std::string Timeline::position(int device_index) const {
                      summary.slices() > 1 ? fmt::format(" of slice {}", devices.slice[device_index]) : "");
 }
 
+std::string Timeline::owner(std::optional<int> device_index) const {
+  return !device_index || devices.job[*device_index].empty() ? "" : " of " + printable(devices.job[*device_index]);
+}
+
 std::string Timeline::device_name(int index) const {
-  const std::string& job = devices.job[index];
-  return fmt::format("device {} at {}{}", devices.id[index], position(index), job.empty() ? "" : " of " + job);
+  return fmt::format("device {} at {}{}", devices.id[index], position(index), owner(index));
 }
 
 std::string Timeline::link_name(int index) const {
   const int source = links.src[index];
   if (const auto device = device_of_chip(source); device && links.axis[index] >= 0) {
-    return fmt::format("{}{} from {}", links.direction[index] > 0 ? '+' : '-', kAxisNames[links.axis[index]],
-                       position(*device));
+    return fmt::format("{}{} from {}{}", links.direction[index] > 0 ? '+' : '-', kAxisNames[links.axis[index]],
+                       position(*device), owner(device));
   }
   if (const auto named = dcn_names_.find(links.row[index]); named != dcn_names_.end()) return named->second;
   const auto end = [&](const char* word, int chip, const Ints& switch_at) {
-    if (chip >= 0) return fmt::format(" {} chip {}", word, chip);
+    if (chip >= 0) return fmt::format(" {} chip {}{}", word, chip, owner(device_of_chip(chip)));
     if (switch_at.empty() || switch_at[index] < 0) return std::string();
     return fmt::format(" {} switch {}", word, printable(switches[switch_at[index]]));
   };

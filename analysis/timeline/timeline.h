@@ -42,6 +42,7 @@ struct Timeline {
     Reals flops, bytes, count, mean_s, least_s, critical_s;
     Ints group_size, bound_by;
     Reals slowest_s;
+    Texts job;  // Each is empty unless the run has several jobs.
   };
   struct Buffers {
     Texts name;
@@ -75,6 +76,7 @@ struct Timeline {
   std::optional<int> device_of_chip(int chip) const;  // The index of its first.
 
   std::string bound_of(std::size_t op) const;
+  bool is_recomputed(std::size_t op) const;  // It makes again what an earlier op made, to save memory.
   std::string device_name(int index) const;  // "device 5 at (1, 1, 0)"
   std::string link_name(int index) const;    // "+x from (1, 1, 0)"
 
@@ -94,6 +96,7 @@ struct Timeline {
 
  private:
   std::string position(int device_index) const;
+  std::string owner(std::optional<int> device_index) const;  // " of llama", or nothing.
 
   std::unordered_map<int, int> device_of_chip_;
   std::unordered_map<int, std::string> dcn_names_;  // By link row.

@@ -64,13 +64,18 @@ void TimelineRecorder::close_span(Duration now, SpanId id) {
   note_communication(span, to_seconds(now - span.start));
   totals_[span.op].executions += devices;
   totals_[span.op].seconds += devices * to_seconds(now - span.start);
-  if (selection_.covers(span.start, now) && selection_.rows.index_of(span.device))
-    span.is_kept = ++spans_selected_ <= options_.max_spans();
+  const auto row = selection_.rows.index_of(span.device);
+  if (!row || !selection_.covers(span.start, now)) return;
+  span.is_kept = ++spans_selected_ <= options_.max_spans();
+  if (span.is_kept) return;
+  spans_until_.resize(selection_.rows.size(), Duration::max());
+  spans_until_[*row] = std::min(spans_until_[*row], span.start);
 }
 
 void TimelineRecorder::add_buffer(const Buffer& buffer) {
   ++buffers_seen_;
   if (!selection_.rows.index_of(buffer.device)) return;
+  holders_.add(buffer);
   if (buffers_.size() < kMostBuffers && selection_.covers(buffer.start, buffer.end)) return buffers_.push_back(buffer);
   if (buffer.peak == 0) return;
   std::vector<Buffer>& at_peak = only_at_peak_[buffer.device];
@@ -101,6 +106,7 @@ void TimelineRecorder::follow_critical_path() {
 void TimelineRecorder::finish(Duration end, Notices& notices) {
   usage_.finish(std::clamp(end, selection_.from, selection_.to) - selection_.from);
   spans_.finish(end);
+  holders_.finish(end);
   follow_critical_path();
   for (const std::vector<Buffer>& at_peak : only_at_peak_)
     buffers_.insert(buffers_.end(), at_peak.begin(), at_peak.end());

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "analysis/timeline/memory_holders.h"
 #include "analysis/timeline/selection.h"
 #include "analysis/timeline/span_log.h"
 #include "analysis/timeline/usage_bins.h"
@@ -42,6 +43,9 @@ class TimelineRecorder final : public RunObserver {
     return critical_device_;
   }  // The one that computes most of the critical path.
   const std::vector<Buffer>& buffers() const { return buffers_; }
+  const MemoryHolders& holders() const { return holders_; }
+  // Of each selected row, the start of its first span that max_spans left out. Empty if that left out none.
+  const std::vector<Duration>& spans_until() const { return spans_until_; }
   const std::vector<Flow>& flows() const { return flows_; }
   std::int64_t flows_left_out() const { return flows_seen_ - std::ssize(flows_); }
   std::int64_t buffers_left_out() const { return buffers_seen_ - std::ssize(buffers_); }
@@ -66,10 +70,12 @@ class TimelineRecorder final : public RunObserver {
   UsageBins usage_;
   SpanLog spans_;
   std::int64_t spans_selected_ = 0;
+  std::vector<Duration> spans_until_;
   IdVector<OpId, OpTotal> totals_;
   IdVector<OpId, double> communications_;                    // An op's executions on a device, if it communicates.
   std::unordered_map<std::int64_t, double> mean_on_device_;  // By op and device, of those that run more than once.
   DeviceClassId critical_device_;
+  MemoryHolders holders_{run_, selection_};
   std::vector<Buffer> buffers_;
   IdVector<DeviceClassId, std::vector<Buffer>> only_at_peak_;  // Those that are kept for no other reason.
   std::int64_t buffers_seen_ = 0;

@@ -52,12 +52,14 @@ class TimelineWriter {
   Spool build(const Summary& summary, const std::string& scenario) {
     file_.add_text("scenario", scenario);
     file_.add_text("summary", to_json(summary));
+    file_.add_text("fabric", fabric_name(fabric_));
     devices();
     mesh();
     links();
     usage();
     spans();
     buffers();
+    recorder_.holders().write(file_);
     TrafficTable table(run_, record_, shown_.link_rows);
     traffic(table);
     ops(table);
@@ -158,6 +160,9 @@ class TimelineWriter {
                           [&](Index i) { return devices[i]; });
     file_.add_column<int>("usage/link_count", kLinkRow, {"1", "links that the row stands for"},
                           [&](Index i) { return links[i]; });
+    if (recorder_.spans_until().empty()) return;
+    file_.add_column<double>("usage/spans_until_s", kDeviceRow, {"s", "every span that starts before this is kept"},
+                             [&](Index i) { return to_seconds(std::min(recorder_.spans_until()[i], record_.time)); });
   }
 
   void usage() {

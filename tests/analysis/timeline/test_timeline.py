@@ -39,7 +39,12 @@ def check_adds_up(path):
     assert critical_path_ps(file) * 1e-12 == pytest.approx(summary["time_s"], rel=1e-12)
     lengths = file["spans/end_ps"][:] - file["spans/start_ps"][:]
     assert lengths @ file["spans/critical"][:] == critical_path_ps(file)
-    for group in ["usage", "links", "devices", "spans", "ops", "buffers", "traffic"]:
+    if "holders" in file and file["buffers"].attrs["left_out"] == 0:
+        buffers, holders = file["buffers"], file["holders"]
+        areas = buffers["bytes"][:] * (buffers["end_ps"][:] - buffers["start_ps"][:]).astype("f8") * 1e-12
+        held = holders["bytes"][:].astype("f8").sum(axis=0) * holders.attrs["bin_s"]
+        assert np.bincount(holders["row"][:], held) == pytest.approx(np.bincount(buffers["row"][:], areas), rel=1e-5)
+    for group in {"usage", "links", "devices", "spans", "ops", "buffers", "traffic", "holders"} & set(file):
         with xarray.open_dataset(path, group=group, engine="netcdf4") as data:
             assert not any("phony" in name for name in data.load().dims)
 
