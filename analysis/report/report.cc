@@ -19,12 +19,17 @@ namespace {
 constexpr int kHottestLinks = 10;
 constexpr int kLoadersOfALink = 5;
 
+template <typename Row>
+void name_job(const std::string& job, Row& row) {
+  if (!job.empty()) row.set_job(job);
+}
+
 void split_time(bool is_pipeline, Report& report) {
   Grouper<std::string_view, Report::Part> parts(*report.mutable_time_parts());
   for (const TimeCategoryStyle& category : kTimeCategoryStyles) {
     const double seconds = seconds_in(report.summary().breakdown(), category);
     if (seconds <= 0) continue;
-    const std::string_view name = is_pipeline && category.op_bound.empty() ? kPipelineBubble.part : category.part;
+    const std::string_view name = part_name(category, is_pipeline);
     parts[name].set_name(std::string(name));
     parts[name].set_time_s(parts[name].time_s() + seconds);
   }
@@ -33,14 +38,16 @@ void split_time(bool is_pipeline, Report& report) {
 
 void follow_critical_path(const Timeline& timeline, Report& report) {
   const Timeline::Ops& ops = timeline.ops;
-  Grouper<std::tuple<std::string, std::string, std::string, int>, Report::PathRow> by_op(
+  Grouper<std::tuple<std::string, std::string, std::string, int, std::string>, Report::PathRow> by_op(
       *report.mutable_critical_path());
-  Grouper<std::string, Report::SourceRow> by_source(*report.mutable_critical_path_by_source());
+  Grouper<std::pair<std::string, std::string>, Report::SourceRow> by_source(*report.mutable_critical_path_by_source());
   double rest = report.summary().time_s();
   for (std::size_t op = 0; op < ops.name.size(); ++op) {
     if (ops.critical_s[op] == 0) continue;
     rest -= ops.critical_s[op];
-    Report::PathRow& row = by_op[{ops.name[op], ops.source[op], ops.kind[op], ops.bound_by[op]}];
+    if (timeline.is_recomputed(op)) report.set_recomputed_s(report.recomputed_s() + ops.critical_s[op]);
+    Report::PathRow& row = by_op[{ops.name[op], ops.source[op], ops.kind[op], ops.bound_by[op], ops.job[op]}];
+    name_job(ops.job[op], row);
     row.set_name(ops.name[op]);
     row.set_time_s(row.time_s() + ops.critical_s[op]);
     row.set_kind(ops.kind[op]);
@@ -48,7 +55,8 @@ void follow_critical_path(const Timeline& timeline, Report& report) {
     row.set_source(ops.source[op]);
     if (!ops.origin[op].empty()) row.set_origin(ops.origin[op]);
     if (ops.source[op].empty()) continue;
-    Report::SourceRow& line = by_source[ops.source[op]];
+    Report::SourceRow& line = by_source[{ops.source[op], ops.job[op]}];
+    name_job(ops.job[op], line);
     line.set_source(ops.source[op]);
     line.set_time_s(line.time_s() + ops.critical_s[op]);
   }
@@ -63,13 +71,14 @@ void follow_critical_path(const Timeline& timeline, Report& report) {
 }
 
 void list_collectives(const Timeline::Ops& ops, Report& report) {
-  Grouper<std::tuple<std::string, std::string, std::string, int, double>, Report::CollectiveRow> rows(
+  Grouper<std::tuple<std::string, std::string, std::string, int, double, std::string>, Report::CollectiveRow> rows(
       *report.mutable_collective_ops());
   for (std::size_t op = 0; op < ops.name.size(); ++op) {
     const bool is_listed = !ops.algorithm[op].empty() && ops.kind[op] != "recv" && ops.kind[op] != "transfer";
     if (!is_listed || ops.count[op] == 0 || ops.mean_s[op] == 0 || ops.least_s[op] == 0) continue;
     Report::CollectiveRow& row =
-        rows[{ops.name[op], ops.kind[op], ops.algorithm[op], ops.group_size[op], ops.bytes[op]}];
+        rows[{ops.name[op], ops.kind[op], ops.algorithm[op], ops.group_size[op], ops.bytes[op], ops.job[op]}];
+    name_job(ops.job[op], row);
     row.set_name(ops.name[op]);
     row.set_kind(ops.kind[op]);
     row.set_algorithm(ops.algorithm[op]);
@@ -110,11 +119,13 @@ void find_hottest_links(const Timeline& timeline, Report& report) {
     row.set_links(alike.second);
     row.set_load(busy_s(link) / report.summary().time_s());
     row.set_bytes(links.bytes[link]);
-    Grouper<std::string, Report::LinkRow::Share> loaders(*row.mutable_loaded_by());
+    Grouper<std::pair<std::string, std::string>, Report::LinkRow::Share> loaders(*row.mutable_loaded_by());
     for (std::size_t i = 0; i < timeline.traffic.op.size(); ++i) {
       if (timeline.traffic.link_row[i] != links.row[link]) continue;
       const std::string& name = timeline.ops.name[timeline.traffic.op[i]];
-      Report::LinkRow::Share& loader = loaders[name];
+      const std::string& job = timeline.ops.job[timeline.traffic.op[i]];
+      Report::LinkRow::Share& loader = loaders[{name, job}];
+      name_job(job, loader);
       loader.set_name(name);
       loader.set_share(loader.share() + timeline.traffic.bytes[i] / row.bytes());
     }

@@ -23,6 +23,13 @@ Section listing(std::string title, std::string alignment, Cells header, const Ro
   Section section{std::move(title), std::move(alignment), {std::move(header)}};
   const int shown = rows.size() > most + 1 ? most : rows.size();
   for (int i = 0; i < shown; ++i) section.rows.push_back(cells(rows[i]));
+  if constexpr (requires { rows[0].job(); }) {
+    if (std::ranges::any_of(rows, [](const auto& row) { return row.has_job(); })) {
+      section.alignment += 'l';
+      section.rows[0].emplace_back("job");
+      for (int i = 0; i < shown; ++i) section.rows[i + 1].push_back(printable(rows[i].job()));
+    }
+  }
   if (shown == rows.size()) return section;
   Cells& rest = section.rows.emplace_back(section.alignment.size());
   rest[section.alignment.find('l')] = fmt::format("and {} more", format_count(rows.size() - shown));
@@ -58,7 +65,8 @@ Cells link_cells(const Report::LinkRow& row) {
   Cells loaders;
   for (const Report::LinkRow::Share& loader : row.loaded_by()) {
     if (loaders.empty() || (join(loaders).size() < 40 && loader.share() >= 0.005))
-      loaders.push_back(scope_tail(loader.name()) + " " + format_percent(loader.share()));
+      loaders.push_back(scope_tail(loader.name()) + (loader.has_job() ? " of " + printable(loader.job()) : "") + " " +
+                        format_percent(loader.share()));
   }
   return {format_percent(row.load()), format_bytes(row.bytes()), format_count(row.links()), row.link(), join(loaders)};
 }

@@ -49,6 +49,14 @@ def test_a_straggler_is_named(podsim):
     assert "device 9 sets the pace" in podsim.json("report", "a.h5")["bottleneck"]
 
 
+def test_idle_devices_are_no_bottleneck(podsim):
+    ops = [{"compute": {"flops": 1e13}, "devices": [0]}]
+    podsim.summary({"system": {"slice": "v5e-4"}, "workload": {"program": {"ops": ops}}}, "-o", "a.h5")
+    report = podsim.json("report", "a.h5")
+    assert report["time_parts"][0] == {"name": "idle", "time_s": pytest.approx(0.75 * report["time_s"])}
+    assert report["bottleneck"].startswith("The bottleneck is the matrix units, at 25%")
+
+
 def test_what_if_doubles_one_thing_at_a_time(known_run):
     rows = known_run("a.h5", "4 GB", "--what-if")["what_if"]
     expected = {"MXU": 0.015 + 0.010, "HBM": 0.035, "ICI": 0.010 + 0.020, "DCN": 0.035}
