@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/profiles/misses.h"
 #include "analysis/profiles/roofline.h"
 #include "analysis/report/ranking.h"
 #include "analysis/summary/stored_notices.h"
@@ -32,14 +33,14 @@ Comparison::Instruction measured_row(const ProfiledOp& op, const ProfiledModule&
   return row;
 }
 
-// `key_of` says which ops go together. A total is named by `name_of` its first op.
-template <typename KeyOf, typename NameOf>
-Totals totals_by(const Comparison& comparison, const KeyOf& key_of, const NameOf& name_of) {
+// `key_of` says which ops go together. `describe` names a total after its first op.
+template <typename KeyOf, typename Describe>
+Totals totals_by(const Comparison& comparison, const KeyOf& key_of, const Describe& describe) {
   Totals totals;
   Grouper<std::string, Comparison::Total> groups(totals);
   for (const Comparison::Instruction& op : comparison.ops()) {
     Comparison::Total& total = groups[key_of(op)];
-    if (!total.has_name()) total.set_name(name_of(op));
+    if (!total.has_name()) describe(op, total);
     total.set_instructions(total.instructions() + 1);
     total.set_count(total.count() + op.count());
     total.set_measured_s(total.measured_s() + op.count() * op.measured_s());
@@ -56,18 +57,23 @@ void add_totals(Comparison& comparison) {
   using Row = Comparison::Instruction;
   const auto category = [](const Row& op) { return op.category(); };
   const auto source = [](const Row& op) { return op.source().empty() ? "unknown" : op.source(); };
-  *comparison.mutable_categories() = totals_by(comparison, category, category);
-  *comparison.mutable_sources() = totals_by(comparison, source, source);
+  const auto named_by = [&](const auto& key_of) {
+    return totals_by(comparison, key_of, [&](const Row& op, Comparison::Total& total) { total.set_name(key_of(op)); });
+  };
+  *comparison.mutable_categories() = named_by(category);
+  *comparison.mutable_sources() = named_by(source);
+  *comparison.mutable_kinds() = totals_by(comparison, kind_key, [](const Row& op, Comparison::Total& total) {
+    total.set_name(op.name());
+    if (op.has_differs()) total.set_differs(op.differs());
+  });
 
-  *comparison.mutable_kinds() = totals_by(comparison, kind_key, [&](const Row& op) { return op.name(); });
-  const auto kind_and_reason = [&](const Row& op) { return op.has_reason() ? kind_key(op) + op.reason() : ""; };
-  const auto name_and_reason = [](const Row& op) { return op.has_reason() ? op.reason() + '\n' + op.name() : ""; };
-  for (Comparison::Total& total : totals_by(comparison, kind_and_reason, name_and_reason)) {
-    const std::string both = total.name();
-    if (both.empty()) continue;
-    total.set_reason(both.substr(0, both.find('\n')));
-    total.set_name(both.substr(both.find('\n') + 1));
-    *comparison.add_far_from_roofline() = std::move(total);
+  const auto kind_and_reason = [](const Row& op) { return op.has_reason() ? kind_key(op) + op.reason() : ""; };
+  const auto with_reason = [](const Row& op, Comparison::Total& total) {
+    total.set_name(op.name());
+    total.set_reason(op.reason());
+  };
+  for (Comparison::Total& total : totals_by(comparison, kind_and_reason, with_reason)) {
+    if (!total.reason().empty()) *comparison.add_far_from_roofline() = std::move(total);
   }
   rank(*comparison.mutable_far_from_roofline(),
        [](const Comparison::Total& total) { return total.measured_s() - total.roofline_s(); });
@@ -122,6 +128,7 @@ Comparison compare_profile(const Profile& profile, const DescribedProfile& descr
       row.set_hbm_bytes(predictions[i].hbm_bytes);
       if (auto reason = why_far_from_roofline(op, predictions[i], row.measured_s(), pod.device))
         row.set_reason(*reason);
+      if (auto differs = what_differs(module.ops[i], op, predictions[i], pod.device)) row.set_differs(*differs);
       if (op.role == DescribedOp::Role::kDone) row.set_is_wait(true);
       if (op.needs_lengths) row.set_needs_lengths(true);
       if (!op.scope.empty()) row.set_scope(op.scope);

@@ -34,17 +34,40 @@ std::string percent_of(double part, double whole) {
   return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
 }
 
+std::string error_of(const Comparison::Total& total) {
+  return total.measured_s() > 0 ? fmt::format("{:+.0f}%", 100 * (total.predicted_s() / total.measured_s() - 1)) : "";
+}
+
+double missed_in_all(const Comparison& comparison) {
+  double missed = 0;
+  for (const Comparison::Total& kind : comparison.kinds()) missed += kind.missed_s();
+  return missed;
+}
+
+Section kinds_section(const Comparison& comparison, int rows) {
+  Section section{"The ops that miss most, summed over all runs",
+                  "rlrrrrrl",
+                  {{"rank", "op", "runs", "measured", "predicted", "error", "of all error", "what differs"}}};
+  const double missed = missed_in_all(comparison);
+  for (const Comparison::Total& kind : comparison.kinds()) {
+    if (std::ssize(section.rows) > rows) break;
+    section.rows.push_back({std::to_string(section.rows.size()), name_of_kind(kind),
+                            fmt::format("{:.0f}", kind.count()), format_seconds(kind.measured_s()),
+                            format_seconds(kind.predicted_s()), error_of(kind), percent_of(kind.missed_s(), missed),
+                            kind.has_differs() ? kind.differs() : "within 10%"});
+  }
+  return section;
+}
+
 Section misses_section(std::string title, const std::string& heading, const ComparedTotals& totals, double all,
                        int rows) {
   Section section{std::move(title), "lrrrrrl", {{heading, "runs", "share", "measured", "predicted", "error", ""}}};
   for (const Comparison::Total& total : totals) {
     if (std::ssize(section.rows) > rows) break;
     const double measured = total.measured_s();
-    section.rows.push_back({heading == "op" ? name_of_kind(total) : cut_to_fit(total.name(), heading == "line"),
-                            fmt::format("{:.0f}", total.count()), percent_of(measured, all), format_seconds(measured),
-                            format_seconds(total.predicted_s()),
-                            measured > 0 ? fmt::format("{:+.0f}%", 100 * (total.predicted_s() / measured - 1)) : "",
-                            total.needs_lengths() ? "needs lengths" : ""});
+    section.rows.push_back({cut_to_fit(total.name(), heading == "line"), fmt::format("{:.0f}", total.count()),
+                            percent_of(measured, all), format_seconds(measured), format_seconds(total.predicted_s()),
+                            error_of(total), total.needs_lengths() ? "needs lengths" : ""});
   }
   return section;
 }
@@ -96,9 +119,8 @@ std::string headline_of(const Comparison& comparison) {
 std::vector<Section> sections_of(const Comparison& comparison, int rows) {
   const double all = comparison.measured_s();
   std::vector<Section> sections = {
-      modules_section(comparison, rows),
-      misses_section("By category, summed over all runs", "category", comparison.categories(), all, rows),
-      misses_section("By op, summed over all runs", "op", comparison.kinds(), all, rows)};
+      kinds_section(comparison, rows), modules_section(comparison, rows),
+      misses_section("By category, summed over all runs", "category", comparison.categories(), all, rows)};
   if (std::ranges::any_of(comparison.ops(), [](const Comparison::Instruction& op) { return op.has_source(); }))
     sections.push_back(misses_section("By source line, summed over all runs", "line", comparison.sources(), all, rows));
   sections.push_back(roofline_section(comparison, rows));

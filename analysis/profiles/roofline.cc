@@ -23,12 +23,11 @@ double mxu_peak_for(const DescribedOp& op, const DeviceModel& device) {
 std::string modelled_reason(const DescribedOp& op, const OpPrediction& prediction, const DeviceModel& device) {
   const Op& action = op.actions.front();
   const Compute& compute = action.compute();
-  if (compute.sub_tile_bytes() > 0) return "layout: it updates parts of tiles";
-  if (compute.gathered()) return "it moves rows one by one";
-  if (2 * prediction.cost.latency > prediction.seconds) return "it is too small to hide its fixed costs";
-  if (op.padding > kFar) return "padding: its arrays fill little of their tiles";
-  if (compute.relaid_bytes() > 0) return "layout: it changes an array's tiling";
-  if (op.narrowness > kFar && action.has_compute()) return "layout: its tiles have too few rows to fill a register";
+  if (compute.sub_tile_bytes() == 0) {  // Parts of tiles cost more than either of these.
+    if (compute.gathered()) return "it moves rows one by one";
+    if (2 * prediction.cost.latency > prediction.seconds) return "it is too small to hide its fixed costs";
+  }
+  if (auto layout = layout_trouble(op)) return *layout;
   if (op.idle_cores > 0) return "it runs on one of two cores";
   if (action.has_attention()) return "the softmax, and masked parts of blocks";
   const OpCost& cost = prediction.cost;
@@ -48,6 +47,15 @@ std::string modelled_reason(const DescribedOp& op, const OpPrediction& predictio
 }
 
 }  // namespace
+
+std::optional<std::string> layout_trouble(const DescribedOp& op) {
+  const Op& action = op.actions.front();
+  if (action.compute().sub_tile_bytes() > 0) return "layout: it updates parts of tiles";
+  if (op.padding > kFar) return "padding: its arrays fill little of their tiles";
+  if (action.compute().relaid_bytes() > 0) return "layout: it changes an array's tiling";
+  if (op.narrowness > kFar && action.has_compute()) return "layout: its tiles have too few rows to fill a register";
+  return std::nullopt;
+}
 
 double roofline_seconds(const DescribedOp& op, const OpPrediction& prediction, const DeviceModel& device) {
   if (op.role != DescribedOp::Role::kWork) return 0;

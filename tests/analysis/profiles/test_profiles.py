@@ -309,7 +309,25 @@ def test_totals_say_how_many_instructions_and_runs_they_sum(podsim):
     path = podsim.write("p.xplane.pb", made.xplane([[Execution([add_one(f"add.{i}") for i in range(3)])] * 2]))
     assert [(kind["instructions"], kind["count"]) for kind in compare(podsim, path)["kinds"]] == [(3, 6)]
     printed = podsim("compare", "s.yaml").stdout
-    assert "By op, summed over all runs" in printed and "add.0 and 2 like it" in printed
+    assert "The ops that miss most" in printed and "add.0 and 2 like it" in printed
+
+
+def test_a_miss_says_what_differs(podsim):
+    """Each adds one to 16 MiB, which at 1 TB/s takes 33.6 us."""
+    cases = {
+        "right": (add_one("right", 34), None),
+        "slow": (add_one("slow", 100), "cannot tell: it reaches 34% of its roofline, where podsim expects 100%"),
+        "fast": (add_one("fast", 10), "bytes: podsim moves 32 MiB, but HBM can move only 9.54 MiB"),
+        "more": (replace(add_one("more", 100), bytes_accessed=96 << 20), "bytes: the compiler counts 96 MiB, and"),
+    }
+    copy = Op(f"%copy = bf16[8192,1024]{{0,1:T(8,128)(2,1)}} copy(bf16[8192,1024]{TILED} %x)", "data formatting", 500)
+    cases["copy"] = (copy, "layout: it changes an array's tiling, which may cost more")
+    path = write(podsim, [op for op, _ in cases.values()])
+    got = compare(podsim, path, ONE_CHIP | {"ideal": True, "override": ROUND})
+    for name, (_, text) in cases.items():
+        assert ops_of(got)[name]["differs"].startswith(text) if text else "differs" not in ops_of(got)[name]
+    assert got["kinds"][0]["differs"] == ops_of(got)["copy"]["differs"]
+    assert cases["slow"][1] in podsim("compare", "s.yaml").stdout
 
 
 def shape_proto(sides):
