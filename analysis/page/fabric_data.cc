@@ -76,12 +76,15 @@ class FabricData {
   std::vector<Alike> group_alike(const Links& links, NumberOf number_of) const {
     std::map<int, Links> parts;
     for (const int link : links) parts[number_of(link)].push_back(link);
-    std::map<std::vector<int>, std::size_t> index_of;
+    using Pattern = std::vector<std::pair<int, std::string_view>>;  // Rows and jobs.
+    std::map<Pattern, std::size_t> index_of;
     std::vector<Alike> groups;
     for (auto& [number, own] : parts) {
-      std::vector<int> pattern(own.size());
+      Pattern pattern(own.size());
       std::ranges::transform(own, pattern.begin(), [&](int link) {
-        return faulty_chips_.contains(links_.src[link]) ? -1 - link : links_.row[link];
+        const auto device = timeline_.device_of_chip(links_.src[link]);
+        return std::pair(faulty_chips_.contains(links_.src[link]) ? -1 - link : links_.row[link],
+                         device ? std::string_view(timeline_.devices.job[*device]) : "");
       });
       const auto [entry, is_new] = index_of.try_emplace(std::move(pattern), groups.size());
       if (is_new) groups.push_back({{}, std::move(own)});
@@ -101,7 +104,7 @@ class FabricData {
 
   bool is_drawn(int link) const {
     if (links_.kind[link] > 1) return false;  // It is no ICI link.
-    if (is_of_torus(link)) return timeline_.device_of_chip(links_.src[link]).has_value();
+    if (is_of_torus(link) && !timeline_.device_of_chip(links_.src[link])) return false;
     return source_of(link) != -1 && target_of(link) != -1;
   }
 
@@ -109,26 +112,28 @@ class FabricData {
     if (end < 0) return {{"name", "switch " + timeline_.switches[-2 - end]}, {"chip", -1}};
     const Timeline::Devices& devices = timeline_.devices;
     const auto at = timeline_.device_of_chip(end);
-    return {{"chip", end},
-            {"x", at ? devices.x[*at] : end % chips_per_slice_},
-            {"y", at ? devices.y[*at] : 0},
-            {"z", at ? devices.z[*at] : 0}};
+    if (!at) return {{"chip", end}};  // It was not recorded, so its place is not known.
+    return {
+        {"chip", end}, {"job", devices.job[*at]}, {"x", devices.x[*at]}, {"y", devices.y[*at]}, {"z", devices.z[*at]}};
   }
 
-  // A link is its two ends among the nodes, its axis, its direction and its row. A torus needs no far end.
-  Json panel(const std::string& title, int slice, const Links& links) {
+  // A link is its two ends among the nodes, its axis, its direction and its row. On a torus, the far end may
+  // be a node of another plane.
+  Json panel(const std::string& title, int slice, const Alike& planes) {
+    const Links& links = planes.links;
     const bool is_torus = is_of_torus(links.front());
     Renumbering node_index;
     std::vector<int> numbers;
     for (const int link : links) {
       if (is_of_torus(link) != is_torus) continue;
-      numbers.insert(numbers.end(), {node_index(source_of(link)), is_torus ? -1 : node_index(target_of(link)),
-                                     links_.axis[link], links_.direction[link], row_index_(links_.row[link])});
+      numbers.insert(numbers.end(), {node_index(source_of(link)), node_index(target_of(link)), links_.axis[link],
+                                     links_.direction[link], row_index_(links_.row[link])});
     }
     Json nodes = Json::array();
     for (const int end : node_index.ids()) nodes.push_back(node(end));
     return {{"title", title},
-            {"slice", timeline_.summary.slices() > 1 ? Json(slice) : Json()},
+            {"slice", slice},
+            {"planes", planes.numbers},
             {"isTorus", is_torus},
             {"nodes", std::move(nodes)},
             {"links", numbers}};
@@ -161,7 +166,7 @@ class FabricData {
           continue;
         }
         room -= alike.links.size();
-        list.push_back(panel(join(title, "; "), slices.numbers.front(), alike.links));
+        list.push_back(panel(join(title, "; "), slices.numbers.front(), alike));
       }
     }
     if (left_out > 0) {

@@ -1,5 +1,6 @@
 #include "analysis/page/page.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "analysis/page/fleet_data.h"
@@ -7,6 +8,7 @@
 #include "analysis/page/sweep_data.h"
 #include "analysis/page/timeline_data.h"
 #include "analysis/profiles/comparison_text.h"
+#include "analysis/report/bottleneck.h"
 #include "analysis/report/report_text.h"
 #include "analysis/summary/summary_text.h"
 #include "analysis/summary/time_categories.h"
@@ -23,7 +25,7 @@ Json category_colours() {
   Json colours;
   colours.emplace(std::string(kPipelineBubble.part), kPipelineBubble.colour);
   for (const TimeCategoryStyle& style : kTimeCategoryStyles) {
-    colours.emplace(std::string(style.part), style.colour);
+    colours.emplace(std::string(part_name(style, false)), style.colour);
     colours.emplace(std::string(style.op_bound), style.colour);
   }
   return colours;
@@ -66,12 +68,14 @@ std::string run_page(const Hdf5Reader& file, const std::optional<Timeline>& time
   const double seconds = report.summary().time_s();
   return page_with({
       {"title", system_title(report.summary())},
+      {"fabricName", file.has("fabric") ? file.text("fabric") : ""},
       {"summary", json_of(report.summary())},
       {"summaryText", format_summary(report.summary())},
       {"bottleneck", report.bottleneck()},
       {"faultSentence", fault_sentence(report)},
       {"faults", faults},
       {"parts", parts},
+      {"recomputedSeconds", report.recomputed_s()},
       {"sections", sections_data(sections_of(listed, kRowsInTable, [](const std::string& name) { return name; }))},
       {"scenario", file.scenario()},
       {"timeline", timeline ? timeline_data(*timeline) : Json()},
@@ -88,14 +92,19 @@ std::string comparison_page(const Comparison& comparison) {
   constexpr std::size_t kMostDots = 3000;
   constexpr double kShortestShown = 1e-7;
   Json dots = Json::array();
+  std::map<std::string, int> ranks;  // Of the kinds, by the name that each has.
+  for (int i = 0; i < comparison.kinds_size(); ++i) ranks.try_emplace(comparison.kinds(i).name(), i + 1);
   for (const Comparison::Instruction& op : comparison.ops()) {
+    const auto rank = ranks.extract(op.name());
     if (dots.size() == kMostDots) break;
-    if (std::min(op.measured_s(), op.predicted_s()) < kShortestShown) continue;
+    if (std::max(op.measured_s(), op.predicted_s()) < kShortestShown) continue;
     dots.push_back({{"name", op.name()},
                     {"category", op.category()},
                     {"count", op.count()},
                     {"measured", json_number(op.measured_s(), 4)},
                     {"predicted", json_number(op.predicted_s(), 4)},
+                    {"rank", rank ? Json(rank.mapped()) : Json()},
+                    {"differs", op.differs()},
                     {"reason", op.reason()},
                     {"source", op.source()}});
   }

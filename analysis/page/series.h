@@ -18,6 +18,12 @@ struct Line {
 // What a page draws as one strip.
 Json series_data(double start, double bin_s, const std::vector<Line>& lines);
 
+// The nearest rank, as in a summary. NaN if there are no values.
+double value_at_share(const std::vector<double>& sorted, double share);
+
+// The percentiles from 0 to 100, or none if there are no values.
+Json percentiles_data(std::vector<double> values);
+
 // The bins of one group of a file, merged so that there are at most `most`.
 class MergedBins {
  public:
@@ -28,6 +34,8 @@ class MergedBins {
   double start() const { return start_; }
   double end() const { return end_; }
   double width() const { return bin_s_ * static_cast<double>(merged_); }
+  std::size_t count() const { return merged_into(bins_ - 1) + 1; }
+  std::size_t merged_into(std::size_t bin) const { return bin / merged_; }
   std::size_t columns(const std::string& name) const;
 
   // `count` lines from a matrix over time. `pick` makes a line's value from one of its rows.

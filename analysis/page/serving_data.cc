@@ -17,13 +17,6 @@ using Values = std::vector<double>;
 
 constexpr std::size_t kMostReplicaLines = 6;
 
-// The nearest rank, as in a summary. NaN if there are no values.
-double value_at_share(const Values& sorted, double share) {
-  if (sorted.empty()) return NAN;
-  const auto rank = static_cast<std::size_t>(std::ceil(share * static_cast<double>(sorted.size())));
-  return sorted[std::clamp<std::size_t>(rank, 1, sorted.size()) - 1];
-}
-
 class RequestData {
  public:
   RequestData(const Hdf5Reader& file, double run_s)
@@ -111,11 +104,7 @@ class RequestData {
       lines[1].values.push_back(value_at_share(own, 1));
     }
     std::erase_if(values, [](double value) { return std::isnan(value); });
-    std::ranges::sort(values);
-    Values percentiles;
-    for (int percent = 0; percent <= 100 && !values.empty(); ++percent)
-      percentiles.push_back(value_at_share(values, percent / 100.0));
-    return {{"overTime", series(lines)}, {"percentiles", json_numbers(percentiles, 4)}};
+    return {{"overTime", series(lines)}, {"percentiles", percentiles_data(std::move(values))}};
   }
 
   StoredTable table_;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "analysis/page/fabric_data.h"
+#include "analysis/page/layers.h"
 #include "analysis/page/series.h"
 #include "analysis/storage/stored_table.h"
 #include "analysis/timeline/codes.h"
@@ -62,9 +63,9 @@ class TimelineData {
   explicit TimelineData(const Timeline& timeline)
       : timeline_(timeline),
         bins_(timeline.file, "usage", timeline.summary.time_s()),
-        devices_(devices_to_show(timeline)),
-        whole_until_(bins_.end()) {
+        devices_(devices_to_show(timeline)) {
     for (const int device : devices_) rows_.push_back(timeline.devices.row[device]);
+    find_where_spans_end();
     if (rows_.size() < timeline.devices_in_row.size()) {
       notes_.push_back(fmt::format("This page holds {} of {} devices that differ; options.devices chooses others.",
                                    rows_.size(), format_count(std::ssize(timeline.devices_in_row))));
@@ -80,11 +81,11 @@ class TimelineData {
             {"end", json_number(bins_.end())},
             {"isPipeline", timeline_.is_pipeline},
             {"devices", devices()},
-            {"wholeUntil", json_number(whole_until_)},
             {"fabric", fabric_data(timeline_, op_index_, notes_)},
             {"ops", ops()},
             {"power", power()},
             {"roofline", roofline()},
+            {"flows", flows()},
             {"notes", notes_}};
   }
 
@@ -113,13 +114,57 @@ class TimelineData {
     return {{"name", lane.name}, {"unit", kSpanUnits[lane.unit]}, {"spans", numbers}};
   }
 
-  // Past options.max_spans, a file has only the spans that the run's end waited for, and gaps mean nothing.
-  void find_where_spans_end(const Timeline::Spans& spans) {
-    if (std::ranges::count(timeline_.summary.notices(), kSpansLeftOut, &Notice::code) == 0) return;
-    std::int64_t last = 0;
-    for (std::size_t i = 0; i < spans.op.size(); ++i)
-      last = spans.critical[i] != 0 ? last : std::max(last, spans.end_ps[i]);
-    whole_until_ = static_cast<double>(last) * 1e-12;
+  // Past options.max_spans, a file has only the spans that the run's end waited for, and gaps mean nothing. An older
+  // file does not say from when.
+  void find_where_spans_end() {
+    const StoredTable table(timeline_.file, "usage", "device_row");
+    const bool is_cut = std::ranges::count(timeline_.summary.notices(), kSpansLeftOut, &Notice::code) > 0;
+    const Timeline::Reals until = table.has("spans_until_s") ? table.amounts("spans_until_s")
+                                                             : Timeline::Reals(table.size(), is_cut ? 0 : bins_.end());
+    for (const int row : rows_) whole_until_.push_back(std::min(std::max(until[row], bins_.start()), bins_.end()));
+  }
+
+  Json layers(std::size_t index, const std::vector<Lane>& lanes, const Timeline::Spans& spans) const {
+    Json list = Json::array();
+    if (lanes.empty() || kSpanUnits[lanes.front().unit] != std::string_view("core")) return list;
+    std::vector<int> core = lanes.front().spans;
+    const double until = whole_until_[index];
+    std::erase_if(core, [&](int span) { return static_cast<double>(spans.start_ps[span]) * 1e-12 >= until; });
+    const bool lacks_end = until < timeline_.summary.time_s() * (1 - 1e-9);
+    const std::vector<LayerMark> marks = find_layers(timeline_, spans, core, bins_.start() > 0, lacks_end);
+    for (const LayerMark& mark : marks) list.push_back({mark.name, mark.start_ps, mark.end_ps});
+    return list;
+  }
+
+  // Of each shown device: a series with a line for each holder of its memory, or null if the file has none.
+  std::vector<Json> holders() const {
+    std::vector<Json> series(rows_.size());
+    if (!timeline_.file.has("holders/holder_id")) return series;
+    const StoredTable table(timeline_.file, "holders", "holder_id");
+    const Timeline::Texts names = table.texts("name");
+    const Timeline::Ints rows = table.any<int>("row");
+    const MergedBins bins(timeline_.file, "holders", timeline_.summary.time_s());
+    if (bins.columns("bytes") != table.size()) throw timeline_.file.damaged("holders/bytes");
+    const std::vector<Line> lines = bins.read("bytes", MergedBins::Merge::kMean, table.size(),
+                                              [](std::size_t holder, const double* row) { return row[holder]; });
+    for (std::size_t i = 0; i < rows_.size(); ++i) {
+      std::vector<Line> own;
+      for (std::size_t holder = 0; holder < lines.size(); ++holder) {
+        if (rows[holder] == rows_[i]) own.push_back({names[holder], lines[holder].values});
+      }
+      if (!own.empty()) series[i] = bins.data(own);
+    }
+    return series;
+  }
+
+  // The percentiles of the recorded flows' completion times.
+  Json flows() const {
+    if (!timeline_.file.has("flows/flow_id")) return {};
+    const StoredTable table(timeline_.file, "flows", "flow_id");
+    const Timeline::Reals starts = table.amounts("start_ps");
+    Timeline::Reals times = table.amounts("end_ps");
+    for (std::size_t i = 0; i < times.size(); ++i) times[i] = (times[i] - starts[i]) * 1e-12;
+    return {{"count", times.size()}, {"percentiles", percentiles_data(std::move(times))}};
   }
 
   void trim(std::vector<std::vector<Lane>>& lanes, const Timeline::Spans& spans) {
@@ -140,7 +185,7 @@ class TimelineData {
     for (std::vector<Lane>& own : lanes) {
       for (Lane& lane : own) std::erase_if(lane.spans, [&](int span) { return spans.start_ps[span] >= limit; });
     }
-    whole_until_ = std::min(whole_until_, static_cast<double>(limit) * 1e-12);
+    for (double& until : whole_until_) until = std::min(until, static_cast<double>(limit) * 1e-12);
     notes_.push_back(fmt::format("Ops are shown up to {}; options.window chooses a later part.",
                                  format_seconds(static_cast<double>(limit) * 1e-12)));
   }
@@ -148,11 +193,11 @@ class TimelineData {
   Json devices() {
     const Timeline::Spans spans = timeline_.read_spans();
     auto lanes = lanes_of(spans, rows_);
-    find_where_spans_end(spans);
     trim(lanes, spans);
     const auto mxu = usage("mxu");
     const auto bandwidth = usage("hbm_bandwidth");
     const auto held = usage("hbm_bytes", MergedBins::Merge::kPeak);
+    const std::vector<Json> by_holder = holders();
     const auto peak = timeline_.memory_peak();
     const int critical_row = timeline_.devices.row[timeline_.telling_devices(1).front()];
     Json list = Json::array();
@@ -169,7 +214,10 @@ class TimelineData {
            {"alike", timeline_.devices_in_row[rows_[i]]},
            {"setsThePace", rows_[i] == critical_row},
            {"peak", peak && peak->device == device ? Json{{"time", peak->time_s}, {"bytes", peak->bytes}} : Json()},
+           {"wholeUntil", json_number(whole_until_[i])},
            {"lanes", std::move(own_lanes)},
+           {"layers", layers(i, lanes[i], spans)},
+           {"holders", by_holder[i]},
            {"mxu", bins_.data({mxu[i]})},
            {"hbmBandwidth", bins_.data({bandwidth[i]})},
            {"hbmBytes", bins_.data({held[i]})}});
@@ -196,7 +244,8 @@ class TimelineData {
     for (const int op : op_index_.ids()) {
       list.push_back({all.name[op], all.kind[op], timeline_.bound_of(op), all.source[op], all.origin[op],
                       all.algorithm[op], json_number(all.flops[op], 4), json_number(all.bytes[op], 4),
-                      json_number(mxu[op], 4), json_number(hbm[op], 4)});
+                      json_number(mxu[op], 4), json_number(hbm[op], 4), all.job[op], format_bytes(all.bytes[op]),
+                      all.group_size[op], timeline_.is_recomputed(op)});
     }
     return list;
   }
@@ -204,11 +253,12 @@ class TimelineData {
   // A point for the matmuls of each name and size: FLOPs for each byte, FLOPs a second, and their time together.
   Json roofline() const {
     const Timeline::Ops& all = timeline_.ops;
-    std::map<std::tuple<std::string_view, double, double>, int> seen;
+    std::map<std::tuple<std::string_view, std::string_view, double, double>, int> seen;
     std::vector<std::pair<double, int>> points;
     for (int op = 0; op < std::ssize(all.name); ++op) {
       if (all.flops[op] == 0 || all.bytes[op] == 0 || all.mean_s[op] == 0) continue;
-      const auto [entry, is_new] = seen.try_emplace({all.name[op], all.flops[op], all.bytes[op]}, points.size());
+      const auto [entry, is_new] =
+          seen.try_emplace({all.job[op], all.name[op], all.flops[op], all.bytes[op]}, points.size());
       (is_new ? points.emplace_back(0, op) : points[entry->second]).first += all.count[op] * all.mean_s[op];
     }
     std::sort(points.rbegin(), points.rend());
@@ -216,6 +266,7 @@ class TimelineData {
     Json list = Json::array();
     for (const auto& [seconds, op] : points) {
       list.push_back({{"name", all.name[op]},
+                      {"job", all.job[op]},
                       {"bound", kOpBounds[all.bound_by[op]]},
                       {"x", json_number(all.flops[op] / all.bytes[op], 4)},
                       {"y", json_number(all.flops[op] / all.mean_s[op], 4)},
@@ -230,7 +281,7 @@ class TimelineData {
   MergedBins bins_;
   std::vector<int> devices_;
   std::vector<int> rows_;
-  double whole_until_;  // Up to this time, the page has every span of its devices.
+  std::vector<double> whole_until_;  // The page has every span of a device that starts before this.
   Renumbering op_index_;
   std::vector<std::string> notes_;
 };

@@ -1,5 +1,5 @@
 /* exported kColours, kSeriesColours, themed, element, note, addCard, legend, chooser, showTooltip, sizedContext,
-   onRedraw, groupBy, greatest */
+   onRedraw, groupBy, greatest, sum, wrappable, setLines, fitted */
 
 const kColours = {};  // Of the time categories. The page's data fills it in.
 const kSeriesColours = ['#3b74c4', '#e5a33b', '#56b4a0', '#cf5b7c', '#8a5cc2', '#9c7a54', '#6f9e57', '#7b8aa3'];
@@ -23,6 +23,10 @@ function greatest(values) {
   return values.reduce((most, value) => Math.max(most, value), 0);
 }
 
+function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
+}
+
 /** Children that are strings become text, never markup. */
 function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -30,12 +34,22 @@ function element(tag, properties = {}, ...children) {
   return node;
 }
 
+/** A text as nodes that may break after a scope or within a long word, but never within a number or before a line's. */
+function wrappable(text) {
+  return text.replace(/[/_]|,(?=[a-z])|[^\s/_,]{24}[\d.:]*/g, '$&\0').split('\0')
+      .flatMap((part) => [part, element('wbr')]);
+}
+
+function setLines(node, lines) {
+  node.replaceChildren(...wrappable(lines.filter(Boolean).join('\n')));
+}
+
 function note(...content) {
   return element('p', {className: 'note'}, ...content);
 }
 
 function addCard(title, {half = false, controls = [], id = ''}, ...content) {
-  const heading = element('div', {className: 'heading'}, element('h2', {}, title), ...controls);
+  const heading = element('div', {className: 'heading'}, element('h2', {}, ...wrappable(title)), ...controls);
   const card = element('section', {className: half ? 'card half' : 'card'}, ...(title ? [heading] : []), ...content);
   if (id) card.id = id;
   return document.getElementById('cards').appendChild(card);
@@ -44,7 +58,7 @@ function addCard(title, {half = false, controls = [], id = ''}, ...content) {
 /** @param {Array<[string, string]>} entries each a name and a colour */
 function legend(entries) {
   return element('div', {className: 'legend'}, ...entries.map(
-      ([name, colour]) => element('span', {}, element('i', {style: `background: ${colour}`}), name)));
+      ([name, colour]) => element('span', {}, element('i', {style: `background: ${colour}`}), ...wrappable(name))));
 }
 
 function chooser(label, names, onChoice) {
@@ -57,8 +71,9 @@ function chooser(label, names, onChoice) {
 /** Hides it if there are no lines. */
 function showTooltip(event, lines = []) {
   const tooltip = document.getElementById('tooltip');
-  tooltip.textContent = lines.filter(Boolean).join('\n');
+  setLines(tooltip, lines);
   tooltip.hidden = !tooltip.textContent;
+  tooltip.style.left = '0';  // Its width must not depend on where it was.
   tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20))}px`;
   tooltip.style.top = `${Math.min(event.clientY + 16, innerHeight - tooltip.offsetHeight - 4)}px`;
 }
@@ -73,6 +88,12 @@ function sizedContext(canvas, height) {
   context.font = '11px system-ui, sans-serif';
   context.textBaseline = 'middle';
   return context;
+}
+
+/** The text, cut to a width. Squeezing it, as a canvas would, makes it unreadable. */
+function fitted(context, text, width) {
+  const share = width / context.measureText(text).width;
+  return share >= 1 ? text : `${text.slice(0, Math.max(0, Math.floor(text.length * share) - 2)).replace(/\d+$/, '')}…`;
 }
 
 function onRedraw(draw) {

@@ -13,22 +13,37 @@ function linksOf({links, nodes}) {
   });
 }
 
-const nodeName = (node) => node.chip < 0 ? node.name : `chip ${node.chip}`;
-const sidesOf = ({nodes}) => ['x', 'y'].map((axis) => greatest(nodes.map((node) => node[axis])) + 1);
+const isPlaced = (node) => 'x' in node;  // A switch is not, nor is a chip that was not recorded.
+const positionOf = (node) => isPlaced(node) ? `(${node.x}, ${node.y}, ${node.z})` : `chip ${node.chip}`;
+const sidesOf = ({nodes}) => ['x', 'y'].map((axis) => greatest(nodes.filter(isPlaced).map((node) => node[axis])) + 1);
+
+/** How a link of a torus reaches its far end: a twisted one shifts along another axis as it wraps around. */
+function courseOf({from, to, axis, direction}) {
+  if (!isPlaced(to)) return '';
+  if ([...'xyz'].some((name, i) => i !== axis && from[name] !== to[name])) return 'twisted';
+  return direction * (to['xyz'[axis]] - from['xyz'[axis]]) < 0 ? 'wraps around' : '';
+}
 
 /** One z-plane, with a stroke from each chip along each link that leaves it. */
 function torusPicture(panel, cell) {
   const [columns, rows] = sidesOf(panel);
   const place = (node) => ({x: (node.x + 0.5) * cell, y: (rows - node.y - 0.5) * cell});
   const thickness = Math.max(1.2, cell / 9);
+  const links = linksOf(panel);
   return {
     width: columns * cell,
     height: rows * cell,
-    nodes: panel.nodes.map((node) => ({...place(node), chip: node.chip, size: cell > 16 ? thickness : 0})),
-    marks: linksOf(panel).map(({from, axis, direction, row}) => ({
-      ...place(from), dx: kStrokes[axis][0] * cell * direction, dy: kStrokes[axis][1] * cell * direction,
-      row, thickness, name: `${direction > 0 ? '+' : '-'}${'xyz'[axis]} from (${from.x}, ${from.y}, ${from.z})`,
-    })),
+    place,
+    nodes: [...new Set(links.map(({from}) => from))].map(
+        (node) => ({...node, ...place(node), size: cell > 16 ? thickness : 0, room: cell / 2})),
+    marks: links.map((link) => {
+      const {from, to, axis, direction, row} = link;
+      return {
+        ...place(from), dx: kStrokes[axis][0] * cell * direction, dy: kStrokes[axis][1] * cell * direction,
+        row, thickness, to, axis, job: from.job, course: courseOf(link),
+        name: `${direction > 0 ? '+' : '-'}${'xyz'[axis]} from ${positionOf(from)} to ${positionOf(to)}`,
+      };
+    }),
   };
 }
 
@@ -47,26 +62,65 @@ function tiersOf(nodes, links) {
   return rest.length > 0 ? [...tiers, rest] : tiers;
 }
 
-/** Any other graph: chips on a circle, and switches on smaller ones. A stroke goes half of its link's way. */
-function graphPicture(panel, side) {
-  const links = linksOf(panel);
-  const tiers = tiersOf(panel.nodes, links);
+function onCircle(centre, radius, turn) {
+  return {x: centre.x + radius * Math.sin(2 * Math.PI * turn), y: centre.y - radius * Math.cos(2 * Math.PI * turn)};
+}
+
+/** The chips by the outermost level of their hierarchy, if they have one and are joined without switches. */
+function groupsOf(nodes) {
+  const level = nodes.every(isPlaced) && ['z', 'y'].find((axis) => nodes.some((node) => node[axis] > 0));
+  const groups = level ? groupBy([...nodes].sort((a, b) => a.chip - b.chip), (node) => node[level]) : new Map();
+  return groups.size > 1 && nodes.length > 2 * groups.size ? groups : null;
+}
+
+/** Each group is a ring of its own, with its number beside it. */
+function placeInGroups(groups, side) {
+  const middle = {x: side / 2, y: side / 2};
+  const outer = side / 2 - 18;
+  const ratio = 0.85 * Math.sin(Math.PI / groups.size);  // Of a ring's radius to the circle's that the rings lie on.
+  const radius = outer / (1 + ratio);
+  const places = new Map();
+  const captions = [...groups].map(([number, chips], i) => {
+    const centre = onCircle(middle, radius, i / groups.size);
+    chips.forEach(
+        (chip, j) => places.set(chip, {...onCircle(centre, ratio * radius, j / chips.length), group: number}));
+    const {x, y} = onCircle(middle, outer + 11, i / groups.size);
+    return {text: String(number), x: x - 3 * String(number).length, y};
+  });
+  return {places, captions, spacing: 2 * Math.PI * ratio * radius * groups.size / places.size};
+}
+
+/** Chips lie on a circle, and switches on smaller ones. */
+function placeInTiers(tiers, side) {
   const places = new Map();
   tiers.forEach((tier, depth) => tier.forEach((node, i) => {
     const radius = depth > 0 && tier.length === 1 ? 0 : (side / 2 - 6) * (1 - depth / (tiers.length + 0.5));
-    const angle = 2 * Math.PI * (i + 0.5) / tier.length;
-    places.set(node, {x: side / 2 + radius * Math.sin(angle), y: side / 2 - radius * Math.cos(angle)});
+    places.set(node, onCircle({x: side / 2, y: side / 2}, radius, (i + 0.5) / tier.length));
   }));
+  return {places, spacing: Math.PI * side / tiers[0].length};
+}
+
+/** Any other graph. A stroke goes half of its link's way. */
+function graphPicture(panel, side) {
+  const links = linksOf(panel);
+  const groups = groupsOf(panel.nodes);
+  const {places, captions, spacing} =
+      groups ? placeInGroups(groups, side) : placeInTiers(tiersOf(panel.nodes, links), side);
+  const nameOf = (node) =>
+    node.chip < 0 ? node.name : `chip ${node.chip}${groups ? ` of group ${places.get(node).group}` : ''}`;
   const thickness = Math.min(Math.max(0.6, 30 / Math.sqrt(links.length)), 3);
-  const size = Math.min(Math.max(1, side / tiers[0].length), 4);
+  const size = Math.min(Math.max(0.6, spacing / 5), 4);
   return {
     width: side,
     height: side,
-    nodes: panel.nodes.map((node) => ({...places.get(node), chip: node.chip, size})),
+    place: (node) => places.get(node),
+    captions,
+    chipsInGroup: groups && panel.nodes.length / groups.size,
+    nodes: panel.nodes.map((node) => ({...node, ...places.get(node), size, room: size + 3})),
     marks: links.map(({from, to, row}) => {
       const [a, b] = [places.get(from), places.get(to)];
-      const name = `${nodeName(from)} to ${nodeName(to)}`;
-      return {...a, dx: (b.x - a.x) / 2, dy: (b.y - a.y) / 2, row, thickness, name};
+      const name = `${nameOf(from)} to ${nameOf(to)}`;
+      return {...a, dx: (b.x - a.x) / 2, dy: (b.y - a.y) / 2, row, thickness, name, to, job: from.job || to.job};
     }),
   };
 }
@@ -108,19 +162,37 @@ function cellFor(tori, width) {
   return cell;
 }
 
-/** @return {{height: number, marks: Array, nodes: Array, captions: Array}} in the pixels of a canvas so wide */
-function layOutFabric({panels, others}, width) {
+function titleOf({title, nodes}) {
+  return [title, [...new Set(nodes.map((node) => node.job).filter(Boolean))].join(', ')].filter(Boolean).join(': ');
+}
+
+/**
+ * In the pixels of a canvas so wide. `farEndOf(mark)` is the place of a link's far end, or null if that is not drawn.
+ * @return {{height: number, marks: Array, nodes: Array, titles: Array, captions: Array, chipsInGroup: number,
+ *     farEndOf: function}}
+ */
+function layOutFabric({panels: given, others}, width) {
+  const panels = given.map((panel) => ({...panel, title: titleOf(panel)}));
   const cell = cellFor(panels.filter((panel) => panel.isTorus), width);
-  const side = Math.min(width, panels.length > 2 ? 280 : 520);
+  const sideOf = ({nodes}) => Math.min(width, panels.length > 2 ? 280 : nodes.length > 256 ? 900 : 520);
   const pictures = [
-    ...panels.map(
-        (panel) => ({title: panel.title, ...panel.isTorus ? torusPicture(panel, cell) : graphPicture(panel, side)})),
+    ...panels.map((panel) => (
+      {title: panel.title, ...panel.isTorus ? torusPicture(panel, cell) : graphPicture(panel, sideOf(panel))})),
     ...[...groupBy(others, ([kind]) => kind)].map(
         ([kind, own]) => ({title: `${kind} links in use`, ...squaresPicture(own.map(([, row]) => row), width)})),
   ];
   const {places, height} = flow(pictures, width);
-  const moved = (part) => pictures.flatMap((picture, i) => picture[part].map(
-      (item) => ({...item, x: item.x + places[i].left, y: item.y + places[i].top + kCaption, title: picture.title})));
-  const captions = pictures.map(({title}, i) => [title, places[i].left, places[i].top + kCaption / 2]);
-  return {height, marks: moved('marks'), nodes: moved('nodes'), captions};
+  const moved = (item, i) => ({...item, x: item.x + places[i].left, y: item.y + places[i].top + kCaption, picture: i});
+  const all = (part) => pictures.flatMap((picture, i) => (picture[part] || []).map((item) => moved(item, i)));
+  const titles = pictures.map(({title}, i) => moved({text: title, x: 0, y: -kCaption / 2}, i));
+  const farEndOf = ({to, picture}) => {
+    if (!to) return null;
+    const {isTorus, slice} = panels[picture];
+    const i = isTorus ? panels.findIndex((one) => one.slice === slice && one.planes.includes(to.z)) : picture;
+    return i < 0 ? null : moved(pictures[i].place(to), i);
+  };
+  return {
+    height, marks: all('marks'), nodes: all('nodes'), titles, captions: [...titles, ...all('captions')], farEndOf,
+    chipsInGroup: greatest(pictures.map((picture) => picture.chipsInGroup || 0)),
+  };
 }

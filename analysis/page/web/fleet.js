@@ -3,10 +3,13 @@
 
 function fleetStrips(view) {
   const share = {format: formatPercent, top: 1, height: 90};
+  const soFar = {...share, format: (value) => formatPercent(value, 3), what: 'at the end'};
   const chips = {format: formatCount, height: 70};
   return [
     new Strip('goodput', view.goodput, share),
+    new Strip('goodput so far', view.goodput_so_far, soFar),
     new Strip('availability', view.availability, share),
+    new Strip('availability so far', view.availability_so_far, soFar),
     new Strip('healthy chips', view.healthy_chips, chips),
     new Strip('running chips', view.running_chips, chips),
     new Strip('waiting chips', view.waiting_chips, chips),
@@ -26,6 +29,9 @@ function showFleet({summary, fleet: {seeds, views}}) {
   const names = views.map((_, i) => i === 0 ? `the mean of ${counted(seeds, 'seed')}` : `seed ${i - 1} alone`);
   const choose = (index) => axis.setRows(fleetStrips(views[index]));
   addCard('Over time', {controls: [chooser('Seed', names, choose), ...axis.controls]}, ...axis.content,
+      note('Goodput and availability are shares of the chip-time that jobs want. The headline weights each ',
+          'moment by the chips that are wanted then, so it is not the mean of the curve. The curves "so far" are ',
+          'weighted as it is, and end at it.'),
       note('With optical switches, a slice is made of any healthy cubes. With fixed wiring, it needs adjacent ones.'),
       axis.help);
   choose(0);

@@ -1,5 +1,5 @@
 /* exported formatSeconds, formatBytes, formatMetric, formatCount, formatPercent, formatDollars, formatRange, counted,
-   ticksBetween, timeTicksBetween */
+   formatFault, ticksBetween, timeTicksBetween */
 
 const kTimeUnits = [[86400, 'days'], [3600, 'h'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs'], [1e-9, 'ns']];
 
@@ -40,6 +40,10 @@ function formatPercent(share, digits = 2) {
 
 function formatDollars(dollars, digits = 3) {
   return '$' + (dollars >= 0.1 && dollars < 100 && digits <= 3 ? dollars.toFixed(2) : formatCount(dollars, digits));
+}
+
+function formatFault(factor) {
+  return factor === 1 ? '' : factor === 0 ? 'dead' : `slow, at ${formatPercent(factor)} of its rate`;
 }
 
 function formatRange(range, format) {

@@ -1,5 +1,5 @@
 /* global firstEndingAfter, formatBytes, formatMetric, formatPercent, formatSeconds, kColours, spanAt, spansBetween */
-/* exported LaneRow */
+/* exported LaneRow, LayerRow */
 
 const kSpanHeight = 20;
 
@@ -13,26 +13,29 @@ function labelOf(name, room) {
   return label.length > room ? `${label.slice(0, room - 1)}…` : label;
 }
 
+const timeOf = ({start, end}) => `${formatSeconds(end - start)}, from ${formatSeconds(start, 6)}`;
+
 function describeSpan({op, start, end, isCritical, isGap, isWait}) {
-  const when = `${formatSeconds(end - start)}, from ${formatSeconds(start, 6)}`;
-  if (isGap) return [isWait ? `the core waits for ${op.name}` : op.name, when];
+  const when = timeOf({start, end});
+  const name = op.job ? `${op.name}, of ${op.job}` : op.name;
+  if (isGap) return [isWait ? `the core waits for ${name}` : name, when];
   const busy = (name, seconds) => seconds > 0 && `${name} ${formatPercent(Math.min(1, seconds / (end - start)))}`;
   const listed = (...parts) => parts.filter(Boolean).join(', ');
+  const usage = listed(busy('MXU', op.mxuSeconds), busy('HBM bandwidth', op.hbmSeconds),
+      busy('its busiest link', op.linkSeconds));
   return [
-    op.name, when,
-    listed(op.kind, op.algorithm, op.flops && formatMetric(op.flops, 'FLOP'), op.bytes && formatBytes(op.bytes),
-        busy('MXU', op.mxuSeconds), busy('HBM bandwidth', op.hbmSeconds), busy('its busiest link', op.linkSeconds)),
+    name, when,
+    listed(op.kind, op.algorithm, op.flops && formatMetric(op.flops, 'FLOP'), op.bytes && formatBytes(op.bytes)),
+    usage && `on average: ${usage}`,
     listed(op.source, op.origin !== op.name && op.origin), isCritical && 'on the critical path',
   ];
 }
 
 /** Spans that do not overlap, as a row of a TimeCanvas. */
-class LaneRow {
-  /** @param {{isFound: function(Object): boolean, onSelect: ?function, isChosen: ?function, peak: ?Object}} options */
-  constructor(name, spans, options) {
-    Object.assign(this, {name, spans, height: kSpanHeight + 6, ...options});
-  }
+class SpanRow {
+  constructor(name, spans) { Object.assign(this, {name, spans}); }
 
+  labels() { return [this.name]; }
   itemAt(time, axis) { return spanAt(this.spans, time, axis.timeAt(1) - axis.timeAt(0)); }
 
   itemAfter(time, direction) {
@@ -40,14 +43,63 @@ class LaneRow {
     const isWithin = index < this.spans.length && this.spans[index].start < time;
     return this.spans[direction < 0 ? index - 1 : index + Number(isWithin)];
   }
+}
 
-  describe(time, axis, span = this.itemAt(time, axis)) { return span ? describeSpan(span) : []; }
+/** The layers of a model, or the trips of any other loop. */
+class LayerRow extends SpanRow {
+  constructor(layers) {
+    super(layers.some(({name}) => name.startsWith('layer')) ? 'layers' : 'loop trips', layers);
+    this.height = kSpanHeight;
+  }
+
+  describe(time, axis, layer = this.itemAt(time, axis)) {
+    return layer ? [layer.name, timeOf(layer)] : [];
+  }
+
+  draw(context, axis, top) {
+    let index = firstEndingAfter(this.spans, axis.from);
+    for (const layer of spansBetween(this.spans, axis.from, axis.to)) {
+      const left = Math.max(axis.xOf(layer.start), axis.left);
+      const width = Math.min(axis.xOf(layer.end), axis.right) - left;
+      const shade = layer === axis.item ? 0.7 : index % 2 === 0 ? 0.2 : 0.4;
+      ++index;
+      Object.assign(context, {fillStyle: axis.theme.accent, globalAlpha: shade});
+      context.fillRect(left, top, width, 16);
+      Object.assign(context, {fillStyle: axis.theme.ink, globalAlpha: 1});
+      if (width < 12) continue;
+      const fits = (text) => context.measureText(text).width < width - 3;
+      context.fillText([layer.name, ...layer.name.match(/\d+/) || []].find(fits) || '', left + 2, top + 9);
+    }
+  }
+}
+
+/** A lane of a device's ops. It is hatched from where the page may lack some. */
+class LaneRow extends SpanRow {
+  /** @param {{isFound: function(Object): boolean, onSelect: ?function, isChosen: ?function, peak: ?Object}} options */
+  constructor(name, spans, device, options) {
+    super(name, spans);
+    Object.assign(this, {height: kSpanHeight + 6, cutAt: device.isCut ? device.wholeUntil : Infinity, ...options});
+  }
+
+  describe(time, axis, span = this.itemAt(time, axis)) {
+    if (span) return describeSpan(span);
+    return time < this.cutAt ? [] : ['not recorded', `Ops are missing from ${formatSeconds(this.cutAt)} on.`];
+  }
 
   opacityOf(span) { return (this.isFound(span.op) ? 1 : 0.15) * (span.isGap ? 0.35 : 1); }
 
+  hatch(context, axis, top) {
+    context.beginPath();
+    for (let x = Math.max(axis.xOf(this.cutAt), axis.left); x + 6 <= axis.right; x += 6) {
+      context.moveTo(x, top + kSpanHeight);
+      context.lineTo(x + 6, top);
+    }
+    Object.assign(context, {strokeStyle: axis.theme.faint, lineWidth: 0.6});
+    context.stroke();
+  }
+
   draw(context, axis, top) {
-    context.fillStyle = this.isChosen && this.isChosen() ? axis.theme.accent : axis.theme.faint;
-    context.fillText(this.name, 0, top + 10, axis.left - 8);
+    this.hatch(context, axis, top);
     const slivers = new Map();
     for (const span of spansBetween(this.spans, axis.from, axis.to)) {
       const left = Math.max(axis.xOf(span.start), axis.left);

@@ -1,4 +1,4 @@
-/* global greatest, groupBy, spansBetween */
+/* global greatest, groupBy, spansBetween, sum */
 /* exported LinkLoads */
 
 /** What each row of links carries over time. A row stands for all links that carry the same. */
@@ -37,14 +37,38 @@ class LinkLoads {
     return {...this.loads, lines: [{name: '', values: this.busiest}]};
   }
 
-  /** The ops that the page's devices run in the bin that holds the time. */
-  opsAt(time) {
+  /**
+   * How many executions of each op fall in the bin that holds the time, on the device that has most. It is null where
+   * ops are missing from the page.
+   */
+  executionsAt(time) {
     const from = this.loads.start + this.binAt(time) * this.loads.binSeconds;
-    const running = new Set();
-    for (const {spans} of this.devices.flatMap((device) => device.lanes)) {
-      for (const span of spansBetween(spans, from, from + this.loads.binSeconds)) running.add(span.op);
+    const to = from + this.loads.binSeconds;
+    if (this.devices.some((device) => device.isCut && device.wholeUntil < to)) return null;
+    const most = new Map();
+    for (const {lanes} of this.devices) {
+      const own = new Map();
+      for (const {op, start, end} of lanes.flatMap(({spans}) => [...spansBetween(spans, from, to)])) {
+        own.set(op, (own.get(op) || 0) + (Math.min(end, to) - Math.max(start, from)) / (end - start));
+      }
+      own.forEach((count, op) => most.set(op, Math.max(count, most.get(op) || 0)));
     }
-    return running;
+    return most;
+  }
+
+  /**
+   * A function from a row to the ops on it, largest first, each with its share of the row's bytes: of the whole run if
+   * the time is null, and else of that bin, where each op is taken to send evenly while it runs.
+   */
+  loadersAt(time) {
+    const executions = time === null ? null : this.executionsAt(time) || new Map();
+    const weightOf = ({op, share, seconds}) => executions ? seconds * (executions.get(op) || 0) : share;
+    return (row) => {
+      const whole = executions ? sum(row.ops.map(weightOf)) : 1;
+      return [...groupBy(row.ops, ({op}) => `${op.job}\n${op.name}`).values()]
+          .map((same) => ({name: same[0].op.name, job: same[0].op.job, share: sum(same.map(weightOf)) / whole}))
+          .filter(({share}) => share > 0).sort((a, b) => b.share - a.share);
+    };
   }
 
   /** The share of its rate that "row 3" or "chip 5" keeps at a time, or at worst if that is null. */

@@ -1,5 +1,6 @@
-/* global FabricView, LinkLoads, TimelineView, addCard, addFolded, addHeadline, addSection, addWarnings, chart,
-   formatCount, formatMetric, formatSeconds, kColours, note, showFleet, showServing, unpackDevices, unpackOp */
+/* global FabricView, LinkLoads, TimelineView, addCard, addDistribution, addFolded, addHeadline, addSection,
+   addWarnings, chart, counted, formatCount, formatMetric, formatSeconds, kColours, note, peakMemoryBar, showFleet,
+   showServing, unpackDevices, unpackOp */
 /* exported showRun */
 
 function addRoofline({peakFlops, bandwidth, points}) {
@@ -7,9 +8,10 @@ function addRoofline({peakFlops, bandwidth, points}) {
   const intensities = points.map((point) => point.x);
   const roof = [Math.min(ridge / 4, ...intensities), ridge, Math.max(ridge * 4, ...intensities)].map(
       (x) => ({x, y: Math.min(peakFlops, x * bandwidth)}));
-  const dots = points.map(({name, bound, x, y, seconds}) => ({
+  const dots = points.map(({name, job, bound, x, y, seconds}) => ({
     x, y, colour: kColours[bound], radius: 3 + 9 * Math.sqrt(seconds / points[0].seconds),
-    tip: [name, `${formatMetric(y, 'FLOP/s')} at ${formatCount(x)} FLOPs a byte`, `${formatSeconds(seconds)} in all`],
+    tip: [job ? `${name}, of ${job}` : name, `${formatMetric(y, 'FLOP/s')} at ${formatCount(x)} FLOPs a byte`,
+      `${formatSeconds(seconds)} in all`],
   }));
   addCard('Roofline of one device', {half: true},
       chart({title: 'FLOPs for each byte of HBM traffic', format: formatCount, base: 10},
@@ -25,9 +27,7 @@ function addViews(data) {
   const links = new LinkLoads(data.timeline.fabric, ops, devices);
   let map = null;
   const timeline = new TimelineView(data, devices, ops, links, (time) => map && map.setCursor(time));
-  if (links.rows.length > 0) {
-    map = new FabricView(data.timeline, links, (time) => timeline.axis.select(null, time), (op) => timeline.find(op));
-  }
+  if (links.rows.length > 0) map = new FabricView(data, links, ops, timeline);
   return timeline;
 }
 
@@ -36,12 +36,19 @@ function showStep(data) {
   const {timeline, sections} = data;
   addHeadline(data);
   const view = timeline && timeline.end > timeline.start ? addViews(data) : null;
-  const actionFor = (title, text) => view && ['op', 'source'].includes(title) && (() => view.find(text));
+  const actionFor = (column, row) => view && view.actionFor(column, row);
+  const {count = 0, percentiles} = timeline && timeline.flows || {};
+  if (count > 0) {
+    addDistribution(`Completion times of the ${counted(count, 'recorded flow')}`, percentiles,
+        {of: 'flows', name: 'completion time'});
+  }
   const hasRoofline = timeline && timeline.roofline.points.length > 0;
   if (hasRoofline) addRoofline(timeline.roofline);
-  const beside = hasRoofline && sections.find((section) => section.alignment.length <= 3);
-  if (beside) addSection(beside, actionFor, true);
-  sections.filter((section) => section !== beside).forEach((section) => addSection(section, actionFor));
+  const beside = (hasRoofline || count > 0) && sections.find((section) => section.alignment.length <= 3);
+  for (const section of [...beside ? [beside] : [], ...sections.filter((one) => one !== beside)]) {
+    const card = addSection(section, actionFor, section === beside);
+    if (section.rows[0].includes('buffer')) card.firstChild.after(...peakMemoryBar(data.summary));
+  }
   return data.bottleneck;
 }
 
@@ -50,5 +57,8 @@ function showRun(data) {
   addWarnings(data.summary.warnings);
   addFolded('The summary, as the terminal prints it', data.summaryText);
   addFolded('The scenario', data.scenario);
-  return [data.title, `${lead} ${data.faultSentence}`.trim()];
+  const {shape, chips} = data.summary;
+  const title = data.fabricName && chips > 1 ? data.title.replace(`${shape}:`, () => `${shape} ${data.fabricName}:`) :
+      data.title;
+  return [title, `${lead} ${data.faultSentence}`.trim()];
 }

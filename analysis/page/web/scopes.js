@@ -1,15 +1,16 @@
-/* global element, formatSeconds, groupBy */
+/* global element, formatSeconds, groupBy, sum, wrappable */
 /* exported scopeTree */
 
 const kMostScopes = 200;
 
 function branches(entries, depth, onChoice) {
   const scopes = [...groupBy(entries.filter(({path}) => path.length > depth), ({path}) => path[depth])]
-      .map(([name, own]) => ({name, own, seconds: own.reduce((sum, entry) => sum + entry.seconds, 0)}))
+      .map(([name, own]) => ({name, own, seconds: sum(own.map((entry) => entry.seconds))}))
       .sort((a, b) => b.seconds - a.seconds);
   const nodes = scopes.slice(0, kMostScopes).map(({name, own, seconds}) => {
     const onclick = () => onChoice(own[0].path.slice(0, depth + 1).join('/'));
-    const line = [element('span', {}, formatSeconds(seconds)), element('button', {className: 'link', onclick}, name)];
+    const link = element('button', {className: 'link', onclick}, ...wrappable(name));
+    const line = [element('span', {}, formatSeconds(seconds)), link];
     if (own.every(({path}) => path.length === depth + 1)) return element('div', {className: 'scope'}, ...line);
     const node = element('details', {className: 'scope', open: scopes.length === 1}, element('summary', {}, ...line));
     node.addEventListener('toggle', () => node.append(...branches(own, depth + 1, onChoice)), {once: true});

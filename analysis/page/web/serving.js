@@ -1,5 +1,5 @@
-/* global FaultRow, Strip, TimeCanvas, addCard, chart, counted, figures, formatBytes, formatCount, formatDollars,
-   formatMetric, formatPercent, formatSeconds, kColours, kSeriesColours, memoryFigure */
+/* global FaultRow, Strip, TimeCanvas, addCard, addDistribution, counted, figures, formatBytes, formatCount,
+   formatDollars, formatMetric, formatPercent, formatSeconds, kColours, kSeriesColours, memoryFigure */
 /* exported showServing */
 
 const kLatencyTitles = {first_token: 'first token', per_token: 'each token', token_gap: 'longest gap'};
@@ -30,14 +30,6 @@ function servingStrips({requests, usage, target}) {
   ];
 }
 
-function addDistribution(key, percentiles, limit) {
-  const points = percentiles.map((y, x) => ({x, y, radius: 2, tip: [`p${x}: ${formatSeconds(y, 4)}`]}));
-  const target = limit ? [{colour: 'var(--alarm)', line: true, points: [0, 100].map((x) => ({x, y: limit}))}] : [];
-  addCard(`Latency: ${kLatencyTitles[key]}${limit ? ', with its target in red' : ''}`, {half: true},
-      chart({title: 'percentile of requests', format: String}, {title: kLatencyTitles[key], format: formatSeconds},
-          [{colour: kSeriesColours[0], line: true, points}, ...target]));
-}
-
 /** @return {string} the page's lead */
 function showServing({summary, serving, faults}) {
   const result = summary.serving;
@@ -55,7 +47,8 @@ function showServing({summary, serving, faults}) {
   addCard('Over time', {controls: axis.controls}, ...axis.content, axis.help);
   axis.setRows([...faults.length > 0 ? [new FaultRow(faults, summary.time_s)] : [], ...servingStrips(serving)]);
   for (const [key, {percentiles}] of Object.entries(serving.requests.latencies)) {
-    if (percentiles.length > 0) addDistribution(key, percentiles, serving.target[key]);
+    const [name, limit] = [kLatencyTitles[key], serving.target[key]];
+    if (percentiles.length > 0) addDistribution(`Latency: ${name}`, percentiles, {of: 'requests', name, limit});
   }
   const verdict = result.meets_target === undefined ? '' :
       result.meets_target ? ' The target is met.' : ` The target is missed${missed && `, in ${missed}`}.`;

@@ -1,51 +1,49 @@
-/* global formatSeconds, greatest, kSeriesColours */
-/* exported Strip, FaultRow */
+/* global fitted, formatFault, formatSeconds, greatest, kSeriesColours, sum */
+/* exported Strip, FaultRow, valueAt */
 
-/** A series over time: an area if it has one line, and otherwise a curve for each. */
+function binOf({start, binSeconds, lines}, time) {
+  return Math.min(Math.max(Math.floor((time - start) / binSeconds), 0), lines[0].values.length - 1);
+}
+
+function valueAt(series, line, time) {
+  return line.values[binOf(series, time)];
+}
+
+/** A series over time, as it was recorded at any zoom: an area if it has one line, and otherwise a curve for each. */
 class Strip {
   /**
-   * @param {{format, colour: ?string, top: ?number, isPeak: ?boolean, limit: ?[number, string], marker: ?Object,
-   *     finer: ?Object, what: ?string}} style `finer` gives levels from the ops themselves, where bins are too wide.
+   * @param {{format, colour: ?string, top: ?number, isPeak: ?boolean, isOutline: ?boolean, limit: ?[number, string],
+   *     what: ?string}} style
    */
   constructor(name, series, style) {
     Object.assign(this, {name, series, height: 54, ...style});
-    const most = Math.max(...series.lines.map((line) => greatest(line.values)), this.limit ? this.limit[0] : 0);
-    this.top = Math.max(this.top || 0, most) || 1;
+    const most = Math.max(this.top || 0, ...series.lines.map((line) => greatest(line.values)));
+    const isLimitNear = this.limit && (most === 0 || this.limit[0] < 2 * most);  // A far one would flatten the series.
+    this.top = Math.max(most, isLimitNear ? this.limit[0] : 0) || 1;
+    this.meaning = `${this.what || (this.isPeak ? 'peak' : 'mean')} of each ${formatSeconds(series.binSeconds, 2)}`;
   }
 
-  binAt(time) { return Math.floor((time - this.series.start) / this.series.binSeconds); }
+  labels() { return [this.name, `0 to ${this.format(this.top)}`, this.meaning]; }
   colourOf(line) { return this.series.lines.length === 1 && this.colour || kSeriesColours[line]; }
-
-  isFiner(axis) {
-    const kWidestBin = 4;  // In pixels.
-    const isCoarse = this.series.binSeconds > axis.timeAt(kWidestBin) - axis.timeAt(0);
-    return Boolean(this.finer) && isCoarse && this.finer.covers(axis);
-  }
-
-  meaning(axis) {
-    if (this.isFiner(axis)) return 'of the ops shown';
-    return `${this.what || (this.isPeak ? 'peak' : 'mean')} of each ${formatSeconds(this.series.binSeconds, 2)}`;
-  }
+  yOf(value, top) { return top + this.height - 3 - (this.height - 16) * value / this.top; }
 
   /** A value, or null, for each pixel. */
-  levels({values}, axis) {
-    if (this.isFiner(axis)) return this.finer.levels(axis);
+  levels(series, {values}, axis, isPeak) {
     return Array.from({length: axis.width}, (_, i) => {
-      const first = Math.min(this.binAt(axis.timeAt(axis.left + i)), values.length - 1);
-      const under = values.slice(first, Math.max(first + 1, this.binAt(axis.timeAt(axis.left + i + 1))))
-          .filter((value) => value !== null);
+      const [first, next] = [i, i + 1].map((x) => binOf(series, axis.timeAt(axis.left + x)));
+      const end = i + 1 === axis.width ? next + 1 : Math.max(first + 1, next);
+      const under = values.slice(first, end).filter((value) => value !== null);
       if (under.length === 0) return null;
-      return this.isPeak ? greatest(under) : under.reduce((a, b) => a + b) / under.length;
+      return isPeak ? greatest(under) : sum(under) / under.length;
     });
   }
 
   describe(time, axis) {
-    const valueOf = ({values}) =>
-      this.isFiner(axis) ? this.finer.levelAt(time) : values[Math.min(this.binAt(time), values.length - 1)];
     const text = (value) => value === null || value === undefined ? 'none' : this.format(value);
+    const values = this.series.lines.map(
+        (line) => (line.name ? `${line.name}: ` : '') + text(valueAt(this.series, line, time)));
     return [
-      `${this.name} at ${axis.formatTime(time)}, ${this.meaning(axis)}`,
-      this.series.lines.map((line) => (line.name ? `${line.name}: ` : '') + text(valueOf(line))).join(', '),
+      `${this.name} at ${axis.formatTime(time)}, ${this.meaning}`, values.join(', '),
       this.limit && `${this.limit[1]}: ${this.format(this.limit[0])}`,
     ];
   }
@@ -61,51 +59,45 @@ class Strip {
     context[isArea ? 'fill' : 'stroke']();
   }
 
-  /** Beside x, on the side that has more room. */
-  drawCaption(context, axis, text, x, y) {
-    context.textAlign = x > (axis.left + axis.right) / 2 ? 'right' : 'left';
-    context.fillText(text, x + (context.textAlign === 'left' ? 8 : -8), y);
-    context.textAlign = 'left';
-  }
-
   draw(context, axis, top) {
-    const yOf = (value) => top + this.height - 3 - (this.height - 16) * value / this.top;
-    context.fillStyle = axis.theme.ink;
-    context.fillText(this.name, 0, top + 14, axis.left - 8);
+    const yOf = (value) => this.yOf(value, top);
+    const isArea = this.series.lines.length === 1 && !this.isOutline;
     context.fillStyle = axis.theme.faint;
-    context.fillText(`0 to ${this.format(this.top)}`, 0, top + 28, axis.left - 8);
-    context.fillText(this.meaning(axis), 0, top + 42, axis.left - 8);
     context.fillRect(axis.left, yOf(0), axis.width, 0.5);
     let keyAt = axis.left + 4;
     this.series.lines.forEach((line, i) => {
       context.fillStyle = context.strokeStyle = this.colourOf(i);
       context.lineWidth = 1.5;
-      this.drawLine(context, this.levels(line, axis), axis.left, yOf, this.series.lines.length === 1);
+      this.drawLine(context, this.levels(this.series, line, axis, this.isPeak), axis.left, yOf, isArea);
       context.fillText(line.name, keyAt, top + 6);
       keyAt += context.measureText(line.name).width + 12;
     });
     if (this.limit) {
       context.fillStyle = axis.theme.alarm;
-      context.fillRect(axis.left, yOf(this.limit[0]), axis.width, 0.7);
-      context.fillText(this.limit[1], keyAt, yOf(this.limit[0]) - 6);
-    }
-    if (this.marker && axis.isInView(this.marker.time)) {
-      const [x, y] = [axis.xOf(this.marker.time), yOf(this.marker.value) - 5];
-      context.fillStyle = axis.theme.ink;
-      context.fillText('▼', x - 5, y);
-      this.drawCaption(context, axis, this.marker.text, x, y);
+      const [value, name] = this.limit;
+      const isShown = value <= this.top;
+      if (isShown) context.fillRect(axis.left, yOf(value), axis.width, 0.7);
+      context.textAlign = 'right';
+      const text = `${isShown ? '' : '↑ '}${name} ${this.format(value)}`;
+      context.fillText(text, axis.right, yOf(Math.min(value, this.top)) - 6);
+      context.textAlign = 'left';
     }
   }
 }
 
-/** A band for each fault, from its start to its end. */
+/** A band for each fault, from its start to its end: solid red for what is dead, and pale amber for what is slow. */
 class FaultRow {
   constructor(faults, end) {
     const kMostLevels = 4;
-    this.faults = faults.map((fault) => ({...fault, end: fault.end === null ? end : Math.min(fault.end, end)}));
+    this.faults = faults.map((fault) => ({
+      ...fault, name: `${formatFault(fault.factor)}: ${fault.name}`,
+      end: Math.min(fault.end === null ? end : fault.end, end),
+    }));
     this.levels = Math.min(faults.length, kMostLevels);
     this.height = 16 * this.levels + 6;
   }
+
+  labels() { return ['faults']; }
 
   describe(time) {
     const kMostNamed = 6;
@@ -118,17 +110,18 @@ class FaultRow {
   }
 
   draw(context, axis, top) {
-    context.fillStyle = axis.theme.alarm;
-    context.fillText('faults', 0, top + 8);
-    this.faults.forEach(({name, start, end}, i) => {
+    this.faults.forEach(({name, factor, start, end}, i) => {
       const [left, right] = [Math.max(axis.xOf(start), axis.left), Math.min(axis.xOf(end), axis.right)];
       if (right < left) return;
       const y = top + 16 * (i % this.levels);
-      context.globalAlpha = 0.2;
-      context.fillRect(left, y, right - left, 14);
-      context.globalAlpha = 1;
+      const isDead = factor === 0;
+      context.fillStyle = isDead ? axis.theme.alarm : axis.theme.warning;
       context.fillRect(left, y, 2, 14);
-      if (i < this.levels) context.fillText(name, left + 6, y + 8, Math.max(axis.right - left - 8, 1));
+      context.globalAlpha = isDead ? 1 : 0.3;
+      context.fillRect(left, y, right - left, 14);
+      Object.assign(context, {fillStyle: isDead ? axis.theme.card : axis.theme.ink, globalAlpha: 1});
+      if (i >= this.levels || right - left < 40) return;
+      context.fillText(fitted(context, name, right - left - 8), left + 5, y + 8);
     });
   }
 }

@@ -1,16 +1,21 @@
-/* global element, formatSeconds, note, onRedraw, showTooltip, sizedContext, themed, timeTicksBetween */
+/* global element, fitted, formatSeconds, note, onRedraw, setLines, showTooltip, sizedContext, sum, themed,
+   timeTicksBetween */
 /* exported TimeCanvas */
 
-const kGutter = 132;
+const kGutter = 150;
+const kNarrow = 560;  // Below this width, a row's labels go on a line above it.
+const kLabelLine = 14;
 const kRuler = 22;
+const kThemeColours = ['ink', 'faint', 'rule', 'card', 'alarm', 'warning', 'accent', 'band'];
 const kHelp = 'Click to read a value. Drag or scroll sideways to pan. To zoom, pinch, hold Ctrl and scroll, or click ' +
     'first and then scroll. With the keyboard, W and S zoom, A and D pan, the arrow keys move the selection, F fits ' +
     'the selection, and 0 shows everything.';
 
 /**
- * Rows on one axis of time, which zooms and pans as in Perfetto. A row has a `height`, `draw(context, axis, top)` and
- * `describe(time, axis)`. It may have `itemAt(time, axis)` and `itemAfter(time, direction)`, if it holds things with a
- * start and an end that can be selected, and `onSelect()`.
+ * Rows on one axis of time, which zooms and pans as in Perfetto. A row has a `height`, `labels()`,
+ * `draw(context, axis, top)` and `describe(time, axis)`. It may have `itemAt(time, axis)` and
+ * `itemAfter(time, direction)`, if it holds things with a start and an end that can be selected, and `onSelect()`
+ * with `isChosen()`.
  */
 class TimeCanvas {
   constructor(start, end, onCursor = () => {}) {
@@ -30,18 +35,19 @@ class TimeCanvas {
     onRedraw(() => this.draw());
   }
 
-  get left() { return kGutter; }
   get right() { return this.left + this.width; }
-  xOf(time) { return kGutter + this.width * (time - this.from) / (this.to - this.from); }
-  timeAt(x) { return this.from + (this.to - this.from) * (x - kGutter) / this.width; }
+  xOf(time) { return this.left + this.width * (time - this.from) / (this.to - this.from); }
+  timeAt(x) { return this.from + (this.to - this.from) * (x - this.left) / this.width; }
   isInView(time) { return time !== null && time >= this.from && time <= this.to; }
 
   /** With as many digits as tell neighbouring pixels apart. */
   formatTime(time) { return formatSeconds(time, 3 + Math.ceil(Math.log10(this.to / (this.to - this.from)))); }
 
+  heightOf(row) { return row.height + (this.left === 0 && row.labels().length > 0 ? kLabelLine : 0); }
+
   rowAt(y) {
     let bottom = kRuler;
-    return y < kRuler ? undefined : this.rows.find((row) => (bottom += row.height) > y);
+    return y < kRuler ? undefined : this.rows.find((row) => (bottom += this.heightOf(row)) > y);
   }
 
   setRows(rows) {
@@ -114,26 +120,56 @@ class TimeCanvas {
     event.preventDefault();
     if (isSideways) return this.pan((deltaX || deltaY) * (this.to - this.from) / this.width);
     // A pinch comes in many small steps, and a wheel in a few large ones.
-    this.zoom(Math.exp(Math.min(Math.max(deltaY, -30), 30) / 100), this.timeAt(Math.max(offsetX, kGutter)));
+    this.zoom(Math.exp(Math.min(Math.max(deltaY, -30), 30) / 100), this.timeAt(Math.max(offsetX, this.left)));
+  }
+
+  /** Each pointer that is down keeps hold of its time, so one of them pans, and two pinch. */
+  followGrips([first, second]) {
+    const isPinch = second && Math.abs(second.x - first.x) > 8 && (second.time - first.time) / (second.x - first.x) > 0;
+    const perPixel = isPinch ? (second.time - first.time) / (second.x - first.x) : (this.to - this.from) / this.width;
+    const from = first.time - perPixel * (first.x - this.left);
+    this.show(from, from + perPixel * this.width);
   }
 
   followPointer() {
-    let grip = null;
+    const grips = new Map();
+    let clickX = null;  // Where a press began, while it may still be a click.
+    const regrip = () => grips.forEach((grip) => { grip.time = this.timeAt(grip.x); });
+    const release = (event) => {
+      grips.delete(event.pointerId);
+      regrip();
+      clickX = null;
+    };
     this.canvas.addEventListener('pointerdown', (event) => {
-      grip = {x: event.offsetX, time: this.timeAt(Math.max(event.offsetX, kGutter))};
+      grips.set(event.pointerId, {x: event.offsetX});
+      regrip();
+      clickX = grips.size === 1 ? event.offsetX : null;
       this.canvas.setPointerCapture(event.pointerId);
     });
     this.canvas.addEventListener('pointermove', (event) => {
-      const row = !grip && event.offsetX >= kGutter && this.rowAt(event.offsetY);
+      const grip = grips.get(event.pointerId);
+      const row = !grip && event.offsetX >= this.left && this.rowAt(event.offsetY);
       showTooltip(event, row ? row.describe(this.timeAt(event.offsetX), this) : []);
-      if (grip && grip.x >= kGutter) this.pan(grip.time - this.timeAt(event.offsetX));
+      if (!grip) return;
+      grip.x = event.offsetX;
+      if (Math.abs(grip.x - clickX) > 4) clickX = null;
+      if (clickX === null) this.followGrips([...grips.values()]);
     });
     this.canvas.addEventListener('pointerup', (event) => {
-      if (grip && Math.abs(event.offsetX - grip.x) < 3) this.select(this.rowAt(event.offsetY), grip.time);
-      grip = null;
+      if (clickX !== null) this.select(this.rowAt(event.offsetY), this.timeAt(Math.max(clickX, this.left)));
+      release(event);
     });
-    this.canvas.addEventListener('pointercancel', () => { grip = null; });
+    this.canvas.addEventListener('pointercancel', release);
     this.canvas.addEventListener('pointerleave', showTooltip);
+  }
+
+  drawLabels(context, row, top) {
+    const labels = this.left === 0 ? [row.labels().join(', ')] : row.labels();
+    labels.forEach((text, i) => {
+      context.fillStyle = this.theme[row.isChosen && row.isChosen() ? 'accent' : i === 0 ? 'ink' : 'faint'];
+      const y = top + (this.left === 0 ? 7 : 10) + kLabelLine * i;
+      context.fillText(fitted(context, text, (this.left || this.width) - 8), 0, y);
+    });
   }
 
   drawRuler(context, height) {
@@ -141,26 +177,29 @@ class TimeCanvas {
       context.fillStyle = this.theme.rule;
       context.fillRect(Math.round(this.xOf(tick)), 2, 1, height);
       context.fillStyle = this.theme.faint;
-      context.fillText(this.formatTime(tick), this.xOf(tick) + 4, 9);
+      const [label, x] = [this.formatTime(tick), this.xOf(tick) + 4];
+      if (x + context.measureText(label).width < this.right) context.fillText(label, x, 9);
     }
   }
 
   draw() {
-    this.width = Math.max(this.canvas.clientWidth - kGutter, 1);
-    this.theme = Object.fromEntries(['ink', 'faint', 'rule', 'alarm', 'accent'].map((name) => [name, themed(name)]));
-    const height = this.rows.reduce((sum, row) => sum + row.height, kRuler);
+    this.left = this.canvas.clientWidth < kNarrow ? 0 : kGutter;
+    this.width = Math.max(this.canvas.clientWidth - this.left, 1);
+    this.theme = Object.fromEntries(kThemeColours.map((name) => [name, themed(name)]));
+    const height = kRuler + sum(this.rows.map((row) => this.heightOf(row)));
     const context = sizedContext(this.canvas, height);
     this.drawRuler(context, height);
     let top = kRuler;
     for (const row of this.rows) {
-      row.draw(context, this, top);
+      this.drawLabels(context, row, top);
+      top += this.heightOf(row);
+      row.draw(context, this, top - row.height);
       context.fillStyle = this.theme.accent;
-      if (row === this.row) context.fillRect(kGutter - 5, top, 2, row.height - 4);
-      top += row.height;
+      if (row === this.row) context.fillRect(Math.max(this.left - 5, 0), top - row.height, 2, row.height - 4);
     }
     context.fillStyle = this.theme.ink;
     if (this.isInView(this.cursor)) context.fillRect(this.xOf(this.cursor), 16, 1, height);
     const lines = this.row ? this.row.describe(this.cursor, this, this.item).filter(Boolean) : [];
-    this.readout.textContent = lines.join('\n') || 'Click anything above to pin it here.';
+    setLines(this.readout, lines.length > 0 ? lines : ['Click anything above to pin it here.']);
   }
 }

@@ -1,11 +1,11 @@
-/* global FaultRow, LaneRow, OpUsage, Strip, TimeCanvas, addCard, counted, element, formatBytes, formatCount,
-   formatMetric, formatPercent, formatSeconds, kColours, legend, note, scopeTree */
+/* global FaultRow, LaneRow, LayerRow, MemoryStrip, OpSearch, Strip, TimeCanvas, addCard, counted, element, fitted,
+   formatCount, formatMetric, formatPercent, formatSeconds, kColours, legend, note, scopeTree, sum */
 /* exported TimelineView */
 
 /** Every device that differs in one row each, then the chosen one's lanes and usage. */
 class TimelineView {
   constructor({timeline, summary, faults}, devices, ops, links, onCursor) {
-    Object.assign(this, {timeline, summary, devices, ops, links, found: null});
+    Object.assign(this, {timeline, summary, devices, links, ops: new OpSearch(ops), found: null});
     this.axis = new TimeCanvas(timeline.start, timeline.end, onCursor);
     this.isFound = (op) => !this.found || this.found.has(op);
     this.fixedRows = [
@@ -13,24 +13,36 @@ class TimelineView {
       ...devices.length > 1 ? devices.map((device) => this.overviewRow(device)) : [],
     ];
     this.search = element('input', {type: 'search', id: 'search', placeholder: 'Find an op, scope or source line'});
-    this.search.oninput = () => this.highlight();
+    this.search.oninput = () => {
+      const text = this.search.value.trim();
+      this.highlight(text ? this.ops.containing(text) : null);
+    };
     this.search.onkeydown = (event) => {
       if (event.key === 'Enter') this.goToMatch(event.shiftKey ? -1 : 1);
     };
     this.matches = element('output', {className: 'note', id: 'matches'});
     this.scopes = element('div', {className: 'scrolls'});
+    this.memoryKey = element('div', {id: 'holders'});
     const bounds = [...new Set(ops.map((op) => op.bound))].filter((bound) => kColours[bound]);
     const key = legend([...bounds.map((bound) => [bound, kColours[bound]]),
-      ['pale: the core waits', kColours['waiting for others']], ['underlined: the critical path', 'var(--ink)']]);
-    this.card = addCard('Timeline', {controls: [this.matches, this.search, ...this.axis.controls]},
-        ...this.axis.content, key, this.axis.help, ...timeline.notes.map((text) => note(text)),
-        element('details', {id: 'scopes'}, element('summary', {}, 'Time by scope, on the chosen device'), this.scopes));
+      ['pale: the core waits', kColours['waiting for others']], ['underlined: the critical path', 'var(--ink)'],
+      ...devices.some((device) => device.isCut) ? [['hatched: not recorded', 'var(--hatch)']] : []]);
+    const recomputed = this.ops.recomputed();
+    const showRecomputed = element('button', {id: 'recomputed', hidden: recomputed.length === 0,
+      onclick: () => this.toggle(recomputed)}, 'Recomputed ops');
+    this.card = addCard('Timeline', {controls: [this.matches, this.search, showRecomputed, ...this.axis.controls]},
+        ...this.axis.content, key, this.memoryKey, this.axis.help,
+        note('Usage is as it was recorded, at any zoom. For finer bins, set options.bins or options.window.'),
+        ...timeline.notes.map((text) => note(text)),
+        element('details', {id: 'scopes'},
+            element('summary', {}, "Time by scope, of the chosen device's recorded ops"), this.scopes));
     this.choose(devices.find((device) => device.peak) || devices[0]);
   }
 
   overviewRow(device) {
-    const name = device.job || `${this.timeline.isPipeline ? `stage ${device.stage}, ` : ''}device ${device.id}`;
-    return new LaneRow(name + (device.alike > 1 ? ` ×${formatCount(device.alike)}` : ''), device.overview, {
+    const stage = this.timeline.isPipeline && `stage ${device.stage}`;
+    const name = [device.job, stage, `device ${device.id}`].filter(Boolean).join(', ');
+    return new LaneRow(name + (device.alike > 1 ? ` ×${formatCount(device.alike)}` : ''), device.overview, device, {
       isFound: this.isFound, peak: device.peak,
       onSelect: () => this.choose(device), isChosen: () => device === this.device,
     });
@@ -43,40 +55,39 @@ class TimelineView {
     ].filter(Boolean).join('; ');
     return {
       height: 22,
+      labels: () => [],
       describe: () => [text],
       draw(context, axis, top) {
         context.fillStyle = axis.theme.ink;
-        context.fillText(text, 0, top + 11);
+        context.fillText(fitted(context, text, axis.right), 0, top + 11);
       },
     };
   }
 
   strips(device) {
-    const {wholeUntil, power} = this.timeline;
-    const share = (name, series, colour, secondsOf, isShared) => new Strip(name, series,
-        {colour, top: 1, format: formatPercent, finer: new OpUsage(device.lanes, secondsOf, wholeUntil, isShared)});
-    const {peak} = device;
-    const marker = peak && {time: peak.time, value: peak.bytes, text: `peak ${formatBytes(peak.bytes)}`};
+    const share = (name, series, colour) => new Strip(name, series, {colour, top: 1, format: formatPercent});
     const busiest = this.links.busiestSeries();
+    const memory = new MemoryStrip(device, this.summary);
+    this.memoryKey.replaceChildren(memory.legend());
     return [
-      share('MXU', device.mxu, kColours.matrix, (op) => op.mxuSeconds),
-      share('HBM bandwidth', device.hbmBandwidth, kColours.memory, (op) => op.hbmSeconds),
-      ...busiest ? [share('busiest link', busiest, kColours.network, (op) => op.linkSeconds, false)] : [],
-      new Strip('HBM held', device.hbmBytes, {colour: '#7b8aa3', format: formatBytes, isPeak: true, marker,
-        limit: [this.summary.hbm_capacity_bytes, 'capacity']}),
-      new Strip('power, all chips', power, {colour: '#6f9e57', format: (watts) => formatMetric(watts, 'W')}),
+      share('MXU', device.mxu, kColours.matrix),
+      share('HBM bandwidth', device.hbmBandwidth, kColours.memory),
+      memory,
+      ...busiest ? [share('busiest of all links', busiest, kColours.network)] : [],
+      new Strip('power, all chips', this.timeline.power,
+          {colour: '#6f9e57', format: (watts) => formatMetric(watts, 'W')}),
     ];
   }
 
   choose(device) {
     if (device === this.device) return;
     this.device = device;
-    const core = device.lanes.find((lane) => lane.unit === 'core');
-    const lanes = [{name: 'core', spans: device.overview}, ...device.lanes.filter((lane) => lane !== core)];
-    this.laneRows = lanes.map(({name, spans}) => new LaneRow(name, spans, {isFound: this.isFound}));
-    this.scopes.replaceChildren(...scopeTree(device.lanes, (scope) => this.find(scope)));
-    this.axis.setRows([...this.fixedRows, this.titleRow(device), ...this.laneRows, ...this.strips(device)]);
-    this.highlight();
+    const lanes = [{name: 'core', spans: device.overview}, ...device.lanes.filter((lane) => lane.unit !== 'core')];
+    this.laneRows = lanes.map(({name, spans}) => new LaneRow(name, spans, device, {isFound: this.isFound}));
+    this.scopes.replaceChildren(...scopeTree(device.lanes, (scope) => this.find(scope, this.ops.inScope(scope))));
+    const layers = device.layers.length > 0 ? [new LayerRow(device.layers)] : [];
+    this.axis.setRows([...this.fixedRows, this.titleRow(device), ...layers, ...this.laneRows, ...this.strips(device)]);
+    this.highlight(this.found);
   }
 
   /** The chosen device's spans of the ops that the search finds, in order of time. */
@@ -85,16 +96,20 @@ class TimelineView {
         .map((span) => ({row, span}))).sort((a, b) => a.span.start - b.span.start);
   }
 
-  highlight() {
-    const wanted = this.search.value.trim().toLowerCase();
-    const isMatch = (op) =>
-      [op.name, op.source, op.origin, op.kind].some((text) => text.toLowerCase().includes(wanted));
-    this.found = wanted ? new Set(this.ops.filter(isMatch)) : null;
+  /** Dims all but these ops, or nothing if they are null. */
+  highlight(ops) {
+    this.found = ops && new Set(ops);
     const spans = this.found ? this.matchingSpans() : [];
-    const seconds = spans.reduce((sum, {span}) => sum + span.end - span.start, 0);
-    this.matches.textContent = !this.found ? '' : this.found.size === 0 ? 'No op matches.' :
-        `${counted(spans.length, 'span')} on this device, ${formatSeconds(seconds)} in all. Enter goes to the next.`;
+    const total = `${counted(spans.length, this.device.isCut ? 'recorded span' : 'span')} on this device, ` +
+        `${formatSeconds(sum(spans.map(({span}) => span.end - span.start)))} in all. Enter goes to the next.`;
+    this.matches.textContent = !this.found ? '' : this.found.size === 0 ? 'No op matches.' : total;
     this.axis.draw();
+  }
+
+  toggle(ops) {
+    const isOn = this.found && !this.search.value;
+    this.search.value = '';
+    this.highlight(isOn ? null : ops);
   }
 
   goToMatch(direction) {
@@ -109,10 +124,15 @@ class TimelineView {
     this.axis.select(row, (span.start + span.end) / 2, span);
   }
 
-  /** For links from the page's tables. */
-  find(text) {
-    this.search.value = text;
-    this.highlight();
+  /** What a click on a cell of a table does, or null if the page has no op behind it. */
+  actionFor(column, row) {
+    const ops = this.ops.behindCell(column, row);
+    return ops.length > 0 ? () => this.find(row[column], ops) : null;
+  }
+
+  find(name, ops) {
+    this.search.value = name;
+    this.highlight(ops);
     this.goToMatch(1);
     this.card.scrollIntoView({block: 'nearest'});
   }

@@ -1,221 +1,373 @@
-import os
+"""What the pages show in Chromium and Firefox, against the numbers in the files that they were made from."""
+import json
 import re
-import shutil
-import subprocess
+import sys
 from pathlib import Path
 
-import matplotlib.image
+import h5py
+import numpy as np
 import pytest
+from pytest import approx
 
 ROOT = Path(__file__).resolve().parents[3]
 EXAMPLES = ROOT / "scenarios/examples"
-GUTTER = 132
-CORE, MXU = 54, 120  # Heights on the timeline of known_run.
-QUIET = """headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update
-disable-sync"""
+sys.path.insert(0, str(EXAMPLES / "data"))
+import synthetic_profile  # noqa: E402
+
+LEFT, RIGHT, DOWN, END, ENTER = "\ue012\ue014\ue015\ue010\ue007"  # As WebDriver names the keys.
+UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "us": 1e-6, "ns": 1e-9, "%": 0.01, "MiB": 2**20, "GiB": 2**30}
+AN_OP = r"\n.*, from "  # The tooltip of a span.
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not shutil.which("chromedriver"):
-        pytest.skip("it needs chromium, chromium-driver and python3-selenium")
-    webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.ChromeOptions()
-    profile = f"user-data-dir={tmp_path_factory.mktemp('profile')}"
-    for flag in [*QUIET.split(), profile, "window-size=1280,1600", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument("--" + flag)
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
-    with webdriver.Chrome(service=service, options=options) as own:
-        yield own
+def amount(text, after=""):
+    """The first quantity in a text, or the first after a pattern."""
+    number, unit = re.search(rf"{after}([\d.]+) ?({'|'.join(UNITS)})(?![a-z])", text).groups()
+    return float(number) * UNITS[unit]
 
 
-@pytest.fixture
-def show(browser, podsim):
-    def open_report(subject):
-        podsim("report", subject, "--html", "page.html")
-        browser.get((podsim.folder / "page.html").as_uri())
-        return lambda selector: browser.find_elements("css selector", selector)
-
-    yield open_report
-    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
+def shown(value):
+    """As three digits give it."""
+    return approx(value, rel=0.006)
 
 
-def pointer_on(browser, canvas, share, y):
-    """At a share of the timeline's width beside its labels, and so many pixels from its top."""
-    from selenium.webdriver import ActionChains
-
-    width, height = canvas.size["width"], canvas.size["height"]
-    x = GUTTER + share * (width - GUTTER) - width / 2
-    return ActionChains(browser, duration=0).move_to_element_with_offset(canvas, round(x), round(y - height / 2))
+def summary_of(file):
+    return json.loads(file["summary"][()])
 
 
-def read_at(browser, find, share, y=CORE):
-    pointer_on(browser, find("#timeline")[0], share, y).perform()
-    return find("#tooltip")[0].text
+def figures_of(page):
+    return {text.split("\n")[1]: text.split("\n")[0] for text in page.texts(".figures div")}
 
 
-def time_in_the_middle(browser, find):
-    return float(re.search(r"MXU at ([\d.]+) ms", read_at(browser, find, 0.5, MXU))[1])
+def time_at(page, share):
+    return amount(page.read(share, "^MXU at"))
 
 
-def open_example(podsim, show, name):
-    podsim("run", EXAMPLES / f"{name}.yaml", "-o", "a.h5")
-    return show("a.h5")
+def spans_of(file, row, is_wanted):
+    """The starts and ends, in seconds, of a row's spans whose op's name is wanted."""
+    spans = file["spans"]
+    wanted = np.array([is_wanted(name) for name in file["ops/name"].asstr()])
+    own = (spans["row"][:] == row) & wanted[spans["op"][:]]
+    return spans["start_ps"][:][own] * 1e-12, spans["end_ps"][:][own] * 1e-12
 
 
-def test_the_timeline_shows_ops_as_text_and_zooms_about_the_cursor(browser, show, known_run, hostile):
+def program(podsim, ops, *flags, **system):
+    """By default a gather of 4 GB takes 15 ms, as in `known_run`."""
+    usual = {"slice": "v5p-128", "ideal": True, "override": {"ici_bandwidth": "100 GB/s", "ici_latency": "0 s"}}
+    podsim.summary({"system": usual | system, "workload": {"program": {"ops": ops}}}, "-o", "a.h5", *flags)
+    return "a.h5"
+
+
+def gather(name, size):
+    return {"name": name, "collective": {"kind": "all_gather", "size": size, "axes": "x"}}
+
+
+def test_the_timeline_shows_ops_as_text_and_zooms_about_the_cursor(show, known_run, hostile):
     known_run()
-    find = show("a.h5")
-    assert read_at(browser, find, 0.9).startswith(f"{hostile}\n20 ms, from 15 ms") and not find("img")
-    assert read_at(browser, find, 0.35).startswith("the core waits for")
-    pointer_on(browser, find("#timeline")[0], 0.05, CORE).click().perform()
-    find("[title='Zoom in']")[0].click()
-    assert read_at(browser, find, 0.6).startswith("layer/hidden")  # Before the zoom, that place was at 21 ms.
+    page = show("a.h5")
+    assert page.read(0.9, AN_OP).startswith(f"{hostile}\n20 ms, from 15 ms") and not page.texts("img")
+    assert page.read(0.35, AN_OP).startswith("the core waits for gather")
+    page.pin(0.05, AN_OP)
+    page.click("[title='Zoom in']")
+    assert page.read(0.6, AN_OP).startswith("layer/hidden")  # Before the zoom, that place was at 21 ms.
+    page.type("#search", "hidden" + ENTER)
+    assert page.text("#matches").startswith("1 span on this device, 10 ms")
+    page.click("td .link", hostile)
+    assert page.text("#readout").startswith(hostile)
 
 
-def test_the_keyboard_reads_zooms_and_pans(browser, show, known_run, hostile):
-    from selenium.webdriver import Keys
-
+def test_the_keyboard_the_wheel_and_fingers_zoom_and_pan(show, known_run, hostile):
     known_run()
-    find = show("a.h5")
-    (timeline,), (readout,) = find("#timeline"), find("#readout")
-    timeline.send_keys(Keys.DOWN, Keys.DOWN)
-    assert readout.text.startswith(hostile)
-    timeline.send_keys(Keys.LEFT, Keys.LEFT)
-    assert readout.text.startswith("layer/hidden\n10 ms")
-    timeline.send_keys("wwww")
-    zoomed = time_in_the_middle(browser, find)
-    timeline.send_keys("d")
-    assert zoomed < time_in_the_middle(browser, find) < 10
-    timeline.send_keys("0")
-    assert time_in_the_middle(browser, find) == pytest.approx(17.5, rel=0.01)
+    page = show("a.h5")
+    page.type("#timeline", DOWN + DOWN)
+    assert page.text("#readout").startswith(hostile)
+    page.type("#timeline", LEFT + LEFT)
+    assert page.text("#readout").startswith("layer/hidden\n10 ms")
+    page.type("#timeline", "wwww")
+    zoomed = time_at(page, 0.5)
+    page.type("#timeline", "d")
+    assert zoomed < time_at(page, 0.5) < 0.010
+
+    page.type("#timeline", "0")
+    at = {share: page.on_timeline(share, "^MXU") for share in (0.2, 0.4, 0.5, 0.6, 0.8)}
+    page.scroll(at[0.5], 0, -100)
+    assert time_at(page, 0.5) == shown(0.0175) and time_at(page, 0.8) < 0.027
+    page.scroll(at[0.5], 100, 0)
+    assert time_at(page, 0.5) > 0.019
+
+    page.type("#timeline", "0")
+    page.move([at[0.4], at[0.2]], [at[0.6], at[0.8]], kind="touch", press=True)
+    assert [time_at(page, 0.2), time_at(page, 0.8)] == approx([0.4 * 0.035, 0.6 * 0.035], rel=0.01)
 
 
-def test_the_wheel_zooms_and_sideways_it_pans(browser, show, known_run):
-    from selenium.webdriver import ActionChains
-    from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
-
-    def scroll(x, y):
-        ActionChains(browser).scroll_from_origin(ScrollOrigin.from_element(timeline, GUTTER // 2), x, y).pause(
-            0.1
-        ).perform()
-        return time_in_the_middle(browser, find)
-
-    known_run()
-    find = show("a.h5")
-    (timeline,) = find("#timeline")
-    timeline.click()
-    assert scroll(0, -100) == pytest.approx(17.5, rel=0.01)
-    assert scroll(100, 0) == pytest.approx(17.5 + 35 * 0.74 * 100 / (timeline.size["width"] - GUTTER), rel=0.01)
+def test_usage_is_as_recorded_at_any_zoom(show, example):
+    """One collective uses the links for only a part of its time, so its average is nowhere right."""
+    result = example("multislice", "system.slice=tpu7x-128", "system.slices=2", "options.bins=100")
+    page, usage = show(result), h5py.File(result)["usage"]
+    seen = set()
+    for zoom in ("Zoom out", "Zoom in", "Zoom in"):
+        page.click(f"[title='{zoom}']")
+        for share in (0.02, 0.5, 0.98):
+            when, level = page.read(share, "^HBM bandwidth at").split("\n")
+            recorded = usage["hbm_bandwidth"][int(amount(when) / usage.attrs["bin_s"]), 0]
+            assert amount(level) == approx(recorded, abs=0.006)
+            seen.add(level)
+    assert len(seen) > 1
 
 
-def test_zoomed_in_usage_is_that_of_the_ops_shown(browser, show, known_run):
-    known_run("a.h5", "4 GB", "--set", "options.bins=2")
-    find = show("a.h5")
-    assert [read_at(browser, find, share, MXU).split("\n")[1] for share in (0.2, 0.35)] == ["100%", "0%"]
+def test_a_click_in_a_table_finds_exactly_that_op(show, example):
+    result = example("boardfly", "system.shape=128", "mesh=expert=32,tensor=8")
+    page, file = show(result), h5py.File(result)
+    assert "attention norm statistics" in file["ops/name"].asstr()[:]
+    page.click("td .link", "attention")
+    starts, ends = spans_of(file, 0, lambda name: name == "attention")
+    assert page.text("#readout").startswith("attention\n")
+    assert page.text("#matches").startswith(f"{len(starts)} spans")
+    assert amount(page.text("#matches")) == shown(sum(ends - starts))
+    # Three dense layers and 58 of experts are two loops.
+    page.type("#timeline", "0")
+    assert page.read(starts[10] / summary_of(file)["time_s"], "^layer").startswith("layer 11 of 61\n")
+
+    assert "Boardfly" in page.text("#title") and "a group of 32 chips" in page.text("#map .note")
+    page.type("#fabric", RIGHT)
+    ends = re.match(r"chip (\d+) of group (\d+) to chip (\d+) of group (\d+)", page.text("#map .readout"))
+    source, source_group, target, target_group = map(int, ends.groups())
+    assert (source // 32, target // 32) == (source_group, target_group)
+    links = file["links"]
+    assert np.any((links["src"][:] == source) & (links["dst"][:] == target))
 
 
-def test_a_search_and_a_tables_link_pin_an_op(show, known_run, hostile):
-    known_run()
-    find = show("a.h5")
-    find("#search")[0].send_keys("hidden\n")
-    assert find("#matches")[0].text.startswith("1 span on this device, 10 ms")
-    assert find("#readout")[0].text.startswith("layer/hidden")
-    next(link for link in find("td .link") if link.text == hostile).click()
-    assert find("#readout")[0].text.startswith(hostile)
+def test_a_line_or_a_scope_is_not_found_by_its_start(podsim, show):
+    ops = [{"name": f"layer_{i}/op", "source": f"m.py:{i}", "delay": f"{i} ms"} for i in (2, 21, 219)]
+    page = show(program(podsim, ops))
+    page.click("td .link", "m.py:21")
+    assert page.text("#matches").startswith("1 span on this device, 21 ms")
+    page.click("#scopes summary")
+    page.click(".scope .link", "layer_2")
+    assert page.text("#matches").startswith("1 span on this device, 2 ms")
 
 
-def test_the_busiest_link_at_the_chosen_time_is_named_with_its_ops(browser, show, known_run):
-    def is_any_full():
-        script = "const c = arguments[0]; return c.getContext('2d').getImageData(0, 0, c.width, c.height).data.join()"
-        return ",136,40,160,255," in browser.execute_script(script, find("#fabric")[0])
-
-    known_run()
-    find = show("a.h5")
-    pointer_on(browser, find("#timeline")[0], 0.2, CORE).click().perform()
-    assert re.match(r"at [67]\.?\d* ms", find("#when")[0].text) and is_any_full()
-    assert re.match(r"The busiest link is .x from .* at 100%", find("#busiest")[0].text) and find("#links .link")
-    pointer_on(browser, find("#timeline")[0], 0.8, CORE).click().perform()
-    assert not is_any_full() and not find("#links .link")
-
-
-def test_a_pipeline_shows_every_stage_and_its_headline_agrees_with_its_bar(browser, podsim, show):
-    find = open_example(podsim, show, "pipeline-experts")
-    assert read_at(browser, find, 0.02, 22 + 3 * 26 + 10).startswith("pipeline bubble")
-    figures = {one.text.split("\n")[1]: one.text.split("\n")[0] for one in find(".figures div")}
-    assert f"pipeline bubble {figures['pipeline bubble']} (" in find("#headline .legend")[0].text
-    rows = len(find("tr"))
-    next(button for button in find(".more") if button.is_displayed()).click()
-    assert len(find("tr")) > rows
+def test_what_was_not_recorded_looks_so(show, example):
+    whole, page = h5py.File(example("pipeline-experts")), show(example("pipeline-experts", "options.max_spans=5000"))
+    end, top = summary_of(whole)["time_s"], page.on_timeline(0.01, AN_OP)[1]
+    for share in (0.3, 0.6):
+        for stage in range(3):
+            starts, ends = spans_of(whole, whole["devices/row"][64 * stage], lambda name: True)
+            assert np.any((starts < share * end + 0.1) & (ends > share * end - 0.1))  # The stage is busy then.
+            page.move([(page.on_timeline(share, "^MXU")[0], top + 26 * stage)])
+            assert page.text("#tooltip").startswith("not recorded")
+    assert "hatched: not recorded" in page.texts(".legend span")
+    page.pin(0.3, "^MXU")
+    assert {row["op"] for row in page.rows("#links")} == {"not recorded"}
 
 
-def test_faults_are_in_the_lead_and_on_the_timeline(browser, podsim, show):
-    find = open_example(podsim, show, "faults")
-    assert "Faults:" in find("#lead")[0].text and "optical switch 40" in read_at(browser, find, 0.5, 30)
+def test_a_pipeline_shows_its_bubble_its_layers_its_memory_and_its_recomputation(show, example):
+    page, file = show(example("pipeline-experts")), h5py.File(example("pipeline-experts"))
+    summary, figures, ops = summary_of(file), figures_of(page), file["ops"]
+    assert page.read(0.02, "^pipeline bubble")
+    assert f"pipeline bubble {figures['pipeline bubble']} (" in page.text("#headline .legend")
+    again = [", again" in name for name in ops["name"].asstr()]
+    assert amount(figures["recomputation"]) == shown(ops["critical_s"][:] @ again)
+
+    text, holders = page.read(0.5, "^HBM held"), file["holders"]
+    assert amount(text, "capacity: ") == shown(summary["hbm_capacity_bytes"])
+    assert [amount(text, "likely "), amount(text, " to ")] == shown(summary["hbm_peak_range_bytes"])
+    assert amount(re.search(".* optimizer state", text)[0]) == shown(summary["hbm_peak_split"]["optimizer"])
+    held = holders["bytes"][int(0.5 * summary["time_s"] / holders.attrs["bin_s"])][holders["row"][:] == 0]
+    assert sum(map(amount, text.split(":\n")[1].split("\n"))) == approx(held.sum(), rel=0.02)
+
+    page.pin(0.001 + spans_of(file, 0, "attention".__eq__)[0][0] / summary["time_s"], "^layer")
+    page.type("#timeline", LEFT + RIGHT * 15)  # The second microbatch follows the first with nothing between.
+    assert re.match(r"layer [23] of 14\n", page.text("#readout"))
+    assert re.match(r"layer \d+ of 14, backward\n", page.read(0.99, "^layer"))
+    rows = len(page.texts("tr"))
+    page.click(".more:not([hidden])")
+    assert len(page.texts("tr")) > rows
 
 
-@pytest.mark.parametrize("name, first", [("serving", "requests a second at"), ("fleet", "goodput at")])
-def test_serving_and_fleets_are_drawn_over_time(browser, podsim, show, name, first):
-    assert read_at(browser, open_example(podsim, show, name), 0.5, 40).startswith(first)
+def test_the_ops_on_a_link_are_ranked_by_what_they_send_at_that_time(podsim, show):
+    """`small` sends for 15 ms, and `large` for the next 60. In bins of 16 ms, the first is nearly all `small`'s."""
+    ops = [gather("small", "4 GB"), gather("large", "16 GB"), {"delay": "25 ms"}]
+    page = show(program(podsim, ops, "--set", "options.bin_width=16 ms"))
+    assert [(row["op"], row["of its bytes"]) for row in page.rows("#links")] == [("large", "80%"), ("small", "20%")]
+    page.pin(0.1, AN_OP)
+    assert amount(page.text("#when")) == approx(0.010, rel=0.02)
+    assert re.match(r"The busiest link is .x from .* at 100%", page.text("#busiest"))
+    shares = [(row["op"], amount(row["of its bytes, estimated"])) for row in page.rows("#links")]
+    assert shares == [("small", shown(15 / 16)), ("large", approx(1 / 16, abs=0.001))]
+    page.pin(0.9, AN_OP)
+    assert page.text("#busiest") == "No link carries anything." and not page.rows("#links")
 
 
-@pytest.mark.parametrize("name", ["llama-hlo", "gpu-cluster", "own-hardware", "boardfly", "jobs", "twisted-torus"])
-def test_an_example_is_drawn(podsim, show, name):
-    chip = podsim.json("run", EXAMPLES / f"{name}.yaml", "-o", "a.h5")["chip"]
-    assert chip in show("a.h5")("#title")[0].text
+def test_the_lead_of_traffic_agrees_with_its_summary_and_gives_its_latencies(show, example):
+    page, file = show(example("topologies")), h5py.File(example("topologies"))
+    summary, lead = summary_of(file), page.text("#lead")
+    assert summary["bound_by"] == "ici" and lead.startswith("The bottleneck is ICI traffic")
+    assert amount(page.text("#headline .legend"), "idle ") == shown(summary["breakdown"]["idle_s"])
+    times = (file["flows/end_ps"][:] - file["flows/start_ps"][:]) * 1e-12
+    assert amount(lead, "median of ") == shown(np.median(times)) and "HyperX" in page.text("#title")
+    assert amount(figures_of(page)["flow completion, p99"]) == shown(np.percentile(times, 99))
+    page.type(".chart", END)
+    assert amount(page.text(".chart + .readout"), "p100: ") == shown(times.max())
 
 
-def test_reinforcement_learning_shows_its_phases_and_both_sides(browser, podsim, show):
-    find = open_example(podsim, show, "rl")
-    assert all(word in find("#headline")[0].text for word in ("generate", "sync", "sampler idle", "trainer idle"))
-    assert read_at(browser, find, 0.3, CORE).startswith("generate")
+def test_a_fleets_curves_so_far_end_at_its_headline(show, example):
+    page, file = show(example("fleet")), h5py.File(example("fleet"))
+    for name in ("goodput", "availability"):
+        text = page.read(0.999, f"^{name} so far")
+        for wiring in ("optical", "fixed"):
+            mean = summary_of(file)["fleet"][wiring][name]["mean"]
+            assert amount(text, f"{wiring}: ") == approx(mean, abs=1e-3)
+            assert amount(figures_of(page)[f"{name}, {wiring}"]) == approx(mean, abs=1e-3)
+    assert any("not the mean of the curve" in note for note in page.texts(".note"))
 
 
-def test_a_run_that_takes_no_time_is_drawn(podsim, show):
-    podsim.summary({"system": {"slice": "v5e-4", "ideal": True}, "workload": {"program": {"ops": []}}}, "-o", "a.h5")
-    assert "no time" in show("a.h5")("#lead")[0].text
+def test_jobs_are_named_wherever_they_are_shown(show, example):
+    page, file = show(example("jobs")), h5py.File(example("jobs"))
+    jobs = {job["name"]: job["time_s"] for job in summary_of(file)["jobs"]}
+    assert {row["job"]: amount(row["time"]) for row in page.rows("#jobs")} == shown(jobs)
+    assert page.read(0.05, ", of llama\n") and page.read(0.05, ", of qwen\n") and page.read(0.9, "^idle\n")
+    assert page.texts("#map .legend span") == list(jobs)
+    core = file["dcn_rows/dcn_row"][list(file["dcn_rows/name"].asstr()).index("the DCN's core")]
+    on_core = file["traffic/link_row"][:] == core
+    sent = np.bincount(file["ops/job"][:][file["traffic/op"][:][on_core]], file["traffic/bytes"][:][on_core])
+    shares = {row["job"]: amount(row["of its bytes"]) for row in page.rows("#links")[:2]}
+    assert shares == approx(dict(zip(jobs, sent / sent.sum())), abs=0.006)
+    assert {row["job"] for row in page.rows("") if "algorithm" in row} == set(jobs)
+    page.click("#links .link", "gradient sum")
+    assert page.text("#readout").startswith("gradient sum, of qwen\n")
 
 
-def test_an_empty_window_draws_no_timeline(podsim, show):
-    podsim("run", EXAMPLES / "all-reduce.yaml", "--set", "options.window.from=1 h", "-o", "a.h5")
-    assert not show("a.h5")("canvas")
+def test_the_map_shows_a_twist_and_a_tap_gives_a_links_far_end(podsim, show):
+    page = show(program(podsim, [gather("gather", "1 GB")], slice="v4-256", twisted=True), width=390)
+    file = h5py.File(podsim.folder / "a.h5")
+    places = list(zip(*(file[f"devices/{axis}"][:] for axis in "xyz")))
+    place = dict(zip(file["devices/chip"], places))
+    links = zip(*(file[f"links/{name}"][:] for name in ("src", "dst", "axis", "direction")))
+    far_end = next(place[dst] for src, dst, *way in links if way == [0, -1] and place[src] == (0, 0, 0))
+    assert far_end == (3, 0, 4) and "twisted torus" in page.text("#title")
+    assert "Diamonds mark twisted links" in page.text("#map .note")
+    box = page.box("#fabric")
+    page.move([(box["x"] + 10, box["y"] + 20 + 3.5 * 56)], kind="touch", press=True)  # Left of the lowest chip.
+    assert page.text("#map .readout").startswith("-x from (0, 0, 0) to (3, 0, 4), twisted")
 
 
-def test_a_sweep_has_a_curve_for_each_chip(podsim, show):
-    podsim("sweep", EXAMPLES / "strong-scaling.yaml", "--set", "options.seed=5", "-o", "out")
-    find = show("out")
-    first = find(".half")[0].find_elements
-    assert [name.text for name in first("css selector", ".legend span")] == ["v4", "v5p", "v6e", "tpu7x"]
-    assert len(first("tag name", "circle")) == 12 and len(first("tag name", "polyline")) == 4
-    assert "no effect" in find("#warnings")[0].text and "estimate" not in find("#warnings")[0].text
+def test_a_dead_link_and_a_slow_one_differ(podsim, show):
+    link = {"from": [0, 0, 0], "to": [1, 0, 0]}
+    faults = [{"link": link, "factor": 0, "until": "10 ms"}, {"link": link, "factor": 0.5, "at": "10 ms"}]
+    page = show(program(podsim, [{"delay": "10 ms"}, gather("gather", "4 GB")], faults=faults))
+    assert "Faults:" in page.text("#lead")
+    for share, words, marks in [(0.1, "dead: the link", {"#b42318"}), (0.9, "slow, at 50% of its rate", {"#b87400"})]:
+        page.pin(share, ": the link from")
+        assert page.text("#readout").startswith(words)
+        assert {"#b42318", "#b87400"} & set(page.colours("#fabric")) == marks
+
+
+@pytest.mark.parametrize("theme, paper", [("light", "#ffffff"), ("dark", "#1a2029")])
+def test_a_busier_link_stands_out_more(podsim, show, theme, paper):
+    def lightness(colour):
+        return np.frombuffer(bytes.fromhex(colour[1:]), "u1") @ [0.21, 0.72, 0.07]
+
+    page = show(program(podsim, [gather("gather", "4 GB"), {"delay": "45 ms"}]), theme=theme)
+    assert page.run("return themed('card')") == paper
+    page.click("#map button", "Whole run")
+    quarter = page.colours("#fabric")
+    page.pin(0.1, AN_OP)
+    full = page.colours("#fabric")
+    x_links = [max(set(own) - set(other), key=own.get) for own, other in [(quarter, full), (full, quarter)]]
+    contrasts = [abs(lightness(colour) - lightness(paper)) for colour in x_links]
+    assert contrasts[1] > 1.5 * contrasts[0] > 0
+
+
+@pytest.mark.parametrize("width", [390, 640, 1280])
+def test_names_numbers_and_charts_can_be_read_at_any_width(show, example, width):
+    page = show(example("llama-hlo"), width=width)
+    assert page.run("return document.documentElement.scrollWidth <= innerWidth")
+    assert min(page.each("td.long:not(:empty)", "e.offsetWidth")) > 140
+    assert min(page.each("svg text:not([transform])", "e.getBoundingClientRect().height")) >= 11
+    lines = page.run("""return [...document.querySelectorAll('td[data-title=source]')].flatMap((cell) => {
+        const text = [...(cell.firstElementChild || cell).childNodes].findLast((node) => /:\\d+$/.test(node.data));
+        if (!text) return [];
+        const range = new Range();
+        range.setStart(text, text.data.lastIndexOf(':'));
+        range.setEnd(text, text.length);
+        return [range.getClientRects().length];
+    })""")
+    assert len(lines) > 10 and set(lines) == {1}
+    assert re.match(r"layer \d+ of 32, backward", page.read(0.8, "^layer"))
+
+
+def test_a_comparison_singles_out_the_ops_that_miss_most(podsim, open_page):
+    """The shapes and times of the first two are those of a convolutional network's step on a v6e."""
+    images, pooled = "bf16[128,224,224,64]{0,3,2,1:T(8,128)(2,1)}", "bf16[128,112,112,64]{0,3,2,1:T(8,128)(2,1)}"
+    small = "bf16[8192,1024]" + synthetic_profile.TILED
+    ops = [
+        (f"%add_maximum_fusion = {images} fusion({images} %x), kind=kLoop, calls=%f", "loop fusion", 2700),
+        (f"%pool_fusion = {pooled} fusion({images} %x), kind=kLoop, calls=%g", "loop fusion", 1850),
+        (f"%cached = {small} fusion({small} %x), kind=kLoop, calls=%h", "loop fusion", 5),
+    ]
+    step = synthetic_profile.Execution([synthetic_profile.Op(*op) for op in ops])
+    path = podsim.write("p.xplane.pb", synthetic_profile.xplane([[step]]))
+    podsim.write("s.yaml", {"system": {"slice": "v6e-1"}, "workload": {"profile": {"path": path}}})
+    kinds = podsim.json("compare", "s.yaml", "--html", "page.html")["kinds"]
+    page = open_page(podsim.folder / "page.html", width=390)
+    rows = page.rows("#misses")
+    assert [(row["op"], row["what differs"]) for row in rows] == [(kind["name"], kind["differs"]) for kind in kinds]
+    assert [row["what differs"].split(":")[0] for row in rows] == ["cannot tell", "cannot tell", "bytes"]
+    page.click("svg .caption", "3", kind="touch")
+    assert page.text(".readout").startswith("cached, loop fusion\nmeasured 5 µs")
+    page.type(".chart", LEFT)
+    assert page.text(".readout").startswith(kinds[1]["name"])
+
+
+def test_serving_is_drawn_over_time(show, example):
+    page, requests = show(example("serving")), h5py.File(example("serving"))["requests"]
+    assert page.read(0.5, "^requests a second at")
+    page.type(".chart", END)
+    longest = (requests["first_token_ps"][:] - requests["arrival_ps"][:]).max() * 1e-12
+    assert amount(page.text(".chart + .readout")) == shown(longest)
+
+
+@pytest.mark.parametrize("name", ["gpu-cluster", "own-hardware", "twisted-torus"])
+def test_an_example_is_drawn(show, example, name):
+    assert summary_of(h5py.File(example(name)))["chip"] in show(example(name)).text("#title")
+
+
+def test_a_stored_timeline_is_drawn(show):
+    stored = ROOT / "tests/formats/timeline-v1.h5"
+    assert amount(figures_of(show(stored))["time"]) == shown(summary_of(h5py.File(stored))["time_s"])
+
+
+def test_reinforcement_learning_shows_its_phases_and_both_sides(show, example):
+    page = show(example("rl"))
+    assert {"generate", "sync", "sampler idle", "trainer idle"} < set(figures_of(page))
+    assert page.read(0.3, "^generate")
+
+
+def test_a_run_without_time_or_a_window_without_ops_has_no_timeline(podsim, show, example):
+    assert "no time" in show(program(podsim, [])).text("#lead")
+    assert not show(example("all-reduce", "options.window.from=1 h")).texts("canvas")
+
+
+def test_a_sweep_has_a_curve_for_each_chip(show, example):
+    page = show(example("strong-scaling", "options.seed=5", command="sweep"))
+    first = ".half:nth-child(3)"
+    assert page.texts(f"{first} .legend span") == ["v4", "v5p", "v6e", "tpu7x"]
+    assert len(page.each(f"{first} .dot", "1")) == 12 and len(page.each(f"{first} polyline", "1")) == 4
+    assert "no effect" in page.text("#warnings") and "estimate" not in page.text("#warnings")
 
 
 def test_a_sweep_in_which_nothing_fits_shows_by_how_much(podsim, show):
     podsim("sweep", EXAMPLES / "llama-train.yaml", "--vary", "system.slice=v5p-8,v5p-16", "-o", "out")
-    find = show("out")
-    assert find("#lead")[0].text.startswith("0 of 2 points") and len(find("circle")) == 2
+    page = show("out")
+    assert page.text("#lead").startswith("0 of 2 points") and len(page.each(".dot", "1")) == 2
 
 
 def test_a_sweep_of_bad_points_is_drawn(podsim, show, hostile):
     podsim("sweep", EXAMPLES / "all-reduce.yaml", "--vary", f"mesh=['{hostile}']", "-o", "out")
-    assert hostile in [cell.text for cell in show("out")("td")]
+    assert hostile in show("out").texts("td")
 
 
 def test_the_browser_knows_every_style(browser):
     styles = re.findall(r"([a-z-]+): ([^;{}]+);", (ROOT / "analysis/page/web/page.css").read_text())
-    assert styles and browser.execute_script("return arguments[0].filter((s) => !CSS.supports(...s))", styles) == []
-
-
-@pytest.mark.skipif(not shutil.which("firefox-esr"), reason="it needs firefox-esr")
-@pytest.mark.parametrize("command, name", [("run", "faults"), ("run", "serving"), ("run", "fleet"), ("sweep", "sdxl")])
-def test_firefox_draws_the_page(podsim, command, name):
-    """Its scripts draw everything but the page's background and one word, so a failure leaves a blank picture."""
-    podsim(command, EXAMPLES / f"{name}.yaml", "-o", "result")
-    podsim("report", "result", "--html", "page.html")
-    (podsim.folder / "profile").mkdir()
-    podsim.write("profile/user.js", 'user_pref("network.dns.disabled", true); user_pref("network.proxy.type", 0);')
-    subprocess.run(["firefox-esr", "--headless", "--offline", "--profile", "profile", "--window-size=1280,900",
-                    "--screenshot", podsim.folder / "page.png", (podsim.folder / "page.html").as_uri()],
-                   cwd=podsim.folder, env=os.environ | {"HOME": str(podsim.folder)}, check=True, timeout=120)
-    title = matplotlib.image.imread(podsim.folder / "page.png")[45:70, :, :3]  # It is written last.
-    assert title.min() < 0.3
+    unknown = browser("ExecuteScript", script="return arguments[0].filter((s) => !CSS.supports(...s))", args=[styles])
+    assert styles and unknown == []
