@@ -90,28 +90,24 @@ std::string sweep_page(const SweepResults& results, const SweepReport& report) {
 
 std::string comparison_page(const Comparison& comparison) {
   constexpr std::size_t kMostDots = 3000;
-  constexpr double kShortestShown = 1e-7;
-  Json dots = Json::array();
-  std::map<std::string, int> ranks;  // Of the kinds, by the name that each has.
-  for (int i = 0; i < comparison.kinds_size(); ++i) ranks.try_emplace(comparison.kinds(i).name(), i + 1);
-  for (const Comparison::Instruction& op : comparison.ops()) {
-    const auto rank = ranks.extract(op.name());
-    if (dots.size() == kMostDots) break;
-    if (std::max(op.measured_s(), op.predicted_s()) < kShortestShown) continue;
-    dots.push_back({{"name", op.name()},
-                    {"category", op.category()},
-                    {"count", op.count()},
-                    {"measured", json_number(op.measured_s(), 4)},
-                    {"predicted", json_number(op.predicted_s(), 4)},
-                    {"rank", rank ? Json(rank.mapped()) : Json()},
-                    {"differs", op.differs()},
-                    {"reason", op.reason()},
-                    {"source", op.source()}});
+  std::map<std::string_view, const Comparison::Instruction*> named;  // A kind has the name of its largest miss.
+  for (const Comparison::Instruction& op : comparison.ops()) named.try_emplace(op.name(), &op);
+  Json kinds = Json::array();
+  for (const Comparison::Total& kind : comparison.kinds()) {
+    if (kinds.size() == kMostDots) break;
+    const Comparison::Instruction& op = *named.at(kind.name());
+    kinds.push_back({{"name", name_of_kind(kind)},
+                     {"category", op.category()},
+                     {"measured", json_number(kind.measured_s(), 4)},
+                     {"predicted", json_number(kind.predicted_s(), 4)},
+                     {"differs", kind.differs()},
+                     {"reason", op.reason()},
+                     {"source", op.source()}});
   }
   return page_with({
       {"comparison", comparison.chip()},
       {"headline", headline_of(comparison)},
-      {"dots", dots},
+      {"kinds", kinds},
       {"sections", sections_data(sections_of(comparison, kRowsInTable))},
       {"warnings", std::vector<std::string>(comparison.warnings().begin(), comparison.warnings().end())},
   });

@@ -24,12 +24,6 @@ std::string cut_to_fit(std::string_view name, bool keeps_end) {
   return keeps_end ? "..." + printable(name.substr(at)) : printable(name.substr(0, at)) + "...";
 }
 
-// A kind of op goes by the name of one of its instructions.
-std::string name_of_kind(const Comparison::Total& kind) {
-  const std::string name = cut_to_fit(kind.name(), false);
-  return kind.instructions() > 1 ? fmt::format("{} and {} like it", name, kind.instructions() - 1) : name;
-}
-
 std::string percent_of(double part, double whole) {
   return whole > 0 ? fmt::format("{:.1f}%", 100 * part / whole) : "";
 }
@@ -105,6 +99,11 @@ Section sparse_core_section(const Comparison& comparison, int rows) {
 }
 
 }  // namespace
+
+std::string name_of_kind(const Comparison::Total& kind) {
+  const std::string name = cut_to_fit(kind.name(), false);
+  return kind.instructions() > 1 ? fmt::format("{} and {} like it", name, kind.instructions() - 1) : name;
+}
 
 std::string headline_of(const Comparison& comparison) {
   const bool leaves_some_out =

@@ -8,6 +8,8 @@
 
 namespace podsim {
 
+std::string name_of_kind(const Comparison::Total& kind);  // "fusion.3 and 63 like it"
+
 // One sentence on how well the ops are predicted.
 std::string headline_of(const Comparison& comparison);
 

@@ -1,4 +1,4 @@
-/* global Explorer, addCard, element, formatSeconds, groupBy, kSeriesColours, note, onRedraw, ticksBetween */
+/* global Explorer, addCard, element, formatSeconds, greatest, groupBy, kSeriesColours, note, onRedraw, ticksBetween */
 /* exported chart, addDistribution */
 
 function shape(tag, attributes, text = '') {
@@ -62,11 +62,12 @@ function dotShapes({cx, cy, radius = 3.5, colour, isHollow, isRinged, caption}) 
 
 /** It is drawn in the page's own pixels, so that its text is as large on a phone as anywhere. */
 function drawChart(svg, width, xAxis, yAxis, series) {
-  const [height, left, bottom, right] = [width < 420 ? 270 : 320, 72, 42, width - 18];
+  const [height, bottom, right] = [width < 420 ? 270 : 320, 42, width - 18];
   const all = series.flatMap((one) => one.points);
-  const longestName = Math.max(0, ...(xAxis.names || []).slice(0, 100).map((name) => name.length));
-  const x = scaleOf(xAxis, all.map((point) => point.x), left, right, xAxis.names ? 7 * longestName + 8 : 56);
+  const widthOf = (labels) => 7 * greatest(labels.map((text) => text.length));
   const y = scaleOf(yAxis, all.flatMap((point) => [point.y, ...point.range || []]), height - bottom, 12, 28);
+  const left = 24 + widthOf(y.ticks.map((tick) => yAxis.format(tick)));
+  const x = scaleOf(xAxis, all.map((point) => point.x), left, right, xAxis.names ? widthOf(xAxis.names) + 8 : 56);
   const label = (text, anchor, place) => shape('text', {'text-anchor': anchor, ...place}, text);
   svg.setAttribute('height', height);
   svg.replaceChildren(label(xAxis.title, 'middle', {x: (left + right) / 2, y: height - 5}),

@@ -77,7 +77,7 @@ function groupsOf(nodes) {
 function placeInGroups(groups, side) {
   const middle = {x: side / 2, y: side / 2};
   const outer = side / 2 - 18;
-  const ratio = 0.85 * Math.sin(Math.PI / groups.size);  // Of a ring's radius to the circle's that the rings lie on.
+  const ratio = 0.78 * Math.sin(Math.PI / groups.size);  // Of a ring's radius to the circle's that the rings lie on.
   const radius = outer / (1 + ratio);
   const places = new Map();
   const captions = [...groups].map(([number, chips], i) => {

@@ -18,7 +18,7 @@ class Strip {
   constructor(name, series, style) {
     Object.assign(this, {name, series, height: 54, ...style});
     const most = Math.max(this.top || 0, ...series.lines.map((line) => greatest(line.values)));
-    const isLimitNear = this.limit && (most === 0 || this.limit[0] < 2 * most);  // A far one would flatten the series.
+    const isLimitNear = this.limit && this.limit[0] < 2 * most;  // A far one would flatten the series.
     this.top = Math.max(most, isLimitNear ? this.limit[0] : 0) || 1;
     this.meaning = `${this.what || (this.isPeak ? 'peak' : 'mean')} of each ${formatSeconds(series.binSeconds, 2)}`;
   }

@@ -67,12 +67,13 @@ class TimelineView {
   strips(device) {
     const share = (name, series, colour) => new Strip(name, series, {colour, top: 1, format: formatPercent});
     const busiest = this.links.busiestSeries();
-    const memory = new MemoryStrip(device, this.summary);
-    this.memoryKey.replaceChildren(memory.legend());
+    // A run that says nothing of its memory, such as a profile's replay, must not look as if it held none.
+    const memory = this.summary.hbm_peak_bytes > 0 ? [new MemoryStrip(device, this.summary)] : [];
+    this.memoryKey.replaceChildren(...memory.map((strip) => strip.legend()));
     return [
       share('MXU', device.mxu, kColours.matrix),
       share('HBM bandwidth', device.hbmBandwidth, kColours.memory),
-      memory,
+      ...memory,
       ...busiest ? [share('busiest of all links', busiest, kColours.network)] : [],
       new Strip('power, all chips', this.timeline.power,
           {colour: '#6f9e57', format: (watts) => formatMetric(watts, 'W')}),

@@ -474,7 +474,7 @@ def test_names_stay_text_in_the_page_and_the_terminal(podsim, hostile):
     printed = podsim("compare", podsim.write("s.yaml", scenario(path)), "--html", "page.html").stdout
     page = (podsim.folder / "page.html").read_text()
     data = json.loads(page.split('type="application/json">')[1].split("</script>")[0])
-    assert "\x1b" not in printed and data["dots"][0]["category"] == hostile
+    assert "\x1b" not in printed and data["kinds"][0]["category"] == hostile
     podsim("compare", "s.yaml", "--html", path, status=2)
 
 
