@@ -80,6 +80,7 @@ class TimelineData {
     return {{"start", json_number(bins_.start())},
             {"end", json_number(bins_.end())},
             {"isPipeline", timeline_.is_pipeline},
+            {"hasAllDevices", std::ssize(timeline_.devices.id) == timeline_.summary.devices()},
             {"devices", devices()},
             {"fabric", fabric_data(timeline_, op_index_, notes_)},
             {"ops", ops()},

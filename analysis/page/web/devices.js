@@ -40,13 +40,20 @@ function spanAt(spans, time, slack = 0) {
   return span && span.start <= time + slack ? span : null;
 }
 
+/** What the report calls a stretch in which a device runs nothing. Only idle time can come after its last op. */
+function nameOfGap(isLast, isPipeline, {peers_s: waiting, idle_s: idle} = {}) {
+  if (isPipeline) return 'pipeline bubble';
+  return idle > 0 && (isLast || !waiting) ? 'idle' : 'waiting for others';
+}
+
 /** The core's spans, and between them what it waits for: an op of another lane, or else other devices. */
-function withGaps(lanes, {wholeUntil, isCut}, {start, isPipeline}) {
+function withGaps(lanes, {wholeUntil, isCut}, {timeline: {start, end: shownUntil, isPipeline}, summary}) {
   const core = lanes.find((lane) => lane.unit === 'core') || {spans: []};
   const others = lanes.filter((lane) => lane !== core);
+  const showsEnd = !isCut && shownUntil >= summary.time_s * (1 - 1e-9);
   const doneAt = greatest(lanes.flatMap((lane) => lane.spans.slice(-1)).map((span) => span.end));
   const idleAt = (time) => {
-    const name = isPipeline ? 'pipeline bubble' : time < doneAt || isCut ? 'waiting for others' : 'idle';
+    const name = nameOfGap(showsEnd && time >= doneAt, isPipeline, summary.breakdown);
     return {name, bound: name};
   };
   const spans = [];
@@ -70,11 +77,12 @@ function withGaps(lanes, {wholeUntil, isCut}, {start, isPipeline}) {
 }
 
 /** Each device has its `lanes`, and the `overview` of its core with each gap explained up to `wholeUntil`. */
-function unpackDevices(timeline, ops) {
+function unpackDevices(data, ops) {
+  const {timeline} = data;
   return timeline.devices.map((device) => {
     const lanes = device.lanes.map((lane) => unpackLane(lane, ops));
     const layers = device.layers.map(([name, start, end]) => ({name, start: start * 1e-12, end: end * 1e-12}));
     const own = {...device, lanes, layers, isCut: device.wholeUntil < timeline.end * (1 - 1e-9)};
-    return {...own, overview: withGaps(lanes, own, timeline)};
+    return {...own, overview: withGaps(lanes, own, data)};
   });
 }

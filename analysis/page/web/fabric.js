@@ -1,8 +1,9 @@
-/* global Explorer, addCard, element, formatCount, formatFault, formatPercent, formatSeconds, groupBy, kSeriesColours,
+/* global Explorer, addCard, element, formatCount, formatFault, formatPercent, formatSeconds, groupBy,
    layOutFabric, legend, note, onRedraw, setLines, sizedContext, table, themed */
 /* exported FabricView */
 
 const kLoadSteps = 24;
+const kJobColours = ['#3b74c4', '#4fa84a', '#7b8aa3', '#20b8c8', '#9c7a54'];  // None is close to a load's.
 
 /** From a light load to a full one. In either theme, the busier a link is, the more it stands out. */
 function loadColours() {
@@ -89,7 +90,7 @@ class FabricView {
     });
   }
 
-  colourOfJob(job) { return kSeriesColours[this.jobs.indexOf(job) % kSeriesColours.length]; }
+  colourOfJob(job) { return kJobColours[this.jobs.indexOf(job) % kJobColours.length]; }
 
   explanation() {
     const {panels, slowdowns} = this.fabric;

@@ -162,8 +162,9 @@ function cellFor(tori, width) {
   return cell;
 }
 
-function titleOf({title, nodes}) {
-  return [title, [...new Set(nodes.map((node) => node.job).filter(Boolean))].join(', ')].filter(Boolean).join(': ');
+function titleOf(panel) {
+  const jobs = new Set(linksOf(panel).map(({from}) => from.job).filter(Boolean));
+  return [panel.title, [...jobs].join(', ')].filter(Boolean).join(': ');
 }
 
 /**

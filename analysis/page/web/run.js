@@ -23,7 +23,7 @@ function addRoofline({peakFlops, bandwidth, points}) {
 /** @return {TimelineView} */
 function addViews(data) {
   const ops = data.timeline.ops.map(unpackOp);
-  const devices = unpackDevices(data.timeline, ops);
+  const devices = unpackDevices(data, ops);
   const links = new LinkLoads(data.timeline.fabric, ops, devices);
   let map = null;
   const timeline = new TimelineView(data, devices, ops, links, (time) => map && map.setCursor(time));

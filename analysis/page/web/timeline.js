@@ -41,7 +41,8 @@ class TimelineView {
 
   overviewRow(device) {
     const stage = this.timeline.isPipeline && `stage ${device.stage}`;
-    const name = [device.job, stage, `device ${device.id}`].filter(Boolean).join(', ');
+    const isOnlyRowOfJob = device.job && this.devices.every((other) => other === device || other.job !== device.job);
+    const name = [device.job, stage, !isOnlyRowOfJob && `device ${device.id}`].filter(Boolean).join(', ');
     return new LaneRow(name + (device.alike > 1 ? ` ×${formatCount(device.alike)}` : ''), device.overview, device, {
       isFound: this.isFound, peak: device.peak,
       onSelect: () => this.choose(device), isChosen: () => device === this.device,
@@ -66,6 +67,7 @@ class TimelineView {
 
   strips(device) {
     const share = (name, series, colour) => new Strip(name, series, {colour, top: 1, format: formatPercent});
+    const scope = this.timeline.hasAllDevices ? 'all' : 'chosen';
     const busiest = this.links.busiestSeries();
     // A run that says nothing of its memory, such as a profile's replay, must not look as if it held none.
     const memory = this.summary.hbm_peak_bytes > 0 ? [new MemoryStrip(device, this.summary)] : [];
@@ -74,8 +76,8 @@ class TimelineView {
       share('MXU', device.mxu, kColours.matrix),
       share('HBM bandwidth', device.hbmBandwidth, kColours.memory),
       ...memory,
-      ...busiest ? [share('busiest of all links', busiest, kColours.network)] : [],
-      new Strip('power, all chips', this.timeline.power,
+      ...busiest ? [share(`busiest of ${scope} links`, busiest, kColours.network)] : [],
+      new Strip(`power, ${scope} chips`, this.timeline.power,
           {colour: '#6f9e57', format: (watts) => formatMetric(watts, 'W')}),
     ];
   }

@@ -1,5 +1,4 @@
 """Real browsers, driven through WebDriver's commands. Each is started once, and each example is run once."""
-import contextlib
 import html
 import json
 import os
@@ -12,24 +11,25 @@ from pathlib import Path
 import pytest
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "scenarios/examples"
-WINDOW = {"width": 1320, "height": 1500}
+WINDOW = {"width": 940, "height": 1050}
 QUIET = """headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update
 disable-sync"""
 FIREFOX_SETTINGS = {"marionette.port": 0, "network.dns.disabled": True, "network.proxy.type": 0}
 
 
-@contextlib.contextmanager
-def chromium(profile):
+@pytest.fixture(scope="module")
+def chromium(tmp_path_factory):
     if not shutil.which("chromedriver"):
         pytest.skip("it needs chromium, chromium-driver and python3-selenium")
     webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.ChromeOptions()
+    options, profile = webdriver.ChromeOptions(), tmp_path_factory.mktemp("profile")
     for flag in [*QUIET.split(), f"user-data-dir={profile}", *["no-sandbox"] * (os.geteuid() == 0)]:
         options.add_argument("--" + flag)
     names = {"Navigate": "get", "ExecuteScript": "w3cExecuteScript", "PerformActions": "actions",
-             "SwitchToFrame": "switchToFrame", "SetWindowRect": "setWindowRect", "TakeScreenshot": "screenshot"}
+             "SwitchToFrame": "switchToFrame"}
     service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
     with webdriver.Chrome(service=service, options=options) as driver:
+        driver.set_window_size(**WINDOW)
         yield lambda command, **parameters: driver.execute(names[command], parameters)["value"]
 
 
@@ -52,13 +52,15 @@ def marionette(stream):
 
     receive()  # Its greeting.
     send("NewSession")
+    send("SetWindowRect", **WINDOW)
     return send
 
 
-@contextlib.contextmanager
-def firefox(profile):
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
     if not shutil.which("firefox-esr"):
         pytest.skip("it needs firefox-esr")
+    profile = tmp_path_factory.mktemp("profile")
     settings = [f'user_pref("{name}", {json.dumps(value)});' for name, value in FIREFOX_SETTINGS.items()]
     (profile / "user.js").write_text("\n".join(settings))
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -75,17 +77,15 @@ def firefox(profile):
             process.terminate()
 
 
-@pytest.fixture(scope="module", params=[chromium, firefox])
-def browser(request, tmp_path_factory):
-    with request.param(tmp_path_factory.mktemp("profile")) as send:
-        send("SetWindowRect", **WINDOW)
-        yield send
+@pytest.fixture(params=["chromium", "firefox"])
+def browser(request):
+    return request.getfixturevalue(request.param)
 
 
 class Page:
     """A page in a frame, which gives it a width and a theme in the same way in both browsers."""
 
-    def __init__(self, send, path, width=1280, theme="light"):
+    def __init__(self, send, path, width=900, theme="light"):
         self.send = send
         catcher = "<script>errors = []; addEventListener('error', (event) => errors.push(event.message))</script>"
         source = html.escape(path.read_text().replace("<head>", "<head>" + catcher, 1))
@@ -189,11 +189,13 @@ def open_page(browser):
 
 @pytest.fixture
 def show(podsim, open_page):
-    """Opens the page of a result."""
+    """Opens the page of a result, which is made once."""
 
     def open_report(subject, **look):
-        podsim("report", subject, "--html", "page.html")
-        return open_page(podsim.folder / "page.html", **look)
+        page = podsim.folder / f"{subject}.html"
+        if not page.exists():
+            podsim("report", subject, "--html", page)
+        return open_page(page, **look)
 
     return open_report
 
