@@ -36,6 +36,7 @@ function element(tag, properties = {}, ...children) {
 
 /** A text as nodes that may break after a scope or within a long word, but never within a number or before a line's. */
 function wrappable(text) {
+  if (text.length <= 20) return [text];
   return text.replace(/[/_]|,(?=[a-z])|[^\s/_,]{24}[\d.:]*/g, '$&\0').split('\0')
       .flatMap((part) => [part, element('wbr')]);
 }

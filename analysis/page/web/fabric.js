@@ -154,7 +154,8 @@ class FabricView {
     const row = this.links.rows[mark.row];
     const listed = (...parts) => parts.filter(Boolean).join(', ');
     return [
-      listed(mark.name || row.name, mark.course, mark.job && `of ${mark.job}`),
+      listed(mark.name || row.name, mark.course, mark.to && this.isRewired && 'as wired at the start',
+          mark.job && `of ${mark.job}`),
       mark.name && this.picture.titles[mark.picture].text,
       listed(`${formatPercent(this.loads[mark.row])} busy`, this.faultOf(mark.row)),
       ...this.loads[mark.row] > 0 ? this.loadersOf(row).slice(0, 3).map(

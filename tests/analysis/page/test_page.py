@@ -336,9 +336,16 @@ def test_serving_is_drawn_over_time(show, example):
 
 
 @in_one_browser
-@pytest.mark.parametrize("name", ["gpu-cluster", "own-hardware", "twisted-torus"])
+@pytest.mark.parametrize("name", ["gpu-cluster", "own-hardware"])
 def test_an_example_is_drawn(show, example, name):
     assert summary_of(h5py.File(example(name)))["chip"] in show(example(name)).text("#title")
+
+
+@in_one_browser
+def test_a_far_end_is_said_to_be_that_before_a_reconfiguration(show, example):
+    page = show(example("twisted-torus"))
+    page.type("#fabric", RIGHT)
+    assert "as wired at the start" in page.text("#map .readout")
 
 
 @in_one_browser
