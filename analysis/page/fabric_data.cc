@@ -228,7 +228,7 @@ class FabricData {
                                json_number(traffic.bytes[i] / executions / links_.bandwidth[link], 4)});
       }
       list.push_back(
-          {timeline_.link_name(link), timeline_.links_in_row[row], json_number(mean_load(row), 4), std::move(ops)});
+          {timeline_.link_name(link), timeline_.links_in_row[row], json_number(mean_load(row), 7), std::move(ops)});
     }
     if (is_cut) notes_.push_back(fmt::format("Of the ops on each link, the page knows the {} that carry most.", most));
     return list;
@@ -250,7 +250,7 @@ class FabricData {
   // A frame holds the mean load of each row in one bin.
   Json loads() const {
     const std::vector<int>& rows = row_index_.ids();
-    const MergedBins bins(timeline_.file, "usage", timeline_.summary.time_s(),
+    const MergedBins bins(timeline_.file, "usage", timeline_.recorded_until(),
                           std::min(kMostFrames, kMostLinkSamples / std::max<std::size_t>(rows.size(), 1)));
     const std::vector<Line> lines = bins.read("link", MergedBins::Merge::kMean, rows.size(),
                                               [&](std::size_t i, const double* row) { return row[rows[i]]; });

@@ -83,10 +83,13 @@ std::map<int, InnerLoop> innermost_loops(const Timeline::Ops& ops, const Timelin
   return by_last;
 }
 
-void name_trips(const InnerLoop& loop, bool is_whole, std::span<LayerMark> trips) {
+// `forward` is the number of layers in the last forward pass.
+void name_trips(const InnerLoop& loop, bool is_whole, std::size_t forward, std::span<LayerMark> trips) {
   const bool counts_down = loop.is_of_layers && loop.runs_backward;
+  const bool lacks_last = counts_down && forward == trips.size() + 1;  // It is peeled off the loop.
+  const std::size_t all = lacks_last ? forward : trips.size();
   for (std::size_t i = 0; i < trips.size(); ++i) {
-    const std::string number = fmt::format(" {} of {}", counts_down ? trips.size() - i : i + 1, trips.size());
+    const std::string number = fmt::format(" {} of {}", counts_down ? all - i : i + 1, all);
     trips[i].name =
         (loop.is_of_layers ? "layer" : "trip") + (is_whole ? number : "") + (counts_down ? ", backward" : "");
   }
@@ -104,6 +107,7 @@ std::vector<LayerMark> find_layers(const Timeline& timeline, const Timeline::Spa
   bool may_have_begun = lacks_start;  // Before the first span.
   const InnerLoop* just_ended = nullptr;
   std::size_t first_layer = 0;
+  std::size_t forward = 0;
   for (std::size_t i = 0; i < core.size();) {
     const auto found = loops.lower_bound(op_at(i));
     if (found == loops.end() || found->second.first > op_at(i)) {
@@ -127,7 +131,9 @@ std::vector<LayerMark> find_layers(const Timeline& timeline, const Timeline::Spa
       if (marks.size() > first_trip) marks.back().end_ps = start;  // The wait between two trips is the first one's.
       marks.push_back({"", start, spans.end_ps[core[i - 1]]});
     }
-    name_trips(loop, !may_have_begun && (!lacks_end || i < core.size()), std::span(marks).subspan(first_layer));
+    name_trips(loop, !may_have_begun && (!lacks_end || i < core.size()), forward,
+               std::span(marks).subspan(first_layer));
+    if (loop.is_of_layers && !loop.runs_backward) forward = marks.size() - first_layer;
   }
   return marks;
 }

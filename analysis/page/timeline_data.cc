@@ -62,7 +62,7 @@ class TimelineData {
  public:
   explicit TimelineData(const Timeline& timeline)
       : timeline_(timeline),
-        bins_(timeline.file, "usage", timeline.summary.time_s()),
+        bins_(timeline.file, "usage", timeline.recorded_until()),
         devices_(devices_to_show(timeline)) {
     for (const int device : devices_) rows_.push_back(timeline.devices.row[device]);
     find_where_spans_end();
@@ -130,7 +130,10 @@ class TimelineData {
     if (lanes.empty() || kSpanUnits[lanes.front().unit] != std::string_view("core")) return list;
     std::vector<int> core = lanes.front().spans;
     const double until = whole_until_[index];
-    std::erase_if(core, [&](int span) { return static_cast<double>(spans.start_ps[span]) * 1e-12 >= until; });
+    std::erase_if(core, [&](int span) {  // Outside that time, only the critical path is recorded.
+      return static_cast<double>(spans.start_ps[span]) * 1e-12 >= until ||
+             static_cast<double>(spans.end_ps[span]) * 1e-12 < bins_.start();
+    });
     const bool lacks_end = until < timeline_.summary.time_s() * (1 - 1e-9);
     const std::vector<LayerMark> marks = find_layers(timeline_, spans, core, bins_.start() > 0, lacks_end);
     for (const LayerMark& mark : marks) list.push_back({mark.name, mark.start_ps, mark.end_ps});
@@ -144,7 +147,7 @@ class TimelineData {
     const StoredTable table(timeline_.file, "holders", "holder_id");
     const Timeline::Texts names = table.texts("name");
     const Timeline::Ints rows = table.any<int>("row");
-    const MergedBins bins(timeline_.file, "holders", timeline_.summary.time_s());
+    const MergedBins bins(timeline_.file, "holders", timeline_.recorded_until());
     if (bins.columns("bytes") != table.size()) throw timeline_.file.damaged("holders/bytes");
     const std::vector<Line> lines = bins.read("bytes", MergedBins::Merge::kMean, table.size(),
                                               [](std::size_t holder, const double* row) { return row[holder]; });
@@ -199,6 +202,8 @@ class TimelineData {
     const auto bandwidth = usage("hbm_bandwidth");
     const auto held = usage("hbm_bytes", MergedBins::Merge::kPeak);
     const std::vector<Json> by_holder = holders();
+    if (timeline_.file.has("holders/holder_id") && std::ranges::any_of(by_holder, &Json::is_null))
+      notes_.emplace_back("Memory is split by holder for only some devices; options.devices chooses which.");
     const auto peak = timeline_.memory_peak();
     const int critical_row = timeline_.devices.row[timeline_.telling_devices(1).front()];
     Json list = Json::array();
@@ -209,7 +214,6 @@ class TimelineData {
       list.push_back(
           {{"name", timeline_.device_name(device)},
            {"id", timeline_.devices.id[device]},
-           {"chip", timeline_.devices.chip[device]},
            {"stage", timeline_.devices.stage[device]},
            {"job", timeline_.devices.job[device]},
            {"alike", timeline_.devices_in_row[rows_[i]]},

@@ -53,7 +53,7 @@ Section kinds_section(const Comparison& comparison, int rows) {
   return section;
 }
 
-Section misses_section(std::string title, const std::string& heading, const ComparedTotals& totals, double all,
+Section totals_section(std::string title, const std::string& heading, const ComparedTotals& totals, double all,
                        int rows) {
   Section section{std::move(title), "lrrrrrl", {{heading, "runs", "share", "measured", "predicted", "error", ""}}};
   for (const Comparison::Total& total : totals) {
@@ -119,9 +119,9 @@ std::vector<Section> sections_of(const Comparison& comparison, int rows) {
   const double all = comparison.measured_s();
   std::vector<Section> sections = {
       kinds_section(comparison, rows), modules_section(comparison, rows),
-      misses_section("By category, summed over all runs", "category", comparison.categories(), all, rows)};
+      totals_section("By category, summed over all runs", "category", comparison.categories(), all, rows)};
   if (std::ranges::any_of(comparison.ops(), [](const Comparison::Instruction& op) { return op.has_source(); }))
-    sections.push_back(misses_section("By source line, summed over all runs", "line", comparison.sources(), all, rows));
+    sections.push_back(totals_section("By source line, summed over all runs", "line", comparison.sources(), all, rows));
   sections.push_back(roofline_section(comparison, rows));
   sections.push_back(sparse_core_section(comparison, rows));
   std::erase_if(sections, [](const Section& section) { return section.rows.size() == 1; });

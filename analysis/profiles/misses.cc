@@ -21,7 +21,7 @@ std::string transfer_difference(const DescribedOp& op, double measured, double p
     return measured > predicted ? "overlap: the core waits longer; the transfer is slower, or another device is late"
                                 : "overlap: more of the transfer is hidden than predicted";
   }
-  if (op.role != DescribedOp::Role::kWork) return "start: the core's own time to start the transfer";
+  if (op.role != DescribedOp::Role::kWork) return "launch: the time to start a transfer is not modelled";
   const Op& action = op.actions.front();
   const auto bytes = static_cast<double>(std::max({action.collective().size(), action.to_host(), action.from_host()}));
   if (bytes == 0 || measured == 0 || predicted == 0) return "cannot tell: it communicates, at an unknown rate";

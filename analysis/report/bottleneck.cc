@@ -36,9 +36,12 @@ std::string name_bottleneck(const Report& report, int critical_device) {
   sentence += fmt::format("; the largest {}op on the critical path is {}{} ({})", bound.empty() ? "" : "such ",
                           in_quotes(scope_tail(op->name())), op->has_job() ? " of " + printable(op->job()) : "",
                           share(op->time_s()));
-  if (is_network && !report.hottest_links().empty()) {
-    sentence += fmt::format(", and the hottest link, {}, is {} busy", report.hottest_links(0).link(),
-                            format_percent(report.hottest_links(0).load()));
+  const bool is_dcn = &cause == &style_of(TimeCategory::kDcn);
+  const auto link = std::ranges::find_if(
+      report.hottest_links(), [&](const auto& row) { return !is_dcn || row.link().find("DCN") != std::string::npos; });
+  if (is_network && link != report.hottest_links().end()) {
+    sentence += fmt::format(", and the hottest {}link, {}, is {} busy", is_dcn ? "DCN " : "", link->link(),
+                            format_percent(link->load()));
   }
   if (!report.summary().has_flows()) return sentence + ".";
   const auto& completion = report.summary().flows().completion();

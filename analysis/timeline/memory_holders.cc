@@ -72,7 +72,7 @@ void MemoryHolders::write(Hdf5Writer& file) const {
     std::string name;
     Areas areas;
   };
-  // By the geometric mean of its peak and its sum, so that neither a brief nor a lasting holder hides the others.
+  // Holders rank by peak times total, so that neither a brief nor a lasting one hides the others.
   const auto size = [](const Holder& one) {
     return one.name == kOtherBuffers ? 0
                                      : std::ranges::max(one.areas) * std::reduce(one.areas.begin(), one.areas.end());

@@ -169,6 +169,11 @@ Timeline::Spans Timeline::read_spans() const {
   return spans;
 }
 
+double Timeline::recorded_until() const {
+  const StoredTable rows(file, "usage", "device_row");
+  return rows.has("window_end_s") && rows.size() > 0 ? rows.amounts("window_end_s").front() : summary.time_s();
+}
+
 std::optional<Timeline::MemoryPeak> Timeline::memory_peak() const {
   std::vector<MemoryPeak> peaks(devices_in_row.size());
   for (std::size_t i = 0; i < buffers.row.size(); ++i) {

@@ -72,6 +72,7 @@ struct Timeline {
   // Indices of devices, each of another row: the one that computes most of the critical path, then an even spread.
   Ints telling_devices(std::size_t most) const;
 
+  double recorded_until() const;                      // The end of the run, or of its window.
   std::optional<MemoryPeak> memory_peak() const;      // Of the fullest device that is recorded.
   std::optional<int> device_of_chip(int chip) const;  // The index of its first.
 

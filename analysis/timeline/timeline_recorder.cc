@@ -94,13 +94,14 @@ void TimelineRecorder::add_flow(const Flow& flow) {
 }
 
 void TimelineRecorder::follow_critical_path() {
-  std::vector<Duration> computing(run_.folding.devices.count());
+  std::vector<std::pair<Duration, Duration>> on_path(run_.folding.devices.count());
   for (const SpanLog::Span& span : spans_.spans()) {
     if (!span.is_critical) continue;
     totals_[span.op].on_critical_path += span.end - span.start;
-    if (!run_.op(span.op).communicates()) computing[span.device] += span.end - span.start;
+    auto& [computing, communicating] = on_path[span.device];
+    (run_.op(span.op).communicates() ? communicating : computing) += span.end - span.start;
   }
-  critical_device_ = DeviceClassId(std::max_element(computing.begin(), computing.end()) - computing.begin());
+  critical_device_ = DeviceClassId(std::ranges::max_element(on_path) - on_path.begin());
 }
 
 void TimelineRecorder::finish(Duration end, Notices& notices) {

@@ -160,6 +160,10 @@ class TimelineWriter {
                           [&](Index i) { return devices[i]; });
     file_.add_column<int>("usage/link_count", kLinkRow, {"1", "links that the row stands for"},
                           [&](Index i) { return links[i]; });
+    if (shown_.to < record_.time) {
+      file_.add_column<double>("usage/window_end_s", kDeviceRow, {"s", "where options.window ends"},
+                               [&](Index) { return to_seconds(shown_.to); });
+    }
     if (recorder_.spans_until().empty()) return;
     file_.add_column<double>("usage/spans_until_s", kDeviceRow, {"s", "every span that starts before this is kept"},
                              [&](Index i) { return to_seconds(std::min(recorder_.spans_until()[i], record_.time)); });

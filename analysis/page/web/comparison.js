@@ -27,8 +27,9 @@ function addScatter(kinds) {
   addCard('The error of each op, against its time', {half: true},
       chart({title: 'measured, over all runs', format: formatSeconds, base: 10}, {title: 'error', format: formatError},
           [{colour: 'var(--faint)', line: true, points: exact}, {points}]),
-      legend(coloured.map((category) => [category, colourOf(category)])),
-      note('The ops that miss most are ringed, with their ranks. Errors above +100% are drawn at that.'));
+      legend(coloured.map((category) => [category, colourOf(category)]).filter(
+          ([, colour]) => points.some((point) => point.colour === colour))),
+      note('The ops that miss most are ringed, with their ranks. Errors above +100% are drawn at +100%.'));
 }
 
 /** The first section is of the ops that miss most. */

@@ -82,7 +82,7 @@ class FabricView {
     const controls = [this.when, this.slider, element('button', {onclick: () => moveTo(null)}, 'Whole run')];
     addCard(fabricName ? `Link load on the ${fabricName}` : 'Link load', {controls, id: 'map'}, this.busiest,
         this.canvas, legend(this.jobs.map((job) => [job, this.colourOfJob(job)])), this.explorer.readout,
-        note('light', element('span', {className: 'ramp'}), 'full', this.key), this.table);
+        note('0% busy', element('span', {className: 'ramp'}), '100%', this.key), this.table);
     onRedraw(() => {
       this.picture = layOutFabric(fabric, this.canvas.clientWidth);
       this.key.textContent = this.explanation();
@@ -127,7 +127,7 @@ class FabricView {
 
   faultOf(row) {
     const fault = formatFault(this.links.factorOf(`row ${row}`, this.time));
-    return fault && this.time === null ? `at worst ${fault}` : fault;
+    return fault && this.time === null ? `${fault} at some time` : fault;
   }
 
   listLinks() {

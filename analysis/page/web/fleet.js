@@ -21,7 +21,8 @@ function showFleet({summary, fleet: {seeds, views}}) {
   const precise = (share) => formatPercent(share, 3);
   const figure = (wiring, name) => {
     const {mean, low, high} = summary.fleet[wiring][name];
-    return {value: mean, format: precise, name: `${name}, ${wiring}`, range: [low, high]};
+    const detail = low < high ? `95% confidence: ${precise(low)} to ${precise(high)}` : '';
+    return {value: mean, format: precise, name: `${name}, ${wiring}`, detail};
   };
   addCard('', {id: 'headline'}, figures(['goodput', 'availability', 'utilization'].flatMap(
       (name) => [figure('optical', name), figure('fixed', name)])));
@@ -30,8 +31,8 @@ function showFleet({summary, fleet: {seeds, views}}) {
   const choose = (index) => axis.setRows(fleetStrips(views[index]));
   addCard('Over time', {controls: [chooser('Seed', names, choose), ...axis.controls]}, ...axis.content,
       note('Goodput and availability are shares of the chip-time that jobs want. The headline weights each ',
-          'moment by the chips that are wanted then, so it is not the mean of the curve. The curves "so far" are ',
-          'weighted as it is, and end at it.'),
+          'moment by the chips that are wanted then, so it is not the mean of the curve. The curves "so far" use ',
+          'the same weights, so they end at the figures of the headline.'),
       note('With optical switches, a slice is made of any healthy cubes. With fixed wiring, it needs adjacent ones.'),
       axis.help);
   choose(0);

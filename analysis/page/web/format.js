@@ -47,7 +47,7 @@ function formatFault(factor) {
 }
 
 function formatRange(range, format) {
-  return range && range[0] < range[1] ? `likely ${format(range[0])} to ${format(range[1])}` : '';
+  return range && range[0] < range[1] ? `80% interval: ${format(range[0])} to ${format(range[1])}` : '';
 }
 
 /** Round values in even steps, at most `most` + 1 of them. */

@@ -73,7 +73,7 @@ function addHeadline({summary, parts, recomputedSeconds}) {
         {value: inParts(kCommunicationParts), format: formatSeconds, name: 'exposed communication'},
         {value: inParts(['pipeline bubble']), format: formatSeconds, name: 'pipeline bubble'},
         {value: recomputedSeconds, format: formatSeconds, name: 'recomputation',
-          detail: `${formatPercent(recomputedSeconds / summary.time_s)} of the critical path`},
+          detail: `${formatPercent(recomputedSeconds / summary.time_s)} of the critical path, with its collectives`},
         {value: summary.energy_j, format: (joules) => formatMetric(joules, 'J'), name: 'energy'},
         {value: summary.cost_usd, format: formatDollars, name: 'cost', range: summary.cost_range_usd},
       ]),

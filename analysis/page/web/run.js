@@ -17,7 +17,7 @@ function addRoofline({peakFlops, bandwidth, points}) {
       chart({title: 'FLOPs for each byte of HBM traffic', format: formatCount, base: 10},
           {title: 'FLOP/s', format: formatMetric, base: 10},
           [{colour: 'var(--faint)', line: true, points: roof}, {points: dots}]),
-      note('Each dot is a matmul, sized by its time. Narrow types can pass the roof.'));
+      note('Each dot is a matmul, sized by its time. The roof is the bf16 peak, which 8-bit matmuls can exceed.'));
 }
 
 /** @return {TimelineView} */

@@ -33,6 +33,8 @@ class TimelineView {
     this.card = addCard('Timeline', {controls: [this.matches, this.search, showRecomputed, ...this.axis.controls]},
         ...this.axis.content, key, this.memoryKey, this.axis.help,
         note('Usage is as it was recorded, at any zoom. For finer bins, set options.bins or options.window.'),
+        ...this.summary.flows ?
+          [note('One span covers all flows of a device. The bar above counts the time between them as idle.')] : [],
         ...timeline.notes.map((text) => note(text)),
         element('details', {id: 'scopes'},
             element('summary', {}, "Time by scope, of the chosen device's recorded ops"), this.scopes));
@@ -103,7 +105,9 @@ class TimelineView {
   highlight(ops) {
     this.found = ops && new Set(ops);
     const spans = this.found ? this.matchingSpans() : [];
-    const total = `${counted(spans.length, this.device.isCut ? 'recorded span' : 'span')} on this device, ` +
+    const {start, end} = this.timeline;
+    const isPart = this.device.isCut || start > 0 || end < this.summary.time_s * (1 - 1e-9);
+    const total = `${counted(spans.length, isPart ? 'recorded span' : 'span')} on this device, ` +
         `${formatSeconds(sum(spans.map(({span}) => span.end - span.start)))} in all. Enter goes to the next.`;
     this.matches.textContent = !this.found ? '' : this.found.size === 0 ? 'No op matches.' : total;
     this.axis.draw();

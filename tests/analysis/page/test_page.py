@@ -163,6 +163,21 @@ def test_what_was_not_recorded_looks_so(show, example):
     assert {row["op"] for row in page.rows("#links")} == {"not recorded"}
 
 
+@in_one_browser
+def test_a_window_that_ends_within_a_bin_ends_the_page_there(podsim, show):
+    """The MXU works throughout, and the window holds a fifth of its last bin."""
+    options = "options={bin_width: 50 ms, window: {to: 110 ms}}"
+    page = show(program(podsim, [{"compute": {}, "time": "1 s"}], "--set", options))
+    assert time_at(page, 0.99) == approx(0.11, rel=0.03)
+    assert amount(page.read(0.99, "^MXU at").split("\n", 1)[1]) == shown(1)
+
+
+@in_one_browser
+def test_a_backward_loop_without_its_last_layer_still_counts_down_from_the_last(show, example):
+    page = show(example("maxtext"))
+    assert re.match(r"layer \d+ of 80, backward\n", page.read(0.7, "^layer"))
+
+
 def test_a_pipeline_shows_its_bubble_its_layers_its_memory_and_its_recomputation(show, example):
     page, file = show(example(*SHORT_PIPELINE)), h5py.File(example(*SHORT_PIPELINE))
     summary, figures, ops = summary_of(file), figures_of(page), file["ops"]
@@ -173,12 +188,11 @@ def test_a_pipeline_shows_its_bubble_its_layers_its_memory_and_its_recomputation
 
     text, holders = page.read(0.5, "^HBM held"), file["holders"]
     assert amount(text, "capacity: ") == shown(summary["hbm_capacity_bytes"])
-    assert [amount(text, "likely "), amount(text, " to ")] == shown(summary["hbm_peak_range_bytes"])
+    assert [amount(text, "80% interval: "), amount(text, " to ")] == shown(summary["hbm_peak_range_bytes"])
     assert amount(re.search(".* optimizer state", text)[0]) == shown(summary["hbm_peak_split"]["optimizer"])
     held = holders["bytes"][int(0.5 * summary["time_s"] / holders.attrs["bin_s"])][holders["row"][:] == 0]
     assert sum(map(amount, text.split(":\n")[1].split("\n"))) == approx(held.sum(), rel=0.02)
 
-    # The second microbatch follows the first with nothing between them on the core.
     # The second microbatch follows the first with nothing between them on the core.
     page.pin(spans_of(file, 0, "attention".__eq__)[0][13] / summary["time_s"], "^layer")
     page.type("#timeline", RIGHT * 4)
@@ -208,6 +222,8 @@ def test_the_lead_of_traffic_agrees_with_its_summary_and_gives_its_latencies(sho
     summary, lead = summary_of(file), page.text("#lead")
     assert summary["bound_by"] == "ici" and lead.startswith("The bottleneck is ICI traffic")
     assert amount(page.text("#headline .legend"), "idle ") == shown(summary["breakdown"]["idle_s"])
+    (critical_row,) = file["spans/row"][:][file["spans/critical"][:] == 1]
+    assert file["devices/row"][file["spans"].attrs["critical_device"]] == critical_row
     times = (file["flows/end_ps"][:] - file["flows/start_ps"][:]) * 1e-12
     assert amount(lead, "median of ") == shown(np.median(times)) and "HyperX" in page.text("#title")
     assert amount(figures_of(page)["flow completion, p99"]) == shown(np.percentile(times, 99))
