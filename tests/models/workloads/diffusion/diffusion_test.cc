@@ -41,6 +41,7 @@ TEST(Diffusion, TrainingIsThreePassesAndKeepsAdamsState) {
 TEST(Diffusion, SizesThatTheModelCannotMakeAreRefused) {
   EXPECT_THAT(refusal(diffusion("v6e-8", "model: wan2.1-14b, batch: 1, frames: 80")), HasSubstr("77 and 81"));
   EXPECT_THAT(refusal(diffusion("v6e-8", "model: flux.1-dev, batch: 1, height: 1000")), HasSubstr("992 and 1008"));
+  EXPECT_THAT(refusal(diffusion("v6e-8", "model: flux.1-dev, batch: 1, height: 8")), HasSubstr("16 and 32"));
   EXPECT_THAT(refusal(diffusion("v6e-8", "model: flux.1-dev, batch: 1, frames: 5")), HasSubstr("still images"));
 }
 
