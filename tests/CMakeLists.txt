@@ -32,7 +32,8 @@ foreach(script IN LISTS scripts)
     COMMAND ${PODSIM_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT PODSIM=$<TARGET_FILE:podsim> TIMEOUT 1200)
   # CI does not repeat these under the sanitizers. They run many simulations, or spend their time in other programs.
-  if(name MATCHES "^validation/|test_(capture|install|manual|model_configs|page|plan|vllm|write_launch|xla_flags)$")
+  if(name MATCHES "^validation/|test_(capture|install|manual|model_configs|page|plan|rl|vllm|write_launch|xla_flags)$" OR
+     name MATCHES "workloads_on_fabrics$")
     set_tests_properties(${name} PROPERTIES LABELS slow)
   endif()
 endforeach()
