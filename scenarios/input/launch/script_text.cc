@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
+
 #include "engine/base/text.h"
 
 namespace podsim {
@@ -35,6 +38,15 @@ Document xla_flags_in(const ShellVariable& variable, Notices& notices) {
 void place_at(const Document::Place& place, Document& value) {
   value.place = value.key_place = place;
   for (Document& item : value.items) place_at(place, item);
+}
+
+std::string shell_quoted(std::string_view text) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_=.,/:+-").find(c) != std::string::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  return "'" + replace_all(std::string(text), "'", "'\\''") + "'";
 }
 
 std::string as_comment(const std::string& text) {

@@ -19,6 +19,9 @@ Document xla_flags_in(const ShellVariable& variable, Notices& notices);
 // Gives a value, and all values within it, this place for their errors.
 void place_at(const Document::Place& place, Document& value);
 
+// As one word of a script.
+std::string shell_quoted(std::string_view text);
+
 std::string as_comment(const std::string& text);
 
 // Why a stack would not run a job as podsim prices it.

@@ -39,7 +39,4 @@ struct ShellCommand {
 void read_shell(const std::string& text, const std::string& file,
                 const std::function<void(const ShellCommand&)>& visit);
 
-// As one word of a script.
-std::string shell_quoted(std::string_view text);
-
 }  // namespace podsim
