@@ -26,8 +26,8 @@ double latency_across(const Fabric& fabric, const Grid& grid) {
   return hops * std::min(spec.ici_latency(), spec.has_optical_latency() ? spec.optical_latency() : HUGE_VAL);
 }
 
-// Where each member sends a shard straight to each other, all between the members within some hops of the first and
-// the rest cross the links that lead one hop further out.
+// A bound for when each member sends a shard straight to each other. Each ball of r hops round the first member is a
+// cut: all that the members inside send to those outside crosses the links from hop r to hop r + 1.
 double seconds_across_cuts(const Fabric& fabric, const Grid& grid) {
   const auto node_of = [&](DeviceId device) { return fabric.node_of(fabric.chip_of(device)); };
   const std::vector<int> hops = SliceGraph(fabric).hops_from(node_of(grid.members().front()));
@@ -46,6 +46,14 @@ double seconds_across_cuts(const Fabric& fabric, const Grid& grid) {
   return seconds;
 }
 
+// On a graph of one level, the algorithms that go level by level do. Their broadcast is a scatter and an all-gather.
+bool sends_between_all(const Grid& grid, Collective::Kind kind, Collective::Algorithm algorithm) {
+  const bool is_one_level = grid.dimensions().size() == 1 && grid.dimensions().front().kind == Dimension::Kind::kLevel;
+  if (algorithm == Collective::MULTI_LEVEL || algorithm == Collective::MULTI_AXIS) return is_one_level;
+  return kind != Collective::BROADCAST &&
+         (algorithm == Collective::DIRECT || (algorithm == Collective::LOW_LATENCY && is_one_level));
+}
+
 }  // namespace
 
 LeastCost least_cost(const Fabric& fabric, const Grid& grid, Collective::Kind kind, Collective::Algorithm algorithm,
@@ -54,12 +62,7 @@ LeastCost least_cost(const Fabric& fabric, const Grid& grid, Collective::Kind ki
   const auto is_in_first_slice = [&](DeviceId member) {
     return member / fabric.devices_per_slice() == grid.members().front() / fabric.devices_per_slice();
   };
-  // On a graph of one level, these algorithms are direct too.
-  const bool is_one_level = grid.dimensions().size() == 1 && grid.dimensions().front().kind == Dimension::Kind::kLevel;
-  const bool is_direct = algorithm == Collective::DIRECT || (is_one_level && (algorithm == Collective::LOW_LATENCY ||
-                                                                              algorithm == Collective::MULTI_LEVEL ||
-                                                                              algorithm == Collective::MULTI_AXIS));
-  if (fabric.style() == Fabric::Style::kGraph && is_direct && kind != Collective::BROADCAST &&
+  if (fabric.style() == Fabric::Style::kGraph && sends_between_all(grid, kind, algorithm) &&
       std::ranges::all_of(grid.members(), is_in_first_slice))
     return {0, passes * seconds_across_cuts(fabric, grid)};
   const std::span<const Dimension> dimensions = grid.chip_dimensions();
