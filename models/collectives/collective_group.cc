@@ -10,10 +10,10 @@
 namespace podsim {
 namespace {
 
-// A ring through more chips than this only adds rounds to what their axes do together.
+// On a larger mesh, one ring through all chips takes more rounds than `multi_axis` and is no faster.
 constexpr int kLargestEmbeddedRing = 64;
 
-// Spanning trees take a search from each chip, and on a large torus they come to what its axes do together.
+// Spanning trees take a search from each chip, and on a larger torus they are no faster than `multi_axis`.
 constexpr int kLargestSearchedBox = 512;
 
 // Of two that are equally fast, the earlier is taken.
@@ -97,6 +97,17 @@ std::vector<Collective::Algorithm> CollectiveGroup::other_algorithms(Collective:
   if (fabric_.style() == Fabric::Style::kTorus && domains_.front().size() > kLargestSearchedBox)
     std::erase(others, Collective::SPANNING_TREES);
   return others;
+}
+
+LeastCost CollectiveGroup::least_cost_of(Collective::Kind kind, Collective::Algorithm algorithm,
+                                         bool has_neighbours) const {
+  LeastCost least = least_cost(fabric_, domains_.front(), kind, algorithm, has_neighbours);
+  // Within one domain, such an all-reduce sends whole arrays, as a relay does.
+  if (algorithm == Collective::LOW_LATENCY && kind == Collective::ALL_REDUCE && domains() == 1) {
+    const LeastCost relay = least_cost(fabric_, domains_.front(), kind, Collective::RELAY, has_neighbours);
+    least.seconds_per_byte = std::max(least.seconds_per_byte, relay.seconds_per_byte);
+  }
+  return least;
 }
 
 std::optional<std::string> CollectiveGroup::obstacle(Collective::Kind kind, Collective::Algorithm algorithm) const {
@@ -187,7 +198,8 @@ std::vector<Phase> CollectiveGroup::phases(Collective::Kind kind, Collective::Al
   return phases;
 }
 
-// The links carry the same either way, but each half of the array visits every chip.
+// A stack that runs a small mesh as one ring takes a round for each other chip, since each half of the array goes all
+// the way round. The loads on the links stay those of the pass.
 Pass CollectiveGroup::round_one_ring(Pass pass, const Grid& grid) const {
   if (!is_one_ring_) return pass;
   int chips = 1;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -34,16 +33,8 @@ class CollectiveGroup {
   // Every other algorithm that differs from those on this group.
   std::vector<Collective::Algorithm> other_algorithms(Collective::Kind kind) const;
 
-  // Of its phases within a domain.
-  LeastCost least_cost_of(Collective::Kind kind, Collective::Algorithm algorithm, bool has_neighbours) const {
-    LeastCost least = least_cost(fabric_, domains_.front(), kind, algorithm, has_neighbours);
-    // Within one domain, such an all-reduce sends whole arrays, as a relay does.
-    if (algorithm == Collective::LOW_LATENCY && kind == Collective::ALL_REDUCE && domains() == 1) {
-      const LeastCost relay = least_cost(fabric_, domains_.front(), kind, Collective::RELAY, has_neighbours);
-      least.seconds_per_byte = std::max(least.seconds_per_byte, relay.seconds_per_byte);
-    }
-    return least;
-  }
+  // A lower bound on its phases within a domain.
+  LeastCost least_cost_of(Collective::Kind kind, Collective::Algorithm algorithm, bool has_neighbours) const;
 
   // Why the algorithm cannot run on this group, if it cannot. Only one that can may be asked for its phases.
   std::optional<std::string> obstacle(Collective::Kind kind, Collective::Algorithm algorithm) const;

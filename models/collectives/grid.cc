@@ -47,6 +47,14 @@ Dimension dimension_along(const Fabric& fabric, const std::vector<DeviceId>& mem
 
 }  // namespace
 
+std::vector<ChipId> chips_of(const Fabric& fabric, std::span<const DeviceId> sorted) {
+  std::vector<ChipId> chips;
+  for (const DeviceId device : sorted) {
+    if (chips.empty() || chips.back() != fabric.chip_of(device)) chips.push_back(fabric.chip_of(device));
+  }
+  return chips;
+}
+
 Grid Grid::natural(const Fabric& fabric, std::vector<DeviceId> members) {
   if (!fabric.is_routed()) return single_ring(fabric, std::move(members));
   std::sort(members.begin(), members.end());
@@ -77,10 +85,7 @@ Grid Grid::natural(const Fabric& fabric, std::vector<DeviceId> members) {
 
 Grid Grid::single_ring(const Fabric& fabric, std::vector<DeviceId> members) {
   std::sort(members.begin(), members.end());
-  std::vector<ChipId> chips;
-  for (const DeviceId device : members) {
-    if (chips.empty() || chips.back() != fabric.chip_of(device)) chips.push_back(fabric.chip_of(device));
-  }
+  const std::vector<ChipId> chips = chips_of(fabric, members);
   Grid grid;
   for (const ChipId chip : fabric.is_routed() ? ring_order(fabric, chips) : chips) {
     auto device = std::lower_bound(members.begin(), members.end(), chip * fabric.devices_per_chip());

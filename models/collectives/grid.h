@@ -34,6 +34,9 @@ struct SegmentLoads {
   std::vector<double> backward;
 };
 
+// The chips that hold these devices, each once.
+std::vector<ChipId> chips_of(const Fabric& fabric, std::span<const DeviceId> sorted);
+
 // A group's members within one domain, arranged as a box whose first dimension varies fastest.
 class Grid {
  public:
@@ -57,7 +60,7 @@ class Grid {
   int stride(int dimension) const;
 
   // Sends the loads along each line of the dimension that begins at an index in [begin, end).
-  // Returns how long the slowest line takes to pass a message over `steps` segments.
+  // Returns how long the slowest line takes to pass a message over `rounds` segments.
   double lay(int dimension, const SegmentLoads& loads, int rounds, Router& router, int begin, int end) const;
 
   // Each member sends that much to each other of its line along the dimension. Returns the longest latency.

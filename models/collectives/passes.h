@@ -30,7 +30,7 @@ Pass neighbour_pass(const Grid& grid, Flow flow, bool interleaved, Router& route
 // An all-reduce in one pass: every member's whole array is handed on from neighbour to neighbour, and added up by all.
 Pass relay_pass(const Grid& grid, Router& router);
 
-// The same result in one round for each dimension: every member sends straight to every other of its line.
+// A reduce-scatter or an all-gather in one round a dimension: every member sends straight to every other of its line.
 // With `whole_arrays`, nothing is cut into shards, which makes an all-reduce in half the rounds.
 Pass straight_pass(const Grid& grid, bool whole_arrays, Router& router);
 

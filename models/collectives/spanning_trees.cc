@@ -34,8 +34,7 @@ Neighbours neighbours_among(const Fabric& fabric, const std::vector<ChipId>& sor
 }
 
 // How many shards a chip takes from each neighbour. `offers` counts the shards that each set of neighbours can give.
-// A shard is split by the neighbours' weights, and the weight of a busy one shrinks until all are as even as they can
-// be.
+// Each shard is split by weight, and a busy neighbour's weight shrinks until the cables are loaded evenly.
 std::vector<double> shards_by_neighbour(const std::map<std::vector<int>, int>& offers,
                                         const std::vector<double>& rates) {
   constexpr int kRounds = 40;
@@ -49,7 +48,7 @@ std::vector<double> shards_by_neighbour(const std::map<std::vector<int>, int>& o
       for (const int giver : givers) total += weights[giver];
       for (const int giver : givers) shards[giver] += count * weights[giver] / total;
     }
-    // Each neighbour gives at least its own shard.
+    // No count is zero, since each neighbour gives its own shard.
     for (std::size_t i = 0; i < rates.size(); ++i) weights[i] *= rates[i] / shards[i];
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (double& weight : weights) weight = std::max(kLeastWeight, weight / total);
@@ -61,10 +60,7 @@ std::vector<double> shards_by_neighbour(const std::map<std::vector<int>, int>& o
 
 std::optional<SpanningTrees> SpanningTrees::over(const Fabric& fabric, std::vector<DeviceId> members) {
   std::sort(members.begin(), members.end());
-  std::vector<ChipId> chips;
-  for (const DeviceId device : members) {
-    if (chips.empty() || chips.back() != fabric.chip_of(device)) chips.push_back(fabric.chip_of(device));
-  }
+  const std::vector<ChipId> chips = chips_of(fabric, members);
   const int count = static_cast<int>(chips.size());
   if (count > kMostChips || members.size() % chips.size() != 0) return std::nullopt;
   const std::size_t cores = members.size() / chips.size();
