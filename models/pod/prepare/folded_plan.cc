@@ -15,7 +15,7 @@ namespace {
 // Some minutes of work.
 constexpr double kMostExecutions = 1e9;
 
-// What every device executes, whoever else runs what.
+// A lower bound on any device's executions, from the ops that all devices run.
 double executions_on_every_device(const google::protobuf::RepeatedPtrField<Op>& ops) {
   double count = 0;
   for (const Op& op : ops) {

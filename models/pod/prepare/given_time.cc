@@ -26,8 +26,11 @@ GivenTime given_time(const FoldedPlan& plan, std::optional<int> job) {
       if (!op.cost || (!op.timing.measured_s && !op.spec->compute().unknown_work())) continue;
       const OpCost& cost = plan.program.costs[*op.cost];
       const double seconds = plan.pod.device.seconds_alone(cost);
-      if (op.timing.measured_s) add(op, time_category(cost, plan.pod.device), to_duration(seconds));
-      if (!op.timing.measured_s) given.unknown += share * op.executions * seconds;
+      if (op.timing.measured_s) {
+        add(op, time_category(cost, plan.pod.device), to_duration(seconds));
+      } else {
+        given.unknown += share * op.executions * seconds;
+      }
     }
   }
   return given;

@@ -18,9 +18,7 @@ bool rebalance_together(const std::vector<Phase*>& phases, const Fabric& fabric,
   if (!std::ranges::all_of(phases, [](const Phase* phase) { return phase->messages.has_value(); })) return false;
   std::vector<RoutedMessages> traffic;
   traffic.reserve(phases.size());
-  for (Phase* phase : phases) {
-    if (phase->messages) traffic.push_back({std::move(*phase->messages), std::move(phase->loads)});
-  }
+  for (Phase* phase : phases) traffic.push_back({std::move(*phase->messages), std::move(phase->loads)});
   const bool is_thorough = rebalance(fabric, rates, static_cast<double>(size), traffic);
   for (std::size_t i = 0; i < phases.size(); ++i) {
     phases[i]->loads = std::move(traffic[i].loads);

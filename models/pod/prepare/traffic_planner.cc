@@ -9,6 +9,7 @@
 namespace podsim {
 namespace {
 
+// A plan must be faster by more than rounding to replace an earlier one.
 constexpr double kTie = 1 - 1e-9;
 
 // `auto` leaves the stack's own choice only for a gain of more than this. It then need not route the other algorithms
@@ -116,18 +117,21 @@ TrafficPlanId TrafficPlanner::use(TrafficPlanId id, ParticipantMapId map, std::i
   return id;
 }
 
-std::vector<TrafficPlanner::Alternative>& TrafficPlanner::alternatives(ParticipantMapId map, Collective::Kind kind,
-                                                                       bool are_usual) {
-  const auto [known, is_new] = setting_->alternatives.try_emplace({map, kind, are_usual});
-  if (!is_new) return known->second;
+TrafficPlanner::Alternatives& TrafficPlanner::alternatives(ParticipantMapId map, Collective::Kind kind) {
+  const auto [known, is_new] = setting_->alternatives.try_emplace({map, kind});
+  Alternatives& all = known->second;
+  if (!is_new) return all;
   const CollectiveGroup& group = largest_group(map);
+  for (const Collective::Algorithm algorithm : group.candidates(kind)) all.of_stack.push_back({algorithm});
+  for (const Collective::Algorithm algorithm : group.other_algorithms(kind)) all.others.push_back({algorithm});
+  return all;
+}
+
+LeastCost TrafficPlanner::least_cost_of(const CollectiveKey& key) {
+  const auto [map, kind, algorithm] = key;
   const bool takes_all =
       std::ssize(communicators_.maps()[map].participants) == std::int64_t{slices_} * fabric().devices_per_slice();
-  for (const Collective::Algorithm algorithm : are_usual ? group.candidates(kind) : group.other_algorithms(kind)) {
-    const bool is_first = are_usual && known->second.empty();  // It is routed in any case.
-    known->second.push_back({algorithm, is_first ? LeastCost() : group.least_cost_of(kind, algorithm, takes_all)});
-  }
-  return known->second;
+  return largest_group(map).least_cost_of(kind, algorithm, takes_all);
 }
 
 TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& collective) {
@@ -135,11 +139,15 @@ TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& col
   const bool tries_all = is_fastest || pod_.device.ideal() || fabric().style() == Fabric::Style::kGraph;
   const bool sees_faults = tries_all && routing_ != ADAPTIVE && !pod_.faults.links().empty();
   const auto seconds = [&](TrafficPlanId id) { return estimate(id, sees_faults).seconds(collective.size()); };
+  const auto least_seconds = [&](Alternative& one) {
+    if (!one.least) one.least = least_cost_of({map, collective.kind(), one.algorithm});
+    return one.least->seconds(collective.size());
+  };
 
-  const std::vector<Alternative>& usual = alternatives(map, collective.kind(), true);
-  TrafficPlanId best = plan_of({map, collective.kind(), usual.front().algorithm});
-  for (const Alternative& other : std::span(usual).subspan(1)) {
-    if (other.least.seconds(collective.size()) >= seconds(best)) continue;
+  Alternatives& all = alternatives(map, collective.kind());
+  TrafficPlanId best = plan_of({map, collective.kind(), all.of_stack.front().algorithm});
+  for (Alternative& other : std::span(all.of_stack).subspan(1)) {
+    if (least_seconds(other) >= seconds(best)) continue;
     const TrafficPlanId next = plan_of({map, collective.kind(), other.algorithm});
     if (seconds(next) < seconds(best) * kTie) best = next;
   }
@@ -147,11 +155,11 @@ TrafficPlanId TrafficPlanner::choose(ParticipantMapId map, const Collective& col
 
   double to_beat = seconds(best) * (is_fastest ? kTie : kWorthLeavingTheStack);
   const double over_dcn = estimate(best, sees_faults).dcn_seconds_per_byte;  // All algorithms send the same there.
-  for (auto& [algorithm, least, can_run] : alternatives(map, collective.kind(), false)) {
-    if (least.seconds(collective.size()) + over_dcn * static_cast<double>(collective.size()) >= to_beat) continue;
-    const CollectiveKey key{map, collective.kind(), algorithm};
-    if (!can_run) can_run = !obstacle(key);
-    if (!*can_run || seconds(plan_of(key)) >= to_beat) continue;
+  for (Alternative& other : all.others) {
+    if (least_seconds(other) + over_dcn * static_cast<double>(collective.size()) >= to_beat) continue;
+    const CollectiveKey key{map, collective.kind(), other.algorithm};
+    if (!other.can_run) other.can_run = !obstacle(key);
+    if (!*other.can_run || seconds(plan_of(key)) >= to_beat) continue;
     best = plan_of(key);
     to_beat = seconds(best) * kTie;
   }

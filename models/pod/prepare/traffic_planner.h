@@ -42,12 +42,17 @@ class TrafficPlanner {
  private:
   using CollectiveKey = std::tuple<ParticipantMapId, Collective::Kind, Collective::Algorithm>;
 
-  // An algorithm that is routed only if its bound lets it win. The usual ones are those that the stack would choose.
+  // An algorithm that is routed only if its bound lets it win. The rest is worked out when it is first needed.
   struct Alternative {
     Collective::Algorithm algorithm;
-    LeastCost least;
+    std::optional<LeastCost> least;
     std::optional<bool> can_run;
   };
+  struct Alternatives {
+    std::vector<Alternative> of_stack;  // The preferred first.
+    std::vector<Alternative> others;
+  };
+
   // One setting of the optical switches, and what has been planned on it.
   struct Setting {
     Setting(const Pod& pod, Routing routing, int slices, const std::optional<Layout>& rewired)
@@ -57,7 +62,7 @@ class TrafficPlanner {
     Circuits circuits;
     std::map<ParticipantMapId, std::vector<CollectiveGroup>> groups;
     std::map<CollectiveKey, TrafficPlanId> collectives;  // Until finish(), they have only the first set of routes.
-    std::map<std::tuple<ParticipantMapId, Collective::Kind, bool>, std::vector<Alternative>> alternatives;
+    std::map<std::pair<ParticipantMapId, Collective::Kind>, Alternatives> alternatives;
     std::map<std::uint64_t, TrafficPlanId> permutes;  // By a fingerprint of the pairs.
     std::optional<TrafficPlanId> point_to_point;
     std::vector<bool> is_routed;  // By communicator.
@@ -72,7 +77,8 @@ class TrafficPlanner {
   TrafficPlanId plan_of(const CollectiveKey& key);
   void route_collective(const CollectiveKey& key, TrafficPlanId id, RouteSetId routes);
   void route_round_dead_links(Setting& setting);
-  std::vector<Alternative>& alternatives(ParticipantMapId map, Collective::Kind kind, bool are_usual);
+  Alternatives& alternatives(ParticipantMapId map, Collective::Kind kind);
+  LeastCost least_cost_of(const CollectiveKey& key);
   TrafficPlanId choose(ParticipantMapId map, const Collective& collective);
   const PlanEstimate& estimate(TrafficPlanId id, bool sees_faults);
   TrafficPlanId use(TrafficPlanId id, ParticipantMapId map, std::int64_t size, bool is_fence);
