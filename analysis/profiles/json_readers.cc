@@ -282,11 +282,11 @@ Profile read_hlo_stats(json::document& document) {
     module.executions = executions_in_table(module.ops);
     module.typical.is_ordered = false;
     for (int index = 0; index < std::ssize(module.ops); ++index) {
-      // An op that ran on only some cores, or in only some steps, is spread over all.
+      // An op that ran on only some cores, or in only some steps, is spread over all, and keeps its total time.
       const ProfiledOp& op = module.ops[index];
       const double share = std::min(op.count / module.executions, 0x1p40);
       const double times = std::max(1.0, std::round(share));
-      const double seconds = op.seconds * std::min(1.0, share);
+      const double seconds = op.seconds * (share / times);
       module.typical.entries.push_back({index, seconds, static_cast<std::int64_t>(times)});
       module.typical.seconds += times * seconds;
     }
