@@ -66,10 +66,12 @@ class ModuleSorter {
     keep_self_times(recording_.ops);
     choose_typical_executions();
     add_ops(recording_.ops, &ProfiledModule::ops);
-    for (auto& [core, line] : recording_.sparse_core_ops) keep_self_times(line);
     // The SparseCores of a device share each op, so one of them stands for all.
-    if (!recording_.sparse_core_ops.empty())
-      add_ops(recording_.sparse_core_ops.begin()->second, &ProfiledModule::sparse_core_ops);
+    if (!recording_.sparse_core_ops.empty()) {
+      Recording::Line& line = recording_.sparse_core_ops.begin()->second;
+      keep_self_times(line);
+      add_ops(line, &ProfiledModule::sparse_core_ops);
+    }
     std::erase_if(modules_, [](const ProfiledModule& module) { return module.ops.empty(); });
     return std::move(modules_);
   }
@@ -123,8 +125,8 @@ class ModuleSorter {
     }
   }
 
-  // An op that no execution encloses, as where the profile began within one, goes by its program's id if it has one,
-  // and else to a module that runs the same instruction.
+  // An op that no execution encloses, as where the profile began within one, goes to a module that runs the same
+  // instruction, or else to the one with its program's id.
   int module_of_stray(int instruction) {
     const auto [known, is_new] = homes_.try_emplace(instruction);
     if (!is_new) return known->second;

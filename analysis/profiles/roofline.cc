@@ -1,6 +1,7 @@
 #include "analysis/profiles/roofline.h"
 
 #include <algorithm>
+
 #include "engine/base/notices.h"
 
 namespace podsim {
@@ -33,7 +34,7 @@ std::string modelled_reason(const DescribedOp& op, const OpPrediction& predictio
   const OpCost& cost = prediction.cost;
   switch (what_bounds(cost, device)) {
     case Bound::kMatrix:
-      // The larger of the two losses.
+      // Padding is the reason if it costs more than the time in which the MXU idles.
       if (2 * cost.mxu_seconds > prediction.seconds + cost.matmul_flops / mxu_peak_for(op, device))
         return "padding: its sides fill little of the MXU";
       return "the MXU waits for vector work, and between blocks";
@@ -69,12 +70,12 @@ double roofline_seconds(const DescribedOp& op, const OpPrediction& prediction, c
 std::optional<std::string> why_far_from_roofline(const DescribedOp& op, const OpPrediction& prediction,
                                                  double measured_seconds, const DeviceModel& device) {
   using Role = DescribedOp::Role;
-  if (op.needs_lengths || measured_seconds <= kFar * roofline_seconds(op, prediction, device)) return std::nullopt;
+  const double roofline = roofline_seconds(op, prediction, device);
+  if (op.needs_lengths || measured_seconds <= kFar * roofline) return std::nullopt;
   if (op.role == Role::kDone) return "an exposed wait";
   if (op.role == Role::kStart || op.actions.empty()) return std::nullopt;
   if (!is_kernel(op.actions.front())) return "exposed communication";
-  const bool is_modelled = prediction.seconds > kFar * roofline_seconds(op, prediction, device) ||
-                           measured_seconds < kFar * prediction.seconds;
+  const bool is_modelled = prediction.seconds > kFar * roofline || measured_seconds < kFar * prediction.seconds;
   return is_modelled ? modelled_reason(op, prediction, device) : "nothing that podsim models";
 }
 

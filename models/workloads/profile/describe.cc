@@ -65,9 +65,8 @@ int cores_per_device(const Profile& profile) {
   int wholes = 0;
   for (const ProfiledOp& op : std::span(ops).first(std::min(ops.size(), kSample))) {
     const auto lone = read_instruction(op.instruction);
-    if (!lone || op.instruction.bytes_accessed <= 0) continue;
+    if (!lone || (lone->instruction().opcode != "fusion" && lone->instruction().opcode != "copy")) continue;
     const double share = op.instruction.bytes_accessed / all_bytes(*lone, &hlo::ValueShape::bytes);
-    if (lone->instruction().opcode != "fusion" && lone->instruction().opcode != "copy") continue;
     halves += std::abs(share - 0.5) < 0.01 ? 1 : 0;
     wholes += std::abs(share - 1) < 0.01 ? 1 : 0;
   }
@@ -143,7 +142,7 @@ class Describer {
       module_ = hlo::build_module(*proto, profiled_.name);
       described_.devices = hlo::stated_devices(*module_);
       described_.gradient_bytes = hlo::gradient_bytes(*module_);
-      // Only for a module without a schedule would the compiler's stand-in ask for the device's rates.
+      // Scheduling it would take the device's rates, on which a description must not depend.
       if (!module_->is_compiled()) throw InputError("", "it has no schedule", "");
       from_module_ = lower(*module_);
     } catch (const InputError& error) {

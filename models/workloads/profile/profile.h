@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+
 #include "engine/base/notices.h"
 
 // What a profile says of one device, whichever file it came from.
