@@ -113,7 +113,7 @@ Document shape_keys_of(const Architecture& model) {
   }
   if (model.has_delta_net()) put("inhomogeneous_layer_cycle_interval", first_with(Architecture::ATTENTION) + 1);
   if (model.kv_shared_layers() > 0 && layers.back().d_ff > model.d_ff()) put("use_double_wide_mlp", true);
-  if (model.experts() == 0) return keys;
+  if (!has_block(model, Architecture::EXPERTS)) return keys;
   if (!model.has_d_ff()) put("base_mlp_dim", model.expert_d_ff());
   put("shared_experts",
       std::max(model.shared_d_ff() > 0 ? 1 : 0, model.post_norm() ? 0 : model.shared_d_ff() / model.expert_d_ff()));

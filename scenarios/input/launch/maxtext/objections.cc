@@ -28,6 +28,15 @@ bool is_later_model(const Architecture& model) { return matches(model.name(), ma
 
 bool shares_checkpoints(const TransformerStep& step) { return step.work.scan_layers() && step.stages() == 1; }
 
+bool recomputes_in_scan(const TransformerStep& step) {
+  return shares_checkpoints(step) && step.work.remat() != Work::NONE;
+}
+
+// In the release that the step needs.
+int remat_layers_of(const TransformerStep& step, const std::string& block) {
+  return remat_layers_in(needs_later_maxtext(step, block) ? kLaterMaxText : "", block);
+}
+
 int largest_divisor(int count, int most) {
   while (count % most != 0) --most;
   return most;
@@ -68,8 +77,8 @@ class Objections {
     find_gaps_in_kernels();
     add(step_.stages() > 1 && work_.schedule() != Work::GPIPE, "schedule", "MaxText's only pipeline schedule is gpipe",
         "give `schedule: gpipe`, with `virtual_stages` for a smaller bubble");
-    const int together = remat_layers_in(needs_later_maxtext(step_, block_) ? kLaterMaxText : "", block_);
-    add(shares_checkpoints(step_) && work_.remat() != Work::NONE && work_.remat_layers() != together, "remat_layers",
+    const int together = remat_layers_of(step_, block_);
+    add(recomputes_in_scan(step_) && work_.remat_layers() != together, "remat_layers",
         fmt::format("MaxText rematerialises this model's layers in blocks of {}", together),
         fmt::format("give `remat_layers: {}`{}", together,
                     work_.remat_layers() == 1 ? ", or `scan_layers: false`" : ""));
@@ -301,13 +310,10 @@ void settle_for_maxtext(Work& work, const Architecture& model, const std::string
 }
 
 void warn_of_remat_layers(const TransformerStep& step, Notices& notices) {
-  const bool has_cycle = step.model.window() > 0 || step.model.has_delta_net();
-  if (!has_cycle || !step.trains() || !shares_checkpoints(step) || step.work.remat() == Work::NONE ||
-      !maxtext_keys_of(step.model))
-    return;
-  const std::string block = decoder_block_of(step.model);
-  const int together = remat_layers_in(needs_later_maxtext(step, block) ? kLaterMaxText : "", block);
-  if (step.work.remat_layers() > 1 || together == 1) return;
+  if (!step.trains() || !recomputes_in_scan(step) || step.work.remat_layers() > 1) return;
+  const std::optional<Document> shape = maxtext_keys_of(step.model);
+  const int together = shape ? remat_layers_of(step, shape->find("decoder_block")->text) : 1;
+  if (together == 1) return;
   notices.warn("remat_layers",
                fmt::format("MaxText's scan recomputes {0} layers of this model together, which holds more than is "
                            "predicted; give `remat_layers: {0}` for that, or launch with `scan_layers: false`",
