@@ -106,6 +106,12 @@ std::string write_launch(const ScenarioDraft& draft, LaunchForm form, Notices& n
   if (const Notices::Notice* lacking = notices.find(kKeysNotWritten)) notices.warn(kKeysNotWritten, lacking->text);
   if (notices.find("ignored_flag") != nullptr || notices.find("ignored_key") != nullptr)
     notices.warn("ignored_not_written", "the launch lacks the keys and flags that podsim ignores");
+  if (const Document* type = launch.keys.find("lora.lora_weight_qtype")) {
+    notices.warn("base_requantised",
+                 fmt::format("the launch has MaxText quantise the base to {} itself, so its weights will differ from "
+                             "those of a quantised checkpoint, such as AWQ's or GPTQ's",
+                             type->text));
+  }
   if (launch.release.kind != Document::Kind::kNull) {
     notices.warn("needs_later_maxtext",
                  fmt::format("only MaxText {} or later runs this as it was predicted{}", launch.release.text,
