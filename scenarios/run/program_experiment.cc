@@ -42,20 +42,13 @@ RunOptions options_of(const ResolvedScenario& resolved) {
   return options;
 }
 
-// Ops that block their device follow each other, so they would be on the timeline's critical path. Only communication
-// that runs beside them can take the place of some.
-void check_spans_in_a_row(const FoldedPlan& plan) {
-  for (const std::vector<OpId>& ops : plan.program_classes.op_lists) {
-    double blocking = 0;
-    bool overlaps = false;
-    for (const OpId id : ops) {
-      const ResolvedOp& op = plan.program.ops[id];
-      if (!op.runner) continue;
-      if (!op.async || op.runner == OpRunner::kTensorCore) blocking += op.executions;
-      overlaps = overlaps || (op.async && op.runner != OpRunner::kTensorCore);
-    }
-    if (blocking > (overlaps ? 2.0 : 1.0) * SpanLog::kLongestCriticalPath) SpanLog::refuse_long_path();
-  }
+// Where all devices run the same ops and none is async, each op is on the timeline's critical path, so a path past the
+// limit is known before the run. Any other path is known only as the SpanLog records it.
+void check_critical_path(const FoldedPlan& plan, std::int64_t kept_spans) {
+  if (plan.program_classes.op_lists.size() > 1 || std::ranges::any_of(plan.program.ops, &ResolvedOp::async)) return;
+  double spans = 0;
+  for (const ResolvedOp& op : plan.program.ops) spans += op.runner ? op.executions : 0;
+  if (spans - static_cast<double>(kept_spans) > SpanLog::kLongestCriticalPath) SpanLog::refuse_long_path();
 }
 
 class ProgramExperiment final : public Experiment {
@@ -74,9 +67,11 @@ class ProgramExperiment final : public Experiment {
 
   RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const override {
     std::optional<TimelineRecorder> recorder;
-    if (scenario_text != nullptr)
-      within("options", [&] { recorder.emplace(folded_->subject(), resolved_.scenario().options().timeline()); });
-    if (recorder) resolved_.blaming_workload([&] { check_spans_in_a_row(*folded_); });
+    if (scenario_text != nullptr) {
+      const auto& timeline = resolved_.scenario().options().timeline();
+      within("options", [&] { recorder.emplace(folded_->subject(), timeline); });
+      resolved_.blaming_workload([&] { check_critical_path(*folded_, timeline.max_spans()); });
+    }
     Servers servers;
     std::map<int, Guest*> guests;
     for (int job = 0; job < std::ssize(resolved_.jobs()); ++job) {
