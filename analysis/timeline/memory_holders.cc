@@ -26,10 +26,6 @@ std::string_view holder_name(std::string_view label) {
 
 }  // namespace
 
-Duration MemoryHolders::within_window(Duration time) const {
-  return std::clamp(time, selection_.from, selection_.to) - selection_.from;
-}
-
 int MemoryHolders::holder_of(OpId op) {
   const auto [known, is_new] = holders_.try_emplace(op);
   if (!is_new) return known->second;
@@ -54,8 +50,8 @@ void MemoryHolders::widen_to(Duration end) {
 void MemoryHolders::add(const RunObserver::Buffer& buffer) {
   const std::optional<int> row = selection_.rows.index_of(buffer.device);
   const std::size_t stride = (selection_.rows.size() + kMostRowsWithHolders - 1) / kMostRowsWithHolders;
-  const Duration start = within_window(buffer.start);
-  const Duration end = within_window(buffer.end);
+  const Duration start = selection_.within_window(buffer.start);
+  const Duration end = selection_.within_window(buffer.end);
   if (!row || *row % stride != 0 || start == end || buffer.bytes == 0) return;
   widen_to(end);
   Areas& areas = areas_[*row].try_emplace(holder_of(buffer.op), kHolderBins).first->second;

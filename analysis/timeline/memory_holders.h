@@ -17,7 +17,7 @@ class MemoryHolders {
   MemoryHolders(const RunSubject& run, const Selection& selection) : run_(run), selection_(selection) {}
 
   void add(const RunObserver::Buffer& buffer);
-  void finish(Duration end) { widen_to(within_window(end)); }
+  void finish(Duration end) { widen_to(selection_.within_window(end)); }
 
   // The largest holders of each row, and one more for the rest. It writes nothing if no memory was held.
   void write(Hdf5Writer& file) const;
@@ -25,7 +25,6 @@ class MemoryHolders {
  private:
   using Areas = std::vector<double>;  // Bytes times picoseconds, in each bin.
 
-  Duration within_window(Duration time) const;
   int holder_of(OpId op);
   void widen_to(Duration end);
 

@@ -42,6 +42,7 @@ struct Selection {
   Selection(const RunSubject& run, const TimelineOptions& options);
 
   bool covers(Duration start, Duration end) const { return end >= from && start <= to; }
+  Duration within_window(Duration time) const { return std::clamp(time, from, to) - from; }
 
   Duration from;
   Duration to;

@@ -1,18 +1,18 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "models/pod/result/observer.h"
 
 namespace podsim {
 
-// The spans that it is told to keep, and those that the end of the run waited for, directly or not.
+// The spans that it is told to keep, and those that the end of the run waited for, directly or not. The others are
+// collected by mark and sweep, and their slots are used again.
 class SpanLog {
  public:
   struct Span {
-    SpanId id;
-    std::optional<SpanId> cause;
+    SpanId id;  // How many were opened before it, and then its slot.
+    Cause cause;
     Duration start;
     Duration end;
     DeviceClassId device;
@@ -24,25 +24,23 @@ class SpanLog {
   static constexpr std::size_t kLongestCriticalPath = 20'000'000;
   [[noreturn]] static void refuse_long_path();
 
-  SpanId open(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause);
-  Span& close(Duration now, SpanId id);
+  // It may start after `now`.
+  SpanId open(Duration now, Duration start, DeviceClassId device, OpId op, Cause cause);
+  Span& close(Duration end, SpanId id);
 
-  // Marks the critical path.
+  // Marks the critical path, and lists the spans by their starts.
   void finish(Duration end);
 
   const std::vector<Span>& spans() const { return spans_; }
   std::int64_t opened() const { return opened_; }
-  const Span* find(std::optional<SpanId> id) const;  // Null if there is none, or it was dropped.
+  const Span* find(Cause id) const;  // Null if there is none, or it was dropped.
 
  private:
-  std::size_t index_of(SpanId id) const;
   void prune(Duration now);
 
-  static constexpr std::size_t kSpansBetweenPrunings = 1 << 16;
-
   std::vector<Span> spans_;
-  std::size_t settled_ = 0;  // So many of the first spans are all kept.
-  std::size_t prune_at_ = kSpansBetweenPrunings;
+  std::vector<int> free_slots_;  // The lowest is last.
+  std::size_t prune_at_ = 0;
   std::int64_t opened_ = 0;
 };
 

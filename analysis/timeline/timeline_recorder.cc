@@ -34,13 +34,13 @@ TimelineRecorder::TimelineRecorder(RunSubject run, const TimelineOptions& option
 
 void TimelineRecorder::set_load(Duration now, ResourceId resource, double load) {
   if (resource >= series_.end_id() || !series_[resource] || now > selection_.to) return;
-  usage_.set_load(std::max(now, selection_.from) - selection_.from, *series_[resource], load);
+  usage_.set_load(selection_.within_window(now), *series_[resource], load);
 }
 
 void TimelineRecorder::set_memory(Duration now, DeviceClassId device, std::int64_t bytes) {
   const auto index = selection_.rows.index_of(device);
   if (!index || now > selection_.to) return;
-  usage_.set_level(std::max(now, selection_.from) - selection_.from, *index, bytes);
+  usage_.set_level(selection_.within_window(now), *index, bytes);
   if (now < selection_.from) usage_.forget_peak(*index);
 }
 
@@ -70,6 +70,21 @@ void TimelineRecorder::close_span(Duration now, SpanId id) {
   if (span.is_kept) return;
   spans_until_.resize(selection_.rows.size(), Duration::max());
   spans_until_[*row] = std::min(spans_until_[*row], span.start);
+}
+
+SpanId TimelineRecorder::add_span(Duration now, Duration start, Duration end, DeviceClassId device, OpId op,
+                                  Cause cause) {
+  const SpanId id = spans_.open(now, start, device, op, cause);
+  close_span(end, id);
+  return id;
+}
+
+// What comes before the window is one bin, and so is what comes after it.
+Duration TimelineRecorder::end_of_bin(Duration time) const {
+  if (time < selection_.from) return selection_.from;
+  if (time >= selection_.to) return Duration::max();
+  const Duration rest = usage_.width() - (time - selection_.from) % usage_.width();
+  return time + std::min(rest, selection_.to - time);
 }
 
 void TimelineRecorder::add_buffer(const Buffer& buffer) {
@@ -105,7 +120,7 @@ void TimelineRecorder::follow_critical_path() {
 }
 
 void TimelineRecorder::finish(Duration end, Notices& notices) {
-  usage_.finish(std::clamp(end, selection_.from, selection_.to) - selection_.from);
+  usage_.finish(selection_.within_window(end));
   spans_.finish(end);
   holders_.finish(end);
   follow_critical_path();

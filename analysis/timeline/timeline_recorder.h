@@ -26,10 +26,13 @@ class TimelineRecorder final : public RunObserver {
 
   void set_load(Duration now, ResourceId resource, double load) override;
   void set_memory(Duration now, DeviceClassId device, std::int64_t bytes) override;
-  SpanId open_span(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause) override {
-    return spans_.open(now, device, op, cause);
+  SpanId open_span(Duration now, DeviceClassId device, OpId op, Cause cause) override {
+    return spans_.open(now, now, device, op, cause);
   }
   void close_span(Duration now, SpanId id) override;
+  SpanId add_span(Duration now, Duration start, Duration end, DeviceClassId device, OpId op, Cause cause) override;
+  Duration end_of_bin(Duration time) const override;
+  void will_reach(Duration time) override { usage_.widen_for(selection_.within_window(time)); }
   void add_buffer(const Buffer& buffer) override;
   void add_flow(const Flow& flow) override;
 
@@ -39,9 +42,8 @@ class TimelineRecorder final : public RunObserver {
   const Selection& selection() const { return selection_; }
   const SpanLog& spans() const { return spans_; }
   const IdVector<OpId, OpTotal>& totals() const { return totals_; }
-  DeviceClassId critical_device() const {
-    return critical_device_;
-  }  // The one that computes most of the critical path.
+  // The one that computes most of the critical path.
+  DeviceClassId critical_device() const { return critical_device_; }
   const std::vector<Buffer>& buffers() const { return buffers_; }
   const MemoryHolders& holders() const { return holders_; }
   // Of each selected row, the start of its first span that max_spans left out. Empty if that left out none.

@@ -179,12 +179,13 @@ class TimelineWriter {
     BinCache bins(recorder_.usage());
     const auto busy = [&](Index bin, Index row, Unit unit) {
       const auto mean = [&](Unit of) { return bins[bin].means[TimelineRecorder::series_of(row, of)]; };
-      return unit == Unit::kHbm ? std::min(1.0F, mean(unit) + mean(Unit::kMeasuredHbm)) : mean(unit);
+      return unit == Unit::kHbm ? mean(unit) + mean(Unit::kMeasuredHbm) : mean(unit);
     };
     for (const auto& series :
          {std::pair("usage/mxu", Unit::kMxu), {"usage/vpu", Unit::kVpu}, {"usage/hbm_bandwidth", Unit::kHbm}}) {
+      // A measured op's traffic may come on top of a full HBM. The power counts all of it, as the energy does.
       file_.add_matrix<float>(series.first, kTime, kDeviceRow, {"1", "mean busy fraction"},
-                              [&](Index bin, Index row) { return busy(bin, row, series.second); });
+                              [&](Index bin, Index row) { return std::min(1.0F, busy(bin, row, series.second)); });
     }
     file_.add_matrix<std::int64_t>("usage/hbm_bytes", kTime, kDeviceRow, {"B", "most held in the bin"},
                                    [&](Index bin, Index row) { return bins[bin].peaks[row]; });

@@ -85,9 +85,13 @@ void UsageBins::write(std::size_t index, const Bin& bin) {
   closed_.write(index * bytes_in_bin() + bytes_of(bin.means).size(), bytes_of(bin.peaks));
 }
 
+void UsageBins::widen_for(Duration time) {
+  while ((time - Duration(1)) / width_ >= most_bins_ && width_ <= Duration::max() / 2) merge_pairs();
+}
+
 void UsageBins::advance(Duration now) {
   if (now - width_ <= width_ * count_) return;
-  while ((now - Duration(1)) / width_ >= most_bins_ && width_ <= Duration::max() / 2) merge_pairs();
+  widen_for(now);
   while (now - width_ > width_ * count_) close_bin(width_ * (count_ + 1));
 }
 

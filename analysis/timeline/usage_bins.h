@@ -26,6 +26,7 @@ class UsageBins {
   void set_load(Duration now, int index, double load);
   void set_level(Duration now, int index, std::int64_t level);
   void forget_peak(int index) { open_.peaks[index] = levels_[index]; }
+  void widen_for(Duration time);
   void finish(Duration end);
 
   Duration width() const { return width_; }

@@ -67,9 +67,11 @@ class ProgramExperiment final : public Experiment {
 
   RunResult run(Notices notices, const std::string* scenario_text, const Watch& watch) const override {
     std::optional<TimelineRecorder> recorder;
+    NewObserver new_recorder;
     if (scenario_text != nullptr) {
       const auto& timeline = resolved_.scenario().options().timeline();
-      within("options", [&] { recorder.emplace(folded_->subject(), timeline); });
+      new_recorder = [&] { return &recorder.emplace(folded_->subject(), timeline); };
+      within("options", [&] { new_recorder(); });  // Only to check them.
       resolved_.blaming_workload([&] { check_critical_path(*folded_, timeline.max_spans()); });
     }
     Servers servers;
@@ -80,7 +82,7 @@ class ProgramExperiment final : public Experiment {
     }
     if (!recorder && resolved_.scenario().workload().has_rl()) share_sampling(servers.begin()->second.guest, watch);
     RunRecord record;
-    resolved_.blaming_workload([&] { record = execute(*folded_, recorder ? &*recorder : nullptr, watch, guests); });
+    resolved_.blaming_workload([&] { record = execute(*folded_, new_recorder, watch, guests); });
     warn_of_late_faults(resolved_.pod(), record.time, notices);
     if (recorder) recorder->finish(record.time, notices);
     const auto holds_nothing = [](const RunRecord::Device& device) { return device.memory.hbm_peak == 0; };

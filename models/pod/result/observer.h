@@ -9,8 +9,11 @@
 
 namespace podsim {
 
-// A span is one execution of an op. Spans are numbered from 0 as they open.
+// A span is one execution of an op. Its observer chooses its id.
 enum class SpanId : std::int64_t {};
+
+// The span that an op waited for last. It ends just as the op's own starts.
+using Cause = std::optional<SpanId>;
 
 // Hears all that a run does. Ids are those of its RunSubject.
 class RunObserver : public UsageRecorder {
@@ -34,9 +37,16 @@ class RunObserver : public UsageRecorder {
     Duration end;
   };
 
-  // The cause is the span that the op waited for last. It ended at `now`.
-  virtual SpanId open_span(Duration now, DeviceClassId device, OpId op, std::optional<SpanId> cause) = 0;
+  virtual SpanId open_span(Duration now, DeviceClassId device, OpId op, Cause cause) = 0;
   virtual void close_span(Duration now, SpanId span) = 0;
+
+  // A whole span, which may start after `now`.
+  virtual SpanId add_span(Duration now, Duration start, Duration end, DeviceClassId device, OpId op, Cause cause) = 0;
+
+  // The observer may keep loads and memory in bins of time. Within a bin, only the calls about one resource or device
+  // need come in order, and a mean load will do. This returns the end of the bin that goes on after `time`.
+  virtual Duration end_of_bin(Duration /*time*/) const { return Duration::max(); }
+  virtual void will_reach(Duration /*time*/) {}  // The run lasts at least so long, so the bins may widen now.
 
   virtual void set_memory(Duration now, DeviceClassId device, std::int64_t bytes) = 0;
   virtual void add_buffer(const Buffer& buffer) = 0;

@@ -37,8 +37,8 @@ HbmBufferId MemoryLedger::reserve(DeviceClassId device, OpId allocation) {
   const HbmBufferId id = buffers_.acquire();
   buffers_[id] = {device, allocation};
   if (const auto name = program_.ops[allocation].name) {
-    devices_[device].names.resize(program_.names);
-    buffers_[id].earlier = std::exchange(devices_[device].names[*name], {id, true}).latest;
+    names_.resize(program_.names * devices_.size());
+    buffers_[id].earlier = std::exchange(name_on(device, *name), {id, true}).latest;
   }
   return id;
 }
@@ -74,8 +74,8 @@ void MemoryLedger::allocate(HbmBufferId id, Duration now) {
 }
 
 std::optional<HbmBufferId> MemoryLedger::claim(DeviceClassId device, OpId free) {
-  if (devices_[device].names.empty()) return std::nullopt;
-  Name& name = devices_[device].names[*program_.ops[free].freed];
+  if (names_.empty()) return std::nullopt;
+  Name& name = name_on(device, *program_.ops[free].freed);
   if (name.latest) return std::exchange(name.latest, buffers_[*name.latest].earlier);
   if (!name.was_reserved) return std::nullopt;
   throw InputError(program_.field_of(free) + ".free",
@@ -103,6 +103,11 @@ void MemoryLedger::free(HbmBufferId id, Duration now) {
   report(buffer, now);
   buffer.number = 0;
   buffers_.release(id);
+}
+
+void MemoryLedger::book(DeviceClassId device, OpId op, Duration now) {
+  if (!program_.ops[op].freed) return allocate(reserve(device, op), now);
+  if (const auto buffer = claim(device, op)) free(*buffer, now);
 }
 
 void MemoryLedger::close(Duration now) {

@@ -26,6 +26,9 @@ class MemoryLedger {
   std::optional<HbmBufferId> claim(DeviceClassId device, OpId free);
   void free(HbmBufferId id, Duration now);
 
+  // Issues and runs an allocation or a free.
+  void book(DeviceClassId device, OpId op, Duration now);
+
   // Reports the buffers that were never freed.
   void close(Duration now);
 
@@ -48,15 +51,16 @@ class MemoryLedger {
     std::array<std::int64_t, Op::Certainty_ARRAYSIZE> by_certainty{};
     std::int64_t allocations = 0;
     std::int64_t peak_number = 0;
-    IdVector<NameId, Name> names;  // Empty until the device reserves a named buffer.
   };
 
+  Name& name_on(DeviceClassId device, NameId name) { return names_[name * devices_.size() + device]; }
   void report(const Buffer& buffer, Duration now);
 
   const ResolvedProgram& program_;
   IdVector<DeviceClassId, RunRecord::Device>& totals_;
   RunObserver* observer_;
   IdVector<DeviceClassId, Device> devices_;
+  std::vector<Name> names_;  // By name first, since devices are booked in turn. Empty until a named buffer is reserved.
   Slab<HbmBufferId, Buffer> buffers_;
 };
 

@@ -43,7 +43,7 @@ void RendezvousTable::complete(CommunicatorClassId communicator, std::int64_t se
 }
 
 std::optional<RendezvousId> RendezvousTable::arrive(const Participant& participant, std::int64_t sequence_number,
-                                                    const Arrival& arrival, Duration time) {
+                                                    const Arrival& arrival, Duration time, Cause cause) {
   const RendezvousId id = participant.counter ? join(participant.communicator, sequence_number) : table_.acquire();
   Rendezvous& rendezvous = table_[id];
   if (rendezvous.arrivals.empty()) {
@@ -55,7 +55,10 @@ std::optional<RendezvousId> RendezvousTable::arrive(const Participant& participa
     check_agreement(rendezvous.arrivals.front(), arrival);
     if (plan_.program.ops[arrival.op].spec->has_send()) rendezvous.op = arrival.op;
   }
-  rendezvous.began = std::max(rendezvous.began, time);
+  if (time >= rendezvous.began) {
+    rendezvous.began = time;
+    rendezvous.cause = cause;
+  }
   rendezvous.arrivals.push_back(arrival);
   if (std::ssize(rendezvous.arrivals) < rendezvous.awaited) return std::nullopt;
   if (participant.counter) complete(participant.communicator, sequence_number);

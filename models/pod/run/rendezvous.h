@@ -8,6 +8,7 @@
 
 #include "engine/sim/engine.h"
 #include "models/pod/prepare/folded_plan.h"
+#include "models/pod/result/observer.h"
 #include "models/pod/run/event_tag.h"
 #include "models/pod/run/transit.h"
 
@@ -42,9 +43,10 @@ class RendezvousTable {
   // Taken when an op is issued, so that ops meet in program order even where `after` holds one back.
   std::int64_t next_sequence_number(const Participant& participant);
 
-  // Returns the rendezvous, if this was the last participant that it waited for. That begins at the latest `time`.
+  // Returns the rendezvous, if this was the last participant that it waited for. That begins at the latest `time`,
+  // and has that arrival's cause.
   std::optional<RendezvousId> arrive(const Participant& participant, std::int64_t sequence_number,
-                                     const Arrival& arrival, Duration time);
+                                     const Arrival& arrival, Duration time, Cause cause);
 
   // Returns whether the phase has ended with that.
   bool end_part(RendezvousId id, bool was_in_hbm) { return table_[id].transit.end_part(was_in_hbm); }
@@ -53,6 +55,7 @@ class RendezvousTable {
   bool proceed(RendezvousId id);
   const std::vector<Arrival>& arrivals(RendezvousId id) const { return table_[id].arrivals; }
   Duration began(RendezvousId id) const { return table_[id].began; }
+  Cause cause(RendezvousId id) const { return table_[id].cause; }
   std::span<const Demand> in_hbm(RendezvousId id) const { return running_phase(table_[id]).in_hbm.demands; }
   void dismiss(RendezvousId id);
 
@@ -71,6 +74,7 @@ class RendezvousTable {
     OpId op;  // The sender's, on a channel.
     const FoldedTraffic::PhaseList* phases = nullptr;
     Duration began{};
+    Cause cause;
     int awaited = 0;
     int phases_done = 0;
     std::optional<FoldedPhaseId> running;

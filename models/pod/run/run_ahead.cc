@@ -1,6 +1,8 @@
 #include "models/pod/run/run_ahead.h"
 
 #include <algorithm>
+#include <cmath>
+#include <memory>
 #include <numeric>
 #include <unordered_map>
 
@@ -9,14 +11,13 @@
 #include "models/pod/run/rendezvous.h"
 #include "models/pod/run/spare_hbm.h"
 #include "models/pod/run/standstill.h"
-#include "models/pod/run/steps.h"
+#include "models/pod/run/step_log.h"
 #include "models/pod/run/time_ledger.h"
 #include "models/pod/run/work_totals.h"
 
 namespace podsim {
 namespace {
 
-constexpr std::size_t kMostKernelsAhead = 256;
 constexpr int kMostOpsAhead = 256;
 constexpr std::size_t kMostPhasesInHbm = 48;  // On one device. The time to share it grows with their square.
 constexpr std::int64_t kStepsBetweenReports = 1 << 14;
@@ -28,10 +29,13 @@ constexpr int kPeers = static_cast<int>(TimeCategory::kPeers);
 
 class RunAhead final : Actor, RendezvousTable::Members {
  public:
-  RunAhead(const FoldedPlan& plan, const Steps& steps, PodResources& resources, const Watch& watch)
+  RunAhead(const FoldedPlan& plan, const Steps& steps, PodResources& resources, RunObserver* observer, StepLog* log,
+           const Watch& watch)
       : Actor(resources.engine()),
         plan_(plan),
         resources_(resources),
+        observer_(observer),
+        log_(log),
         watch_(watch),
         steps_(steps),
         jitter_(plan.options.jitter()),
@@ -49,7 +53,9 @@ class RunAhead final : Actor, RendezvousTable::Members {
       if (faults != slow.end()) devices_[id].speed = Faults::factor_at(faults->second, {});
       steps_in_all_ += steps_in(own);
       runnable_.push_back(id);
+      if (log != nullptr) log->add_device(devices_[id].hbm, hbm_rate_ * devices_[id].speed);
     }
+    if (observer != nullptr) observer->will_reach(least_time(DeviceClassId()));
     RunAhead::settle();
     resources.add_listener(*this);
   }
@@ -58,18 +64,19 @@ class RunAhead final : Actor, RendezvousTable::Members {
   bool is_crowded() const { return is_crowded_; }
   StuckError standstill() const { return explain_standstill(resources_, rendezvous_.cuts(), rendezvous_.waits()); }
 
-  RunRecord take_record() const {
+  RunRecord take_record() {
     RunRecord record{.events = engine().events(), .traffic = rendezvous_.traffic()};
     std::vector<std::optional<MemoryUse>> memory(plan_.program_classes.op_lists.size());
     for (DeviceClassId id; id < devices_.end_id(); ++id) {
       const Device& device = devices_[id];
       std::optional<MemoryUse>& held = memory[program_of(id)];
-      if (!held) held = memory_in_program_order(plan_, plan_.op_list(id));
+      if (!held) held = memory_in_program_order(plan_, steps_.of_program[program_of(id)]);
       RunRecord::Device& own = record.devices.emplace_back(device.time_in, std::max(device.time, device.booked), *held);
       own.time_in[kPeers] = own.end - std::accumulate(own.time_in.begin(), own.time_in.end(), Duration::zero());
       record.time = std::max(record.time, own.end);
     }
     TimeLedger(record.devices).close(record.time);
+    if (log_ != nullptr) log_->close(record.time);
     add_work_totals(plan_, record);
     JobWaits(plan_).close(record);
     return record;
@@ -88,6 +95,8 @@ class RunAhead final : Actor, RendezvousTable::Members {
     IssuedOpId next_id;  // It numbers its own communication.
     int under_way = 0;
     int held_back = 0;
+    int steps_ahead = 0;
+    Cause cause;  // Of its next span.
     bool awaits_all = false;
     bool has_begun = false;
     std::array<int, kPeers - kFirstOfPhases> phases{};  // Those under way, by category.
@@ -100,6 +109,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     std::int64_t sequence_number = 0;
     RendezvousTable::Arrival arrival;
     Duration time{};
+    Cause cause;
     int dependencies = 0;
   };
   using HeldId = Id<struct HeldTag>;
@@ -123,7 +133,16 @@ class RunAhead final : Actor, RendezvousTable::Members {
     return count;
   }
 
+  // What its kernels alone take. Each is rounded down, since the clock rounds.
+  Duration least_time(DeviceClassId id) const {
+    double picoseconds = 0;
+    for (const Step& step : steps_.of_program[program_of(id)])
+      picoseconds += plan_.program.ops[step.op].executions * std::floor(1e12 * step.work / devices_[id].speed);
+    return to_duration(1e-12 * picoseconds);
+  }
+
   void activity_ended(Engine::Tag tag) override {
+    if (log_ != nullptr) log_->catch_up(now());
     const auto [kind, index] = EventTag::unpack(tag);
     if (kind == EventTag::kDeviceResumes) return runnable_.push_back(DeviceClassId(index));
     if (kind == EventTag::kRendezvousBegins) return due_.push_back(RendezvousId(index));
@@ -132,12 +151,16 @@ class RunAhead final : Actor, RendezvousTable::Members {
   }
 
   void settle() override {
+    if (log_ != nullptr) log_->catch_up(now());
     rendezvous_.reroute(resources_.routes(plan_.options.routing()));
     while (!runnable_.empty() || !due_.empty()) {
       for (const DeviceClassId id : runnable_) advance(id);
       runnable_.clear();
       due_.swap(beginning_);
-      for (const RendezvousId id : beginning_) proceed(id);
+      for (const RendezvousId id : beginning_) {
+        if (observer_ != nullptr) open_spans(id);
+        proceed(id);
+      }
       beginning_.clear();
     }
   }
@@ -145,7 +168,11 @@ class RunAhead final : Actor, RendezvousTable::Members {
   void advance(DeviceClassId id) {
     Device& device = devices_[id];
     book_wait(device);
-    device.time = std::max(device.time, now());
+    if (device.time <= now()) {
+      device.time = now();
+      device.steps_ahead = 0;
+    }
+    if (device.hbm.kernels() >= kMostOpsAhead) device.hbm.catch_up(now());
     while (device.next != device.end) {
       if (!take_step(id, device, *device.next)) return;
       if (device.time > kTimeLimit) refuse_long_run();
@@ -164,9 +191,10 @@ class RunAhead final : Actor, RendezvousTable::Members {
     if (communicates) return participant == nullptr || issue(id, device, step, *participant);
     if (step.name >= 0) latest(id, step.name) = kNone;
     switch (step.kind) {
-      case Step::Kind::kKernel: return run_kernel(id, device, step);
-      case Step::Kind::kDelay: spend(device, step.category, plan_.program.ops[step.op].wait); break;
-      case Step::Kind::kBeginRepeat: device.trips_left.push_back(step.times); break;
+      case Step::Kind::kMemory:
+        if (log_ != nullptr) log_->add(now(), id, step, device.time, device.time);
+        return true;
+      case Step::Kind::kBeginRepeat: device.trips_left.push_back(step.times); return true;
       case Step::Kind::kEndRepeat:
         if (--device.trips_left.back() == 0) {
           device.trips_left.pop_back();
@@ -174,9 +202,9 @@ class RunAhead final : Actor, RendezvousTable::Members {
           device.next = &step - step.jump;
         }
         break;
-      default: break;
+      default: work(id, device, step);
     }
-    return true;
+    return ++device.steps_ahead < kMostOpsAhead || wait_for_clock(id, device);
   }
 
   bool must_wait(DeviceClassId id, Device& device, const Step& step) {
@@ -200,17 +228,25 @@ class RunAhead final : Actor, RendezvousTable::Members {
     return false;
   }
 
-  bool run_kernel(DeviceClassId id, Device& device, const Step& step) {
+  // Runs a kernel or a delay.
+  void work(DeviceClassId id, Device& device, const Step& step) {
+    const Duration start = device.time;
+    if (step.kind == Step::Kind::kKernel) {
+      run_kernel(id, device, step);
+    } else {
+      spend(device, step.category, plan_.program.ops[step.op].wait);
+    }
+    if (observer_ != nullptr) device.cause = observer_->add_span(now(), start, device.time, id, step.op, device.cause);
+  }
+
+  void run_kernel(DeviceClassId id, Device& device, const Step& step) {
     const double launch = std::exchange(device.has_begun, true) ? 0 : step.launch;
     const Duration work = to_duration(step.work / device.speed);
     spend(device, step.category, to_duration(step.latency + launch + device.jitter.next(jitter_) * step.alone));
     if (device.time > kTimeLimit - work) refuse_long_run();
     spend(device, step.category, work);
-    if (!has_hbm_ || step.hbm_share == 0) return true;
-    device.hbm.add_kernel(device.time - work, device.time, step.hbm_share);
-    if (device.hbm.kernels_ahead() < kMostKernelsAhead) return true;
-    device.hbm.catch_up(now());
-    return device.hbm.kernels_ahead() < kMostKernelsAhead / 2 || wait_for_clock(id, device);
+    if (has_hbm_ && step.hbm_share > 0) device.hbm.add_kernel(device.time - work, device.time, step.hbm_share);
+    if (log_ != nullptr) log_->add(now(), id, step, device.time - work, device.time);
   }
 
   bool issue(DeviceClassId id, Device& device, const Step& step, const RendezvousTable::Participant& participant) {
@@ -219,7 +255,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     ++device.next_id;
     ++device.under_way;
     const Communication own{
-        &participant, rendezvous_.next_sequence_number(participant), {issued, id, step.op}, device.time};
+        &participant, rendezvous_.next_sequence_number(participant), {issued, id, step.op}, device.time, device.cause};
     std::optional<HeldId> held;
     for (const int name : step.after) {
       if (latest(id, name) == kNone) continue;
@@ -236,7 +272,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
 
   void arrive(const Communication& own) {
     const auto complete =
-        rendezvous_.arrive(*own.participant, own.sequence_number, own.arrival, std::max(own.time, now()));
+        rendezvous_.arrive(*own.participant, own.sequence_number, own.arrival, std::max(own.time, now()), own.cause);
     if (!complete) return;
     if (rendezvous_.began(*complete) == now()) return due_.push_back(*complete);
     set_timer(rendezvous_.began(*complete), {EventTag::kRendezvousBegins, *complete});
@@ -257,33 +293,48 @@ class RunAhead final : Actor, RendezvousTable::Members {
     end > now() ? set_timer(end, {EventTag::kPhasePassedHbm, id}) : proceed(id);
   }
 
+  void open_spans(RendezvousId id) {
+    if (id >= spans_.end_id()) spans_.resize(id + 1);
+    spans_[id].clear();
+    for (const RendezvousTable::Arrival& arrival : rendezvous_.arrivals(id))
+      spans_[id].push_back(observer_->open_span(now(), arrival.device, arrival.op, rendezvous_.cause(id)));
+  }
+
   void proceed(RendezvousId id) {
     if (rendezvous_.proceed(id)) return;
-    for (const RendezvousTable::Arrival& arrival : rendezvous_.arrivals(id)) finish(arrival);
+    const std::vector<RendezvousTable::Arrival>& arrivals = rendezvous_.arrivals(id);
+    for (std::size_t i = 0; i < arrivals.size(); ++i) {
+      const Cause span = observer_ != nullptr ? Cause(spans_[id][i]) : std::nullopt;
+      if (span) observer_->close_span(now(), *span);
+      finish(arrivals[i], span);
+    }
     rendezvous_.dismiss(id);
   }
 
-  void release_dependents(Device& device, std::int64_t key) {
+  void release_dependents(Device& device, std::int64_t key, Cause span) {
     while (const auto dependent = dependents_.extract(key)) {
       --device.held_back;
-      if (--held_[dependent.mapped()].dependencies > 0) continue;
-      arrive(held_[dependent.mapped()]);
+      Communication& held = held_[dependent.mapped()];
+      if (held.time <= now()) held.cause = span;
+      if (--held.dependencies > 0) continue;
+      arrive(held);
       held_.release(dependent.mapped());
     }
   }
 
-  void finish(const RendezvousTable::Arrival& arrival) {
+  void finish(const RendezvousTable::Arrival& arrival, Cause span) {
     const auto [id, device_id, op] = arrival;
     Device& device = devices_[device_id];
     if (const int name = steps_.name_of[op]; name >= 0 && latest(device_id, name) == id)
       latest(device_id, name) = kNone;
-    if (device.held_back > 0) release_dependents(device, pair_key(device_id, id));
+    if (device.held_back > 0) release_dependents(device, pair_key(device_id, id), span);
     --under_way_;
     book_wait(device);
     --device.under_way;
     if (device.awaited != id && !(device.awaits_all && device.under_way == 0)) return;
     device.awaited = kNone;
     device.awaits_all = false;
+    if (device.time <= now()) device.cause = span;
     runnable_.push_back(device_id);
   }
 
@@ -323,6 +374,8 @@ class RunAhead final : Actor, RendezvousTable::Members {
 
   const FoldedPlan& plan_;
   PodResources& resources_;
+  RunObserver* observer_;
+  StepLog* log_;  // Null if the observer is.
   const Watch& watch_;
   const Steps& steps_;
   double jitter_;
@@ -333,6 +386,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
   std::vector<IssuedOpId> latest_;    // The op under way that each name means, on each device.
   Slab<HeldId, Communication> held_;  // What is issued, and waits for other communication of its device.
   std::unordered_multimap<std::int64_t, HeldId> dependents_;  // By that device and communication.
+  IdVector<RendezvousId, std::vector<SpanId>> spans_;         // Of each arrival.
   int under_way_ = 0;
   bool is_crowded_ = false;
   std::vector<DeviceClassId> runnable_;
@@ -345,12 +399,12 @@ class RunAhead final : Actor, RendezvousTable::Members {
 
 }  // namespace
 
-std::optional<RunRecord> run_ahead(const FoldedPlan& plan, const Watch& watch) {
-  const std::optional<Steps> steps = steps_of(plan);
-  if (!steps) return std::nullopt;
-  Engine engine(nullptr, plan.options.rate_tolerance());
+std::optional<RunRecord> run_ahead(const FoldedPlan& plan, const Steps& steps, RunObserver* observer,
+                                   const Watch& watch) {
+  const auto log = observer != nullptr ? std::make_unique<StepLog>(plan, *observer) : nullptr;
+  Engine engine(log.get(), plan.options.rate_tolerance());
   PodResources resources(plan.pod, plan.folding, engine);
-  RunAhead executor(plan, *steps, resources, watch);
+  RunAhead executor(plan, steps, resources, observer, log.get(), watch);
   while (!executor.is_done()) {
     if (executor.is_crowded()) return std::nullopt;
     if (!engine.step()) throw executor.standstill();

@@ -20,6 +20,14 @@ Duration SpareHbm::earliest_end(RendezvousId id) {
   return end;
 }
 
+double SpareHbm::served_by(Duration time) const {
+  Phases copy = phases_;
+  serve(copy, time, RendezvousId(-1));
+  double served = added_;
+  for (const Phase& phase : copy) served -= phase.left * phase.weight;
+  return served;
+}
+
 Duration SpareHbm::serve(Phases& phases, Duration limit, RendezvousId awaited) const {
   auto kernel = kernels_.begin();
   for (Duration now = now_; !phases.empty();) {

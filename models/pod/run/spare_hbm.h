@@ -16,16 +16,20 @@ class SpareHbm {
   // `seconds` is what it would take with all of the bandwidth. It counts as `weight` phases.
   void add_phase(RendezvousId id, Duration start, double seconds, double weight) {
     phases_.push_back({start, seconds / weight, weight, id});
+    added_ += seconds;
   }
 
   std::size_t phases() const { return phases_.size(); }
-  std::size_t kernels_ahead() const { return kernels_.size(); }
+  std::size_t kernels() const { return kernels_.size(); }
 
   // All kernels and phases that start before `now` must have been added.
   void catch_up(Duration now);
 
   // Call catch_up() first. Kernels and phases that are yet to be added can only make the end later.
   Duration earliest_end(RendezvousId id);
+
+  // The seconds of all the bandwidth that phases have had by then. It must not be before the last catch_up().
+  double served_by(Duration time) const;
 
  private:
   struct Kernel {
@@ -46,6 +50,7 @@ class SpareHbm {
   Duration serve(Phases& phases, Duration limit, RendezvousId awaited) const;
 
   Duration now_{};
+  double added_ = 0;
   Phases phases_;
   boost::container::small_vector<Kernel, 10> kernels_;
 };

@@ -35,6 +35,10 @@ OpList take_op(const ResolvedProgram& program, OpList& ops) {
   return body;
 }
 
+bool is_plain_memory(const Step& step) {
+  return step.kind == Step::Kind::kMemory && !step.fence && step.name < 0 && step.after.empty();
+}
+
 class StepWriter {
  public:
   explicit StepWriter(const FoldedPlan& plan) : plan_(plan), numbers_(plan.program.names, -1) {
@@ -60,7 +64,9 @@ class StepWriter {
         add(body, steps);
         end.jump = static_cast<int>(std::ssize(steps) - first);
         steps.push_back(std::move(end));
-      } else if (step.kind != Step::Kind::kNothing || step.fence || step.name >= 0 || !step.after.empty()) {
+      } else if (is_plain_memory(step) && !steps.empty() && steps.back().kind == Step::Kind::kMemory) {
+        std::ranges::copy(step.memory_ops, std::back_inserter(steps.back().memory_ops));
+      } else {
         steps.push_back(std::move(step));
       }
     }
@@ -81,6 +87,8 @@ class StepWriter {
     } else if (op.runner == OpRunner::kTimer) {
       step.kind = Step::Kind::kDelay;
       step.category = op.waits_as;
+    } else if (op.spec->has_allocate() || op.spec->has_free()) {
+      step.memory_ops = {id};
     }
     return step;
   }
@@ -92,6 +100,7 @@ class StepWriter {
     step.latency = run.latency;
     step.launch = run.launch;
     step.alone = run.alone;
+    step.busy = run.seconds;
     for (int unit = 0; unit < kUnits; ++unit) step.work = std::max(step.work, run.seconds[unit] / rates[unit]);
     constexpr int kHbm = static_cast<int>(Unit::kHbm);
     if (step.work > 0) step.hbm_share = run.seconds[kHbm] / rates[kHbm] / step.work;
@@ -102,17 +111,15 @@ class StepWriter {
   int names_ = 0;
 };
 
-void book_memory(const ResolvedProgram& program, OpList ops, MemoryLedger& memory) {
-  const DeviceClassId device;
-  const auto holds_memory = [&](OpId id) { return program.ops[id].spec->has_allocate() || program.ops[id].freed; };
-  while (!ops.empty()) {
-    const OpId id = ops.front();
-    const Op& spec = *program.ops[id].spec;
-    const OpList body = take_op(program, ops);
-    if (spec.has_allocate()) memory.allocate(memory.reserve(device, id), {});
-    if (const auto buffer = spec.has_free() ? memory.claim(device, id) : std::nullopt) memory.free(*buffer, {});
+void book_memory(std::span<const Step> steps, MemoryLedger& memory) {
+  const auto holds_memory = [](const Step& step) { return !step.memory_ops.empty(); };
+  for (std::size_t at = 0; at < steps.size(); ++at) {
+    const Step& step = steps[at];
+    for (const OpId op : step.memory_ops) memory.book(DeviceClassId(), op, {});
+    if (step.kind != Step::Kind::kEndRepeat) continue;
+    const std::span<const Step> body = steps.subspan(at - step.jump, step.jump);
     if (std::ranges::none_of(body, holds_memory)) continue;
-    for (std::int64_t trip = 0; trip < spec.repeat().times(); ++trip) book_memory(program, body, memory);
+    for (std::int64_t trip = 1; trip < step.times; ++trip) book_memory(body, memory);
   }
 }
 
@@ -128,16 +135,16 @@ std::optional<Steps> steps_of(const FoldedPlan& plan) {
   for (const std::vector<OpId>& ops : plan.program_classes.op_lists) writer.add(ops, steps.of_program.emplace_back());
   // An async free would wait by itself for communication that shares its buffer's name.
   const auto is_held_back = [](const Step& step) {
-    return step.async && step.kind == Step::Kind::kNothing && !step.after.empty();
+    return step.async && step.kind == Step::Kind::kMemory && !step.after.empty();
   };
   const auto has_one = [&](const std::vector<Step>& own) { return std::ranges::any_of(own, is_held_back); };
   return std::ranges::any_of(steps.of_program, has_one) ? std::nullopt : std::optional(std::move(steps));
 }
 
-MemoryUse memory_in_program_order(const FoldedPlan& plan, const std::vector<OpId>& op_list) {
+MemoryUse memory_in_program_order(const FoldedPlan& plan, const std::vector<Step>& steps) {
   IdVector<DeviceClassId, RunRecord::Device> one(1);
   MemoryLedger memory(plan.program, one, nullptr);
-  book_memory(plan.program, op_list, memory);
+  book_memory(steps, memory);
   memory.close({});
   return one.front().memory;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -9,10 +10,11 @@
 namespace podsim {
 
 // An op of a program in which only communication runs beside the TensorCore, with all that is needed to issue it.
+// Allocations and frees take no time, so those in a row are one step.
 struct Step {
-  enum class Kind : std::uint8_t { kNothing, kKernel, kDelay, kCommunication, kBeginRepeat, kEndRepeat };
+  enum class Kind : std::uint8_t { kMemory, kKernel, kDelay, kCommunication, kBeginRepeat, kEndRepeat };
 
-  Kind kind = Kind::kNothing;
+  Kind kind = Kind::kMemory;
   bool async = false;
   bool fence = false;
   TimeCategory category = TimeCategory::kDelay;
@@ -22,13 +24,15 @@ struct Step {
   ParticipantMapId participants;
   std::int64_t times = 0;
   std::vector<int> after;
+  std::vector<OpId> memory_ops;
 
   // Of a kernel on a healthy device, in seconds.
   double latency = 0;
   double launch = 0;
   double alone = 0;
   double work = 0;
-  double hbm_share = 0;  // Of the sustained rate, while it works.
+  double hbm_share = 0;               // Of the sustained rate, while it works.
+  std::array<double, kUnits> busy{};  // Each unit's time at its nominal rate.
 };
 
 struct Steps {
@@ -41,6 +45,6 @@ struct Steps {
 std::optional<Steps> steps_of(const FoldedPlan& plan);
 
 // What a class of devices holds, which in such a program does not depend on time.
-MemoryUse memory_in_program_order(const FoldedPlan& plan, const std::vector<OpId>& op_list);
+MemoryUse memory_in_program_order(const FoldedPlan& plan, const std::vector<Step>& steps);
 
 }  // namespace podsim

@@ -30,19 +30,23 @@ class OpEnds final : public RunObserver {
 
   double seconds(std::size_t op) const { return seconds_[op]; }
 
-  SpanId open_span(Duration /*now*/, DeviceClassId /*device*/, OpId op, std::optional<SpanId> /*cause*/) override {
-    ops_.push_back(op);
-    return static_cast<SpanId>(ops_.size() - 1);
+  SpanId open_span(Duration /*now*/, DeviceClassId /*device*/, OpId op, Cause /*cause*/) override {
+    return static_cast<SpanId>(static_cast<int>(op));
   }
   void close_span(Duration now, SpanId span) override {
-    seconds_[ops_[static_cast<std::size_t>(span)]] = to_seconds(now);
+    double& end = seconds_[static_cast<std::size_t>(span)];
+    end = std::max(end, to_seconds(now));
+  }
+  SpanId add_span(Duration /*now*/, Duration start, Duration end, DeviceClassId device, OpId op, Cause cause) override {
+    const SpanId span = open_span(start, device, op, cause);
+    close_span(end, span);
+    return span;
   }
   void set_memory(Duration /*now*/, DeviceClassId /*device*/, std::int64_t /*bytes*/) override {}
   void add_buffer(const Buffer& /*buffer*/) override {}
   void set_load(Duration /*now*/, ResourceId /*resource*/, double /*load*/) override {}
 
  private:
-  std::vector<OpId> ops_;  // Of each span.
   std::vector<double> seconds_;
 };
 
@@ -71,13 +75,14 @@ std::vector<Anchor> anchor_collectives(const std::vector<MeasuredCollective>& me
   replicate(program, {devices, std::max(1, pod.fabric.devices() / devices)});
 
   for (int pass = 0; pass < kMostPasses; ++pass) {
-    OpEnds ends(program.ops_size());
-    execute(FoldedPlan(pod, placement, program, RunOptions(), unheard), &ends);
+    std::optional<OpEnds> ends;
+    execute(FoldedPlan(pod, placement, program, RunOptions(), unheard),
+            [&] { return &ends.emplace(program.ops_size()); });
     bool is_settled = true;
     for (std::size_t i = 0; i < measured.size(); ++i) {
       const auto& [action, start, awaited_from, end] = measured[i];
       Op& op = *program.mutable_ops(place_of_collective(i));
-      const double simulated_end = ends.seconds(place_of_collective(i));
+      const double simulated_end = ends->seconds(place_of_collective(i));
       anchors[i] = {op.time_scale(), std::max(0.0, end - std::max(simulated_end, awaited_from))};
 
       const bool is_exposed = awaited_from == start || end - awaited_from > kShortestExposedWait;

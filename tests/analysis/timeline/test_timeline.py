@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -83,6 +84,70 @@ def test_folded_rows_give_the_full_picture(podsim):
         return file["usage/link"][:][:, file["links/row"][:]]
 
     assert abs(link_usage(True) - link_usage(False)).max() < 1e-4
+
+
+def random_step(rng):
+    """Buffers, kernels, delays and named communication that later ops wait for."""
+    ops = [{"name": "held", "allocate": "1 GB"}]
+    for i in range(rng.randrange(3, 9)):
+        size, earlier = rng.randrange(10**6, 10**8), [f"c{rng.randrange(i)}"] if i and rng.random() < 0.6 else []
+        kind, axes = rng.choice(["all_reduce", "all_gather", "all_to_all"]), rng.choice([["a"], ["b"], ["a", "b"]])
+        ops += [
+            {"name": f"m{i}", "allocate": size},
+            {"name": f"c{i}", "collective": {"kind": kind, "size": size, "axes": axes}, "async": rng.random() < 0.7}
+            | rng.choice([{}, {"after": earlier}]),
+            {"compute": {"flops": size * 10 ** rng.randrange(2, 5), "bytes": size * rng.randrange(20)}}
+            | rng.choice([{}, {"after": earlier}, {"fence": True}, {"time": "1 ms"}]),
+            rng.choice([{"delay": f"{size} ps", "where": {"b": 1}}, {"to_host": size // 10, "async": True}]),
+            {"free": f"m{i}"} | rng.choice([{}, {"after": [f"c{i}"]}]),
+        ]
+    return {"program": {"ops": [{"repeat": {"times": 3, "ops": [*ops, {"free": "held"}]}}]}}
+
+
+def spans_by_row_and_op(file):
+    spans = {name: file[f"spans/{name}"][:] for name in ("row", "op", "start_ps", "end_ps", "cause")}
+    has_cause = spans["cause"] >= 0
+    assert (np.diff(spans["start_ps"]) >= 0).all() and (spans["start_ps"][~has_cause] == 0).all()
+    assert (spans["end_ps"][spans["cause"]] == spans["start_ps"])[has_cause].all()
+    order = np.lexsort((spans["start_ps"], spans["op"], spans["row"]))
+    return np.array([spans[name][order] for name in ("row", "op", "start_ps", "end_ps")], dtype="f8")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_devices_that_run_ahead_record_what_the_general_executor_does(podsim, seed):
+    rng = random.Random(seed)
+    link = {"link": {"from": [0, 1], "to": [1, 1]}, "factor": 0, "at": "2 ms", "until": "9 ms"}
+    system = {"slice": rng.choice(["v5e-16", "v4-32", "tpu7x-32"]), "ideal": seed % 6 == 5}
+    system["faults"] = rng.choice([[], [{"chip": [1, 0], "factor": 0.5}], [link]])
+    window = {"window": {"from": "3 ms", "to": "8.1 ms"}}
+    options = {"jitter": rng.choice([0.01, 0.5])} | [{}, {"bins": 1}, {"bin_width": "70 us"}, window][seed % 4]
+    scenario = {"system": system, "mesh": "a=-1,b=4", "options": options, "workload": random_step(rng)}
+    summary = podsim.summary(scenario, "-o", "quick.h5")
+    assert summary == podsim.summary(scenario, "--no-timeline")
+    plain_summary = podsim.summary(scenario, "--set", "options.fold=false", "-o", "plain.h5")
+    assert summary["engine"]["events"] < plain_summary["engine"]["events"]
+    quick, plain = (h5py.File(podsim.folder / f"{name}.h5") for name in ("quick", "plain"))
+    assert quick["usage"].attrs["bin_s"] == plain["usage"].attrs["bin_s"]
+    for name in ["mxu", "vpu", "hbm_bandwidth", "power", "hbm_bytes"]:
+        np.testing.assert_allclose(quick[f"usage/{name}"], plain[f"usage/{name}"], rtol=1e-4, atol=1e-3, err_msg=name)
+    np.testing.assert_allclose(*(f["usage/link"][:][:, f["links/row"][:]] for f in (quick, plain)), atol=1e-3)
+    for name in ["ops/mean_s", "ops/slowest_s", "ops/critical_s", "holders/bytes"]:
+        np.testing.assert_allclose(quick[name], plain[name], rtol=1e-4, atol=1e-9 * plain[name][:].max(), err_msg=name)
+    if "window" not in options:
+        np.testing.assert_allclose(spans_by_row_and_op(quick), spans_by_row_and_op(plain), rtol=1e-6)
+        check_adds_up(podsim.folder / "quick.h5")
+
+
+@pytest.mark.parametrize("kernel", [{"flops": 1e11}, {"bytes": 1e6}])  # With the second, the run starts over.
+def test_a_long_run_with_jitter_adds_up(podsim, kernel):
+    body = [{"name": "a", "allocate": 10}, {"compute": kernel}, {"free": "a"}]
+    body.append({"collective": {"kind": "all_reduce", "size": 1e7}, "async": True})
+    workload = {"program": {"ops": [{"repeat": {"times": 1500, "ops": body}}]}}
+    options = {"jitter": 0.01, "bins": 2, "max_spans": 100}
+    podsim.summary({"system": {"slice": "v5e-16"}, "options": options, "workload": workload}, "-o", "a.h5")
+    check_adds_up(podsim.folder / "a.h5")
+    spans = h5py.File(podsim.folder / "a.h5")["spans"]
+    assert len(spans["op"]) + spans.attrs["left_out"] == 16 * 1500 * 2
 
 
 def test_fleet_and_serving_files_agree_with_their_summaries(podsim):

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "models/pod/result/observer.h"
+#include "models/pod/run/memory_ledger.h"
+#include "models/pod/run/spare_hbm.h"
+#include "models/pod/run/steps.h"
+
+namespace podsim {
+
+// Holds the steps that devices have taken ahead of the clock, until an observer may hear of their usage and memory.
+// Once the clock has passed the end of one of the observer's bins, it tells all of that bin, device by device.
+// The engine reports the links through it, so that none comes before an earlier bin is complete.
+class StepLog final : public UsageRecorder {
+ public:
+  StepLog(const FoldedPlan& plan, RunObserver& observer);
+
+  // `rate` is the share of HBM's nominal rate that the device sustains.
+  void add_device(const SpareHbm& hbm, double rate) { devices_.push_back({.hbm = &hbm, .hbm_rate = rate}); }
+
+  // A kernel that works from `from` to `to`, or memory that is booked at that one instant.
+  void add(Duration now, DeviceClassId id, const Step& step, Duration from, Duration to);
+
+  // Call it before anything happens at `now`.
+  void catch_up(Duration now) {
+    if (now > bin_end_) tell_bins_before(now);
+  }
+
+  void set_load(Duration now, ResourceId resource, double load) override;
+  void close(Duration end);
+
+ private:
+  struct Entry {
+    const Step* step;
+    Duration from;
+    Duration to;
+    Duration length;  // Of the whole kernel.
+  };
+  struct Device {
+    std::vector<Entry> entries;
+    std::array<double, kUnits> busy{};  // In the open bin, of the entries that are gone.
+    const SpareHbm* hbm;
+    double hbm_rate;
+    double served = 0;  // To phases, before the open bin.
+  };
+
+  void tell_bins_before(Duration now);
+  void tell_bin(Duration end);
+  void play(DeviceClassId id, Duration until);
+
+  RunObserver& observer_;
+  IdVector<DeviceClassId, RunRecord::Device> totals_;  // Only the ledger reads them.
+  MemoryLedger memory_;
+  IdVector<DeviceClassId, Device> devices_;
+  Duration bin_start_{};
+  Duration bin_end_{};
+};
+
+}  // namespace podsim
