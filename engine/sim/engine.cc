@@ -22,7 +22,7 @@ const EventQueue::Event* Engine::earliest() const {
 
 ActivityId Engine::start(Duration latency, Work work, Owner owner) {
   const ActivityId id = activities_.acquire();
-  activities_[id] = {.left = work, .sequence = started_++, .owner = owner};
+  activities_[id] = {.work = work, .sequence = started_++, .owner = owner};
   if (latency == Duration::zero() && work.seconds > 0) {
     begin_work(id);
   } else {
@@ -40,16 +40,16 @@ void Engine::cancel(ActivityId id) {
 
 double Engine::remaining(ActivityId id) const {
   const Activity& activity = activities_[id];
-  if (activity.pool)
-    return std::max(0.0, static_cast<double>(marks_[id]->first - pools_[*activity.pool].done_at(now_)));
-  return std::max(0.0, activity.left.seconds - activity.rate * to_seconds(now_ - activity.since));
+  if (!activity.pool) return activity.work.seconds;
+  const PoolClock& pool = pools_[*activity.pool];
+  return std::max(0.0, pool.work.left(activity.member) - pool.rate * to_seconds(now_ - pool.since));
 }
 
 void Engine::redirect(ActivityId id, Work work) {
   Activity& activity = activities_[id];
   const bool was_working = activity.working;
   if (was_working) end_work(id);
-  activity.left = work;
+  activity.work = work;
   if (!was_working) return;
   if (work.seconds > 0) {
     begin_work(id);
@@ -92,17 +92,17 @@ void Engine::advance() {
     if (now_ > kTimeLimit) refuse_long_run();
     for (const auto* event = earliest(); event != nullptr && event->time == now_; event = earliest()) {
       const ActivityId id(event->id);
+      const Activity& activity = activities_[id];
+      if (const Duration end = activity.pool ? pools_[*activity.pool].end() : now_; end > now_) {
+        put_event(pools_[*activity.pool], end);
+        continue;
+      }
       ++events_;
-      if (!activities_[id].working && activities_[id].left.seconds > 0) {
+      if (!activity.working && activity.work.seconds > 0) {
         queue_.remove(id);
         timers_.remove(id);
         begin_work(id);
       } else {
-        // The end is rounded to a picosecond, and over days a double is coarser than that.
-        const Activity& activity = activities_[id];
-        const double rate = activity.pool ? pools_[*activity.pool].rate : activity.rate;
-        check_invariant(remaining(id) <= rate * 1e-12 + activity.left.seconds * 1e-9,
-                        "an activity ends only when its work is done");
         ended_.emplace_back(activity.sequence, activity.owner);
         cancel(id);
       }
@@ -112,93 +112,80 @@ void Engine::advance() {
 
 void Engine::begin_work(ActivityId id) {
   activities_[id].working = true;
-  activities_[id].since = now_;
-  shares_.add(id, activities_[id].left.demands);
+  shares_.add(id, activities_[id].work.demands);
 }
 
 void Engine::end_work(ActivityId id) {
-  if (activities_[id].pool) schedule_pool(leave_pool(id));
+  Activity& activity = activities_[id];
+  if (activity.pool) schedule(pools_[leave_pool(id)]);
   shares_.remove(id);
-  record(activities_[id].left.demands);
-  activities_[id].working = false;
-  activities_[id].rate = 0;
+  activity.working = false;
+  if (recorder_ == nullptr) return;
+  for (const Demand& demand : activity.work.demands)
+    recorder_->set_load(now_, demand.resource, shares_.load(demand.resource));
 }
 
 void Engine::reschedule() {
   const FairShare::Changes changes = shares_.solve();
-  touched_pools_.assign(changes.pools.begin(), changes.pools.end());
   for (const FairShare::FlowId flow : changes.flows) {
     const ActivityId id(flow);
-    Activity& activity = activities_[id];
-    activity.left.seconds = remaining(id);
-    activity.since = now_;
-    if (activity.pool) touched_pools_.push_back(leave_pool(id));
-    record(activity.left.demands);
-    if (const std::optional<PoolId> pool = shares_.pool_of(id)) {
-      join_pool(id, *pool);
-    } else {
-      activity.rate = shares_.rate(id);
-      schedule_end(id, now_, activity.left.seconds, activity.rate);
-    }
+    const double seconds = remaining(id);
+    if (activities_[id].pool) left_pools_.push_back(leave_pool(id));
+    join_pool(id, shares_.pool_of(flow), seconds);
   }
-  for (const PoolId id : touched_pools_) {
+  for (const PoolId id : changes.pools) {
     PoolClock& pool = pools_[id];
-    pool.done = pool.marks.empty() ? 0 : pool.done_at(now_);
-    pool.since = now_;
-    pool.rate = shares_.pool_rate(id);
-    schedule_pool(id);
+    pool.catch_up(now_);
+    pool.rate = shares_.rate(id);
+    schedule(pool);
+    if (recorder_ != nullptr)
+      shares_.for_each_resource(id, [&](ResourceId used) { recorder_->set_load(now_, used, shares_.load(used)); });
   }
-  if (recorder_ == nullptr) return;
-  for (const PoolId pool : changes.pools)
-    shares_.for_each_resource(pool, [&](ResourceId id) { recorder_->set_load(now_, id, shares_.load(id)); });
+  for (const PoolId id : left_pools_) schedule(pools_[id]);
+  left_pools_.clear();
 }
 
-void Engine::schedule_end(ActivityId id, Duration since, double left, double rate) {
-  if (rate <= 0) return queue_.remove(id);
-  const double seconds = left / rate;
-  const Duration end = seconds < to_seconds(kTimeLimit) ? later(since, to_duration(seconds)) : kBeyondLimit;
-  queue_.put({end, id});
+void Engine::PoolClock::catch_up(Duration now) {
+  work.set_first_left(work.first_left() - rate * to_seconds(now - std::exchange(since, now)));
 }
 
-// A count that is far above a new member's work would blur its end.
-void Engine::restart_count(PoolClock& pool) {
-  const long double done = pool.done_at(now_);
-  for (const auto& [mark, id] : std::exchange(pool.marks, {})) marks_[id] = pool.marks.emplace(mark - done, id).first;
-  pool.done = 0;
-  pool.since = now_;
+Duration Engine::PoolClock::end() const {
+  const double seconds = std::max(0.0, work.first_left()) / rate;
+  return seconds < to_seconds(kTimeLimit) ? later(since, to_duration(seconds)) : kBeyondLimit;
 }
 
-void Engine::join_pool(ActivityId id, PoolId pool) {
+void Engine::join_pool(ActivityId id, PoolId pool, double seconds) {
   if (pool >= std::ssize(pools_)) pools_.resize(pool + 1);
-  if (id >= std::ssize(marks_)) marks_.resize(id + 1);
+  PoolClock& clock = pools_[pool];
+  clock.catch_up(now_);
+  remove_event(clock);
   activities_[id].pool = pool;
-  constexpr double kWidestRatio = 1e6;
-  if (pools_[pool].done_at(now_) > kWidestRatio * activities_[id].left.seconds) restart_count(pools_[pool]);
-  marks_[id] = pools_[pool].marks.emplace(pools_[pool].done_at(now_) + activities_[id].left.seconds, id).first;
-  queue_.remove(id);
-  touched_pools_.push_back(pool);
+  activities_[id].member = clock.work.add(id, seconds);
 }
 
 PoolId Engine::leave_pool(ActivityId id) {
   const PoolId pool = *std::exchange(activities_[id].pool, std::nullopt);
-  pools_[pool].marks.erase(marks_[id]);
-  if (pools_[pool].scheduled == id) pools_[pool].scheduled.reset();
-  queue_.remove(id);
+  PoolClock& clock = pools_[pool];
+  if (activities_[id].member == clock.work.first()) remove_event(clock);
+  clock.work.remove(activities_[id].member);
   return pool;
 }
 
-void Engine::schedule_pool(PoolId id) {
-  PoolClock& pool = pools_[id];
-  if (pool.marks.empty()) return;
-  const auto& [mark, first] = *pool.marks.begin();
-  if (pool.scheduled && pool.scheduled != first) queue_.remove(*pool.scheduled);
-  pool.scheduled = first;
-  schedule_end(first, pool.since, std::max(0.0, static_cast<double>(mark - pool.done)), pool.rate);
+void Engine::put_event(PoolClock& pool, Duration time) {
+  pool.event = time;
+  queue_.put({time, pool.work.first()->id});
 }
 
-void Engine::record(std::span<const Demand> demands) {
-  if (recorder_ == nullptr) return;
-  for (const Demand& demand : demands) recorder_->set_load(now_, demand.resource, shares_.load(demand.resource));
+void Engine::remove_event(PoolClock& pool) {
+  if (std::exchange(pool.event, std::nullopt)) queue_.remove(pool.work.first()->id);
+}
+
+void Engine::schedule(PoolClock& pool) {
+  if (pool.rate <= 0) return remove_event(pool);
+  if (pool.event ? pool.work.first_left() >= pool.rate * to_seconds(*pool.event - pool.since) : pool.work.empty())
+    return;
+  const Duration left = std::max(pool.end() - now_, Duration::zero());
+  put_event(pool, now_ + (pool.event ? left - left / 4 : left));  // A rate that has risen may well rise again.
 }
 
 }  // namespace podsim

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <set>
 #include <span>
 #include <vector>
 
@@ -11,6 +10,7 @@
 #include "engine/sim/recorder.h"
 #include "engine/sim/slab.h"
 #include "engine/sim/time.h"
+#include "engine/sim/work_count.h"
 
 namespace podsim {
 
@@ -65,26 +65,24 @@ class Engine {
   friend class Actor;
 
   struct Activity {
-    Work left;
-    double rate = 0;
-    Duration since{};  // When `left` was brought up to date.
+    Work work;
     std::uint64_t sequence = 0;
     Owner owner{};
     bool working = false;
-    std::optional<PoolId> pool;
+    std::optional<PoolId> pool;  // Once it has a rate.
+    WorkCount::Member member{};
   };
 
-  // The members of a pool all work at one rate, so one count of work done serves them all, and each ends at its own
-  // mark on that count. Only the first to end has an event.
+  // Only a pool's first member has an event. That may come before its end, so that most changes of rate need not move
+  // it.
   struct PoolClock {
-    using Marks = std::set<std::pair<long double, ActivityId>>;
-    Marks marks;
-    long double done = 0;  // A double would blur picoseconds in a pool that lasts for hours.
     double rate = 0;
-    Duration since{};
-    std::optional<ActivityId> scheduled;
+    Duration since{};  // When the work was brought up to date.
+    std::optional<Duration> event;
+    WorkCount work;
 
-    long double done_at(Duration now) const { return done + rate * to_seconds(now - since); }
+    void catch_up(Duration now);
+    Duration end() const;
   };
 
   const EventQueue::Event* earliest() const;
@@ -92,12 +90,11 @@ class Engine {
   void begin_work(ActivityId id);
   void end_work(ActivityId id);
   void reschedule();
-  void schedule_end(ActivityId id, Duration since, double left, double rate);
-  void restart_count(PoolClock& pool);
-  void join_pool(ActivityId id, PoolId pool);
+  void join_pool(ActivityId id, PoolId pool, double seconds);
   PoolId leave_pool(ActivityId id);
-  void schedule_pool(PoolId id);
-  void record(std::span<const Demand> demands);
+  void put_event(PoolClock& pool, Duration time);
+  void remove_event(PoolClock& pool);
+  void schedule(PoolClock& pool);
 
   UsageRecorder* recorder_;
   FairShare shares_;
@@ -105,8 +102,7 @@ class Engine {
   EventQueue timers_;  // Apart, so that many far-off timers do not slow the events that move.
   Slab<ActivityId, Activity> activities_;
   std::vector<PoolClock> pools_;
-  std::vector<PoolClock::Marks::iterator> marks_;  // Of each activity in a pool.
-  std::vector<PoolId> touched_pools_;
+  std::vector<PoolId> left_pools_;
   std::vector<std::pair<std::uint64_t, Owner>> ended_;  // With their sequence numbers.
   std::vector<Actor*> awake_;                           // A heap, with the oldest on top.
   std::int64_t actors_ = 0;

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <cstdint>
 #include <optional>
-#include <queue>
 #include <span>
 #include <vector>
 
 #include "engine/base/ids.h"
+#include "engine/sim/level_queue.h"
 #include "engine/sim/slab.h"
 
 namespace podsim {
@@ -33,8 +31,8 @@ struct Demand {
 // When nothing is unsettled both conditions hold, and they have one solution. Low levels go first, as they do not
 // depend on high ones.
 //
-// The flows that a crowded resource owns have one rate, so they join a pool, which acts as one flow with their loads
-// summed. A change of rate then costs the same however many flows it concerns.
+// The flows that a resource owns have one rate, so they form a pool, which acts as one flow with their loads summed.
+// A change of rate is then one pass over a flat array of the pool's edges, however many flows it concerns.
 class FairShare {
  public:
   using FlowId = int;
@@ -43,8 +41,8 @@ class FairShare {
   static constexpr double kExact = 1e-12;
 
   struct Changes {
-    std::span<const FlowId> flows;  // Those that joined or left a pool, or are in none and may have a new rate.
-    std::span<const PoolId> pools;  // Those that may have a new rate.
+    std::span<const FlowId> flows;  // Those that are new, or may be in another pool.
+    std::span<const PoolId> pools;  // Those that may have a new rate or new members.
   };
 
   // A rate that changes by a smaller share than `tolerance` is left as it is, so both conditions hold only that nearly.
@@ -53,98 +51,90 @@ class FairShare {
   ResourceId add_resource(double capacity);
   void set_capacity(ResourceId resource, double capacity);
 
-  // The caller chooses small ids, and may reuse one after removing it. Demands are positive, on distinct resources.
+  // The caller chooses small ids, and may reuse one after removing it. Demands are positive, on distinct resources,
+  // and stay in place until then.
   void add(FlowId flow, std::span<const Demand> demands);
   void remove(FlowId flow);
 
   // Settles all rates.
   Changes solve();
 
-  std::optional<PoolId> pool_of(FlowId flow) const { return pool_of_[flow]; }
-  double pool_rate(PoolId pool) const { return shares_[node_of_pool(pool)].rate; }
-  double rate(FlowId flow) const { return pool_of_[flow] ? pool_rate(*pool_of_[flow]) : shares_[node_of(flow)].rate; }
+  PoolId pool_of(FlowId flow) const { return flows_[flow].pool; }
+  double rate(PoolId pool) const { return rates_[pool]; }
   double load(ResourceId resource) const { return loads_[resource].now; }
 
   template <typename Visit>
   void for_each_resource(PoolId pool, Visit visit) const {
-    for (const Edge& edge : edges_[node_of_pool(pool)]) visit(edge.resource);
+    for (const Edge& edge : pools_[pool].edges) visit(edge.resource);
   }
 
  private:
-  // What has a rate of its own: a flow that is in no pool, or a pool. The two kinds alternate.
-  using Node = int;
-  static constexpr int kFewestToPool = 4;  // Joining costs a pass over a flow's edges, so a few flows stay apart.
-  static Node node_of(FlowId flow) { return 2 * flow; }
-  static Node node_of_pool(PoolId pool) { return 2 * pool + 1; }
-  static bool is_pool(Node node) { return (node & 1) != 0; }
-  static FlowId flow_at(Node node) { return node / 2; }
-  static PoolId pool_at(Node node) { return PoolId(node / 2); }
+  struct Flow {
+    std::span<const Demand> demands;  // Empty once it is removed.
+    PoolId pool;
+    int place = 0;  // Among the pool's members.
+    bool reported = false;
+  };
 
+  // A pool's use of a resource, as each of the two sees it. The load is the sum of the members'.
   struct Edge {
     ResourceId resource;
     int position;  // Among the resource's users.
     double load;
   };
   struct User {
-    Node node;
+    PoolId pool;
     int edge;
     double load;
   };
-  struct Share {
-    double rate = 0;
+  struct Sum {
+    int flows = 0;
+    double rounding = 0;  // What the load has lost. With it, a heavy flow that leaves takes no light one's load along.
+  };
+
+  struct Pool {
+    std::vector<Edge> edges;
     ResourceId owner;
     bool reported = false;
+    std::vector<Sum> sums;  // Of each edge.
+    std::vector<FlowId> members;
   };
   struct Resource {
     double capacity = 1;
     double level = 0;
-    int owned = 0;
+    std::optional<PoolId> pool;
     bool unsettled = false;
 
-    // What the last full look found, while the resource owns the same nodes. Its level then follows from its load.
+    // What the last full look found, while its pool has the same members. Its level then follows from its load.
     int quick_looks_left = 0;
     double own_weight = 0;
-    std::array<Node, kFewestToPool - 1> nodes{};
   };
 
   // What the innermost loop needs of a resource. A load past `alarm` calls for a closer look.
   struct Load {
     double now = 0;
     double alarm = 0;
-    double fastest = 0;  // No node that another resource owns is faster.
+    double fastest = 0;  // No pool that another resource owns is faster.
   };
 
-  // One of a pool's edges, whose load is the sum of its members'.
-  struct PooledEdge {
-    int flows = 0;
-    double rounding = 0;  // What that sum has lost. With it, a heavy flow that leaves takes no light one's load along.
-  };
-
-  // Its members keep their edges, in order of resource, but are not among the resources' users.
-  struct Pool {
-    std::vector<FlowId> members;
-    std::vector<PooledEdge> edges;
-  };
-
-  void make_room(Node node);
-  void attach(Node node, int edge);
-  void detach(const Edge& edge);
+  ResourceId guess_bottleneck(std::span<const Demand> demands) const;
   void unsettle(ResourceId id, double level);
   void set_alarm(ResourceId id);
-  void add_pooled_load(PoolId id, int edge, double load);
-  void count_owned(ResourceId id, int change);
+  void set_pool(ResourceId id, std::optional<PoolId> pool);
   bool relax_quickly(ResourceId id);
   void relax(ResourceId id);
   double fill_level(ResourceId id);
-  void take_over(Node node, ResourceId id);
-  void set_rate(Node node, double rate);
-  void report(Node node);
+  void take_over(ResourceId id);
+  void set_rate(PoolId id, double rate);
+  void report(PoolId id);
 
   // In pools.cc.
-  double pooled_load(FlowId flow, ResourceId id) const;
-  void index_edges(Node pool);
-  void pool_owned_flows(ResourceId id);
-  void join_pool(PoolId id, FlowId flow);
+  void open_pool(ResourceId owner, double rate);
+  void index_edges(PoolId id);
+  void add_load(PoolId id, int edge, double load);
+  void change_load(ResourceId id, double change, double rate);
+  void drop_edge(Pool& pool, int edge);
+  void join_pool(PoolId id, std::span<const FlowId> flows);
   void leave_pool(PoolId id, std::span<const FlowId> flows);
   void take_from_pool(PoolId id, ResourceId resource);
 
@@ -152,20 +142,20 @@ class FairShare {
   std::vector<Resource> resources_;
   std::vector<Load> loads_;
   std::vector<std::vector<User>> users_;
-  std::vector<Share> shares_;
-  std::vector<std::vector<Edge>> edges_;
-  std::vector<std::optional<PoolId>> pool_of_;
-  std::vector<int> place_in_pool_;
+  std::vector<Flow> flows_;
   Slab<PoolId, Pool> pools_;
-  std::priority_queue<std::uint64_t, std::vector<std::uint64_t>, std::greater<>> unsettled_;  // Level, then id.
-  std::vector<Node> changed_;
+  std::vector<double> rates_;  // Of each pool.
+  LevelQueue unsettled_;
   std::vector<FlowId> changed_flows_;
   std::vector<PoolId> changed_pools_;
 
   // Scratch space.
   std::vector<int> edge_on_resource_;
-  std::vector<PoolId> pools_to_split_;
+  std::vector<ResourceId> alarmed_;
+  std::vector<User> faster_;
   std::vector<FlowId> moving_;
+  std::vector<FlowId> reported_flows_;
+  std::vector<PoolId> reported_pools_;
 };
 
 }  // namespace podsim

@@ -60,7 +60,7 @@ void check_against_oracle(int seed, int resources, int most_flows, int rounds, i
   std::vector<double> capacities(resources, 1);
   for (int i = 0; i < resources; ++i) solver.add_resource(1);
   Flows flows;
-  std::map<int, double> reported;
+  std::map<int, PoolId> reported;
   for (int round = 1; round <= rounds; ++round) {
     for (int changes = 1 + random.below(3); changes > 0; --changes) {
       const int flow = random.below(most_flows);
@@ -68,20 +68,19 @@ void check_against_oracle(int seed, int resources, int most_flows, int rounds, i
         const int resource = random.below(resources);
         solver.set_capacity(ResourceId(resource),
                             capacities[resource] = random.below(4) == 0 ? 0 : random.uniform(0.1, 1));
-      } else if (flows.erase(flow) > 0) {
+      } else if (flows.contains(flow)) {
         solver.remove(flow);
+        flows.erase(flow);
       } else {
         solver.add(flow, flows[flow] = random_demands(random, resources, seed % 2 == 0));
       }
     }
     const FairShare::Changes changes = solver.solve();
-    for (const int flow : changes.flows) reported[flow] = solver.rate(flow);
-    for (const PoolId pool : changes.pools) pool_rates[pool] = solver.pool_rate(pool);
+    for (const int flow : changes.flows) reported[flow] = solver.pool_of(flow);
+    for (const PoolId pool : changes.pools) pool_rates[pool] = solver.rate(pool);
     if (round % rounds_between_checks != 0) continue;
-    for (const auto& [flow, rate] : plain_rates(flows, capacities)) {
-      const std::optional<PoolId> pool = solver.pool_of(flow);
-      ASSERT_NEAR(pool ? pool_rates[*pool] : reported[flow], rate, 1e-7 * rate + 1e-12) << "round " << round;
-    }
+    for (const auto& [flow, rate] : plain_rates(flows, capacities))
+      ASSERT_NEAR(pool_rates.at(reported.at(flow)), rate, 1e-7 * rate + 1e-12) << "round " << round;
   }
 }
 
@@ -101,20 +100,24 @@ TEST(FairShare, KeepsWithinItsTolerance) {
   Flows flows;
   for (int round = 0; round < 1500; ++round) {
     const int flow = random.below(400);
-    flows.erase(flow) > 0 ? solver.remove(flow)
-                          : solver.add(flow, flows[flow] = random_demands(random, kResources, round % 2 == 0));
+    if (flows.contains(flow)) {
+      solver.remove(flow);
+      flows.erase(flow);
+    } else {
+      solver.add(flow, flows[flow] = random_demands(random, kResources, round % 2 == 0));
+    }
     solver.solve();
     std::vector<double> loads(kResources);
     std::vector<double> fastest(kResources);
     for (const auto& [id, demands] : flows) {
       for (const auto& [resource, load] : demands) {
-        loads[resource] += load * solver.rate(id);
-        fastest[resource] = std::max(fastest[resource], solver.rate(id));
+        loads[resource] += load * solver.rate(solver.pool_of(id));
+        fastest[resource] = std::max(fastest[resource], solver.rate(solver.pool_of(id)));
       }
     }
     ASSERT_LE(std::ranges::max(loads), 1 + 1.001 * kTolerance) << "round " << round;
     for (const auto& [id, demands] : flows) {
-      const double rate = solver.rate(id);
+      const double rate = solver.rate(solver.pool_of(id));
       ASSERT_TRUE(std::ranges::any_of(demands,
                                       [&](const Demand& demand) {
                                         return loads[demand.resource] >= 1 - 1.001 * kTolerance &&
@@ -143,6 +146,19 @@ TEST(EventQueue, GivesTheEarliestOfWhatWasLastPutForEachId) {
               std::ranges::min_element(pending, {}, [](const auto& one) { return one.second; })->second);
     ASSERT_EQ(pending.at(queue.next().id), queue.next().time);
   }
+}
+
+TEST(LevelQueue, GivesLowLevelsFirstAndEqualOnesInTurn) {
+  Random random(6);
+  LevelQueue queue;
+  std::vector<std::pair<double, int>> pushed;
+  for (int id = 0; id < 3000; ++id) {
+    queue.add_id();
+    queue.push(id, pushed.emplace_back(id % 50 == 0 ? 0 : std::pow(1.02, random.below(2000) - 1000), id).first);
+  }
+  std::ranges::sort(pushed);
+  for (const auto& [level, id] : pushed) ASSERT_EQ(queue.pop(), id);
+  EXPECT_TRUE(queue.empty());
 }
 
 class Listener : public Actor {
