@@ -1,11 +1,11 @@
 #include "models/pod/run/run_ahead.h"
 
 #include <algorithm>
-#include <cmath>
 #include <memory>
 #include <numeric>
 #include <unordered_map>
 
+#include "models/pod/run/chip_clock.h"
 #include "models/pod/run/job_waits.h"
 #include "models/pod/run/kernel_run.h"
 #include "models/pod/run/rendezvous.h"
@@ -50,10 +50,10 @@ class RunAhead final : Actor, RendezvousTable::Members {
       devices_[id] = {.next = own.data(), .end = own.data() + own.size(), .jitter = {plan, id, OpRunner::kTensorCore}};
       const auto& slow = plan.pod.faults.chips();
       const auto faults = slow.find(plan.pod.fabric.chip_of(plan.folding.devices.representative(id)));
-      if (faults != slow.end()) devices_[id].speed = Faults::factor_at(faults->second, {});
+      if (faults != slow.end()) devices_[id].clock = ChipClock(faults->second);
       steps_in_all_ += steps_in(own);
       runnable_.push_back(id);
-      if (log != nullptr) log->add_device(devices_[id].hbm, hbm_rate_ * devices_[id].speed);
+      if (log != nullptr) log->add_device(devices_[id].hbm, devices_[id].clock);
     }
     if (observer != nullptr) observer->will_reach(least_time(DeviceClassId()));
     RunAhead::settle();
@@ -90,7 +90,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     Jitter jitter;
     Duration time{};    // When it can issue its next op.
     Duration booked{};  // Its waits are in `time_in` up to here.
-    double speed = 1;
+    ChipClock clock;
     IssuedOpId awaited = kNone;
     IssuedOpId next_id;  // It numbers its own communication.
     int under_way = 0;
@@ -133,12 +133,12 @@ class RunAhead final : Actor, RendezvousTable::Members {
     return count;
   }
 
-  // What its kernels alone take. Each is rounded down, since the clock rounds.
+  // What its kernels take on a healthy chip.
   Duration least_time(DeviceClassId id) const {
-    double picoseconds = 0;
+    double seconds = 0;
     for (const Step& step : steps_.of_program[program_of(id)])
-      picoseconds += plan_.program.ops[step.op].executions * std::floor(1e12 * step.work / devices_[id].speed);
-    return to_duration(1e-12 * picoseconds);
+      seconds += plan_.program.ops[step.op].executions * to_seconds(step.work);
+    return to_duration(seconds * (1 - 1e-9));  // The sum must not round up.
   }
 
   void activity_ended(Engine::Tag tag) override {
@@ -172,7 +172,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
       device.time = now();
       device.steps_ahead = 0;
     }
-    if (device.hbm.kernels() >= kMostOpsAhead) device.hbm.catch_up(now());
+    if (device.hbm.kernels() >= kMostOpsAhead) device.hbm.catch_up(device.clock.reading_at(now()));
     while (device.next != device.end) {
       if (!take_step(id, device, *device.next)) return;
       if (device.time > kTimeLimit) refuse_long_run();
@@ -192,7 +192,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     if (step.name >= 0) latest(id, step.name) = kNone;
     switch (step.kind) {
       case Step::Kind::kMemory:
-        if (log_ != nullptr) log_->add(now(), id, step, device.time, device.time);
+        if (log_ != nullptr) log_->add(now(), id, step, device.time);
         return true;
       case Step::Kind::kBeginRepeat: device.trips_left.push_back(step.times); return true;
       case Step::Kind::kEndRepeat:
@@ -241,12 +241,13 @@ class RunAhead final : Actor, RendezvousTable::Members {
 
   void run_kernel(DeviceClassId id, Device& device, const Step& step) {
     const double launch = std::exchange(device.has_begun, true) ? 0 : step.launch;
-    const Duration work = to_duration(step.work / device.speed);
     spend(device, step.category, to_duration(step.latency + launch + device.jitter.next(jitter_) * step.alone));
-    if (device.time > kTimeLimit - work) refuse_long_run();
-    spend(device, step.category, work);
-    if (has_hbm_ && step.hbm_share > 0) device.hbm.add_kernel(device.time - work, device.time, step.hbm_share);
-    if (log_ != nullptr) log_->add(now(), id, step, device.time - work, device.time);
+    if (step.work == Duration::zero()) return;
+    if (device.time > kTimeLimit - step.work) refuse_long_run();
+    const Duration from = device.clock.reading_at(device.time);
+    spend(device, step.category, device.clock.time_of(from + step.work) - device.time);
+    if (has_hbm_ && step.hbm_share > 0) device.hbm.add_kernel(from, from + step.work, step.hbm_share);
+    if (log_ != nullptr) log_->add(now(), id, step, from);
   }
 
   bool issue(DeviceClassId id, Device& device, const Step& step, const RendezvousTable::Participant& participant) {
@@ -286,9 +287,9 @@ class RunAhead final : Actor, RendezvousTable::Members {
     for (std::size_t i = 0; i < std::min(kFetchedAhead, members.size()); ++i) prefetch(device_at(i));
     for (std::size_t i = 0; i < members.size(); ++i) {
       if (i + kFetchedAhead < members.size()) prefetch(device_at(i + kFetchedAhead));
-      SpareHbm& hbm = devices_[device_at(i)].hbm;
-      hbm.catch_up(now());
-      end = std::max(end, hbm.earliest_end(id));
+      Device& device = devices_[device_at(i)];
+      device.hbm.catch_up(device.clock.reading_at(now()));
+      end = std::max(end, device.clock.time_of(device.hbm.earliest_end(id)));
     }
     end > now() ? set_timer(end, {EventTag::kPhasePassedHbm, id}) : proceed(id);
   }
@@ -361,7 +362,8 @@ class RunAhead final : Actor, RendezvousTable::Members {
     if (latency > kTimeLimit - now()) refuse_long_run();
     for (const auto& [resource, load] : work.demands) {
       Device& device = devices_[DeviceClassId(resource / kUnits)];
-      device.hbm.add_phase(id, now() + latency, work.seconds * load / (hbm_rate_ * device.speed), load / kHbmWeight);
+      device.hbm.add_phase(id, device.clock.reading_at(now() + latency), work.seconds * load / hbm_rate_,
+                           load / kHbmWeight);
       is_crowded_ = is_crowded_ || device.hbm.phases() > kMostPhasesInHbm;
     }
     return 0;

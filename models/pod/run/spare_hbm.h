@@ -8,7 +8,7 @@
 namespace podsim {
 
 // The bandwidth that one device's kernels leave of its HBM, and the phases that share it equally. Kernels are added
-// ahead of the clock, and the phases' work is worked out only when it is asked for.
+// ahead of the clock, and the phases' work is worked out only when it is asked for. Times are by the chip's own clock.
 class SpareHbm {
  public:
   void add_kernel(Duration from, Duration to, double share) { kernels_.push_back({from, to, 1 - share}); }

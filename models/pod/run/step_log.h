@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/pod/result/observer.h"
+#include "models/pod/run/chip_clock.h"
 #include "models/pod/run/memory_ledger.h"
 #include "models/pod/run/spare_hbm.h"
 #include "models/pod/run/steps.h"
@@ -17,11 +18,10 @@ class StepLog final : public UsageRecorder {
  public:
   StepLog(const FoldedPlan& plan, RunObserver& observer);
 
-  // `rate` is the share of HBM's nominal rate that the device sustains.
-  void add_device(const SpareHbm& hbm, double rate) { devices_.push_back({.hbm = &hbm, .hbm_rate = rate}); }
+  void add_device(const SpareHbm& hbm, const ChipClock& clock) { devices_.push_back({.hbm = &hbm, .clock = &clock}); }
 
-  // A kernel that works from `from` to `to`, or memory that is booked at that one instant.
-  void add(Duration now, DeviceClassId id, const Step& step, Duration from, Duration to);
+  // Memory that is booked at `time`, or a kernel that works from when its chip's clock reads `time`.
+  void add(Duration now, DeviceClassId id, const Step& step, Duration time);
 
   // Call it before anything happens at `now`.
   void catch_up(Duration now) {
@@ -34,15 +34,14 @@ class StepLog final : public UsageRecorder {
  private:
   struct Entry {
     const Step* step;
-    Duration from;
-    Duration to;
-    Duration length;  // Of the whole kernel.
+    Duration time;
   };
   struct Device {
     std::vector<Entry> entries;
-    std::array<double, kUnits> busy{};  // In the open bin, of the entries that are gone.
+    Duration played{};                  // Of the first entry's work.
+    std::array<double, kUnits> busy{};  // In the open bin, of what was played.
     const SpareHbm* hbm;
-    double hbm_rate;
+    const ChipClock* clock;
     double served = 0;  // To phases, before the open bin.
   };
 
@@ -51,6 +50,7 @@ class StepLog final : public UsageRecorder {
   void play(DeviceClassId id, Duration until);
 
   RunObserver& observer_;
+  double hbm_rate_;
   IdVector<DeviceClassId, RunRecord::Device> totals_;  // Only the ledger reads them.
   MemoryLedger memory_;
   IdVector<DeviceClassId, Device> devices_;

@@ -19,12 +19,9 @@ bool is_in_order(const ResolvedOp& op) {
   return !op.async && (op.cost ? op.runner == OpRunner::kTensorCore : op.waits_as != TimeCategory::kHost);
 }
 
-bool has_steady_chips(const Faults& faults) {
-  return std::ranges::all_of(faults.chips(), [](const auto& chip) {
-    return std::ranges::all_of(chip.second, [](const Faults::Interval& fault) {
-      return fault.factor > 0 && fault.from == Duration::zero() && fault.until >= kTimeLimit;
-    });
-  });
+bool loses_a_chip(const Faults& faults) {
+  return std::ranges::any_of(faults.chips(),
+                             [](const auto& chip) { return Faults::factor_at(chip.second, kTimeLimit) == 0; });
 }
 
 // Takes the first op off the list, and returns its body.
@@ -101,9 +98,11 @@ class StepWriter {
     step.launch = run.launch;
     step.alone = run.alone;
     step.busy = run.seconds;
-    for (int unit = 0; unit < kUnits; ++unit) step.work = std::max(step.work, run.seconds[unit] / rates[unit]);
+    double work = 0;
+    for (int unit = 0; unit < kUnits; ++unit) work = std::max(work, run.seconds[unit] / rates[unit]);
+    step.work = to_duration(work);
     constexpr int kHbm = static_cast<int>(Unit::kHbm);
-    if (step.work > 0) step.hbm_share = run.seconds[kHbm] / rates[kHbm] / step.work;
+    if (work > 0) step.hbm_share = run.seconds[kHbm] / rates[kHbm] / work;
   }
 
   const FoldedPlan& plan_;
@@ -126,7 +125,7 @@ void book_memory(std::span<const Step> steps, MemoryLedger& memory) {
 }  // namespace
 
 std::optional<Steps> steps_of(const FoldedPlan& plan) {
-  if (plan.pod.stack.dispatch_time() > 0 || !has_steady_chips(plan.pod.faults) ||
+  if (plan.pod.stack.dispatch_time() > 0 || loses_a_chip(plan.pod.faults) ||
       !std::ranges::all_of(plan.program.ops, is_in_order))
     return std::nullopt;
   const StepWriter writer(plan);

@@ -26,11 +26,11 @@ struct Step {
   std::vector<int> after;
   std::vector<OpId> memory_ops;
 
-  // Of a kernel on a healthy device, in seconds.
+  // Of a kernel on a healthy device.
   double latency = 0;
   double launch = 0;
   double alone = 0;
-  double work = 0;
+  Duration work{};
   double hbm_share = 0;               // Of the sustained rate, while it works.
   std::array<double, kUnits> busy{};  // Each unit's time at its nominal rate.
 };
@@ -41,7 +41,7 @@ struct Steps {
   int names = 0;
 };
 
-// None if some op needs the general executor, or a chip's speed changes during the run.
+// None if some op needs the general executor, or a chip dies for good.
 std::optional<Steps> steps_of(const FoldedPlan& plan);
 
 // What a class of devices holds, which in such a program does not depend on time.

@@ -118,7 +118,8 @@ def test_devices_that_run_ahead_record_what_the_general_executor_does(podsim, se
     rng = random.Random(seed)
     link = {"link": {"from": [0, 1], "to": [1, 1]}, "factor": 0, "at": "2 ms", "until": "9 ms"}
     system = {"slice": rng.choice(["v5e-16", "v4-32", "tpu7x-32"]), "ideal": seed % 6 == 5}
-    system["faults"] = rng.choice([[], [{"chip": [1, 0], "factor": 0.5}], [link]])
+    slow, stalled = {"chip": [1, 0], "factor": 0.5}, {"chip": [1, 0], "factor": 1e-3, "at": "4 ms", "until": "6 ms"}
+    system["faults"] = [[], [link], [slow | {"at": "1 ms"}, stalled]][seed % 3]
     window = {"window": {"from": "3 ms", "to": "8.1 ms"}}
     options = {"jitter": rng.choice([0.01, 0.5])} | [{}, {"bins": 1}, {"bin_width": "70 us"}, window][seed % 4]
     scenario = {"system": system, "mesh": "a=-1,b=4", "options": options, "workload": random_step(rng)}

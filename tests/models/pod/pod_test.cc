@@ -193,7 +193,8 @@ TEST(RunAhead, AgreesWithTheGeneralExecutor) {
     Random random(seed);
     const std::string fault =
         pick(random, {"", "{chip: [1, 0], factor: 0.5}", "{link: {from: [0, 1], to: [1, 1]}, factor: 0}",
-                      "{link: {from: [0, 1], to: [1, 1]}, factor: 0, at: 2 ms, until: 9 ms}"});
+                      "{link: {from: [0, 1], to: [1, 1]}, factor: 0, at: 2 ms, until: 9 ms}",
+                      "{chip: [1, 0], factor: 0.3, at: 1 ms}, {chip: [1, 0], factor: 0, at: 3 ms, until: 7 ms}"});
     const std::string scenario =
         fmt::format("system: {{slice: {}, slices: {}, faults: [{}]}}\nmesh: a=-1,b=4\noptions: {{jitter: {}}}\n",
                     pick(random, {"v5e-16", "v4-32", "tpu7x-32"}), pick(random, {"1", "2"}), fault,
