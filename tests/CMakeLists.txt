@@ -14,6 +14,7 @@ if(PODSIM_UNITY)
   target_precompile_headers(podsim_tests PRIVATE ${headers} <random> <gmock/gmock.h> <gtest/gtest.h>)
 endif()
 gtest_discover_tests(podsim_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_SOURCE_DIR}/label_slow.cmake)
 
 add_subdirectory(fuzz)
 
