@@ -49,7 +49,7 @@ def test_caches_contend_with_another_jobs_collective(podsim):
 
 @pytest.mark.parametrize("jobs, status, words", [
     ([job("a", [0], after=["b"]), job("b", [1])], 2, "no job before this one"),
-    ([job("a", [0], {"wait_for_job": {"job": "c"}}), job("b", [1])], 2, "c"),
+    ([job("a", [0], {"wait_for_job": {"job": "c"}}), job("b", [1])], 2, 'there is no job "c"'),
     ([job("a", [0], {"wait_for_job": {"job": "b"}}), job("b", [1], after=["a"])], 3, "waits for"),
 ])
 def test_a_wait_that_cannot_end_is_refused(podsim, jobs, status, words):
