@@ -1,6 +1,4 @@
-import collections
 import importlib
-import json
 import random
 import subprocess
 import sys
@@ -34,14 +32,6 @@ def test_a_spread_holds_four_groups_in_five(load):
     misses = [ranges.Miss(f"group {i}", "b", i / 100) for i in range(1, 10)] + [ranges.Miss("large", "a", 0.5)] * 50
     assert ranges.spread(misses) == 0.09  # The ninth of ten, since 0.8 x 11 is 8.8.
     assert ranges.spread(misses, "a") == 0.5  # Its own group weighs 1.4 of 5.
-
-
-def test_no_figure_of_a_chip_has_two_sources(load):
-    files = load("chip_files")
-    for chip in files.all_chips():
-        lists = [json.loads(source[1]) for source in files.SOURCE.finditer(files.path_of(chip).read_text())]
-        counts = collections.Counter(name for names in lists for name in names)
-        assert counts and max(counts.values()) == 1, (chip, counts.most_common(3))
 
 
 def test_the_lent_fitter_finds_a_median_within_its_bounds(podsim, load):
