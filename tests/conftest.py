@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -37,6 +38,18 @@ class Podsim:
 
     def summary(self, content, *args):
         return self.json("run", self.write("s.yaml", content), *(args or ["--no-timeline"]))
+
+    def refusal(self, content, command="run"):
+        """The message with which a command refuses this scenario."""
+        return self(command, self.write("s.yaml", content), status=2).stderr
+
+    def table(self, path="out/results.csv"):
+        with open(self.folder / path, newline="", encoding="utf-8") as rows:
+            return list(csv.DictReader(rows))
+
+    @staticmethod
+    def warning_codes(summary):
+        return [notice["code"] for notice in summary["notices"] if notice["level"] == "warning"]
 
 
 @pytest.fixture

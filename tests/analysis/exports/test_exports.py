@@ -1,4 +1,3 @@
-import csv
 import struct
 from collections import defaultdict
 from pathlib import Path
@@ -96,21 +95,16 @@ def test_a_serving_run_exports_its_requests_steps_and_queues(podsim):
     assert busy == pytest.approx(summary["utilization"]["mxu"] * summary["time_s"], rel=1e-4)
 
     podsim("export", "a.h5", "--format", "csv", "-o", "tables")
-    with open(podsim.folder / "tables/steps.csv") as rows:
-        steps = list(csv.DictReader(rows))
+    steps = podsim.table("tables/steps.csv")
     assert [sum(int(step[f"{kind}_tokens"]) for step in steps) for kind in ("prefill", "decode")] == [12 * 700, 12 * 8]
     podsim("export", EXAMPLES / "../../tests/formats/serving-v1.h5", "--format", "perfetto", "-o", "old.pftrace")
     assert read_trace(podsim.folder / "old.pftrace")[2] == ["requests"]
 
 
 def test_tables_hold_what_the_file_does(podsim, known_run, hostile):
-    def table(name):
-        with open(podsim.folder / f"tables/{name}.csv", newline="", encoding="utf-8") as rows:
-            return list(csv.DictReader(rows))
-
     known_run()
     podsim("export", "a.h5", "--format", "csv", "-o", "tables")
-    spans = [(row["op_name"], row["unit"], int(row["end_ps"])) for row in table("spans")]
+    spans = [(row["op_name"], row["unit"], int(row["end_ps"])) for row in podsim.table("tables/spans.csv")]
     assert ("'" + hostile, "core", 35 * 10**9) in spans and ("gather", "network", 15 * 10**9) in spans
     loads = h5py.File(podsim.folder / "a.h5")["usage/link"][:]
-    assert (np.array([row["link"] for row in table("link_row_usage")], "f4") == loads.ravel()).all()
+    assert (np.array([row["link"] for row in podsim.table("tables/link_row_usage.csv")], "f4") == loads.ravel()).all()

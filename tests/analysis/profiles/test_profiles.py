@@ -1,5 +1,4 @@
 """Profiles are read, compared and replayed. All of them are synthetic, so each time is known."""
-import csv
 import gzip
 import json
 import os
@@ -39,10 +38,6 @@ def ops_of(comparison):
     return {op["name"]: op for op in comparison["ops"]}
 
 
-def refusal(podsim, content, command="compare"):
-    return podsim(command, podsim.write("s.yaml", content), status=2).stderr
-
-
 def add_one(name="add", microseconds=100, rows=8192):
     array = f"bf16[{rows},1024]{TILED}"
     text = f"%{name} = {array} fusion({array} %x), kind=kLoop, calls=%f"
@@ -79,8 +74,8 @@ def test_a_module_and_a_device_can_be_chosen(podsim):
     path = podsim.write("p.xplane.pb", made.xplane([device(1), device(2)]))
     for fields, microseconds in [({}, 9), ({"module": "a"}, 1), ({"device": 1}, 18)]:
         assert podsim.summary(scenario(path, ONE_CHIP, **fields))["time_s"] == approx(microseconds * 1e-6)
-    assert "no module" in refusal(podsim, scenario(path, module="c"))
-    assert "its devices are 0, 1" in refusal(podsim, scenario(path, device=2))
+    assert "no module" in podsim.refusal(scenario(path, module="c"), "compare")
+    assert "its devices are 0, 1" in podsim.refusal(scenario(path, device=2), "compare")
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -240,7 +235,7 @@ def test_a_collective_scales_with_its_links_up_to_twice_its_prediction(podsim, n
                      for more in ({}, {"override": {"ici_bandwidth": "50 GB/s"}}))
     assert (plain["time_s"], halved["time_s"]) == approx((measured_ms / 1e3, halved_ms / 1e3))
     assert plain["utilization"]["busiest_link"] == approx(min(1, 3 / measured_ms))
-    assert "for 4 devices" in refusal(podsim, scenario(path, ONE_CHIP), "run")
+    assert "for 4 devices" in podsim.refusal(scenario(path, ONE_CHIP))
 
 
 def overlapping_collectives(draw):
@@ -264,12 +259,12 @@ def overlapping_collectives(draw):
 def test_a_replay_is_exact_and_its_what_ifs_are_continuous(podsim, name, seed):
     ops = overlapping_collectives(random.Random(seed))
     path = write(podsim, ops, name)
-    plain, nearly, halved = (podsim.summary(scenario(path, EIGHT_CHIPS | more))
-                             for more in ({}, weak_link(0.999), weak_link(0.1)))
+    plain, nearly, weak = (podsim.summary(scenario(path, EIGHT_CHIPS | more))
+                           for more in ({}, weak_link(0.999), weak_link(0.1)))
     assert plain["time_range_s"] == approx([sum(op.microseconds for op in ops) * 1e-6] * 2)
-    assert nearly["time_s"] == approx(plain["time_s"], rel=0.002) and halved["time_s"] > 1.01 * plain["time_s"]
+    assert nearly["time_s"] == approx(plain["time_s"], rel=0.002) and weak["time_s"] > 1.01 * plain["time_s"]
     assert nearly["time_range_s"] == approx(plain["time_range_s"], rel=0.004)
-    assert halved["time_range_s"][1] > 1.01 * halved["time_s"]
+    assert weak["time_range_s"][1] > 1.01 * weak["time_s"]
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -301,7 +296,7 @@ def test_a_sweep_over_chips_gives_what_each_run_does_in_any_order(podsim):
     alone = {name: podsim.summary(scenario(path, {"slice": name}))["time_s"] for name in slices}
     for folder, order in [("forward", slices), ("backward", slices[::-1])]:
         podsim("sweep", "s.yaml", "--vary", "system.slice=" + ",".join(order), "-o", folder, "-j", 1)
-        rows = csv.DictReader((podsim.folder / folder / "results.csv").read_text().splitlines())
+        rows = podsim.table(f"{folder}/results.csv")
         assert {row["system.slice"]: float(row["time_s"]) for row in rows} == approx(alone)
 
 
@@ -373,15 +368,15 @@ def test_a_module_costs_the_same_as_text_as_a_proto_and_in_a_profile(podsim):
     as_text = run(podsim.write("m.hlo", MODULE_TEXT), "text.h5")
     assert run(podsim.write("m.hlo.pb.gz", gzip.compress(module_proto())), "proto.h5") == as_text
     ops = [Op(PRODUCT, "dot", 900, scope="another label"), Op(SUM, "all-reduce", 100)]
-    with_proto, without = (compare(podsim, write(podsim, ops, module_proto=own)) for own in (b"", module_proto()))
+    without, with_proto = (compare(podsim, write(podsim, ops, module_proto=own)) for own in (b"", module_proto()))
     assert with_proto["predicted_s"] == without["predicted_s"] == approx(as_text["time_s"], rel=0.02)
-    assert ops_of(without)["product"]["source"] == "m.py:7"
+    assert ops_of(with_proto)["product"]["source"] == "m.py:7"
 
     podsim.summary(scenario("p.xplane.pb"), "-o", "replay.h5")
     changes = {row["name"]: row for row in podsim.json("diff", "proto.h5", "replay.h5")["ops"]}
     assert changes.keys() == {"layer (product)", "sum"} and changes["layer (product)"]["b_s"] == approx(900e-6)
     cut = {"system": EIGHT_CHIPS, "workload": {"hlo": {"path": podsim.write("cut.hlo.pb", module_proto()[:-9])}}}
-    assert "cut off" in refusal(podsim, cut, "run")
+    assert "cut off" in podsim.refusal(cut)
 
 
 @pytest.mark.parametrize("damage, told", [
@@ -390,7 +385,7 @@ def test_a_module_costs_the_same_as_text_as_a_proto_and_in_a_profile(podsim):
 ])
 def test_a_proto_that_is_no_whole_module_is_refused(podsim, damage, told):
     path = podsim.write("m.hlo.pb", module_proto(**damage))
-    assert told in refusal(podsim, {"system": EIGHT_CHIPS, "workload": {"hlo": {"path": path}}}, "run")
+    assert told in podsim.refusal({"system": EIGHT_CHIPS, "workload": {"hlo": {"path": path}}})
 
 
 def test_a_module_is_replicated_over_further_slices(podsim):
@@ -409,7 +404,7 @@ def test_a_module_is_replicated_over_further_slices(podsim):
     one, two = (podsim.summary({"system": system | {"slices": slices}} | work) for slices in (1, 2))
     assert two["time_s"] - one["time_s"] == approx(4e6 / 1e9, rel=0.01)
     assert "2 data-parallel" in " ".join(two["warnings"])
-    assert "partitioned for 8" in refusal(podsim, {"system": {"slice": "v6e-16"}} | work, "run")
+    assert "partitioned for 8" in podsim.refusal({"system": {"slice": "v6e-16"}} | work)
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -417,7 +412,7 @@ def test_a_cut_profile_gets_one_line(podsim, name):
     whole = WRITERS[name]([[Execution(STEP)]])
     closing = whole.index(b"}", len(whole) // 2) + 1
     for length in (len(whole) // 3, closing, len(whole) - 1):
-        lines = refusal(podsim, scenario(podsim.write(name, whole[:length]))).splitlines()
+        lines = podsim.refusal(scenario(podsim.write(name, whole[:length])), "compare").splitlines()
         assert len(lines) == 2 and lines[0].startswith(name) and "cut off" in lines[0]
 
 
@@ -433,7 +428,7 @@ def test_a_cut_profile_gets_one_line(podsim, name):
     ("", "empty"),
 ])
 def test_a_foreign_file_is_told_apart(podsim, content, words):
-    assert words in refusal(podsim, scenario(podsim.write("file", content)))
+    assert words in podsim.refusal(scenario(podsim.write("file", content)), "compare")
 
 
 @pytest.mark.parametrize("name", WRITERS)
@@ -442,7 +437,7 @@ def test_a_profile_in_the_wrong_place_says_where_it_goes(podsim, name):
     commands = [["run"], ["compare"], ["report"], ["diff", path], ["calibrate", "-o", "c.yaml"], ["topology"]]
     messages = [podsim(*command, path, status=2).stderr for command in commands]
     for kind in ("hlo", "program", "traffic", "chakra"):
-        messages.append(refusal(podsim, {"system": ONE_CHIP, "workload": {kind: {"path": path}}}, "run"))
+        messages.append(podsim.refusal({"system": ONE_CHIP, "workload": {kind: {"path": path}}}))
     messages.append(podsim("run", podsim.write("renamed", (podsim.folder / path).read_bytes()), status=2).stderr)
     assert [message for message in messages if "workload: {profile:" not in message] == []
 

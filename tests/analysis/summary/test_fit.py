@@ -35,7 +35,7 @@ def test_the_verdict_is_where_the_capacity_lies_in_the_range(podsim):
                                       (low * 9 // 10, "does_not_fit", False, "does_not_fit")]:
         got = podsim.summary(llama(capacity))
         assert (got["fit"], got["fits"]) == (fit, fits)
-        assert [one["code"] for one in got["notices"] if one["level"] == "warning"] == ([code] if code else [])
+        assert podsim.warning_codes(got) == ([code] if code else [])
 
 
 def test_a_step_that_fits_in_less_hbm_fits_in_more(podsim):

@@ -1,5 +1,4 @@
 """Ranges follow from the held-out errors in analysis/summary/data, and from what a run is made of."""
-import csv
 import math
 import re
 from pathlib import Path
@@ -138,7 +137,7 @@ def test_a_sweep_holds_both_ends(podsim):
     scenario = program(V6E, MATMUL)
     podsim.write("sweep.yaml", scenario | {"sweep": [{"path": "system.slice", "values": ["v6e-8", "v5e-8"]}]})
     podsim("sweep", "sweep.yaml", "-o", "out")
-    first = next(csv.DictReader((podsim.folder / "out/results.csv").read_text().splitlines()))
+    first = podsim.table()[0]
     assert [float(first["time_low_s"]), float(first["time_high_s"])] == podsim.summary(scenario)["time_range_s"]
 
 

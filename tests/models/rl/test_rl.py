@@ -1,5 +1,4 @@
 """A step of reinforcement learning, against its phases run alone."""
-import csv
 import random
 
 import h5py
@@ -155,7 +154,7 @@ def test_the_points_of_a_sweep_share_a_sampler_only_if_it_is_the_same(podsim):
     varied = {"trainer.microbatches": [1, 2], "sampler.max_batch": [4, 64], "seed": [1, 2]}
     sweep = [{"path": f"workload.rl.{path}", "values": values} for path, values in varied.items()]
     podsim("sweep", podsim.write("all.yaml", split(**TAIL) | {"sweep": sweep}), "-o", "out")
-    rows = list(csv.DictReader((podsim.folder / "out/results.csv").read_text().splitlines()))
+    rows = podsim.table()
     assert len(rows) == 8
     for row in rows:
         parts, most, seed = (int(row[f"workload.rl.{path}"]) for path in varied)
@@ -185,5 +184,5 @@ def test_a_plan_is_as_good_as_any_split_that_is_written_out(podsim):
     (step() | {"mesh": "fsdp=4"}, "each role has a mesh"),
 ])
 def test_bad_steps_are_refused_at_their_place(podsim, own, words):
-    message = podsim("check", podsim.write("s.yaml", own), status=2).stderr
+    message = podsim.refusal(own, "check")
     assert words in message and "s.yaml:1:" in message

@@ -77,11 +77,11 @@ def test_spelling_changes_nothing(podsim, content):
     ],
 )
 def test_a_mistake_is_placed_and_explained(podsim, old, new, message):
-    assert re.search(message, podsim("run", podsim.write("s.yaml", CLEAN.replace(old, new)), status=2).stderr)
+    assert re.search(message, podsim.refusal(CLEAN.replace(old, new)))
 
 
 def test_a_document_past_the_limit_is_pointed_to_the_binary_form(podsim):
-    error = podsim("run", podsim.write("s.yaml", CLEAN + "#" * 2**25), status=2).stderr
+    error = podsim.refusal(CLEAN + "#" * 2**25)
     assert "limit of 32 MiB" in error and "binary form" in error
 
 

@@ -8,20 +8,16 @@ DELAY = {"program": {"ops": [{"delay": "1 s"}]}}
 SMALL = {"system": {"slice": "v5e-4"}, "workload": {"collective": {"kind": "all_reduce", "size": "1 MB"}}}
 
 
-def refusal(podsim, scenario):
-    return podsim("run", podsim.write("s.yaml", scenario), "--no-timeline", status=2).stderr
-
-
 @pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "#NAME?", "####"])
 def test_a_spreadsheets_error_is_no_comment(podsim, cell):
     podsim.write("flows.csv", f"src,dst,bytes,start_s\n# a real comment\n{cell},1,100,0\n0,1,100,0\n")
-    message = refusal(podsim, SMALL | {"workload": {"traffic": {"path": "flows.csv"}}})
+    message = podsim.refusal(SMALL | {"workload": {"traffic": {"path": "flows.csv"}}})
     assert "flows.csv:3:1" in message and "formula" in message
 
 
 def test_an_empty_table_is_refused(podsim):
     podsim.write("flows.csv", "src,dst,bytes,start_s\n")
-    assert "flows.csv" in refusal(podsim, SMALL | {"workload": {"traffic": {"path": "flows.csv"}}})
+    assert "flows.csv" in podsim.refusal(SMALL | {"workload": {"traffic": {"path": "flows.csv"}}})
 
 
 def test_any_valid_json_is_read(podsim):
@@ -32,7 +28,7 @@ def test_any_valid_json_is_read(podsim):
 
 def test_figures_that_contradict_each_other_are_told(podsim):
     system = {"slice": "v5e-1", "override": {"power_idle": "500 W", "power_peak": "100 W"}}
-    assert "power" in refusal(podsim, {"system": system, "workload": DELAY})
+    assert "power" in podsim.refusal({"system": system, "workload": DELAY})
     work = {"program": {"ops": [{"compute": {"bytes": 100, "written_bytes": 200}}]}}
     assert any("written_bytes" in text for text in podsim.summary(SMALL | {"workload": work})["warnings"])
 
@@ -115,4 +111,4 @@ def test_experts_with_a_few_rows_each_are_bound_by_their_weights(podsim):
 
 def test_a_total_is_no_layer(podsim):
     podsim.write("net.csv", "Layer,M,N,K\nfirst,8,8,8\nTotal,8,8,8\n")
-    assert "net.csv:3" in refusal(podsim, SMALL | {"workload": {"network": {"batch": 4, "path": "net.csv"}}})
+    assert "net.csv:3" in podsim.refusal(SMALL | {"workload": {"network": {"batch": 4, "path": "net.csv"}}})

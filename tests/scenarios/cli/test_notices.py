@@ -49,7 +49,7 @@ def test_it_is_a_warning_where_the_scenario_asks(podsim, asked, code):
 def test_a_default_that_may_decide_the_answer_is_a_warning_until_it_is_given(podsim, kind, fields, given, code):
     def warned(work):
         summary = podsim.summary({"system": {"slice": "v6e-4"}, "mesh": "data=4", "workload": {kind: work}})
-        return [notice["code"] for notice in summary["notices"] if notice["level"] == "warning"]
+        return podsim.warning_codes(summary)
 
     assert code in warned(fields) and code not in warned(fields | given)
 

@@ -1,5 +1,4 @@
 """What users stored with an earlier release still opens, and means what its present form does."""
-import csv
 import json
 import shutil
 from pathlib import Path
@@ -62,14 +61,12 @@ def test_an_old_sweep_varies_what_is_left(podsim):
     work = {"program": {"ops": [{"compute": {"time": "5 s"}}]}}
     podsim.write("s.yaml", {"system": {"slice": "v5e-1", "ideal": True}, "workload": work, "sweep": entries})
     assert "slice_spread" in podsim("sweep", "s.yaml", "-o", "out").stderr
-    rows = csv.DictReader((podsim.folder / "out/results.csv").read_text().splitlines())
-    assert [row["time_s"] for row in rows] == ["1", "2"]
+    assert [row["time_s"] for row in podsim.table()] == ["1", "2"]
 
 
 def test_old_measurements_still_calibrate(podsim):
     scenario = {"system": {"slice": "v5e-1"}, "workload": ATTENTION}
-    measurements = [{"scenario": scenario, "time": 1.1 * podsim.summary(scenario)["time_s"]}]
-    measurements[0]["time"] = f"{measurements[0]['time']} s"
+    measurements = [{"scenario": scenario, "time": f"{1.1 * podsim.summary(scenario)['time_s']} s"}]
     retired = {"keep": "slice_spread", "start": {"attention_efficiency": 0.5}}
     podsim.write("m.yaml", {"measurements": measurements} | retired)
     told = podsim("calibrate", "m.yaml", "-o", "chip.yaml").stderr

@@ -108,7 +108,7 @@ def test_no_algorithm_beats_the_fastest(podsim):
 
 def test_an_algorithm_that_cannot_run_is_refused(podsim):
     scenario = {"system": ideal(shape="3x4"), "workload": collective(algorithm="recursive_halving")}
-    assert "power of two" in podsim("run", podsim.write("s.yaml", scenario), status=2).stderr
+    assert "power of two" in podsim.refusal(scenario)
 
 
 @pytest.mark.parametrize("kind", ["all_reduce", "all_to_all"])

@@ -47,7 +47,7 @@ def test_jobs_in_one_slice_share_the_links_that_both_cross(podsim):
 
 def test_no_chip_is_given_to_two_jobs(podsim):
     scenario = {"system": {"slice": "v5e-16"}, "workload": {"jobs": [{"workload": STEP}, {"workload": STEP}]}}
-    assert "job0" in podsim("run", podsim.write("s.yaml", scenario), status=2).stderr
+    assert "job0" in podsim.refusal(scenario)
 
 
 def test_carbon_has_its_closed_form(podsim):

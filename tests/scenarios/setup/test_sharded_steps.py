@@ -29,23 +29,15 @@ def on(system, workload, **meshes):
     return {"system": {"slice": system} if isinstance(system, str) else system, "workload": workload} | meshes
 
 
-def codes(summary):
-    return [notice["code"] for notice in summary["notices"] if notice["level"] == "warning"]
-
-
-def refusal(podsim, scenario):
-    return podsim("run", podsim.write("s.yaml", scenario), "--no-timeline", status=2).stderr
-
-
 @pytest.mark.parametrize("mesh", ["fsdp=64", "fsdp=8,tensor=8", "data=4,fsdp=16", "x=-1"])
 def test_a_replay_refuses_a_mesh_that_calls_its_copies_shards(podsim, mesh):
-    assert "sharded over 8 devices" in refusal(podsim, on("v6e-64", REPLAY, mesh=mesh))
+    assert "sharded over 8 devices" in podsim.refusal(on("v6e-64", REPLAY, mesh=mesh))
 
 
 def test_the_mesh_in_that_refusals_hint_runs(podsim):
-    assert "`mesh: data=8,fsdp=8`" in refusal(podsim, on("v6e-64", REPLAY, mesh="fsdp=64"))
+    assert "`mesh: data=8,fsdp=8`" in podsim.refusal(on("v6e-64", REPLAY, mesh="fsdp=64"))
     got = podsim.summary(on("v6e-64", REPLAY, mesh="data=8,fsdp=8"))
-    assert got["mesh"] == "data=8,fsdp=8" and codes(got) == ["added_gradient_sum"]
+    assert got["mesh"] == "data=8,fsdp=8" and podsim.warning_codes(got) == ["added_gradient_sum"]
 
 
 @pytest.mark.parametrize("kind", ["hlo", "profile"])
@@ -57,7 +49,7 @@ def test_copies_on_further_slices_get_an_axis_of_their_own(podsim, kind):
     assert podsim.json("run", podsim.write("again.yaml", podsim("check", "s.yaml").stdout), "--no-timeline") == named
     assert podsim.summary(on(system, work, mesh="data=8"))["mesh"] == "data=32"
     for meshes in ({"mesh": "fsdp=8"}, {}):
-        assert "dcn_mesh: data=4" in refusal(podsim, on(system, work, dcn_mesh="fsdp=4", **meshes))
+        assert "dcn_mesh: data=4" in podsim.refusal(on(system, work, dcn_mesh="fsdp=4", **meshes))
 
 
 @pytest.mark.parametrize("groups, mesh, doubt", [
@@ -70,13 +62,15 @@ def test_copies_on_further_slices_get_an_axis_of_their_own(podsim, kind):
 ])
 def test_a_mesh_that_the_collectives_do_not_bear_out_gets_a_warning(podsim, groups, mesh, doubt):
     got = podsim.summary(on("v6e-8", module(podsim, groups=groups), mesh=mesh))
-    assert codes(got) == (["mesh_not_of_step"] if doubt else []) and (doubt or "") in "".join(got["warnings"])
+    assert podsim.warning_codes(got) == (["mesh_not_of_step"] if doubt else [])
+    assert (doubt or "") in "".join(got["warnings"])
 
 
 def test_a_mesh_without_effect_is_not_printed(podsim):
     network = {"network": {"batch": 64, "layers": [{"dense": {"inputs": 512, "outputs": 512}}]}}
     plain, meshed = (podsim.summary(on("v6e-8", network, **more)) for more in ({}, {"mesh": "data=2,tensor=4"}))
-    assert (meshed["mesh"], meshed["time_s"]) == (plain["mesh"], plain["time_s"]) and "no_effect" in codes(meshed)
+    assert (meshed["mesh"], meshed["time_s"]) == (plain["mesh"], plain["time_s"])
+    assert "no_effect" in podsim.warning_codes(meshed)
 
 
 def test_a_modules_whole_run_follows_from_its_step_and_its_state(podsim):
@@ -101,7 +95,7 @@ def test_a_modules_whole_run_follows_from_its_step_and_its_state(podsim):
 ])
 def test_a_checkpoint_holds_each_shard_once(podsim, sharding, shards):
     got = podsim.summary(on("v6e-8", module(podsim, (sharding, "{replicated}"), tokens=1, total_tokens=1e6)))
-    assert got["whole_run"]["checkpoint_bytes"] == (shards + 1) * SHARD_BYTES and codes(got) == []
+    assert got["whole_run"]["checkpoint_bytes"] == (shards + 1) * SHARD_BYTES and podsim.warning_codes(got) == []
 
 
 def test_the_state_may_be_one_tuple(podsim):
@@ -126,13 +120,16 @@ def test_a_checkpoint_of_llama_is_its_weights_and_two_moments(podsim):
 
 def test_what_a_whole_run_lacks_is_told(podsim):
     run = {"tokens": 1, "total_tokens": 1e6}
-    assert "give `tokens` too" in refusal(podsim, on("v6e-8", module(podsim, total_tokens=1e6)))
+    assert "give `tokens` too" in podsim.refusal(on("v6e-8", module(podsim, total_tokens=1e6)))
     twice = module(podsim, **run, checkpoints={"every": "1 h", "every_steps": 1})
-    assert "given twice" in refusal(podsim, on("v6e-8", twice))
-    assert codes(podsim.summary(on("v6e-8", module(podsim, checkpoints={"every": "1 h"})))) == ["no_effect"]
-    assert codes(podsim.summary(on("v6e-8", module(podsim, ("", ""), **run)))) == ["assumed_checkpoint_size"]
+    assert "given twice" in podsim.refusal(on("v6e-8", twice))
+    endless = podsim.summary(on("v6e-8", module(podsim, checkpoints={"every": "1 h"})))
+    assert podsim.warning_codes(endless) == ["no_effect"]
+    unsharded = podsim.summary(on("v6e-8", module(podsim, ("", ""), **run)))
+    assert podsim.warning_codes(unsharded) == ["assumed_checkpoint_size"]
     forward = podsim.summary(on("v6e-8", module(podsim, scope="f", **run)))
-    assert codes(forward) == ["no_checkpoints"] and forward["total_time_s"] == approx(1e6 * forward["time_s"])
+    assert podsim.warning_codes(forward) == ["no_checkpoints"]
+    assert forward["total_time_s"] == approx(1e6 * forward["time_s"])
     sized = podsim.summary(on("v6e-8", module(podsim, scope="f", **run, checkpoints={"size": "1 GB"})))
-    assert sized["whole_run"]["checkpoint_bytes"] == 1e9 and codes(sized) == []
+    assert sized["whole_run"]["checkpoint_bytes"] == 1e9 and podsim.warning_codes(sized) == []
     assert "whole_run" not in podsim.summary(on({"slice": "v6e-8", "ideal": True}, module(podsim, **run)))

@@ -1,4 +1,3 @@
-import csv
 import math
 import os
 import shutil
@@ -14,14 +13,9 @@ ROOT = Path(__file__).resolve().parents[3]
 SCENARIO = {"system": {"slice": "v5e-4"}, "workload": {"diffusion": {"batch_per_device": 1, "steps": 1}}}
 
 
-def rows(podsim, folder):
-    with open(podsim.folder / folder / "results.csv", newline="") as table:
-        return list(csv.DictReader(table))
-
-
 def test_rows_equal_single_runs_and_a_bad_point_is_a_row(podsim):
     podsim("sweep", podsim.write("s.yaml", SCENARIO), "--vary", "system.slice=v5e-4,v5e-16,=1+1", "-o", "out")
-    small, large, bad = rows(podsim, "out")
+    small, large, bad = podsim.table()
     assert float(small["time_s"]) == podsim.summary(SCENARIO)["time_s"]
     assert (float(large["speedup"]), float(large["scaling_efficiency"])) == pytest.approx((4, 1))
     assert (bad["status"], bad["system.slice"]) == ("invalid", "'=1+1") and "not the name of a slice" in bad["message"]
@@ -38,14 +32,15 @@ def test_shards_and_threads_change_nothing(podsim):
     assert not (podsim.folder / "shards/results.csv").exists()
     array = {"SLURM_ARRAY_TASK_ID": "1", "SLURM_ARRAY_TASK_MIN": "1", "SLURM_ARRAY_TASK_COUNT": "2"}
     podsim("sweep", "s.yaml", "--shard", "auto", "-o", "shards", env=os.environ | array)
-    assert rows(podsim, "shards") == rows(podsim, "plain") and len(rows(podsim, "plain")) == 9 * 3
+    plain = podsim.table("plain/results.csv")
+    assert podsim.table("shards/results.csv") == plain and len(plain) == 9 * 3
 
 
 def test_a_second_run_does_only_what_changed(podsim):
     def sweep(size):
         podsim.write("f.csv", f"src,dst,bytes,start_s\n0,1,{size},0\n")
         podsim("sweep", "s.yaml", "-o", "out")
-        return float(rows(podsim, "out")[0]["link_bytes"]), next((podsim.folder / "out/points").iterdir()).stat().st_ino
+        return float(podsim.table()[0]["link_bytes"]), next((podsim.folder / "out/points").iterdir()).stat().st_ino
 
     podsim.write("s.yaml", SCENARIO | {"workload": {"traffic": {"path": "f.csv"}}})
     assert sweep(1000) == sweep(1000)
@@ -61,13 +56,13 @@ def test_mpirun_shares_the_points(podsim):
     as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
     command = ["mpirun", *loopback, *as_root, "-n", "3", podsim.binary, *sweep, "--shard", "auto", "-o", "mpi"]
     subprocess.run(command, cwd=podsim.folder, check=True, timeout=120, stdin=subprocess.DEVNULL)
-    assert rows(podsim, "mpi") == rows(podsim, "plain")
+    assert podsim.table("mpi/results.csv") == podsim.table("plain/results.csv")
 
 
 def test_a_path_in_another_spelling_is_the_same_path(podsim):
     podsim.write("s.yaml", SCENARIO | {"sweep": [{"path": "system.slice", "values": ["v6e-4"]}]})
     podsim("sweep", "s.yaml", "--vary", "System.Slice =v5e-4,v5e-8", "-o", "out")
-    assert [(row["system.slice"], row["speedup"]) for row in rows(podsim, "out")] == [("v5e-4", "1"), ("v5e-8", "2")]
+    assert [(row["system.slice"], row["speedup"]) for row in podsim.table()] == [("v5e-4", "1"), ("v5e-8", "2")]
 
 
 def test_an_interrupted_sweep_leaves_only_whole_points(podsim):
@@ -103,7 +98,7 @@ def test_a_bad_value_is_placed_and_spoils_only_its_own_points(podsim):
     )
     podsim("sweep", "s.yaml", "--vary", "mesh=a=4,a=3", "-o", "out")
     flag, value, missing = "'--vary mesh", "s.yaml:5:53", "s.yaml:3:15"
-    assert [row["message"].split(": ")[0] for row in rows(podsim, "out")] == ["", flag, value, value, missing, missing]
+    assert [row["message"].split(": ")[0] for row in podsim.table()] == ["", flag, value, value, missing, missing]
 
 
 def test_paths_reach_into_lists_and_meshes(podsim):
@@ -113,7 +108,7 @@ def test_paths_reach_into_lists_and_meshes(podsim):
 
     varied = ["mesh.a=-1,4", "mesh.b=2,4", "workload.program.ops[1].collective.size=1000,1000000"]
     podsim("sweep", podsim.write("base.yaml", scenario(1, 16, 1)), *(f"--vary={one}" for one in varied), "-o", "out")
-    table = rows(podsim, "out")
+    table = podsim.table()
     assert [row["status"] for row in table] == ["ok"] * 4 + ["invalid"] * 2 + ["ok"] * 2
     for row in table[:4] + table[6:]:
         assert float(row["time_s"]) == podsim.summary(scenario(*list(row.values())[:3]))["time_s"]
@@ -121,7 +116,7 @@ def test_paths_reach_into_lists_and_meshes(podsim):
 
 def test_a_second_kind_of_workload_is_refused_and_not_swapped_in(podsim):
     podsim("sweep", podsim.write("s.yaml", SCENARIO), "--vary", "workload.traffic.path=null,f.csv", "-o", "out")
-    plain, doubled = rows(podsim, "out")
+    plain, doubled = podsim.table()
     assert plain["status"] == "ok" and "cannot stand together" in doubled["message"]
 
 
@@ -130,7 +125,7 @@ def test_a_released_folder_resumes_without_its_stale_points(podsim):
     stale = {path: path.read_bytes() for path in points.iterdir()}
     for folder in ["old", "new"]:
         podsim("sweep", "old/scenario.yaml", "-o", folder)
-    assert rows(podsim, "old") == rows(podsim, "new")
+    assert podsim.table("old/results.csv") == podsim.table("new/results.csv")
     assert len(list(points.iterdir())) == 2 * len(stale) and all(path.read_bytes() == stale[path] for path in stale)
 
 
@@ -162,7 +157,7 @@ def test_a_load_sweep_shows_latencies_and_its_frontier_meets_the_target(podsim):
 
 def test_stragglers_cost_the_expected_maximum_of_their_draws(podsim):
     podsim("sweep", ROOT / "scenarios/examples/stragglers.yaml", "-o", "out")
-    points = rows(podsim, "out")
+    points = podsim.table()
     assert [int(point["chips"]) for point in points] == [64, 512, 4096, 9216]
     for point in points:
         # The mean of a maximum is the integral of the chance that some draw exceeds x.

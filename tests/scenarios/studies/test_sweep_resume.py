@@ -1,5 +1,4 @@
 """A sweep never shows an old result as new."""
-import csv
 import os
 import resource
 import shutil
@@ -17,7 +16,7 @@ TWO_POINTS = ["--vary", "system.slice=v5e-4,v5e-8", "-o", "out"]
 
 
 def column(podsim, name):
-    return [row[name] for row in csv.DictReader((podsim.folder / "out/results.csv").read_text().splitlines())]
+    return [row[name] for row in podsim.table()]
 
 
 def flows(size):

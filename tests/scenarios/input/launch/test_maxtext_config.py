@@ -1,9 +1,7 @@
 """MaxText's keys are layered, found and warned of as its own reader would have them."""
 import pytest
 
-
-def refusal(podsim, scenario):
-    return podsim("check", podsim.write("s.yaml", scenario), status=2).stderr
+SMALL = {"model_name": "llama3.1-8b", "per_device_batch_size": 1, "max_target_length": 1024}
 
 
 def maxtext(path=None, system=None, **settings):
@@ -30,8 +28,9 @@ def test_maxtexts_default_model_scales_by_its_rule(podsim):
 
 
 def test_a_model_file_goes_before_the_config_and_yields_only_if_asked(podsim):
-    assert "override_model_config" in refusal(podsim, maxtext(model_name="llama3.1-8b", base_num_decoder_layers=2))
-    two = podsim.summary(maxtext(model_name="llama3.1-8b", base_num_decoder_layers=2, override_model_config=True))
+    keys = {"model_name": "llama3.1-8b", "base_num_decoder_layers": 2}
+    assert "override_model_config" in podsim.refusal(maxtext(**keys), "check")
+    two = podsim.summary(maxtext(**keys, override_model_config=True))
     assert two["parameters"] == 2 * 4096 * (10240 + 3 * 14336) + 2 * 128256 * 4096
 
 
@@ -42,20 +41,13 @@ def test_maxtext_keys_that_are_not_read_are_named(podsim):
     assert "param_scan_axis" in told and "per_device_bacth_size" in told
     assert "run_name" not in told and "megablox" not in told
     run = podsim.write("run.yml", "model_name: llama3.1-8b\nper_device_batch_size: 0.3\n")
-    assert "run.yml:2:" in refusal(podsim, maxtext(run))
+    assert "run.yml:2:" in podsim.refusal(maxtext(run), "check")
 
 
 def test_maxtexts_own_topology_is_not_dropped_without_a_word(podsim):
     work = {"maxtext": {"set": {"compile_topology": "v6e-256", "num_slices": 2}}}
     warnings = " ".join(podsim.summary({"system": {"slice": "v5p-8"}, "workload": work})["warnings"])
     assert "`compile_topology`" in warnings and "`num_slices`" in warnings
-
-
-def codes(summary):
-    return {notice["code"] for notice in summary["notices"] if notice["level"] == "warning"}
-
-
-SMALL = {"model_name": "llama3.1-8b", "per_device_batch_size": 1, "max_target_length": 1024}
 
 
 def test_a_run_saves_every_ten_thousand_steps(podsim):
@@ -80,13 +72,13 @@ def test_a_name_needs_no_preset(podsim, name, parameters):
 
 
 def test_a_model_that_has_other_blocks_is_refused_by_them(podsim):
-    assert "hyper-connections" in refusal(podsim, maxtext(model_name="deepseek4-284b"))
+    assert "hyper-connections" in podsim.refusal(maxtext(model_name="deepseek4-284b"), "check")
 
 
 def test_a_models_file_sets_more_than_sizes(podsim):
     got = podsim.summary(maxtext(**SMALL | {"model_name": "glm5.1-744b"}))
     assert got["hbm_peak_split"]["optimizer"] == pytest.approx(2 * 2 * got["parameters"] / 64, rel=0.01)
-    assert "override_model_config" in refusal(podsim, maxtext(model_name="gpt3-6b", max_target_length=2048))
+    assert "override_model_config" in podsim.refusal(maxtext(model_name="gpt3-6b", max_target_length=2048), "check")
 
 
 def test_a_base_and_a_model_are_found_in_the_folder_of_configs(podsim):
@@ -127,7 +119,7 @@ def test_only_a_key_that_bears_on_the_cost_is_warned_of(podsim):
 ])
 def test_a_run_that_would_not_start_is_predicted_with_a_warning(podsim, keys, words):
     got = podsim.summary(maxtext(**SMALL | keys))
-    assert codes(got) == {"maxtext_would_refuse"} and words in " ".join(got["warnings"])
+    assert set(podsim.warning_codes(got)) == {"maxtext_would_refuse"} and words in " ".join(got["warnings"])
 
 
 def test_the_mesh_has_the_order_of_mesh_axes(podsim):
@@ -136,4 +128,4 @@ def test_the_mesh_has_the_order_of_mesh_axes(podsim):
 
     assert mesh(ici_tensor_parallelism=4, mesh_axes=["tensor", "data", "fsdp"]) == "tensor=4,data=2,fsdp=8"
     assert mesh(ici_pipeline_parallelism=2, num_pipeline_microbatches=2) == "stage=2,data=2,fsdp=16"
-    assert "no mesh axis `tensor`" in refusal(podsim, maxtext(ici_tensor_parallelism=4, mesh_axes=["fsdp"]))
+    assert "no mesh axis `tensor`" in podsim.refusal(maxtext(ici_tensor_parallelism=4, mesh_axes=["fsdp"]), "check")

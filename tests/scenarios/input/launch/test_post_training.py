@@ -81,4 +81,4 @@ def test_a_teacher_adds_its_weights_and_its_forward_pass(podsim):
 ])
 def test_what_cannot_run_is_refused(podsim, command, words):
     own = {"system": SYSTEM, "workload": {"launch": {"command": command}}}
-    assert words in podsim("check", podsim.write("s.yaml", own), status=2).stderr
+    assert words in podsim.refusal(own, "check")

@@ -15,10 +15,6 @@ def decoding(podsim, config, **more):
     return {"system": {"slice": "v6e-1"}, "workload": {"transformer": work | more}}
 
 
-def refusal(podsim, scenario):
-    return podsim("check", podsim.write("s.yaml", scenario), status=2).stderr
-
-
 def test_each_family_has_the_weights_that_transformers_builds(podsim):
     """Each line has a config as transformers saves it, what its class was given, and the matrices of its model in
     PyTorch. A config of only what was given must make the same model."""
@@ -35,10 +31,6 @@ def test_a_family_is_also_found_by_its_class(podsim):
     assert podsim.summary(decoding(podsim, renamed))["time_s"] == podsim.summary(decoding(podsim, LLAMA))["time_s"]
 
 
-def codes(summary, level="warning"):
-    return {notice["code"] for notice in summary["notices"] if notice["level"] == level}
-
-
 def test_a_key_that_the_class_never_reads_changes_nothing(podsim):
     plain = podsim.summary(decoding(podsim, LLAMA))
     for more, is_worth_a_warning in [({"num_beams": 4, "experts_per_token": 2, "layer_switch": 3}, False),
@@ -46,14 +38,13 @@ def test_a_key_that_the_class_never_reads_changes_nothing(podsim):
                                      ({"num_local_experts": 8}, True)]:
         got = podsim.summary(decoding(podsim, LLAMA | more))
         assert got["time_s"] == plain["time_s"]
-        assert ("keys_not_read" in codes(got)) == is_worth_a_warning
+        assert ("keys_not_read" in podsim.warning_codes(got)) == is_worth_a_warning
 
 
 def test_what_a_class_reads_and_podsim_cannot_model_is_refused(podsim):
-    assert "`add_cross_attention`" in refusal(
-        podsim, decoding(podsim, {"model_type": "gpt2", "add_cross_attention": True})
-    )
-    assert "hyena" in refusal(podsim, decoding(podsim, LLAMA | {"layer_types": ["hyena"] * 4}))
+    crossed = {"model_type": "gpt2", "add_cross_attention": True}
+    assert "`add_cross_attention`" in podsim.refusal(decoding(podsim, crossed), "check")
+    assert "hyena" in podsim.refusal(decoding(podsim, LLAMA | {"layer_types": ["hyena"] * 4}), "check")
 
 
 def test_code_that_comes_with_a_checkpoint_may_read_any_key(podsim):
@@ -72,7 +63,7 @@ def test_global_layers_have_their_own_heads_in_either_form(podsim):
     for form in {"num_global_key_value_heads": 1}, {"per_layer_config": {"05": own, "11": own}}:
         cache = podsim.summary(decoding(podsim, gemma | form))["hbm_peak_split"]["cache"]
         assert cache == 2 * 2 * (10 * 512 * 4 * 256 + 2 * 8192 * 512)
-    assert "heads" in refusal(podsim, decoding(podsim, gemma | {"per_layer_config": {"05": own}}))
+    assert "heads" in podsim.refusal(decoding(podsim, gemma | {"per_layer_config": {"05": own}}), "check")
 
 
 def test_dense_layers_come_first_however_many_they_are(podsim):
@@ -89,7 +80,7 @@ def test_a_misspelt_model_gets_the_nearest_names(podsim):
     scenario = decoding(podsim, LLAMA)
     for name, nearest in ("Qwen3-32B-Instruct-AWQ", "qwen3-32b"), ("meta-llama/Llama-3.1-8B", "llama3.1-8b"):
         scenario["workload"]["transformer"]["model"] = name
-        message = refusal(podsim, scenario)
+        message = podsim.refusal(scenario, "check")
         assert nearest in message and "gpt3" not in message
 
 

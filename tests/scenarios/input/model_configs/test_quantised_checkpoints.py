@@ -173,5 +173,5 @@ def test_an_index_may_count_a_tied_head(podsim):
     (GPTQ | {"dynamic": {r"-:(.*)*(.*)*\1\2[!?]": {}}}, "too long"),
 ])
 def test_what_cannot_be_read_is_refused_at_its_place(podsim, quantised, words):
-    message = podsim("check", podsim.write("s.yaml", scenario(podsim, quantised)), status=2).stderr
+    message = podsim.refusal(scenario(podsim, quantised), "check")
     assert words in message and "config.json:1:" in message
