@@ -110,7 +110,9 @@ def _write(steps: list[Step], folder: Path, chip: str) -> Path:
     _check_outputs(folder, [*modules, "scenario.yaml"])  # Before the long work.
     files = {name: partitioned_hlo(step) for name, step in modules.items()}
     points = [_fields(step, chip) for step in steps]
-    hlo = {"path": "step-{devices}.hlo"} | ({"tokens": steps[0].tokens} if steps[0].tokens else {})
+    # {devices} counts those of all slices, so a lone module keeps its name, and further slices run copies of it.
+    path = "step-{devices}.hlo" if len(modules) > 1 else next(iter(modules))
+    hlo = {"path": path} | ({"tokens": steps[0].tokens} if steps[0].tokens else {})
     scenario = {"system": {"slice": points[0]["system.slice"]}, "mesh": points[0]["mesh"], "workload": {"hlo": hlo}}
     if len(steps) > 1:
         scenario["sweep"] = [{"together": [{"path": key, "values": [one[key] for one in points]} for key in points[0]]}]

@@ -42,6 +42,13 @@ def capture(tmp_path):
     return lambda text, devices=4: function(text, [], SimpleNamespace(size=devices, shape={"data": devices}), tmp_path)
 
 
+def test_further_slices_run_copies_of_a_captured_step(podsim, capture):
+    scenario = capture("HloModule m, num_partitions=4\nENTRY e {\n  x = f32[8] parameter(0)\n"
+                       "  ROOT y = f32[32] all-gather(x), replica_groups={{0,1,2,3}}, dimensions={0}\n}\n")
+    summary = podsim.json("run", scenario, "--set", "system.slices=2", "--no-timeline")
+    assert summary["devices"] == 8 and "2 data-parallel replicas" in summary["warnings"][0]
+
+
 @pytest.mark.parametrize("is_edited", [False, True])
 @pytest.mark.parametrize("name", ["scenario.yaml", "step-4.hlo"])
 def test_a_capture_spares_a_file_of_the_users(tmp_path, capture, name, is_edited):
