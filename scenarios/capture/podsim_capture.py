@@ -49,12 +49,17 @@ def partitioned_hlo(step: Step) -> str:
     import jax
 
     lowered = step.function.trace(*step.arguments).lower(lowering_platforms=("tpu",))
+    lowered.compiler_ir().operation.walk(_name_host_transfer)
     was_caching = jax.config.jax_enable_compilation_cache
     jax.config.update("jax_enable_compilation_cache", False)  # A hit would write no dump.
     with tempfile.TemporaryDirectory() as folder:
         failure = None
         try:
-            lowered.compile({"xla_dump_to": folder, "xla_dump_hlo_pass_re": "spmd-partitioning"})
+            lowered.compile({
+                "xla_dump_to": folder,
+                "xla_dump_hlo_pass_re": "spmd-partitioning",
+                "xla_disable_hlo_passes": "strip-memory-placement-annotations",  # It would drop host offload.
+            })
         except RuntimeError as error:  # The CPU gives up on TPU kernels, but only after the dump.
             failure = error
         finally:
@@ -64,6 +69,20 @@ def partitioned_hlo(step: Step) -> str:
             return _read_partitioned(dump)
     hint = f" {_MANY_DEVICES_HINT}" if step.mesh.size > 2048 else ""
     raise RuntimeError(f"XLA wrote no partitioned module for {step.mesh.size} devices.{hint}") from failure
+
+
+def _name_host_transfer(operation: Any) -> Any:
+    """A CPU drops or refuses JAX's placements in host memory. It keeps the calls that they become on a TPU."""
+    from jaxlib.mlir import ir
+
+    attributes = operation.attributes
+    if "call_target_name" in attributes and attributes["call_target_name"].value == "annotate_device_placement":
+        placement = attributes["mhlo.frontend_attributes"]["_xla_buffer_placement"].value
+        with operation.context:
+            target = "MoveToHost" if "host" in placement else "MoveToDevice"
+            attributes["call_target_name"] = ir.StringAttr.get(target)
+            attributes["has_side_effect"] = ir.BoolAttr.get(False)
+    return ir.WalkResult.ADVANCE
 
 
 def _read_partitioned(dump: Path) -> str:

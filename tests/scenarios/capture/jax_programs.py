@@ -8,6 +8,7 @@ podsim_capture.use_fake_devices(16)
 import jax  # noqa: E402
 import jax.numpy as jnp  # noqa: E402
 import numpy as np  # noqa: E402
+from jax.ad_checkpoint import checkpoint_name  # noqa: E402
 from jax.sharding import Mesh, NamedSharding, PartitionSpec  # noqa: E402
 
 
@@ -46,6 +47,17 @@ def assorted(x: Any, kernel: Any) -> Any:
     return jax.lax.top_k(x, 4)[0], jnp.argmax(x, axis=1), jnp.fft.fft(x.astype(jnp.float32)).real
 
 
+def offloading(weights: Any, x: Any) -> Any:
+    """Each layer's product waits on the host for the backward pass."""
+    policy = jax.checkpoint_policies.save_and_offload_only_these_names(
+        names_which_can_be_saved=[], names_which_can_be_offloaded=["h"], offload_src="device", offload_dst="pinned_host"
+    )
+    layer = jax.checkpoint(lambda x, weight: (jnp.tanh(checkpoint_name(x @ weight, "h")), None), policy=policy)
+    return jax.lax.scan(layer, x, weights)[0].sum()
+
+
 podsim_capture.capture_sizes(training, [1, 4, 16], "training", chip="v5e")
 grid = Mesh(np.array(jax.devices()[:8]).reshape(4, 2), ("a", "b"))
 podsim_capture.capture(jax.jit(assorted), (like(grid, (8, 100, 64), "a"), like(grid, (3, 32, 64))), grid, "assorted")
+stack = like(grid, (4, 512, 512)), like(grid, (1024, 512), "a")
+podsim_capture.capture(jax.jit(jax.grad(offloading)), stack, grid, "offloading")

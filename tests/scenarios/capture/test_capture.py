@@ -33,6 +33,9 @@ def test_captured_programs_run_with_their_flops(podsim):
     assert [text for text in summary["warnings"] if "bytes alone" in text or "not understood" in text] == []
     assert "permute" in [row["kind"] for row in summary["collectives"]]
 
+    summary = podsim.json("run", "offloading/scenario.yaml", "--no-timeline")
+    assert summary["host_peak_bytes"] >= 4 * 4 * 256 * 512 * 2  # Four layers of each of a host's four devices.
+
 
 @pytest.fixture
 def capture(tmp_path):
