@@ -24,7 +24,7 @@ _MANY_DEVICES_HINT = "JAX compiles for at most 2,048 fake devices. Use podsim.pr
 
 
 class Step(NamedTuple):
-    """A jitted function, its arguments as `jax.ShapeDtypeStruct`s with shardings, and their mesh."""
+    """A function, its arguments as `jax.ShapeDtypeStruct`s with shardings, and their mesh."""
 
     function: Any
     arguments: Sequence[Any]
@@ -48,7 +48,11 @@ def partitioned_hlo(step: Step) -> str:
     """The module right after the SPMD partitioner, lowered for a TPU so that Pallas and ragged_dot stay whole."""
     import jax
 
-    lowered = step.function.trace(*step.arguments).lower(lowering_platforms=("tpu",))
+    if isinstance(step.mesh, jax.sharding.AbstractMesh):
+        raise ValueError("a capture needs a Mesh of fake devices; podsim.predict takes an AbstractMesh")
+    jitted = step.function if hasattr(step.function, "trace") else jax.jit(step.function)
+    lowered = jitted.trace(*step.arguments).lower(lowering_platforms=("tpu",))
+    _check_devices(lowered.compiler_ir(), step.mesh.size)
     lowered.compiler_ir().operation.walk(_name_host_transfer)
     was_caching = jax.config.jax_enable_compilation_cache
     jax.config.update("jax_enable_compilation_cache", False)  # A hit would write no dump.
@@ -69,6 +73,13 @@ def partitioned_hlo(step: Step) -> str:
             return _read_partitioned(dump)
     hint = f" {_MANY_DEVICES_HINT}" if step.mesh.size > 2048 else ""
     raise RuntimeError(f"XLA wrote no partitioned module for {step.mesh.size} devices.{hint}") from failure
+
+
+def _check_devices(module: Any, devices: int) -> None:
+    partitions = module.operation.attributes["mhlo.num_partitions"].value
+    if partitions != devices:
+        raise ValueError(f"the mesh's size is {devices}, but the step's shardings span {partitions}; "
+                         "give the arguments a NamedSharding on that mesh")
 
 
 def _name_host_transfer(operation: Any) -> Any:
@@ -101,6 +112,7 @@ def capture(
 ) -> Path:
     """Writes the HLO and a scenario for `podsim run` into `folder`, and returns the scenario's path.
 
+    `arguments` is a tuple. `chip` is a name such as "v6e", and the mesh gives the slice's size.
     It replaces only files that it wrote itself and that are unchanged. For any other it raises FileExistsError.
     """
     return _write([Step(function, arguments, mesh, tokens)], Path(folder), chip)
@@ -124,7 +136,18 @@ def _fields(step: Step, chip: str) -> dict[str, Any]:
     } | ({"workload.hlo.tokens": step.tokens} if step.tokens else {})
 
 
+def _checked(step: Step) -> Step:
+    if not hasattr(step, "mesh"):
+        raise TypeError("`build` must return podsim_capture.Step(function, arguments, mesh, tokens)")
+    if not isinstance(step.arguments, Sequence):
+        raise TypeError("`arguments` must be a tuple of the function's arguments; write (x,) for one")
+    return Step(step.function, step.arguments, step.mesh, step.tokens and int(step.tokens))  # JSON refuses NumPy's.
+
+
 def _write(steps: list[Step], folder: Path, chip: str) -> Path:
+    if named := re.fullmatch(r"(.+)-\d+(x\d+)*", chip):
+        raise ValueError(f'"{chip}" is a slice; write chip="{named[1]}", and the mesh gives the size')
+    steps = [_checked(step) for step in steps]
     modules = {f"step-{step.mesh.size}.hlo": step for step in steps}
     _check_outputs(folder, [*modules, "scenario.yaml"])  # Before the long work.
     files = {name: partitioned_hlo(step) for name, step in modules.items()}

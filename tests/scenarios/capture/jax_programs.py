@@ -1,5 +1,6 @@
 """Captures some JAX programs into the current folder. It needs a Python that has JAX."""
 
+import unittest
 from typing import Any
 
 import podsim_capture
@@ -60,4 +61,12 @@ podsim_capture.capture_sizes(training, [1, 4, 16], "training", chip="v5e")
 grid = Mesh(np.array(jax.devices()[:8]).reshape(4, 2), ("a", "b"))
 podsim_capture.capture(jax.jit(assorted), (like(grid, (8, 100, 64), "a"), like(grid, (3, 32, 64))), grid, "assorted")
 stack = like(grid, (4, 512, 512)), like(grid, (1024, 512), "a")
-podsim_capture.capture(jax.jit(jax.grad(offloading)), stack, grid, "offloading")
+podsim_capture.capture(jax.grad(offloading), stack, grid, "offloading")  # It need not be jitted.
+
+for mesh, argument, complaint in [
+    (grid.abstract_mesh, like(grid.abstract_mesh, (8,), "a"), "podsim.predict takes an AbstractMesh"),
+    (grid, jax.ShapeDtypeStruct((8,), jnp.bfloat16), "size is 8, but the step's shardings span 1"),
+    (Mesh(np.array(jax.devices()), ("a",)), like(grid, (8,), "a"), "size is 16, but the step's shardings span 8"),
+]:
+    with unittest.TestCase().assertRaisesRegex(ValueError, complaint):
+        podsim_capture.capture(jnp.sin, (argument,), mesh, "refused")

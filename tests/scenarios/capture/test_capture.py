@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy
 import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -42,7 +43,29 @@ def capture(tmp_path):
     """Captures into `tmp_path`, with a given text in place of what JAX would compile."""
     function = runpy.run_path(ROOT / "scenarios/capture/podsim_capture.py")["capture"]
     function.__globals__["partitioned_hlo"] = lambda step: step.function
-    return lambda text, devices=4: function(text, [], SimpleNamespace(size=devices, shape={"data": devices}), tmp_path)
+    return lambda text, devices=4, arguments=(), **options: function(
+        text, arguments, SimpleNamespace(size=devices, shape={"data": devices}), tmp_path, **options)
+
+
+@pytest.mark.parametrize("options, kind, message", [
+    ({"chip": "v5p-128"}, ValueError, 'write chip="v5p"'),
+    ({"chip": "tpu7x-4x4x4"}, ValueError, 'write chip="tpu7x"'),
+    ({"arguments": {"x": 1}}, TypeError, "must be a tuple"),
+])
+def test_a_slip_is_refused_before_anything_is_written(tmp_path, capture, options, kind, message):
+    with pytest.raises(kind, match=message):
+        capture("text", **options)
+    assert not (tmp_path / "scenario.yaml").exists()
+
+
+def test_a_step_without_a_mesh_is_refused(tmp_path):
+    write = runpy.run_path(ROOT / "scenarios/capture/podsim_capture.py")["_write"]
+    with pytest.raises(TypeError, match="podsim_capture.Step"):
+        write([SimpleNamespace(function=abs, arguments=(1,), tokens=None)], tmp_path, "v5p")
+
+
+def test_tokens_may_be_a_number_of_numpys(capture):
+    assert '"tokens": 8192}' in capture("text", tokens=numpy.prod([8, 1024])).read_text()
 
 
 def test_further_slices_run_copies_of_a_captured_step(podsim, capture):
