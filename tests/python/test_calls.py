@@ -94,6 +94,18 @@ def test_a_sweep_is_a_table_and_resumes_in_its_folder():
         podsim.sweep(RING, vary={"system.slice": "v5p-128"})
 
 
+@pytest.mark.parametrize("call, parameter", [
+    (lambda words: podsim.run(RING, set=words), "set"),
+    (lambda words: podsim.what_if(podsim.run(RING), set=words), "set"),
+    (lambda words: podsim.predict(abs, 1.0, system="v5p-8", set=words), "set"),
+    (lambda words: podsim.sweep(RING, vary=words), "vary"),
+    (lambda words: podsim.predict_sweep(print, vary=words), "vary"),
+])
+def test_the_commands_spelling_of_settings_is_refused_with_pythons(call, parameter):
+    with pytest.raises(podsim.InputError, match=f'hint: write {parameter}={{"system.slice"'):
+        call(["system.slice=v5p-8"])
+
+
 def test_a_plan_ranks_scenarios_that_run_to_their_times():
     scenario = {"system": {"slice": "v5p-16"},
                 "workload": {"transformer": {"model": "llama3-8b", "batch": 16, "sequence": 1024}}}

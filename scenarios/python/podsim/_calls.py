@@ -12,7 +12,7 @@ from podsim import _core
 from podsim._errors import InputError
 from podsim._jobs import run_job
 from podsim._results import Calibration, Comparison, Diff, Result, WhatIf
-from podsim._scenario import Origin, Path, Scenario, Settings, source_of, variation
+from podsim._scenario import Origin, Path, Scenario, Settings, grid_of, source_of, variation
 from podsim._timeline import Timeline
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def sweep(
     `threads` defaults to all cores.
     """
     check_place_of_timelines(folder, timelines)
-    variations = [variation(field, values) for field, values in (vary or {}).items()]
+    variations = [variation(field, values) for field, values in grid_of(vary).items()]
     with source_of(scenario, set) as source:
         return table_of_sweep(
             lambda job, place: _core.sweep(job, source, variations, place, timelines, threads), folder)

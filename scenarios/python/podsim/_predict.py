@@ -11,7 +11,7 @@ from podsim._calls import run
 from podsim._partition import keeping
 from podsim._posing import TPUS, Tpu, posing_as
 from podsim._results import Result
-from podsim._scenario import Path, Settings, source_of, to_json
+from podsim._scenario import Path, Settings, settings_of, source_of, to_json
 
 System = str | Mapping[str, Any]
 
@@ -36,7 +36,7 @@ def predict(
     `set` and `timeline` are as for `run`. A `folder` gets the module before and after XLA, and a scenario.
     """
     scenario = scenario_of_step(system, tokens=tokens, total_tokens=total_tokens, checkpoints=checkpoints)
-    tpu, _ = target_of({"system": scenario["system"]}, set or {}, ["system"])
+    tpu, _ = target_of({"system": scenario["system"]}, settings_of(set), ["system"])
     with posing_as(tpu):
         module = lower(function, arguments, keywords or {})
     files = {"step.mlir": module, "scenario.yaml": to_json(scenario, indent=2) + "\n"}

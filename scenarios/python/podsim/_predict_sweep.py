@@ -14,7 +14,7 @@ from podsim._errors import InputError, InternalError, MachineError
 from podsim._jobs import with_progress
 from podsim._posing import posing_as
 from podsim._predict import System, lower, scenario_of_step, target_of
-from podsim._scenario import Path, Settings, listed, overlaid, source_of, to_json, variation
+from podsim._scenario import Path, Settings, grid_of, listed, overlaid, settings_of, source_of, to_json, variation
 
 if TYPE_CHECKING:
     import pandas
@@ -57,11 +57,11 @@ def predict_sweep(
     A point that cannot be traced or run has the `status` "invalid", and its `message` says why.
     """
     check_place_of_timelines(folder, timelines)
-    values = {key: [_spelt(key, value) for value in listed(key, given)] for key, given in vary.items()}
+    values = {key: [_spelt(key, value) for value in listed(key, given)] for key, given in grid_of(vary).items()}
     own = [key for key in values if "." not in key and key not in _FIELDS]
     _check_keywords(build, own)
     variations = [variation(key, map(_label, given) if key in own else given) for key, given in values.items()]
-    settings = {key: _spelt(key, value) for key, value in (set or {}).items()}
+    settings = {key: _spelt(key, value) for key, value in settings_of(set).items()}
     scenario = scenario_of_step(system or {}, total_tokens=total_tokens, checkpoints=checkpoints)
     scenario["mesh"] = _spelt("mesh", mesh)
 

@@ -42,6 +42,21 @@ def listed(field: str, values: Iterable[Any]) -> list[Any]:
     return list(values)
 
 
+def _by_field(parameter: str, given: Mapping[str, Any] | None, example: str) -> Mapping[str, Any]:
+    """The command takes these as a list of texts, which is easily carried over."""
+    if given is not None and not hasattr(given, "items"):
+        raise InputError(f"{parameter}: error: {given!r} is no dict\n  hint: write {parameter}={example}")
+    return given or {}
+
+
+def settings_of(given: Settings | None) -> Settings:
+    return _by_field("set", given, '{"system.slice": "v5p-256"}')
+
+
+def grid_of(given: Mapping[str, Iterable[Any]] | None) -> Mapping[str, Iterable[Any]]:
+    return _by_field("vary", given, '{"system.slice": ["v5p-256", "v5p-512"]}')
+
+
 def variation(field: str, values: Iterable[Any]) -> str:
     """An argument of --vary."""
     return f"{field}={to_json(listed(field, values))}"
@@ -50,7 +65,8 @@ def variation(field: str, values: Iterable[Any]) -> str:
 @contextlib.contextmanager
 def source_of(scenario: Scenario, settings: Settings | None, folder: str = "") -> Iterator[_core.Source]:
     """A dict has no lines, so an error raised within names the dict's field instead. `folder` is the current one."""
-    assignments = [f"{field}={'' if value is None else to_json(value)}" for field, value in (settings or {}).items()]
+    assignments = [f"{field}={'' if value is None else to_json(value)}"
+                   for field, value in settings_of(settings).items()]
     if not isinstance(scenario, Mapping):
         yield _core.Source(os.path.join(folder, scenario), None, assignments)
         return
@@ -92,7 +108,7 @@ class Origin:
                 path = pathlib.Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="podsim-")), "step.mlir")
                 path.write_bytes(self.module.encode())
                 settings = {"workload.hlo.path": path} | settings
-            yield stack.enter_context(source_of(self.scenario, overlaid(settings, more or {}), self.folder))
+            yield stack.enter_context(source_of(self.scenario, overlaid(settings, settings_of(more)), self.folder))
 
 
 def overlaid(settings: Settings, later: Settings) -> Settings:
