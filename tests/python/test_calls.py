@@ -85,6 +85,7 @@ def test_a_sweep_is_a_table_and_resumes_in_its_folder():
     vary = {"workload.collective.size": numpy.array([10**8, 10**9]), "system.slice": ["v5p-128", "v5q-8"]}
     table = podsim.sweep(RING, vary=vary, folder="out")
     assert list(table["status"]) == ["ok", "invalid"] * 2
+    assert table["message"][1].startswith("--vary system.slice: error")
     good = table[table["status"] == "ok"]
     assert list(good["time_s"]) == pytest.approx(list(ring_s(good["workload.collective.size"])))
     points = {path: path.stat().st_ino for path in Path("out/points").iterdir()}

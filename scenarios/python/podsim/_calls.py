@@ -94,7 +94,8 @@ def table_of_sweep(sweep_into: Callable[[_core.Job, Path], None], folder: Path |
             sweep_into(job, folder or scratch)
             return pandas.read_csv(pathlib.Path(folder or scratch, "results.csv"))
 
-    return run_job("sweep", work).rename_axis("point")
+    # The file guards a spreadsheet from text that starts like a formula, such as a message about --vary.
+    return run_job("sweep", work).replace(r"^'(?=[-=+@\t\r])", "", regex=True).rename_axis("point")
 
 
 def plan(scenario: Scenario, *, set: Settings | None = None, threads: int = 0) -> Plan:
