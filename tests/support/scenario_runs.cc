@@ -20,6 +20,14 @@ std::string ideal(const std::string& shape, const std::string& more, const std::
 std::string collective(const std::string& fields) { return "workload: {collective: {" + fields + "}}\n"; }
 std::string program(const std::string& ops) { return "workload: {program: {ops: [" + ops + "]}}\n"; }
 
+std::string step_on(const std::string& system, const std::string& mesh, const std::string& fields) {
+  return fmt::format("system: {{{}}}\nmesh: {}\nworkload: {{transformer: {{{}}}}}\n", system, mesh, fields);
+}
+
+std::string one_of(Random& random, const std::vector<std::string>& choices) {
+  return choices[random.below(static_cast<int>(choices.size()))];
+}
+
 Summary run(const std::string& scenario, const std::vector<std::string>& settings) {
   ScenarioFile file(scenario, "s.yaml");
   for (const std::string& setting : settings) file.set(setting);
@@ -28,6 +36,12 @@ Summary run(const std::string& scenario, const std::vector<std::string>& setting
 
 double seconds(const std::string& scenario, const std::vector<std::string>& settings) {
   return run(scenario, settings).time_s();
+}
+
+Summary run_hlo(const std::string& system, const std::string& text, const std::string& more) {
+  const Folder folder;
+  return run(fmt::format("system: {{{}}}\nworkload: {{hlo: {{path: '{}', {}}}}}\n", system, folder.write("m.hlo", text),
+                         more));
 }
 
 std::string refusal(const std::string& scenario, const std::vector<std::string>& settings) {

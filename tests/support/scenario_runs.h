@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/summary/summary.pb.h"
+#include "engine/base/random.h"
 
 namespace podsim::test {
 
@@ -21,9 +22,17 @@ std::string ideal(const std::string& shape, const std::string& more = "", const 
 std::string collective(const std::string& fields);
 std::string program(const std::string& ops);
 
+// A whole scenario, from the fields of its system and of its step.
+std::string step_on(const std::string& system, const std::string& mesh, const std::string& fields);
+
+std::string one_of(Random& random, const std::vector<std::string>& choices);
+
 // Paths are relative to the project's root. Settings are as for --set.
 Summary run(const std::string& scenario, const std::vector<std::string>& settings = {});
 double seconds(const std::string& scenario, const std::vector<std::string>& settings = {});
+
+// Runs the text of a module. `more` adds fields to its workload.
+Summary run_hlo(const std::string& system, const std::string& text, const std::string& more = "");
 
 // The message of the error that stops the run; empty if none does.
 std::string refusal(const std::string& scenario, const std::vector<std::string>& settings = {});

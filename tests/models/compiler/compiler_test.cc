@@ -96,9 +96,7 @@ TEST(Autodiff, OnlyASumAlongRowsCrossesLanes) {
 }
 
 Summary run_module(const std::string& body) {
-  const Folder folder;
-  return run(fmt::format("system: {{chip: v5p, shape: 1, ideal: true}}\nworkload: {{hlo: {{path: '{}'}}}}",
-                         folder.write("m.hlo", "HloModule m\nENTRY main {\n" + body + "}\n")));
+  return run_hlo("chip: v5p, shape: 1, ideal: true", "HloModule m\nENTRY main {\n" + body + "}\n");
 }
 
 TEST(Compiler, ACastForOneMatmulIsNotStored) {
@@ -111,8 +109,7 @@ TEST(Compiler, ACastForOneMatmulIsNotStored) {
 }
 
 TEST(Compiler, ACastMovesBeforeTheGatherOfItsWeights) {
-  const Folder folder;
-  const std::string path = folder.write("m.hlo", R"(HloModule m
+  const Summary got = run_hlo("slice: v5p-8", R"(HloModule m
 ENTRY main {
   x = bf16[8,1024] parameter(0)
   shard = f32[256,4096] parameter(1)
@@ -120,7 +117,6 @@ ENTRY main {
   narrow = bf16[1024,4096] convert(whole)
   ROOT y = bf16[8,4096] dot(x, narrow), lhs_contracting_dims={1}, rhs_contracting_dims={0}
 })");
-  const Summary got = run(fmt::format("system: {{slice: v5p-8}}\nworkload: {{hlo: {{path: '{}'}}}}", path));
   EXPECT_EQ(bytes_of(got, "all_gather"), 2 * 1024 * 4096);
 }
 

@@ -182,12 +182,17 @@ TEST(CollectiveMatmul, IsFormedOnlyWhereXlaFormsOne) {
   EXPECT_FALSE(is_formed(256 * kMebibyte, 4, 1, true));
 }
 
-TEST(PipelineReloads, ALoopLoadsATripAhead) {
-  Nodes nodes;
+// Eight trips, each of which uses its part of a stack on the host.
+void add_reloading_loop(Nodes& nodes) {
   const NodeId stack = nodes.named("stack", {.kind = Kind::kArgument, .space = compiler::MemorySpace::kHost}, 800);
   nodes.loop("loop", 8, {}, [&] {
     nodes.kernel("use", {nodes.named("load", {.kind = Kind::kCopy, .inputs = {stack}, .is_async = true}, 100)}, 2);
   });
+}
+
+TEST(PipelineReloads, ALoopLoadsATripAhead) {
+  Nodes nodes;
+  add_reloading_loop(nodes);
   const Program program = nodes.compile();
   const auto most = std::ranges::find(program.ops(), 7, [](const Op& op) { return op.repeat().times(); });
   ASSERT_NE(most, program.ops().end());
@@ -199,10 +204,7 @@ TEST(PipelineReloads, ALoopLoadsATripAhead) {
 TEST(PipelineReloads, AStackMayLoadWithinEachTrip) {
   const auto loads_before_the_loop = [](bool pipelines) {
     Nodes nodes;
-    const NodeId stack = nodes.named("stack", {.kind = Kind::kArgument, .space = compiler::MemorySpace::kHost}, 800);
-    nodes.loop("loop", 8, {}, [&] {
-      nodes.kernel("use", {nodes.named("load", {.kind = Kind::kCopy, .inputs = {stack}, .is_async = true}, 100)}, 2);
-    });
+    add_reloading_loop(nodes);
     const Program program =
         compiler::compile(nodes.take_graph(), DeviceModel(find_chip("v5p"), false), {.pipelines_reloads = pipelines});
     return names_of(program.ops()).front() == "load";

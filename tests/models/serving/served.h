@@ -28,7 +28,7 @@ inline std::string logged(const Folder& folder, const std::string& rows) {
   return "path: " + folder.write("log.csv", "arrival_s,input_tokens,output_tokens\n" + rows);
 }
 
-// The same with these settings.
+// As kTrillium, but its server has these settings.
 inline std::string with_server(const Folder& folder, const std::string& settings) {
   return fmt::format("system: {{slice: v6e-4}}\nmesh: tensor=4\nstack: {}\n",
                      folder.write("stack.yaml", "server: {" + settings + "}"));

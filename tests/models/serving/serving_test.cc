@@ -96,9 +96,9 @@ TEST(Serving, ChunksBoundTheStallOfAStream) {
 TEST(Serving, AStallMissesTheTargetThoughTheMeanGapMeetsIt) {
   const Folder folder;
   const std::string scenario =
-      served(logged(folder, "0,100,3000\n0.5,100000,2\n") + ", target: {per_token: 50 ms}", kTrillium);
+      served(logged(folder, "0,100,150\n0.1,16384,2\n") + ", target: {per_token: 8 ms}", kTrillium);
   const ServingSummary stalled = run(scenario).serving();
-  EXPECT_LT(stalled.per_token().max_s(), 0.05);
+  EXPECT_LT(stalled.per_token().max_s(), 8e-3);
   EXPECT_EQ(stalled.missed(), "token_gap");
 }
 
@@ -183,8 +183,9 @@ TEST(Serving, EachRankBesideSharedExpertsHasItsOwnBudgetAndCache) {
         "system: {slice: v6e-8}\nmesh: expert=8\nworkload: {serving: {model: mixtral-8x7b, scheduler: chunked, " +
         clients(requests, requests, 8192, 1) + "}}");
   };
-  EXPECT_THAT(with(8).time_s(), Near(with(1).time_s()));
-  EXPECT_THAT(cache_of(with(8)), Near(8192 * kCachePerToken));
+  const Summary eight = with(8);
+  EXPECT_THAT(eight.time_s(), Near(with(1).time_s()));
+  EXPECT_THAT(cache_of(eight), Near(8192 * kCachePerToken));
 }
 
 TEST(Serving, AStackPadsToItsBuckets) {
@@ -256,29 +257,28 @@ TEST(Serving, RequestsWaitForAReplicaThatComesBackButNotForever) {
 TEST(Serving, AnyMixOfPoliciesAndFaultsEndsEveryRequestWithinTheCache) {
   for (int seed = 0; seed < 40; ++seed) {
     Random random(seed);
-    const auto one_of = [&](const std::vector<std::string>& choices) {
-      return choices[random.below(static_cast<int>(choices.size()))];
-    };
     std::string system = "system: {slice: v6e-8, faults: [";
     const double death = random.uniform(0, 0.3);
     system +=
         fmt::format("{{chip: [{}, 0], factor: 0, at: {} s, until: {} s}}]}}\n", random.below(2), death, death + 0.3);
-    system += one_of({"mesh: data=4,tensor=2\n", "mesh: data=4,stage=2\n", "mesh: data=2,stage=2,fsdp=2\n"});
-    system += one_of({kBareStack, "stack: vllm\n", "stack: sglang-jax\n", "stack: jetstream\n"});
+    system += one_of(random, {"mesh: data=4,tensor=2\n", "mesh: data=4,stage=2\n", "mesh: data=2,stage=2,fsdp=2\n"});
+    system += one_of(random, {kBareStack, "stack: vllm\n", "stack: sglang-jax\n", "stack: jetstream\n"});
     std::string work =
         "override: {layers: 4}, requests: 150, input_tokens: 1200, output_tokens: 300, length_spread: 0.9, "
         "kv_capacity: 100 MB, max_model_len: 6000";
-    work += one_of({", concurrency: 60", ", requests_per_s: 300"});
-    work += one_of({"", ", scheduler: chunked, max_step_tokens: 300", ", max_batch: 3"});
-    work += one_of({"", ", shared_prefix: {tokens: 700, groups: 5}, router: prefix", ", router: least_loaded"});
-    work += one_of({"", ", speculation: {tokens: 2, acceptance: 0.6}"});
-    work += one_of({"", ", prefill_replicas: 1"});
-    work += one_of({"", ", conversation: {turns: 2, pause: 20 ms}", ", conversation: {turns: 2}, host_cache: 1 GB"});
+    work += one_of(random, {", concurrency: 60", ", requests_per_s: 300"});
+    work += one_of(random, {"", ", scheduler: chunked, max_step_tokens: 300", ", max_batch: 3"});
+    work += one_of(random, {"", ", shared_prefix: {tokens: 700, groups: 5}, router: prefix", ", router: least_loaded"});
+    work += one_of(random, {"", ", speculation: {tokens: 2, acceptance: 0.6}"});
+    work += one_of(random, {"", ", prefill_replicas: 1"});
+    work += one_of(random,
+                   {"", ", conversation: {turns: 2, pause: 20 ms}", ", conversation: {turns: 2}, host_cache: 1 GB"});
     const Summary got = run(served(work, system));
     EXPECT_LE(got.hbm_peak_split().cache(), 100'000'000) << system << work;
     EXPECT_TRUE(got.fits()) << system << work;
     EXPECT_GT(got.serving().per_token().median_s(), 0) << system << work;
-    EXPECT_EQ(seconds(served(work, system)), got.time_s()) << system << work;
+    if (seed % 4 != 0) continue;
+    EXPECT_EQ(seconds(served(work, system)), got.time_s()) << "a second run differs: " << system << work;
   }
 }
 

@@ -96,9 +96,10 @@ TEST(Traffic, AHostsCacheTradesAPrefillForACopy) {
              ideal("1"));
   const Summary backed = run(scenario, {"workload.serving.host_cache=10 GB"});
   const Summary roomy = run(scenario, {"workload.serving.kv_capacity="});
+  const Summary tight = run(scenario);
   EXPECT_EQ(backed.serving().prefix_hit_rate(), roomy.serving().prefix_hit_rate());
-  EXPECT_LT(run(scenario).serving().prefix_hit_rate(), 0.6 * backed.serving().prefix_hit_rate());
-  EXPECT_THAT(warnings_of(run(scenario)), HasSubstr("50% of the conversations' earlier turns are computed again"));
+  EXPECT_LT(tight.serving().prefix_hit_rate(), 0.6 * backed.serving().prefix_hit_rate());
+  EXPECT_THAT(warnings_of(tight), HasSubstr("50% of the conversations' earlier turns are computed again"));
   EXPECT_GT(backed.serving().host_cache_bytes(), 4000 * kCachePerToken);
   const auto time_at = [&](const char* rate) {
     return seconds(scenario,

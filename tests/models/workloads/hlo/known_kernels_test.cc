@@ -36,9 +36,7 @@ std::string recognised(const std::string& text) {
 }
 
 Summary run_module(const std::string& text, const std::string& more = "") {
-  const Folder folder;
-  return run(fmt::format("system: {{chip: v5p, shape: 1}}\nworkload: {{hlo: {{path: '{}', {}}}}}\n",
-                         folder.write("m.hlo", text), more));
+  return run_hlo("chip: v5p, shape: 1", text, more);
 }
 
 constexpr const char* kQkv = "bf16[2,8,4096,128] bf16[2,4,4096,128] bf16[2,4,4096,128]";

@@ -14,9 +14,12 @@ using testing::AllOf;
 using testing::HasSubstr;
 constexpr const char* kCorpus = "tests/models/workloads/hlo/hlo_corpus/";
 
+std::string system_of(std::int64_t devices) {
+  return (devices == 1 ? "chip: v5p, shape: 1" : fmt::format("slice: v5p-{}", 2 * devices)) + ", ideal: true";
+}
+
 std::string hlo(const std::string& path, std::int64_t devices, const std::string& more = "") {
-  const std::string system = devices == 1 ? "chip: v5p, shape: 1" : fmt::format("slice: v5p-{}", 2 * devices);
-  return fmt::format("system: {{{}, ideal: true}}\nworkload: {{hlo: {{path: '{}', {}}}}}\n", system, path, more);
+  return fmt::format("system: {{{}}}\nworkload: {{hlo: {{path: '{}', {}}}}}\n", system_of(devices), path, more);
 }
 
 std::string corpus(const std::string& name, int devices, const std::string& more = "") {
@@ -88,25 +91,21 @@ ENTRY main {{
   t = (s32[], f32[8,8]) tuple(start, x)
   ROOT w = (s32[], f32[8,8]) while(t), condition=test, body=body
 }})";
-  const Folder folder;
   for (const auto& [start, step, direction, limit, trips] :
        {std::tuple(3, 2, "LT", 10, 4), {3, 1, "LE", 10, 8}, {9, -3, "GE", 0, 4}, {5, 1, "LT", 5, 0}}) {
-    EXPECT_EQ(run(hlo(folder.write("m.hlo", fmt::format(kLoop, step, limit, direction, start)), 1)).matmul_flops(),
-              trips * 1024);
+    EXPECT_EQ(run_hlo(system_of(1), fmt::format(kLoop, step, limit, direction, start)).matmul_flops(), trips * 1024);
   }
 }
 
 TEST(Hlo, TakesACompiledModulesWindowsTilesAndMemorySpacesAsWritten) {
-  const Folder folder;
-  const Summary got = run(hlo(folder.write("m.hlo", R"(HloModule m, is_scheduled=true
+  const Summary got = run_hlo(system_of(1), R"(HloModule m, is_scheduled=true
 ENTRY main {
   h = bf16[8,500,128]{2,1,0:T(8,128)(2,1)S(5)} parameter(0)
   w = bf16[8,128,256]{2,1,0:T(8,128)(2,1)} parameter(1)
   s = (bf16[8,500,128]{2,1,0:T(8,128)(2,1)}, bf16[8,500,128]{2,1,0:T(8,128)(2,1)S(5)}, u32[]{:S(2)}) copy-start(h)
   x = bf16[8,500,128]{2,1,0:T(8,128)(2,1)} copy-done(s)
   ROOT y = bf16[8,500,256]{2,1,0:T(8,128)(2,1)S(1)} convolution(x, w), window={size=8 stride=7 lhs_dilate=8}, dim_labels=0bf_0io->0bf
-})"),
-                              1));
+})");
   const double padded = 8 * 504 * 128 * 2;
   EXPECT_EQ(got.matmul_flops(), 2.0 * 8 * 500 * 128 * 256);
   EXPECT_EQ(got.hbm_peak_bytes(), padded + 8 * 128 * 256 * 2);
@@ -114,25 +113,21 @@ ENTRY main {
 }
 
 TEST(Hlo, AnUpdateOfPartOfATileMovesAllOfIt) {
-  const Folder folder;
-  const auto seconds = [&](const char* minor_first) {
-    return run(hlo(folder.write("m.hlo", replace_all(R"(HloModule m, is_scheduled=true
+  constexpr const char* kUpdate = R"(HloModule m, is_scheduled=true
 ENTRY main {
   all = f32[16,512,1024]{ORDER:T(8,128)} parameter(0)
   one = f32[1,512,1024]{2,1,0} parameter(1)
   i = s32[]{:S(2)} parameter(2)
   ROOT y = f32[16,512,1024]{ORDER:T(8,128)} dynamic-update-slice(all, one, i, i, i)
-})",
-                                                     "ORDER", minor_first)),
-                   1))
-        .time_s();
+})";
+  const auto seconds = [&](const char* minor_first) {
+    return run_hlo(system_of(1), replace_all(kUpdate, "ORDER", minor_first)).time_s();
   };
   EXPECT_THAT(seconds("2,0,1") / seconds("2,1,0"), Near((1 + 8 + 8) / 2.0, 1e-5));
 }
 
 TEST(Hlo, ACollectiveThatFusionsCarryRunsOnceBesideThem) {
-  const Folder folder;
-  const Summary got = run(hlo(folder.write("m.hlo", R"(HloModule m, is_scheduled=true, num_partitions=4
+  const Summary got = run_hlo(system_of(4), R"(HloModule m, is_scheduled=true, num_partitions=4
 start {
   p = bf16[64,4096] parameter(0)
   g = bf16[256,4096] all-gather(p), channel_id=1, replica_groups={{0,1,2,3}}, dimensions={0}, use_global_device_ids=true
@@ -160,8 +155,7 @@ ENTRY main {
   y = bf16[4096,4096] get-tuple-element(f), index=0
   async-collective-done = bf16[256,4096] fusion(w2), kind=kCustom, calls=done
   ROOT z = bf16[256,4096] convolution(async-collective-done, y), dim_labels=bf_io->bf
-})"),
-                              4));
+})");
   EXPECT_EQ(bytes_of(got, "all_gather"), 256 * 4096 * 2);
   EXPECT_EQ(got.exposed_comm_s(), 0);
   EXPECT_THAT(got.warnings(), testing::Not(testing::Contains(HasSubstr("custom call"))));

@@ -9,8 +9,7 @@ using testing::AllOf;
 using testing::HasSubstr;
 
 std::string transformer(const std::string& mesh, const std::string& fields, const std::string& slice = "v5p-128") {
-  return fmt::format("system: {{slice: {}, ideal: true}}\nmesh: {}\nworkload: {{transformer: {{{}}}}}\n", slice, mesh,
-                     fields);
+  return step_on("slice: " + slice + ", ideal: true", mesh, fields);
 }
 
 std::string llama(const std::string& mesh, const std::string& more = "") {
@@ -63,9 +62,9 @@ TEST(Transformer, APipelineHasItsBubbleAndLosesNoLayer) {
                                             layers, microbatches, schedule)),
                {"system.slice=v5p-8"});
   };
-  EXPECT_THAT(with(32, 4, "1f1b").time_s() / with(32, 16, "1f1b").time_s(), Near((7.0 / 4) / (19.0 / 16), 0.02));
-  EXPECT_LT(with(32, 16, "1f1b").hbm_peak_split().activations(),
-            with(32, 16, "gpipe").hbm_peak_split().activations() / 2);
+  const Summary many = with(32, 16, "1f1b");
+  EXPECT_THAT(with(32, 4, "1f1b").time_s() / many.time_s(), Near((7.0 / 4) / (19.0 / 16), 0.02));
+  EXPECT_LT(many.hbm_peak_split().activations(), with(32, 16, "gpipe").hbm_peak_split().activations() / 2);
   EXPECT_THAT(with(33, 4, "gpipe").matmul_flops() / with(32, 4, "gpipe").matmul_flops(), Near(9.0 / 8, 1e-4));
 }
 

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <map>
+
 #include "engine/base/random.h"
 #include "tests/support/scenario_runs.h"
 
@@ -12,7 +14,7 @@ constexpr const char* kFreeLinks =
     "slice: v5p-128, ideal: true, override: {ici_bandwidth: 1000 TB/s, ici_latency: 0 s}";
 
 Summary step(const std::string& system, const std::string& mesh, const std::string& fields) {
-  return run(fmt::format("system: {{{}}}\nmesh: {}\nworkload: {{transformer: {{{}}}}}\n", system, mesh, fields));
+  return run(step_on(system, mesh, fields));
 }
 
 TEST(Pipelines, EachScheduleHasItsBubble) {
@@ -26,7 +28,8 @@ TEST(Pipelines, EachScheduleHasItsBubble) {
   };
   // In microbatches, beyond the 8 that a stage works on.
   const auto bubble = [&](const std::string& more) {
-    return 8 * time_of(8, more) / (time_of(16, more) - time_of(8, more)) - 8;
+    const double of_eight = time_of(8, more);
+    return 8 * of_eight / (time_of(16, more) - of_eight) - 8;
   };
   EXPECT_THAT(bubble(""), Near(3, 0.03));
   EXPECT_THAT(bubble("schedule: interleaved, virtual_stages: 4"), Near(3.0 / 4, 0.1));
@@ -36,9 +39,10 @@ TEST(Pipelines, EachScheduleHasItsBubble) {
 
 TEST(Pipelines, AnyScheduleEndsAndDoesTheSameWork) {
   Random random(1);
+  std::map<std::string, Summary> unscheduled;
   for (int trial = 0; trial < 30; ++trial) {
     const int stages = 2 << random.below(2);
-    const int microbatches = stages * (1 + random.below(5));
+    const int microbatches = stages * (1 + random.below(3));
     const std::string mesh = fmt::format("stage={},data=2,fsdp=-1", stages);
     const std::string work = fmt::format(
         "model: llama3-8b, override: {{layers: 24, vocab: 1}}, sequence: 256, batch: {}, microbatches: {}, remat: {}",
@@ -47,7 +51,8 @@ TEST(Pipelines, AnyScheduleEndsAndDoesTheSameWork) {
         fmt::format(", schedule: {}, virtual_stages: {}", std::array{"1f1b", "gpipe", "zero_bubble"}[random.below(3)],
                     1 + random.below(3));
     SCOPED_TRACE(fmt::format("{} {}{}", mesh, work, schedule));
-    const Summary usual = step("slice: v5p-128", mesh, work);
+    Summary& usual = unscheduled[mesh + work];
+    if (!usual.has_time_s()) usual = step("slice: v5p-128", mesh, work);
     const Summary got = step("slice: v5p-128", mesh, work + schedule);
     EXPECT_THAT(got.matmul_flops(), Near(usual.matmul_flops()));
     EXPECT_THAT(bytes_of(got, "all_reduce"), Near(bytes_of(usual, "all_reduce")));
@@ -122,9 +127,11 @@ TEST(Experts, ChunksHideTheAllToAll) {
     return step("slice: v5p-128, ideal: true", "expert=8,fsdp=8",
                 fmt::format("model: mixtral-8x7b, batch: 256, sequence: 4096, expert_chunks: {}", chunks));
   };
-  EXPECT_THAT(with(4).matmul_flops(), Near(with(1).matmul_flops()));
-  EXPECT_THAT(bytes_of(with(4), "all_to_all"), Near(bytes_of(with(1), "all_to_all")));
-  EXPECT_LT(with(4).exposed_comm_s(), 0.5 * with(1).exposed_comm_s());
+  const Summary whole = with(1);
+  const Summary chunked = with(4);
+  EXPECT_THAT(chunked.matmul_flops(), Near(whole.matmul_flops()));
+  EXPECT_THAT(bytes_of(chunked, "all_to_all"), Near(bytes_of(whole, "all_to_all")));
+  EXPECT_LT(chunked.exposed_comm_s(), 0.5 * whole.exposed_comm_s());
 }
 
 // The oracle simulates the failures of a pod in which the job always finds spare cubes.

@@ -16,10 +16,6 @@ namespace {
 
 using testing::HasSubstr;
 
-std::string step_on(const std::string& system, const std::string& mesh, const std::string& fields) {
-  return fmt::format("system: {{{}}}\nmesh: {}\nworkload: {{transformer: {{{}}}}}\n", system, mesh, fields);
-}
-
 Summary run_llama(const std::string& mesh, const std::string& more) {
   return run(step_on("slice: v5p-128, ideal: true", mesh, "model: llama3-8b, batch: 64, sequence: 8192, " + more));
 }
@@ -122,14 +118,12 @@ TEST(Transformer, TilesTheLogitsOnlyWhenAsked) {
 
 TEST(Transformer, NoStepComesInUnderItsBounds) {
   Random random(1);
-  const auto pick = [&](const std::vector<std::string>& options) {
-    return options[random.below(static_cast<int>(options.size()))];
-  };
   for (int trial = 0; trial < 40; ++trial) {
     const std::string name =
-        pick({"llama3-8b", "mixtral-8x7b", "gemma3-12b", "deepseek2-16b", "qwen3.5-9b", "gemma4-e2b"});
+        one_of(random, {"llama3-8b", "mixtral-8x7b", "gemma3-12b", "deepseek2-16b", "qwen3.5-9b", "gemma4-e2b"});
     MeshSpec mesh;
-    mesh.set_mesh(pick({"fsdp=8", "data=2,fsdp=4", "fsdp=2,tensor=4", "stage=4,data=2", "stage=2,context=2,tensor=2"}));
+    mesh.set_mesh(
+        one_of(random, {"fsdp=8", "data=2,fsdp=4", "fsdp=2,tensor=4", "stage=4,data=2", "stage=2,context=2,tensor=2"}));
     TransformerWorkload work;
     work.set_phase(random.below(2) == 0 ? TransformerWorkload::TRAIN
                                         : static_cast<TransformerWorkload::Phase>(random.below(4)));
