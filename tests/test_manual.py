@@ -80,16 +80,17 @@ def test_the_manual_names_every_field_and_command(podsim, schema):
 
 def test_the_schema_takes_the_examples_and_the_manuals_scenarios(podsim, schema):
     jsonschema.Draft7Validator.check_schema(schema)
+    validator = jsonschema.Draft7Validator(schema)
     podsim("init")
     files = [path for path in (ROOT / "scenarios/examples").rglob("*.yaml") if path.parent.name != "data"]
     for path in [*files, podsim.folder / "scenario.yaml"]:
-        jsonschema.validate(yaml.safe_load(path.read_text()), schema)
-        jsonschema.validate(yaml.safe_load(podsim("check", path).stdout), schema)
+        validator.validate(yaml.safe_load(path.read_text()))
+        validator.validate(yaml.safe_load(podsim("check", path).stdout))
     for part in (yaml.safe_load(code) for page in PAGES for code in blocks(page, "yaml")):
         owners = [schema, *(schema["definitions"][f"podsim.{name}"] for name in ["Workload", "System"])]
         owner = next((one for one in owners if next(iter(part)) in one["properties"]), None)
         if "measurements" not in part and "base" not in part:  # Those are files of other kinds.
-            jsonschema.validate(part, owner | {"required": [], "definitions": schema["definitions"]})
+            jsonschema.Draft7Validator(owner | {"required": [], "definitions": schema["definitions"]}).validate(part)
 
 
 @pytest.mark.parametrize("system", [{"slise": "v5p-8"}, {"slices": 0}, {"pricing": "free"}, {"faults": [{}]}])
