@@ -1,3 +1,4 @@
+import os
 import re
 import signal
 import subprocess
@@ -25,19 +26,15 @@ def test_pruning_finds_what_exhaustive_search_does(podsim, goal, key):
         assert [one[key] for one in pruned[part]] == [one[key] for one in whole[part]]
 
 
-@pytest.mark.parametrize("goal, key", [("time", "time_s"), ("cost", "cost_usd")])
-def test_local_search_comes_near_the_best_of_a_wide_space(podsim, goal, key):
-    request = {
-        "chips": ["v5e"],
-        "min_chips": 8,
-        "max_stage": 2,
-        "max_context": 1,
-        "max_microbatches": 2,
-        "minimize": goal,
-    }
-    local, whole = (plan(podsim, exhaustive=all, **request) for all in (False, True))
-    assert not local["is_exact"] and local["simulated"] < whole["simulated"] / 4
-    assert local["candidates"][0][key] <= 1.01 * whole["candidates"][0][key]
+def test_local_search_comes_near_the_best_of_a_wide_space(podsim):
+    """All choices have the same eight chips, so the fastest is the cheapest too."""
+    request = {"chips": ["v5e"], "min_chips": 8, "max_stage": 2, "max_context": 1, "max_microbatches": 2}
+    whole = plan(podsim, exhaustive=True, **request)
+    (best,) = whole["frontier"]
+    for goal, key in [("time", "time_s"), ("cost", "cost_usd")]:
+        local = plan(podsim, minimize=goal, **request)
+        assert not local["is_exact"] and local["simulated"] < whole["simulated"] / 4
+        assert local["candidates"][0][key] <= 1.01 * best[key], goal
 
 
 def test_pruning_holds_for_experts_in_decoding(podsim):
@@ -79,8 +76,8 @@ def test_a_deadline_buys_slices(podsim):
 
 
 def test_a_margin_of_hbm_stays_free(podsim):
-    for one in plan(podsim, hbm_margin=0.6, chips=["v5e"])["candidates"] or [None]:
-        assert one["hbm_peak_bytes"] <= 0.4 * one["hbm_capacity_bytes"]
+    found = plan(podsim, hbm_margin=0.6, chips=["v5e"])["candidates"]
+    assert found and all(one["hbm_peak_bytes"] <= 0.4 * one["hbm_capacity_bytes"] for one in found)
 
 
 def test_marginal_choices_are_counted_and_ranked_only_when_asked(podsim):
@@ -95,10 +92,13 @@ def test_a_time_limit_or_ctrl_c_gives_the_best_so_far(podsim):
     endless = SMALL | {"exhaustive": True, "max_chips": 32}
     podsim.write("s.yaml", {"workload": {"transformer": MODEL}, "plan": endless})
     assert "time_limit" in podsim.json("plan", "s.yaml", "--time-limit", "0.2 s")["stopped"]
-    search = subprocess.Popen([podsim.binary, "plan", "s.yaml"], cwd=podsim.folder, stdout=subprocess.PIPE, text=True)
-    time.sleep(1)
-    search.send_signal(signal.SIGINT)
-    printed = search.communicate(timeout=300)[0]
+    # A shell's background jobs, which these tests may be, pass on an ignored SIGINT.
+    with subprocess.Popen([podsim.binary, "plan", "s.yaml", "-j", "4"], cwd=podsim.folder, stdout=subprocess.PIPE,
+                          text=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as search:
+        while search.poll() is None and len(os.listdir(f"/proc/{search.pid}/task")) < 4:  # Until the search has begun.
+            time.sleep(0.01)
+        search.send_signal(signal.SIGINT)
+        printed = search.stdout.read()
     assert "interrupted" in printed and "Nothing fits" not in printed
 
 
