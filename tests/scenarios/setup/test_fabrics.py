@@ -1,7 +1,6 @@
 """Topology families, their collectives and their routes. Links carry 50 GB/s, with 1 us a hop."""
 import itertools
 import random
-import subprocess
 
 import h5py
 import pytest
@@ -90,7 +89,7 @@ def test_a_fault_in_one_of_many_slices_is_simulated_as_if_all_were_built(podsim)
 def test_no_algorithm_beats_the_fastest(podsim):
     draw = random.Random(1)
     names = (
-        "ring line embedded_ring multi_axis low_latency direct relay tree recursive_halving multi_level spanning_trees"
+        "ring,line,embedded_ring,multi_axis,low_latency,direct,relay,tree,recursive_halving,multi_level,spanning_trees"
     )
     systems = [
         ideal(shape="4x4x2"),
@@ -99,11 +98,12 @@ def test_no_algorithm_beats_the_fastest(podsim):
     ]
     for system in systems:
         kind, size = draw.choice(["all_reduce", "all_gather", "broadcast"]), 1 << draw.randint(10, 28)
-        fastest = seconds(podsim, system, collective(kind, size, algorithm="fastest"))
-        for name in names.split():
-            scenario = {"system": system, "workload": collective(kind, size, algorithm=name)}
-            if podsim.status("run", podsim.write("s.yaml", scenario), "--no-timeline") == 0:
-                assert podsim.summary(scenario)["time_s"] >= fastest * (1 - 1e-6), scenario
+        podsim.write("s.yaml", {"system": system, "workload": collective(kind, size)})
+        podsim("sweep", "s.yaml", "--vary", "workload.collective.algorithm=fastest," + names, "-o", "out")
+        fastest, *others = podsim.table()
+        assert {row["status"] for row in others} - {"invalid"} == {"ok"}
+        best = min(float(row["time_s"]) for row in others if row["status"] == "ok")
+        assert best >= float(fastest["time_s"]) * (1 - 1e-6), (system, kind, size)
 
 
 def test_an_algorithm_that_cannot_run_is_refused(podsim):
@@ -172,5 +172,4 @@ def test_a_rate_tolerance_moves_the_result_by_about_as_much_at_most(podsim):
 ])
 def test_a_slip_in_a_table_of_cables_is_told(podsim, table, words):
     scenario = {"system": ideal(topology={"path": podsim.write("c.csv", table)}), "workload": collective()}
-    command = [podsim.binary, "run", podsim.write("s.yaml", scenario), "--no-timeline"]
-    assert words in subprocess.run(command, cwd=podsim.folder, capture_output=True, text=True).stderr
+    assert words in podsim("run", podsim.write("s.yaml", scenario), "--no-timeline", status=(0, 2)).stderr
