@@ -57,6 +57,12 @@ def podsim(tmp_path):
     return Podsim(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def shared_podsim(tmp_path_factory):
+    """For the fixtures whose runs serve several tests of a file."""
+    return Podsim(tmp_path_factory.mktemp("shared"))
+
+
 @pytest.fixture
 def hostile():
     """A name that a page, a spreadsheet or a terminal could take for more than text."""

@@ -26,10 +26,16 @@ def no_leak_check(monkeypatch):
     monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # HDF5 1.10 leaks what fails its checksum.
 
 
-def written(podsim, form):
-    podsim.write("program.yaml", PROGRAM)
-    podsim(*COMMANDS[form])
-    return podsim.folder / "results.h5"
+@pytest.fixture(scope="module")
+def written(shared_podsim):
+    """The bytes of each form's file."""
+    shared_podsim.write("program.yaml", PROGRAM)
+    path, files = shared_podsim.folder / "results.h5", {}
+    for form, command in COMMANDS.items():
+        shared_podsim(*command)
+        files[form] = path.read_bytes()
+        path.unlink()
+    return files
 
 
 def tables(podsim, content):
@@ -48,8 +54,8 @@ def flipped(whole, at, bit=0):
 
 
 @pytest.mark.parametrize("form", COMMANDS)
-def test_a_wrong_bit_is_refused_or_harmless(podsim, form):
-    whole, draw = written(podsim, form).read_bytes(), random.Random(1)
+def test_a_wrong_bit_is_refused_or_harmless(podsim, written, form):
+    whole, draw = written[form], random.Random(1)
     right = tables(podsim, whole)
     used = [at for at in range(8, len(whole)) if whole[at]]
     results = [tables(podsim, flipped(whole, at, draw.randrange(8))) for at in draw.sample(used, 30)]
@@ -67,26 +73,26 @@ def test_a_wrong_bit_is_refused_or_harmless(podsim, form):
         ("sweep", b"all_reduce"),
     ],
 )
-def test_damaged_text_is_refused(podsim, form, text):
-    whole = written(podsim, form).read_bytes()
+def test_damaged_text_is_refused(podsim, written, form, text):
+    whole = written[form]
     assert tables(podsim, flipped(whole, whole.index(text) + 1)) is None
 
 
 @pytest.mark.parametrize("signature", [b"OHDR", b"GCOL"])
-def test_damaged_structure_is_refused(podsim, signature):
-    whole = written(podsim, "timeline").read_bytes()
+def test_damaged_structure_is_refused(podsim, written, signature):
+    whole = written["timeline"]
     assert tables(podsim, flipped(whole, whole.index(signature) + 24)) is None
 
 
-def test_a_damaged_header_is_not_read_in_part(podsim):
-    whole = written(podsim, "fleet").read_bytes()
+def test_a_damaged_header_is_not_read_in_part(podsim, written):
+    whole = written["fleet"]
     places = [match.start() for match in re.finditer(b"DIMENSION_LIST", whole)]
     assert [tables(podsim, flipped(whole, at)) for at in places] == [None] * 10
 
 
 @pytest.mark.parametrize("form", COMMANDS)
-def test_every_array_has_a_checksum_and_netcdf_reads_it(podsim, form):
-    path, groups = written(podsim, form), {"/"}
+def test_every_array_has_a_checksum_and_netcdf_reads_it(podsim, written, form):
+    path, groups = podsim.folder / podsim.write("a.h5", written[form]), {"/"}
 
     def check(name, array):
         if isinstance(array, h5py.Group):
@@ -103,16 +109,16 @@ def test_every_array_has_a_checksum_and_netcdf_reads_it(podsim, form):
             assert not any("phony" in name for name in data.load().dims)
 
 
-def test_the_checksum_of_text_is_as_documented(podsim):
-    with h5py.File(written(podsim, "timeline")) as file:
+def test_the_checksum_of_text_is_as_documented(podsim, written):
+    with h5py.File(podsim.folder / podsim.write("a.h5", written["timeline"])) as file:
         names = file["ops/name"]
         keys = ["format", "podsim_version", "scenario", "units", "long_name", "flag_meanings"]
         texts = [*names.asstr(), "ops/op_id", *(names.attrs.get(key, "") for key in keys)]
         assert names.attrs["TEXT_CRC32"] == zlib.crc32("".join(text + "\0" for text in texts).encode())
 
 
-def test_a_user_may_add_to_a_file(podsim):
-    path = written(podsim, "timeline")
+def test_a_user_may_add_to_a_file(podsim, written):
+    path = podsim.folder / podsim.write("a.h5", written["timeline"])
     right = podsim.json("report", path)
     with h5py.File(path, "r+") as file:
         file.attrs["note"] = file["ops/name"].attrs["note"] = file["note"] = "mine"

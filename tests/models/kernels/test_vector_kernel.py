@@ -92,4 +92,4 @@ def test_more_work_is_never_faster(podsim, seed):
         return podsim.summary({"system": {"slice": "v6e-1"}, "workload": of_compute(**own)})["time_s"]
 
     before = on_real_chip(**compute)
-    assert all(on_real_chip(**compute | {field: 2 * compute[field]}) >= before for field in fields)
+    assert all(on_real_chip(**compute | {field: 2 * compute[field]}) >= before for field in fields if compute[field])

@@ -1,3 +1,4 @@
+import functools
 import os
 import re
 import resource
@@ -19,24 +20,34 @@ workload:
 """
 
 
+@pytest.fixture(scope="module")
+def summary_of(shared_podsim):
+    """Each file is run once."""
+    return functools.cache(lambda path: shared_podsim.json("run", path, "--no-timeline"))
+
+
+@pytest.fixture(scope="module")
+def clean(shared_podsim):
+    return shared_podsim.summary(CLEAN)
+
+
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
-def test_an_example_runs_and_so_does_what_check_prints(podsim, example):
-    summary = podsim.json("run", example, "--no-timeline")
+def test_an_example_runs_and_so_does_what_check_prints(podsim, summary_of, example):
+    summary = summary_of(example)
     assert summary["time_s"] > 0 and summary["fits"]
     assert podsim.summary(podsim("check", example).stdout)["time_s"] == summary["time_s"]
 
 
 @pytest.mark.parametrize("name", ["llama-hlo", "pipeline-experts", "traffic", "sdxl"])
 @pytest.mark.parametrize("file", ["p.yaml", "p.pb"])
-def test_a_converted_program_runs_to_the_same_result(podsim, name, file):
+def test_a_converted_program_runs_to_the_same_result(podsim, summary_of, name, file):
     example = ROOT / f"scenarios/examples/{name}.yaml"
     podsim("convert", example, "-o", file)
     again = podsim.json(
         "run", example, "--no-timeline", "--set", f"workload={{program: {{path: {podsim.folder / file}}}}}"
     )
-    first = podsim.json("run", example, "--no-timeline")
     placed = {"notices": [], "hbm_peak_buffers": []}  # These name lines of the file.
-    assert again | placed == first | placed
+    assert again | placed == summary_of(example) | placed
 
 
 @pytest.mark.parametrize("file", ["program-v1.yaml", "program-v1.pb"])
@@ -59,8 +70,8 @@ def test_stored_programs_still_run(podsim, file):
         CLEAN.replace("1 GiB", "'1073741824'"),
     ],
 )
-def test_spelling_changes_nothing(podsim, content):
-    assert podsim.summary(content) == podsim.summary(CLEAN)
+def test_spelling_changes_nothing(podsim, clean, content):
+    assert podsim.summary(content) == clean
 
 
 @pytest.mark.parametrize(
@@ -161,6 +172,11 @@ def test_what_check_prints_runs_from_any_folder(podsim, kind):
     assert podsim.json("run", "other/s.yaml")["time_s"] == podsim.json("run", "s.yaml")["time_s"]
 
 
+@pytest.fixture(scope="module")
+def plain(shared_podsim):
+    return shared_podsim.summary(training())
+
+
 @pytest.mark.parametrize(
     "setting",
     [
@@ -172,8 +188,8 @@ def test_what_check_prints_runs_from_any_folder(podsim, kind):
         "options.seed=9",
     ],
 )
-def test_a_field_without_effect_is_reported(podsim, setting):
-    plain, changed = podsim.summary(training()), podsim.summary(training(), "--no-timeline", "--set", setting)
+def test_a_field_without_effect_is_reported(podsim, plain, setting):
+    changed = podsim.summary(training(), "--no-timeline", "--set", setting)
     (warning,) = set(changed["warnings"]) - set(plain["warnings"])
     assert "no effect" in warning and changed["time_s"] == pytest.approx(plain["time_s"], rel=1e-9)
 

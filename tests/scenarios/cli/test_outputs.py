@@ -110,8 +110,7 @@ def test_a_file_that_the_shell_opened_is_written_where_it_stands(podsim, output)
 
 def test_an_export_spares_a_table_that_the_run_has_read(podsim):
     flows = podsim.write("flows.csv", "src,dst,bytes,start_s\n0,1,9,0")
-    podsim.summary(GATHER | {"workload": {"traffic": {"path": flows}}})
-    podsim("run", "s.yaml", "-o", "a.h5")
+    podsim.summary(GATHER | {"workload": {"traffic": {"path": flows}}}, "-o", "a.h5")
     assert "flows.csv" in refused(podsim, "export", "a.h5", "--format", "csv", "-o", ".")
     podsim.summary(GATHER, "-o", "b.h5")
     podsim("export", "b.h5", "--format", "csv", "-o", ".")

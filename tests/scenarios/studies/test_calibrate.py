@@ -27,25 +27,27 @@ GROUPS = {
 }
 
 
-def true_time(podsim, content):
-    return podsim.summary(content | {"system": content["system"] | {"override": SLOW_LINKS | TRUTH}})["time_s"]
-
-
-@pytest.fixture
-def rows(podsim):
+@pytest.fixture(scope="module")
+def rows(shared_podsim):
     """Times that the true constants give, with 3% of noise."""
-    noise = random.Random(1)
-    return [
-        {"group": group, "scenario": one, "seconds": true_time(podsim, one) * math.exp(noise.gauss(0, 0.03))}
-        for group, scenarios in GROUPS.items()
-        for one in scenarios
-    ]
+    noise, rows = random.Random(1), []
+    for group, scenarios in GROUPS.items():
+        for one in scenarios:
+            true_s = shared_podsim.summary(one | {"system": one["system"] | {"override": SLOW_LINKS | TRUTH}})["time_s"]
+            seconds = true_s * math.exp(noise.gauss(0, 0.03))
+            rows.append({"group": group, "scenario": one, "true_s": true_s, "seconds": seconds})
+    return rows
 
 
 def calibrate(podsim, rows, *args):
     listed = [{"group": row["group"], "scenario": row["scenario"], "time": f"{row['seconds']} s"} for row in rows]
     podsim.write("m.yaml", {"start": START, "measurements": listed})
     return podsim.json("calibrate", "m.yaml", "-o", "mine.yaml", *args)
+
+
+@pytest.fixture(scope="module")
+def report(shared_podsim, rows):
+    return calibrate(shared_podsim, rows, "--cross-validate", "-j", 7)
 
 
 def held_out(report, group):
@@ -58,21 +60,17 @@ def test_noisy_times_give_the_true_constants_within_their_uncertainty(podsim, ro
     for name in ["ici_efficiency", "hbm_efficiency"]:
         assert abs(math.log(report["constants"][name] / TRUTH[name])) < 2 * uncertainty[name] < 0.1
     assert "dcn_efficiency" not in report["fitted"]
-    assert [row["after_s"] for row in report["rows"]] == pytest.approx(
-        [true_time(podsim, row["scenario"]) for row in rows], rel=0.05
-    )
+    assert [row["after_s"] for row in report["rows"]] == pytest.approx([row["true_s"] for row in rows], rel=0.05)
 
 
-def test_a_fold_is_a_calibration_on_the_other_groups(podsim, rows):
-    report = calibrate(podsim, rows, "--cross-validate")
+def test_a_fold_is_a_calibration_on_the_other_groups(podsim, rows, report):
     for group, scenarios in GROUPS.items():
         calibrate(podsim, [row for row in rows if row["group"] != group])
         times = [podsim.summary(one, "--no-timeline", "--set", "system.chip=mine.yaml")["time_s"] for one in scenarios]
         assert held_out(report, group) == pytest.approx(times, rel=1e-3), group
 
 
-def test_a_groups_own_times_cannot_leak_into_its_held_out_prediction(podsim, rows):
-    report = calibrate(podsim, rows, "--cross-validate")
+def test_a_groups_own_times_cannot_leak_into_its_held_out_prediction(podsim, rows, report):
     for group in GROUPS:
         wrong = [row | {"seconds": 3 * row["seconds"]} if row["group"] == group else row for row in rows]
         assert held_out(calibrate(podsim, wrong, "--cross-validate"), group) == held_out(report, group)
@@ -80,9 +78,8 @@ def test_a_groups_own_times_cannot_leak_into_its_held_out_prediction(podsim, row
     assert held_out(report, "copies") == pytest.approx([row["before_s"] for row in report["rows"][-2:]], rel=1e-3)
 
 
-def test_the_overall_error_counts_each_group_once(podsim, rows):
-    report = calibrate(podsim, rows, "--cross-validate")
-    printed = podsim("calibrate", "m.yaml", "-o", "mine.yaml", "--cross-validate").stdout
+def test_the_overall_error_counts_each_group_once(shared_podsim, report):
+    printed = shared_podsim("calibrate", "m.yaml", "-o", "mine.yaml", "--cross-validate").stdout
     means = []
     for key in ["before", "after", "held_out"]:
         errors = [[abs(row[f"{key}_s"] / row["measured_s"] - 1) for row in report["rows"] if row["group"] == group]
@@ -104,8 +101,8 @@ def test_the_chip_file_gains_only_what_was_fitted(podsim, own):
     assert again["time_s"] == pytest.approx(report["rows"][0]["after_s"])
 
 
-def test_threads_change_nothing(podsim, rows):
-    assert calibrate(podsim, rows, "--cross-validate", "-j", 1) == calibrate(podsim, rows, "--cross-validate", "-j", 7)
+def test_threads_change_nothing(podsim, rows, report):
+    assert calibrate(podsim, rows, "--cross-validate", "-j", 1) == report
 
 
 @pytest.mark.parametrize(

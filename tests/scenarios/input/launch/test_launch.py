@@ -17,6 +17,11 @@ def resolved(podsim, command):
     return podsim("check", podsim.write("s.yaml", scenario(command))).stdout
 
 
+@pytest.fixture(scope="module")
+def plain_job(shared_podsim):
+    return resolved(shared_podsim, f"{TRAIN} {KEYS}")
+
+
 @pytest.mark.parametrize(
     "command",
     [
@@ -35,8 +40,8 @@ def resolved(podsim, command):
         f"python3 -m maxtext.trainers.post_train.sft.train_sft {KEYS}",
     ],
 )
-def test_every_way_to_write_a_command_gives_one_job(podsim, command):
-    assert resolved(podsim, command) == resolved(podsim, f"{TRAIN} {KEYS}")
+def test_every_way_to_write_a_command_gives_one_job(podsim, plain_job, command):
+    assert resolved(podsim, command) == plain_job
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="bash is the oracle")
