@@ -20,6 +20,11 @@ const EventQueue::Event* Engine::earliest() const {
   return queue_.empty() || timers_.next().time < queue_.next().time ? &timers_.next() : &queue_.next();
 }
 
+ResourceId Engine::add_resource(double capacity) {
+  recorded_.push_back(0);
+  return shares_.add_resource(capacity);
+}
+
 ActivityId Engine::start(Duration latency, Work work, Owner owner) {
   const ActivityId id = activities_.acquire();
   activities_[id] = {.work = work, .sequence = started_++, .owner = owner};
@@ -121,8 +126,13 @@ void Engine::end_work(ActivityId id) {
   shares_.remove(id);
   activity.working = false;
   if (recorder_ == nullptr) return;
-  for (const Demand& demand : activity.work.demands)
-    recorder_->set_load(now_, demand.resource, shares_.load(demand.resource));
+  for (const Demand& demand : activity.work.demands) record(demand.resource);
+}
+
+// Many pools may share a resource.
+void Engine::record(ResourceId id) {
+  const double load = shares_.load(id);
+  if (std::exchange(recorded_[id], load) != load) recorder_->set_load(now_, id, load);
 }
 
 void Engine::reschedule() {
@@ -138,8 +148,7 @@ void Engine::reschedule() {
     pool.catch_up(now_);
     pool.rate = shares_.rate(id);
     schedule(pool);
-    if (recorder_ != nullptr)
-      shares_.for_each_resource(id, [&](ResourceId used) { recorder_->set_load(now_, used, shares_.load(used)); });
+    if (recorder_ != nullptr) shares_.for_each_resource(id, [&](ResourceId used) { record(used); });
   }
   for (const PoolId id : left_pools_) schedule(pools_[id]);
   left_pools_.clear();

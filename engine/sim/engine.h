@@ -39,7 +39,7 @@ class Engine {
   explicit Engine(UsageRecorder* recorder = nullptr, double tolerance = 0) : recorder_(recorder), shares_(tolerance) {}
 
   // Capacity is a share of nominal. At zero, the resource's activities wait.
-  ResourceId add_resource(double capacity = 1) { return shares_.add_resource(capacity); }
+  ResourceId add_resource(double capacity = 1);
   void set_capacity(ResourceId resource, double capacity) { shares_.set_capacity(resource, capacity); }
 
   ActivityId start(Duration latency, Work work, Owner owner);
@@ -95,8 +95,10 @@ class Engine {
   void put_event(PoolClock& pool, Duration time);
   void remove_event(PoolClock& pool);
   void schedule(PoolClock& pool);
+  void record(ResourceId id);
 
   UsageRecorder* recorder_;
+  std::vector<double> recorded_;  // The load that the recorder has last heard of each resource.
   FairShare shares_;
   EventQueue queue_;
   EventQueue timers_;  // Apart, so that many far-off timers do not slow the events that move.

@@ -153,10 +153,10 @@ void FairShare::take_over(ResourceId id) {
     const Pool& pool = pools_[user.pool];
     if (pool.sums[user.edge].flows < std::ssize(pool.members) ||
         (resource.pool && pools_[*resource.pool].members.size() >= pool.members.size())) {
-      take_from_pool(user.pool, id);
+      take_from_pool(user, id);
       continue;
     }
-    if (resource.pool) take_from_pool(*resource.pool, id);
+    if (resource.pool) take_from_pool(*std::ranges::find(users_[id], *resource.pool, &User::pool), id);
     set_pool(pool.owner, std::nullopt);
     set_pool(id, user.pool);
   }
@@ -214,12 +214,11 @@ void FairShare::set_rate(PoolId id, double rate) {
   const std::span<ResourceId> alarmed = alarmed_;
   const double others_at_owner = loads[pool.owner].fastest;
   std::size_t count = 0;
-  for (const Edge& edge : pool.edges) {  // Without a branch, as alarms cannot be predicted.
+  for (const Edge& edge : pool.edges) {
     Load& load = loads[edge.resource];
     load.now += edge.load * (rate - before);
     load.fastest = std::max(load.fastest, rate);
-    alarmed[count] = edge.resource;
-    count += static_cast<std::size_t>(load.now > load.alarm);
+    if (load.now > load.alarm) alarmed[count++] = edge.resource;
   }
   loads[pool.owner].fastest = others_at_owner;
   for (const ResourceId other : alarmed.first(count))

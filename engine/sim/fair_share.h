@@ -89,6 +89,7 @@ class FairShare {
   };
   struct Sum {
     int flows = 0;
+    FlowId ids = 0;       // The exclusive or of theirs, which finds the last without a search.
     double rounding = 0;  // What the load has lost. With it, a heavy flow that leaves takes no light one's load along.
   };
 
@@ -136,7 +137,7 @@ class FairShare {
   void drop_edge(Pool& pool, int edge);
   void join_pool(PoolId id, std::span<const FlowId> flows);
   void leave_pool(PoolId id, std::span<const FlowId> flows);
-  void take_from_pool(PoolId id, ResourceId resource);
+  void take_from_pool(User user, ResourceId resource);
 
   double tolerance_;
   std::vector<Resource> resources_;

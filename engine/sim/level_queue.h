@@ -8,8 +8,8 @@
 
 namespace podsim {
 
-// Small ids in the order of their levels, to about 1%, and otherwise first come first served. Each step takes constant
-// time: there is a bucket for each 64th of an octave, and a bit set of the buckets in use.
+// Small ids in the order of their levels, to 0.4%, and otherwise first come first served. Each step takes constant
+// time: there is a bucket for each 256th of the 16 octaves below 2, and a bit set of the buckets in use.
 class LevelQueue {
  public:
   void add_id() { next_.push_back(0); }
@@ -18,8 +18,8 @@ class LevelQueue {
   // The id must not be in the queue.
   void push(int id, double level) {
     // Positive doubles order as their bits do.
-    const auto step = [](double value) { return static_cast<int>(std::bit_cast<std::int64_t>(value) >> (52 - 6)); };
-    const unsigned bucket = std::clamp(step(level) - step(1.0) + kBuckets / 2, 0, kBuckets - 1);
+    const auto step = [](double value) { return static_cast<int>(std::bit_cast<std::int64_t>(value) >> (52 - 8)); };
+    const unsigned bucket = std::clamp(step(level) - step(2.0) + kBuckets, 0, kBuckets - 1);
     const std::uint64_t bit = std::uint64_t{1} << bucket % kWord;
     const int last = (in_use_[bucket / kWord] & bit) != 0 ? last_[bucket] : id;
     next_[id] = next_[last];

@@ -50,10 +50,11 @@ void FairShare::join_pool(PoolId id, std::span<const FlowId> flows) {
       if (at < std::ssize(pool.edges) && pool.edges[at].resource == resource) {
         add_load(id, at, load);
         ++pool.sums[at].flows;
+        pool.sums[at].ids ^= flow;
       } else {
         at = static_cast<int>(pool.edges.size());
         pool.edges.push_back({resource, static_cast<int>(users_[resource].size()), load});
-        pool.sums.push_back({.flows = 1});
+        pool.sums.push_back({.flows = 1, .ids = flow});
         users_[resource].push_back({id, at, load});
       }
       if (rate == 0) continue;
@@ -103,6 +104,7 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
         drop_edge(pool, at);
       } else {
         add_load(id, at, -load);
+        pool.sums[at].ids ^= flow;
       }
       change_load(resource, -load, rates_[id]);
     }
@@ -111,13 +113,19 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
 }
 
 // Moves the members that use the resource to `moving_`.
-void FairShare::take_from_pool(PoolId id, ResourceId resource) {
+void FairShare::take_from_pool(User user, ResourceId resource) {
   const std::size_t before = moving_.size();
-  for (const FlowId flow : pools_[id].members) {
-    const std::span<const Demand> demands = flows_[flow].demands;
-    if (std::ranges::find(demands, resource, &Demand::resource) != demands.end()) moving_.push_back(flow);
+  const Pool& pool = pools_[user.pool];
+  Sum unfound = pool.sums[user.edge];
+  for (auto flow = pool.members.begin(); unfound.flows > 1; ++flow) {
+    const std::span<const Demand> demands = flows_[*flow].demands;
+    if (std::ranges::find(demands, resource, &Demand::resource) == demands.end()) continue;
+    moving_.push_back(*flow);
+    --unfound.flows;
+    unfound.ids ^= *flow;
   }
-  leave_pool(id, std::span(moving_).subspan(before));
+  moving_.push_back(unfound.ids);
+  leave_pool(user.pool, std::span(moving_).subspan(before));
 }
 
 }  // namespace podsim

@@ -111,14 +111,10 @@ TEST(Jitter, AddsTheMeanOfAHalfNormalAndFollowsItsSeed) {
   EXPECT_NE(seconds(scenario), seconds(scenario, {"options.seed=2"}));
 }
 
-std::string pick(Random& random, const std::vector<std::string>& choices) {
-  return choices[random.below(static_cast<int>(choices.size()))];
-}
-
 std::string random_op(Random& random) {
   const int size = 1'000'000 + random.below(100'000'000);
-  const std::string async = pick(random, {"true", "false"});
-  const std::string axis = pick(random, {"a", "b"});
+  const std::string async = one_of(random, {"true", "false"});
+  const std::string axis = one_of(random, {"a", "b"});
   switch (random.below(8)) {
     case 0: return fmt::format("{{compute: {{flops: {}e3, bytes: {}}}, async: {}}}", size, 10 * size, async);
     case 1: return fmt::format("{{delay: {} ps, where: {{{}: 1}}}}", size, axis);
@@ -135,8 +131,8 @@ std::string random_op(Random& random) {
     default:
       return fmt::format(
           "{{collective: {{kind: {}, size: {}, axes: [{}]}}, async: {}}}",
-          pick(random, {"all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast", "permute"}), size,
-          pick(random, {"a", "b", "a, b", "x", "y"}), async);
+          one_of(random, {"all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast", "permute"}), size,
+          one_of(random, {"a", "b", "a, b", "x", "y"}), async);
   }
 }
 
@@ -145,18 +141,18 @@ TEST(Folding, ChangesNothingOnRandomSystemsAndPrograms) {
   int plain_rows = 0;
   for (int seed = 0; seed < 300; ++seed) {
     Random random(seed);
-    const std::string hardware = pick(random, {"slice: v5e-16", "slice: v4-128", "slice: v4-256, twisted: true",
-                                               "slice: tpu7x-32", "chip: v6e, shape: 3x16", "slice: h100-16"});
+    const std::string hardware = one_of(random, {"slice: v5e-16", "slice: v4-128", "slice: v4-256, twisted: true",
+                                                 "slice: tpu7x-32", "chip: v6e, shape: 3x16", "slice: h100-16"});
     std::vector<std::string> faults = {"", "", "{chip: [1, 0], factor: 0.5, at: 1 ms}"};
     if (hardware != "slice: h100-16")
       faults.push_back(fmt::format("{{link: {{from: [0, 1], to: [1, 1]}}, factor: {}, at: 300 us, until: 2 ms}}",
-                                   pick(random, {"0", "0.3"})));
+                                   one_of(random, {"0", "0.3"})));
     std::vector<std::string> ops(2 + random.below(5));
     for (std::string& op : ops) op = random_op(random);
     const std::string scenario =
         fmt::format("system: {{{}, slices: {}, faults: [{}]}}\nmesh: a=-1,b={}\noptions: {{routing: {}}}\n", hardware,
-                    pick(random, {"1", "1", "3"}), pick(random, faults), pick(random, {"2", "4", "8"}),
-                    pick(random, {"balanced", "dimension_order"})) +
+                    one_of(random, {"1", "1", "3"}), one_of(random, faults), one_of(random, {"2", "4", "8"}),
+                    one_of(random, {"balanced", "dimension_order"})) +
         program("{repeat: {times: 2, ops: [" + join(ops) + "]}}");
     SCOPED_TRACE(fmt::format("seed {}\n{}", seed, scenario));
     const Summary folded = run(scenario);
@@ -178,8 +174,8 @@ std::string random_step(Random& random) {
     const int size = 1'000'000 + random.below(100'000'000);
     const std::string after = i > 0 && random.below(2) == 0 ? fmt::format("c{}", random.below(i)) : "";
     ops.push_back(fmt::format("{{name: c{}, collective: {{kind: {}, size: {}, axes: [{}]}}, async: {}, after: [{}]}}",
-                              i, pick(random, {"all_reduce", "all_gather", "all_to_all"}), size,
-                              pick(random, {"a", "b", "a, b"}), pick(random, {"true", "true", "false"}), after));
+                              i, one_of(random, {"all_reduce", "all_gather", "all_to_all"}), size,
+                              one_of(random, {"a", "b", "a, b"}), one_of(random, {"true", "true", "false"}), after));
     ops.push_back(fmt::format("{{compute: {{flops: {}e{}, bytes: {}}}, after: [{}], fence: {}}}", size,
                               2 + random.below(3), std::int64_t{size} * random.below(20),
                               random.below(2) == 0 ? after : "", random.below(8) == 0));
@@ -192,13 +188,13 @@ TEST(RunAhead, AgreesWithTheGeneralExecutor) {
   for (int seed = 0; seed < 60; ++seed) {
     Random random(seed);
     const std::string fault =
-        pick(random, {"", "{chip: [1, 0], factor: 0.5}", "{link: {from: [0, 1], to: [1, 1]}, factor: 0}",
-                      "{link: {from: [0, 1], to: [1, 1]}, factor: 0, at: 2 ms, until: 9 ms}",
-                      "{chip: [1, 0], factor: 0.3, at: 1 ms}, {chip: [1, 0], factor: 0, at: 3 ms, until: 7 ms}"});
+        one_of(random, {"", "{chip: [1, 0], factor: 0.5}", "{link: {from: [0, 1], to: [1, 1]}, factor: 0}",
+                        "{link: {from: [0, 1], to: [1, 1]}, factor: 0, at: 2 ms, until: 9 ms}",
+                        "{chip: [1, 0], factor: 0.3, at: 1 ms}, {chip: [1, 0], factor: 0, at: 3 ms, until: 7 ms}"});
     const std::string scenario =
         fmt::format("system: {{slice: {}, slices: {}, faults: [{}]}}\nmesh: a=-1,b=4\noptions: {{jitter: {}}}\n",
-                    pick(random, {"v5e-16", "v4-32", "tpu7x-32"}), pick(random, {"1", "2"}), fault,
-                    pick(random, {"0.01", "0.5"})) +
+                    one_of(random, {"v5e-16", "v4-32", "tpu7x-32"}), one_of(random, {"1", "2"}), fault,
+                    one_of(random, {"0.01", "0.5"})) +
         random_step(random);
     SCOPED_TRACE(fmt::format("seed {}\n{}", seed, scenario));
     const Summary quick = run(scenario);
