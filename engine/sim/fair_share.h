@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "engine/base/ids.h"
@@ -18,6 +19,10 @@ using PoolId = Id<struct PoolTag>;
 struct Demand {
   ResourceId resource;
   double load;
+
+  auto operator<=>(const Demand& other) const {
+    return std::pair(int{resource}, load) <=> std::pair(int{other.resource}, other.load);
+  }
 };
 
 // Max-min fair rates, kept up to date as flows come and go:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <utility>
 
 namespace podsim {
 
@@ -32,19 +33,22 @@ class WorkCount {
       for (const Mark& mark : marks_) mark.count -= done;
       done = 0;
     }
-    const auto member = marks_.insert({done + work, id});
+    const Mark mark{done + work, id};
+    if (spare_) spare_.value() = mark;
+    const auto member = spare_ ? marks_.insert(std::move(spare_)) : marks_.insert(mark);
     if (member == first()) first_left_ = work;
     return member;
   }
 
   void remove(Member member) {
     if (member == first() && size() > 1) first_left_ = left(std::next(member));
-    marks_.erase(member);
+    spare_ = marks_.extract(member);
   }
 
  private:
   double first_left_ = 0;
   std::multiset<Mark> marks_;
+  std::multiset<Mark>::node_type spare_;  // Most counts have one member at a time, and so never allocate again.
 };
 
 }  // namespace podsim

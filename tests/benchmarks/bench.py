@@ -126,6 +126,7 @@ def cases(folder: Path) -> list[Case]:
         *(Case(f"growth: backlog of {count:,}", w.backlog(count)) for count in (1_000, 10_000)),
         *(Case(f"growth: {count:,} jobs", w.many_jobs(count)) for count in (200, 2_000)),
         *(Case(f"growth: incast for {time}", w.incast(time)) for time in ("0.1 ms", "1 ms")),
+        *(Case(f"growth: adaptive for {time}", w.incast(time, "adaptive")) for time in ("0.1 ms", "1 ms")),
         *(Case(f"growth: {count:,} replicas", w.many_replicas(count)) for count in (256, 2_560)),
         *(Case(f"growth: ring of {count:,} links", w.ring_of_links(count)) for count in (200, 2_000)),
         Case("512 Chakra ranks that differ", w.chakra_step(folder, CUBE_512, differ=True), most_mib=140),
@@ -133,6 +134,7 @@ def cases(folder: Path) -> list[Case]:
         Case("links die one by one", SLOW / "links_die_one_by_one.yaml", on_pod, 5, 200),
         Case("experts with dead links", SLOW / "experts_with_dead_links.yaml", on_pod, 5),
         Case("jitter on a full pod", SLOW / "jitter_on_a_full_pod.yaml", on_pod, 1 / 3, 1024),
+        Case("jitter, with a timeline", SLOW / "jitter_on_a_full_pod.yaml", on_pod, 0, timeline=True),
         Case("plan for DeepSeek-V3", SLOW / "plan_deepseek.yaml", on_pod, command="plan"),
         Case("plan for serving", SLOW / "plan_serving.yaml", on_pod, command="plan"),
     ]

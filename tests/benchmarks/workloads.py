@@ -180,9 +180,9 @@ def many_jobs(count: int) -> Json:
     return {"system": {"slice": "v5e-4", "slices": count}, "workload": {"jobs": jobs}}
 
 
-def incast(duration: str) -> Json:
+def incast(duration: str, routing: str = "balanced") -> Json:
     traffic = {"pattern": "incast", "size": "100 KB", "load": 0.5, "duration": duration}
-    return {"system": {"slice": "v5p-128"}, "workload": {"traffic": traffic}}
+    return {"system": {"slice": "v5p-128"}, "options": {"routing": routing}, "workload": {"traffic": traffic}}
 
 
 def many_replicas(count: int) -> Json:

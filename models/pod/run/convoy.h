@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "engine/sim/engine.h"
@@ -16,8 +17,7 @@ class Convoy {
     if (empty()) {
       route_.assign(work.demands.begin(), work.demands.end());
     } else {
-      flows_.set_first_left(engine.remaining(activity_));
-      engine.cancel(activity_);
+      stop(engine);
     }
     flows_.add(flow, work.seconds);
     start(engine, owner);
@@ -32,7 +32,20 @@ class Convoy {
     return flow;
   }
 
+  // Stops it, and gives each flow with the seconds of work that it has left.
+  std::vector<std::pair<int, double>> disband(Engine& engine) {
+    stop(engine);
+    std::vector<std::pair<int, double>> flows;
+    for (; !empty(); flows_.remove(flows_.first())) flows.emplace_back(flows_.first()->id, flows_.first_left());
+    return flows;
+  }
+
  private:
+  void stop(Engine& engine) {
+    flows_.set_first_left(engine.remaining(activity_));
+    engine.cancel(activity_);
+  }
+
   void start(Engine& engine, Engine::Owner owner) {
     demands_ = route_;
     for (Demand& demand : demands_) demand.load *= flows_.size();

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/base/hash.h"
-
 namespace podsim {
 
 FlowsUnderWay::OpState::OpState(const FoldedPlan& plan, OpId op)
@@ -16,14 +14,7 @@ FlowsUnderWay::OpState::OpState(const FoldedPlan& plan, OpId op)
 
 FlowsUnderWay::FlowsUnderWay(const FoldedPlan& plan, Actor& executor, TimeLedger& times, RunRecord& record,
                              RunObserver* observer, RouteSetId routes)
-    : plan_(plan),
-      executor_(executor),
-      times_(times),
-      record_(record),
-      observer_(observer),
-      routes_(routes),
-      has_convoys_(plan.options.fold() && plan.options.routing() != ADAPTIVE &&
-                   plan.pod.faults.route_sets(plan.options.routing()) == 1) {}
+    : plan_(plan), executor_(executor), times_(times), record_(record), observer_(observer), routes_(routes) {}
 
 std::optional<IssuedOpId> FlowsUnderWay::start(IssuedOpId issued, DeviceClassId device, OpId op,
                                                std::int64_t execution) {
@@ -78,9 +69,9 @@ void FlowsUnderWay::launch(SenderId sender_id) {
     return executor_.engine().start(flow.route.latency, part, {&executor_, EventTag{end, id}.pack()});
   };
   // Several flows are likely to have one route only where a sender keeps to one target, as in an incast.
-  const bool joins =
-      has_convoys_ && !flow.route.cut && work.seconds > 0 && flow.facts.to == sender.last_target && sender.open > 1;
+  const bool joins = plan_.options.fold() && work.seconds > 0 && flow.facts.to == sender.last_target && sender.open > 1;
   sender.last_target = flow.facts.to;
+  flow.brings_to_convoy = joins ? std::optional(work.seconds) : std::nullopt;
   flow.transit.on_links = joins ? start({}, EventTag::kFlowJoinsConvoy) : start(work, EventTag::kFlowCrossedLinks);
   const double hbm_seconds = flow.route.in_hbm.seconds_per_byte * static_cast<double>(flow.facts.bytes);
   if (hbm_seconds == 0) return;
@@ -120,7 +111,7 @@ void FlowsUnderWay::settle(RouteSetId routes) {
   reroute(routes);
   for (const FlowId id : joining_) {
     const Flow& flow = flows_[id];
-    const auto [entry, is_new] = convoy_of_.try_emplace(pair_key(flow.sender, flow.facts.to));
+    const auto [entry, is_new] = convoy_of_.try_emplace(flow.route.on_links.demands);
     if (is_new) entry->second = convoys_.acquire();
     convoys_[entry->second].join(id, {flow.transit.seconds, flow.route.on_links.demands}, executor_.engine(),
                                  {&executor_, EventTag{EventTag::kConvoyDelivers, entry->second}.pack()});
@@ -132,7 +123,7 @@ std::optional<IssuedOpId> FlowsUnderWay::deliver(ConvoyId id) {
   const FlowId flow(
       convoys_[id].deliver(executor_.engine(), {&executor_, EventTag{EventTag::kConvoyDelivers, id}.pack()}));
   if (convoys_[id].empty()) {
-    convoy_of_.erase(pair_key(flows_[flow].sender, flows_[flow].facts.to));
+    convoy_of_.erase(flows_[flow].route.on_links.demands);
     convoys_.release(id);
   }
   return flows_[flow].transit.end_part(false) ? end_flow(flow) : std::nullopt;
@@ -141,13 +132,24 @@ std::optional<IssuedOpId> FlowsUnderWay::deliver(ConvoyId id) {
 void FlowsUnderWay::reroute(RouteSetId routes) {
   if (std::exchange(routes_, routes) == routes) return;
   Engine& engine = executor_.engine();
+  for (const auto& [route, convoy] : std::exchange(convoy_of_, {})) {
+    for (const auto& [flow, left] : convoys_[convoy].disband(engine))
+      flows_[joining_.emplace_back(flow)].brings_to_convoy = left;
+    convoys_.release(convoy);
+  }
   for (FlowId id; id < flows_.end_id(); ++id) {
     Flow& flow = flows_[id];
     if (!flow.transit.on_links) continue;
-    leave_route(flow, flow.transit.stop_for_new_route(engine));
+    const double left = flow.brings_to_convoy ? *flow.brings_to_convoy : engine.remaining(*flow.transit.on_links);
+    leave_route(flow, flow.transit.stop_for_new_route(left));
     // The engine reads the old demands once more, as it ends the work on them.
     const std::vector<Demand> old = std::move(flow.route.on_links.demands);
-    engine.redirect(*flow.transit.on_links, take_route(flow));
+    const Work work = take_route(flow);
+    if (flow.brings_to_convoy) {
+      flow.brings_to_convoy = work.seconds;
+    } else {
+      engine.redirect(*flow.transit.on_links, work);
+    }
   }
 }
 

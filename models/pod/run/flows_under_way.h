@@ -3,7 +3,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "engine/sim/engine.h"
@@ -69,6 +68,7 @@ class FlowsUnderWay {
     RunObserver::Flow facts{};
     FoldedPhase route;
     Transit transit;
+    std::optional<double> brings_to_convoy;  // Its seconds of work, if it has no activity of its own on the links.
   };
 
   Duration now() const { return executor_.engine().now(); }
@@ -89,9 +89,8 @@ class FlowsUnderWay {
   std::map<OpId, OpState> ops_;
   Slab<SenderId, Sender> senders_;
   Slab<FlowId, Flow> flows_;
-  bool has_convoys_;  // Routes neither change nor depend on the load.
   Slab<ConvoyId, Convoy> convoys_;
-  std::unordered_map<std::int64_t, ConvoyId> convoy_of_;  // By sender and target.
+  std::map<std::vector<Demand>, ConvoyId> convoy_of_;  // By route.
   std::vector<FlowId> joining_;
 };
 

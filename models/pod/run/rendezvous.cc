@@ -152,7 +152,7 @@ void RendezvousTable::reroute(RouteSetId routes) {
   for (RendezvousId id; id < table_.end_id(); ++id) {
     Rendezvous& rendezvous = table_[id];
     if (!rendezvous.transit.on_links || rendezvous.running == due_phase(rendezvous)) continue;
-    leave_phase(rendezvous, rendezvous.transit.stop_for_new_route(engine));
+    leave_phase(rendezvous, rendezvous.transit.stop_for_new_route(engine.remaining(*rendezvous.transit.on_links)));
     engine.redirect(*rendezvous.transit.on_links, begin_phase(rendezvous));
   }
 }

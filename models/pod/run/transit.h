@@ -28,9 +28,8 @@ struct Transit {
     return {seconds, route.on_links.demands};
   }
 
-  // Call this before the route changes. It returns the seconds of work that were done on the old one.
-  double stop_for_new_route(const Engine& engine) {
-    const double left = engine.remaining(*on_links);
+  // Call this before the route changes, with the seconds of work that are left. It returns those that were done.
+  double stop_for_new_route(double left) {
     if (seconds > 0) share_left *= left / seconds;
     return seconds - left;
   }

@@ -46,7 +46,7 @@ void CacheTransfers::settle() {
   if (std::exchange(dead_links_, resources_.dead_links()) == resources_.dead_links()) return;
   for (auto& [id, flow] : flows_) {
     if (!flow.transit.on_links) continue;
-    flow.transit.stop_for_new_route(engine());
+    flow.transit.stop_for_new_route(engine().remaining(*flow.transit.on_links));
     flow.route = &route_of(*flow.sequence);
     engine().redirect(*flow.transit.on_links, flow.transit.work_on(flow.route->phase, flow.bytes_per_device));
   }

@@ -221,16 +221,23 @@ TEST(RunAhead, AgreesWhereMuchIsIssuedAheadOrPilesUp) {
 }
 
 TEST(Convoy, AgreesWithFlowsThatGoAlone) {
+  constexpr const char* kSlow = "{link: {from: [0, 0], to: [1, 0]}, factor: 0.5, at: 50 us}";
+  constexpr const char* kDead = "{link: {from: [0, 0], to: [1, 0]}, factor: 0, at: 30 us, until: 70 us}";
+  constexpr const char* kCutOff = "{chip: [0, 0], factor: 0, at: 30 us, until: 70 us}";
   for (const char* pattern : {"incast", "hotspot", "transpose"}) {
-    const std::string scenario = fmt::format(
-        "system: {{slice: v5e-16, faults: {{link: {{from: [0, 0], to: [1, 0]}}, factor: 0.5, at: 50 us}}}}\n"
-        "workload: {{traffic: {{pattern: {}, size: 100 KB, load: 0.9, duration: 0.1 ms}}}}",
-        pattern);
-    const Summary together = run(scenario);
-    const Summary alone = run(scenario, {"options.fold=false"});
-    EXPECT_THAT(together.time_s(), Near(alone.time_s()));
-    EXPECT_THAT(together.flows().completion().mean_s(), Near(alone.flows().completion().mean_s()));
-    EXPECT_THAT(together.link_bytes(), Near(alone.link_bytes()));
+    for (const auto& [fault, routing] :
+         {std::pair(kSlow, "balanced"), {kDead, "balanced"}, {kCutOff, "dimension_order"}, {kDead, "adaptive"}}) {
+      const std::string scenario = fmt::format(
+          "system: {{slice: v5e-16, faults: {}}}\noptions: {{routing: {}}}\n"
+          "workload: {{traffic: {{pattern: {}, size: 100 KB, load: 0.9, duration: 0.1 ms}}}}",
+          fault, routing, pattern);
+      SCOPED_TRACE(scenario);
+      const Summary together = run(scenario);
+      const Summary alone = run(scenario, {"options.fold=false"});
+      EXPECT_THAT(together.time_s(), Near(alone.time_s()));
+      EXPECT_THAT(together.flows().completion().mean_s(), Near(alone.flows().completion().mean_s()));
+      EXPECT_THAT(together.link_bytes(), Near(alone.link_bytes()));
+    }
   }
 }
 
