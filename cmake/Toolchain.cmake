@@ -30,6 +30,10 @@ if(PODSIM_SANITIZE)
   add_compile_options(-fsanitize=${PODSIM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PODSIM_SANITIZE})
 endif()
+if(PODSIM_SANITIZE STREQUAL "address,undefined")
+  # These two take a third of the compile time. ASan reports a null pointer's use too, and the fuzzers keep both.
+  add_compile_options(-fno-sanitize=null,alignment)
+endif()
 if(PODSIM_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-error=tsan)  # TSan does not see Asio's fences, which can add false reports but hide none.
   # With this macro, Protobuf's headers lay map fields out otherwise than its installed library does.
