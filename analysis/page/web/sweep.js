@@ -33,6 +33,7 @@ class SweepPage {
     Object.assign(this, data);
     this.all = [...this.texts.status.keys()];
     this.ok = this.all.filter((point) => this.texts.status[point] === 'ok');
+    this.sized = this.all.filter((point) => this.numbers.hbm_peak_bytes[point] > 0);  // Traffic alone holds none.
     this.frontier = new Set(this.sweep.frontier.map(({point}) => point));
     const isFleet = this.numbers['fleet.optical.goodput.mean'].length > 0;  // Its time is only its horizon.
     this.metrics = kMetrics.filter(
@@ -110,7 +111,8 @@ class SweepPage {
   }
 
   addPoints() {
-    const columns = [{column: 'chips', title: 'Chips', format: formatCount}, ...this.metrics, kMemoryMetric,
+    const columns = [{column: 'chips', title: 'Chips', format: formatCount}, ...this.metrics,
+      ...this.sized.length > 0 ? [kMemoryMetric] : [],
       {column: 'dollars', title: `Cost of ${this.sweep.per}`, format: formatDollars}];
     const rows = this.all.map((point) => [
       ...this.varied.map((path) => this.texts[path][point]),
@@ -126,10 +128,9 @@ class SweepPage {
 
   /** With nothing to compare, what helps is how far each point is from fitting. */
   addMemory() {
-    const sized = this.all.filter((point) => isGiven(this.numbers.hbm_peak_bytes[point]));
     const over = (point) => this.numbers.hbm_peak_bytes[point] / this.numbers.hbm_capacity_bytes[point];
-    if (sized.length === 0) return;
-    this.addChart('Peak HBM, as a share of the capacity', sized, {y: {title: 'peak HBM', format: formatPercent}},
+    if (this.sized.length === 0) return;
+    this.addChart('Peak HBM, as a share of the capacity', this.sized, {y: {title: 'peak HBM', format: formatPercent}},
         (point) => ({y: over(point), tip: this.tip(point, `${formatPercent(over(point))} of HBM`)}));
   }
 

@@ -399,6 +399,13 @@ def test_a_sweep_in_which_nothing_fits_shows_by_how_much(podsim, show):
 
 
 @in_one_browser
+def test_a_sweep_that_holds_no_memory_shows_no_peak(podsim, show):
+    podsim("sweep", EXAMPLES / "all-reduce.yaml", "--vary", "system.slice=v5p-8,v5p-16", "-o", "out")
+    headers = show("out").texts("th")
+    assert "Time" in headers and "Peak HBM" not in headers
+
+
+@in_one_browser
 def test_a_sweep_of_bad_points_is_drawn(podsim, show, hostile):
     podsim("sweep", EXAMPLES / "all-reduce.yaml", "--vary", f"mesh=['{hostile}']", "-o", "out")
     assert hostile in show("out").texts("td")
