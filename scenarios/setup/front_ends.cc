@@ -138,13 +138,22 @@ LoweredWorkload of_chakra(const ChakraWorkload& chakra, const FrontEndInput& inp
   refuse_profile(files.locate(chakra.path()));
   const int devices = fabric.devices();
   if (files.has(name_of(devices))) {
+    int ranks = devices + 1;
+    while (files.has(name_of(ranks))) ++ranks;
     throw InputError("path",
-                     fmt::format("there is a trace {}, but the system has only {}", name_of(devices),
+                     fmt::format("there is a trace {}, but the system has only {}", name_of(ranks - 1),
                                  format_count(devices, "device")),
-                     "choose a system with a device for each rank");
+                     fmt::format("choose a system of {} devices, one for each rank", ranks));
   }
   const auto read_rank = [&](int rank) {
     const std::string name = name_of(rank);
+    if (rank > 0 && !files.has(name)) {
+      throw InputError("path",
+                       fmt::format("the system has {} devices, but the traces stop after {}: there is no {}", devices,
+                                   format_count(rank, "rank"), name),
+                       fmt::format("choose a system of {}, or add a trace for each device of all slices",
+                                   format_count(rank, "device")));
+    }
     return RankFile{files.locate(name).string(), within("path", [&] { return files.read(name, kLargestTrace - 1); })};
   };
   // The traces are lowered as they are read, so what is kept is the program for one fabric.

@@ -339,9 +339,14 @@ std::string ResolvedProgram::field_of(OpId id) const {
 
 std::string ResolvedProgram::describe(OpId id) const {
   const Op& op = *ops[id].spec;
+  std::string place = op.has_source() ? op.source() : field_of(id);
+  // Where a label stands in for the name, the name places the op within its repeat, as with a trace's nodes.
+  for (OpId outer; outer < id && !op.has_source() && op.has_label() && op.has_name(); ++outer) {
+    if (ops[outer].is_repeat() && id < ops[outer].body_end && ops[outer].spec->has_source())
+      place = fmt::format("{} in {}", op.name(), ops[outer].spec->source());
+  }
   return fmt::format("{}{} ({})", kind_of(op),
-                     op.name().empty() ? "" : " " + in_quotes(op.has_label() ? op.label() : op.name()),
-                     op.has_source() ? op.source() : field_of(id));
+                     op.name().empty() ? "" : " " + in_quotes(op.has_label() ? op.label() : op.name()), place);
 }
 
 ResolvedProgram resolve_program(const Program& program, std::span<const PlacedJob> jobs, const Pod& pod,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <set>
 
@@ -51,6 +52,7 @@ class Merger {
       for (std::size_t index = 0; index < alike.ops.size(); ++index) add_op(alike, index, list);
       alike.ops = std::vector<Op>();  // Thousands of classes would otherwise be held twice.
       Op& all = *program_.add_ops() = ops::repeat(1, std::move(list));
+      all.set_source(files_of(alike));
       if (classes_.size() > 1) all.mutable_devices()->Add(alike.ranks.begin(), alike.ranks.end());
     }
     return std::move(program_);
@@ -59,6 +61,12 @@ class Merger {
  private:
   InputError error(int rank, const Op& op, const std::string& problem, std::string hint) const {
     return {SourceLocation{files_[rank], 0}, fmt::format("{} {}", in_quotes(op.label()), problem), std::move(hint)};
+  }
+
+  // For the messages of a run that is stuck. On each op, a source would split a report's rows by node.
+  std::string files_of(const RankClass& alike) const {
+    const std::string first = std::filesystem::path(files_[alike.ranks.front()]).filename().string();
+    return alike.ranks.size() == 1 ? first : fmt::format("{} and {} like it", first, alike.ranks.size() - 1);
   }
 
   void add_op(const RankClass& alike, std::size_t index, ops::List& list) {
@@ -80,9 +88,14 @@ class Merger {
     static const std::vector<int> kEveryone;
     if (group.empty()) return kEveryone;
     const auto found = groups_.find(group);
-    if (found == groups_.end())
+    if (found == groups_.end()) {
+      std::vector<std::string> known;
+      known.reserve(groups_.size());
+      for (const auto& [name, ranks] : groups_) known.push_back(name);
       throw error(rank, op, fmt::format("names the unknown group {}", in_quotes(group)),
-                  "give a file of groups in `groups`");
+                  known.empty() ? "list its ranks in a JSON file, and name that in `groups`"
+                                : "add its ranks to the file of `groups`, or " + suggest(group, known));
+    }
     const auto is_rank = [&](int member) { return member >= 0 && member < fabric_.devices(); };
     if (!std::ranges::all_of(found->second, is_rank)) {
       throw error(rank, op, fmt::format("names group {}, which has a rank that the system lacks", group),

@@ -5,6 +5,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <set>
@@ -21,9 +22,64 @@ using Attribute = ChakraNode::Attribute;
 
 constexpr double kHighestRank = std::numeric_limits<int>::max();
 
+// Lists, other than of flags, and raw bytes are in fields that chakra.proto leaves out.
+bool has_value(const Attribute& attribute) {
+  constexpr int kDocStringField = 2;
+  const google::protobuf::UnknownFieldSet& others = attribute.unknown_fields();
+  for (int i = 0; i < others.field_count(); ++i) {
+    if (others.field(i).number() != kDocStringField) return true;
+  }
+  return attribute.value_case() != Attribute::VALUE_NOT_SET;
+}
+
+// One without a value, as Python writes for None, counts as absent.
 const Attribute* attribute(const ChakraNode& node, std::string_view name) {
   const auto found = std::ranges::find(node.attributes(), name, &Attribute::name);
-  return found == node.attributes().end() ? nullptr : &*found;
+  return found == node.attributes().end() || !has_value(*found) ? nullptr : &*found;
+}
+
+std::optional<double> number_in(const Attribute& attribute) {
+  switch (attribute.value_case()) {
+    case Attribute::kReal64: return attribute.real64();
+    case Attribute::kReal32: return attribute.real32();
+    case Attribute::kSigned32: return attribute.signed32();
+    case Attribute::kSigned64: return attribute.signed64();
+    case Attribute::kUnsigned32: return attribute.unsigned32();
+    case Attribute::kUnsigned64: return attribute.unsigned64();
+    case Attribute::kZigzag32: return attribute.zigzag32();
+    case Attribute::kZigzag64: return attribute.zigzag64();
+    case Attribute::kPlain32: return attribute.plain32();
+    case Attribute::kPlain64: return attribute.plain64();
+    case Attribute::kSignedPlain32: return attribute.signed_plain32();
+    case Attribute::kSignedPlain64: return attribute.signed_plain64();
+    case Attribute::kText: return to_integer(attribute.text());
+    default: return std::nullopt;
+  }
+}
+
+std::string describe_value(const Attribute& attribute) {
+  if (attribute.has_text()) return "the text " + in_quotes(attribute.text());
+  if (attribute.has_flag()) return "a bool";
+  if (const auto value = number_in(attribute)) return fmt::format("{}", *value);
+  return "a list or raw bytes";
+}
+
+// Protobuf sets a field of the wrong wire type aside, and so would read it as 0.
+bool has_mistyped_field(const ChakraNode& node) {
+  const google::protobuf::UnknownFieldSet& others = node.unknown_fields();
+  for (int i = 0; i < others.field_count(); ++i) {
+    if (ChakraNode::descriptor()->FindFieldByNumber(others.field(i).number()) != nullptr) return true;
+  }
+  return false;
+}
+
+// Nothing marks a record's type, but of a node's fields, a GlobalMetadata can pass only for the name.
+bool is_node(std::string_view record) {
+  ChakraNode node;
+  if (!node.ParseFromArray(record.data(), static_cast<int>(record.size()))) return false;
+  node.clear_name();
+  node.DiscardUnknownFields();
+  return node.ByteSizeLong() > 0;
 }
 
 // Names are bytes on the wire, and need not be text.
@@ -34,7 +90,8 @@ std::string name_of(const ChakraNode& node) {
   return name;
 }
 
-std::string posted_name(const ChakraNode& node) { return fmt::format("{}:posted", node.id()); }
+std::string op_name(const ChakraNode& node) { return "node " + std::to_string(node.id()); }
+std::string posted_name(const ChakraNode& node) { return "message of " + op_name(node); }
 
 // By the words in the names of cuBLAS's, cuDNN's and the attention libraries' kernels.
 bool is_matmul_kernel(const std::string& name) {
@@ -76,7 +133,7 @@ class TraceReader {
       const ChakraNode& node = nodes_[index];
       Op& op = trace.ops.emplace_back();
       lower(node, op, trace.addresses.emplace_back());
-      op.set_name(std::to_string(node.id()));
+      op.set_name(op_name(node));
       op.set_label(name_of(node));
       op.set_async(true);
       std::vector<int>& needs = needs_[index];
@@ -85,7 +142,7 @@ class TraceReader {
         if (!is_first && std::ranges::find(needs, last->second) == needs.end()) needs.push_back(last->second);
         last->second = index;
       }
-      for (const int need : needs) op.add_after(std::to_string(nodes_[need].get().id()));
+      for (const int need : needs) op.add_after(op_name(nodes_[need]));
     }
     return trace;
   }
@@ -103,22 +160,29 @@ class TraceReader {
       const int start = stream.CurrentPosition();
       int length = 0;
       const bool is_whole = stream.ReadVarintSizeAsInt(&length) && stream.Skip(length);
-      // The first record is the file's metadata.
-      if (is_whole && (record == 0 || length == 0 ||
-                       nodes_.emplace_back(*ChakraNode::default_instance().New(&arena_))
-                           .get()
-                           .ParseFromArray(bytes.data() + stream.CurrentPosition() - length, length)))
-        continue;
-      throw error(
-          fmt::format("record {}, at byte {}, is {}", record, start, is_whole ? "not a Chakra node" : "cut off"),
-          "copy or write the trace again");
+      const auto malformed = [&](const char* how) {
+        return error(fmt::format("record {}, at byte {}, is {}", record, start, how), "copy or write the trace again");
+      };
+      if (!is_whole) throw malformed("cut off");
+      const std::string_view content = bytes.substr(stream.CurrentPosition() - length, length);
+      if (record == 0 && is_node(content)) {
+        throw error("this trace begins with a node, and lacks its metadata",
+                    "write a GlobalMetadata record before the nodes");
+      }
+      if (record == 0 || length == 0) continue;
+      ChakraNode& node = nodes_.emplace_back(*ChakraNode::default_instance().New(&arena_));
+      if (!node.ParseFromArray(content.data(), length) || has_mistyped_field(node))
+        throw malformed("not a Chakra node");
     }
   }
 
   // Whether it is the host's, and its stream or thread.
   using Queue = std::pair<bool, std::int64_t>;
 
-  bool is_on_host(const ChakraNode& node) const { return number(node, "is_cpu_op") > 0; }
+  bool is_on_host(const ChakraNode& node) const {
+    const Attribute* found = attribute(node, "is_cpu_op");
+    return found != nullptr && (found->has_flag() ? found->flag() : number(node, "is_cpu_op") > 0);
+  }
 
   // The nodes of one stream or thread run in order. Older traces give a kernel's stream as its thread.
   std::optional<Queue> queue_of(const ChakraNode& node) const {
@@ -222,18 +286,21 @@ class TraceReader {
     throw error("dependencies form a cycle: " + join(names, " waits for "), "remove one of them");
   }
 
+  InputError mistyped(const ChakraNode& node, const Attribute& found, std::string_view wanted) const {
+    return error(fmt::format("{} of {} is {}", found.name(), in_quotes(name_of(node)), describe_value(found)),
+                 fmt::format("write it as {}; see docs/hlo.md", wanted));
+  }
+
   std::optional<std::int64_t> number(const ChakraNode& node, std::string_view name,
                                      double most = static_cast<double>(kLargestSize)) const {
     const Attribute* found = attribute(node, name);
     if (found == nullptr) return std::nullopt;
-    double value = found->real64() + found->real32() + (found->flag() ? 1 : 0);  // All but one of its fields are zero.
-    for (const auto whole : {std::int64_t{found->signed32()}, found->signed64(), std::int64_t{found->zigzag32()},
-                             found->zigzag64(), std::int64_t{found->signed_plain32()}, found->signed_plain64()}) {
-      value += static_cast<double>(whole);
-    }
-    for (const auto whole :
-         {std::uint64_t{found->unsigned32()}, found->unsigned64(), std::uint64_t{found->plain32()}, found->plain64()})
-      value += static_cast<double>(whole);
+    const std::optional<double> given = number_in(*found);
+    if (!given) throw mistyped(node, *found, name == "is_cpu_op" ? "a bool" : "an integer");
+    const double value = *given;
+    // An amount may be rounded, but a rank, a tag or a type may not.
+    const bool is_amount = name == "num_ops" || name.ends_with("_size");
+    if (!is_amount && value != std::floor(value)) throw mistyped(node, *found, "an integer");
     if (value >= 0 && value <= most) return static_cast<std::int64_t>(value);
     throw error(fmt::format("{} of {} is {:g}", name, in_quotes(name_of(node)), value),
                 fmt::format("its limits are 0 and {:g}", most));
@@ -242,15 +309,20 @@ class TraceReader {
   std::int64_t needed(const ChakraNode& node, std::string_view name,
                       double most = static_cast<double>(kLargestSize)) const {
     if (const auto value = number(node, name, most)) return *value;
+    const bool is_peer = name == "comm_src" || name == "comm_dst";
     throw error(fmt::format("{} lacks the attribute {}", in_quotes(name_of(node)), name),
-                "add it; PyTorch's converter gives sends and receives no peer");
+                is_peer ? "add it; PyTorch's converter gives sends and receives no peer"
+                        : "add it; docs/hlo.md lists what each type of node needs");
   }
 
   void lower(const ChakraNode& node, Op& op, RankTrace::Address& address) {
     if (is_on_host(node)) return op.set_delay(static_cast<double>(node.duration_us()) / 1e6);
     switch (node.type()) {
+      case kInvalid: refuse_untyped_work(node); return op.set_delay(0);
       case kMetadata:
-      case kInvalid: return op.set_delay(0);
+        if (node.duration_us() > 0)
+          notices_.warn("metadata_duration", "metadata nodes (type 1) take no time, whatever their recorded durations");
+        return op.set_delay(0);
       case kLoad:
       case kStore:
       case kCompute: return lower_work(node, op);
@@ -264,6 +336,17 @@ class TraceReader {
         throw error(fmt::format("{} has the unknown type {}", in_quotes(name_of(node)), node.type()),
                     "podsim knows types 0 to 7");
     }
+  }
+
+  // Type 0 is also what a node has whose writer left the type out.
+  void refuse_untyped_work(const ChakraNode& node) const {
+    const char* work = node.duration_us() > 0 ? "duration" : nullptr;
+    for (const char* key : {"num_ops", "tensor_size", "comm_size"}) {
+      if (work == nullptr && number(node, key) > 0) work = key;
+    }
+    if (work == nullptr) return;
+    throw error(fmt::format("{} has type 0, which is invalid, so its {} would be lost", in_quotes(name_of(node)), work),
+                "give it a type, such as 4 for compute or 7 for a collective");
   }
 
   void lower_work(const ChakraNode& node, Op& op) {
@@ -308,8 +391,9 @@ class TraceReader {
     if (address.group == "0" && !groups_.contains("0")) address.group.clear();
     // The flags name dimensions of the trace's own network. If all are set, they mean all ranks of any network.
     const Attribute* spanned = attribute(node, "involved_dim");
-    if (spanned == nullptr || !address.group.empty() || std::ranges::count(spanned->flags().values(), false) == 0)
-      return;
+    if (spanned == nullptr || !address.group.empty()) return;
+    if (!spanned->has_flags()) throw mistyped(node, *spanned, "a list of bools");
+    if (std::ranges::count(spanned->flags().values(), false) == 0) return;
     // The first dimension varies fastest, as x does, with a chip's two devices inside it.
     static constexpr std::array<const char*, 4> kDimensions = {"x", "y", "z", "slice"};
     for (int i = 0; i < std::min<int>(spanned->flags().values_size(), kDimensions.size()); ++i) {
