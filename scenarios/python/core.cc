@@ -8,6 +8,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
 
@@ -23,6 +24,7 @@
 #include "analysis/text/json.h"
 #include "analysis/text/utf8.h"
 #include "engine/base/text.h"
+#include "models/chips/catalog.h"
 #include "scenarios/cli/command_line.h"
 #include "scenarios/input/results_file.h"
 #include "scenarios/run/failure.h"
@@ -37,6 +39,7 @@
 #include "scenarios/studies/sweep/sweep.h"
 #include "scenarios/studies/sweep/traced_steps.h"
 #include "scenarios/studies/what_if.h"
+#include "topology/placement/slice_rules.h"
 
 namespace podsim {
 namespace {
@@ -213,11 +216,22 @@ int run_command(const std::vector<fs::path>& words) {
   return run_command_line(static_cast<int>(argv.size()), argv.data());
 }
 
-PartitionedHlo partition_in_python(std::string_view module, const Fabric& fabric) {
+// Each slice of the pod's chip, by its number of devices. A chip from a file has no named slices.
+std::vector<std::pair<int, std::string>> named_slices(const Pod& pod) {
+  std::vector<std::pair<int, std::string>> slices;
+  const auto chip = std::ranges::find(all_chips(), pod.device.chip().name(), &Chip::name);
+  if (chip == all_chips().end()) return slices;
+  for (const Shape& shape : offered_shapes(chip->fabric()))
+    slices.emplace_back(shape.count() * pod.fabric.devices_per_chip(), slice_name(*chip, shape.count()));
+  return slices;
+}
+
+PartitionedHlo partition_in_python(std::string_view module, const Pod& pod) {
   const nb::gil_scoped_acquire gil;
   try {
     const nb::module_ package = nb::module_::import_("podsim._partition");
-    const nb::object target = package.attr("Target")(fabric.devices_per_slice(), fabric.slices());
+    const nb::object target =
+        package.attr("Target")(pod.fabric.devices_per_slice(), pod.fabric.slices(), named_slices(pod));
     const nb::object answer = package.attr("partition")(nb::bytes(module.data(), module.size()), target);
     const auto text = [&](const char* name) { return nb::cast<std::string>(answer.attr(name)); };
     if (!text("problem").empty()) throw InputError("path", text("problem"), text("hint"));

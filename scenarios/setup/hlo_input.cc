@@ -1,12 +1,16 @@
 #include "scenarios/setup/hlo_input.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <cstdlib>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "analysis/profiles/readers.h"
 #include "engine/base/errors.h"
+#include "engine/base/quantity.h"
 #include "engine/base/text.h"
 #include "models/workloads/hlo/lower_hlo.h"
 #include "models/workloads/hlo/module/module_proto.h"
@@ -51,18 +55,50 @@ HloContent read_hlo_content(const std::string& name, InputFiles& files) {
   return {.runnable = std::move(file)};
 }
 
+constexpr std::string_view kDevicesMark = "{devices}";
+
+std::string path_for(std::int64_t devices, const std::string& pattern) {
+  return replace_all(pattern, kDevicesMark, std::to_string(devices));
+}
+
+// The numbers of devices for which the pattern names a file.
+std::set<std::int64_t> sizes_on_disk(const std::string& pattern, const InputFiles& files) {
+  const std::size_t mark = pattern.find(kDevicesMark);
+  if (mark == std::string::npos) return {};
+  const std::filesystem::path head = pattern.substr(0, mark);
+  const std::string prefix = head.filename().string();
+  std::set<std::int64_t> sizes;
+  std::error_code ignored;
+  for (const auto& entry :
+       std::filesystem::directory_iterator(files.locate(head.parent_path().string()) / ".", ignored)) {
+    const std::string name = entry.path().filename().string();
+    if (!name.starts_with(prefix)) continue;
+    const std::int64_t size = std::strtoll(name.c_str() + prefix.size(), nullptr, 10);
+    if (std::filesystem::exists(files.locate(path_for(size, pattern)), ignored)) sizes.insert(size);
+  }
+  return sizes;
+}
+
 }  // namespace
 
 void provide_partitioner(Partitioner partitioner) { provided_partitioner() = std::move(partitioner); }
 
 std::shared_ptr<const HloFile> read_hlo(const HloWorkload& workload, const Pod& pod, InputFiles& files) {
-  const std::string name = replace_all(workload.path(), "{devices}", std::to_string(pod.fabric.devices()));
+  const std::string name = path_for(pod.fabric.devices(), workload.path());
+  if (const auto sizes = files.has(name) ? std::set<std::int64_t>() : sizes_on_disk(workload.path(), files);
+      !sizes.empty()) {
+    throw InputError("path",
+                     fmt::format("the system has {}, but there is no {}", format_count(pod.fabric.devices(), "device"),
+                                 files.locate(name).string()),
+                     fmt::format("there are modules for {} devices; choose such a system, or capture this size too",
+                                 fmt::join(sizes, ", ")));
+  }
   const auto content =
       files.parse_once(name, [&] { return within("path", [&] { return read_hlo_content(name, files); }); });
   if (content->runnable) return {content, &*content->runnable};
 
   return files.parse_once(fmt::format("{} {} {}", pod.fabric.devices_per_slice(), pod.fabric.slices(), name), [&] {
-    PartitionedHlo partitioned = provided_partitioner()(content->unpartitioned, pod.fabric);
+    PartitionedHlo partitioned = provided_partitioner()(content->unpartitioned, pod);
     HloFile file = parse_hlo(std::move(partitioned.text), files.locate(name).string() + " (once partitioned)");
     file.axes = std::move(partitioned.axes);
     file.notices = std::move(partitioned.notices);

@@ -23,7 +23,7 @@ struct PartitionedHlo {
 };
 
 // Takes StableHLO, HLO text or an HLO proto. Many threads may call it at once. Its errors name fields of the workload.
-using Partitioner = std::function<PartitionedHlo(std::string_view module, const Fabric&)>;
+using Partitioner = std::function<PartitionedHlo(std::string_view module, const Pod&)>;
 
 // XLA comes with JAX, so only the Python package has a partitioner. It calls this once, when it is imported.
 void provide_partitioner(Partitioner partitioner);

@@ -106,6 +106,19 @@ def test_a_mesh_of_another_size_is_refused():
         podsim.predict(jnp.matmul, *operands(GRID), system="v5p-128")
 
 
+@pytest.mark.parametrize("system, meant", [("v5p-64", "v5p-128"), ("v6e-16", "v6e-64"), ("tpu7x-8", "tpu7x-64")])
+def test_the_refusal_names_the_slice_of_the_meshs_size(system, meant):
+    with pytest.raises(podsim.InputError, match=f"64 devices, such as {meant},"):
+        podsim.predict(jnp.matmul, *operands(mesh_of(data=16, tensor=4)), system=system)
+
+
+def test_xlas_warning_of_a_replicated_array_is_passed_on(monkeypatch):
+    monkeypatch.setenv("TF_CPP_MIN_LOG_LEVEL", "3")
+    double = jax.jit(lambda x: 2 * x, out_shardings=NamedSharding(GRID, PartitionSpec(None, "tensor", "data")))
+    result = podsim.predict(double, like(GRID, (64, 64, 64), ("data", "tensor")), system="v5e-16")
+    assert re.search(r"Involuntary full rematerialization.* shards of bf16\[4,64,64]", " ".join(result.warnings))
+
+
 def test_real_arrays_keywords_and_debug_prints_and_the_folder(command):
     def square(x, *, times):
         for _ in range(times):

@@ -9,14 +9,16 @@ import functools
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
 _LINES_OF_A_CRASH = 5
+_REPLICATION = "Involuntary full rematerialization"
 _inputs_of_children: set[IO[str]] = set()
 _kept: dict[bytes, list[str]] = {}
 
@@ -27,6 +29,8 @@ class Target:
 
     devices_per_slice: int
     slices: int
+    # The chip's slices by their devices. They are only for hints, so all chips share what XLA has partitioned.
+    named_slices: Sequence[tuple[int, str]] = dataclasses.field(default=(), compare=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,6 +81,7 @@ def _ask_child(module: bytes, target: Target) -> Answer:
         "XLA_FLAGS": "",  # The caller's are for its own devices, and one that the CPU does not know is fatal.
         "JAX_PLATFORMS": "cpu",
         "TPU_SKIP_MDS_QUERY": "1",
+        "TF_CPP_MIN_LOG_LEVEL": "1",  # XLA's warnings are read, even if the caller has silenced them.
     }
     with tempfile.TemporaryDirectory(prefix="podsim-") as folder:
         Path(folder, "module").write_bytes(module)
@@ -90,7 +95,17 @@ def _ask_child(module: bytes, target: Target) -> Answer:
         answer = Answer(**json.loads(Path(folder, "answer.json").read_text()))
     if answer.problem:
         raise Refusal(answer.problem, answer.hint)
-    return answer
+    return dataclasses.replace(answer, warnings=(*answer.warnings, *_warnings_in(printed)))
+
+
+def _warnings_in(printed: str) -> list[str]:
+    lines = [line for line in printed.splitlines() if _REPLICATION in line]
+    if not lines:
+        return []
+    shapes = dict.fromkeys(re.findall(r"HLO operation:? \S+ = (\w+\[[\d,]*\])", "\n".join(lines)))
+    which = f", from shards of {' and '.join(shapes)}" if shapes else ""
+    return [f'XLA warns of "{_REPLICATION}": to change a sharding, each device gathers the whole array{which}; '
+            "a with_sharding_constraint may avoid that"]
 
 
 def _run_child(command: list[str], environment: dict[str, str]) -> tuple[int, str]:

@@ -39,8 +39,10 @@ class Program:
         """The major axes span the slices. Refuses a system that the program does not fit."""
         devices = target.devices_per_slice * target.slices
         if self.partitions > 1 and (self.partitions % target.devices_per_slice or devices % self.partitions):
+            name = dict(target.named_slices).get(self.partitions)
+            such_as = f", such as {name}" if name else ""
             raise Refusal(f"the program is for {self.partitions} devices, but the system has {devices}",
-                          f"choose a system of {self.partitions} devices, or a mesh of {devices}")
+                          f"choose a system of {self.partitions} devices{such_as}, or a mesh of {devices}")
         slices_left, sizes = self.partitions // target.devices_per_slice, []
         for name, size in self.axes.items():
             spanned = math.gcd(size, slices_left)

@@ -68,6 +68,17 @@ TEST(Hlo, SaysWhatItAssumesAndTakesTheUsersWord) {
   EXPECT_THAT(refusal(corpus("matmul_sharded.hlo", 8)), HasSubstr("partitioned for 16 devices"));
 }
 
+TEST(Hlo, AMissingSizeGetsThoseThatExist) {
+  const Folder folder;
+  for (const char* name : {"step-8.hlo", "step-16.hlo", "step-32.txt", "step-x.hlo"}) folder.write(name, "");
+  std::filesystem::create_directory(folder.path() / "64");
+  folder.write("64/m.hlo", "");
+  const auto missing = [&](const char* pattern) { return refusal(hlo((folder.path() / pattern).string(), 4)); };
+  EXPECT_THAT(missing("step-{devices}.hlo"), AllOf(HasSubstr("step-4.hlo"), HasSubstr("for 8, 16 devices")));
+  EXPECT_THAT(missing("{devices}/m.hlo"), HasSubstr("for 64 devices"));
+  EXPECT_THAT(missing("other/{devices}.hlo"), HasSubstr("check the path"));
+}
+
 TEST(Hlo, DerivesTripsFromAnyStartStepAndDirection) {
   constexpr const char* kLoop = R"(HloModule m
 body {{
