@@ -6,10 +6,9 @@ from pathlib import Path
 
 import jax
 from jaxlib import xla_client
-from jaxlib.mlir import ir
 
 from podsim._xla.module import Program, refusal
-from podsim_capture import _read_partitioned
+from podsim_capture import _name_host_transfer, _read_partitioned
 
 _PERIOD_S = 0.05
 
@@ -44,16 +43,6 @@ def _dumps_of_the_whole(folder: Path, last_pass: str) -> Iterator[Path]:
     """A CPU may compile some calls as modules of their own. Only the whole has a dump from before all passes."""
     for first in folder.glob("*.before_optimizations.txt"):
         yield from folder.glob(f"{first.name.partition('.')[0]}.*.after_{last_pass}.*.txt")
-
-
-def _name_host_transfer(operation: ir.Operation) -> ir.WalkResult:
-    """A CPU drops or refuses JAX's placements in host memory. It keeps the calls that they become on a TPU."""
-    attributes = operation.attributes
-    if "call_target_name" in attributes and attributes["call_target_name"].value == "annotate_device_placement":
-        placement = attributes["mhlo.frontend_attributes"]["_xla_buffer_placement"].value
-        attributes["call_target_name"] = ir.StringAttr.get("MoveToHost" if "host" in placement else "MoveToDevice")
-        attributes["has_side_effect"] = ir.BoolAttr.get(False)
-    return ir.WalkResult.ADVANCE
 
 
 def _known_differences(program: Program, hlo: str) -> list[str]:
