@@ -62,6 +62,8 @@ def test_each_kind_of_failure_has_its_class():
     Path("notes.h5").write_text("not HDF5")
     with pytest.raises(podsim.InputError, match="no HDF5"):
         podsim.open_timeline("notes.h5")
+    with pytest.raises(podsim.InputError, match="result.timeline"):
+        podsim.open_timeline(podsim.run(RING))
 
 
 def test_a_timeline_is_tables_with_names_in_a_file_or_in_memory():
@@ -87,6 +89,7 @@ def test_a_sweep_is_a_table_and_resumes_in_its_folder():
     assert list(table["status"]) == ["ok", "invalid"] * 2
     assert table["message"][1].startswith("--vary system.slice: error")
     good = table[table["status"] == "ok"]
+    assert {*good["message"], *table["warnings"], *table["warning_codes"]} == {""}
     assert list(good["time_s"]) == pytest.approx(list(ring_s(good["workload.collective.size"])))
     points = {path: path.stat().st_ino for path in Path("out/points").iterdir()}
     assert len(podsim.sweep(RING, vary=vary | {"system.slice": ["v5p-128"]}, folder="out")) == 2

@@ -89,10 +89,13 @@ def check_place_of_timelines(folder: Path | None, timelines: bool) -> None:
 def table_of_sweep(sweep_into: Callable[[_core.Job, Path], None], folder: Path | None) -> pandas.DataFrame:
     import pandas
 
+    texts = ["message", "warnings", "warning_codes"]  # pandas takes an empty cell for a missing number.
+
     def work(job: _core.Job) -> pandas.DataFrame:
         with tempfile.TemporaryDirectory(prefix="podsim-") as scratch:
             sweep_into(job, folder or scratch)
-            return pandas.read_csv(pathlib.Path(folder or scratch, "results.csv"))
+            table = pandas.read_csv(pathlib.Path(folder or scratch, "results.csv"), dtype=dict.fromkeys(texts, str))
+            return table.fillna(dict.fromkeys(texts, ""))
 
     # The file guards a spreadsheet from text that starts like a formula, such as a message about --vary.
     return run_job("sweep", work).replace(r"^'(?=[-=+@\t\r])", "", regex=True).rename_axis("point")

@@ -7,6 +7,7 @@ import functools
 import html
 import io
 import json
+import os
 import pathlib
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -163,6 +164,9 @@ def _check_chunks(_: str, array: h5py.HLObject) -> None:
 
 def open_timeline(path: Path) -> Timeline:
     """Opens a file that `run` or `podsim run` wrote, and refuses one that is damaged."""
+    if not isinstance(path, (str, os.PathLike)):
+        raise InputError(f"error: open_timeline takes the path of a file, and got a {type(path).__name__}\n"
+                         "  hint: the timeline of a result is `result.timeline`")
     _core.check_run_file(path)
     timeline = Timeline(path)
     try:
