@@ -99,8 +99,12 @@ std::string suggest(std::string_view name, const std::vector<std::string>& choic
   const std::string* nearest = nullptr;
   std::size_t least = std::max<std::size_t>(1, (key.size() + 1) / 3) + 1;
   for (const std::string& choice : choices) {
-    const std::size_t distance = edit_distance(key, spelling_key(choice));
-    if (distance < least && distance < key.size()) {
+    const std::string own = spelling_key(choice);
+    const std::size_t distance = edit_distance(key, own);
+    // A name is more often cut short than mistyped: "v6" means "v6e", and not "v1".
+    const bool wins_tie =
+        distance == least && nearest != nullptr && own.starts_with(key) && !spelling_key(*nearest).starts_with(key);
+    if ((distance < least && distance < key.size()) || wins_tie) {
       least = distance;
       nearest = &choice;
     }
