@@ -23,7 +23,8 @@ constexpr std::size_t kRound = 8;  // Choices simulated together. It is fixed, s
 constexpr std::size_t kMostChoices = 2'000'000;
 constexpr std::size_t kMostForExactSearch = 600;
 constexpr std::size_t kMostForExactServing = 30;
-constexpr double kRounding = 1 - 1e-7;  // Simulated times are rounded to picoseconds, op by op.
+constexpr double kRounding = 1 - 1e-7;   // Simulated times are rounded to picoseconds, op by op.
+constexpr double kShareOfBounds = 0.05;  // Of the progress bar; the rest is for simulations.
 
 // A choice this much worse than the best may still have a neighbour that is better.
 constexpr double kPromising = 1.15;
@@ -333,9 +334,14 @@ class Search {
   // The choices with the best bounds go first, so that their results rule out others.
   void try_choices(std::vector<Choice> choices, double share_when_done) {
     std::erase_if(choices, [&](const Choice& choice) { return !seen_.insert(choice).second; });
-    std::vector<Trial> bounds = each_that_works(choices, [&](int i) { return bound_of(choices[i]); });
+    const double share_before = std::lerp(share_done_, share_when_done, kShareOfBounds);
+    std::vector<Trial> bounds = each_that_works(choices, [&](int i) {
+      if (control_.progress)
+        control_.progress(std::lerp(share_done_, share_before, (i + 1.0) / static_cast<double>(choices.size())));
+      return bound_of(choices[i]);
+    });
+    share_done_ = share_before;
     std::ranges::stable_sort(bounds, {}, &Trial::score);
-    const double share_before = share_done_;
     std::vector<const Trial*> round;
     for (std::size_t i = 0; i < bounds.size() && !must_stop(); ++i) {
       if (is_ruled_out(bounds[i])) {

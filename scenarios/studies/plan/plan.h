@@ -9,7 +9,7 @@ namespace podsim {
 
 struct PlanControl {
   int threads = 1;
-  Progress progress;
+  Progress progress;                     // Any thread may call it.
   std::function<bool()> is_interrupted;  // Any thread may call it. Once it is true, the best so far is returned.
   bool finds_headroom = true;
 };

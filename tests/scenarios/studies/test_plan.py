@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import signal
@@ -100,6 +101,21 @@ def test_a_time_limit_or_ctrl_c_gives_the_best_so_far(podsim):
         search.send_signal(signal.SIGINT)
         printed = search.stdout.read()
     assert "interrupted" in printed and "Nothing fits" not in printed
+
+
+def test_a_bar_is_drawn_and_ctrl_c_is_heard_before_the_first_simulation(podsim):
+    endless = SMALL | {"exhaustive": True, "max_chips": 32}
+    podsim.write("s.yaml", {"workload": {"transformer": MODEL}, "plan": endless})
+    reader, terminal = os.openpty()
+    with subprocess.Popen([podsim.binary, "plan", "s.yaml", "-j", "1", "--json"], cwd=podsim.folder,
+                          stdout=subprocess.PIPE, stderr=terminal,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as search:
+        os.close(terminal)
+        drawn = os.read(reader, 1000).decode()
+        search.send_signal(signal.SIGINT)
+        report = json.load(search.stdout)
+    os.close(reader)
+    assert " left" in drawn and "interrupted" in report["stopped"] and report["simulated"] == 0
 
 
 @pytest.mark.parametrize("limit", ["1 ns", "0.2 s"])
