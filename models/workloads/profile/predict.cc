@@ -34,6 +34,21 @@ void drop_missing_devices(google::protobuf::RepeatedPtrField<DeviceGroup>& group
       groups.end());
 }
 
+// Keeps a collective to the first `devices`. Returns whether any of it is left.
+bool keep_among(int devices, Collective& collective) {
+  if (collective.has_group_set()) return true;
+  auto& pairs = *collective.mutable_pairs();
+  if (pairs.empty()) {
+    DeviceGroup& all = *collective.add_groups();
+    for (int device = 0; device < devices; ++device) all.add_devices(device);
+    return true;
+  }
+  drop_missing_devices(pairs, devices);
+  pairs.erase(std::remove_if(pairs.begin(), pairs.end(), [](const DeviceGroup& own) { return own.devices_size() < 2; }),
+              pairs.end());
+  return !pairs.empty();
+}
+
 // Simulates each distinct transfer once.
 class TransferTimer {
  public:
@@ -64,7 +79,9 @@ class TransferTimer {
                     fmt::format("the profile is of {} and the system has {}, so collectives are predicted among "
                                 "the devices that both have",
                                 format_count(needed_, "device"), devices));
-      if (!action.collective().pairs().empty()) return 0;
+      if (action.has_collective() &&
+          !keep_among(std::min(devices, needed_), *program.mutable_ops(0)->mutable_collective()))
+        return 0;
       for (GroupSet& set : *program.mutable_group_sets()) drop_missing_devices(*set.mutable_groups(), devices);
     }
     if (!placement_) placement_.emplace(pod_.fabric, mesh_, notices_);

@@ -116,6 +116,19 @@ def test_ideal_predictions_are_rooflines_and_a_wait_is_what_is_not_hidden(podsim
     assert got == approx({"gather": 0, "fusion.1": product, "add": addition, "wait": 1.5e-3 - product - addition})
 
 
+@pytest.mark.parametrize("chips", [3, 6])
+def test_collectives_are_predicted_among_the_devices_that_profile_and_system_share(podsim, chips):
+    array = "u8[300000000]"
+    texts = [f"%shift = {array} collective-permute({array} %x), source_target_pairs={{{{0,1}},{{1,2}},{{2,3}}}}",
+             f"%last = {array} collective-permute({array} %x), source_target_pairs={{{{2,3}}}}",
+             f"%sum = {array} all-reduce({array} %x), replica_groups={{}}"]
+    system = {"chip": "v6e", "shape": f"{chips}x1", "wrap": False, "ideal": True, "override": ROUND}
+    got = ops_of(compare(podsim, write(podsim, [Op(text, "", 1) for text in texts]), system))
+    shared = min(chips, 4)
+    assert {name: op["predicted_s"] for name, op in got.items()} \
+        == approx({"shift": 3e-3, "last": 3e-3 if shared == 4 else 0, "sum": 2 * (shared - 1) / shared * 3e-3})
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_fusion_without_its_body_costs_what_its_matmul_does(podsim, seed):
     draw = random.Random(seed)
