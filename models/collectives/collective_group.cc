@@ -300,11 +300,8 @@ std::vector<Phase> CollectiveGroup::broadcast(Collective::Algorithm algorithm, R
   Pass pass;
   if (algorithm == Collective::DIRECT) {
     pass = {router.send_to_each(root, grid.members(), 1), 1};
-  } else if (realised(algorithm) == Collective::MULTI_AXIS) {
-    pass = {router.send_to_each(root, grid.members(), 1.0 / grid.size()), 1};
-    pass += neighbour_pass(grid, Flow::kGather, interleaved_, router);
-  } else if (algorithm == Collective::MULTI_LEVEL || algorithm == Collective::RECURSIVE_HALVING ||
-             algorithm == Collective::SPANNING_TREES) {
+  } else if (realised(algorithm) == Collective::MULTI_AXIS || algorithm == Collective::MULTI_LEVEL ||
+             algorithm == Collective::RECURSIVE_HALVING || algorithm == Collective::SPANNING_TREES) {
     pass = {router.send_to_each(root, grid.members(), 1.0 / grid.size()), 1};
     pass += shard_pass(home, Flow::kGather, algorithm, router);
   } else if (algorithm == Collective::TREE) {

@@ -58,6 +58,15 @@ TEST(Stack, CopiesTowardTheHostReachTheirShareOfTheLink) {
   EXPECT_THAT(seconds(system + program("{to_host: 8 GB}")), Near(2, 1e-3));
 }
 
+TEST(Stack, ABroadcastGathersRoundTheOneRingToo) {
+  const auto time_of = [](const std::string& kind) {
+    return seconds(round_system("chip: v4, shape: 2x2x4") +
+                   collective("algorithm: multi_axis, size: 16, kind: " + kind));
+  };
+  // The root first scatters the shards, in one round over 1 + 1 + 3 hops.
+  EXPECT_THAT(time_of("broadcast") - time_of("all_gather"), Near(5 * 1e-6 + 0.5e-6, 1e-3));
+}
+
 TEST(Stack, AFileChangesTheSettingsOfItsBase) {
   const Folder folder;
   const std::string stack = "stack: " + folder.write("mine.yaml", "one_ring_below_a_cube: false\n") + "\n";
