@@ -36,7 +36,7 @@ def test_the_commands_of_a_page_run_and_print_what_it_shows(podsim, page):
     for name, program in [("podsim", podsim.binary), ("python3", sys.executable), ("python", JAX_PYTHON)]:
         (podsim.folder / podsim.write(f"bin/{name}", f'#!/bin/sh\nexec "{program}" "$@"\n')).chmod(0o755)
     path = f"{podsim.folder}/bin:{os.environ['PATH']}"
-    settings = {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1", "JAX_PLATFORMS": "cpu"}
+    settings = {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1", "JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
     printed = []
     for language, code in blocks(page, "(sh|python|yaml|text)"):
         if name := re.match(r"# (\S+\.(py|ya?ml))\n", code):

@@ -15,7 +15,8 @@ JAX_PYTHON = os.environ.get("PODSIM_JAX_PYTHON")
 
 @pytest.mark.skipif(not JAX_PYTHON, reason="set PODSIM_JAX_PYTHON to a Python that has JAX")
 def test_captured_programs_run_with_their_flops(podsim):
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "scenarios/capture"), "JAX_PLATFORMS": "cpu"}
+    settings = {"PYTHONPATH": str(ROOT / "scenarios/capture"), "JAX_PLATFORMS": "cpu", "TPU_SKIP_MDS_QUERY": "1"}
+    environment = os.environ | settings
     subprocess.run(
         [JAX_PYTHON, "-B", Path(__file__).with_name("jax_programs.py")], cwd=podsim.folder, env=environment, check=True
     )
