@@ -33,11 +33,7 @@ SpanId SpanLog::open(Duration now, Duration start, DeviceClassId device, OpId op
   return id;
 }
 
-SpanLog::Span& SpanLog::close(Duration end, SpanId id) {
-  Span& span = spans_[slot_of(id)];
-  span.end = end;
-  return span;
-}
+SpanLog::Span& SpanLog::operator[](SpanId id) { return spans_[slot_of(id)]; }
 
 void SpanLog::finish(Duration end) {
   prune(end);

@@ -26,7 +26,7 @@ class SpanLog {
 
   // It may start after `now`.
   SpanId open(Duration now, Duration start, DeviceClassId device, OpId op, Cause cause);
-  Span& close(Duration end, SpanId id);
+  Span& operator[](SpanId id);  // One that is open or kept.
 
   // Marks the critical path, and lists the spans by their starts.
   void finish(Duration end);

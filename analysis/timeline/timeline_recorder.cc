@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "engine/base/hash.h"
 #include "engine/base/quantity.h"
 
 namespace podsim {
@@ -59,17 +58,33 @@ void TimelineRecorder::note_communication(const SpanLog::Span& span, double seco
 }
 
 void TimelineRecorder::close_span(Duration now, SpanId id) {
-  SpanLog::Span& span = spans_.close(now, id);
+  SpanLog::Span& span = spans_[id];
+  span.end = now;
   const int devices = run_.folding.devices.size(span.device);
   note_communication(span, to_seconds(now - span.start));
   totals_[span.op].executions += devices;
   totals_[span.op].seconds += devices * to_seconds(now - span.start);
-  const auto row = selection_.rows.index_of(span.device);
-  if (!row || !selection_.covers(span.start, now)) return;
-  span.is_kept = ++spans_selected_ <= options_.max_spans();
-  if (span.is_kept) return;
-  spans_until_.resize(selection_.rows.size(), Duration::max());
-  spans_until_[*row] = std::min(spans_until_[*row], span.start);
+  if (selection_.rows.index_of(span.device) && selection_.covers(span.start, now)) keep_if_early(span);
+}
+
+// Those that end first are kept, though devices that run ahead do not tell of them in that order.
+void TimelineRecorder::keep_if_early(SpanLog::Span& span) {
+  span.is_kept = true;
+  kept_.emplace_back(span.end, span.id);
+  if (++spans_selected_ <= options_.max_spans()) return;
+  if (spans_until_.empty()) {
+    spans_until_.resize(selection_.rows.size(), Duration::max());
+    std::ranges::make_heap(kept_);
+    std::ranges::pop_heap(kept_);
+  } else if (kept_.back() < kept_.front()) {
+    std::ranges::push_heap(kept_);
+    std::ranges::pop_heap(kept_);
+  }
+  SpanLog::Span& last = spans_[kept_.back().second];
+  kept_.pop_back();
+  last.is_kept = false;
+  Duration& until = spans_until_[*selection_.rows.index_of(last.device)];
+  until = std::min(until, last.start);
 }
 
 SpanId TimelineRecorder::add_span(Duration now, Duration start, Duration end, DeviceClassId device, OpId op,

@@ -62,6 +62,7 @@ class TimelineRecorder final : public RunObserver {
   }
 
  private:
+  void keep_if_early(SpanLog::Span& span);
   void follow_critical_path();
   void note_communication(const SpanLog::Span& span, double seconds);
 
@@ -72,6 +73,7 @@ class TimelineRecorder final : public RunObserver {
   UsageBins usage_;
   SpanLog spans_;
   std::int64_t spans_selected_ = 0;
+  std::vector<std::pair<Duration, SpanId>> kept_;  // With their ends. A heap, once there are too many.
   std::vector<Duration> spans_until_;
   IdVector<OpId, OpTotal> totals_;
   IdVector<OpId, double> communications_;                    // An op's executions on a device, if it communicates.

@@ -10,7 +10,7 @@
 namespace podsim {
 namespace {
 
-constexpr int kMostQuickLooks = 32;  // Then the load is summed afresh, so that rounding cannot build up.
+constexpr int kMostQuickRelaxes = 32;  // Then the load is summed afresh, so that rounding cannot build up.
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 }  // namespace
@@ -98,7 +98,7 @@ void FairShare::set_alarm(ResourceId id) {
 
 void FairShare::set_pool(ResourceId id, std::optional<PoolId> pool) {
   resources_[id].pool = pool;
-  resources_[id].quick_looks_left = 0;
+  resources_[id].quick_relaxes_left = 0;
   if (pool) pools_[*pool].owner = id;
   if (!resources_[id].unsettled) set_alarm(id);
 }
@@ -107,12 +107,12 @@ void FairShare::set_pool(ResourceId id, std::optional<PoolId> pool) {
 bool FairShare::relax_quickly(ResourceId id) {
   constexpr double kLeastOwnShare = 1e-2;  // Below it, the level would be mostly the rounding of the others' load.
   Resource& resource = resources_[id];
-  if (resource.quick_looks_left == 0) return false;
+  if (resource.quick_relaxes_left == 0) return false;
   const double before = rates_[*resource.pool];
   const double level = before + (resource.capacity - loads_[id].now) / resource.own_weight;
   if (level < loads_[id].fastest || std::min(level, before) * resource.own_weight <= kLeastOwnShare * resource.capacity)
     return false;
-  --resource.quick_looks_left;
+  --resource.quick_relaxes_left;
   resource.level = level;
   set_rate(*resource.pool, level);
   return true;
@@ -140,7 +140,7 @@ void FairShare::relax(ResourceId id) {
     take_over(id);
   } else if (resource.pool) {
     set_rate(*resource.pool, level);
-    resource.quick_looks_left = kMostQuickLooks;
+    resource.quick_relaxes_left = kMostQuickRelaxes;
   }
   check_invariant(loads_[id].now <= resource.capacity + rounding, "no resource is loaded past its capacity");
 }

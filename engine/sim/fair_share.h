@@ -111,8 +111,8 @@ class FairShare {
     std::optional<PoolId> pool;
     bool unsettled = false;
 
-    // What the last full look found, while its pool has the same members. Its level then follows from its load.
-    int quick_looks_left = 0;
+    // What relax() has last found, while the pool has the same members. With it, relax_quickly() needs only the load.
+    int quick_relaxes_left = 0;
     double own_weight = 0;
   };
 

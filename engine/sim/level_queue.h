@@ -9,45 +9,51 @@
 namespace podsim {
 
 // Small ids in the order of their levels, to 0.4%, and otherwise first come first served. Each step takes constant
-// time: there is a bucket for each 256th of the 16 octaves below 2, and a bit set of the buckets in use.
+// time: there is a bucket for each 256th of an octave from 2^-24 to 2^40, and a tree of bit sets of those in use.
 class LevelQueue {
  public:
   void add_id() { next_.push_back(0); }
-  bool empty() const { return words_in_use_ == 0; }
+  bool empty() const { return root_ == 0; }
 
   // The id must not be in the queue.
   void push(int id, double level) {
     // Positive doubles order as their bits do.
     const auto step = [](double value) { return static_cast<int>(std::bit_cast<std::int64_t>(value) >> (52 - 8)); };
-    const unsigned bucket = std::clamp(step(level) - step(2.0) + kBuckets, 0, kBuckets - 1);
-    const std::uint64_t bit = std::uint64_t{1} << bucket % kWord;
-    const int last = (in_use_[bucket / kWord] & bit) != 0 ? last_[bucket] : id;
+    const unsigned bucket = std::clamp(step(level) - step(0x1p-24), 0, kBuckets - 1);
+    const unsigned leaf = bucket / kWord;
+    const int last = (leaves_[leaf] & bit(bucket)) != 0 ? last_[bucket] : id;
     next_[id] = next_[last];
     next_[last] = id;
     last_[bucket] = id;
-    in_use_[bucket / kWord] |= bit;
-    words_in_use_ |= std::uint64_t{1} << bucket / kWord;
+    leaves_[leaf] |= bit(bucket);
+    branches_[leaf / kWord] |= bit(leaf);
+    root_ |= bit(leaf / kWord);
   }
 
   int pop() {
-    const int word = std::countr_zero(words_in_use_);
-    const int bit = std::countr_zero(in_use_[word]);
-    const int last = last_[word * kWord + bit];
+    const unsigned branch = std::countr_zero(root_);
+    const unsigned leaf = branch * kWord + std::countr_zero(branches_[branch]);
+    const unsigned bucket = leaf * kWord + std::countr_zero(leaves_[leaf]);
+    const int last = last_[bucket];
     const int first = next_[last];
     next_[last] = next_[first];
-    in_use_[word] ^= static_cast<std::uint64_t>(first == last) << bit;
-    words_in_use_ ^= static_cast<std::uint64_t>(in_use_[word] == 0) << word;
+    leaves_[leaf] ^= first == last ? bit(bucket) : 0;
+    branches_[branch] ^= leaves_[leaf] == 0 ? bit(leaf) : 0;
+    root_ ^= branches_[branch] == 0 ? bit(branch) : 0;
     return first;
   }
 
  private:
   static constexpr int kWord = 64;
-  static constexpr int kBuckets = kWord * kWord;
+  static constexpr int kBuckets = 64 * 256;
+
+  static std::uint64_t bit(unsigned index) { return std::uint64_t{1} << index % kWord; }
 
   std::vector<int> next_;  // Each bucket is a circular list.
-  std::array<int, kBuckets> last_{};
-  std::array<std::uint64_t, kWord> in_use_{};
-  std::uint64_t words_in_use_ = 0;
+  std::vector<int> last_ = std::vector<int>(kBuckets);
+  std::array<std::uint64_t, kBuckets / kWord> leaves_{};
+  std::array<std::uint64_t, kBuckets / kWord / kWord> branches_{};
+  std::uint64_t root_ = 0;
 };
 
 }  // namespace podsim

@@ -66,7 +66,7 @@ void FairShare::join_pool(PoolId id, std::span<const FlowId> flows) {
     pool.members.push_back(flow);
     if (!std::exchange(flows_[flow].reported, true)) changed_flows_.push_back(flow);
   }
-  resources_[pool.owner].quick_looks_left = 0;
+  resources_[pool.owner].quick_relaxes_left = 0;
   report(id);
 }
 
@@ -91,7 +91,7 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
   Pool& pool = pools_[id];
   const bool ends = flows.size() == pool.members.size();
   if (ends) set_pool(pool.owner, std::nullopt);
-  resources_[pool.owner].quick_looks_left = 0;
+  resources_[pool.owner].quick_relaxes_left = 0;
   index_edges(id);
   for (const FlowId flow : flows) {
     const int place = flows_[pool.members.back()].place = flows_[flow].place;

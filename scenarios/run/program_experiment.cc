@@ -42,13 +42,23 @@ RunOptions options_of(const ResolvedScenario& resolved) {
   return options;
 }
 
-// Where all devices run the same ops and none is async, each op is on the timeline's critical path, so a path past the
-// limit is known before the run. Any other path is known only as the SpanLog records it.
+// Ops that each wait only for the one before form a path, which the timeline must hold until it ends. So a repeat of
+// nothing else may be known to pass the limit before the run. Any other path is known only as the SpanLog records it.
 void check_critical_path(const FoldedPlan& plan, std::int64_t kept_spans) {
-  if (plan.program_classes.op_lists.size() > 1 || std::ranges::any_of(plan.program.ops, &ResolvedOp::async)) return;
-  double spans = 0;
-  for (const ResolvedOp& op : plan.program.ops) spans += op.runner ? op.executions : 0;
-  if (spans - static_cast<double>(kept_spans) > SpanLog::kLongestCriticalPath) SpanLog::refuse_long_path();
+  const bool is_spmd = plan.program_classes.op_lists.size() == 1;
+  const auto follows_in_turn = [&](const ResolvedOp& op) {
+    return !op.async && op.spec->after().empty() && !op.fence && (is_spmd || !op.traffic);
+  };
+  const auto& ops = plan.program.ops;
+  for (OpId id; id < ops.end_id(); ++id) {
+    if (!ops[id].is_repeat() || ops[id].executions == 0) continue;
+    const auto body = std::span(ops).subspan(id + 1, ops[id].body_end - id - 1);
+    if (!std::ranges::all_of(body, follows_in_turn)) continue;
+    double spans = 0;
+    for (const ResolvedOp& op : body) spans += op.runner && op.runs_on == ops[id].runs_on ? op.executions : 0;
+    if (spans / ops[id].executions - static_cast<double>(kept_spans) > SpanLog::kLongestCriticalPath)
+      SpanLog::refuse_long_path();
+  }
 }
 
 class ProgramExperiment final : public Experiment {
@@ -71,7 +81,7 @@ class ProgramExperiment final : public Experiment {
     if (scenario_text != nullptr) {
       const auto& timeline = resolved_.scenario().options().timeline();
       new_recorder = [&] { return &recorder.emplace(folded_->subject(), timeline); };
-      within("options", [&] { new_recorder(); });  // Only to check them.
+      within("options", [&] { new_recorder(); });  // Here, an error in the options is not blamed on the workload.
       resolved_.blaming_workload([&] { check_critical_path(*folded_, timeline.max_spans()); });
     }
     Servers servers;

@@ -98,7 +98,7 @@ class Executor final : Actor, RendezvousTable::Members {
     std::vector<std::string> cuts = rendezvous_.cuts();
     std::ranges::move(flows_.cuts(), std::back_inserter(cuts));
     const std::vector<std::string> waits = rendezvous_.waits();
-    return explain_standstill(resources_, cuts, waits.empty() ? job_waits_.waits() : waits);
+    return explain_standstill(resources_, now(), cuts, waits.empty() ? job_waits_.waits() : waits);
   }
 
   RunRecord take_record() {

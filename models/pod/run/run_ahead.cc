@@ -62,7 +62,11 @@ class RunAhead final : Actor, RendezvousTable::Members {
 
   bool is_done() const { return unfinished_ == 0 && under_way_ == 0; }
   bool is_crowded() const { return is_crowded_; }
-  StuckError standstill() const { return explain_standstill(resources_, rendezvous_.cuts(), rendezvous_.waits()); }
+
+  StuckError standstill() const {
+    const Duration time = std::max(now(), std::ranges::max_element(devices_, {}, &Device::time)->time);
+    return explain_standstill(resources_, time, rendezvous_.cuts(), rendezvous_.waits());
+  }
 
   RunRecord take_record() {
     RunRecord record{.events = engine().events(), .traffic = rendezvous_.traffic()};
@@ -137,7 +141,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
   Duration least_time(DeviceClassId id) const {
     double seconds = 0;
     for (const Step& step : steps_.of_program[program_of(id)])
-      seconds += plan_.program.ops[step.op].executions * to_seconds(step.work);
+      seconds += plan_.program.ops[step.op].executions * to_seconds(to_duration(step.work));
     return to_duration(seconds * (1 - 1e-9));  // The sum must not round up.
   }
 
@@ -192,7 +196,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     if (step.name >= 0) latest(id, step.name) = kNone;
     switch (step.kind) {
       case Step::Kind::kMemory:
-        if (log_ != nullptr) log_->add(now(), id, step, device.time);
+        if (log_ != nullptr) log_->add(now(), id, {&step, device.time});
         return true;
       case Step::Kind::kBeginRepeat: device.trips_left.push_back(step.times); return true;
       case Step::Kind::kEndRepeat:
@@ -242,12 +246,13 @@ class RunAhead final : Actor, RendezvousTable::Members {
   void run_kernel(DeviceClassId id, Device& device, const Step& step) {
     const double launch = std::exchange(device.has_begun, true) ? 0 : step.launch;
     spend(device, step.category, to_duration(step.latency + launch + device.jitter.next(jitter_) * step.alone));
-    if (step.work == Duration::zero()) return;
-    if (device.time > kTimeLimit - step.work) refuse_long_run();
+    const Duration work = device.clock.time_for(step.work, device.time);
+    if (device.time > kTimeLimit - work) refuse_long_run();
     const Duration from = device.clock.reading_at(device.time);
-    spend(device, step.category, device.clock.time_of(from + step.work) - device.time);
-    if (has_hbm_ && step.hbm_share > 0) device.hbm.add_kernel(from, from + step.work, step.hbm_share);
-    if (log_ != nullptr) log_->add(now(), id, step, from);
+    spend(device, step.category, work);
+    const Duration to = device.clock.reading_at(device.time);
+    if (has_hbm_ && step.hbm_share > 0) device.hbm.add_kernel(from, to, step.hbm_share);
+    if (log_ != nullptr && to > from) log_->add(now(), id, {&step, from, to - from});
   }
 
   bool issue(DeviceClassId id, Device& device, const Step& step, const RendezvousTable::Participant& participant) {

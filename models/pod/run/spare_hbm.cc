@@ -1,12 +1,13 @@
 #include "models/pod/run/spare_hbm.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace podsim {
 
 void SpareHbm::catch_up(Duration now) {
   if (now == now_) return;
-  if (!phases_.empty()) serve(phases_, now, RendezvousId(-1));
+  if (!phases_.empty()) serve(phases_, now_, now, RendezvousId(-1));
   now_ = now;
   kernels_.erase(kernels_.begin(), std::ranges::find_if(kernels_, [&](const Kernel& one) { return one.to > now; }));
 }
@@ -15,22 +16,22 @@ Duration SpareHbm::earliest_end(RendezvousId id) {
   const auto own = std::ranges::find(phases_, id, &Phase::id);
   if (own == phases_.end()) return now_;
   Phases copy = phases_;
-  const Duration end = serve(copy, Duration::max(), id);
+  const Duration end = serve(copy, now_, Duration::max(), id);
   if (end == now_) phases_.erase(own);  // Its id may be given to another before time goes on.
   return end;
 }
 
-double SpareHbm::served_by(Duration time) const {
-  Phases copy = phases_;
-  serve(copy, time, RendezvousId(-1));
+double SpareHbm::served_by(Duration time, Look& last) const {
+  if (last.added != added_ || last.time < now_) last = {now_, added_, phases_};
+  serve(last.phases, std::exchange(last.time, time), time, RendezvousId(-1));
   double served = added_;
-  for (const Phase& phase : copy) served -= phase.left * phase.weight;
+  for (const Phase& phase : last.phases) served -= phase.left * phase.weight;
   return served;
 }
 
-Duration SpareHbm::serve(Phases& phases, Duration limit, RendezvousId awaited) const {
+Duration SpareHbm::serve(Phases& phases, Duration now, Duration limit, RendezvousId awaited) const {
   auto kernel = kernels_.begin();
-  for (Duration now = now_; !phases.empty();) {
+  while (!phases.empty()) {
     // Until `change`, the same phases share the same bandwidth.
     Duration change = limit;
     double weight = 0;

@@ -28,8 +28,10 @@ class SpareHbm {
   // Call catch_up() first. Kernels and phases that are yet to be added can only make the end later.
   Duration earliest_end(RendezvousId id);
 
-  // The seconds of all the bandwidth that phases have had by then. It must not be before the last catch_up().
-  double served_by(Duration time) const;
+  // The seconds of all the bandwidth that phases have had by `time`, which is not before the last catch_up(). It works
+  // on the caller's copy of the phases, so that looking changes no rounding, and the next look goes on from this one.
+  struct Look;
+  double served_by(Duration time, Look& last) const;
 
  private:
   struct Kernel {
@@ -46,13 +48,19 @@ class SpareHbm {
 
   using Phases = boost::container::small_vector<Phase, 4>;
 
-  // Goes on from `now_` until `limit`, or until the phase `awaited` ends. Returns when it stopped.
-  Duration serve(Phases& phases, Duration limit, RendezvousId awaited) const;
+  // Goes on from `now` until `limit`, or until the phase `awaited` ends. Returns when it stopped.
+  Duration serve(Phases& phases, Duration now, Duration limit, RendezvousId awaited) const;
 
   Duration now_{};
   double added_ = 0;
   Phases phases_;
   boost::container::small_vector<Kernel, 10> kernels_;
+};
+
+struct SpareHbm::Look {
+  Duration time{};
+  double added = 0;
+  Phases phases;
 };
 
 }  // namespace podsim

@@ -7,7 +7,7 @@
 
 namespace podsim {
 
-StuckError explain_standstill(const PodResources& resources, const std::vector<std::string>& cuts,
+StuckError explain_standstill(const PodResources& resources, Duration time, const std::vector<std::string>& cuts,
                               const std::vector<std::string>& waits) {
   constexpr std::size_t kMostLines = 12;
   std::vector<std::string> lines = resources.dead_chips();
@@ -18,8 +18,8 @@ StuckError explain_standstill(const PodResources& resources, const std::vector<s
     lines[kMostLines] = fmt::format("and {} more", lines.size() - kMostLines);
     lines.resize(kMostLines + 1);
   }
-  return StuckError{fmt::format("{}: nothing can go on at {}\n  {}", reason,
-                                format_seconds(to_seconds(resources.engine().now())), join(lines, "\n  "))};
+  return StuckError{
+      fmt::format("{}: nothing can go on at {}\n  {}", reason, format_seconds(to_seconds(time)), join(lines, "\n  "))};
 }
 
 }  // namespace podsim

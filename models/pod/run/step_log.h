@@ -12,46 +12,47 @@
 namespace podsim {
 
 // Holds the steps that devices have taken ahead of the clock, until an observer may hear of their usage and memory.
-// Once the clock has passed the end of one of the observer's bins, it tells all of that bin, device by device.
+// Once the clock has passed the end of one of the observer's bins, it reports all of that bin, device by device.
 // The engine reports the links through it, so that none comes before an earlier bin is complete.
 class StepLog final : public UsageRecorder {
  public:
+  struct Entry {
+    const Step* step;
+    Duration start;   // A kernel's is by its chip's clock.
+    Duration work{};  // Of a kernel, by that clock too.
+  };
+
   StepLog(const FoldedPlan& plan, RunObserver& observer);
 
   void add_device(const SpareHbm& hbm, const ChipClock& clock) { devices_.push_back({.hbm = &hbm, .clock = &clock}); }
-
-  // Memory that is booked at `time`, or a kernel that works from when its chip's clock reads `time`.
-  void add(Duration now, DeviceClassId id, const Step& step, Duration time);
+  void add(Duration now, DeviceClassId id, const Entry& entry);
 
   // Call it before anything happens at `now`.
   void catch_up(Duration now) {
-    if (now > bin_end_) tell_bins_before(now);
+    if (now > bin_end_) report_bins_before(now);
   }
 
   void set_load(Duration now, ResourceId resource, double load) override;
   void close(Duration end);
 
  private:
-  struct Entry {
-    const Step* step;
-    Duration time;
-  };
   struct Device {
     std::vector<Entry> entries;
-    Duration played{};                  // Of the first entry's work.
-    std::array<double, kUnits> busy{};  // In the open bin, of what was played.
+    Duration booked{};                  // Of the first entry's work.
+    std::array<double, kUnits> busy{};  // Each unit's seconds in the open bin.
     const SpareHbm* hbm;
     const ChipClock* clock;
     double served = 0;  // To phases, before the open bin.
+    SpareHbm::Look look;
   };
 
-  void tell_bins_before(Duration now);
-  void tell_bin(Duration end);
-  void play(DeviceClassId id, Duration until);
+  void report_bins_before(Duration now);
+  void report_bin(Duration end);
+  void book_until(Duration time, DeviceClassId id);
 
   RunObserver& observer_;
   double hbm_rate_;
-  IdVector<DeviceClassId, RunRecord::Device> totals_;  // Only the ledger reads them.
+  IdVector<DeviceClassId, RunRecord::Device> totals_;  // The ledger needs them. The run's record has its own.
   MemoryLedger memory_;
   IdVector<DeviceClassId, Device> devices_;
   Duration bin_start_{};

@@ -98,11 +98,9 @@ class StepWriter {
     step.launch = run.launch;
     step.alone = run.alone;
     step.busy = run.seconds;
-    double work = 0;
-    for (int unit = 0; unit < kUnits; ++unit) work = std::max(work, run.seconds[unit] / rates[unit]);
-    step.work = to_duration(work);
+    for (int unit = 0; unit < kUnits; ++unit) step.work = std::max(step.work, run.seconds[unit] / rates[unit]);
     constexpr int kHbm = static_cast<int>(Unit::kHbm);
-    if (work > 0) step.hbm_share = run.seconds[kHbm] / rates[kHbm] / work;
+    if (step.work > 0) step.hbm_share = run.seconds[kHbm] / rates[kHbm] / step.work;
   }
 
   const FoldedPlan& plan_;

@@ -26,11 +26,11 @@ struct Step {
   std::vector<int> after;
   std::vector<OpId> memory_ops;
 
-  // Of a kernel on a healthy device.
+  // Of a kernel on a healthy device, in seconds.
   double latency = 0;
   double launch = 0;
   double alone = 0;
-  Duration work{};
+  double work = 0;
   double hbm_share = 0;               // Of the sustained rate, while it works.
   std::array<double, kUnits> busy{};  // Each unit's time at its nominal rate.
 };

@@ -151,6 +151,14 @@ def test_a_long_run_with_jitter_adds_up(podsim, kernel):
     assert len(spans["op"]) + spans.attrs["left_out"] == 16 * 1500 * 2
 
 
+def test_max_spans_keeps_the_first_spans_of_every_device(podsim):
+    ops = [{"repeat": {"times": 200, "ops": [{"compute": {}, "time": "1 ms"}]}}]
+    options = {"jitter": 1e-3, "max_spans": 16 * 10}
+    scenario = {"system": {"slice": "v5e-16"}, "options": options, "workload": {"program": {"ops": ops}}}
+    podsim.summary(scenario, "-o", "a.h5")
+    assert h5py.File(podsim.folder / "a.h5")["usage/spans_until_s"][:] == pytest.approx([0.01] * 16, rel=0.01)
+
+
 def test_fleet_and_serving_files_agree_with_their_summaries(podsim):
     fleet = podsim.json("run", EXAMPLES / "fleet-availability.yaml", "-o", "f.h5")["fleet"]
     with xarray.open_dataset(podsim.folder / "f.h5", group="fixed", engine="netcdf4") as data:

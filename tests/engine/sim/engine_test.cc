@@ -154,7 +154,7 @@ TEST(LevelQueue, GivesLowLevelsFirstAndEqualOnesInTurn) {
   std::vector<std::pair<double, int>> pushed;
   for (int id = 0; id < 3000; ++id) {
     queue.add_id();
-    queue.push(id, pushed.emplace_back(id % 50 == 0 ? 0 : std::pow(1.005, -random.below(2000)), id).first);
+    queue.push(id, pushed.emplace_back(id % 50 == 0 ? 0 : std::pow(1.005, random.below(8000) - 3000), id).first);
   }
   std::ranges::sort(pushed);
   for (const auto& [level, id] : pushed) ASSERT_EQ(queue.pop(), id);

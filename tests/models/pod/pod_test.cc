@@ -220,6 +220,17 @@ TEST(RunAhead, AgreesWhereMuchIsIssuedAheadOrPilesUp) {
   }
 }
 
+TEST(RunAhead, HoldsTheSmallestKernelOnAStalledChip) {
+  const std::string system = "system: {slice: v5e-16, faults: {chip: [0, 0], factor: 0, until: 1 s}}\n";
+  EXPECT_THAT(seconds(system + "options: {jitter: 1e-9}\n" + program("{compute: {flops: 100}}, {delay: 1 s}")),
+              Near(2));
+}
+
+TEST(RunAhead, TellsWhenTheLastDeviceGotStuck) {
+  const std::string ops = "{delay: 3 s}, {collective: {kind: all_reduce, size: 8}, devices: [0, 1]}";
+  EXPECT_THAT(refusal(ideal("4x4") + "options: {jitter: 0.1}\n" + program(ops)), HasSubstr("nothing can go on at 3 s"));
+}
+
 TEST(Convoy, AgreesWithFlowsThatGoAlone) {
   constexpr const char* kSlow = "{link: {from: [0, 0], to: [1, 0]}, factor: 0.5, at: 50 us}";
   constexpr const char* kDead = "{link: {from: [0, 0], to: [1, 0]}, factor: 0, at: 30 us, until: 70 us}";
