@@ -224,7 +224,6 @@ class Executor final : Actor, RendezvousTable::Members {
     IssuedOp& issued = issued_[id];
     issued.device = counter.device;
     issued.op = op_id;
-    issued.blocks = op.async ? std::nullopt : std::optional(counter_id);
     issued.number = device.issued++;
     issued.participant = participant;
     issued.repeat = counter.repeat;
@@ -238,7 +237,10 @@ class Executor final : Actor, RendezvousTable::Members {
     ++device.in_flight;
     if (op.name) device.latest[*op.name] = id;
     if (issued.dependencies == 0) ready_.push_back(id);
-    return !op.async;
+    // An allocation that can be made now goes before the next op, or its own free would be overtaken.
+    const bool blocks = !op.async || (op.spec->has_allocate() && !op.runner && issued.dependencies == 0);
+    issued.blocks = blocks ? std::optional(counter_id) : std::nullopt;
+    return blocks;
   }
 
   void add_dependencies(IssuedOpId id, int depth) {

@@ -53,7 +53,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
       if (faults != slow.end()) devices_[id].clock = ChipClock(faults->second);
       steps_in_all_ += steps_in(own);
       runnable_.push_back(id);
-      if (log != nullptr) log->add_device(devices_[id].hbm, devices_[id].clock);
+      if (log != nullptr) log->follow(id, devices_[id].hbm, devices_[id].clock);
     }
     if (observer != nullptr) observer->will_reach(least_time(DeviceClassId()));
     RunAhead::settle();

@@ -9,7 +9,13 @@ StepLog::StepLog(const FoldedPlan& plan, RunObserver& observer)
     : observer_(observer),
       hbm_rate_(plan.pod.device.calibration().hbm_efficiency()),
       totals_(plan.folding.devices.count()),
-      memory_(plan.program, totals_, &observer) {}
+      memory_(plan.program, totals_, &observer),
+      devices_(totals_.size()) {}
+
+void StepLog::follow(DeviceClassId id, const SpareHbm& hbm, const ChipClock& clock) {
+  devices_[id].hbm = &hbm;
+  devices_[id].clock = &clock;
+}
 
 void StepLog::add(Duration now, DeviceClassId id, const Entry& entry) {
   constexpr std::size_t kFewestToBook = 64;

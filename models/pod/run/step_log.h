@@ -24,7 +24,7 @@ class StepLog final : public UsageRecorder {
 
   StepLog(const FoldedPlan& plan, RunObserver& observer);
 
-  void add_device(const SpareHbm& hbm, const ChipClock& clock) { devices_.push_back({.hbm = &hbm, .clock = &clock}); }
+  void follow(DeviceClassId id, const SpareHbm& hbm, const ChipClock& clock);
   void add(Duration now, DeviceClassId id, const Entry& entry);
 
   // Call it before anything happens at `now`.
@@ -40,8 +40,8 @@ class StepLog final : public UsageRecorder {
     std::vector<Entry> entries;
     Duration booked{};                  // Of the first entry's work.
     std::array<double, kUnits> busy{};  // Each unit's seconds in the open bin.
-    const SpareHbm* hbm;
-    const ChipClock* clock;
+    const SpareHbm* hbm = nullptr;
+    const ChipClock* clock = nullptr;
     double served = 0;  // To phases, before the open bin.
     SpareHbm::Look look;
   };

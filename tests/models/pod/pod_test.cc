@@ -94,6 +94,12 @@ TEST(Executor, TracksMemoryAsAStackForEachName) {
   EXPECT_THAT(refusal(ideal("1") + program(ops + ", {free: a}")), HasSubstr("freed twice"));
 }
 
+TEST(Executor, FreesInProgramOrderWhatIsAsyncAndWaitsForNothing) {
+  const std::string ops =
+      "{delay: 1 s, async: true}, {name: a, allocate: 2 GB, async: true}, {free: a, async: true}, {allocate: 1 GB}";
+  EXPECT_EQ(run(ideal("1") + program(ops)).hbm_peak_bytes(), 2'000'000'000);
+}
+
 TEST(Executor, NamesWhoWaitsAndWhoDisagrees) {
   EXPECT_THAT(refusal(ideal("4") + program("{name: sum, collective: {kind: all_reduce, size: 8}, devices: [0, 1, 2]}")),
               AllOf(HasSubstr("deadlock"), HasSubstr("\"sum\""), HasSubstr("device 3 to join")));
