@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "engine/base/errors.h"
@@ -12,12 +13,19 @@ namespace podsim {
 namespace {
 
 constexpr std::size_t kSpansBetweenPrunings = 1 << 14;
+constexpr std::size_t kMostSpooled = 250'000'000;  // That is 8 GB.
 constexpr int kSlotBits = 28;
 constexpr SpanId kDropped{-1};
 
+SpanId id_of(std::int64_t number, std::size_t slot) {
+  return SpanId{number << kSlotBits | static_cast<std::int64_t>(slot)};
+}
 std::size_t slot_of(SpanId id) { return static_cast<std::size_t>(id) & ((std::size_t{1} << kSlotBits) - 1); }
 
 }  // namespace
+
+SpanLog::SpanLog(int device_classes, std::size_t most_in_memory)
+    : most_in_memory_(most_in_memory), most_spooled_(std::min(kMostSpooled, device_classes * kLongestCriticalPath)) {}
 
 SpanId SpanLog::open(Duration now, Duration start, DeviceClassId device, OpId op, Cause cause) {
   if (free_slots_.empty() && spans_.size() >= prune_at_) prune(now);
@@ -28,7 +36,7 @@ SpanId SpanLog::open(Duration now, Duration start, DeviceClassId device, OpId op
     slot = free_slots_.back();
     free_slots_.pop_back();
   }
-  const SpanId id{opened_++ << kSlotBits | static_cast<std::int64_t>(slot)};
+  const SpanId id = id_of(opened_++, slot);
   spans_[slot] = {id, cause, start, Duration::max(), device, op};
   return id;
 }
@@ -37,6 +45,7 @@ SpanLog::Span& SpanLog::operator[](SpanId id) { return spans_[slot_of(id)]; }
 
 void SpanLog::finish(Duration end) {
   prune(end);
+  mark_critical_path();
   std::vector<int> places(spans_.size(), -1);  // By slot.
   for (Span& span : spans_) {
     if (find(span.cause) == nullptr) span.cause.reset();
@@ -49,9 +58,32 @@ void SpanLog::finish(Duration end) {
   for (Span& span : spans_) {
     if (span.cause) span.cause = SpanId{places[slot_of(*span.cause)]};
   }
-  const auto last = std::ranges::max_element(spans_, {}, &Span::end);
-  for (const Span* span = spans_.empty() ? nullptr : &*last; span != nullptr; span = find(span->cause))
-    spans_[slot_of(span->id)].is_critical = true;
+}
+
+void SpanLog::mark_critical_path() {
+  const auto lateness = [](const Span& span) {
+    return std::tuple(span.id != kDropped, span.end, -span.start, -static_cast<std::int64_t>(span.id));
+  };
+  spans_.reserve(spans_.size() + std::min<std::size_t>(spooled_, kLongestCriticalPath));
+  const auto last = std::ranges::max_element(spans_, {}, lateness);
+  std::size_t not_kept = 0;
+  for (Cause id = last == spans_.end() || last->id == kDropped ? Cause() : last->id; find(id) != nullptr;) {
+    (*this)[*id].is_critical = true;
+    if (!(*this)[*id].is_kept && ++not_kept > kLongestCriticalPath) refuse_long_path();
+    if ((*this)[*id].spooled_cause != kNone) restore_cause_of(*id);
+    id = (*this)[*id].cause;
+  }
+}
+
+void SpanLog::restore_cause_of(SpanId id) {
+  Spooled cause{};
+  spool_.read((*this)[id].spooled_cause * sizeof(Spooled), {reinterpret_cast<char*>(&cause), sizeof(Spooled)});
+  if (find(cause.id) == nullptr) {
+    cause.id = id_of(static_cast<std::int64_t>(cause.id) >> kSlotBits, spans_.size());
+    spans_.push_back({cause.id, std::nullopt, cause.start, (*this)[id].start, cause.device, cause.op});
+  }
+  (*this)[id].cause = cause.id;
+  (*this)[cause.id].spooled_cause = static_cast<int>(cause.cause);
 }
 
 const SpanLog::Span* SpanLog::find(Cause id) const {
@@ -59,18 +91,46 @@ const SpanLog::Span* SpanLog::find(Cause id) const {
 }
 
 // A span's cause ends just as it starts, so one that ended before now and caused nothing so far never will.
-void SpanLog::prune(Duration now) {
-  std::vector<bool> is_needed(spans_.size());
+std::size_t SpanLog::mark(Duration now, std::vector<bool>& is_needed) const {
+  is_needed.assign(spans_.size(), false);
   std::size_t on_paths = 0;
-  std::size_t kept = 0;
   for (const Span& root : spans_) {
     if (root.end < now || root.id == kDropped) continue;
-    for (const Span* span = &root; span != nullptr && !is_needed[slot_of(span->id)]; span = find(span->cause)) {
+    for (const Span* span = &root; span != nullptr && !is_needed[slot_of(span->id)]; span = cause_in_memory(*span)) {
       is_needed[slot_of(span->id)] = true;
       if (!span->is_kept) ++on_paths;
     }
   }
-  if (on_paths > kLongestCriticalPath) refuse_long_path();
+  return on_paths;
+}
+
+// Each path is written from its end, which is the order in which it will be read.
+void SpanLog::spool_paths(Duration now) {
+  std::vector<int> places(spans_.size(), kNone);  // By slot.
+  const auto place_of = [&](const Span& span) -> int& { return places[slot_of(span.id)]; };
+  for (Span& root : spans_) {
+    const Span* const first = root.end < now || root.id == kDropped ? nullptr : cause_in_memory(root);
+    if (first == nullptr || first->end >= now) continue;
+    for (const Span* span = first; span != nullptr && place_of(*span) == kNone;) {
+      place_of(*span) = spooled_++;
+      const Span* const cause = cause_in_memory(*span);
+      const int next = cause == nullptr ? span->spooled_cause : place_of(*cause) == kNone ? spooled_ : place_of(*cause);
+      const Spooled record{span->id, span->start, span->device, span->op, next};
+      spool_.append({reinterpret_cast<const char*>(&record), sizeof(Spooled)});
+      span = cause;
+    }
+    root.spooled_cause = place_of(*first);
+  }
+}
+
+void SpanLog::prune(Duration now) {
+  std::vector<bool> is_needed;
+  std::size_t on_paths = mark(now, is_needed);
+  if (on_paths > most_in_memory_) {
+    spool_paths(now);
+    on_paths = mark(now, is_needed);
+  }
+  std::size_t kept = 0;
   free_slots_.clear();
   for (std::size_t slot = spans_.size(); slot-- > 0;) {
     if (spans_[slot].is_kept) ++kept;
@@ -78,13 +138,15 @@ void SpanLog::prune(Duration now) {
     spans_[slot].id = kDropped;
     free_slots_.push_back(static_cast<int>(slot));
   }
+  if (on_paths > kLongestCriticalPath || std::cmp_greater(spooled_, kept + most_spooled_)) refuse_long_path();
   prune_at_ = kept + on_paths + std::max(kSpansBetweenPrunings, on_paths + kept / 2);
 }
 
 void SpanLog::refuse_long_path() {
-  throw InputError(
-      "", fmt::format("the timeline's critical paths pass the limit of {} ops", format_count(kLongestCriticalPath)),
-      "run with --no-timeline, or repeat fewer times");
+  throw InputError("",
+                   fmt::format("the timeline's critical paths pass the limit of {} ops in one, or {} in all",
+                               format_count(kLongestCriticalPath), format_count(kMostSpooled)),
+                   "run with --no-timeline, or repeat fewer times");
 }
 
 }  // namespace podsim

@@ -20,6 +20,7 @@ TimelineRecorder::TimelineRecorder(RunSubject run, const TimelineOptions& option
       series_(run_.folding.resources()),
       usage_(make_bins(static_cast<int>(selection_.rows.size() * kUnits + selection_.link_rows.size()),
                        static_cast<int>(selection_.rows.size()), options)),
+      spans_(run_.folding.devices.count()),
       totals_(run_.ops),
       communications_(run_.ops),
       only_at_peak_(run_.folding.devices.count()) {

@@ -44,6 +44,8 @@ void FairShare::join_pool(PoolId id, std::span<const FlowId> flows) {
   Pool& pool = pools_[id];
   const double rate = rates_[id];
   index_edges(id);
+  pool.edges.reserve(flows_[flows.front()].demands.size());
+  pool.sums.reserve(pool.edges.capacity());
   for (const FlowId flow : flows) {
     for (const auto& [resource, load] : flows_[flow].demands) {
       int& at = edge_on_resource_[resource];
@@ -109,7 +111,13 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
       change_load(resource, -load, rates_[id]);
     }
   }
-  if (ends) pools_.release(id);
+  if (!ends) return;
+  constexpr std::size_t kMostEdgesKept = 256;  // Else every slot would in time have room for the widest collective.
+  if (pool.edges.capacity() > kMostEdgesKept) {
+    pool.edges.shrink_to_fit();
+    pool.sums.shrink_to_fit();
+  }
+  pools_.release(id);
 }
 
 // Moves the members that use the resource to `moving_`.

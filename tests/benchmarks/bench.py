@@ -134,7 +134,7 @@ def cases(folder: Path) -> list[Case]:
         Case("links die one by one", SLOW / "links_die_one_by_one.yaml", on_pod, 5, 200),
         Case("experts with dead links", SLOW / "experts_with_dead_links.yaml", on_pod, 5),
         Case("jitter on a full pod", SLOW / "jitter_on_a_full_pod.yaml", on_pod, 1 / 3, 1024),
-        Case("jitter, with a timeline", SLOW / "jitter_on_a_full_pod.yaml", on_pod, 0, timeline=True),
+        Case("jitter, with a timeline", SLOW / "jitter_on_a_full_pod.yaml", most_mib=1024, timeline=True),
         Case("plan for DeepSeek-V3", SLOW / "plan_deepseek.yaml", on_pod, command="plan"),
         Case("plan for serving", SLOW / "plan_serving.yaml", on_pod, command="plan"),
     ]
@@ -150,7 +150,7 @@ def report(build: Path, folder: Path, case: Case) -> bool:
         ratio = theirs.cpu_s / own.cpu_s
         holds = holds and ratio >= case.least_ratio
         what = f"{Path(workload).stem} on {shape[0] * shape[1] * shape[2]:,}"
-        line += f"   {what:22}{theirs.cpu_s:7.2f}{ratio:8.1f}{case.least_ratio:6g}"
+        line += f"   {what:22}{theirs.cpu_s:7.2f}{ratio:8.4g} {case.least_ratio:5.4g}"
     print(line + ("" if holds else "  SHORT"), flush=True)
     return holds
 
