@@ -27,17 +27,20 @@ std::size_t slot_of(SpanId id) { return static_cast<std::size_t>(id) & ((std::si
 SpanLog::SpanLog(int device_classes, std::size_t most_in_memory)
     : most_in_memory_(most_in_memory), most_spooled_(std::min(kMostSpooled, device_classes * kLongestCriticalPath)) {}
 
-SpanId SpanLog::open(Duration now, Duration start, DeviceClassId device, OpId op, Cause cause) {
-  if (free_slots_.empty() && spans_.size() >= prune_at_) prune(now);
-  std::size_t slot = spans_.size();
+std::size_t SpanLog::take_slot() {
   if (free_slots_.empty()) {
     spans_.emplace_back();
-  } else {
-    slot = free_slots_.back();
-    free_slots_.pop_back();
+    return spans_.size() - 1;
   }
-  const SpanId id = id_of(opened_++, slot);
-  spans_[slot] = {id, cause, start, Duration::max(), device, op};
+  const int slot = free_slots_.back();
+  free_slots_.pop_back();
+  return slot;
+}
+
+SpanId SpanLog::open(Duration now, Duration start, DeviceClassId device, OpId op, Cause cause) {
+  if (free_slots_.empty() && spans_.size() >= prune_at_) prune(now);
+  const SpanId id = id_of(opened_++, take_slot());
+  (*this)[id] = {id, cause, start, Duration::max(), device, op};
   return id;
 }
 
@@ -64,7 +67,6 @@ void SpanLog::mark_critical_path() {
   const auto lateness = [](const Span& span) {
     return std::tuple(span.id != kDropped, span.end, -span.start, -static_cast<std::int64_t>(span.id));
   };
-  spans_.reserve(spans_.size() + std::min<std::size_t>(spooled_, kLongestCriticalPath));
   const auto last = std::ranges::max_element(spans_, {}, lateness);
   std::size_t not_kept = 0;
   for (Cause id = last == spans_.end() || last->id == kDropped ? Cause() : last->id; find(id) != nullptr;) {
@@ -79,8 +81,10 @@ void SpanLog::restore_cause_of(SpanId id) {
   Spooled cause{};
   spool_.read((*this)[id].spooled_cause * sizeof(Spooled), {reinterpret_cast<char*>(&cause), sizeof(Spooled)});
   if (find(cause.id) == nullptr) {
-    cause.id = id_of(static_cast<std::int64_t>(cause.id) >> kSlotBits, spans_.size());
-    spans_.push_back({cause.id, std::nullopt, cause.start, (*this)[id].start, cause.device, cause.op});
+    if (free_slots_.empty() && spans_.size() == spans_.capacity())  // To double it late would take twice the memory.
+      spans_.reserve(spans_.size() + std::min<std::size_t>(spooled_, kLongestCriticalPath));
+    cause.id = id_of(static_cast<std::int64_t>(cause.id) >> kSlotBits, take_slot());
+    (*this)[cause.id] = {cause.id, std::nullopt, cause.start, (*this)[id].start, cause.device, cause.op};
   }
   (*this)[id].cause = cause.id;
   (*this)[cause.id].spooled_cause = static_cast<int>(cause.cause);

@@ -54,6 +54,7 @@ class SpanLog {
   const Span* cause_in_memory(const Span& span) const {
     return span.spooled_cause == kNone ? find(span.cause) : nullptr;
   }
+  std::size_t take_slot();
   void prune(Duration now);
   std::size_t mark(Duration now, std::vector<bool>& is_needed) const;
   void spool_paths(Duration now);
