@@ -13,7 +13,7 @@ namespace podsim {
 namespace {
 
 constexpr std::size_t kSpansBetweenPrunings = 1 << 14;
-constexpr std::size_t kMostSpooled = 250'000'000;  // That is 8 GB.
+constexpr std::size_t kMostSpooled = 200'000'000;  // That is 8 GB.
 constexpr int kSlotBits = 28;
 constexpr SpanId kDropped{-1};
 
@@ -38,13 +38,19 @@ std::size_t SpanLog::take_slot() {
 }
 
 SpanId SpanLog::open(Duration now, Duration start, DeviceClassId device, OpId op, Cause cause) {
-  if (free_slots_.empty() && spans_.size() >= prune_at_) prune(now);
   const SpanId id = id_of(opened_++, take_slot());
   (*this)[id] = {id, cause, start, Duration::max(), device, op};
+  if (free_slots_.empty() && spans_.size() >= prune_at_) prune(now);
   return id;
 }
 
 SpanLog::Span& SpanLog::operator[](SpanId id) { return spans_[slot_of(id)]; }
+
+// A span that only stands for the wait does that. It causes nothing, so it is dropped in its turn.
+void SpanLog::hold(Duration now, Duration until, SpanId id) {
+  (*this)[open(now, now, DeviceClassId(), OpId(), id)].end = until;
+  ++holds_;
+}
 
 void SpanLog::finish(Duration end) {
   prune(end);
@@ -81,10 +87,10 @@ void SpanLog::restore_cause_of(SpanId id) {
   Spooled cause{};
   spool_.read((*this)[id].spooled_cause * sizeof(Spooled), {reinterpret_cast<char*>(&cause), sizeof(Spooled)});
   if (find(cause.id) == nullptr) {
-    if (free_slots_.empty() && spans_.size() == spans_.capacity())  // To double it late would take twice the memory.
+    if (free_slots_.empty() && spans_.size() == spans_.capacity())  // Growing by steps would copy a long path.
       spans_.reserve(spans_.size() + std::min<std::size_t>(spooled_, kLongestCriticalPath));
     cause.id = id_of(static_cast<std::int64_t>(cause.id) >> kSlotBits, take_slot());
-    (*this)[cause.id] = {cause.id, std::nullopt, cause.start, (*this)[id].start, cause.device, cause.op};
+    (*this)[cause.id] = {cause.id, std::nullopt, cause.start, cause.end, cause.device, cause.op};
   }
   (*this)[id].cause = cause.id;
   (*this)[cause.id].spooled_cause = static_cast<int>(cause.cause);
@@ -112,18 +118,20 @@ std::size_t SpanLog::mark(Duration now, std::vector<bool>& is_needed) const {
 void SpanLog::spool_paths(Duration now) {
   std::vector<int> places(spans_.size(), kNone);  // By slot.
   const auto place_of = [&](const Span& span) -> int& { return places[slot_of(span.id)]; };
-  for (Span& root : spans_) {
-    const Span* const first = root.end < now || root.id == kDropped ? nullptr : cause_in_memory(root);
-    if (first == nullptr || first->end >= now) continue;
+  for (const Span& root : spans_) {
+    // A root's own cause stays in memory, since it may be held.
+    const Span* const last = root.end < now || root.id == kDropped ? nullptr : cause_in_memory(root);
+    const Span* const first = last == nullptr || last->end >= now ? nullptr : cause_in_memory(*last);
+    if (first == nullptr) continue;
     for (const Span* span = first; span != nullptr && place_of(*span) == kNone;) {
       place_of(*span) = spooled_++;
       const Span* const cause = cause_in_memory(*span);
       const int next = cause == nullptr ? span->spooled_cause : place_of(*cause) == kNone ? spooled_ : place_of(*cause);
-      const Spooled record{span->id, span->start, span->device, span->op, next};
+      const Spooled record{span->id, span->start, span->end, span->device, span->op, next};
       spool_.append({reinterpret_cast<const char*>(&record), sizeof(Spooled)});
       span = cause;
     }
-    root.spooled_cause = place_of(*first);
+    (*this)[last->id].spooled_cause = place_of(*first);
   }
 }
 

@@ -15,13 +15,13 @@ class SpanLog {
 
  public:
   struct Span {
-    SpanId id;  // How many were opened before it, and then its slot.
+    SpanId id;  // Its high bits number it, and its low bits are its slot. After finish(), it is its index.
     Cause cause;
     Duration start;
     Duration end;
     DeviceClassId device;
     OpId op;
-    int spooled_cause = kNone;
+    int spooled_cause = kNone;  // The place of its cause in the spool.
     bool is_kept = false;
     bool is_critical = false;
   };
@@ -35,17 +35,21 @@ class SpanLog {
   SpanId open(Duration now, Duration start, DeviceClassId device, OpId op, Cause cause);
   Span& operator[](SpanId id);  // One that is open or kept.
 
+  // The span can be a cause until then.
+  void hold(Duration now, Duration until, SpanId id);
+
   // Marks the critical path, and lists the spans by their starts.
   void finish(Duration end);
 
   const std::vector<Span>& spans() const { return spans_; }
-  std::int64_t opened() const { return opened_; }
+  std::int64_t opened() const { return opened_ - holds_; }
   const Span* find(Cause id) const;  // Null if there is none, or it was dropped.
 
  private:
   struct Spooled {
     SpanId id;
     Duration start;
+    Duration end;
     DeviceClassId device;
     OpId op;
     std::int64_t cause;  // Its place in the spool.
@@ -69,6 +73,7 @@ class SpanLog {
   std::vector<int> free_slots_;  // The lowest is last.
   std::size_t prune_at_ = 0;
   std::int64_t opened_ = 0;
+  std::int64_t holds_ = 0;
 };
 
 }  // namespace podsim

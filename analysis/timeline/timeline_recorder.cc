@@ -68,7 +68,8 @@ void TimelineRecorder::close_span(Duration now, SpanId id) {
   if (selection_.rows.index_of(span.device) && selection_.covers(span.start, now)) keep_if_early(span);
 }
 
-// Those that end first are kept, though devices that run ahead do not tell of them in that order.
+// The spans that end first are kept. Devices that run ahead report them in another order, so once there are too many,
+// each new one displaces the one that ends last, which is on top of the heap.
 void TimelineRecorder::keep_if_early(SpanLog::Span& span) {
   span.is_kept = true;
   kept_.emplace_back(span.end, span.id);

@@ -31,6 +31,7 @@ class TimelineRecorder final : public RunObserver {
   }
   void close_span(Duration now, SpanId id) override;
   SpanId add_span(Duration now, Duration start, Duration end, DeviceClassId device, OpId op, Cause cause) override;
+  void hold_span(Duration now, Duration until, SpanId id) override { spans_.hold(now, until, id); }
   Duration end_of_bin(Duration time) const override;
   void will_reach(Duration time) override { usage_.widen_for(selection_.within_window(time)); }
   void add_buffer(const Buffer& buffer) override;

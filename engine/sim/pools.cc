@@ -15,7 +15,7 @@ void FairShare::open_pool(ResourceId owner, double rate) {
   set_pool(owner, id);
 }
 
-// Notes which of the pool's edges is on each of its resources. Other entries are stale: their edge is on another one.
+// Notes which of the pool's edges is on each of its resources. The entries of other resources are left stale.
 void FairShare::index_edges(PoolId id) {
   const std::vector<Edge>& edges = pools_[id].edges;
   for (int edge = 0; edge < std::ssize(edges); ++edge) edge_on_resource_[edges[edge].resource] = edge;
@@ -120,7 +120,7 @@ void FairShare::leave_pool(PoolId id, std::span<const FlowId> flows) {
   pools_.release(id);
 }
 
-// Moves the members that use the resource to `moving_`.
+// Moves the members that use the resource to `moving_`. When one is still to be found, `ids` is its id.
 void FairShare::take_from_pool(User user, ResourceId resource) {
   const std::size_t before = moving_.size();
   const Pool& pool = pools_[user.pool];

@@ -42,20 +42,18 @@ RunOptions options_of(const ResolvedScenario& resolved) {
   return options;
 }
 
-// Ops that each wait only for the one before form a path, which the timeline must hold until it ends. So a repeat of
-// nothing else may be known to pass the limit before the run. Any other path is known only as the SpanLog records it.
+// A repeat whose ops each wait only for the one before is one path. If all devices run it and it is too long for the
+// timeline, the run is refused before it starts. Any other path is known only as the SpanLog records it.
 void check_critical_path(const FoldedPlan& plan, std::int64_t kept_spans) {
-  const bool is_spmd = plan.program_classes.op_lists.size() == 1;
-  const auto follows_in_turn = [&](const ResolvedOp& op) {
-    return !op.async && op.spec->after().empty() && !op.fence && (is_spmd || !op.traffic);
-  };
+  if (plan.program_classes.op_lists.size() > 1) return;
+  const auto follows_in_turn = [](const ResolvedOp& op) { return !op.async && op.spec->after().empty() && !op.fence; };
   const auto& ops = plan.program.ops;
   for (OpId id; id < ops.end_id(); ++id) {
     if (!ops[id].is_repeat() || ops[id].executions == 0) continue;
     const auto body = std::span(ops).subspan(id + 1, ops[id].body_end - id - 1);
     if (!std::ranges::all_of(body, follows_in_turn)) continue;
     double spans = 0;
-    for (const ResolvedOp& op : body) spans += op.runner && op.runs_on == ops[id].runs_on ? op.executions : 0;
+    for (const ResolvedOp& op : body) spans += op.runner ? op.executions : 0;
     if (spans / ops[id].executions - static_cast<double>(kept_spans) > SpanLog::kLongestCriticalPath)
       SpanLog::refuse_long_path();
   }

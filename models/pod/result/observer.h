@@ -12,7 +12,7 @@ namespace podsim {
 // A span is one execution of an op. Its observer chooses its id.
 enum class SpanId : std::int64_t {};
 
-// The span that an op waited for last. It ends just as the op's own starts.
+// The span that an op waited for last. It ends just as the op's own starts, unless it is held.
 using Cause = std::optional<SpanId>;
 
 // Hears all that a run does. Ids are those of its RunSubject.
@@ -39,6 +39,9 @@ class RunObserver : public UsageRecorder {
 
   virtual SpanId open_span(Duration now, DeviceClassId device, OpId op, Cause cause) = 0;
   virtual void close_span(Duration now, SpanId span) = 0;
+
+  // The span has ended, but will be the cause of one that starts as late as `until`.
+  virtual void hold_span(Duration /*now*/, Duration /*until*/, SpanId /*span*/) {}
 
   // A whole span, which may start after `now`.
   virtual SpanId add_span(Duration now, Duration start, Duration end, DeviceClassId device, OpId op, Cause cause) = 0;

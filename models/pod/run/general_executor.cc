@@ -237,7 +237,7 @@ class Executor final : Actor, RendezvousTable::Members {
     ++device.in_flight;
     if (op.name) device.latest[*op.name] = id;
     if (issued.dependencies == 0) ready_.push_back(id);
-    // An allocation that can be made now goes before the next op, or its own free would be overtaken.
+    // An allocation that can be made now holds up the next op, or a later allocation would overtake its free.
     const bool blocks = !op.async || (op.spec->has_allocate() && !op.runner && issued.dependencies == 0);
     issued.blocks = blocks ? std::optional(counter_id) : std::nullopt;
     return blocks;
@@ -335,6 +335,7 @@ class Executor final : Actor, RendezvousTable::Members {
     const Duration wait = (devices_[issued.device].host_time += dispatch_time_) - now();
     if (wait <= Duration::zero()) return enqueue(id);
     times_.enter(issued.device, TimeCategory::kDelay, now());
+    if (issued.span) observer_->hold_span(now(), now() + wait, *issued.span);
     engine().set_timer(wait, {this, EventTag{EventTag::kOpIsDispatched, id}.pack()});
   }
 

@@ -17,7 +17,7 @@ Duration SpareHbm::earliest_end(RendezvousId id) {
   if (own == phases_.end()) return now_;
   Phases copy = phases_;
   const Duration end = serve(copy, now_, Duration::max(), id);
-  if (end == now_) phases_.erase(own);  // Its id may be given to another before time goes on.
+  if (end == now_) phases_.erase(own);  // Another rendezvous may get its id at this same instant.
   return end;
 }
 

@@ -11,6 +11,8 @@ namespace podsim {
 // ahead of the clock, and the phases' work is worked out only when it is asked for. Times are by the chip's own clock.
 class SpareHbm {
  public:
+  struct Look;
+
   void add_kernel(Duration from, Duration to, double share) { kernels_.push_back({from, to, 1 - share}); }
 
   // `seconds` is what it would take with all of the bandwidth. It counts as `weight` phases.
@@ -30,7 +32,6 @@ class SpareHbm {
 
   // The seconds of all the bandwidth that phases have had by `time`, which is not before the last catch_up(). It works
   // on the caller's copy of the phases, so that looking changes no rounding, and the next look goes on from this one.
-  struct Look;
   double served_by(Duration time, Look& last) const;
 
  private:

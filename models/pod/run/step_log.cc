@@ -20,7 +20,7 @@ void StepLog::follow(DeviceClassId id, const SpareHbm& hbm, const ChipClock& clo
 void StepLog::add(Duration now, DeviceClassId id, const Entry& entry) {
   constexpr std::size_t kFewestToBook = 64;
   std::vector<Entry>& entries = devices_[id].entries;
-  if (entries.size() >= kFewestToBook && entries.size() == entries.capacity()) {  // A bin may be as long as the run.
+  if (entries.size() >= kFewestToBook && entries.size() == entries.capacity()) {  // In a long bin they would pile up.
     book_until(now, id);
     entries.reserve(2 * entries.size());
   }

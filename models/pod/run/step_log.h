@@ -13,7 +13,7 @@ namespace podsim {
 
 // Holds the steps that devices have taken ahead of the clock, until an observer may hear of their usage and memory.
 // Once the clock has passed the end of one of the observer's bins, it reports all of that bin, device by device.
-// The engine reports the links through it, so that none comes before an earlier bin is complete.
+// The links' loads pass through the log too, so that the observer hears of none before the earlier bins are complete.
 class StepLog final : public UsageRecorder {
  public:
   struct Entry {

@@ -24,7 +24,7 @@ struct Transit {
 
   // A route that is cut has work on a resource with no capacity, so it waits for the links to recover.
   Work work_on(const FoldedPhase& route, double bytes, double time_scale = 1) {
-    seconds = route.cut ? 1 : route.on_links.seconds_per_byte * bytes * share_left * time_scale;
+    seconds = route.cut && share_left > 0 ? 1 : route.on_links.seconds_per_byte * bytes * share_left * time_scale;
     return {seconds, route.on_links.demands};
   }
 

@@ -159,6 +159,14 @@ def test_max_spans_keeps_the_first_spans_of_every_device(podsim):
     assert h5py.File(podsim.folder / "a.h5")["usage/spans_until_s"][:] == pytest.approx([0.01] * 16, rel=0.01)
 
 
+def test_max_spans_leaves_the_critical_path_whole_where_kernels_wait_for_the_host(podsim):
+    ops = [{"repeat": {"times": 40_000, "ops": [{"compute": {"flops": 1e6}}]}}]
+    scenario = {"system": {"slice": "v5e-1"}, "stack": "pytorch", "workload": {"program": {"ops": ops}}}
+    podsim.summary(scenario | {"options": {"max_spans": 10}}, "-o", "a.h5")
+    spans = h5py.File(podsim.folder / "a.h5")["spans"]
+    assert spans["critical"][:].sum() == len(spans["op"]) == 40_000 and spans.attrs["left_out"] == 0
+
+
 def test_fleet_and_serving_files_agree_with_their_summaries(podsim):
     fleet = podsim.json("run", EXAMPLES / "fleet-availability.yaml", "-o", "f.h5")["fleet"]
     with xarray.open_dataset(podsim.folder / "f.h5", group="fixed", engine="netcdf4") as data:

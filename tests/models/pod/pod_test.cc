@@ -258,6 +258,15 @@ TEST(Convoy, AgreesWithFlowsThatGoAlone) {
   }
 }
 
+TEST(Convoy, DeliversAllThatEndJustAsTheirLinkDies) {
+  const std::string dies = "{link: {from: [0, 0], to: [0, 1]}, factor: 0, at: 3 ms}";
+  const std::string table = "from: [0, 0, 0], to: [1, 1, 1], size: [50 MB, 50 MB, 50 MB], start: [0, 0, 0]";
+  EXPECT_THAT(seconds("system: {chip: v6e, shape: 1x2, ideal: true, faults: " + dies +
+                      ", override: {ici_bandwidth: 50 GB/s, ici_latency: 0 s}}\n" +
+                      program("{flows: {table: {" + table + "}}}")),
+              Near(3e-3));
+}
+
 std::string fleet(const std::string& fields) {
   return "system: {slice: v4-1024}\nworkload: {fleet: {link: {availability: 1}, optical_switch: {availability: 1}, " +
          fields + "}}\n";
