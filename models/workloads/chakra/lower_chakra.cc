@@ -1,4 +1,5 @@
 #include "models/workloads/chakra/lower_chakra.h"
+#include "models/workloads/chakra/records.h"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,6 @@
 #include "models/workloads/chakra/rank_trace.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,6 +11,7 @@
 
 #include "engine/base/quantity.h"
 #include "engine/base/text.h"
+#include "models/workloads/chakra/records.h"
 
 namespace podsim {
 namespace {
@@ -64,34 +63,16 @@ std::string describe_value(const Attribute& attribute) {
   return "a list or raw bytes";
 }
 
-// Protobuf sets a field of the wrong wire type aside, and so would read it as 0.
-bool has_mistyped_field(const ChakraNode& node) {
-  const google::protobuf::UnknownFieldSet& others = node.unknown_fields();
-  for (int i = 0; i < others.field_count(); ++i) {
-    if (ChakraNode::descriptor()->FindFieldByNumber(others.field(i).number()) != nullptr) return true;
-  }
-  return false;
-}
-
-// Nothing marks a record's type, but of a node's fields, a GlobalMetadata can pass only for the name.
-bool is_node(std::string_view record) {
-  ChakraNode node;
-  if (!node.ParseFromArray(record.data(), static_cast<int>(record.size()))) return false;
-  node.clear_name();
-  node.DiscardUnknownFields();
-  return node.ByteSizeLong() > 0;
-}
+std::string op_name(const ChakraNode& node) { return "node " + std::to_string(node.id()); }
+std::string posted_name(const ChakraNode& node) { return "message of " + op_name(node); }
 
 // Names are bytes on the wire, and need not be text.
 std::string name_of(const ChakraNode& node) {
-  std::string name = node.name().empty() ? fmt::format("node {}", node.id()) : node.name();
+  std::string name = node.name().empty() ? op_name(node) : node.name();
   std::replace_if(
       name.begin(), name.end(), [](char c) { return c < ' ' || c > '~'; }, '?');
   return name;
 }
-
-std::string op_name(const ChakraNode& node) { return "node " + std::to_string(node.id()); }
-std::string posted_name(const ChakraNode& node) { return "message of " + op_name(node); }
 
 // By the words in the names of cuBLAS's, cuDNN's and the attention libraries' kernels.
 bool is_matmul_kernel(const std::string& name) {
@@ -119,7 +100,7 @@ class TraceReader {
       : file_(file), costs_(costs), groups_(groups), notices_(notices) {}
 
   RankTrace run(std::string_view bytes) {
-    read_records(bytes);
+    nodes_ = read_nodes(bytes, file_, arena_);
     for (const ChakraNode& node : nodes_) {
       if (node.type() == kMetadata) read_groups(node);
     }
@@ -150,30 +131,6 @@ class TraceReader {
  private:
   InputError error(const std::string& problem, std::string hint) const {
     return {SourceLocation{file_, 0}, problem, std::move(hint)};
-  }
-
-  void read_records(std::string_view bytes) {
-    if (bytes.empty()) throw error("this trace is empty", "write it again");
-    google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                                  static_cast<int>(bytes.size()));
-    for (int record = 0; stream.CurrentPosition() < std::ssize(bytes); ++record) {
-      const int start = stream.CurrentPosition();
-      int length = 0;
-      const bool is_whole = stream.ReadVarintSizeAsInt(&length) && stream.Skip(length);
-      const auto malformed = [&](const char* how) {
-        return error(fmt::format("record {}, at byte {}, is {}", record, start, how), "copy or write the trace again");
-      };
-      if (!is_whole) throw malformed("cut off");
-      const std::string_view content = bytes.substr(stream.CurrentPosition() - length, length);
-      if (record == 0 && is_node(content)) {
-        throw error("this trace begins with a node, and lacks its metadata",
-                    "write a GlobalMetadata record before the nodes");
-      }
-      if (record == 0 || length == 0) continue;
-      ChakraNode& node = nodes_.emplace_back(*ChakraNode::default_instance().New(&arena_));
-      if (!node.ParseFromArray(content.data(), length) || has_mistyped_field(node))
-        throw malformed("not a Chakra node");
-    }
   }
 
   // Whether it is the host's, and its stream or thread.
@@ -431,27 +388,6 @@ class TraceReader {
 };
 
 }  // namespace
-
-std::string without_start_times(std::string_view bytes) {
-  using Wire = google::protobuf::internal::WireFormatLite;
-  constexpr int kStartTimeField = 6;
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
-  std::string kept;
-  for (int length = 0; stream.CurrentPosition() < std::ssize(bytes); kept += '\0') {
-    if (!stream.ReadVarintSizeAsInt(&length) || length > std::ssize(bytes) - stream.CurrentPosition()) return "";
-    const auto limit = stream.PushLimit(length);
-    while (stream.BytesUntilLimit() > 0) {
-      const int start = stream.CurrentPosition();
-      const std::uint32_t tag = stream.ReadTag();
-      if (!Wire::SkipField(&stream, tag)) return "";
-      if (Wire::GetTagFieldNumber(tag) != kStartTimeField)
-        kept += bytes.substr(start, stream.CurrentPosition() - start);
-    }
-    stream.PopLimit(limit);
-  }
-  return kept;
-}
 
 RankTrace read_rank_trace(std::string_view bytes, const std::string& file, ChakraWorkload::Costs costs,
                           ChakraGroups& groups, Notices& notices) {

@@ -25,10 +25,6 @@ struct RankTrace {
   std::vector<Address> addresses;  // One for each op.
 };
 
-// The file without its nodes' start times, which podsim does not read, and which are all that tells most ranks apart.
-// It is empty if the file is malformed.
-std::string without_start_times(std::string_view bytes);
-
 // Adds the groups that the trace itself defines. Errors are placed in `file`.
 RankTrace read_rank_trace(std::string_view bytes, const std::string& file, ChakraWorkload::Costs costs,
                           ChakraGroups& groups, Notices& notices);
