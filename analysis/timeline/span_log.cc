@@ -46,7 +46,7 @@ SpanId SpanLog::open(Duration now, Duration start, DeviceClassId device, OpId op
 
 SpanLog::Span& SpanLog::operator[](SpanId id) { return spans_[slot_of(id)]; }
 
-// A span that only stands for the wait does that. It causes nothing, so it is dropped in its turn.
+// A placeholder that lasts until then has the span as its cause, so pruning spares both. Later it is dropped itself.
 void SpanLog::hold(Duration now, Duration until, SpanId id) {
   (*this)[open(now, now, DeviceClassId(), OpId(), id)].end = until;
   ++holds_;

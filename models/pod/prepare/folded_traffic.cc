@@ -54,7 +54,7 @@ class FoldedTraffic::Builder {
       uses_.push_back({plan.phase(routes, entry, index), communicators_.all()[entry.communicator].members});
     FoldedPhase phase;
     folder_.fold(uses_, index == 0 ? plan.launch : 0, phase);
-    std::ranges::sort(phase.on_links.demands, {}, &Demand::resource);  // Pools need this order.
+    std::ranges::sort(phase.on_links.demands, {}, &Demand::resource);  // So an op's traffic is listed by link.
     if (index == 0) phase.latency_s_per_byte = plan.copy_seconds_per_byte;
     return traffic_.phases_.add(std::move(phase));
   }

@@ -68,7 +68,7 @@ class RunAhead final : Actor, RendezvousTable::Members {
     return explain_standstill(resources_, time, rendezvous_.cuts(), rendezvous_.waits());
   }
 
-  RunRecord take_record() {
+  RunRecord take_record() const {
     RunRecord record{.events = engine().events(), .traffic = rendezvous_.traffic()};
     std::vector<std::optional<MemoryUse>> memory(plan_.program_classes.op_lists.size());
     for (DeviceClassId id; id < devices_.end_id(); ++id) {
